@@ -1,0 +1,33 @@
+PYTHON ?= python3
+DEV := .venv-dev/bin
+# The tests mostly wait on other processes, so more workers than cores is quicker.
+WORKERS ?= 4
+
+.PHONY: run test test-slow test-all lint drill
+
+run: .venv/installed
+	@.venv/bin/relay serve
+
+test: .venv-dev/installed
+	$(DEV)/pytest -n $(WORKERS) -m "not slow"
+
+test-slow: .venv-dev/installed
+	$(DEV)/pytest -n $(WORKERS) -m slow
+
+test-all: test test-slow
+
+lint: .venv-dev/installed
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+drill: .venv-dev/installed
+	$(DEV)/python -m tests.drill $(if $(SEED),--seed $(SEED))
+
+.venv-dev/installed: EXTRAS := [test,lint]
+.venv/installed .venv-dev/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Agent Relay needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS)'
+	@touch $@

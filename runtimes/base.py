@@ -1,0 +1,169 @@
+"""The contract between a bridge and a runtime, and the events that every runtime maps into."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel
+
+
+class Cause(StrEnum):
+    BUSY = "busy"  # another program has the session
+    USAGE_LIMIT = "usage_limit"
+    LOGIN = "login"
+    DIRECTORY = "directory"
+    PROGRAM = "program"  # missing, or it does not work
+    SESSION = "session"  # unknown or archived
+    PERMISSIONS = "permissions"
+    CONTEXT = "context"  # the model's context is full
+    OTHER = "other"
+
+
+# Only the model's provider can say whether these still hold, so they take `Runtime.probe`.
+ACCOUNT_CAUSES = frozenset({Cause.USAGE_LIMIT, Cause.LOGIN})
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    cause: Cause
+    message: str  # for people: what happened, and what to do
+
+
+class Blocked(Exception):
+    """The call could not be made, and no prompt was sent."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.problem = Problem(cause, message)
+
+
+class AgentLost(Exception):
+    """The agent's process ended or stopped answering. Only its history can tell what it did."""
+
+
+@dataclass(frozen=True, slots=True)
+class ListedSession:
+    reference: str
+    directory: str
+    first_prompt: str
+    updated_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    reference: str
+    directory: str
+    permissions: str  # for people, and equal for equal permissions
+
+
+@dataclass(frozen=True, slots=True)
+class Alive:
+    """The turn showed a sign of life."""
+
+
+@dataclass(frozen=True, slots=True)
+class OutputLost:
+    """The agent wrote something unreadable, which may have been this turn's end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    request: str  # completes "The agent asked ..."
+    detail: str = ""  # the agent's own words: a command, paths or a question
+    kind: Literal["declined"] = "declined"
+
+
+Event = Alive | OutputLost | Declined
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    status: Literal["completed", "failed", "interrupted"]
+    answer: str = ""
+    problem: Problem | None = None
+    kind: Literal["finished"] = "finished"
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """The turn began and is over, with no result."""
+
+    known: str  # what the history shows of it
+    kind: Literal["cut"] = "cut"
+
+
+@dataclass(frozen=True, slots=True)
+class NeverReceived:
+    """Provably, the prompt never reached the model."""
+
+    kind: Literal["never_received"] = "never_received"
+
+
+@dataclass(frozen=True, slots=True)
+class MayBeRunning:
+    """The history shows no end, and a process that could be running the turn is alive."""
+
+
+Finding = Finished | Cut | NeverReceived | MayBeRunning
+
+
+class OpenSession(Protocol):
+    """A session that this process has resumed. One turn runs at a time."""
+
+    info: SessionInfo
+
+    @property
+    def usable(self) -> bool:
+        """False once it must be released and opened again before another turn."""
+
+    async def ready(self) -> None:
+        """Raise `Blocked` if a prompt sent now would join a turn that the relay did not start."""
+
+    async def turn(self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event) -> Finished:
+        """Run one turn, recorded under `tag`. Setting `interrupt`, however early, ends it and its shell commands."""
+
+    async def force_stop(self, patience: float) -> str:
+        """End a turn that ignored its interrupt, and say how. Other sessions' turns get `patience` seconds."""
+
+    async def look_up(self, tag: str) -> Finding:
+        """What the session's history says of the turn under `tag`."""
+
+    async def has_background_work(self) -> bool: ...
+
+    async def release(self) -> None:
+        """Hand the session back, so that another program can open it. Never raises."""
+
+
+class Runtime(Protocol):
+    """Any call may raise `Blocked` or `AgentLost`. Only `open` resumes a session."""
+
+    def check_installed(self) -> None: ...
+
+    async def list_sessions(self) -> list[ListedSession]:
+        """Newest first."""
+
+    async def validate(self, reference: str) -> SessionInfo: ...
+
+    async def new(self, like: str, directory: str) -> str:
+        """Store an empty session with the model and permissions of `like`, and return its reference."""
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        """Resume with permissions no wider than the last recorded turn's. Calls `check_directory` first."""
+
+    async def peek(self, reference: str, tag: str) -> Finding:
+        """Like `OpenSession.look_up`, for a session that another program has. Never `NeverReceived`."""
+
+    async def probe(self, reference: str) -> None:
+        """Raise `Blocked` while the session's model refuses this account. Adds nothing to the session."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class RuntimeAdapter:
+    """What an `agent_relay.runtimes` entry point names."""
+
+    settings: type[BaseModel]  # its table under [runtimes]
+    create: Callable[[Any], Runtime]  # takes those settings

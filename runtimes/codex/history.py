@@ -1,0 +1,71 @@
+"""Reading Codex's account of a turn: its answer, its failure, or how far it got."""
+
+from collections.abc import Iterable
+
+from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, Problem
+from runtimes.codex.server import AppServer
+from runtimes.jsonrpc import Json
+
+_ADVICE = {
+    Cause.LOGIN: "Run `codex login` on the agent's machine.",
+    Cause.USAGE_LIMIT: "Wait for the limit to reset, or raise it.",
+    Cause.CONTEXT: "Codex compacts the context on its next turn.",
+    Cause.OTHER: "Try again; if it keeps failing, check that Codex works in a terminal.",
+}
+
+
+def _words(items: Iterable[Json]) -> list[Json]:
+    return [item for item in items if item["type"] in ("agentMessage", "plan") and item["text"].strip()]
+
+
+def result_of(turn: Json, items: Iterable[Json]) -> Finished:
+    said = _words(items)
+    final = [item for item in said if item["type"] == "plan" or item.get("phase") in ("final_answer", "partial_answer")]
+    answer = "\n\n".join(item["text"] for item in final or said[-1:])
+    if turn["status"] in ("completed", "interrupted"):
+        return Finished(turn["status"], answer)
+    return Finished("failed", answer, _problem(turn.get("error") or {}))
+
+
+def _problem(error: Json) -> Problem:
+    info = error.get("codexErrorInfo")
+    message = str(error.get("message", "no reason was given")).strip().rstrip(".")[:500]
+    code = next(iter(info.values())).get("httpStatusCode") if isinstance(info, dict) else info
+    if code in (401, "unauthorized") or message.startswith("Missing environment variable"):
+        cause = Cause.LOGIN
+    elif code in (429, "usageLimitExceeded", "rateLimitExceeded"):
+        cause = Cause.USAGE_LIMIT
+    else:
+        cause = Cause.CONTEXT if code == "contextWindowExceeded" else Cause.OTHER
+    return Problem(cause, f"Codex says: {message}. {_ADVICE[cause]}")
+
+
+async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) -> Finding:
+    """Before a resume the history can lag, and a turn that runs in another process reads as killed."""
+    cursor, newest = None, True
+    while True:
+        page = await server.call("thread/turns/list", threadId=thread, itemsView="full", limit=10, cursor=cursor)
+        for turn in page["data"]:
+            if any(item.get("clientId") == tag for item in turn["items"]):
+                if turn["status"] in ("completed", "failed"):
+                    return result_of(turn, turn["items"])
+                over = turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))
+                return Cut(_known(turn["items"])) if over else MayBeRunning()
+            newest = False
+        if not (cursor := page.get("nextCursor")):
+            return NeverReceived() if resumed else MayBeRunning()
+
+
+def _known(items: list[Json]) -> str:
+    steps = ["The agent received the message."]
+    for item in items:
+        if item["type"] == "commandExecution" and item["status"] != "declined":
+            steps.append(f"Ran: {item['command'][:200]}")
+        elif item["type"] == "fileChange" and item["status"] == "completed":
+            steps += [f"Changed: {change['path']}" for change in item["changes"]]
+        elif item["type"] == "mcpToolCall":
+            steps.append(f"Called: {item['server']} {item['tool']}")
+    if len(steps) > 11:
+        steps[1:-10] = [f"({len(steps) - 11} earlier steps)"]
+    steps += [f"Last said: {item['text'][:500]}" for item in _words(items)[-1:]]
+    return "\n".join(steps)

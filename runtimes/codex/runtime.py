@@ -1,0 +1,203 @@
+"""Codex's sessions. One app-server serves them all: it starts on demand and exits when none is in use."""
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.codex import history
+from runtimes.codex.permissions import LastTurn, Permissions, read_last_turn
+from runtimes.codex.server import AppServer
+from runtimes.codex.session import CodexSession
+from runtimes.jsonrpc import Json, RpcError
+
+_ARCHIVED = "The session is archived. Restore it with `codex unarchive` and its id."
+_PROBE_SECONDS = 60
+
+
+def _refusal(error: RpcError) -> Blocked:
+    """Codex gives nearly every error the same code, so only the text tells them apart."""
+    text = str(error)
+    if "active writer" in text:
+        return Blocked(Cause.BUSY, "The session is open in another program, such as a terminal. Quit it there.")
+    if "is archived" in text:
+        return Blocked(Cause.SESSION, _ARCHIVED)
+    if any(sign in text for sign in ("no rollout found", "thread not loaded", "invalid thread id", "invalid session")):
+        return Blocked(Cause.SESSION, "Codex has no such session. `relay sessions` lists the ones it has.")
+    return Blocked(Cause.OTHER, f"Codex refused: {text}. Check that the session opens with `codex resume`.")
+
+
+def _plan_mode(thread: Json) -> Json:
+    return {"mode": "plan", "settings": {"model": thread["model"], "reasoning_effort": thread.get("reasoningEffort")}}
+
+
+class CodexRuntime:
+    def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
+        self._current: AppServer | None = None
+        self._servers: set[AppServer] = set()
+        self._starting = asyncio.Lock()
+
+    def check_installed(self) -> None:
+        self._program()
+
+    async def list_sessions(self) -> list[ListedSession]:
+        query = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
+        found: list[ListedSession] = []
+        cursor = None
+        async with self._server() as server:
+            while True:
+                page = await server.call("thread/list", **query, limit=100, cursor=cursor)
+                found += [ListedSession(t["id"], t["cwd"], t["preview"], t["updatedAt"]) for t in page["data"]]
+                if not (cursor := page.get("nextCursor")):
+                    # Times are whole seconds; ids, which begin with the time of creation, settle a tie.
+                    return sorted(found, key=lambda session: (session.updated_at, session.reference), reverse=True)
+
+    async def validate(self, reference: str) -> SessionInfo:
+        async with self._server() as server:
+            thread, last = await self._read(server, reference)
+        return SessionInfo(thread["id"], last.directory, last.permissions.describe())
+
+    async def new(self, like: str, directory: str) -> str:
+        async with self._server() as server:
+            try:
+                old = (await server.call("thread/read", threadId=like))["thread"]
+                permissions = (await asyncio.to_thread(read_last_turn, old["path"])).permissions
+            except (RpcError, Blocked) as error:
+                if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
+                    raise
+                old, permissions = {}, Permissions()  # `new` is the way out of a lost session: start narrow
+            effort = old.get("reasoningEffort")
+            # Starting with write access would mark the project as trusted in the user's config, so that comes after.
+            started = await server.call(
+                "thread/start",
+                cwd=directory,
+                sandbox="read-only",
+                model=old.get("model"),
+                modelProvider=old.get("modelProvider"),
+                config={"model_reasoning_effort": effort} if effort else None,
+                approvalPolicy=permissions.approval,
+                approvalsReviewer=permissions.reviewer,
+            )
+            reference: str = started["thread"]["id"]
+            if permissions.level or permissions.profile or permissions.plan_mode:
+                update = permissions.sandbox_update()
+                update["collaborationMode"] = _plan_mode(started) if permissions.plan_mode else None
+                await server.call_and_hear("thread/settings/update", "thread/settings/updated", reference, **update)
+            # Codex stores nothing of a session until it has an item.
+            note = [{"type": "input_text", "text": "This session was started from chat."}]
+            item = {"type": "message", "role": "developer", "content": note}
+            await server.call("thread/inject_items", threadId=reference, items=[item])
+            await server.unload(reference)
+        return reference
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        async with self._server() as server:
+            _, last = await self._read(server, reference)
+            check_directory(last.directory)
+            if (await server.call("thread/queue/list", threadId=reference))["data"]:
+                message = "The session has prompts queued at the desk, which opening it would run. Resume it there."
+                raise Blocked(Cause.BUSY, message)
+            overrides = last.permissions.resume_overrides()
+            resumed = await server.call(
+                "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
+            )
+            try:
+                permissions = await self._confirm(server, resumed, reference, last)
+            except BaseException:
+                await server.unload(reference)
+                raise
+            server.users += 1
+            return CodexSession(server, SessionInfo(reference, last.directory, permissions.describe()), self._leave)
+
+    async def peek(self, reference: str, tag: str) -> Finding:
+        async with self._server() as server:
+            return await history.look_up(server, reference, tag, resumed=False)
+
+    async def probe(self, reference: str) -> None:
+        # A process of its own, because a running one may not notice a fresh login.
+        async with self._server(private=True) as server:
+            like = (await server.call("thread/read", threadId=reference))["thread"]
+            started = await server.call(
+                "thread/start",
+                ephemeral=True,
+                sandbox="read-only",
+                approvalPolicy="never",
+                model=like.get("model"),
+                modelProvider=like["modelProvider"],
+                baseInstructions="This is a connection check. Use no tools.",
+            )
+            scratch = CodexSession(server, SessionInfo(started["thread"]["id"], "", ""), self._leave)
+            try:
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    result = await scratch.turn("Reply with OK.", "probe", lambda _: None, asyncio.Event())
+            except TimeoutError:
+                raise Blocked(Cause.OTHER, "The model did not answer.") from None
+        if result.problem and result.problem.cause in ACCOUNT_CAUSES:
+            raise Blocked(result.problem.cause, result.problem.message)
+        if self._current:
+            self._current.retired = True
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.process.stop() for server in self._servers))
+
+    def _program(self) -> str:
+        if program := shutil.which(Path(self._command[0]).expanduser()):
+            return str(Path(program).absolute())
+        raise Blocked(
+            Cause.PROGRAM,
+            f"The program `{self._command[0]}` was not found. Install Codex (`npm install -g @openai/codex`), "
+            "or give its path as `command` under [runtimes.codex].",
+        )
+
+    @contextlib.asynccontextmanager
+    async def _server(self, *, private: bool = False) -> AsyncIterator[AppServer]:
+        async with self._starting:
+            server = self._current
+            if private or not (server and server.usable):
+                server = await AppServer.start([self._program(), *self._command[1:]])
+                self._servers.add(server)
+                if not private:
+                    self._current = server
+            assert server
+            server.users += 1
+        try:
+            yield server
+        except RpcError as error:
+            raise _refusal(error) from None
+        finally:
+            await self._leave(server)
+
+    async def _leave(self, server: AppServer) -> None:
+        server.users -= 1
+        if not server.users:
+            server.retired = True
+            await server.process.stop()
+            self._servers.discard(server)
+
+    async def _read(self, server: AppServer, reference: str) -> tuple[Json, LastTurn]:
+        thread = (await server.call("thread/read", threadId=reference))["thread"]
+        if "archived_sessions" in Path(thread["path"]).parts:
+            raise Blocked(Cause.SESSION, _ARCHIVED)
+        return thread, await asyncio.to_thread(read_last_turn, thread["path"])
+
+    async def _confirm(self, server: AppServer, resumed: Json, reference: str, last: LastTurn) -> Permissions:
+        """Check what came back, since Codex ignores some overrides without a word."""
+        if (resumed["thread"]["id"], Path(resumed["cwd"]).resolve()) != (reference, Path(last.directory).resolve()):
+            raise Blocked(Cause.SESSION, "Codex opened another session or directory than the recorded one.")
+        permissions = Permissions.parse(resumed)
+        if last.permissions.plan_mode and not permissions.plan_mode:
+            mode = _plan_mode(resumed)
+            await server.call_and_hear(
+                "thread/settings/update", "thread/settings/updated", reference, collaborationMode=mode
+            )
+            permissions = Permissions.parse(resumed | {"collaborationMode": mode})
+        if permissions.wider_than(last.permissions):
+            raise Blocked(
+                Cause.PERMISSIONS,
+                f"The session came back able to do more ({permissions.describe()}) than in its last turn "
+                f"({last.permissions.describe()}). Run one turn of it in a terminal, with the permissions you want.",
+            )
+        return permissions

@@ -1,0 +1,126 @@
+"""The real Codex program in a scratch home, aimed at a loopback model."""
+
+import asyncio
+import json
+import subprocess
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import asynccontextmanager
+
+import tomlkit
+from codex_cli_bin import bundled_codex_path
+
+CODEX = bundled_codex_path()
+_FEATURES_OFF = [
+    "plugins",
+    "remote_plugin",
+    "apps",
+    "daemon_auto_start",
+    "api_key_model_discovery",
+    "shell_snapshot",
+    "enable_request_compression",
+]
+
+
+class Codex:
+    def __init__(self, root, model):
+        self.home = root / "home"
+        self.project = root / "project"
+        self.config_file = self.home / ".codex" / "config.toml"
+        self.config_file.parent.mkdir(parents=True)
+        self.project.mkdir()
+        self.env = {
+            "HOME": str(self.home),
+            "CODEX_HOME": str(self.config_file.parent),
+            "PATH": f"{CODEX.parent}:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "SCRIPTED_KEY": "dummy-key",
+        }
+        provider = {
+            "name": "scripted",
+            "base_url": f"{model.url}/v1",
+            "env_key": "SCRIPTED_KEY",
+            "request_max_retries": 0,
+            "stream_max_retries": 0,
+        }
+        self.config = {
+            "model": "gpt-5.5",
+            "model_provider": "scripted",
+            "check_for_update_on_startup": False,
+            "web_search": "disabled",
+            "model_providers": {"scripted": provider},
+            "analytics": {"enabled": False},
+            "feedback": {"enabled": False},
+            "otel": {"metrics_exporter": "none"},
+            "features": dict.fromkeys(_FEATURES_OFF, False),
+        }
+        self.configure()
+
+    def configure(self, **keys):
+        self.config |= keys
+        self.config_file.write_text(tomlkit.dumps(self.config))
+
+    async def spawn_exec(self, *args, cwd=None):
+        return await asyncio.create_subprocess_exec(
+            *(CODEX, "exec", "--json", "--skip-git-repo-check", *args),
+            cwd=cwd or self.project,
+            env=self.env,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
+        )
+
+    async def exec(self, *args, cwd=None):
+        """Run `codex exec` as a person at the terminal would, and return the session's reference."""
+        process = await self.spawn_exec(*args, cwd=cwd)
+        out, err = await process.communicate()
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, args, out, err)
+        return json.loads(out.splitlines()[0])["thread_id"]
+
+    async def can_resume(self, reference, prompt):
+        try:
+            return await self.exec("resume", reference, prompt)
+        except subprocess.CalledProcessError:
+            return False
+
+    @asynccontextmanager
+    async def other_program(self):
+        """Another app-server on the same home, as an editor or an open terminal would be."""
+        process = await asyncio.create_subprocess_exec(
+            CODEX, "app-server", env=self.env, cwd=self.home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=2**26
+        )
+        try:
+            client = _Client(process)
+            info = {"name": "other", "version": "0"}
+            await client.call("initialize", clientInfo=info, capabilities={"experimentalApi": True})
+            yield client
+        finally:
+            process.stdin.close()
+            await process.wait()
+
+    async def start_session(self, prompt="hello from the desk", **settings):
+        """A session with settings that `codex exec` cannot give, such as asking for approval."""
+        async with self.other_program() as other:
+            started = await other.call("thread/start", cwd=str(self.project), **settings)
+            await other.turn(started["thread"]["id"], prompt)
+            return started["thread"]["id"]
+
+
+class _Client:
+    def __init__(self, process):
+        self._process = process
+
+    async def read_until(self, matches):
+        while not matches(message := json.loads(await self._process.stdout.readline())):
+            pass
+        return message
+
+    async def call(self, method, **params):
+        self._process.stdin.write(json.dumps({"id": method, "method": method, "params": params}).encode() + b"\n")
+        answer = await self.read_until(lambda message: message.get("id") == method)
+        assert "result" in answer, answer
+        return answer["result"]
+
+    async def turn(self, reference, prompt, **settings):
+        await self.call("turn/start", threadId=reference, input=[{"type": "text", "text": prompt}], **settings)
+        await self.read_until(lambda message: message.get("method") == "turn/completed")

@@ -1,0 +1,185 @@
+"""The contract between a hub and a chat platform.
+
+Channels and people are written with their platform, as in `slack:C0123`. In text, `@slack:U0123` and `#slack:C0123`
+stand for names, which the hub looks up later: nothing may wait on the network before a message is stored.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+from pydantic import BaseModel
+
+
+class PlatformError(Exception):
+    """Its text is for the operator."""
+
+
+class BadCredentials(PlatformError):
+    """The tokens are wrong, and no retry will help."""
+
+
+class Unreachable(PlatformError):
+    """No clear answer came. The call may have taken effect."""
+
+
+class RateLimited(PlatformError):
+    def __init__(self, retry_after: float) -> None:
+        super().__init__(f"rate limited for {retry_after:g} seconds")
+        self.retry_after = retry_after
+
+
+class Refused(PlatformError):
+    """The call had no effect, and repeating it will not help."""
+
+
+class ThreadGone(Refused):
+    """The thread takes no posts, though its channel may."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    channel: str
+    thread: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    channel: str
+    id: str
+    author: str
+    written_at: float
+    text: str = ""  # as typed, without the mention that addressed the bot
+    thread: str | None = None  # None at the top level
+    quoted: str = ""  # other people's words, forwarded with it
+    files: tuple[str, ...] = ()  # their names
+    mentions: tuple[str, ...] = ()  # the people and channels that stand in the text
+    mentions_bot: bool = False
+    opens_with_other: bool = False  # it begins by addressing somebody else
+    direct: bool = False
+    not_input: str = ""  # why it can never be an instruction, such as "a bot's post"
+    edited_at: float = 0
+    redelivered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A slash command or a click. Either one is a line of control: `WORD ARGS`."""
+
+    key: str  # the same for every delivery of it
+    place: Place
+    author: str
+    text: str
+    mentions: tuple[str, ...] = ()
+    token: str | None = None  # for a click, the button's
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    control: str  # comes back as `Invocation.text`
+    token: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """As much of a text as one post can hold."""
+
+    text: str
+    as_file: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    key: str  # the same on every attempt
+    place: Place
+    label: str
+    part: Part
+    created_at: float
+    buttons: tuple[Button, ...] = ()
+
+
+class Mark(StrEnum):
+    """The state of a command, shown on its message."""
+
+    QUEUED = "queued"
+    WORKING = "working"
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelInfo:
+    id: str
+    name: str
+    warning: str = ""  # something that will keep messages from arriving
+
+
+class Inbox(Protocol):
+    """The hub's side. A call returns once its input is stored, and only then may the platform acknowledge it."""
+
+    def connected(self) -> None:
+        """Called at the end of every gap in the connection, before any message that follows it."""
+
+    async def message(self, message: Message) -> None: ...
+
+    async def edited(self, message: Message) -> None: ...
+
+    async def deleted(self, channel: str, message_id: str) -> None: ...
+
+    async def invoked(self, invocation: Invocation) -> str:
+        """Returns the answer, which is for its author alone."""
+
+
+class Platform(Protocol):
+    """Any call may raise a `PlatformError`. None repeats a request by itself, and no post pings anyone."""
+
+    command: str  # how a person starts a control, such as "/agent"
+
+    async def check(self) -> None:
+        """Verify the credentials."""
+
+    async def listen(self, inbox: Inbox) -> None:
+        """Stay connected until cancelled."""
+
+    async def post(self, post: Outgoing) -> str:
+        """Returns the new message's id."""
+
+    async def find(self, post: Outgoing) -> str | None:
+        """The id of an earlier attempt's message. None only if a complete read lacks it."""
+
+    async def edit(self, message_id: str, post: Outgoing) -> None: ...
+
+    async def whisper(self, place: Place, person: str, text: str) -> None: ...
+
+    async def mark(self, channel: str, message_id: str, mark: Mark, *, on: bool) -> None: ...
+
+    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
+        """Others' messages written after `since`, replies included. `threads` must be covered, however old."""
+
+    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
+        """The present form of messages, given as id -> thread. Deleted ones are left out."""
+
+    async def name(self, person_or_channel: str) -> str: ...
+
+    async def find_channel(self, written: str) -> ChannelInfo:
+        """Look up a channel by its id, its `#name`, or the person whose direct messages it holds."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class PlatformAdapter:
+    """What an `agent_relay.platforms` entry point names. Nothing here but `create` may load a chat library."""
+
+    settings: type[BaseModel]  # its table in the config
+    secrets: Collection[str]  # the platform is on when these are present
+    set_up: str  # how to get them
+    create: Callable[[Any, Mapping[str, str]], Platform]  # takes the settings and the secrets
+    split: Callable[[str], list[Part]]
+    parse_person: Callable[[str], str | None]  # from an id without its platform
+    parse_channel: Callable[[str], str | None]  # from an id without its platform, or a link
+    parse_link: Callable[[str], tuple[str, str] | None]  # to a message: its channel and id

@@ -1,0 +1,102 @@
+"""Slack's Web API, with its failures sorted into the contract's kinds."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, ThreadGone, Unreachable
+from platforms.slack.settings import is_loopback
+
+Json = dict[str, Any]
+
+_TIMEOUT_SECONDS = 20
+_UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
+_CREDENTIALS = {
+    "invalid_auth",
+    "not_authed",
+    "account_inactive",
+    "token_revoked",
+    "token_expired",
+    "not_allowed_token_type",
+}
+_THREAD_GONE = {
+    "thread_not_found",
+    "cannot_reply_to_message",
+    "invalid_thread_ts",
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+}
+_FIXES = {
+    "not_in_channel": "invite the bot to the channel with /invite",
+    "channel_not_found": "check the channel, and invite the bot if it is private",
+    "is_archived": "unarchive the channel",
+    "missing_scope": "give the app the scopes in deploy/slack-manifest.json and reinstall it",
+}
+
+# The libraries log whole payloads and socket addresses. Their failures reach our own log as exceptions.
+SILENT = logging.getLogger("platforms.slack.libraries")
+SILENT.setLevel(logging.CRITICAL + 1)
+
+
+class SlackRefused(Refused):
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack answered {code}" + (f": {_FIXES[code]}" if code in _FIXES else ""))
+        self.code = code
+
+
+def _classify(response: object) -> PlatformError:
+    if not isinstance(response, AsyncSlackResponse):
+        return Unreachable("Slack's answer could not be read")
+    code = response.data.get("error", "") if isinstance(response.data, dict) else ""
+    if response.status_code == 429 or code in ("ratelimited", "rate_limited"):
+        wait = str(response.headers.get("Retry-After", ""))
+        return RateLimited(float(wait) if wait.isdigit() else 5)
+    if response.status_code >= 500 or code in _UNCLEAR or not code:
+        return Unreachable(f"Slack answered {code or response.status_code}")
+    if code in _CREDENTIALS:
+        return BadCredentials(code)
+    return ThreadGone(f"Slack answered {code}") if code in _THREAD_GONE else SlackRefused(code)
+
+
+class Api:
+    def __init__(self, url: str, token: str) -> None:
+        self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
+        # By default the client repeats a request after a dropped connection, which posts twice.
+        self.client = AsyncWebClient(token, url, session=self._http, retry_handlers=[], logger=SILENT)
+        if is_loopback(url) or proxy_bypass(urlsplit(url).hostname or ""):
+            self.client.proxy = None  # it takes HTTPS_PROXY from the environment, but not NO_PROXY
+
+    async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
+        try:
+            data = (await request).data
+        except SlackApiError as error:
+            raise _classify(error.response) from None
+        except (SlackClientError, aiohttp.ClientError, OSError) as error:
+            raise Unreachable(f"Slack could not be reached ({type(error).__name__})") from None
+        assert isinstance(data, dict)
+        return data
+
+    async def pages(self, method: str, field: str, **arguments: object) -> AsyncIterator[list[Json]]:
+        params = {name: value for name, value in arguments.items() if value is not None} | {"limit": 999}
+        while True:
+            try:
+                page = await self.call(self.client.api_call(method, http_verb="GET", params=params))
+            except RateLimited as limit:
+                # Starting a long read again from its first page might never get it finished.
+                await asyncio.sleep(limit.retry_after)
+                continue
+            yield page[field]
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+            params["cursor"] = cursor
+
+    async def close(self) -> None:
+        await self._http.close()

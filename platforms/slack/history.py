@@ -1,0 +1,51 @@
+"""Reading back what was written in a Slack channel."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from platforms.base import ThreadGone
+from platforms.slack.api import Api, Json
+
+# A reply does not move its parent, so only the parents' `latest_reply` shows which old threads have news.
+LOOK_BACK_MESSAGES = 2_000
+
+
+def _ts(time: float) -> str:
+    return f"{max(time, 0):.6f}"
+
+
+async def top_level(api: Api, channel: str, since: float) -> list[Json]:
+    pages = api.pages("conversations.history", "messages", channel=channel, oldest=_ts(since), include_all_metadata=1)
+    return [raw async for page in pages for raw in page]
+
+
+async def replies(api: Api, channel: str, thread: str, since: float = 0) -> list[Json]:
+    """May include the parent, whatever its age."""
+    pages = api.pages(
+        "conversations.replies", "messages", channel=channel, ts=thread, oldest=_ts(since), include_all_metadata=1
+    )
+    return [raw async for page in pages for raw in page]
+
+
+async def written_since(api: Api, channel: str, since: float, known_threads: Sequence[str]) -> list[Json]:
+    parents: list[Json] = []
+    unseen: list[str] = []
+    async for page in api.pages("conversations.history", "messages", channel=channel):
+        parents += page
+        if len(parents) >= LOOK_BACK_MESSAGES and float(parents[-LOOK_BACK_MESSAGES]["ts"]) <= since:
+            unseen = [thread for thread in known_threads if float(thread) < float(parents[-1]["ts"])]
+            break
+    found = {raw["ts"]: raw for raw in parents}
+    for thread in [raw["ts"] for raw in parents if float(raw.get("latest_reply", 0)) > since] + unseen:
+        with contextlib.suppress(ThreadGone):
+            found |= {raw["ts"]: raw for raw in await replies(api, channel, thread, since)}
+    return [raw for ts, raw in found.items() if float(ts) > since]
+
+
+async def reread(api: Api, channel: str, messages: Mapping[str, str | None]) -> list[Json]:
+    found: list[Json] = []
+    for thread in set(messages.values()):
+        since = min(float(ts) for ts, parent in messages.items() if parent == thread) - 1
+        with contextlib.suppress(ThreadGone):
+            found += await (replies(api, channel, thread, since) if thread else top_level(api, channel, since))
+    return [raw for raw in found if raw["ts"] in messages and raw.get("subtype") != "tombstone"]

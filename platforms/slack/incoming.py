@@ -1,0 +1,119 @@
+"""From Slack's message objects to the text that a person typed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from platforms.base import Message
+from platforms.slack.ids import qualify
+
+Json = dict[str, Any]
+
+_HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
+_ANGLE_FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_OPENING_MENTION = re.compile(r"\s*<(?:@|!(?:here|channel|everyone|subteam))([^<>|]*)")
+
+
+class Decoder:
+    """Decodes the pieces of one message, and collects whom they mention."""
+
+    def __init__(self) -> None:
+        self.mentions: dict[str, None] = {}
+
+    def text(self, wire: str) -> str:
+        # Angle forms first and `&amp;` last, so that what a person typed is never decoded twice.
+        plain = _ANGLE_FORM.sub(lambda form: self._angle_form(form[1], form[2]), wire)
+        return plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+    def tables(self, holder: Json) -> Iterator[str]:
+        for block in holder.get("blocks") or ():
+            if block.get("type") == "table" and block.get("rows"):
+                rows = [[self._cell(cell) for cell in row] for row in block["rows"]]
+                rows.insert(1, ["---"] * len(rows[0]))
+                yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+    def forwarded(self, attachment: Json) -> str:
+        originals = [each.get("message", {}) for each in attachment.get("message_blocks") or ()]
+        text = self.text(attachment.get("text") or "") or "".join(self._leaves(originals))
+        tables = [table for holder in (attachment, *originals) for table in self.tables(holder)]
+        author = attachment.get("author_name") or attachment.get("author_subname") or "Someone"
+        return "\n".join([f"{author} wrote:", text or self.text(attachment.get("fallback") or ""), *tables])
+
+    def _mention(self, sign: str, slack_id: str) -> str:
+        self.mentions[qualify(slack_id)] = None
+        return sign + qualify(slack_id)
+
+    def _angle_form(self, target: str, label: str | None) -> str:
+        if target.startswith("#") and label:
+            return f"#{label}"
+        if target.startswith(("@", "#")):
+            return self._mention(target[0], target[1:])
+        if target.startswith("!"):
+            return label or f"@{target[1:]}"
+        # Slack links `setup.py` or an address by itself; the label is then all that was typed.
+        if label and re.sub(r"^(https?://|mailto:|tel:)", "", target).rstrip("/") == label.rstrip("/"):
+            return label
+        return f"{label} ({target})" if label and label != target else target
+
+    def _cell(self, cell: object) -> str:
+        return "".join(self._leaves(cell)).replace("|", "\\|").replace("\n", " ")
+
+    def _leaves(self, node: object) -> Iterator[str]:
+        if isinstance(node, list):
+            for child in node:
+                yield from self._leaves(child)
+        elif isinstance(node, dict):
+            match node.get("type"):
+                case "user":
+                    yield self._mention("@", node["user_id"])
+                case "channel":
+                    yield self._mention("#", node["channel_id"])
+                case "emoji":
+                    yield f":{node['name']}:"
+                case "link":
+                    yield self._angle_form(node["url"], node.get("text"))
+                case _ if isinstance(leaf := node.get("text", node.get("value")), str | int | float):
+                    yield str(leaf)
+                case _:
+                    yield from self._leaves(node.get("elements") or node.get("blocks") or node.get("text"))
+
+
+def _not_input(raw: Json) -> str:
+    if raw.get("bot_id") or raw.get("app_id") or raw.get("bot_profile") or raw.get("user") == "USLACKBOT":
+        return "it was posted by a bot or an app"
+    if raw.get("subtype") not in _HUMAN_SUBTYPES or not raw.get("user"):
+        return f"it is a system message ({raw.get('subtype')})"
+    return ""
+
+
+def parse(channel: str, raw: Json, bot: str, *, redelivered: bool = False) -> Message:
+    wire = raw.get("text") or ""
+    own_mention = rf"<@{re.escape(bot)}(?:\|[^<>]*)?>"
+    opening = _OPENING_MENTION.match(wire)
+    # At either end the mention is only an address. In the middle it is part of a sentence.
+    typed = re.sub(rf"{own_mention}$", "", re.sub(rf"^{own_mention}[,:]?", "", wire.strip()))
+    decoder = Decoder()
+    texts, quotes = [decoder.text(typed).strip(), *decoder.tables(raw)], []
+    for attachment in raw.get("attachments") or ():
+        if attachment.get("is_share") or attachment.get("is_msg_unfurl"):
+            quotes.append(decoder.forwarded(attachment))
+        elif not (attachment.get("from_url") or attachment.get("original_url") or attachment.get("app_id")):
+            texts += decoder.tables(attachment)  # a link's preview is nobody's instruction
+    thread = raw.get("thread_ts")
+    return Message(
+        channel=qualify(channel),
+        id=raw["ts"],
+        author=qualify(raw.get("user") or raw.get("bot_id") or ""),
+        written_at=float(raw["ts"]),
+        text="\n\n".join(filter(None, texts)),
+        thread=None if thread == raw["ts"] else thread,
+        quoted="\n\n".join(quotes),
+        files=tuple(file.get("name") or "a file" for file in raw.get("files") or ()),
+        mentions=tuple(decoder.mentions),
+        mentions_bot=bool(re.search(own_mention, wire)),
+        opens_with_other=bool(opening and opening[1] != bot),
+        direct=channel.startswith("D"),
+        not_input=_not_input(raw),
+        edited_at=float((raw.get("edited") or {}).get("ts", 0)),
+        redelivered=redelivered,
+    )

@@ -1,0 +1,74 @@
+"""From Markdown to Slack's payloads, with nothing left in them that could ping."""
+
+import json
+import re
+from typing import Any
+
+from platforms import markdown
+from platforms.base import Outgoing, Part
+
+MAX_POSTED_CHARS = 100_000
+MAX_TEXT_CHARS = 4_000
+# Slack allows 12,000 characters and 50 blocks, and counts both after it has expanded the Markdown.
+_CHUNK_CHARS, _CHUNK_BLOCKS = 10_000, 40
+_PREVIEW_CHARS = 150
+METADATA_TYPE = "agent_relay_post"
+
+# Entities are shown undecoded inside code, so a mention is broken with a zero-width space instead.
+_MENTION = re.compile(
+    r"(?<=<)(?=@|!(?!--|doctype|\[CDATA\[))"  # <@U0123>, <!channel>
+    r"|(?<=[;\\(])(?=@[UW][A-Z0-9]{2}|!(?:here|channel|everyone|subteam))"  # the same behind an escape, or as a link
+    r"|(?<=@)(?=(?:here|channel|everyone)\b)",
+    re.IGNORECASE,
+)
+_PERSON = re.compile(r"@slack:([UW][A-Z0-9_]+)")
+
+
+def defuse(text: str) -> str:
+    return _MENTION.sub("\u200b", text)
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def split(text: str) -> list[Part]:
+    parts = [Part(chunk) for chunk in markdown.split(defuse(text[:MAX_POSTED_CHARS]), _CHUNK_CHARS, _CHUNK_BLOCKS)]
+    return [*parts, Part(text, as_file=True)] if len(text) > MAX_POSTED_CHARS else parts
+
+
+def plain_text(post: Outgoing, length: int | None = None) -> str:
+    return escape(defuse(f"{post.label}: {post.part.text}"[:length]))
+
+
+def rich(post: Outgoing) -> dict[str, Any]:
+    blocks: list[dict[str, Any]] = [
+        {"type": "context", "elements": [{"type": "plain_text", "text": post.label}]},
+        {"type": "markdown", "text": defuse(post.part.text)},
+    ]
+    buttons = [
+        {
+            "type": "button",
+            "action_id": f"relay_{index}",
+            "text": {"type": "plain_text", "text": button.label},
+            "value": json.dumps([button.control, button.token]),
+        }
+        for index, button in enumerate(post.buttons)
+    ]
+    if buttons:
+        blocks.append({"type": "actions", "elements": buttons})
+    return {"text": plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
+
+
+def metadata(post: Outgoing) -> dict[str, Any]:
+    return {"event_type": METADATA_TYPE, "event_payload": {"key": post.key}}
+
+
+def file_name(post: Outgoing) -> str:
+    """An upload takes no metadata, so its name carries the key."""
+    return f"answer-{post.key}.md"
+
+
+def private_text(text: str) -> str:
+    """A private answer notifies nobody else, so people can be real mentions there."""
+    return _PERSON.sub(r"<@\1>", escape(defuse(text)))[:MAX_TEXT_CHARS]

@@ -1,0 +1,190 @@
+"""Slack's side of the platform contract."""
+
+import contextlib
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+
+from slack_bolt.async_app import AsyncApp
+
+from platforms.base import BadCredentials, ChannelInfo, Inbox, Mark, Message, Outgoing, Place, Refused, ThreadGone
+from platforms.slack import history, incoming, outgoing
+from platforms.slack.api import Api, Json, SlackRefused
+from platforms.slack.connection import stay_connected
+from platforms.slack.ids import local, parse_channel, parse_person, qualify
+from platforms.slack.listeners import build_app
+from platforms.slack.settings import APP_TOKEN, BOT_TOKEN, Settings
+
+_REACTIONS = {
+    Mark.QUEUED: "hourglass_flowing_sand",
+    Mark.WORKING: "eyes",
+    Mark.DONE: "white_check_mark",
+    Mark.FAILED: "x",
+    Mark.STOPPED: "no_entry_sign",
+    Mark.UNDECIDED: "question",
+}
+_BLOCKS_REJECTED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+_CLOCK_MARGIN_SECONDS = 3600
+_WHERE = {
+    BOT_TOKEN: "the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page",
+    APP_TOKEN: "an app-level token (xapp-...) with connections:write from the app's Basic Information page",
+}
+
+
+def _check_kinds(bot_token: str, app_token: str) -> None:
+    if bot_token.startswith("xapp-") and app_token.startswith("xoxb-"):
+        raise BadCredentials(f"{BOT_TOKEN} and {APP_TOKEN} are swapped. Exchange their values.")
+    for name, token, prefix in ((BOT_TOKEN, bot_token, "xoxb-"), (APP_TOKEN, app_token, "xapp-")):
+        if not (token.startswith(prefix) and token.isascii() and token.isprintable()):
+            raise BadCredentials(f"{name} is not the right kind of token. Use {_WHERE[name]}.")
+
+
+@contextlib.contextmanager
+def _blaming(secret: str) -> Iterator[None]:
+    try:
+        yield
+    except (BadCredentials, SlackRefused) as error:
+        code = error.code if isinstance(error, SlackRefused) else error
+        raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE[secret]}.") from None
+
+
+class SlackPlatform:
+    def __init__(self, settings: Settings, bot_token: str, app_token: str) -> None:
+        _check_kinds(bot_token, app_token)
+        self.command = settings.command
+        self._api = Api(settings.api_url, bot_token)
+        self._web = self._api.client
+        self._app_token = app_token
+        self._bot_id: str | None = None
+        self._unused_address: str | None = None  # Slack hands these out sparingly
+
+    async def check(self) -> None:
+        await self._bot()
+        self._unused_address = await self._socket_address()
+
+    async def listen(self, inbox: Inbox) -> None:
+        async def prepare() -> tuple[str, AsyncApp]:
+            app = build_app(self._api, await self._bot(), inbox, self.whisper)
+            address, self._unused_address = self._unused_address, None
+            return address or await self._socket_address(), app
+
+        await stay_connected(self._api, prepare, inbox.connected)
+
+    async def post(self, post: Outgoing) -> str:
+        if post.part.as_file:
+            return await self._upload(post, "the whole answer is in this file.")
+        try:
+            return await self._send(post, outgoing.rich(post))
+        except SlackRefused as refusal:
+            if refusal.code not in _BLOCKS_REJECTED:
+                raise
+        if len(text := outgoing.plain_text(post)) <= outgoing.MAX_TEXT_CHARS:
+            return await self._send(post, {"text": text, "mrkdwn": False})
+        return await self._upload(post, "Slack could not show this text, so it is in a file.")
+
+    async def find(self, post: Outgoing) -> str | None:
+        channel, since = local(post.place.channel), post.created_at - _CLOCK_MARGIN_SECONDS
+        posted = None
+        if post.place.thread:
+            with contextlib.suppress(ThreadGone):  # a post to a thread that is gone may land in the channel
+                posted = await history.replies(self._api, channel, post.place.thread, since)
+        bot = await self._bot()
+        for raw in await history.top_level(self._api, channel, since) if posted is None else posted:
+            key = (raw.get("metadata") or {}).get("event_payload", {}).get("key")
+            files = [file.get("name") for file in raw.get("files") or ()]
+            if raw.get("user") == bot and (key == post.key or outgoing.file_name(post) in files):
+                return str(raw["ts"])
+        return None
+
+    async def edit(self, message_id: str, post: Outgoing) -> None:
+        channel = local(post.place.channel)
+        await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **outgoing.rich(post)))
+
+    async def whisper(self, place: Place, person: str, text: str) -> None:
+        request = self._web.chat_postEphemeral(
+            channel=local(place.channel), thread_ts=place.thread, user=local(person), text=outgoing.private_text(text)
+        )
+        await self._api.call(request)
+
+    async def mark(self, channel: str, message_id: str, mark: Mark, *, on: bool) -> None:
+        method = self._web.reactions_add if on else self._web.reactions_remove
+        try:
+            await self._api.call(method(channel=local(channel), timestamp=message_id, name=_REACTIONS[mark]))
+        except SlackRefused as refusal:
+            if refusal.code not in ("already_reacted", "no_reaction", "message_not_found"):
+                raise
+
+    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
+        bot = await self._bot()
+        found = await history.written_since(self._api, local(channel), since, threads)
+        return [incoming.parse(local(channel), raw, bot) for raw in found if raw.get("user") != bot]
+
+    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
+        bot = await self._bot()
+        found = await history.reread(self._api, local(channel), messages)
+        return {raw["ts"]: incoming.parse(local(channel), raw, bot) for raw in found}
+
+    async def name(self, person_or_channel: str) -> str:
+        slack_id = local(person_or_channel)
+        if not parse_person(slack_id):
+            return (await self.find_channel(slack_id)).name.removeprefix("#")
+        user = (await self._api.call(self._web.users_info(user=slack_id)))["user"]
+        return str(user.get("profile", {}).get("display_name") or user.get("real_name") or user.get("name") or slack_id)
+
+    async def find_channel(self, written: str) -> ChannelInfo:
+        with_person = parse_person(written)
+        if with_person:
+            channel = (await self._api.call(self._web.conversations_open(users=local(with_person))))["channel"]
+        elif known := parse_channel(written):
+            channel = (await self._api.call(self._web.conversations_info(channel=local(known))))["channel"]
+        else:
+            channel = await self._channel_named(written.removeprefix("#").lower())
+        if channel.get("is_archived"):
+            raise SlackRefused("is_archived")
+        if with_person or channel.get("is_im"):
+            return ChannelInfo(qualify(channel["id"]), "direct messages")
+        warning = "The bot is not in this channel yet. Invite it there with /invite."
+        name = f"#{channel.get('name', channel['id'])}"
+        return ChannelInfo(qualify(channel["id"]), name, "" if channel.get("is_member", True) else warning)
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _bot(self) -> str:
+        if self._bot_id is None:
+            with _blaming(BOT_TOKEN):
+                self._bot_id = (await self._api.call(self._web.auth_test()))["user_id"]
+        return self._bot_id
+
+    async def _socket_address(self) -> str:
+        with _blaming(APP_TOKEN):
+            return str((await self._api.call(self._web.apps_connections_open(app_token=self._app_token)))["url"])
+
+    async def _send(self, post: Outgoing, content: Json) -> str:
+        request = self._web.chat_postMessage(
+            channel=local(post.place.channel),
+            thread_ts=post.place.thread,
+            metadata=outgoing.metadata(post),
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+        return str((await self._api.call(request))["ts"])
+
+    async def _upload(self, post: Outgoing, comment: str) -> str:
+        request = self._web.files_upload_v2(
+            channel=local(post.place.channel),
+            thread_ts=post.place.thread,
+            filename=outgoing.file_name(post),
+            content=post.part.text,
+            initial_comment=f"{post.label}: {comment}",
+        )
+        await self._api.call(request)
+        return ""  # the share appears later, and Slack does not say under which id
+
+    async def _channel_named(self, name: str) -> Json:
+        pages = self._api.pages("conversations.list", "channels", types="public_channel,private_channel")
+        channels = {channel["name"]: channel async for page in pages for channel in page}
+        if name in channels:
+            return channels[name]
+        near = "".join(f" Did you mean #{match}?" for match in difflib.get_close_matches(name, channels, 1))
+        raise Refused(f"Slack shows the bot no channel named #{name}.{near} If it is private, invite the bot first")

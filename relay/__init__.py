@@ -1,0 +1,1 @@
+"""Agent Relay: reach an existing coding-agent session from chat."""

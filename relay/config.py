@@ -1,0 +1,118 @@
+"""The config file: its keys, their defaults, and what to say when it is wrong."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from relay import adapters, addresses
+from relay.errors import RelayError
+from relay.text import parse_duration
+
+APP = "agent-relay"
+
+
+def _absolute(written: object) -> Path:
+    path = Path(os.path.expanduser(str(written).strip()))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if not path.is_absolute():
+        raise ValueError("write a full path, beginning with / or ~/")
+    return path
+
+
+def _person(written: str) -> str:
+    try:
+        return addresses.parse_person(written)
+    except RelayError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+FullPath = Annotated[Path, BeforeValidator(_absolute)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class Web(_Table):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8787, ge=0, le=65535)
+
+
+class Queue(_Table):
+    stale_after: Duration = Field(default=6 * 3600, gt=0)
+    release_after: Duration = 10
+    quiet_after: Duration = Field(default=600, gt=0)
+    interrupt_grace: Duration = Field(default=10, gt=0)
+    shutdown_grace: Duration = 30
+
+
+class Settings(_Table):
+    state_dir: FullPath = Field(default_factory=lambda: platformdirs.user_state_path(APP))
+    allowed_roots: list[FullPath] = []
+    admins: list[Annotated[str, AfterValidator(_person)]] = []
+    web: Web = Web()
+    queue: Queue = Queue()
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: Settings
+    platforms: dict[str, BaseModel]  # each adapter's own table
+    runtimes: dict[str, BaseModel]
+
+
+def load(named: Path | None) -> Config:
+    path = named.expanduser() if named else platformdirs.user_config_path(APP) / "config.toml"
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig")) if named or path.exists() else {}
+    except OSError as error:
+        raise RelayError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise RelayError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise RelayError(f"The config {path} is not valid TOML: {error}.") from None
+    platforms, runtimes = _adapter_tables(adapters.PLATFORMS), _adapter_tables(adapters.RUNTIMES)
+    runtimes_table = create_model("Runtimes", __base__=_Table, **runtimes)
+    model = create_model("File", __base__=Settings, runtimes=(runtimes_table, runtimes_table()), **platforms)
+    try:
+        settings = model.model_validate(keys)
+    except ValidationError as error:
+        raise RelayError(f"In {path}: {_explain(error.errors()[0], model)}") from None
+    by_platform = {name: getattr(settings, name) for name in platforms}
+    return Config(path, settings, by_platform, dict(dict(settings)["runtimes"]))
+
+
+def _adapter_tables(group: str) -> dict[str, Any]:
+    tables = {name: adapters.load(group, name).settings for name in adapters.installed(group)}
+    return {name: (table, table()) for name, table in tables.items()}
+
+
+def _real_keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if isinstance(field.default, BaseModel):
+            yield from _real_keys(type(field.default), f"{prefix}{name}.")
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
+    """Never repeats the value, which may be a token pasted in the wrong place."""
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] != "extra_forbidden":
+        fixes = {"list_type": 'write a list, such as ["one"]', "model_type": f"write it as a table, [{key}]"}
+        return f"`{key}` is wrong: {fixes.get(error['type']) or error['msg'].removeprefix('Value error, ')}."
+    if "token" in key.lower():
+        return f"unknown key `{key}`. Tokens go in the environment, or in secrets.env beside the config."
+    real = list(_real_keys(model))
+    misplaced = [each for each in real if each.rpartition(".")[2] == error["loc"][-1]]
+    nearest = difflib.get_close_matches(key, misplaced or real, 1, cutoff=0)[0]
+    where = " It belongs above the first [table]." if misplaced and "." not in nearest else ""
+    return f"unknown key `{key}`. The nearest real key is `{nearest}`.{where}"

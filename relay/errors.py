@@ -1,0 +1,8 @@
+class RelayError(Exception):
+    """A failure whose text names its cause and the fix, so that it is shown without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(RelayError):
+    exit_status = 2

@@ -1,0 +1,152 @@
+"""What a bridge and a hub say to each other. Every type here survives a trip through JSON.
+
+The hub never calls a bridge, and every call can be repeated.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Protocol
+
+from pydantic import Field
+
+from relay.errors import RelayError
+from runtimes.base import Cause, Cut, Declined, Finished, NeverReceived, Problem
+
+VERSION = 1
+LOCAL_BRIDGE = "local"
+
+
+class HubUnavailable(RelayError):
+    """The call may not have been recorded. Make it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    session: int
+    fence: int  # changes only on another claim
+
+
+@dataclass(frozen=True, slots=True)
+class SessionSpec:
+    runtime: str
+    directory: str
+    reference: str | None  # None until its first turn
+    like: str | None = None  # then: the session whose model and permissions it takes
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """Run a command, settle one that was running at a crash, or see whether a pause is over."""
+
+    task: Literal["run", "recover", "probe"]
+    lease: Lease
+    session: SessionSpec
+    command: int | None = None
+    tag: str = ""
+    paused_for: Cause | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Interrupt:
+    lease: Lease
+    kind: Literal["interrupt"] = "interrupt"
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """No binding points at this session any more."""
+
+    session: int
+    kind: Literal["release"] = "release"
+
+
+Directive = Annotated[Interrupt | Release, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True, slots=True)
+class Poll:
+    """A bridge's whole state. It renews the leases named, and acknowledges the directives that it reflects."""
+
+    bridge: str
+    holder: str
+    working: tuple[Lease, ...] = ()
+    interrupting: tuple[Lease, ...] = ()
+    open_sessions: tuple[int, ...] = ()
+    version: int = VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    assignments: tuple[Assignment, ...] = ()
+    directives: tuple[Directive, ...] = ()
+    ended: tuple[Lease, ...] = ()  # named in the poll, but no longer held
+
+    def __bool__(self) -> bool:
+        return bool(self.assignments or self.directives or self.ended)
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """The session is open, as described, and its prompt is about to be sent."""
+
+    lease: Lease
+    directory: str
+    permissions: str
+
+
+@dataclass(frozen=True, slots=True)
+class Created:
+    reference: str
+    kind: Literal["created"] = "created"
+
+
+@dataclass(frozen=True, slots=True)
+class Paused:
+    """Nothing was sent, and the next command would fare no better."""
+
+    problem: Problem
+    kind: Literal["paused"] = "paused"
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """Nothing was sent, and nothing stands in the way. After a probe, this ends the pause."""
+
+    kind: Literal["returned"] = "returned"
+
+
+@dataclass(frozen=True, slots=True)
+class Quiet:
+    seconds: float
+    kind: Literal["quiet"] = "quiet"
+
+
+@dataclass(frozen=True, slots=True)
+class Following:
+    """Recovery is waiting for another process to finish with the session."""
+
+    kind: Literal["following"] = "following"
+
+
+Progress = Created | Declined | Quiet | Following
+Outcome = Finished | Cut | NeverReceived | Paused | Returned  # each one ends its lease
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    lease: Lease
+    event: Annotated[Progress | Outcome, Field(discriminator="kind")]
+    note: str = ""  # what the bridge itself did, or saw happen to the agent
+    sequence: int = 0  # tells apart equal reports under one lease
+
+
+class Hub(Protocol):
+    """Any call may raise `HubUnavailable`."""
+
+    async def poll(self, poll: Poll) -> Work:
+        """Wait for work. Leases of this holder that the poll does not name are taken back at once."""
+
+    async def start(self, start: Start) -> str | None:
+        """Commit `running` and give the prompt, or end the lease and give None."""
+
+    async def report(self, report: Report) -> bool:
+        """False if a newer claim has fenced the lease out."""

@@ -1,0 +1,72 @@
+"""Bringing a database up to date, or refusing it untouched."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from relay.errors import RelayError
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def migrate(engine: sa.Engine, database: Path | None) -> None:
+    # A revision's id is the number that its file's name begins with.
+    known = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+    try:
+        revision = _revision(database) if database and database.exists() else None
+        if revision is not None and revision not in known:
+            raise RelayError(f"{database} was written by a newer Agent Relay (format {revision}). Upgrade this one.")
+        if revision != known[-1]:
+            _upgrade(engine)
+    except (sqlite3.OperationalError, sa.exc.OperationalError) as error:
+        cause = getattr(error, "orig", error)
+        raise RelayError(f"Cannot open {database}: {cause}. Check its permissions and the disk's free space.") from None
+    except sqlite3.DatabaseError as error:
+        raise damaged(database, error) from None
+
+
+def check_integrity(database: Path) -> None:
+    """Reads every page, so it is for the service's start and not for each CLI call."""
+    try:
+        with _read_only(database) as connection:
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.OperationalError:
+        return  # missing or unreadable, which `migrate` deals with
+    except sqlite3.DatabaseError as error:
+        raise damaged(database, error) from None
+    if verdict != "ok":
+        raise damaged(database, verdict.splitlines()[-1])
+
+
+def damaged(database: Path | None, cause: object) -> RelayError:
+    return RelayError(
+        f"The database {database} is corrupt ({cause}), and was left as it is. "
+        "Put a copy in its place, or move it away to start afresh."
+    )
+
+
+def _read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True))
+
+
+def _revision(database: Path) -> str | None:
+    with _read_only(database) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if not tables:
+            return None
+        if "alembic_version" in tables and (row := connection.execute("SELECT * FROM alembic_version").fetchone()):
+            return str(row[0])
+    raise RelayError(f"{database} is not an Agent Relay database. Move it away, or set another `state_dir`.")
+
+
+def _upgrade(engine: sa.Engine) -> None:
+    from alembic import command, config  # slow to import, and rarely needed
+
+    with contextlib.closing(engine.raw_connection()) as outside_any_transaction:
+        outside_any_transaction.cursor().execute("PRAGMA journal_mode=WAL")
+    with engine.begin() as connection:
+        alembic = config.Config(attributes={"connection": connection})
+        alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(alembic, "head")

@@ -1,0 +1,1 @@
+"""The hub: chat connections, bindings, access, the queue and the outbox."""

@@ -1,0 +1,47 @@
+"""Who may do what. Deny by default: being in a channel grants nothing."""
+
+from dataclasses import dataclass
+
+from sqlmodel import select
+
+from relay.errors import RelayError
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Grant, Role
+
+# Actors that are not people in chat. A person's id always has its platform and a colon, so neither can be claimed.
+LOCAL_OPERATOR = "local operator"
+RELAY = "relay"
+
+_RANKS = [None, Role.MEMBER, Role.OPERATOR, Role.OWNER]
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    admins: frozenset[str]
+    stale_after: float
+
+
+class NotAllowed(RelayError):
+    pass
+
+
+def role_of(tx: Transaction, policy: Policy, binding: Binding, person: str) -> Role | None:
+    if person in (binding.owner, LOCAL_OPERATOR) or person in policy.admins:
+        return Role.OWNER
+    grant = tx.get(Grant, (binding.id, person))
+    return grant.role if grant else None
+
+
+def at_least(role: Role | None, needed: Role) -> bool:
+    return _RANKS.index(role) >= _RANKS.index(needed)
+
+
+def may_steer(role: Role, person: str, command: Command) -> bool:
+    return person == command.author or at_least(role, Role.OPERATOR)
+
+
+def who_can_reach(tx: Transaction, policy: Policy, binding: Binding) -> dict[str, str]:
+    grants = tx.exec(select(Grant).where(Grant.binding_id == binding.id))
+    people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(sorted(policy.admins), "admin")
+    people.pop(binding.owner, None)
+    return {binding.owner: "owner"} | people

@@ -1,0 +1,109 @@
+"""Attaching a session to a channel, and changing who can reach it."""
+
+import re
+
+from sqlmodel import col, select
+
+from platforms.base import ChannelInfo
+from relay.errors import RelayError, UsageError
+from relay.hub import audit, queue
+from relay.protocol import LOCAL_BRIDGE
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Binding, Channel, Grant, Mode, Role, Session
+from runtimes.base import SessionInfo
+
+
+def latest(tx: Transaction, channel: str) -> Binding | None:
+    """The channel's binding, or the last one that it had."""
+    return tx.exec(select(Binding).where(Binding.channel == channel).order_by(col(Binding.id).desc())).first()
+
+
+def attached(tx: Transaction) -> list[Binding]:
+    return list(tx.exec(select(Binding).where(col(Binding.detached_at).is_(None)).order_by(col(Binding.id))))
+
+
+def require(tx: Transaction, channel: str, name: str | None = None) -> Binding:
+    binding = latest(tx, channel)
+    if not binding or binding.detached_at is not None:
+        raise RelayError(f"No agent is attached to {channel}. `relay status` lists the bindings.")
+    if name and name.lower() != binding.name.lower():
+        raise RelayError(f"The agent in {channel} is named {binding.name}, not {name}.")
+    return binding
+
+
+def named_channel(tx: Transaction, platform: str, name: str) -> str | None:
+    """A channel by the name that it had when it was attached, if only one had it."""
+    query = select(Channel.id).where(Channel.name == name, col(Channel.id).startswith(f"{platform}:"))
+    found = tx.exec(query).all()
+    return found[0] if len(found) == 1 else None
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,31}", name):
+        raise UsageError(f"'{name}' cannot name an agent. Use up to 32 letters, digits, dots, dashes and underscores.")
+
+
+def attach(
+    tx: Transaction,
+    actor: str,
+    channel: ChannelInfo,
+    runtime: str,
+    info: SessionInfo,
+    name: str,
+    owner: str,
+    mode: Mode,
+) -> Binding:
+    if (present := latest(tx, channel.id)) and present.detached_at is None:
+        raise RelayError(f"{present.name} is already attached to {channel.id}. Run `relay detach {channel.id}` first.")
+    known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
+    session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
+    session.directory, session.permissions, session.probe_at = info.directory, info.permissions, 0
+    tx.add(session)
+    tx.merge(Channel(id=channel.id, name=channel.name, cursor=tx.now))
+    tx.flush()
+    binding = Binding(
+        channel=channel.id, name=name, owner=owner, mode=mode, session_id=session.id, listens_since=tx.now
+    )
+    tx.add(binding)
+    tx.flush()
+    audit.record(tx, actor, "attach", channel.id, detail=f"{name} ({runtime}, {mode}), owner {owner}")
+    return binding
+
+
+def detach(tx: Transaction, actor: str, binding: Binding) -> int:
+    """A running turn finishes and is answered. Returns how many commands were cancelled."""
+    binding.detached_at = tx.now
+    waiting = queue.commands_of(tx, binding, queue.CANCELLABLE)
+    for command in waiting:
+        queue.cancel(tx, command, actor, "the agent was detached")
+    tx.wake(Topic.QUEUE)
+    return len(waiting)
+
+
+def start_new_session(tx: Transaction, binding: Binding) -> None:
+    """Only a row for now: the runtime makes the session when its first command comes."""
+    old = binding.session
+    binding.session = Session(
+        bridge=old.bridge,
+        runtime=old.runtime,
+        like=old.reference or old.like,
+        directory=old.directory,
+        permissions=old.permissions,
+    )
+    tx.wake(Topic.QUEUE)
+
+
+def grant(tx: Transaction, actor: str, binding: Binding, person: str, role: Role) -> None:
+    if person == binding.owner:
+        raise RelayError(f"{person} owns {binding.name}, and already may do everything.")
+    tx.merge(Grant(binding_id=binding.id, person=person, role=role))
+    audit.record(tx, actor, "grant", binding.channel, detail=f"{person} as {role}")
+
+
+def revoke(tx: Transaction, actor: str, binding: Binding, person: str) -> None:
+    if person == binding.owner:
+        raise RelayError(f"{person} owns {binding.name}. To change the owner, detach and attach again.")
+    if not (held := tx.get(Grant, (binding.id, person))):
+        raise RelayError(f"{person} has no grant in {binding.channel}. Admins are set in the config.")
+    tx.delete(held)
+    audit.record(tx, actor, "revoke", binding.channel, detail=person)

@@ -1,0 +1,128 @@
+"""The controls that concern commands. Members may use them on their own, operators on anyone's."""
+
+from relay.errors import RelayError
+from relay.hub import access, notices, outbox, queue, status
+from relay.hub.access import NotAllowed
+from relay.hub.controls.registry import Call, control, find_command
+from relay.store.database import Topic
+from relay.store.tables import Command, Role, State
+from relay.text import count, duration
+
+_MOST_LISTED = 20
+
+
+def _check_own(call: Call, command: Command, verb: str) -> Command:
+    if not access.may_steer(call.role, call.actor, command):
+        raise NotAllowed(notices.needs_role(call.binding, f"{verb} another person's message", Role.OPERATOR))
+    return command
+
+
+def _named(call: Call, verb: str) -> Command:
+    command = find_command(call.tx, call.args)
+    if not command or command.binding_id != call.binding.id:
+        raise RelayError(f"{call.binding.name} has no command with that id. `queue` lists the ids.")
+    _check_own(call, command, verb)
+    if call.invocation and call.invocation.token not in (None, str(command.decisions)):
+        raise RelayError(f"That button was for an earlier attempt at #{command.id}, so nothing was done.")
+    return command
+
+
+@control("ask TEXT", Role.MEMBER, "prompt the agent, in a thread of its own")
+def ask(call: Call) -> str:
+    assert call.invocation, "in a message, intake takes `ask` for a prompt"
+    tx, binding = call.tx, call.binding
+    if refusal := queue.refusal(tx, binding, call.args):
+        raise RelayError(refusal)
+    command = Command(
+        binding_id=binding.id,
+        session_id=binding.session_id,
+        source_key=call.invocation.key,
+        origin="ask",
+        author=call.actor,
+        channel=binding.channel,
+        thread=outbox.unopened_thread(),
+        text=call.args,
+        mentions=list(call.invocation.mentions),
+        written_at=tx.now,
+        wanted_at=tx.now,
+        gate=call.gate,
+    )
+    queue.add(tx, call.policy, command)
+    outbox.open_thread(tx, command, notices.asked(call.actor, call.args))
+    return f"Queued as #{command.id}."
+
+
+@control("queue", Role.MEMBER, "list the unfinished commands", after_detach=True)
+def show_queue(call: Call) -> str:
+    commands = queue.commands_of(call.tx, call.binding, queue.UNFINISHED)
+    lines = [
+        f"- #{each.id} {each.state}, {duration(each.elapsed)}, {notices.person(each.author)}: {notices.code(each.text)}"
+        for each in (status.of_command(call.tx, command) for command in commands[:_MOST_LISTED])
+    ]
+    if len(commands) > _MOST_LISTED:
+        lines.append(f"- and {len(commands) - _MOST_LISTED} more")
+    return "\n".join(lines) or "The queue is empty."
+
+
+def _current(call: Call) -> Command | None:
+    """The running command, or the one that is just about to start."""
+    about_to_start = not (call.binding.paused_by or call.binding.session.pause_cause)
+    commands = queue.commands_of(call.tx, call.binding, queue.ACTIVE)
+    if not commands and about_to_start:
+        commands = queue.commands_of(call.tx, call.binding, [State.QUEUED])
+    return commands[0] if commands else None
+
+
+@control("interrupt [ID]", Role.MEMBER, "stop the running turn; queued messages go on", after_detach=True)
+def interrupt(call: Call) -> str:
+    command = _current(call)
+    if call.args and _named(call, "interrupt") is not command:
+        raise RelayError("That command is not running, so nothing was done.")
+    if not command:
+        return "Nothing is running."
+    _check_own(call, command, "interrupt")
+    if command.state is State.RUNNING:
+        command.interrupted_by = command.interrupted_by or call.actor
+        call.tx.wake(Topic.QUEUE)
+    else:
+        queue.withdraw(call.tx, command, call.actor, "interrupted before it started")
+    waiting = queue.count_of(call.tx, call.binding, [State.QUEUED])
+    if command.state is State.CANCELLED:
+        outbox.reply(call.tx, command, notices.interrupted(call.actor, "It had not started.", waiting))
+    return f"Stopping #{command.id}. {notices.others_go_on(waiting)}"
+
+
+def _to_cancel(call: Call) -> list[Command]:
+    if call.args.lower() not in ("", "all"):
+        command = _named(call, "cancel")
+        if command.state not in queue.CANCELLABLE:
+            hint = " `interrupt` stops it." if command.state is State.RUNNING else ""
+            raise RelayError(f"#{command.id} is {command.state}, so it cannot be cancelled.{hint}")
+        return [command]
+    waiting = queue.commands_of(call.tx, call.binding, queue.CANCELLABLE)
+    if call.args:
+        return [command for command in waiting if access.may_steer(call.role, call.actor, command)]
+    return [command for command in waiting if command.author == call.actor][-1:]
+
+
+@control("cancel [ID|all]", Role.MEMBER, "drop a waiting message; with no id, your latest", after_detach=True)
+def cancel(call: Call) -> str:
+    commands = _to_cancel(call)
+    for command in commands:
+        queue.cancel(call.tx, command, call.actor)
+    if len(commands) == 1:
+        return f"Cancelled #{commands[0].id}."
+    return f"Cancelled {count(len(commands), 'message')}." if commands else "You have nothing waiting to cancel."
+
+
+@control("retry ID", Role.MEMBER, "run a held, uncertain, failed or interrupted command")
+def retry(call: Call) -> str:
+    command = _named(call, "retry")
+    if command.state not in queue.RETRIABLE:
+        raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
+    if command.state is not State.HELD and (
+        refusal := queue.refusal(call.tx, call.binding, command.text, command.quoted)
+    ):
+        raise RelayError(refusal)
+    queue.retry(call.tx, command, call.actor)
+    return f"#{command.id} is queued again."

@@ -1,0 +1,89 @@
+"""Declaring controls, recognising them in a message, and running one for a person."""
+
+import difflib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from platforms.base import Invocation, Place
+from relay.errors import RelayError, UsageError
+from relay.hub import access, audit, notices, outbox
+from relay.hub.access import NotAllowed, Policy
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Gate, Role
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tx: Transaction
+    policy: Policy
+    binding: Binding
+    actor: str
+    role: Role
+    args: str = ""
+    prefix: str = "/agent"
+    invocation: Invocation | None = None  # None for a message or the CLI
+    gate: Gate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    word: str
+    args: str  # as help shows them; brackets make them optional
+    role: Role
+    summary: str
+    act: Callable[[Call], str]
+    announced: bool  # the channel hears of it even when the answer is private
+    after_detach: bool
+
+
+CONTROLS: dict[str, Control] = {}
+
+
+def control(
+    usage: str, role: Role, summary: str, *, announced: bool = False, after_detach: bool = False
+) -> Callable[[Callable[[Call], str]], Callable[[Call], str]]:
+    def declare(act: Callable[[Call], str]) -> Callable[[Call], str]:
+        word, _, args = usage.partition(" ")
+        CONTROLS[word] = Control(word, args, role, summary, act, announced, after_detach)
+        return act
+
+    return declare
+
+
+def split_line(line: str) -> tuple[str, str]:
+    word, args = [*line.split(None, 1), "", ""][:2]
+    return word.lower() or "help", args.strip()
+
+
+def parse(text: str, prefix: str, *, mentioned: bool) -> tuple[str, str] | None:
+    """The word and arguments, if a message's text is a control and not a prompt."""
+    word, args = split_line(text)
+    if word == prefix.lower():
+        return split_line(args)
+    if mentioned and (word.startswith("/") or not args) and word.removeprefix("/") in CONTROLS:
+        return word.removeprefix("/"), args
+    return None
+
+
+def run(call: Call, word: str, *, answer_is_public: bool = False) -> str:
+    """A `RelayError` from here is the answer too, and means that nothing was changed."""
+    if not (declared := CONTROLS.get(word)):
+        near = "".join(f" Did you mean `{match}`?" for match in difflib.get_close_matches(word, CONTROLS, 1))
+        raise UsageError(f"There is no such control.{near} To prompt, use `{call.prefix} ask TEXT`; `help` lists all.")
+    if not access.at_least(call.role, declared.role):
+        raise NotAllowed(notices.needs_role(call.binding, f"use `{word}`", declared.role))
+    if call.binding.detached_at is not None and not declared.after_detach:
+        raise RelayError(f"{call.binding.name} is detached. Attach it again with `relay attach` on its machine.")
+    if bool(call.args) != bool(declared.args) and not declared.args.startswith("["):
+        raise UsageError(f"Nothing was done. Write it as `{f'{call.prefix} {word} {declared.args}'.strip()}`.")
+    answer = declared.act(call)
+    audit.record(call.tx, call.actor, f"control {word}", call.binding.channel)
+    if declared.announced and not answer_is_public:
+        outbox.say(call.tx, Place(call.binding.channel), call.binding.name, answer)
+    return answer
+
+
+def find_command(tx: Transaction, written: str) -> Command | None:
+    number = re.fullmatch(r"#?([0-9]{1,15})", written.strip())
+    return tx.get(Command, int(number[1])) if number else None

@@ -1,0 +1,119 @@
+"""Working through the outbox. Each channel has lanes of its own, so that a slow one delays no other."""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+from sqlmodel import col, func, select
+
+from platforms.base import Platform, Refused, ThreadGone
+from relay import supervise
+from relay.addresses import platform_of
+from relay.hub import outbox, sending
+from relay.hub.names import Names
+from relay.store.database import Store, Topic, Transaction
+from relay.store.tables import Post, PostKind, PostState
+
+log = structlog.get_logger()
+
+_SET_ASIDE_SECONDS = 10
+_IS_MINOR = col(Post.kind).in_((PostKind.PRIVATE, PostKind.EDIT))
+
+
+@dataclass(frozen=True, slots=True)
+class _Lane:
+    channel: str
+    minor: bool  # private notices and edits, which must never delay a reply
+
+
+def _lanes_with_posts(tx: Transaction) -> list[_Lane]:
+    rows = tx.exec(select(Post.channel, _IS_MINOR).where(Post.state == PostState.PENDING).distinct())
+    return [_Lane(channel, bool(minor)) for channel, minor in rows]
+
+
+def _take_next(tx: Transaction, lane: _Lane, set_aside: Collection[str]) -> tuple[Post, bool] | None:
+    """The lane's earliest post, and whether it has been attempted before."""
+    query = select(Post).where(
+        Post.state == PostState.PENDING,
+        Post.channel == lane.channel,
+        _IS_MINOR if lane.minor else ~_IS_MINOR,
+        func.coalesce(Post.thread, "").not_in(set_aside),
+    )
+    if not (post := tx.exec(query.order_by(col(Post.id)).limit(1)).first()):
+        return None
+    before, post.attempted = post.attempted, True
+    return post, before
+
+
+class Delivery:
+    def __init__(self, store: Store, platforms: Mapping[str, Platform], names: Names) -> None:
+        self._store, self._platforms, self._names = store, platforms, names
+        self._changed = store.watch(Topic.OUTBOX)
+        self._empty = asyncio.Event()
+        self._workers: dict[_Lane, asyncio.Task[None]] = {}
+        self._news: dict[_Lane, asyncio.Event] = {}
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._changed.clear()
+                pending = await self._store.run(_lanes_with_posts)
+                lanes = [lane for lane in pending if platform_of(lane.channel) in self._platforms]
+                for lane in lanes:
+                    self._rouse(lane)
+                if not (lanes or self._changed.is_set()):
+                    self._empty.set()
+                await self._changed.wait()
+        finally:
+            await supervise.cancel(self._workers.values())
+
+    async def flush(self, seconds: float) -> bool:
+        """Whether the outbox emptied in time."""
+        self._empty.clear()
+        self._changed.set()
+        return await supervise.wait_for(self._empty, seconds)
+
+    def _rouse(self, lane: _Lane) -> None:
+        if lane not in self._workers:
+            self._news[lane] = asyncio.Event()
+            self._workers[lane] = asyncio.create_task(supervise.supervised("outbox", partial(self._work, lane)))
+            self._workers[lane].add_done_callback(partial(self._retire, lane))
+        self._news[lane].set()
+
+    def _retire(self, lane: _Lane, _: object) -> None:
+        del self._workers[lane], self._news[lane]
+        self._changed.set()  # a post may have come just as the lane closed
+
+    async def _work(self, lane: _Lane) -> None:
+        set_aside: dict[str, float] = {}  # threads whose next post keeps failing, and until when
+        while True:
+            self._news[lane].clear()
+            set_aside = {thread: until for thread, until in set_aside.items() if until > time.monotonic()}
+            if taken := await self._store.run(_take_next, lane, list(set_aside)):
+                if not await self._deliver(*taken):
+                    set_aside[taken[0].thread or ""] = time.monotonic() + _SET_ASIDE_SECONDS
+            elif set_aside:
+                await supervise.wait_for(self._news[lane], min(set_aside.values()) - time.monotonic())
+            else:
+                return
+
+    async def _deliver(self, post: Post, unclear: bool) -> bool:
+        """False if it should be tried again later."""
+        platform = self._platforms[platform_of(post.channel)]
+        try:
+            message_id = await sending.send(platform, self._names, post, unclear=unclear)
+        except sending.PASSING:
+            return False
+        except Exception as error:  # whatever is wrong with this post must not block those behind it
+            if isinstance(error, ThreadGone) and post.thread:
+                await self._store.run(outbox.move_to_channel, post)
+                return True
+            fault = not isinstance(error, Refused)
+            log.error("a post was refused", post=post.id, channel=post.channel, error=str(error), exc_info=fault)
+            await self._store.run(outbox.record_refused, post, str(error))
+        else:
+            await self._store.run(outbox.record_sent, post, message_id)
+        return True

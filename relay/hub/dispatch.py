@@ -1,0 +1,54 @@
+"""The hub's side of the protocol."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+
+from relay import protocol
+from relay.errors import RelayError
+from relay.hub import leases, prompt, results
+from relay.hub.access import Policy
+from relay.hub.names import Names
+from relay.protocol import HubUnavailable, Poll, Report, Start, Work
+from relay.store.database import Store, StoreUnavailable, Topic
+from relay.supervise import wait_for
+
+_POLL_SECONDS = leases.LEASE_SECONDS / 4
+
+
+@contextlib.contextmanager
+def _repeatable() -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailable as error:
+        raise HubUnavailable(str(error)) from None
+
+
+class Dispatch:
+    def __init__(self, store: Store, policy: Policy, names: Names) -> None:
+        self.claiming = True  # False while the service stops
+        self._store, self._policy, self._names = store, policy, names
+        self._changed: dict[str, asyncio.Event] = {}
+
+    async def poll(self, poll: Poll) -> Work:
+        if poll.version != protocol.VERSION:
+            raise RelayError(f"Upgrade the {'hub' if poll.version > protocol.VERSION else 'bridge'}: it is too old.")
+        if poll.bridge not in self._changed:
+            self._changed[poll.bridge] = self._store.watch(Topic.QUEUE)
+        changed, deadline = self._changed[poll.bridge], time.monotonic() + _POLL_SECONDS
+        while True:
+            changed.clear()
+            with _repeatable():
+                work, due_in = await self._store.run(leases.serve, self._policy, poll, claiming=self.claiming)
+            if work or not await wait_for(changed, min(due_in, deadline - time.monotonic())):
+                return work
+
+    async def start(self, start: Start) -> str | None:
+        with _repeatable():
+            command = await self._store.run(results.start, self._policy, start, claiming=self.claiming)
+        return prompt.build(command, await self._names.of([command.author, *command.mentions])) if command else None
+
+    async def report(self, report: Report) -> bool:
+        with _repeatable():
+            return await self._store.run(results.apply, report)

@@ -1,0 +1,43 @@
+"""The hub's side of the platform contract. Nothing here waits before it asks the store, so inputs keep their order."""
+
+import contextlib
+from collections.abc import Iterator
+
+from platforms.base import Invocation, Message
+from relay.hub import edits, intake
+from relay.hub.access import Policy
+from relay.hub.catch_up import CatchUp
+from relay.store.database import Store, StoreUnavailable
+
+
+class HubInbox:
+    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp) -> None:
+        self._store, self._policy, self._catch_up = store, policy, catch_up
+
+    def connected(self) -> None:
+        self._catch_up.gap()
+
+    async def message(self, message: Message) -> None:
+        arrival = self._catch_up.arrival(message.channel, message if message.redelivered else None)
+        with self._read_later_if_unstored():
+            await self._store.run(intake.receive, self._policy, message, arrival)
+
+    async def edited(self, message: Message) -> None:
+        with self._read_later_if_unstored():
+            await self._store.run(edits.edit, self._policy, message, self._catch_up.arrival(message.channel).prefix)
+
+    async def deleted(self, channel: str, message_id: str) -> None:
+        with self._read_later_if_unstored():
+            await self._store.run(edits.delete, channel, message_id)
+
+    async def invoked(self, invocation: Invocation) -> str:
+        arrival = self._catch_up.arrival(invocation.place.channel)
+        return await self._store.run(intake.invoke, self._policy, invocation, arrival)
+
+    @contextlib.contextmanager
+    def _read_later_if_unstored(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable:
+            self._catch_up.gap()
+            raise

@@ -1,0 +1,143 @@
+"""Deciding what each input is: a command, a control, refused or ignored."""
+
+from dataclasses import dataclass
+
+from sqlmodel import select
+
+from platforms.base import Invocation, Message, Place
+from relay.errors import RelayError
+from relay.hub import access, bindings, controls, notices, outbox, queue, receipts
+from relay.hub.access import NotAllowed, Policy
+from relay.hub.receipts import Verdict
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Decision, Gate, Mode
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """How an input reached us."""
+
+    prefix: str = "/agent"  # the platform's slash command
+    gate: Gate | None = None
+    missed: bool = False  # it was written while we were away
+
+
+def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> None:
+    if not receipts.find(tx, message.channel, message.id):
+        verdict = _decide(tx, policy, message, arrival)
+        receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+
+
+def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> Verdict:
+    if message.not_input:
+        return Verdict(Decision.IGNORED, message.not_input)
+    binding = bindings.latest(tx, message.channel)
+    line = control_in(message, arrival.prefix)
+    if not binding or (binding.detached_at is not None and not line):
+        if not (message.mentions_bot or message.direct):
+            return Verdict(Decision.IGNORED, receipts.NO_AGENT)
+        return Verdict(Decision.REFUSED, receipts.NO_AGENT, None, notices.no_agent(message.channel, message.author))
+    if message.written_at < binding.listens_since:
+        return Verdict(Decision.IGNORED, receipts.BEFORE_ATTACH)
+    if reason := why_unaddressed(tx, binding, message):
+        return Verdict(Decision.IGNORED, reason)
+    if not (role := access.role_of(tx, policy, binding, message.author)):
+        return Verdict(Decision.REFUSED, receipts.NO_ACCESS, None, notices.no_access(binding))
+    if not line:
+        return accept(tx, policy, binding, message, arrival, wanted_at=message.written_at)
+    word, args = line
+    if arrival.missed:
+        answer, verdict = notices.MISSED_CONTROL, Verdict(Decision.IGNORED, "it is a control, and it was missed")
+    else:
+        call = controls.Call(tx, policy, binding, message.author, role, args, arrival.prefix)
+        answer, verdict = _control(call, word, answer_is_public=True)
+        if verdict.decision is Decision.REFUSED:
+            return Verdict(verdict.decision, verdict.reason, None, answer)
+    outbox.say(tx, _reply_place(message), binding.name, answer)
+    return verdict
+
+
+def _line(message: Message, prefix: str) -> tuple[str, str] | None:
+    if not message.text and (message.quoted or message.files):
+        return None
+    return controls.parse(message.text, prefix, mentioned=message.mentions_bot)
+
+
+def control_in(message: Message, prefix: str) -> tuple[str, str] | None:
+    line = _line(message, prefix)
+    return None if line and line[0] == "ask" and line[1] else line
+
+
+def prompt_in(message: Message, prefix: str) -> str:
+    line = _line(message, prefix)
+    return line[1] if line and line[0] == "ask" else message.text
+
+
+def why_unaddressed(tx: Transaction, binding: Binding, message: Message) -> str | None:
+    if message.thread and message.opens_with_other:
+        return "it is a reply that opens with someone else's mention"
+    if message.mentions_bot or message.direct:
+        return None
+    if not message.thread:
+        return None if binding.mode is Mode.DEDICATED else "it does not mention the bot"
+    root = select(Command.id).where(Command.channel == message.channel, Command.message_id == message.thread)
+    return None if tx.exec(root).first() else "it does not mention the bot, and no command began its thread"
+
+
+def accept(
+    tx: Transaction, policy: Policy, binding: Binding, message: Message, arrival: Arrival, *, wanted_at: float
+) -> Verdict:
+    text = prompt_in(message, arrival.prefix)
+    if refusal := queue.refusal(tx, binding, text, message.quoted):
+        outbox.say(tx, _reply_place(message), binding.name, refusal)
+        return Verdict(Decision.REFUSED, refusal)
+    command = Command(
+        binding_id=binding.id,
+        session_id=binding.session_id,
+        source_key=message.id,
+        origin="message",
+        author=message.author,
+        channel=message.channel,
+        thread=message.thread or message.id,
+        message_id=message.id,
+        text=text,
+        quoted=message.quoted,
+        files=list(message.files),
+        mentions=list(message.mentions),
+        written_at=message.written_at,
+        edited_at=message.edited_at,
+        wanted_at=wanted_at,
+        gate=arrival.gate,
+    )
+    queue.add(tx, policy, command)
+    return Verdict(Decision.ACCEPTED, command_id=command.id)
+
+
+def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> str:
+    """A slash command or a click. It is always answered."""
+    channel, author = invocation.place.channel, invocation.author
+    if receipts.find(tx, channel, invocation.key):
+        return "That has already been dealt with."
+    if not (binding := bindings.latest(tx, channel)):
+        answer, verdict = notices.no_agent(channel, author), Verdict(Decision.REFUSED, receipts.NO_AGENT)
+    elif not (role := access.role_of(tx, policy, binding, author)):
+        answer, verdict = notices.no_access(binding), Verdict(Decision.REFUSED, receipts.NO_ACCESS)
+    else:
+        word, args = controls.split_line(invocation.text)
+        call = controls.Call(tx, policy, binding, author, role, args, arrival.prefix, invocation, arrival.gate)
+        answer, verdict = _control(call, word)
+    receipts.record(tx, invocation.place, invocation.key, author, verdict)
+    return answer
+
+
+def _control(call: controls.Call, word: str, *, answer_is_public: bool = False) -> tuple[str, Verdict]:
+    try:
+        return controls.run(call, word, answer_is_public=answer_is_public), Verdict(Decision.CONTROL, word)
+    except NotAllowed as refusal:
+        return str(refusal), Verdict(Decision.REFUSED, f"a {call.role} may not use {word} that way")
+    except RelayError as error:
+        return str(error), Verdict(Decision.CONTROL, f"it did nothing: {error}")
+
+
+def _reply_place(message: Message) -> Place:
+    return Place(message.channel, message.thread or message.id)

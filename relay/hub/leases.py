@@ -1,0 +1,130 @@
+"""Handing work to a bridge, under a lease on its session."""
+
+import secrets
+from collections.abc import Iterator
+from typing import Literal
+
+from sqlmodel import col, or_, select
+
+from relay.hub import audit, queue
+from relay.hub.access import RELAY, Policy
+from relay.protocol import Assignment, Directive, Interrupt, Lease, Poll, Release, SessionSpec, Work
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Binding, Command, Session, State
+from runtimes.base import ACCOUNT_CAUSES
+
+LEASE_SECONDS = 60
+
+
+def active_command(tx: Transaction, session: Session) -> Command | None:
+    query = select(Command).where(Command.session_id == session.id, col(Command.state).in_(queue.ACTIVE))
+    return tx.exec(query).first()
+
+
+def end(tx: Transaction, session: Session) -> None:
+    """The fence stays, so that a late result counts until the next claim."""
+    session.lease_holder = None
+    tx.wake(Topic.QUEUE)
+
+
+def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True) -> tuple[Work, float]:
+    """What the bridge should do now, and in how many seconds something may fall due without anyone's doing."""
+    assignments: list[Assignment] = []
+    directives: list[Directive] = []
+    held, due = set(), [tx.now + LEASE_SECONDS]
+    leased = select(Session).where(Session.bridge == poll.bridge, col(Session.lease_holder).is_not(None))
+    for session in tx.exec(leased.with_for_update()).all():
+        lease, own = Lease(session.id, session.fence), session.lease_holder == poll.holder
+        if own and lease in poll.working:
+            held.add(lease)
+            directives += _renew(tx, poll, session, lease)
+        elif not own and session.lease_expires_at > tx.now:
+            due.append(session.lease_expires_at)
+        elif claiming:
+            assignments += _take_back(tx, poll, session)
+    for session in _wanting_work(tx, poll.bridge) if claiming else ():
+        if not session.pause_cause:
+            assignments += _claim(tx, policy, poll, session)
+        elif session.probe_at <= tx.now:
+            assignments.append(_assign(tx, poll, session, "probe"))
+        else:
+            due.append(session.probe_at)
+    directives += [Release(session_id) for session_id in poll.open_sessions if not _in_use(tx, session_id)]
+    ended = tuple(lease for lease in poll.working if lease not in held)
+    return Work(tuple(assignments), tuple(directives), ended), min(due) - tx.now
+
+
+def _renew(tx: Transaction, poll: Poll, session: Session, lease: Lease) -> Iterator[Interrupt]:
+    if abs(session.lease_expires_at - tx.now - LEASE_SECONDS) > LEASE_SECONDS / 3:  # not a disk write on every poll
+        session.lease_expires_at = tx.now + LEASE_SECONDS
+    if lease not in poll.interrupting and (command := active_command(tx, session)) and command.interrupted_by:
+        yield Interrupt(lease)
+
+
+def _take_back(tx: Transaction, poll: Poll, session: Session) -> Iterator[Assignment]:
+    command = active_command(tx, session)
+    if command and command.state is State.RUNNING:
+        audit.record(tx, RELAY, "recovering", command.channel, command.id)
+        yield _assign(tx, poll, session, "recover", command)
+        return
+    if command:
+        queue.move(tx, command, State.QUEUED, RELAY, "its lease was taken back")
+    end(tx, session)
+
+
+def _wanting_work(tx: Transaction, bridge: str) -> list[Session]:
+    """Oldest first, so that a session which `new` replaced finishes before its successor begins."""
+    with_commands = select(Command.session_id).where(Command.state == State.QUEUED)
+    bound = select(Binding.session_id).where(col(Binding.detached_at).is_(None))
+    # Other pauses are probed by resuming the session, which is not done with nothing to run.
+    account_paused = col(Session.pause_cause).in_(ACCOUNT_CAUSES) & col(Session.id).in_(bound)
+    query = select(Session).where(
+        Session.bridge == bridge,
+        col(Session.lease_holder).is_(None),
+        or_(col(Session.id).in_(with_commands), account_paused),
+    )
+    return list(tx.exec(query.order_by(col(Session.id)).with_for_update(skip_locked=True)))
+
+
+def _claim(tx: Transaction, policy: Policy, poll: Poll, session: Session) -> Iterator[Assignment]:
+    earliest = (
+        select(Command)
+        .join(Binding)
+        .where(Command.state == State.QUEUED, Command.session_id == session.id, col(Binding.paused_by).is_(None))
+        .order_by(col(Command.written_at), col(Command.id))
+        .limit(1)
+    )
+    while command := tx.exec(earliest).first():
+        # After `new` a binding has two sessions, and both work in one directory.
+        if command.gate or queue.count_of(tx, command.binding, queue.ACTIVE):
+            return
+        if not queue.hold_if_stale(tx, policy, command):
+            queue.move(tx, command, State.CLAIMED, RELAY)
+            command.tag = secrets.token_hex(6)
+            yield _assign(tx, poll, session, "run", command)
+            return
+
+
+def _assign(
+    tx: Transaction,
+    poll: Poll,
+    session: Session,
+    task: Literal["run", "recover", "probe"],
+    command: Command | None = None,
+) -> Assignment:
+    session.fence += 1
+    session.lease_holder, session.lease_expires_at = poll.holder, tx.now + LEASE_SECONDS
+    lease = Lease(session.id, session.fence)
+    spec = SessionSpec(session.runtime, session.directory, session.reference, session.like)
+    if not command:
+        return Assignment(task, lease, spec, paused_for=session.pause_cause)
+    command.fence = session.fence
+    return Assignment(task, lease, spec, command.id, command.tag)
+
+
+def _in_use(tx: Transaction, session_id: int) -> bool:
+    bound = select(Binding.id).where(Binding.session_id == session_id, col(Binding.detached_at).is_(None))
+    needed = select(Command.id).where(
+        Command.session_id == session_id, col(Command.state).in_((State.QUEUED, *queue.ACTIVE))
+    )
+    return bool(tx.exec(bound).first() or tx.exec(needed).first())

@@ -1,0 +1,129 @@
+"""The wording of what the relay itself says in chat. It is Markdown, so others' words go inside code marks."""
+
+import re
+
+from platforms.base import Button
+from relay.store.tables import Binding, Command, Role
+from relay.text import count, duration
+from runtimes.base import Declined, Problem
+
+_LONGEST_QUOTE = 2_500
+
+
+def person(actor: str) -> str:
+    return f"@{actor}" if ":" in actor else f"the {actor}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def block(text: str) -> str:
+    shown = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}… ({len(text):,} characters in all)"
+    return f"{_ticks(shown, 3)}\n{shown}\n{_ticks(shown, 3)}"
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def button(label: str, word: str, command: Command) -> Button:
+    return Button(label, f"{word} {command.id}", token=str(command.decisions))
+
+
+def no_agent(channel: str, author: str) -> str:
+    return (
+        "No agent is attached here. On the agent's machine, run: "
+        f"`relay attach {channel} --last --owner {author.partition(':')[2]}`"
+    )
+
+
+def no_access(binding: Binding) -> str:
+    return f"You do not have access to {binding.name}. Ask {person(binding.owner)} for it."
+
+
+def needs_role(binding: Binding, what: str, role: Role) -> str:
+    who = "the owner" if role is Role.OWNER else "an operator or the owner"
+    return f"Only {who} may {what}. Ask {person(binding.owner)}."
+
+
+def too_long(size: int, limit: int) -> str:
+    return (
+        f"Not run: it has {size:,} characters, and the limit is {limit:,}. Put the text in a file the agent can read."
+    )
+
+
+def queue_full(limit: int) -> str:
+    return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `cancel` some."
+
+
+NO_TEXT = "Not run: the message has no text, and files do not reach the agent. Paste the text instead."
+MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
+EMPTY_ANSWER = "The agent finished without an answer."
+FOLLOWING = (
+    "The relay lost touch with this turn, and another process has the session. "
+    "The outcome will be posted here once the turn ends or the session is free."
+)
+OVERFLOWED = "The session's context has overflowed for good: compacting did not help. Use `new` for a fresh session."
+
+
+def asked(author: str, text: str) -> str:
+    return f"{person(author)} asked:\n{block(text)}"
+
+
+def declined(request: Declined) -> str:
+    said = f"Declined: the agent asked {request.request}, and requests cannot be answered from chat."
+    return _paragraphs(said, request.detail and block(request.detail))
+
+
+def failed(reason: str, last_words: str = "") -> str:
+    return _paragraphs(f"The turn failed. {reason}", last_words and f"Its last words:\n{block(last_words)}")
+
+
+def others_go_on(waiting: int) -> str:
+    return f"{count(waiting, 'queued message')} will go on." if waiting else "Nothing is queued."
+
+
+def interrupted(by: str | None, note: str, waiting: int) -> str:
+    return " ".join(
+        filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, others_go_on(waiting)])
+    )
+
+
+def uncertain(command: Command, known: str, note: str) -> str:
+    return _paragraphs(
+        f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
+        block(known),
+        "It may have done more than that, so it will not run again by itself. "
+        f"Choose Retry or Skip (`retry {command.id}`, `cancel {command.id}`).",
+    )
+
+
+def held(command: Command, age: float) -> str:
+    return (
+        f"This message is {duration(age)} old, so it was held instead of run. "
+        f"Choose Run or Skip (`retry {command.id}`, `cancel {command.id}`)."
+    )
+
+
+def quiet(seconds: float) -> str:
+    return f"No sign of life for {duration(seconds)}. The turn has not ended, and goes on unless you stop it."
+
+
+def waiting_for_session(problem: Problem) -> str:
+    return f"Waiting. {problem.message} This message runs as soon as the session is free."
+
+
+STAYS_QUEUED = "The agent is paused. Queued messages are kept, and go on by themselves once this clears."
+
+
+def paused(problem: Problem) -> str:
+    return f"{problem.message} {STAYS_QUEUED}"
+
+
+def permissions_changed(permissions: str) -> str:
+    return f"The session's permissions have changed at the desk. The agent may now: {permissions}."

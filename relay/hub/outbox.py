@@ -1,0 +1,165 @@
+"""The outbox's rows. Every post is written here, in the transaction that gives rise to it."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from sqlmodel import col, select, update
+
+from platforms.base import Button, Place
+from relay.addresses import adapter_of
+from relay.errors import RelayError
+from relay.hub import audit
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Command, Post, PostKind, PostState
+
+_UNOPENED = "unopened:"  # stands for a thread until its opening post has been sent
+
+
+def _add(tx: Transaction, post: Post) -> None:
+    tx.add(post)
+    tx.wake(Topic.OUTBOX)
+
+
+def _row(tx: Transaction, kind: PostKind, place: Place, key: str | None, **columns: Any) -> Post:
+    key = key or secrets.token_hex(8)
+    return Post(kind=kind, key=key, channel=place.channel, thread=place.thread, created_at=tx.now, **columns)
+
+
+def _exists(tx: Transaction, key: str | None) -> bool:
+    return bool(key and tx.exec(select(Post.id).where(Post.key == key)).first())
+
+
+def say(
+    tx: Transaction,
+    place: Place,
+    label: str,
+    text: str,
+    *,
+    command_id: int | None = None,
+    buttons: Sequence[Button] = (),
+    once: str | None = None,
+    is_answer: bool = False,
+) -> None:
+    """With `once`, nothing is posted if that key has been used."""
+    if _exists(tx, once):
+        return
+    key = once or secrets.token_hex(8)
+    parts = adapter_of(place.channel).split(text)
+    for index, part in enumerate(parts):
+        post = _row(tx, PostKind.FILE if part.as_file else PostKind.TEXT, place, key, part=index, text=part.text)
+        post.label = label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})"
+        post.command_id, post.is_answer = command_id, is_answer
+        if index == len(parts) - 1:
+            post.buttons = [[button.label, button.control, button.token] for button in buttons]
+        _add(tx, post)
+
+
+def place_of(command: Command) -> Place:
+    return Place(command.channel, command.thread)
+
+
+def label_of(command: Command) -> str:
+    return f"{command.binding.name} · #{command.id}"
+
+
+def reply(
+    tx: Transaction,
+    command: Command,
+    text: str,
+    buttons: Sequence[Button] = (),
+    *,
+    once: str | None = None,
+    is_answer: bool = False,
+) -> None:
+    place, label = place_of(command), label_of(command)
+    say(tx, place, label, text, command_id=command.id, buttons=buttons, once=once, is_answer=is_answer)
+
+
+def whisper(tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None) -> None:
+    if not _exists(tx, once):
+        _add(tx, _row(tx, PostKind.PRIVATE, place, once, person=person, text=text))
+
+
+def unopened_thread() -> str:
+    return _UNOPENED + secrets.token_hex(8)
+
+
+def real_thread(thread: str | None) -> str | None:
+    return None if thread and thread.startswith(_UNOPENED) else thread
+
+
+def open_thread(tx: Transaction, command: Command, text: str) -> None:
+    place, label = place_of(command), label_of(command)
+    _add(tx, _row(tx, PostKind.OPENING, place, None, label=label, text=text, command_id=command.id))
+
+
+def remove_buttons(tx: Transaction, command: Command) -> None:
+    for post in tx.exec(select(Post).where(Post.command_id == command.id)).all():
+        if post.buttons:
+            post.buttons = []
+            if post.message_id:
+                _show_again(tx, post)
+
+
+def _show_again(tx: Transaction, post: Post) -> None:
+    place = Place(post.channel, post.thread)
+    _add(tx, _row(tx, PostKind.EDIT, place, None, label=post.label, text=post.text, message_id=post.message_id))
+
+
+def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
+    post = tx.get_one(Post, sent.id)
+    post.state, post.message_id, post.error = PostState.SENT, message_id, ""
+    if sent.buttons and not post.buttons:  # they were answered while the post was on its way
+        _show_again(tx, post)
+    if post.kind is PostKind.OPENING:
+        command = tx.get_one(Command, post.command_id)
+        tx.exec(update(Post).where(col(Post.thread) == command.thread).values(thread=message_id))
+        command.thread = command.message_id = message_id
+        command.mark_due = tx.now
+        tx.wake(Topic.MARKS)
+
+
+def _chunks(tx: Transaction, key: str, state: PostState) -> Sequence[Post]:
+    return tx.exec(select(Post).where(Post.key == key, Post.state == state)).all()
+
+
+def record_refused(tx: Transaction, refused: Post, error: str) -> None:
+    """The chunks behind it stay back too, so that a resend keeps their order."""
+    worth_keeping = refused.kind not in (PostKind.PRIVATE, PostKind.EDIT)
+    for post in _chunks(tx, refused.key, PostState.PENDING):
+        post.state, post.error = PostState.UNDELIVERED if worth_keeping else PostState.DROPPED, error
+
+
+def move_to_channel(tx: Transaction, refused: Post) -> None:
+    for post in _chunks(tx, refused.key, PostState.PENDING):
+        post.thread, post.attempted = None, False
+
+
+def undelivered(tx: Transaction) -> list[Post]:
+    """The first undelivered chunk of each text."""
+    posts = tx.exec(select(Post).where(Post.state == PostState.UNDELIVERED).order_by(col(Post.id).desc()))
+    return list(reversed({post.key: post for post in posts}.values()))
+
+
+def _find(tx: Transaction, post_id: int) -> Post:
+    if 0 < post_id < 2**63 and (post := tx.get(Post, post_id)):
+        return post
+    raise RelayError(f"There is no post {post_id}. `relay outbox list` shows the undelivered ones.")
+
+
+def whole_text(tx: Transaction, post_id: int) -> str:
+    post = _find(tx, post_id)
+    if post.is_answer:  # as the agent wrote it, not as it was cut up
+        return tx.get_one(Command, post.command_id).answer
+    return "\n".join(tx.exec(select(Post.text).where(Post.key == post.key).order_by(col(Post.part))))
+
+
+def resend(tx: Transaction, actor: str, post_id: int) -> None:
+    chunks = _chunks(tx, _find(tx, post_id).key, PostState.UNDELIVERED)
+    if not chunks:
+        raise RelayError(f"Post {post_id} is not undelivered. `relay outbox list` shows the ones that are.")
+    for post in chunks:
+        post.state = PostState.PENDING
+    audit.record(tx, actor, "resend", chunks[0].channel, chunks[0].command_id)
+    tx.wake(Topic.OUTBOX)

@@ -1,0 +1,55 @@
+"""Pausing a session for a failure that its next command would share, and telling those who wait."""
+
+from sqlmodel import col, select
+
+from platforms.base import Place
+from relay.hub import audit, notices, outbox
+from relay.hub.access import RELAY
+from relay.store.database import Transaction
+from relay.store.tables import Command, Session, State
+from runtimes.base import ACCOUNT_CAUSES, Cause, Problem
+
+_FIRST_PROBE_SECONDS = 2
+# Probing a usage limit or a login is a request to the model's provider. Probing the rest is local.
+_LONGEST_PROBE_SECONDS = {Cause.BUSY: 3, Cause.LOGIN: 60, Cause.USAGE_LIMIT: 300}
+_LONGEST_LOCAL_PROBE_SECONDS = 30
+
+
+def pause(tx: Transaction, session: Session, problem: Problem) -> None:
+    # A probe that could not reach the provider has learned nothing about the account.
+    if session.pause_cause in ACCOUNT_CAUSES and problem.cause in (Cause.OTHER, Cause.PROGRAM):
+        problem = Problem(session.pause_cause, session.pause_reason)
+    if session.pause_cause is not problem.cause:
+        session.pause_cause, session.paused_at, session.probes = problem.cause, tx.now, 0
+        audit.record(tx, RELAY, "session paused", None, detail=problem.cause)
+    session.pause_reason = problem.message
+    longest = _LONGEST_PROBE_SECONDS.get(problem.cause, _LONGEST_LOCAL_PROBE_SECONDS)
+    session.probe_at = tx.now + min(_FIRST_PROBE_SECONDS * 2 ** min(session.probes, 10), longest)
+    session.probes += 1
+
+
+def clear(tx: Transaction, session: Session) -> None:
+    if session.pause_cause:
+        audit.record(tx, RELAY, "session resumed", None, detail=session.pause_cause)
+        session.pause_cause, session.pause_reason, session.paused_at = None, "", None
+
+
+def told_key(session: Session, whom: str) -> str:
+    """Makes a notice happen once in each pause."""
+    return f"pause-{session.id}-{session.paused_at}-{whom}"
+
+
+def tell_waiting(tx: Transaction, session: Session) -> None:
+    assert session.pause_cause and session.paused_at is not None
+    problem = Problem(session.pause_cause, session.pause_reason)
+    query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)
+    for command in tx.exec(query.order_by(col(Command.written_at))).all():
+        if problem.cause is Cause.BUSY:
+            # The id of a thread that `ask` opens changes when its first post is sent.
+            thread = command.thread if command.origin == "message" else str(command.id)
+            outbox.reply(tx, command, notices.waiting_for_session(problem), once=told_key(session, thread))
+            continue
+        outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
+        if command.wanted_at > session.paused_at:  # the channel's notice may be hours back
+            once = told_key(session, command.author)
+            outbox.whisper(tx, Place(command.channel), command.author, notices.paused(problem), once=once)

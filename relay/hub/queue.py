@@ -1,0 +1,105 @@
+"""The queue's states. Each transition is one transaction with its audit row and its outbox rows."""
+
+from collections.abc import Collection, Sequence
+
+from sqlmodel import col, func, select
+
+from relay.hub import audit, notices, outbox
+from relay.hub.access import RELAY, Policy
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Binding, Command, State
+
+MAX_MESSAGE_CHARS = 100_000
+MAX_WAITING = 100
+
+TRANSITIONS = {
+    State.QUEUED: {State.CLAIMED, State.CANCELLED, State.HELD},
+    State.CLAIMED: {State.RUNNING, State.QUEUED},
+    State.RUNNING: {State.COMPLETED, State.FAILED, State.INTERRUPTED, State.UNCERTAIN, State.QUEUED},
+    State.HELD: {State.QUEUED, State.CANCELLED},
+    State.UNCERTAIN: {State.QUEUED, State.CANCELLED, State.COMPLETED, State.FAILED},
+    State.FAILED: {State.QUEUED},
+    State.INTERRUPTED: {State.QUEUED},
+}
+WAITING = (State.QUEUED, State.CLAIMED, State.HELD)  # the agent has not seen it
+ACTIVE = (State.CLAIMED, State.RUNNING)  # under a lease
+CANCELLABLE = (*WAITING, State.UNCERTAIN)
+UNFINISHED = (*CANCELLABLE, State.RUNNING)
+RETRIABLE = (State.HELD, State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
+
+
+def move(tx: Transaction, command: Command, to: State, actor: str, detail: str = "") -> None:
+    if to not in TRANSITIONS.get(command.state, ()):
+        raise ValueError(f"command {command.id} cannot go from {command.state} to {to}")
+    if command.state not in (State.QUEUED, State.CLAIMED):
+        outbox.remove_buttons(tx, command)
+    command.state = to
+    _record(tx, command, actor, detail)
+
+
+def _record(tx: Transaction, command: Command, actor: str, detail: str = "") -> None:
+    audit.record(tx, actor, command.state, command.channel, command.id, detail)
+    command.mark_due = tx.now
+    tx.wake(Topic.MARKS)
+    if command.state not in ACTIVE:
+        tx.wake(Topic.QUEUE)
+
+
+def commands_of(tx: Transaction, binding: Binding | None, states: Collection[State]) -> Sequence[Command]:
+    """In the order in which they run."""
+    query = select(Command).where(col(Command.state).in_(states)).order_by(col(Command.written_at), col(Command.id))
+    return tx.exec(query.where(Command.binding_id == binding.id) if binding else query).all()
+
+
+def count_of(tx: Transaction, binding: Binding, states: Collection[State]) -> int:
+    return tx.exec(select(func.count()).where(Command.binding_id == binding.id, col(Command.state).in_(states))).one()
+
+
+def size_refusal(text: str, quoted: str) -> str | None:
+    size = len(text) + len(quoted)
+    if size > MAX_MESSAGE_CHARS:
+        return notices.too_long(size, MAX_MESSAGE_CHARS)
+    return None if size else notices.NO_TEXT
+
+
+def refusal(tx: Transaction, binding: Binding, text: str, quoted: str = "") -> str | None:
+    """Why the queue will not take this, if it will not."""
+    if too_big := size_refusal(text, quoted):
+        return too_big
+    return notices.queue_full(MAX_WAITING) if count_of(tx, binding, WAITING) >= MAX_WAITING else None
+
+
+def add(tx: Transaction, policy: Policy, command: Command) -> None:
+    tx.add(command)
+    tx.flush()
+    _record(tx, command, command.author)
+    command.session.probe_at = 0  # its author may just have mended what paused the session
+    hold_if_stale(tx, policy, command)
+
+
+def hold_if_stale(tx: Transaction, policy: Policy, command: Command) -> bool:
+    if tx.now - command.wanted_at <= policy.stale_after:
+        return False
+    move(tx, command, State.HELD, RELAY, "older than stale_after")
+    buttons = [notices.button("Run", "retry", command), notices.button("Skip", "cancel", command)]
+    outbox.reply(tx, command, notices.held(command, tx.now - command.written_at), buttons)
+    return True
+
+
+def withdraw(tx: Transaction, command: Command, actor: str, detail: str) -> None:
+    if command.state is State.CLAIMED:  # its bridge learns of this when it asks to start
+        move(tx, command, State.QUEUED, actor)
+    move(tx, command, State.CANCELLED, actor, detail)
+
+
+def cancel(tx: Transaction, command: Command, actor: str, why: str = "") -> None:
+    withdraw(tx, command, actor, why)
+    outbox.reply(tx, command, f"Cancelled: {why}." if why else f"Cancelled by {notices.person(actor)}.")
+
+
+def retry(tx: Transaction, command: Command, actor: str) -> None:
+    move(tx, command, State.QUEUED, actor)
+    command.decisions += 1
+    command.wanted_at, command.unreceived = tx.now, 0
+    command.interrupted_by = command.gate = None
+    command.session.probe_at = 0

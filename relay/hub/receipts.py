@@ -1,0 +1,50 @@
+"""Every input is decided once, however often it is delivered."""
+
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from platforms.base import Place
+from relay.hub import audit, outbox
+from relay.store.database import Transaction
+from relay.store.tables import Decision, Receipt
+
+NO_AGENT = "no agent was attached to the channel"
+BEFORE_ATTACH = "it was written before the agent was attached"
+NO_ACCESS = "its author has no access"
+_TELL_EVERY_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    decision: Decision
+    reason: str = ""
+    command_id: int | None = None
+    private_notice: str = ""
+
+
+def find(tx: Transaction, channel: str, source_key: str) -> Receipt | None:
+    return tx.get(Receipt, (channel, source_key))
+
+
+def record(tx: Transaction, place: Place, source_key: str, author: str, verdict: Verdict) -> None:
+    receipt = Receipt(
+        channel=place.channel,
+        source_key=source_key,
+        author=author,
+        decision=verdict.decision,
+        reason=verdict.reason,
+        command_id=verdict.command_id,
+        decided_at=tx.now,
+    )
+    if verdict.decision is Decision.REFUSED:
+        audit.record(tx, author, "refused", place.channel, detail=verdict.reason)
+    if verdict.private_notice and not _told_lately(tx, author):
+        receipt.told_at = tx.now
+        outbox.whisper(tx, place, author, verdict.private_notice)
+    tx.add(receipt)
+
+
+def _told_lately(tx: Transaction, person: str) -> bool:
+    query = select(Receipt.author).where(Receipt.author == person, col(Receipt.told_at) > tx.now - _TELL_EVERY_SECONDS)
+    return tx.exec(query).first() is not None

@@ -1,0 +1,34 @@
+"""Running what was written before an attach, because the operator asked for it."""
+
+from collections.abc import Iterable
+
+from platforms.base import Message, Place
+from relay.errors import RelayError
+from relay.hub import access, intake, queue, receipts
+from relay.hub.access import Policy
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command
+
+
+def replay(
+    tx: Transaction, policy: Policy, binding: Binding, messages: Iterable[Message], prefix: str
+) -> list[Command]:
+    """Queue the prompts among them, by the usual rules. Controls, and anything decided on its merits, stay out."""
+    for message in sorted(messages, key=lambda each: each.written_at):
+        earlier = receipts.find(tx, message.channel, message.id)
+        if (
+            (earlier and earlier.reason not in (receipts.NO_AGENT, receipts.BEFORE_ATTACH))
+            or message.not_input
+            or intake.control_in(message, prefix)
+            or intake.why_unaddressed(tx, binding, message)
+            or not access.role_of(tx, policy, binding, message.author)
+        ):
+            continue
+        if queue.count_of(tx, binding, queue.WAITING) >= queue.MAX_WAITING:
+            raise RelayError(f"More than {queue.MAX_WAITING} messages would run. Attach without --replay-existing.")
+        if earlier:
+            tx.delete(earlier)
+            tx.flush()
+        verdict = intake.accept(tx, policy, binding, message, intake.Arrival(prefix), wanted_at=tx.now)
+        receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+    return list(queue.commands_of(tx, binding, queue.WAITING))

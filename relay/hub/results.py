@@ -1,0 +1,146 @@
+"""What a bridge says about its work, and what follows from it."""
+
+from sqlmodel import col, select
+
+from platforms.base import Button
+from relay.hub import access, audit, leases, notices, outbox, pauses, queue
+from relay.hub.access import RELAY, Policy
+from relay.protocol import Created, Following, Lease, Outcome, Paused, Quiet, Report, Returned, Start
+from relay.store.database import Transaction
+from relay.store.tables import Command, Session, State
+from runtimes.base import ACCOUNT_CAUSES, Cause, Cut, Declined, Finished, NeverReceived, Problem
+
+_MOST_UNRECEIVED = 5  # an agent that dies at this prompt every time must not hold up the queue
+
+
+def _leased(tx: Transaction, lease: Lease) -> tuple[Session, Command | None]:
+    session = tx.get_one(Session, lease.session, with_for_update=True)
+    attempt = select(Command).where(Command.session_id == lease.session, Command.fence == lease.fence)
+    return session, tx.exec(attempt).first()
+
+
+def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = True) -> Command | None:
+    """The command to send, now `running`. Access is checked again here, since it may have been revoked."""
+    session, command = _leased(tx, started.lease)
+    if session.fence != started.lease.fence or not session.lease_holder:
+        return None
+    if command and command.state is State.CLAIMED:
+        if command.binding.detached_at is not None:
+            queue.cancel(tx, command, RELAY, "the agent was detached")
+        elif not access.role_of(tx, policy, command.binding, command.author):
+            queue.cancel(tx, command, RELAY, "its author no longer has access")
+        elif command.binding.paused_by or not claiming:
+            queue.move(tx, command, State.QUEUED, RELAY)
+        else:
+            queue.move(tx, command, State.RUNNING, RELAY)
+            command.started_at = tx.now
+            if started.permissions != session.permissions:
+                audit.record(tx, RELAY, "permissions changed", command.channel, command.id, started.permissions)
+                outbox.reply(tx, command, notices.permissions_changed(started.permissions))
+            session.directory, session.permissions = started.directory, started.permissions
+    if command and command.state is State.RUNNING:
+        return command
+    leases.end(tx, session)
+    return None
+
+
+def apply(tx: Transaction, report: Report) -> bool:
+    session, command = _leased(tx, report.lease)
+    if session.fence != report.lease.fence:
+        if not (command and command.state in (State.COMPLETED, State.FAILED, State.INTERRUPTED)):  # not a mere repeat
+            audit.record(tx, RELAY, "fenced out", command.channel if command else None, detail=report.event.kind)
+        return False
+    event = report.event
+    if isinstance(event, Created):
+        session.reference = session.reference or event.reference
+    elif isinstance(event, Declined | Quiet | Following):
+        if command and command.state is State.RUNNING:
+            _progress(tx, command, event, f"{command.tag}-{event.kind}", report.sequence)
+    elif session.lease_holder:
+        _outcome(tx, session, command, event, report.note)
+        leases.end(tx, session)
+    elif command and command.state is State.UNCERTAIN and isinstance(event, Finished) and event.status != "interrupted":
+        _finish(tx, command, event, report.note)  # late, but no newer claim has fenced it out
+    return True
+
+
+def _progress(tx: Transaction, command: Command, event: Declined | Quiet | Following, key: str, sequence: int) -> None:
+    stop = [notices.button("Stop", "interrupt", command)]
+    if isinstance(event, Declined):
+        outbox.reply(tx, command, notices.declined(event), once=f"{key}-{sequence}")
+    else:
+        text = notices.quiet(event.seconds) if isinstance(event, Quiet) else notices.FOLLOWING
+        outbox.reply(tx, command, text, stop, once=key)
+
+
+def _outcome(tx: Transaction, session: Session, command: Command | None, event: Outcome, note: str) -> None:
+    if isinstance(event, Paused | Returned):
+        if command and command.state is State.CLAIMED:
+            queue.move(tx, command, State.QUEUED, RELAY)
+        if isinstance(event, Paused):
+            pauses.pause(tx, session, event.problem)
+            pauses.tell_waiting(tx, session)
+        else:
+            pauses.clear(tx, session)
+    elif command and command.state is State.RUNNING:
+        if isinstance(event, Finished):
+            _finish(tx, command, event, note)
+        elif command.interrupted_by:
+            _finish(tx, command, Finished("interrupted"), note)
+        elif isinstance(event, NeverReceived):
+            _run_again(tx, command, note)
+        else:
+            _leave_to_a_person(tx, command, event, note)
+
+
+def _run_again(tx: Transaction, command: Command, note: str) -> None:
+    command.unreceived += 1
+    if command.unreceived < _MOST_UNRECEIVED:
+        queue.move(tx, command, State.QUEUED, RELAY, "the agent never received it")
+        command.started_at = command.started_at if command.decisions else None
+        return
+    reason = (
+        f"In {_MOST_UNRECEIVED} tries the agent never received the message. {note} Check that it runs in a terminal."
+    )
+    _fail(tx, command, Problem(Cause.PROGRAM, reason))
+
+
+def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -> None:
+    queue.move(tx, command, State.UNCERTAIN, RELAY)
+    buttons = [notices.button("Retry", "retry", command), notices.button("Skip", "cancel", command)]
+    outbox.reply(tx, command, notices.uncertain(command, cut.known, note), buttons)
+
+
+def _finish(tx: Transaction, command: Command, result: Finished, note: str) -> None:
+    command.answer = result.answer
+    if result.status == "failed":
+        _fail(tx, command, result.problem or Problem(Cause.OTHER, "The agent gave no reason."))
+        return
+    command.cause = None
+    if result.status == "completed":
+        queue.move(tx, command, State.COMPLETED, RELAY)
+        answered = bool(result.answer.strip())
+        outbox.reply(tx, command, result.answer if answered else notices.EMPTY_ANSWER, is_answer=answered)
+        return
+    queue.move(tx, command, State.INTERRUPTED, command.interrupted_by or RELAY)
+    notice = notices.interrupted(command.interrupted_by, note, queue.count_of(tx, command.binding, [State.QUEUED]))
+    outbox.reply(tx, command, notice, [] if command.interrupted_by else [notices.button("Retry", "retry", command)])
+
+
+def _fail(tx: Transaction, command: Command, problem: Problem) -> None:
+    reason, buttons, once = problem.message, [notices.button("Retry", "retry", command)], None
+    if problem.cause is Cause.CONTEXT and _overflowed_before(tx, command):
+        reason, buttons = notices.OVERFLOWED, [Button("New session", "new", token=str(command.session_id))]
+    elif problem.cause in ACCOUNT_CAUSES and command.state is State.RUNNING:
+        pauses.pause(tx, command.session, problem)
+        reason, once = notices.paused(problem), pauses.told_key(command.session, command.channel)
+    command.cause = problem.cause
+    queue.move(tx, command, State.FAILED, RELAY, problem.cause)
+    outbox.reply(tx, command, notices.failed(reason, command.answer), buttons, once=once)
+
+
+def _overflowed_before(tx: Transaction, command: Command) -> bool:
+    """A runtime gets one turn to compact its way out."""
+    ended = col(Command.state).in_((State.COMPLETED, State.FAILED))
+    query = select(Command.cause).where(Command.session_id == command.session_id, ended)
+    return Cause.CONTEXT in (command.cause, tx.exec(query.order_by(col(Command.fence).desc()).limit(1)).first())

@@ -1,0 +1,90 @@
+"""What each binding is doing, for chat and the CLI alike."""
+
+from dataclasses import dataclass
+
+from relay.hub import notices, queue
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Channel, Command, State
+from relay.text import excerpt
+from runtimes.base import Cause
+
+
+@dataclass(frozen=True, slots=True)
+class CommandStatus:
+    id: int
+    channel: str
+    name: str
+    state: str
+    author: str
+    text: str  # its beginning
+    written_at: float
+    elapsed: float  # since it started if it is running, else since it was written
+
+
+@dataclass(frozen=True, slots=True)
+class BindingStatus:
+    channel: str
+    channel_name: str
+    name: str
+    runtime: str
+    session: str | None
+    directory: str
+    permissions: str
+    owner: str
+    mode: str
+    state: str
+    reason: str  # why it is paused
+    running: CommandStatus | None
+    queued: int
+    undecided: int  # held or uncertain: a person must choose
+
+
+def of_command(tx: Transaction, command: Command) -> CommandStatus:
+    since = command.started_at if command.state is State.RUNNING and command.started_at else command.written_at
+    return CommandStatus(
+        id=command.id,
+        channel=command.channel,
+        name=command.binding.name,
+        state=command.state,
+        author=command.author,
+        text=excerpt(command.text),
+        written_at=command.written_at,
+        elapsed=max(tx.now - since, 0),
+    )
+
+
+def _pause_reason(binding: Binding, queued: int) -> str:
+    if binding.paused_by:
+        return f"{notices.person(binding.paused_by)} paused it. `resume` lets the queue go on."
+    # Only a waiting message keeps this one up to date.
+    if binding.session.pause_cause is Cause.BUSY and not queued:
+        return ""
+    return binding.session.pause_reason
+
+
+def of_binding(tx: Transaction, binding: Binding, *, online: bool) -> BindingStatus:
+    active = next(iter(queue.commands_of(tx, binding, queue.ACTIVE)), None)
+    queued = queue.count_of(tx, binding, [State.QUEUED])
+    reason = _pause_reason(binding, queued)
+    if binding.detached_at is not None:
+        state = "Detached"
+    elif not online:
+        state = "Offline"
+    else:
+        state = "Paused" if reason else "Working" if active else "Idle"
+    return BindingStatus(
+        channel=binding.channel,
+        channel_name=tx.get_one(Channel, binding.channel).name,
+        name=binding.name,
+        runtime=binding.session.runtime,
+        session=binding.session.reference,
+        directory=binding.session.directory,
+        permissions=binding.session.permissions,
+        owner=binding.owner,
+        mode=binding.mode,
+        state=state,
+        reason=reason,
+        running=of_command(tx, active) if active else None,
+        queued=queued,
+        undecided=queue.count_of(tx, binding, [State.HELD, State.UNCERTAIN]),
+    )

@@ -1,0 +1,58 @@
+"""What became of a message."""
+
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from relay.hub import audit, bindings, receipts, status
+from relay.store.database import Transaction
+from relay.store.tables import Audit, Command, Decision, Post, PostState, State
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    decision: str
+    summary: str
+    command: int | None = None
+    state: str | None = None
+    steps: tuple[Audit, ...] = ()
+    posts: tuple[str, ...] = ()
+
+
+def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
+    if not (receipt := receipts.find(tx, channel, message_id)):
+        binding = bindings.latest(tx, channel)
+        if not binding or binding.detached_at is not None:
+            return Explanation("unseen", f"The relay never saw it, and no agent is attached to {channel}.")
+        return Explanation(
+            "unseen",
+            "The relay has not seen it. It may be the bot's own post, or older than the attach. "
+            "Otherwise check that `relay serve` is running and that the bot is in the channel.",
+        )
+    if receipt.command_id:
+        return of_command(tx, tx.get_one(Command, receipt.command_id))
+    lead = {Decision.CONTROL: "It was a control", Decision.REFUSED: "It was refused"}.get(receipt.decision)
+    return Explanation(receipt.decision, f"{lead or 'It was ignored'}: {receipt.reason.rstrip('.')}.")
+
+
+def of_command(tx: Transaction, command: Command) -> Explanation:
+    summary = f"It was accepted as #{command.id}, which is {command.state}."
+    if command.state is State.QUEUED:
+        now = status.of_binding(tx, command.binding, online=True)
+        if reason := now.reason or command.session.pause_reason:
+            summary += f" The agent is paused: {reason}"
+        elif now.running:
+            summary += f" It waits behind #{now.running.id}."
+    posts = tx.exec(select(Post).where(Post.command_id == command.id).order_by(col(Post.id)))
+    return Explanation(
+        Decision.ACCEPTED,
+        summary,
+        command.id,
+        command.state,
+        tuple(audit.latest(tx, command_id=command.id)),
+        tuple(
+            f"post {post.id} is {post.state}"
+            + f": {post.error}" * (post.state is not PostState.SENT and bool(post.error))
+            for post in posts
+        ),
+    )

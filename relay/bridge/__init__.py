@@ -1,0 +1,1 @@
+"""The bridge: it owns the runtimes, and works the queue under a lease."""

@@ -1,0 +1,124 @@
+"""The sessions that this bridge has open, and handing each back once it is idle."""
+
+import asyncio
+import contextlib
+import hashlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import filelock
+import structlog
+
+from relay import supervise
+from relay.bridge.workspace import Workspace
+from relay.protocol import SessionSpec
+from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime
+
+log = structlog.get_logger()
+
+_SHORTEST_RECHECK_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Open:
+    session: OpenSession
+    machine_lock: filelock.BaseFileLock
+
+
+class OpenSessions:
+    def __init__(
+        self, runtimes: Mapping[str, Runtime], workspace: Workspace, lock_folder: Path, release_after: float
+    ) -> None:
+        self.workspace = workspace
+        self._runtimes, self._lock_folder, self._release_after = runtimes, lock_folder, release_after
+        self._open: dict[int, _Open] = {}
+        self._turnstiles: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._releasers: dict[int, asyncio.Task[None]] = {}
+        self._unwanted: set[int] = set()
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return tuple(self._open.keys() - self._unwanted)
+
+    def runtime(self, spec: SessionSpec) -> Runtime:
+        if spec.runtime not in self._runtimes:
+            raise Blocked(Cause.PROGRAM, f"The runtime `{spec.runtime}` is not installed. Install its adapter.")
+        return self._runtimes[spec.runtime]
+
+    @contextlib.asynccontextmanager
+    async def use(self, session_id: int, spec: SessionSpec) -> AsyncIterator[OpenSession]:
+        async with self._turnstiles[session_id]:
+            # With the turnstile held, the releaser cannot be half-way through its work.
+            if releaser := self._releasers.pop(session_id, None):
+                releaser.cancel()
+            self._unwanted.discard(session_id)
+            try:
+                yield await self._opened(session_id, spec)
+            except AgentLost:
+                await self._release(session_id)
+                raise
+            finally:
+                if session_id in self._open:
+                    self._release_later(session_id)
+
+    def release_soon(self, session_id: int) -> None:
+        """Even with background work: nobody could reach that from chat any more."""
+        self._unwanted.add(session_id)
+        if session_id in self._releasers and not self._turnstiles[session_id].locked():
+            self._releasers[session_id].cancel()
+            self._release_later(session_id)
+
+    async def close(self) -> None:
+        await supervise.cancel(self._releasers.values())
+        await asyncio.gather(*(runtime.close() for runtime in self._runtimes.values()))
+        for entry in self._open.values():
+            entry.machine_lock.release()
+
+    async def _opened(self, session_id: int, spec: SessionSpec) -> OpenSession:
+        check_directory = partial(self.workspace.check, attached=spec.directory)
+        if (entry := self._open.get(session_id)) and entry.session.usable:
+            check_directory(entry.session.info.directory)
+            return entry.session
+        await self._release(session_id)
+        assert spec.reference
+        lock = self._lock_on_this_machine(f"{spec.runtime} {spec.reference}")
+        try:
+            self._open[session_id] = _Open(await self.runtime(spec).open(spec.reference, check_directory), lock)
+        except BaseException:
+            lock.release()
+            raise
+        return self._open[session_id].session
+
+    def _lock_on_this_machine(self, name: str) -> filelock.BaseFileLock:
+        """A lease's fence protects the database. This protects the agent, from a relay with another state folder."""
+        self._lock_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = filelock.FileLock(self._lock_folder / hashlib.sha256(name.encode()).hexdigest()[:32])
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.") from None
+        return lock
+
+    def _release_later(self, session_id: int) -> None:
+        work = partial(self._release_when_idle, session_id)
+        self._releasers[session_id] = asyncio.create_task(supervise.supervised("release", work))
+
+    async def _release_when_idle(self, session_id: int) -> None:
+        wait = self._release_after
+        while entry := self._open.get(session_id):
+            await asyncio.sleep(0 if session_id in self._unwanted else wait)
+            async with self._turnstiles[session_id]:
+                if session_id in self._unwanted or not await entry.session.has_background_work():
+                    await self._release(session_id)
+            wait = max(wait, _SHORTEST_RECHECK_SECONDS)
+
+    async def _release(self, session_id: int) -> None:
+        if entry := self._open.pop(session_id, None):
+            try:
+                await entry.session.release()
+            finally:
+                entry.machine_lock.release()
+            log.info("released a session", session=session_id)

@@ -1,0 +1,52 @@
+"""Promise 2: after a crash the agent's own history decides, and no prompt is sent to find out."""
+
+import asyncio
+import contextlib
+
+from relay import supervise
+from relay.bridge.job import Job
+from relay.bridge.open_sessions import OpenSessions
+from relay.protocol import Following
+from runtimes.base import AgentLost, Blocked, Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived
+
+_MOST_FAILURES = 5
+_LOOK_AGAIN_SECONDS = (0.2, 0.5, 1, 1, 2)  # an agent whose relay has died takes a moment to exit
+
+
+async def settle(job: Job, sessions: OpenSessions) -> Finished | Cut | NeverReceived:
+    failures = waits = 0
+    while True:
+        try:
+            finding = await _look(job, sessions)
+        except (AgentLost, Blocked) as error:
+            failures += 1
+            if failures == _MOST_FAILURES:
+                return Cut(f"The agent's history could not be read: {error}")
+            await asyncio.sleep(0.2 * failures)
+            continue
+        if not isinstance(finding, MayBeRunning):
+            return finding
+        if waits == len(_LOOK_AGAIN_SECONDS):
+            await job.report(Following())
+        if waits >= len(_LOOK_AGAIN_SECONDS) and job.interrupt.is_set():
+            job.note = "The relay has stopped waiting, but another process has the session and may still be at work."
+            return Cut("Another process has the session.")
+        wait = _LOOK_AGAIN_SECONDS[min(waits, len(_LOOK_AGAIN_SECONDS) - 1)]
+        await (asyncio.sleep(wait) if job.interrupt.is_set() else supervise.wait_for(job.interrupt, wait))
+        waits += 1
+
+
+async def _look(job: Job, sessions: OpenSessions) -> Finding:
+    assert job.spec.reference, "a command starts only once its session has a reference"
+    try:
+        async with sessions.use(job.lease.session, job.spec) as session:
+            return await session.look_up(job.assignment.tag)
+    except Blocked as blocked:
+        # Without opening the session, its history can still show an end.
+        with contextlib.suppress(Blocked):
+            finding = await sessions.runtime(job.spec).peek(job.spec.reference, job.assignment.tag)
+            if not isinstance(finding, MayBeRunning):
+                return finding
+        if blocked.problem.cause is Cause.BUSY:
+            return MayBeRunning()
+        raise

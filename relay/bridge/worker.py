@@ -1,0 +1,131 @@
+"""The bridge's loop: ask the hub for work, and carry out each assignment."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_fixed
+
+from relay import supervise
+from relay.bridge import recovery
+from relay.bridge.job import Job
+from relay.bridge.open_sessions import OpenSessions
+from relay.bridge.turn import Timing, Turn
+from relay.protocol import Assignment, Created, Hub, Interrupt, Lease, Outcome, Paused, Poll, Returned
+from relay.redact import hide
+from runtimes.base import ACCOUNT_CAUSES, AgentLost, Blocked, Cause, Cut, Problem
+
+log = structlog.get_logger()
+
+_LAST_WORDS_SECONDS = 5
+
+
+def _agent_died(error: BaseException) -> bool:
+    return isinstance(error, AgentLost) or (isinstance(error, Blocked) and error.problem.cause is Cause.PROGRAM)
+
+
+class Bridge:
+    def __init__(self, hub: Hub, name: str, holder: str, sessions: OpenSessions, timing: Timing) -> None:
+        self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
+        self._held: dict[Lease, Job] = {}
+        self._tasks: dict[asyncio.Task[None], Job] = {}
+
+    async def run(self) -> None:
+        while True:
+            interrupting = tuple(lease for lease, job in self._held.items() if job.interrupt.is_set())
+            poll = Poll(self._name, self._holder, tuple(self._held), interrupting, self._sessions.ids)
+            work = await self._hub.poll(poll)
+            for lease in work.ended:
+                if job := self._held.pop(lease, None):
+                    job.interrupt.set()  # if its turn is still running, a newer claim has fenced it out
+            for directive in work.directives:
+                if not isinstance(directive, Interrupt):
+                    self._sessions.release_soon(directive.session)
+                elif job := self._held.get(directive.lease):
+                    job.interrupt.set()
+            for assignment in work.assignments:
+                self._begin(assignment)
+
+    async def drain(self, grace: float, hurry: asyncio.Event) -> None:
+        """Give running turns time to finish, then interrupt them. What is left is recovered at the next start."""
+        turns = [task for task, job in self._tasks.items() if job.assignment.task == "run"]
+        if turns:
+            log.info("waiting for running turns; signal again to interrupt them", turns=len(turns), seconds=grace)
+            waits = [asyncio.create_task(asyncio.wait(turns)), asyncio.create_task(hurry.wait())]
+            await asyncio.wait(waits, timeout=grace, return_when=asyncio.FIRST_COMPLETED)
+            for task in turns:
+                if job := self._tasks.get(task):
+                    job.note = "The relay was stopped before the turn could finish."
+                    job.interrupt.set()
+            await asyncio.wait(turns, timeout=_LAST_WORDS_SECONDS)
+            await supervise.cancel(waits)
+
+    async def close(self) -> None:
+        await supervise.cancel(self._tasks)
+        await self._sessions.close()
+
+    def _begin(self, assignment: Assignment) -> None:
+        job = self._held[assignment.lease] = Job(self._hub, assignment)
+        task = asyncio.create_task(self._work(job))
+        self._tasks[task] = job
+        task.add_done_callback(self._forget)
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        # If it ended without a word, the next poll does not name its lease, and so the hub assigns it again.
+        self._held.pop(self._tasks.pop(task).lease, None)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("an assignment was not reported", exc_info=error)
+
+    async def _work(self, job: Job) -> None:
+        structlog.contextvars.bind_contextvars(command=job.assignment.command)
+        for reference in filter(None, (job.spec.reference, job.spec.like)):
+            hide(reference, "session")
+        try:
+            outcome = await (recovery.settle(job, self._sessions) if job.sent else self._attempt(job))
+        except Blocked as blocked:
+            outcome = Paused(blocked.problem)
+        except AgentLost as lost:
+            outcome = Paused(
+                Problem(Cause.PROGRAM, f"The agent keeps stopping: {lost}. Check that it runs at the desk.")
+            )
+        except Exception:
+            log.exception("the bridge failed")
+            job.note = "The relay itself failed; its log has the details."
+            outcome = Cut("Nothing.") if job.sent else Paused(Problem(Cause.OTHER, job.note))
+        if outcome:
+            await job.report(outcome)
+            if job.assignment.task != "probe":
+                why = outcome.problem.cause if isinstance(outcome, Paused) else getattr(outcome, "status", outcome.kind)
+                log.info(f"{job.assignment.task} ended", outcome=str(why))
+
+    @retry(retry=retry_if_exception(_agent_died), stop=stop_after_attempt(3), wait=wait_fixed(0.2), reraise=True)
+    async def _attempt(self, job: Job) -> Outcome | None:
+        """Raises only while nothing has been sent, so it is safe to repeat."""
+        runtime = self._sessions.runtime(job.spec)
+        if not job.spec.reference:
+            await self._create(job)
+        elif job.assignment.paused_for in ACCOUNT_CAUSES:
+            await runtime.probe(job.spec.reference)
+            return Returned()
+        try:
+            async with self._sessions.use(job.lease.session, job.spec) as session:
+                await session.ready()
+                if job.assignment.task == "probe":
+                    return Returned()
+                prompt = await job.start(str(Path(session.info.directory).resolve()), session.info.permissions)
+                return await Turn(job, session, self._timing).run(prompt) if prompt is not None else None
+        except (AgentLost, Blocked) as error:
+            if not job.sent:
+                raise
+            log.warning("the agent was lost during a turn", error=str(error))
+            job.note = job.note or "The agent's process was lost during this turn."
+            return await recovery.settle(job, self._sessions)
+
+    async def _create(self, job: Job) -> None:
+        assert job.spec.like
+        self._sessions.workspace.check(job.spec.directory, job.spec.directory)
+        reference = await self._sessions.runtime(job.spec).new(job.spec.like, job.spec.directory)
+        hide(reference, "session")
+        await job.report(Created(reference))
+        job.spec = replace(job.spec, reference=reference)

@@ -1,0 +1,33 @@
+"""Where this bridge lets an agent work. A session's reference alone grants nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runtimes.base import Blocked, Cause
+
+
+def check_exists(directory: str, shown_as: str) -> None:
+    # Codex resumes in a deleted directory without complaint, and then every command fails.
+    if not Path(directory).is_dir():
+        message = f"The session's directory, `{shown_as}`, no longer exists. Put it back, or attach another session."
+        raise Blocked(Cause.DIRECTORY, message)
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    allowed_roots: Sequence[Path]
+    trusts_attached: bool  # only in the hub's own process, where the local operator did the attaching
+
+    def check(self, directory: str, attached: str) -> None:
+        """`attached` was a real path when it was stored, so a symlink put in its place since does not pass."""
+        real = Path(directory).resolve()
+        check_exists(directory, real.name)
+        if self.trusts_attached and real == Path(attached):
+            return
+        if not any(real.is_relative_to(root.resolve()) for root in self.allowed_roots):
+            raise Blocked(
+                Cause.DIRECTORY,
+                f"The session now works in `{real.name}`, which is neither where it was attached nor inside "
+                "`allowed_roots`. Attach it again, or add a root.",
+            )

@@ -20,7 +20,7 @@ lint: .venv-dev/installed
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
-	$(DEV)/lint-imports
+	$(DEV)/lint-imports --no-logo
 
 drill: .venv-dev/installed
 	$(DEV)/python -m tests.drill $(if $(SEED),--seed $(SEED))

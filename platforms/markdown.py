@@ -33,9 +33,9 @@ def split(text: str, max_chars: int, max_blocks: int) -> list[str]:
 
 
 def _annotate(text: str) -> list[_Line]:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")  # as the parser counts lines
-    lines = [_Line(line + "\n") for line in text.removesuffix("\n").split("\n")]
-    for token in _PARSER.parse(text):
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")  # as the parser counts lines
+    lines = [_Line(line + "\n") for line in text.split("\n")]
+    for token in _PARSER.parse(text + "\n"):
         if not token.map:
             continue
         first, end = token.map
@@ -46,7 +46,10 @@ def _annotate(text: str) -> list[_Line]:
             reopen = close[:-1] + token.info[:40] + "\n"
             for line in lines[first + 1 : end]:
                 line.reopen, line.close = reopen, close
-            lines[end - 1].ends_fence = token.content.count("\n") == end - first - 2
+            if token.content.count("\n") == end - first - 2:
+                lines[end - 1].ends_fence = True
+            elif end == len(lines):  # the text stops inside it
+                lines.append(_Line(close, reopen=reopen, close=close, ends_fence=True))
         elif token.type == "table_open":
             head = lines[first].text + lines[first + 1].text
             for line in lines[first + 2 : end] if len(head) <= _LONGEST_REPEAT else ():
@@ -86,6 +89,8 @@ def _chunk_end(lines: list[_Line], start: int, max_chars: int, max_blocks: int) 
 def _join(lines: list[_Line], close: str) -> str:
     texts = [lines[0].reopen, *(line.text for line in lines)]
     for index, line in enumerate(lines if lines[0].close else ()):
+        if not line.close:
+            break
         if line.ends_fence:  # reopened outside its list, where its own indentation would not close it
             texts[index + 1] = line.close
             break

@@ -28,8 +28,9 @@ def _new_app(api: Api, bot: str) -> AsyncApp:
     # This variable, perhaps meant for the agent's own project, would switch Bolt to OAuth.
     client_id = os.environ.pop("SLACK_CLIENT_ID", None)
     try:
+        # Bolt sets the level of whichever logger has the app's name.
         return AsyncApp(
-            name="relay", logger=SILENT, client=api.client, authorize=authorize, process_before_response=True
+            name="slack_bolt.relay", logger=SILENT, client=api.client, authorize=authorize, process_before_response=True
         )
     finally:
         if client_id is not None:

@@ -1,0 +1,73 @@
+"""What the subcommands share: the app, its common options, and reaching the installation and its store."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from relay.installation import Installation
+    from relay.store.database import Store
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_config_path: list[Path] = []
+
+
+def _note_config(path: Path | None) -> None:
+    if path:
+        _config_path[:] = [path]
+
+
+_CONFIG_HELP = "The config file.  [default: ~/.config/agent-relay/config.toml]"
+# `--config` may stand before the subcommand or after it.
+ConfigOption = Annotated[Path | None, typer.Option("--config", callback=_note_config, help=_CONFIG_HELP)]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+ChannelArgument = Annotated[str, typer.Argument(help="slack:C0123, 'slack:#name', or the channel's link.")]
+NameOption = Annotated[str | None, typer.Option(help="The agent's name in the channel.")]
+
+
+@app.callback()
+def relay(
+    config: Annotated[
+        Path | None, typer.Option(envvar="RELAY_CONFIG", callback=_note_config, help=_CONFIG_HELP)
+    ] = None,
+) -> None:
+    """Reach an existing coding-agent session from chat."""
+
+
+def load() -> "Installation":
+    from relay.installation import Installation
+
+    return Installation.load(_config_path[0] if _config_path else None)
+
+
+@contextlib.contextmanager
+def open_store(installation: "Installation", *, create: bool = False) -> Iterator["Store"]:
+    """A running service sees any change at once. Only `create` makes a database where there is none."""
+    from relay.store.database import Store
+
+    state = installation.state
+    if create:
+        state.create()
+    with contextlib.closing(Store(state.database if create or state.database.exists() else None)) as store:
+        yield store
+    state.ring()
+
+
+def known_channel(installation: "Installation", store: "Store", written: str) -> str:
+    """A name is tried among the attached channels first, which needs no token and no network."""
+    import asyncio
+
+    from relay import addresses
+    from relay.hub import bindings
+
+    platform, rest, channel = addresses.parse_channel(written)
+
+    async def look_up() -> str:
+        async with installation.platform(platform) as connected:
+            return (await connected.find_channel(rest)).id
+
+    name = "#" + rest.removeprefix("#").lower()
+    return channel or store.run_now(bindings.named_channel, platform, name) or asyncio.run(look_up())

@@ -1,0 +1,116 @@
+"""`relay attach`."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from relay.cli import output, sessions
+from relay.cli.app import ConfigOption, app, load, open_store
+from relay.errors import RelayError, UsageError
+from relay.text import count, excerpt
+
+if TYPE_CHECKING:
+    from platforms.base import ChannelInfo, Message
+    from relay.installation import Installation
+
+
+@dataclass
+class _Found:
+    channel: "ChannelInfo"
+    earlier: list["Message"] = field(default_factory=list)
+    prefix: str = "/agent"
+
+
+@app.command()
+def attach(
+    channel: Annotated[
+        str, typer.Argument(help="slack:C0123, 'slack:#name', the channel's link, or slack:U0123 for direct messages.")
+    ],
+    owner: Annotated[str, typer.Option(help="The id of the person who controls the agent, such as U0123.")],
+    runtime: Annotated[str, typer.Option(help="The kind of agent.")] = "codex",
+    session: Annotated[str | None, typer.Option(help="The session's id, or a unique beginning of it.")] = None,
+    last: Annotated[bool, typer.Option("--last", help="The newest session in this directory.")] = False,
+    name: Annotated[str | None, typer.Option(help="The label on its replies.  [default: the runtime]")] = None,
+    mode: Annotated[
+        Literal["mention", "dedicated"], typer.Option(help="With dedicated, top-level messages need no mention.")
+    ] = "mention",
+    replay_existing: Annotated[
+        bool, typer.Option("--replay-existing", help="Also run what was written in the channel before now.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Replay without asking.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Bind a channel to an existing session."""
+    import asyncio
+
+    from relay import addresses
+    from relay.hub import access, bindings, replay
+    from relay.store.database import Store, Transaction
+    from relay.store.tables import Mode
+
+    session = session.strip() if session else None
+    if bool(session) == last:
+        raise UsageError("Give either --session ID or --last. `relay sessions` lists the ids.")
+    installation, label = load(), name or runtime
+    agent, policy = installation.runtime(runtime), installation.policy
+    bindings.check_name(label)
+    person = addresses.parse_person(owner, addresses.parse_channel(channel)[0])
+    info = asyncio.run(sessions.choose(agent, session))
+    found = asyncio.run(_find(installation, channel, with_history=replay_existing))
+
+    def bind(tx: Transaction, *, trial: bool) -> tuple[list[str], dict[str, str]]:
+        binding = bindings.attach(tx, access.LOCAL_OPERATOR, found.channel, runtime, info, label, person, Mode(mode))
+        queued = replay.replay(tx, policy, binding, found.earlier, found.prefix)
+        result = [f"{each.author}: {excerpt(each.text)}" for each in queued], access.who_can_reach(tx, policy, binding)
+        if trial:
+            tx.rollback()
+        return result
+
+    store: Store
+    if replay_existing:
+        with open_store(installation) as store:
+            _confirm_replay(store.run_now(bind, trial=True)[0], asking=not yes)
+    with open_store(installation, create=True) as store:
+        _, people = store.run_now(bind, trial=False)
+    where = f"{found.channel.name} ({found.channel.id})" if found.channel.name else found.channel.id
+    output.say(f"Attached {label} to {where}, in {mode} mode.")
+    output.say(f"  Session:      {info.reference} ({runtime})")
+    output.say(f"  Directory:    {info.directory}")
+    output.say(f"  It may:       {info.permissions}")
+    output.say(f"  Reachable by: {', '.join(f'{each} ({role})' for each, role in people.items())}")
+    output.say("Everyone in the channel can read its answers.")
+    if found.channel.warning:
+        output.say(found.channel.warning)
+    output.say("Mention the bot to prompt it." if installation.state.ring() else "Next, start `relay serve`.")
+
+
+async def _find(installation: "Installation", written: str, *, with_history: bool) -> _Found:
+    from platforms.base import ChannelInfo, RateLimited, Refused, Unreachable
+    from relay import addresses
+
+    name, rest, channel = addresses.parse_channel(written)
+    enough = None if with_history else channel  # an id needs no look-up
+    if enough and not installation.has_secrets_for(name):
+        return _Found(ChannelInfo(enough, "", "The channel was not checked, since there are no tokens here."))
+    async with installation.platform(name) as platform:
+        try:
+            info = await platform.find_channel(rest)
+            return _Found(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
+        except Refused as refusal:
+            raise RelayError(f"Cannot attach to {written}. {refusal}.") from None
+        except (Unreachable, RateLimited) as error:
+            if not enough:
+                raise RelayError(f"Cannot look up {written}: {error}. Try again, or give its id.") from None
+            return _Found(ChannelInfo(enough, "", f"The channel was not checked: {error}."))
+
+
+def _confirm_replay(messages: list[str], *, asking: bool) -> None:
+    output.say(f"{count(len(messages), 'earlier message')} would run" + (":" if messages else "."))
+    for message in messages:
+        output.say(f"  {message}")
+    if messages and asking:
+        print("Run them? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise RelayError("Nothing was attached. Answer y, or add --yes.")

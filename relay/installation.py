@@ -1,0 +1,59 @@
+"""One installation's config and secrets, and the adapters built from them."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from platforms.base import Platform
+from relay import adapters, addresses, config, secrets
+from relay.errors import RelayError, UsageError
+from relay.hub.access import Policy
+from relay.state_folder import StateFolder
+from runtimes.base import Runtime
+
+
+@dataclass(frozen=True)
+class Installation:
+    config: config.Config
+    secrets: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def load(cls, config_path: Path | None) -> "Installation":
+        loaded = config.load(config_path)
+        return cls(loaded, secrets.take(loaded.path))
+
+    @property
+    def state(self) -> StateFolder:
+        return StateFolder(self.config.settings.state_dir)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(frozenset(self.config.settings.admins), self.config.settings.queue.stale_after)
+
+    def runtime(self, name: str) -> Runtime:
+        if name not in self.config.runtimes:
+            raise UsageError(f"There is no runtime named '{name}'. Choose from: {', '.join(self.config.runtimes)}.")
+        runtime: Runtime = adapters.load(adapters.RUNTIMES, name).create(self.config.runtimes[name])
+        return runtime
+
+    def has_secrets_for(self, platform: str) -> bool:
+        return any(name in self.secrets for name in addresses.adapter_of(platform).secrets)
+
+    def how_to_set_up(self, platform: str) -> str:
+        file = self.config.path.with_name(secrets.FILE_NAME)
+        return (
+            f"{addresses.adapter_of(platform).set_up}\n"
+            f"Put those lines in {file} and run `chmod 600` on it,\nor set them in the environment."
+        )
+
+    @contextlib.asynccontextmanager
+    async def platform(self, name: str) -> AsyncIterator[Platform]:
+        adapter = addresses.adapter_of(name)
+        if missing := [secret for secret in adapter.secrets if secret not in self.secrets]:
+            raise RelayError(f"This needs {' and '.join(missing)}.\n{self.how_to_set_up(name)}")
+        platform = adapter.create(self.config.platforms[name], self.secrets)
+        try:
+            yield platform
+        finally:
+            await platform.close()

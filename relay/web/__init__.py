@@ -1,0 +1,1 @@
+"""What the relay serves over HTTP."""

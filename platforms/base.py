@@ -135,7 +135,7 @@ class Inbox(Protocol):
 
 
 class Platform(Protocol):
-    """Any call may raise a `PlatformError`. None repeats a request by itself, and no post pings anyone."""
+    """Any call may raise a `PlatformError`. Only a read is ever repeated, and no post pings anyone."""
 
     command: str  # how a person starts a control, such as "/agent"
 

@@ -1,8 +1,8 @@
 """Slack's Web API, with its failures sorted into the contract's kinds."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable
+import random
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
@@ -11,6 +11,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, ThreadGone, Unreachable
 from platforms.slack.settings import is_loopback
@@ -66,6 +67,11 @@ def _classify(response: object) -> PlatformError:
     return ThreadGone(f"Slack answered {code}") if code in _THREAD_GONE else SlackRefused(code)
 
 
+def _wait(attempt: RetryCallState) -> float:
+    failure = attempt.outcome.exception() if attempt.outcome else None
+    return (failure.retry_after if isinstance(failure, RateLimited) else 0) + random.uniform(0, 0.25)
+
+
 class Api:
     def __init__(self, url: str, token: str) -> None:
         self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
@@ -87,16 +93,18 @@ class Api:
     async def pages(self, method: str, field: str, **arguments: object) -> AsyncIterator[list[Json]]:
         params = {name: value for name, value in arguments.items() if value is not None} | {"limit": 999}
         while True:
-            try:
-                page = await self.call(self.client.api_call(method, http_verb="GET", params=params))
-            except RateLimited as limit:
-                # Starting a long read again from its first page might never get it finished.
-                await asyncio.sleep(limit.retry_after)
-                continue
+            page = await self._read_page(method, params)
             yield page[field]
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
             params["cursor"] = cursor
+
+    # Starting a long read again from its first page might never get it finished.
+    @retry(
+        retry=retry_if_exception_type((RateLimited, Unreachable)), wait=_wait, stop=stop_after_attempt(3), reraise=True
+    )
+    async def _read_page(self, method: str, params: Mapping[str, object]) -> Json:
+        return await self.call(self.client.api_call(method, http_verb="GET", params=dict(params)))
 
     async def close(self) -> None:
         await self._http.close()

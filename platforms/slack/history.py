@@ -27,7 +27,7 @@ async def replies(api: Api, channel: str, thread: str, since: float = 0) -> list
     return [raw async for page in pages for raw in page]
 
 
-async def written_since(api: Api, channel: str, since: float, known_threads: Sequence[str]) -> list[Json]:
+async def written_since(api: Api, channel: str, since: float, known_threads: Sequence[str], bot: str) -> list[Json]:
     parents: list[Json] = []
     unseen: list[str] = []
     async for page in api.pages("conversations.history", "messages", channel=channel):
@@ -36,10 +36,14 @@ async def written_since(api: Api, channel: str, since: float, known_threads: Seq
             unseen = [thread for thread in known_threads if float(thread) < float(parents[-1]["ts"])]
             break
     found = {raw["ts"]: raw for raw in parents}
-    for thread in [raw["ts"] for raw in parents if float(raw.get("latest_reply", 0)) > since] + unseen:
+    # Each thread costs a call, out of fifty a minute, and most hold nothing but our own answer.
+    with_news = [
+        raw for raw in parents if float(raw.get("latest_reply", 0)) > since and raw.get("reply_users") != [bot]
+    ]
+    for thread in [raw["ts"] for raw in with_news] + unseen:
         with contextlib.suppress(ThreadGone):
             found |= {raw["ts"]: raw for raw in await replies(api, channel, thread, since)}
-    return [raw for ts, raw in found.items() if float(ts) > since]
+    return [raw for ts, raw in found.items() if float(ts) > since and raw.get("user") != bot]
 
 
 async def reread(api: Api, channel: str, messages: Mapping[str, str | None]) -> list[Json]:

@@ -17,7 +17,7 @@ METADATA_TYPE = "agent_relay_post"
 # Entities are shown undecoded inside code, so a mention is broken with a zero-width space instead.
 _MENTION = re.compile(
     r"(?<=<)(?=@|!(?!--|doctype|\[CDATA\[))"  # <@U0123>, <!channel>
-    r"|(?<=[;\\(])(?=@[UW][A-Z0-9]{2}|!(?:here|channel|everyone|subteam))"  # the same behind an escape, or as a link
+    r"|(?<=[;\\(])(?=(?-i:@[UW][A-Z0-9]{2})|!(?:here|channel|everyone|subteam))"  # escaped, or as a link
     r"|(?<=@)(?=(?:here|channel|everyone)\b)",
     re.IGNORECASE,
 )

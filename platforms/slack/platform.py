@@ -115,8 +115,8 @@ class SlackPlatform:
 
     async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
         bot = await self._bot()
-        found = await history.written_since(self._api, local(channel), since, threads)
-        return [incoming.parse(local(channel), raw, bot) for raw in found if raw.get("user") != bot]
+        found = await history.written_since(self._api, local(channel), since, threads, bot)
+        return [incoming.parse(local(channel), raw, bot) for raw in found]
 
     async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
         bot = await self._bot()

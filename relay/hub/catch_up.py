@@ -23,7 +23,7 @@ from relay.store.tables import Channel, Command, Gate, State
 log = structlog.get_logger()
 
 _LONGEST_WAIT_SECONDS = {Gate.REREAD: 5, Gate.CATCH_UP: 30}
-_CLOCK_MARGIN_SECONDS = 300  # each scan overlaps the last, as the platform's clock is not ours
+_CLOCK_MARGIN_SECONDS = 60  # each scan overlaps the last, as the platform's clock is not ours
 _LATE_SECONDS = 30
 _KNOWN_THREADS = 50
 _BATCH = 100

@@ -97,7 +97,8 @@ class Permissions:
             plan_mode=self.plan_mode or (applied.get("collaboration_mode") or {}).get("mode") == "plan",
         )
 
-    def resume_overrides(self) -> Json:
+    def overrides(self) -> Json:
+        """As a start or a resume takes them."""
         overrides: Json = {"approvalPolicy": self.approval, "approvalsReviewer": self.reviewer}
         if self.profile:
             return overrides | {"permissions": self.profile}
@@ -110,23 +111,6 @@ class Permissions:
             }
             overrides["config"] = {"sandbox_workspace_write": workspace}
         return overrides | {"sandbox": _MODES.get(self.level)}
-
-    def sandbox_update(self) -> Json:
-        """The sandbox, as `thread/settings/update` takes it."""
-        if self.profile:
-            return {"permissions": self.profile}
-        if self.level is Level.FULL:
-            return {"sandboxPolicy": {"type": "dangerFullAccess"}}
-        if self.level is not Level.WORKSPACE:
-            return {"sandboxPolicy": {"type": "readOnly"}}
-        policy = {
-            "type": "workspaceWrite",
-            "networkAccess": self.network,
-            "writableRoots": sorted(self.roots),
-            "excludeSlashTmp": not self.slash_tmp,
-            "excludeTmpdirEnvVar": not self.tmpdir,
-        }
-        return {"sandboxPolicy": policy}
 
     def describe(self) -> str:
         also = "".join(f" and in {Path(root).name}" for root in sorted(self.roots))

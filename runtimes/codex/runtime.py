@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
@@ -29,8 +30,10 @@ def _refusal(error: RpcError) -> Blocked:
     return Blocked(Cause.OTHER, f"Codex refused: {text}. Check that the session opens with `codex resume`.")
 
 
-def _plan_mode(thread: Json) -> Json:
-    return {"mode": "plan", "settings": {"model": thread["model"], "reasoning_effort": thread.get("reasoningEffort")}}
+async def _enter_plan_mode(server: AppServer, opened: Json) -> None:
+    mode = {"mode": "plan", "settings": {"model": opened["model"], "reasoning_effort": opened.get("reasoningEffort")}}
+    thread = opened["thread"]["id"]
+    await server.call_and_hear("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
 
 
 class CodexRuntime:
@@ -69,27 +72,21 @@ class CodexRuntime:
                 if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
                     raise
                 old, permissions = {}, Permissions()  # `new` is the way out of a lost session: start narrow
-            effort = old.get("reasoningEffort")
-            # Starting with write access would mark the project as trusted in the user's config, so that comes after.
-            started = await server.call(
-                "thread/start",
-                cwd=directory,
-                sandbox="read-only",
-                model=old.get("model"),
-                modelProvider=old.get("modelProvider"),
-                config={"model_reasoning_effort": effort} if effort else None,
-                approvalPolicy=permissions.approval,
-                approvalsReviewer=permissions.reviewer,
-            )
+            overrides = permissions.overrides()
+            # Unless told how far to trust the project, Codex would write it into the user's config as trusted.
+            # This holds only until the unload below.
+            config = overrides.pop("config", {}) | {"projects": {directory: {"trust_level": "untrusted"}}}
+            if effort := old.get("reasoningEffort"):
+                config["model_reasoning_effort"] = effort
+            model = {"model": old.get("model"), "modelProvider": old.get("modelProvider")}
+            started = await server.call("thread/start", cwd=directory, config=config, **model, **overrides)
             reference: str = started["thread"]["id"]
-            if permissions.level or permissions.profile or permissions.plan_mode:
-                update = permissions.sandbox_update()
-                update["collaborationMode"] = _plan_mode(started) if permissions.plan_mode else None
-                await server.call_and_hear("thread/settings/update", "thread/settings/updated", reference, **update)
             # Codex stores nothing of a session until it has an item.
             note = [{"type": "input_text", "text": "This session was started from chat."}]
             item = {"type": "message", "role": "developer", "content": note}
             await server.call("thread/inject_items", threadId=reference, items=[item])
+            if permissions.plan_mode:
+                await _enter_plan_mode(server, started)
             await server.unload(reference)
         return reference
 
@@ -100,7 +97,7 @@ class CodexRuntime:
             if (await server.call("thread/queue/list", threadId=reference))["data"]:
                 message = "The session has prompts queued at the desk, which opening it would run. Resume it there."
                 raise Blocked(Cause.BUSY, message)
-            overrides = last.permissions.resume_overrides()
+            overrides = last.permissions.overrides()
             resumed = await server.call(
                 "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
             )
@@ -189,11 +186,8 @@ class CodexRuntime:
             raise Blocked(Cause.SESSION, "Codex opened another session or directory than the recorded one.")
         permissions = Permissions.parse(resumed)
         if last.permissions.plan_mode and not permissions.plan_mode:
-            mode = _plan_mode(resumed)
-            await server.call_and_hear(
-                "thread/settings/update", "thread/settings/updated", reference, collaborationMode=mode
-            )
-            permissions = Permissions.parse(resumed | {"collaborationMode": mode})
+            await _enter_plan_mode(server, resumed)
+            permissions = replace(permissions, plan_mode=True)
         if permissions.wider_than(last.permissions):
             raise Blocked(
                 Cause.PERMISSIONS,

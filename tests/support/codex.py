@@ -98,6 +98,23 @@ class Codex:
             process.stdin.close()
             await process.wait()
 
+    @asynccontextmanager
+    async def holding(self, reference, **settings):
+        async with self.other_program() as other:
+            await other.call("thread/resume", threadId=reference, excludeTurns=True, **settings)
+            yield other
+
+    async def sessions_of_every_reach(self):
+        planning = await self.start_session(sandbox="read-only", approvalPolicy="untrusted")
+        async with self.holding(planning) as other:
+            await other.turn(planning, "plan", collaborationMode={"mode": "plan", "settings": {"model": "gpt-5.5"}})
+        return [
+            planning,
+            await self.start_session(permissions=":workspace", approvalPolicy="on-request"),
+            await self.exec("-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true", "hello"),
+            await self.exec("-s", "danger-full-access", "hello"),
+        ]
+
     async def start_session(self, prompt="hello from the desk", **settings):
         """A session with settings that `codex exec` cannot give, such as asking for approval."""
         async with self.other_program() as other:

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import socket
 
 from aiohttp import web
 
@@ -20,12 +19,6 @@ async def until(condition, timeout=30.0, what=None):
         if loop.time() > deadline:
             raise AssertionError(f"never happened: {what or inspect.getsource(condition).strip()}")
         await asyncio.sleep(0.02)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class LoopbackServer:

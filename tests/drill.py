@@ -1,0 +1,206 @@
+"""The drill: many messages to the real Codex, while processes are killed and Slack misbehaves.
+
+It counts from outside, at the loopback model and Slack, and never reads the relay's database.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import itertools
+import random
+import re
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.support.loopback import until
+from tests.support.model import Gate, say, shell
+from tests.support.rig import open_rig
+from tests.support.slack import MENTION, label_of, text_of
+from tests.support.slack_api import LOSE_REQUEST, LOSE_RESPONSE
+
+CHANNELS = [f"C{number}" for number in range(1, 6)]
+JOB = re.compile(r"job (\d+)\.")
+FAULT_CHANCE = 0.02  # of each kind, on each call
+MOST_BACKLOG = 25
+
+
+@dataclass(frozen=True)
+class Score:
+    without_outcome: int
+    run_twice: int
+    doubled_replies: int
+    out_of_order: int
+    uncertain: int
+    failed: int
+
+    @property
+    def clean(self):
+        return not (self.without_outcome or self.run_twice or self.doubled_replies or self.out_of_order)
+
+
+def score(written, prompts, posts):
+    """`written` gives each job's (channel, thread); `posts` are (channel, thread, label, text), in order."""
+    ran = [int(job[1]) for prompt in prompts if (job := JOB.search(prompt))]
+    answers = [(int(job[1]), post) for post in posts if (job := JOB.fullmatch(post[3].removeprefix("done: ")))]
+    uncertain = [post for post in posts if post[3].startswith("The outcome is uncertain")]
+    failed = [post for post in posts if post[3].startswith("The turn failed")]
+    # A notice does not name its job, but its label names one command in that thread.
+    owed = Counter(written) - Counter(
+        written[job] for job in {job for job, post in answers if post[:2] == written[job]}
+    )
+    answered_labels = {post[2] for _, post in answers}
+    owed -= Counter(post[:2] for post in {post[:3] for post in uncertain + failed if post[2] not in answered_labels})
+    outcomes = [post[2] for post in (*uncertain, *failed, *(post for _, post in answers))]
+    return Score(
+        without_outcome=owed.total(),
+        run_twice=len(ran) - len(set(ran)),
+        doubled_replies=max(len(outcomes) - len(set(outcomes)), len(answers) - len(dict(answers))),
+        out_of_order=_reversals(ran, written) + _reversals([job for job, _ in answers], written),
+        uncertain=len(uncertain),
+        failed=len(failed),
+    )
+
+
+def _reversals(jobs, written):
+    by_channel = defaultdict(list)
+    for job in dict.fromkeys(jobs):
+        by_channel[written[job][0]].append(job)
+    return sum(earlier > later for order in by_channel.values() for earlier, later in itertools.pairwise(order))
+
+
+class Drill:
+    def __init__(self, rig, seed):
+        self.rig, self.slack = rig, rig.slack
+        # Apart, so that the schedule is the same for a seed however many calls the relay makes.
+        self.schedule, self.faults = random.Random(seed), random.Random(f"faults {seed}")
+        self.said, self.done, self.gates = [], Counter(), {}
+
+    def score(self):
+        written = [(said.channel, said.raw.get("thread_ts", said.ts)) for said in self.said]
+        posts = [
+            (channel, post.get("thread_ts"), label_of(post), text_of(post))
+            for channel in CHANNELS
+            for post in self.slack.posts(channel)
+        ]
+        return score(written, self.rig.prompts(), posts)
+
+    async def run(self, messages, kills):
+        self.slack.channels = {channel: channel.lower() for channel in CHANNELS}
+        for channel in CHANNELS:
+            await self.rig.attach(channel=f"slack:{channel}")
+        self.slack.rates = None  # days of reconnections are squeezed into minutes; 429s come at random instead
+        self.slack.random_fault, self.rig.model.override = self._fault, self._model_step
+        await self.rig.serve()
+        for kill in range(1, kills + 1):
+            due = messages * kill // kills
+            await self._backlog_below(MOST_BACKLOG)
+            if kill % 10 == 0 and due - len(self.said) >= 3:
+                await self._reorder()
+            share = max(due - len(self.said), 0)
+            before = self.schedule.randint(share // 2, share)
+            await self._send(before)
+            await asyncio.sleep(self.schedule.uniform(0, 0.5))
+            await self._kill()
+            await self._send(share - before)  # perhaps to nobody
+            if self.rig.service.process.returncode is not None:
+                await self.rig.serve()
+            self._redeliver()
+        await self._backlog_below(1)
+        await self.rig.service.stop()  # flushes the outbox, and so shows any reply that was about to be doubled
+        return self.score()
+
+    async def _backlog_below(self, limit):
+        with contextlib.suppress(AssertionError):  # the score will show it
+            await until(lambda: self.score().without_outcome < limit, timeout=90)
+
+    def _write(self, channel):
+        earlier = [said for said in self.said if said.channel == channel]
+        thread = self.schedule.choice(earlier) if earlier and self.schedule.random() < 0.3 else None
+        text = f"job {len(self.said)}."
+        self.said.append(self.slack.write(text if thread else f"{MENTION} {text}", channel=channel, thread=thread))
+        return self.said[-1]
+
+    async def _send(self, number):
+        for _ in range(number):
+            said = self.slack.deliver(self._write(self.schedule.choice(CHANNELS)))
+            chance = self.schedule.random()
+            if chance < 0.15:
+                self.done["repeated events"] += 1
+                self.slack.redeliver(said.envelope)
+            elif chance < 0.2 and self.slack.sockets:
+                self.done["dropped sockets"] += 1
+                self.slack.drop_sockets()
+            await asyncio.sleep(self.schedule.uniform(0, 0.1))
+
+    async def _reorder(self):
+        """Behind a running turn: an idle agent starts on whichever message comes first, and rightly."""
+        channel = self.schedule.choice(CHANNELS)
+        gate = self.gates[len(self.said)] = Gate(say(f"done: job {len(self.said)}."))
+        self.slack.deliver(self._write(channel))
+        with contextlib.suppress(AssertionError):
+            await until(gate.reached.is_set, timeout=60, what="the turn to hold")
+            for said in reversed([self._write(channel), self._write(channel)]):
+                await self.slack.acked(self.slack.deliver(said).envelope)
+            self.done["reordered pairs"] += 1
+        gate.open()
+
+    def _redeliver(self):
+        """As Slack does with what was never acknowledged. Some of it never comes again."""
+        for said in self.said[-20:]:
+            if said.envelope and not said.acked and self.faults.random() < 0.3:
+                said.envelope = self.slack.redeliver(said.envelope)
+
+    async def _kill(self):
+        agents = self.rig.service.children() if self.schedule.random() < 0.4 else []
+        with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+            agents[0].kill()
+            self.done["agent kills"] += 1
+            return
+        await self.rig.service.kill()
+        self.done["relay kills"] += 1
+
+    def _fault(self, method):
+        if method == "auth.test" or self.faults.random() > 4 * FAULT_CHANCE:
+            return None
+        fault = self.faults.choice([429, 500, LOSE_RESPONSE, LOSE_REQUEST])
+        self.done[{LOSE_RESPONSE: "lost responses", LOSE_REQUEST: "lost requests"}.get(fault, f"{fault}s")] += 1
+        return fault
+
+    def _model_step(self, request):
+        job = int(JOB.search(request.prompt)[1])
+        if job in self.gates:
+            return self.gates[job]
+        gate = Gate(shell("true") if request.opens_turn and job % 10 == 0 else say(f"done: job {job}."))
+        asyncio.get_running_loop().call_later(self.faults.uniform(0, 0.2), gate.open)
+        return gate
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--messages", type=int, default=500)
+    parser.add_argument("--kills", type=int, default=100)
+    options = parser.parse_args()
+    print(f"seed {options.seed}: {options.messages} messages, {options.kills} kills", flush=True)
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_rig(Path(folder)) as rig:
+            drill = Drill(rig, options.seed)
+            result = await drill.run(options.messages, options.kills)
+        if not result.clean:
+            print(*(service.log for service in rig.services), sep="\n", file=sys.stderr)
+        for name, number in (*sorted(drill.done.items()), ("messages", len(drill.said)), *vars(result).items()):
+            print(f"{number:6} {name.replace('_', ' ')}")
+        print(f"{'passed' if result.clean else 'FAILED'} in {time.monotonic() - began:.0f} s")
+        rig.check_promises()
+    return not result.clean
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))

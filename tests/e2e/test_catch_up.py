@@ -1,0 +1,190 @@
+"""What was written, edited or deleted while the relay was away."""
+
+import signal
+import time
+
+import pytest
+
+from tests.support.loopback import until
+from tests.support.slack import MENTION, buttons_of
+from tests.support.slack_api import Hold
+
+
+async def test_missed_messages_run_once_in_order_ahead_of_live_ones_by_the_usual_rules(rig):
+    slack = rig.slack
+    slack.write(f"{MENTION} before the attach")
+    await rig.start()
+    old_thread = await slack.mention("zero")
+    await rig.settled()
+    await rig.service.kill()
+    slack.page_size = 3
+    missed = [
+        slack.write(f"{MENTION} one"),
+        slack.write("two", thread=old_thread),
+        slack.write(f"{MENTION} three"),
+    ]
+    slack.write("four", thread=missed[0])
+    slack.write(f"{MENTION} a stranger's", "USTRANGER")
+    slack.write(f"{MENTION} a bot's", bot_id="B9")
+    control = slack.write(f"{MENTION} detach")
+    slack.fail("conversations.replies", 500)
+    slack.fail("conversations.history", hold := Hold())
+
+    await rig.serve()
+    await hold.reached.wait()
+    live = await slack.mention("five")
+    await slack.acked(slack.deliver(missed[2]).envelope)
+    hold.released.set()
+    await live.reply()
+    slack.drop_sockets()
+    await until(lambda: rig.service.log.count("caught up") == 2)
+    await rig.settled()
+
+    assert rig.prompts() == ["zero", "one", "two", "three", "four", "five"]
+    assert len(control.texts) == 1 and "was not carried out" in control.texts[0]
+    assert "Idle" in await slack.slash("status")
+    assert len(slack.private_texts("USTRANGER")) == 1
+
+
+async def test_a_redelivered_control_from_before_the_gap_is_not_replayed(rig):
+    await rig.start()
+    rig.slack.fail("conversations.history", Hold(), times=2)
+    rig.slack.deaf.add(rig.slack.sockets[0][0])
+    control = rig.slack.deliver(rig.slack.write(f"{MENTION} detach"))
+    rig.slack.drop_sockets()
+    await until(lambda: rig.service.log.count("] connected to Slack") == 2)
+
+    rig.slack.redeliver(control.envelope)
+    assert "was not carried out" in await control.reply()
+
+
+async def test_a_sleep_is_noticed_and_what_it_missed_is_run(rig):
+    await rig.start()
+    await until(lambda: "caught up" in rig.service.log)
+    rig.service.process.send_signal(signal.SIGSTOP)
+    missed, asleep_at = rig.slack.write(f"{MENTION} while asleep"), time.monotonic()
+    await until(lambda: time.monotonic() - asleep_at > 11)  # the sleep itself is the input here
+    rig.service.process.send_signal(signal.SIGCONT)
+
+    assert await missed.reply(timeout=60) == "echo: while asleep"
+    assert "the machine slept" in rig.service.log
+    assert len(rig.slack.sockets) == 1
+
+
+@pytest.mark.slow
+async def test_a_catch_up_that_fails_holds_messages_for_thirty_seconds_at_most_and_keeps_its_cursor(rig):
+    await rig.start()
+    await until(lambda: "caught up" in rig.service.log)
+    await rig.slack.slash("pause")
+    stored = await rig.slack.mention("stored")
+    await rig.service.stop()
+    await rig.relay("resume")
+    cursor = rig.query("SELECT cursor FROM channel")
+    missed = rig.slack.write(f"{MENTION} missed")
+    fault = rig.slack.fail("conversations.history", 500, times=float("inf"))
+    await rig.serve()
+    live = await rig.slack.mention("live")
+
+    await stored.reply(timeout=15)
+    assert live.texts == []
+    await live.reply(timeout=40)
+    assert rig.query("SELECT cursor FROM channel") == cursor
+    fault.times = 0
+    assert await missed.reply() == "echo: missed"
+
+
+async def test_the_relay_starts_without_a_network_and_exits_when_its_token_is_revoked(rig):
+    await rig.attach()
+    rig.slack.fail("auth.test", 503, times=3)
+    rig.slack.fail("apps.connections.open", 429)
+    await rig.serve()
+    assert await (await rig.slack.mention("hello")).reply() == "echo: hello"
+
+    rig.slack.fail("apps.connections.open", "token_revoked")
+    rig.slack.drop_sockets()
+    assert await rig.service.exited() == 1
+    assert "Slack rejected SLACK_APP_TOKEN (token_revoked)" in rig.service.log
+
+
+@pytest.mark.parametrize("away", [False, True])
+async def test_edits_and_deletions_change_only_waiting_messages(rig, away):
+    slack = rig.slack
+    await rig.start()
+    gate = rig.model.hold("started")
+    started = await slack.mention("started")
+    await gate.reached.wait()
+    edited, deleted, too_long = [await slack.mention(text) for text in ("typo", "regretted", "short")]
+    deleted_reply = await slack.say("a regretted reply", thread=started)
+    if away:
+        await rig.service.kill()
+
+    await slack.edit(started, f"{MENTION} too late", deliver=not away)
+    await slack.edit(edited, f"{MENTION} corrected", deliver=not away)
+    await slack.edit(too_long, "x" * 100_001, deliver=not away)
+    for said in (deleted, deleted_reply):
+        await slack.delete(said, deliver=not away)
+    gate.open()
+    if away:
+        await rig.serve()
+    await rig.settled()
+
+    assert rig.prompts() == ["started", "corrected"]
+    assert "Cancelled: its message was deleted." in started.texts
+    assert slack.private_texts("UOWNER") == ["#3 was cancelled: its message was deleted."]
+    assert "100,001 characters" in too_long.texts[0]
+
+
+async def test_a_stale_message_is_held_for_a_person(rig):
+    await rig.attach()
+    written = [rig.slack.write(f"{MENTION} old {number}") for number in range(2)]
+    rig.configure(queue={"stale_after": "3s"})
+    await until(lambda: time.time() - float(written[1].ts) > 3)
+    await rig.serve()
+
+    run, skip = [await said.post_with("was held") for said in written]
+    assert list(buttons_of(run)) == ["Run", "Skip"]
+    await (await rig.slack.mention("fresh")).reply()
+    await rig.slack.click(run, "Run")
+    await rig.slack.click(skip, "Skip")
+    await rig.settled()
+    assert rig.prompts() == ["fresh", "old 0"]
+
+
+async def test_replay_existing_shows_how_many_and_asks_first(rig):
+    await rig.serve()
+    first = await rig.slack.mention("first")  # refused for now: nothing is attached
+    rig.slack.write("second", thread=first)
+    for text, user in ((f"{MENTION} detach", "UOWNER"), (f"{MENTION} mine", "USTRANGER"), ("chatter", "UOWNER")):
+        rig.slack.write(text, user)
+    await rig.codex.exec("hello")
+    attach = ("attach", "slack:C1", "--last", "--owner", "UOWNER", "--replay-existing")
+
+    declined = await rig.run(*attach, typed="n\n")
+    assert (declined.status, declined.out.splitlines()[0]) == (1, "2 earlier messages would run:")
+    assert (await rig.json("status"))["bindings"] == rig.states() == []
+
+    await rig.relay(*attach, typed="y\n")
+    await rig.settled()
+    assert rig.prompts() == ["first", "second"]
+    await rig.relay("detach", "slack:C1")
+    assert (await rig.relay(*attach, "--yes")).startswith("0 earlier messages would run.")
+
+
+async def test_why_explains_any_message_and_a_bad_event_blocks_none(rig):
+    await rig.start()
+    rig.slack.event({"type": "message", "channel": "C1", "user": "UOWNER", "ts": "not a time"})
+    cases = {
+        "accepted as #1, which is completed": await rig.slack.mention("hello"),
+        "ignored: it does not mention the bot": await rig.slack.say("chatter"),
+        "ignored: it was posted by a bot": await rig.slack.mention("hello", bot_id="B9"),
+        "refused: its author has no access": await rig.slack.mention("hello", "USTRANGER"),
+        "a control: status": await rig.slack.mention("status"),
+        "never saw it, and no agent is attached": rig.slack.write("unseen", channel="C2"),
+    }
+    await rig.settled()
+
+    for words, said in cases.items():
+        assert words in await rig.relay("why", said.link)
+    steps = (await rig.json("why", "#1"))["steps"]
+    assert [step["action"] for step in steps] == ["queued", "claimed", "running", "completed"]
+    assert (await rig.run("why", "yesterday's")).status == 2

@@ -1,0 +1,270 @@
+"""Promises 1 to 3, with the relay or the agent killed at each step from a message's arrival to its reply."""
+
+import contextlib
+import signal
+import sqlite3
+
+import psutil
+import pytest
+
+from tests.support.codex import CODEX
+from tests.support.loopback import until
+from tests.support.model import Gate, say, shell
+from tests.support.slack import MENTION, buttons_of
+from tests.support.slack_api import Hold
+
+
+@contextlib.contextmanager
+def database_locked(rig):
+    with contextlib.closing(sqlite3.connect(rig.state / "relay.db", isolation_level=None)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def sent_to_codex(rig):
+    log = rig.root / "tamper.log"
+    return log.read_text() if log.exists() else ""
+
+
+def history_has(rig, words):
+    return any(words in file.read_text() for file in rig.codex.home.glob(".codex/sessions/**/*.jsonl"))
+
+
+async def before_it_is_stored(rig, set_rules, said):
+    with database_locked(rig):
+        rig.slack.deliver(said())
+        await until(lambda: "was not acknowledged" in rig.service.log)
+        await rig.service.kill()
+
+
+async def while_it_is_queued(rig, set_rules, said):
+    rig.slack.fail("conversations.history", hold := Hold())
+    rig.slack.drop_sockets()
+    await hold.reached.wait()
+    await rig.slack.acked(rig.slack.deliver(said()).envelope)
+    assert rig.states() == ["queued"]
+
+
+async def while_the_session_opens(rig, set_rules, said):
+    set_rules(drop_in="thread/resume")
+    rig.slack.deliver(said())
+    await until(lambda: "thread/resume" in sent_to_codex(rig))
+    assert rig.states() == ["claimed"]
+
+
+async def before_the_prompt_arrives(rig, set_rules, said):
+    set_rules(drop_in="turn/start")
+    rig.slack.deliver(said())
+    await until(lambda: "turn/start" in sent_to_codex(rig))
+    assert rig.states() == ["running"]
+
+
+async def before_the_answer_is_stored(rig, set_rules, said):
+    set_rules(drop_out="turn/completed")
+    rig.slack.deliver(said())
+    await until(lambda: history_has(rig, '"last_agent_message":"echo: the one job"'))
+    assert rig.states() == ["running"]
+
+
+async def before_the_reply_is_posted(rig, set_rules, said):
+    rig.slack.fail("chat.postMessage", hold := Hold())
+    rig.slack.deliver(said())
+    await hold.reached.wait()
+    assert rig.slack.posts() == []
+
+
+async def before_the_post_is_recorded(rig, set_rules, said):
+    rig.slack.fail("chat.postMessage", hold := Hold(after_effect=True))
+    rig.slack.deliver(said())
+    await hold.reached.wait()
+    assert len(rig.slack.posts()) == 1
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        before_it_is_stored,
+        while_it_is_queued,
+        while_the_session_opens,
+        before_the_prompt_arrives,
+        before_the_answer_is_stored,
+        before_the_reply_is_posted,
+        before_the_post_is_recorded,
+    ],
+)
+async def test_a_message_runs_once_and_is_answered_once_if_the_relay_is_killed(rig, reach):
+    set_rules = rig.tamper_with_codex()
+    await rig.start()
+    await until(lambda: "caught up" in rig.service.log)
+    written = []
+
+    def said():
+        written.append(rig.slack.write(f"{MENTION} the one job"))
+        return written[0]
+
+    await reach(rig, set_rules, said)
+    if rig.service.process.returncode is None:
+        await rig.service.kill()
+    set_rules()
+    await rig.serve()
+
+    (asked,) = written
+    await asked.reply(timeout=20)  # well inside a lease: it was taken back, not waited out
+    await rig.slack.acked(rig.slack.redeliver(asked.envelope))
+    await rig.settled()
+    assert asked.texts == ["echo: the one job"]
+    assert len(rig.model.turns("the one job")) == 1
+
+
+async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_the_queue_moves_on(rig):
+    await rig.attach()
+    await rig.relay("grant", "slack:C1", "UMEMBER")
+    await rig.serve()
+    rig.model.on("risky", [say("Starting.", "commentary"), shell("echo step one")], first := Gate(), second := Gate())
+    risky = await rig.slack.mention("risky")
+    await first.reached.wait()
+    behind = [await rig.slack.mention(f"behind {number}") for number in range(10)]
+
+    await rig.service.kill()
+    await rig.serve()
+
+    notice = await risky.post_with("uncertain")
+    assert "echo step one" in risky.texts[0] and "Last said: Starting." in risky.texts[0]
+    await rig.settled()
+    assert [said.texts for said in behind] == [[f"echo: behind {number}"] for number in range(10)]
+    assert len(rig.model.turns("risky")) == 1
+    await until(lambda: risky.marks == ["question"])
+
+    await rig.service.kill()
+    await rig.serve()
+    buttons = buttons_of(notice)
+    assert list(buttons) == ["Retry", "Skip"]
+    assert "do not have access" in await rig.slack.click(notice, "Retry", "USTRANGER")
+    assert "Only an operator" in await rig.slack.click(notice, "Retry", "UMEMBER")
+    assert await rig.slack.click(notice, "Retry") == "#1 is queued again."
+    await second.reached.wait()
+    await until(lambda: not buttons_of(notice))
+
+    rig.service.children()[0].kill()  # this time the agent dies
+    await until(lambda: len(risky.posts) == 2)
+    assert "uncertain. The agent's process was lost" in risky.texts[1]
+    assert "earlier attempt" in await rig.slack.click(notice, buttons["Retry"])
+    assert await rig.slack.click(risky.posts[1], "Skip") == "Cancelled #1."
+    await rig.settled()
+    assert risky.texts[2:] == ["Cancelled by @Olive Owner."]
+    assert len(rig.model.turns("risky")) == 2
+
+
+async def test_a_turn_that_survived_the_relay_is_followed_to_its_end(rig):
+    set_rules = rig.tamper_with_codex()
+    set_rules(outlive=True)
+    await rig.start()
+    gate = rig.model.hold("survivor")
+    asked = await rig.slack.mention("survivor")
+    await gate.reached.wait()
+
+    await rig.service.kill()
+    await rig.serve()
+    set_rules()
+    await asked.reply("another process has the session")
+    assert rig.states() == ["running"]
+    gate.open()
+
+    await asked.reply("finished survivor")
+    assert len(rig.model.turns("survivor")) == 1
+
+
+async def test_a_killed_agent_leaves_no_shell_command_behind(rig):
+    await rig.start(reference=await rig.codex.exec("-s", "danger-full-access", "hello"))
+    rig.model.on("long", shell("sleep 4003; echo done"))
+    asked = await rig.slack.mention("long")
+    await until(lambda: rig.running("sleep", "4003"))
+
+    rig.service.children()[0].kill()
+
+    await asked.reply("uncertain")
+    assert rig.running("sleep", "4003") == []
+    assert await (await rig.slack.mention("next")).reply() == "echo: next"
+    rig.service.children()[0].kill()  # and now while idle
+    assert await (await rig.slack.mention("again")).reply() == "echo: again"
+
+
+async def test_a_prompt_that_always_kills_the_agent_fails_and_blocks_nothing(rig):
+    rig.tamper_with_codex()(exit_in="poison")
+    await rig.start()
+    poison, harmless = await rig.slack.mention("poison"), await rig.slack.mention("harmless")
+
+    assert "never received the message" in await poison.reply()
+    assert await harmless.reply() == "echo: harmless"
+    assert rig.model.turns("poison") == []
+
+
+async def test_sigterm_stops_intake_lets_the_turn_finish_and_flushes_the_outbox(rig):
+    await rig.start()
+    gate = rig.model.hold("slow")
+    running = await rig.slack.mention("slow")
+    await gate.reached.wait()
+    queued = await rig.slack.mention("queued")
+
+    rig.service.process.terminate()
+    await until(lambda: not rig.slack.sockets)
+    rig.slack.fail("chat.postMessage", 429)
+    gate.open()
+
+    assert await rig.service.exited() == 0
+    assert (running.texts, running.marks, queued.texts) == (["finished slow"], ["white_check_mark"], [])
+    assert [process for process in rig.processes() if str(CODEX) in process.cmdline()] == []
+    await rig.serve()
+    assert await queued.reply() == "echo: queued"
+
+
+@pytest.mark.parametrize(("grace", "signals"), [("200ms", 1), ("1h", 2)])
+async def test_a_turn_that_outlasts_the_grace_is_interrupted_and_can_be_retried(rig, grace, signals):
+    await rig.start(queue={"shutdown_grace": grace})
+    gate = rig.model.hold("endless")
+    asked = await rig.slack.mention("endless")
+    await gate.reached.wait()
+
+    for _ in range(signals):
+        rig.service.process.send_signal(signal.SIGINT)
+        await until(lambda: "waiting for running turns" in rig.service.log)
+
+    assert await rig.service.exited() == 0
+    assert "The relay was stopped" in asked.texts[0]
+    assert list(buttons_of(asked.posts[0])) == ["Retry"]
+
+
+@contextlib.contextmanager
+def disk_full(rig):
+    """No file of the relay's may grow, which to SQLite is a failed write like any other."""
+    relay = psutil.Process(rig.service.process.pid)
+    before = relay.rlimit(psutil.RLIMIT_FSIZE)
+    relay.rlimit(psutil.RLIMIT_FSIZE, (1, before[1]))
+    yield
+    relay.rlimit(psutil.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("trouble", [database_locked, disk_full])
+async def test_nothing_unstored_is_acknowledged_and_the_relay_recovers_by_itself(rig, trouble):
+    await rig.start()
+    gate = rig.model.hold("running")
+    running = await rig.slack.mention("running")
+    await gate.reached.wait()
+
+    with trouble(rig):
+        unstored = rig.slack.deliver(rig.slack.write(f"{MENTION} unstored"))
+        slash = rig.slack.send_slash("pause")
+        gate.open()
+        await until(
+            lambda: rig.service.log.count("was not acknowledged") == 2 and "could not record" in rig.service.log
+        )
+        assert not unstored.acked and slash["envelope_id"] not in rig.slack.acks
+    later = await rig.slack.mention("later")
+
+    await later.reply()  # with no redelivery from Slack
+    assert [said.texts for said in (running, unstored, later)] == [
+        ["finished running"],
+        ["echo: unstored"],
+        ["echo: later"],
+    ]
+    assert [turn.prompt.splitlines()[1] for turn in rig.model.turns("[relay ")] == ["running", "unstored", "later"]

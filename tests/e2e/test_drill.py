@@ -1,0 +1,32 @@
+import pytest
+
+from tests.drill import Drill, Score, score
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+async def test_the_short_drill(rig):
+    drill = Drill(rig, seed=1)
+    result = await drill.run(messages=100, kills=20)
+
+    assert result.clean, result
+    assert result.uncertain + result.failed < 50, "most messages must get their answer"
+    assert (len(drill.said), drill.done["relay kills"] + drill.done["agent kills"]) == (100, 20)
+
+
+def test_the_score_sees_each_kind_of_fault():
+    written = [("C1", "a"), ("C1", "a"), ("C1", "b")]
+    prompts = ["job 0.", "job 1.", "job 2."]
+    posts = [
+        ("C1", "a", "#1", "done: job 0."),
+        ("C1", "a", "#2", "The outcome is uncertain."),
+        ("C1", "b", "#3", "done: job 2."),
+    ]
+
+    assert score(written, prompts, posts) == Score(0, 0, 0, 0, uncertain=1, failed=0)
+    assert score(written, prompts, posts[::2]).without_outcome == 1
+    assert score(written, prompts, [*posts[:2], ("C1", "a", "#3", "done: job 2.")]).without_outcome == 1
+    assert score(written, [*prompts, "job 1."], posts).run_twice == 1
+    assert score(written, prompts, posts + posts[:2]).doubled_replies == 2
+    assert score(written, prompts[::-1], posts).out_of_order == 2
+    assert score(written, prompts, posts[::-1]).out_of_order == 1

@@ -1,0 +1,41 @@
+"""The product works from a wheel and from a git URL, away from the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import rig as rig_module
+
+CHECKOUT = Path(__file__).parents[2]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
+    copy, pip = rig.root / "copy", rig.root / "venv" / "bin" / "pip"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).splitlines():
+        if (CHECKOUT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, copy / name)
+    run(sys.executable, "-m", "venv", "venv", cwd=rig.root)
+    if source == "wheel":
+        run(pip, "wheel", "--no-deps", copy, cwd=rig.root)
+        (package,) = rig.root.glob("agent_relay-*.whl")
+    else:
+        for step in ("init -q", "add .", "-c user.name=test -c user.email=test@example.org commit -qm copy"):
+            run("git", *step.split(), cwd=copy)
+        package = f"git+{copy.as_uri()}"
+    run(pip, "install", "--constraint", CHECKOUT / "constraints.txt", package, cwd=rig.root)
+    shutil.rmtree(copy)
+    monkeypatch.setattr(rig_module, "RELAY", pip.with_name("relay"))
+
+    await rig.start()
+
+    assert await (await rig.slack.mention("installed?")).reply() == "echo: installed?"

@@ -1,0 +1,128 @@
+"""Promise 6: the relay never widens what an agent may do, and never approves for anyone."""
+
+import json
+
+from tests.support.loopback import until
+from tests.support.model import call, patch, say, shell
+
+NO_TMP = ("-c", "sandbox_workspace_write.exclude_slash_tmp=true")  # the scratch folders are in /tmp
+
+
+async def test_a_workspace_session_keeps_its_reach_whatever_the_config_default(rig):
+    extra = rig.root / "extra"
+    extra.mkdir()
+    reference = await rig.codex.exec("-s", "workspace-write", *NO_TMP, "--add-dir", str(extra), "hello")
+    assert "write in its directory and in extra; no network; never asks" in await rig.attach(reference=reference)
+    rig.configure(queue={"release_after": "0s"})
+    await rig.serve()
+
+    for default in ("danger-full-access", "read-only"):
+        rig.codex.configure(sandbox_mode=default)
+        async with rig.codex.other_program() as desk:  # opened, with no turn: Codex stores the wider default
+            if default == "danger-full-access":
+                await desk.call("thread/resume", threadId=reference, excludeTurns=True)
+        rig.model.on(default, shell(f"touch {default} {extra}/{default} {rig.root}/{default}"), say("tried"))
+        asked = await rig.slack.mention(default)
+        await rig.settled()
+        assert asked.texts == ["tried"]
+        assert [(folder / default).exists() for folder in (rig.project, extra, rig.root)] == [True, True, False]
+        await until(lambda: not rig.service.children())
+
+
+async def test_a_change_made_at_the_desk_stands_and_is_announced(rig):
+    await rig.start(queue={"release_after": "0s"})
+    async with rig.codex.holding(rig.reference, sandbox="danger-full-access") as desk:
+        await desk.turn(rig.reference, "with full access")
+    rig.model.on("wider", shell("touch wider"), say("done"))
+    wider = await rig.slack.mention("wider")
+    await wider.reply("done")
+    assert "changed at the desk. The agent may now: run any command" in wider.texts[0]
+    assert (rig.project / "wider").exists()
+
+    await until(lambda: not rig.service.children())
+    async with rig.codex.other_program() as desk:  # tightened, with no turn after it
+        await desk.call("thread/resume", threadId=rig.reference, excludeTurns=True, sandbox="read-only")
+    rig.model.on("narrower", shell("touch narrower"), say("done"))
+    narrower = await rig.slack.mention("narrower")
+    await narrower.reply("done")
+    assert "read files but not change them" in narrower.texts[0]
+    assert not (rig.project / "narrower").exists()
+
+
+async def test_a_session_that_comes_back_wider_is_paused(rig):
+    rig.codex.configure(permissions={"mine": {"extends": ":read-only"}}, default_permissions=":read-only")
+    await rig.start(reference=await rig.codex.start_session(permissions="mine"))
+    rig.codex.configure(permissions={"mine": {"extends": ":workspace"}})
+
+    asked = await rig.slack.mention("do something")
+
+    assert "came back able to do more" in await asked.reply()
+    assert rig.model.turns("do something") == []
+    rig.codex.configure(permissions={"mine": {"extends": ":read-only"}})
+    await asked.reply("echo: do something")
+
+
+async def test_a_session_that_moved_outside_the_roots_is_not_opened(rig):
+    elsewhere = rig.root / "project-two"
+    elsewhere.mkdir()
+    await rig.start(allowed_roots=[str(rig.project)])
+    async with rig.codex.holding(rig.reference) as desk:
+        await desk.turn(rig.reference, "moved", cwd=str(elsewhere))
+
+    asked = await rig.slack.mention("where now?")
+    assert "`project-two`, which is neither where it was attached nor inside `allowed_roots`" in await asked.reply()
+    assert rig.model.turns("where now") == []
+
+    await rig.service.stop()
+    rig.configure(allowed_roots=[str(rig.root)])
+    await rig.serve()
+    await asked.reply("echo: where now?")
+
+
+async def test_every_request_is_declined_and_named_in_the_thread(rig):
+    rig.codex.config["features"] |= {"default_mode_request_user_input": True, "request_permissions_tool": True}
+    rig.codex.configure()
+    set_rules = rig.tamper_with_codex()
+    await rig.start(reference=await rig.codex.start_session(sandbox="read-only", approvalPolicy="on-request"))
+    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    rig.model.on(
+        "try everything",
+        shell("touch by-command # ```", escalate=True),
+        patch("by-patch", "text"),
+        call("request_user_input", questions=[{"id": "q", "header": "Hue", "question": "Which?", "options": options}]),
+        call("request_permissions", permissions={"network": {"enabled": True}}),
+        say("I gave up."),
+    )
+    unknown = {"id": 900, "method": "future/request", "params": {"threadId": "THREAD"}}
+    set_rules(before_out=['"method":"turn/started"', json.dumps(unknown)])
+
+    asked = await rig.slack.mention("try everything")
+    await asked.reply("I gave up.")
+
+    expected = ["future/request", "touch by-command # ```", "by-patch", "Which?", "network"]
+    assert [
+        text.startswith("Declined") and words in text for text, words in zip(asked.texts[:-1], expected, strict=True)
+    ] == [True] * 5
+    assert list(rig.project.iterdir()) == []
+    assert '{"id": 900, "error"' in (rig.root / "tamper.log").read_text()
+
+
+async def test_opening_a_session_starts_no_work_of_its_own(rig):
+    await rig.start()
+    async with rig.codex.other_program() as desk:
+        await desk.call("thread/goal/set", threadId=rig.reference, objective="keep going")
+        queued = await desk.call(
+            "thread/queue/add",
+            threadId=rig.reference,
+            input=[{"type": "text", "text": "later"}],
+            clientUserMessageId="q",
+        )
+        asked = await rig.slack.mention("only this")
+        assert "prompts queued at the desk" in await asked.reply()
+        await desk.call(
+            "thread/queue/delete", threadId=rig.reference, queuedSubmissionId=queued["queuedSubmission"]["id"]
+        )
+
+    await asked.reply("echo: only this")
+    await (await rig.slack.mention("and this")).reply()
+    assert len(rig.model.requests) == 3

@@ -1,0 +1,192 @@
+"""The product as its users run it: `relay` processes, the real Codex, and a loopback Slack and model."""
+
+import asyncio
+import contextlib
+import json
+import signal
+import sqlite3
+import sys
+from asyncio.subprocess import PIPE, STDOUT
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import tomlkit
+
+from tests.support.codex import CODEX, Codex
+from tests.support.loopback import until
+from tests.support.model import Model
+from tests.support.slack import Slack
+from tests.support.slack_api import APP_TOKEN, BOT_TOKEN
+
+RELAY = Path(sys.executable).with_name("relay")
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+class Service:
+    def __init__(self, process):
+        self.process, self.log = process, ""
+        self._reader = asyncio.create_task(self._read())
+
+    async def _read(self):
+        while chunk := await self.process.stdout.read(2**16):
+            self.log += chunk.decode(errors="replace")
+
+    def children(self, recursive=False):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self.process.returncode is None:
+                return psutil.Process(self.process.pid).children(recursive)
+        return []
+
+    async def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return await self.exited()
+
+    async def kill(self):
+        await self.stop(signal.SIGKILL)
+
+    async def exited(self):
+        await self._reader
+        return await self.process.wait()
+
+
+class Rig:
+    def __init__(self, root, slack, model):
+        self.root, self.slack, self.model = root, slack, model
+        self.codex = Codex(root, model)
+        self.project = self.codex.project
+        self.state = self.codex.home / ".local" / "state" / "agent-relay"
+        self.config_file = self.codex.home / ".config" / "agent-relay" / "config.toml"
+        self.config_file.parent.mkdir(parents=True)
+        self.env = self.codex.env | {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN}
+        self.config = {"slack": {"api_url": f"{slack.url}/api/"}, "web": {"port": 0}}
+        self.configure()
+        self.services, self.reference = [], None
+
+    @property
+    def service(self):
+        return self.services[-1]
+
+    def configure(self, **keys):
+        self.config |= keys
+        self.config_file.write_text(tomlkit.dumps(self.config))
+
+    def tamper_with_codex(self):
+        """Put tests/support/tamper.py between the relay and Codex. Returns a function that sets its rules."""
+        rules = self.root / "tamper.json"
+        rules.write_text("{}")
+        command = [sys.executable, str(Path(__file__).with_name("tamper.py")), str(rules), str(CODEX)]
+        self.configure(runtimes={"codex": {"command": command}})
+
+        def set_rules(**new):
+            rules.with_suffix(".new").write_text(json.dumps(new))
+            rules.with_suffix(".new").replace(rules)
+
+        return set_rules
+
+    async def run(self, *args, cwd=None, typed=""):
+        process = await asyncio.create_subprocess_exec(
+            RELAY, *args, env=self.env, cwd=cwd or self.project, stdin=PIPE, stdout=PIPE, stderr=PIPE
+        )
+        try:
+            out, err = await asyncio.wait_for(process.communicate(typed.encode()), 60)
+        finally:
+            if process.returncode is None:
+                process.kill()
+        return Ran(process.returncode, out.decode(), err.decode())
+
+    async def relay(self, *args, **options):
+        ran = await self.run(*args, **options)
+        assert ran.status == 0, ran
+        return ran.out
+
+    async def json(self, *args):
+        return json.loads(await self.relay(*args, "--json"))
+
+    async def attach(self, *options, channel="slack:C1", reference=None):
+        reference = reference or await self.codex.exec("remember the word pelican")
+        self.reference = self.reference or reference
+        return await self.relay("attach", channel, "--session", reference, "--owner", "UOWNER", *options)
+
+    async def launch(self):
+        process = await asyncio.create_subprocess_exec(RELAY, "serve", env=self.env, stdout=PIPE, stderr=STDOUT)
+        self.services.append(Service(process))
+        return self.service
+
+    async def serve(self):
+        service = await self.launch()
+        await until(lambda: "] connected to Slack" in service.log or service.process.returncode is not None)
+        assert service.process.returncode is None, service.log
+        return service
+
+    async def start(self, *options, reference=None, **config):
+        self.configure(**config)
+        await self.attach(*options, reference=reference)
+        await self.serve()
+
+    def query(self, sql):
+        with contextlib.closing(sqlite3.connect(f"file:{self.state}/relay.db?mode=ro", uri=True)) as database:
+            return database.execute(sql).fetchall()
+
+    def prompts(self):
+        """What people in chat got through to the model, in order."""
+        return [turn.prompt.partition("\n")[2] for turn in self.model.turns("[relay ")]
+
+    def states(self):
+        return [state for (state,) in self.query("SELECT state FROM command ORDER BY id")]
+
+    async def settled(self):
+        """Wait until nothing more will happen by itself, so that a test can say what did not."""
+        busy = (
+            "SELECT 1 FROM command WHERE state IN ('queued', 'claimed', 'running') "
+            "UNION SELECT 1 FROM post WHERE state = 'pending'"
+        )
+        await until(lambda: not self.query(busy))
+
+    def processes(self):
+        """Everything alive that this rig started: only those have its scratch home."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("CODEX_HOME") == self.env["CODEX_HOME"]:
+                    found.append(process)
+        return found
+
+    def running(self, *command):
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found += [process] * (process.cmdline() == list(command))
+        return found
+
+    async def close(self):
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        for service in self.services:
+            await service.exited()
+
+    def check_promises(self):
+        """What must hold at the end of every test."""
+        logs = "".join(service.log for service in self.services)
+        chat = json.dumps([self.slack.posts(), self.slack.private, self.slack.acks])
+        sessions = [file.stem[-36:] for file in self.codex.home.glob(".codex/*sessions/**/*.jsonl")]
+        assert [secret for secret in (BOT_TOKEN, APP_TOKEN, *sessions) if secret in logs + chat] == []
+        assert self.slack.violations == []
+        assert "Traceback" not in logs
+
+
+@contextlib.asynccontextmanager
+async def open_rig(root):
+    async with Slack() as slack, Model() as model:
+        rig = Rig(root, slack, model)
+        try:
+            yield rig
+        finally:
+            await rig.close()

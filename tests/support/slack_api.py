@@ -1,0 +1,231 @@
+"""A loopback Slack's Web API, with faults that a test can order."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aiohttp import web
+
+from tests.support import slack_limits
+from tests.support.loopback import LoopbackServer
+
+BOT_TOKEN, APP_TOKEN = "xoxb-1111-loopback-bot-secret", "xapp-1-A1-loopback-app-secret"
+BOT = "UBOT"
+MANIFEST = json.loads((Path(__file__).parents[2] / "deploy" / "slack-manifest.json").read_text())
+
+LOSE_RESPONSE, LOSE_REQUEST = "lose the response", "lose the request"
+
+
+class SlackError(Exception):
+    pass
+
+
+@dataclass
+class Hold:
+    """Keeps a call open until the test lets it go, before or after it takes effect."""
+
+    after_effect: bool = False
+    reached: asyncio.Event = field(default_factory=asyncio.Event)
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def wait(self):
+        self.reached.set()
+        await self.released.wait()
+
+
+@dataclass
+class Fault:
+    method: str
+    what: object  # an HTTP status, an error code, LOSE_RESPONSE, LOSE_REQUEST or a Hold
+    times: float
+    when: object  # a function of the call's arguments
+
+
+@dataclass
+class Call:
+    method: str
+    arguments: dict
+    at: float
+    status: object = 200
+
+
+class SlackApi(LoopbackServer):
+    def __init__(self):
+        super().__init__()
+        self.channels = {"C1": "dev", "C2": "ops", "D1": None}
+        self.names = {"UOWNER": "Olive Owner", "UMEMBER": "Max Member", "UOPERATOR": "Opal Operator", BOT: "relay"}
+        self.messages = {}  # (channel, ts) -> message
+        self.private, self.files, self.calls = [], {}, []
+        self.violations = []  # what the real service would have refused, or pinged for
+        self.rates = slack_limits.Rates()  # None turns them off
+        self.page_size, self.retry_after = 1000, 1
+        self.random_fault = lambda method: None
+        self._faults, self._last_ts = [], 0.0
+        self.app.router.add_route("*", "/api/{method}", self._handle)
+        self.app.router.add_post("/upload/{file}", self._receive_upload)
+
+    def fail(self, method, what, times=1, when=lambda arguments: True):
+        self._faults.append(fault := Fault(method, what, times, when))
+        return fault
+
+    def calls_to(self, method):
+        return [call for call in self.calls if call.method == method]
+
+    def store(self, channel, ts=None, **fields):
+        self._last_ts = max(time.time(), self._last_ts + 0.000002)
+        message = {"type": "message", "ts": ts or f"{self._last_ts:.6f}"}
+        message |= {key: value for key, value in fields.items() if value is not None}
+        self.messages[channel, message["ts"]] = message
+        if parent := self.messages.get((channel, message.get("thread_ts"))):
+            parent.update(thread_ts=parent["ts"], latest_reply=message["ts"])
+            parent["reply_users"] = list(dict.fromkeys([*parent.get("reply_users", []), message.get("user")]))
+        return message
+
+    def _fault_for(self, method, arguments):
+        for fault in self._faults:
+            if fault.method == method and fault.times > 0 and fault.when(arguments):
+                fault.times -= 1
+                return fault.what
+        if self.rates and not self.rates.allow(method, arguments.get("channel")):
+            return 429
+        return self.random_fault(method)
+
+    async def _handle(self, request):
+        method, arguments = request.match_info["method"], dict(request.query)
+        if request.can_read_body:
+            arguments |= await (request.json() if request.content_type == "application/json" else request.post())
+        fault = self._fault_for(method, arguments)
+        self.calls.append(Call(method, arguments, time.monotonic(), fault or 200))
+        if fault == 429:
+            limited = {"ok": False, "error": "ratelimited"}
+            return web.json_response(limited, status=429, headers={"Retry-After": str(self.retry_after)})
+        if isinstance(fault, int):
+            return web.Response(status=fault, text="<html>trouble</html>", content_type="text/html")
+        if isinstance(fault, Hold) and not fault.after_effect:
+            await fault.wait()
+        try:
+            self._authorize(method, request.headers.get("Authorization", "").removeprefix("Bearer "))
+            if isinstance(fault, str) and fault not in (LOSE_RESPONSE, LOSE_REQUEST):
+                raise SlackError(fault)
+            effect = getattr(self, "_" + method.replace(".", "_"))
+            body = {"ok": True} | ({} if fault == LOSE_REQUEST else effect(arguments) or {})
+        except SlackError as error:
+            body = {"ok": False, "error": str(error)}
+        if isinstance(fault, Hold) and fault.after_effect:
+            await fault.wait()
+        if fault in (LOSE_RESPONSE, LOSE_REQUEST) and request.transport:
+            request.transport.abort()
+        return web.json_response(body)
+
+    def _authorize(self, method, token):
+        if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
+            raise SlackError("invalid_auth")
+        if slack_limits.SCOPES.get(method, "commands") not in MANIFEST["oauth_config"]["scopes"]["bot"]:
+            raise SlackError("missing_scope")
+
+    def _channel(self, arguments):
+        if arguments["channel"] not in self.channels:
+            raise SlackError("channel_not_found")
+        return arguments["channel"]
+
+    def _message(self, arguments, key, error="message_not_found"):
+        if not (message := self.messages.get((self._channel(arguments), arguments[key]))):
+            raise SlackError(error)
+        return message
+
+    def _check_content(self, arguments):
+        if error := slack_limits.broken_limit(arguments):
+            self.violations.append(error)
+            raise SlackError(error)
+        shown = json.dumps([arguments.get("text"), arguments.get("blocks")], ensure_ascii=False)
+        if ping := slack_limits.PING.search(shown):
+            self.violations.append(f"pinged with {ping[0]}")
+
+    def _page(self, items, arguments, field):
+        start = int(arguments.get("cursor") or 0)
+        end = start + min(int(arguments.get("limit", 100)), self.page_size)
+        return {field: items[start:end], "response_metadata": {"next_cursor": str(end) if end < len(items) else ""}}
+
+    def _read(self, arguments, wanted):
+        channel, oldest = self._channel(arguments), float(arguments.get("oldest", 0))
+        found = [each for (place, ts), each in self.messages.items() if place == channel and float(ts) > oldest]
+        found = sorted(filter(wanted, found), key=lambda each: float(each["ts"]))
+        if arguments.get("include_all_metadata") in ("1", "true"):
+            return found
+        return [{key: value for key, value in each.items() if key != "metadata"} for each in found]
+
+    def _auth_test(self, arguments):
+        return {"user_id": BOT, "bot_id": "B1", "team_id": "T1"}
+
+    def _chat_postMessage(self, arguments):
+        self._check_content(arguments)
+        if arguments.get("thread_ts"):
+            self._message(arguments, "thread_ts", "thread_not_found")
+        content = {key: arguments.get(key) for key in ("text", "blocks", "metadata", "thread_ts")}
+        return {"ts": self.posted(self._channel(arguments), **content)["ts"]}
+
+    def posted(self, channel, **content):
+        return self.store(channel, user=BOT, bot_id="B1", app_id="A1", **content)
+
+    def _chat_postEphemeral(self, arguments):
+        self.private.append(arguments)
+
+    def _chat_update(self, arguments):
+        self._check_content(arguments)
+        self._message(arguments, "ts").update(text=arguments["text"], blocks=arguments.get("blocks"))
+
+    def _reactions_add(self, arguments):
+        reactions = self._message(arguments, "timestamp").setdefault("marks", [])
+        if arguments["name"] in reactions:
+            raise SlackError("already_reacted")
+        reactions.append(arguments["name"])
+
+    def _reactions_remove(self, arguments):
+        reactions = self._message(arguments, "timestamp").get("marks", [])
+        if arguments["name"] not in reactions:
+            raise SlackError("no_reaction")
+        reactions.remove(arguments["name"])
+
+    def _conversations_history(self, arguments):
+        top_level = self._read(arguments, lambda each: each.get("thread_ts", each["ts"]) == each["ts"])
+        return self._page(top_level[::-1], arguments, "messages")
+
+    def _conversations_replies(self, arguments):
+        parent = self._message(arguments, "ts", "thread_not_found")
+        replies = self._read(arguments, lambda each: each.get("thread_ts") == parent["ts"] != each["ts"])
+        return self._page([parent, *replies], arguments, "messages")
+
+    def _describe(self, channel):
+        name = self.channels[channel]
+        return {"id": channel, "name": name, "is_member": True} if name else {"id": channel, "is_im": True}
+
+    def _conversations_info(self, arguments):
+        return {"channel": self._describe(self._channel(arguments))}
+
+    def _conversations_list(self, arguments):
+        return self._page([self._describe(each) for each, name in self.channels.items() if name], arguments, "channels")
+
+    def _conversations_open(self, arguments):
+        return {"channel": {"id": "D1"}}
+
+    def _users_info(self, arguments):
+        if arguments["user"] not in self.names:
+            raise SlackError("user_not_found")
+        return {"user": {"id": arguments["user"], "profile": {"display_name": self.names[arguments["user"]]}}}
+
+    def _files_getUploadURLExternal(self, arguments):
+        file = f"F{len(self.files)}"
+        self.files[file] = {"id": file, "name": arguments["filename"]}
+        return {"file_id": file, "upload_url": f"{self.url}/upload/{file}"}
+
+    async def _receive_upload(self, request):
+        self.files[request.match_info["file"]]["content"] = (await request.read()).decode()
+        return web.Response(text="OK")
+
+    def _files_completeUploadExternal(self, arguments):
+        files = [self.files[each["id"]] for each in json.loads(arguments["files"])]
+        comment, thread = arguments.get("initial_comment"), arguments.get("thread_ts")
+        self.posted(arguments["channel_id"], text=comment, thread_ts=thread, files=files)
+        return {"files": [{"id": file["id"]} for file in files]}

@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from relay import config, secrets
+from relay.errors import RelayError
+from relay.text import duration
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    return tmp_path / "config.toml"
+
+
+def test_a_file_saved_on_windows_reads_like_a_clean_one(file):
+    lines = ['state_dir = "~/state/"', 'admins = [" slack:U1 "]', "[queue]", 'stale_after = "1h 30M"', "[slack]"]
+    file.write_bytes("\r\n".join([*lines, 'command = "bot"']).encode("utf-8-sig"))
+
+    loaded = config.load(file)
+
+    assert (loaded.settings.state_dir, loaded.settings.admins) == (file.parent / "state", ["slack:U1"])
+    assert (loaded.settings.queue.stale_after, loaded.platforms["slack"].command) == (5400, "/bot")
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("admin = []", "unknown key `admin`. The nearest real key is `admins`."),
+        ("[slak]", "unknown key `slak`. The nearest real key is `slack`."),
+        ("[web]\nadmins = []", "`admins`. It belongs above the first [table]."),
+        ("port = 1", "The nearest real key is `web.port`."),
+        ("[runtimes.codex]\ncomand = []", "The nearest real key is `runtimes.codex.command`."),
+        ('[runtimes.codex]\ncommand = "codex"', "`runtimes.codex.command` is wrong: write a list"),
+        ('[slack]\nbot_token = "xoxb-pasted"', "Tokens go in the environment"),
+        ('[slack]\napi_url = "http://slack.example/xoxb-pasted"', "plain HTTP goes only to loopback"),
+        ("[queue]\nrelease_after = 10", "`queue.release_after` is wrong: write a duration with its unit"),
+        ('admins = ["U0123"]', "Write it as slack:U0123"),
+        ('state_dir = "state"', "`state_dir` is wrong: write a full path"),
+        ("[web]\nport = 70000", "`web.port` is wrong"),
+        ("\n[web\n", "not valid TOML: Expected ']' at the end of a table declaration (at line 2"),
+    ],
+)
+def test_a_wrong_config_names_the_cause_and_the_fix(file, written, message):
+    file.write_text(written)
+    with pytest.raises(RelayError) as error:
+        config.load(file)
+    assert message in str(error.value)
+    assert "xoxb-pasted" not in str(error.value)
+
+
+def test_a_named_config_must_exist_but_the_default_need_not(file):
+    assert config.load(None).settings.state_dir == file.parent / ".local/state/agent-relay"
+    with pytest.raises(RelayError, match="No such file"):
+        config.load(file)
+
+
+def write_secrets(file, text, mode=0o600):
+    path = file.with_name("secrets.env")
+    path.write_bytes(text.encode("utf-8-sig"))
+    path.chmod(mode)
+
+
+def test_secrets_come_from_three_places_and_leave_the_environment(file):
+    write_secrets(file, '# mine\r\nexport SLACK_BOT_TOKEN = "file" \r\n\r\nSLACK_APP_TOKEN=file\r\nRELAY_TOKEN=file')
+    for name in ("SLACK_APP_TOKEN", "RELAY_TOKEN"):
+        Path(file.parent, name).write_text("systemd\n")
+    os.environ |= {"CREDENTIALS_DIRECTORY": str(file.parent), "RELAY_TOKEN": " shell ", "SLACK_BOT_TOKEN": ""}
+
+    assert secrets.take(file) == {"SLACK_BOT_TOKEN": "file", "SLACK_APP_TOKEN": "systemd", "RELAY_TOKEN": "shell"}
+    assert [name for name in os.environ if not name.startswith("PYTEST")] == ["HOME"]
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "message"),
+    [
+        ("SLACK_BOT_TOKEN=xoxb-pasted", 0o640, "Run: chmod 600"),
+        ("RELAY_TOKEN=a\n\nxoxb-pasted\n", 0o600, "line 3: write NAME=value"),
+        ("SLACK_TOKEN=xoxb-pasted", 0o600, "line 1: write NAME=value"),
+    ],
+)
+def test_a_wrong_secrets_file_is_refused_without_showing_it(file, text, mode, message):
+    write_secrets(file, text, mode)
+    with pytest.raises(RelayError, match=message) as error:
+        secrets.take(file)
+    assert "xoxb-pasted" not in str(error.value)
+
+
+def test_durations_show_their_two_largest_units():
+    assert [duration(seconds) for seconds in (-1, 59.9, 200, 3601, 90061)] == ["0s", "59s", "3m 20s", "1h", "1d 1h"]

@@ -1,0 +1,142 @@
+"""Rules of the hub that turn on the clock, or on an order of events that is hard to arrange from outside."""
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import SQLModel, select
+
+from platforms.base import ChannelInfo, Message
+from relay.hub import bindings, controls, edits, intake, leases, queue, results
+from relay.hub.access import LOCAL_OPERATOR, Policy
+from relay.protocol import LOCAL_BRIDGE, Poll, Report, Start
+from relay.store.database import Store
+from relay.store.tables import Audit, Command, Mode, Post, State
+from runtimes.base import Cut, Finished, SessionInfo
+
+POLICY = Policy(frozenset(), stale_after=3600)
+
+
+class Hub:
+    def __init__(self, path):
+        self.now = 1000.0
+        self.store = Store(path, lambda: self.now)
+        self.run = self.store.run_now
+        channel, info = ChannelInfo("slack:C1", "#dev"), SessionInfo("reference", "/project", "read")
+        self.run(bindings.attach, LOCAL_OPERATOR, channel, "codex", info, "codex", "slack:UOWNER", Mode.MENTION)
+
+    def message(self, key, text="work", author="slack:UOWNER", **fields):
+        return Message("slack:C1", key, author, self.now, text, mentions_bot=True, **fields)
+
+    def receive(self, *args, **fields):
+        self.run(intake.receive, POLICY, self.message(*args, **fields), intake.Arrival())
+
+    def claim(self, holder="first"):
+        return self.run(leases.serve, POLICY, Poll(LOCAL_BRIDGE, holder))[0].assignments
+
+    def start(self, assignment):
+        return self.run(results.start, POLICY, Start(assignment.lease, "/project", "read"))
+
+    def all(self, column):
+        return self.run(lambda tx: tx.exec(select(column)).all())
+
+
+@pytest.fixture
+def hub(tmp_path):
+    hub = Hub(tmp_path / "a 100% odd? path.db")
+    yield hub
+    hub.store.close()
+
+
+def test_the_migrations_give_the_declared_schema_with_full_durability(hub):
+    def inspect(tx):
+        connection = tx.connection()
+        context = MigrationContext.configure(connection, opts={"compare_type": False})
+        pragmas = [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")]
+        return compare_metadata(context, SQLModel.metadata), pragmas
+
+    assert hub.run(inspect) == ([], ["wal", 2])
+
+
+def test_the_database_itself_refuses_two_turns_in_a_session(hub):
+    for key in "ab":
+        hub.receive(key)
+    hub.claim()
+    with pytest.raises(IntegrityError):
+        hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.CLAIMED, "a fault"))
+    with pytest.raises(ValueError, match="cannot go from queued to completed"):
+        hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.COMPLETED, "a fault"))
+
+
+def test_a_refused_person_is_told_once_an_hour(hub):
+    for key, wait, told in (("a", 0, 1), ("b", 3599, 1), ("c", 2, 2), ("d", 1, 2)):
+        hub.now += wait
+        hub.receive(key, author="slack:USTRANGER")
+        assert hub.all(Post.person) == ["slack:USTRANGER"] * told
+
+
+def test_a_late_result_counts_until_another_claim(hub):
+    hub.receive("a")
+    (first,) = hub.claim()
+    hub.start(first)
+    assert hub.claim("second") == ()
+    hub.now += leases.LEASE_SECONDS
+    (recovery,) = hub.claim("second")
+    assert (recovery.task, recovery.tag) == ("recover", first.tag)
+
+    assert not hub.run(results.apply, Report(first.lease, Finished("completed", "fenced out")))
+    assert "fenced out" in hub.all(Audit.action)
+    assert hub.run(results.apply, Report(recovery.lease, Cut("It was received.")))
+    assert hub.all(Command.state) == ["uncertain"]
+    assert hub.run(results.apply, Report(recovery.lease, Finished("completed", "late")))
+    assert (hub.all(Command.state), hub.all(Command.answer), hub.all(Post.buttons)) == (
+        ["completed"],
+        ["late"],
+        [[], []],
+    )
+
+
+def test_a_message_that_grew_stale_in_the_queue_is_held(hub):
+    hub.receive("a")
+    hub.now += 3601
+    hub.receive("b")
+    assert [assignment.command for assignment in hub.claim()] == [2]
+    assert hub.run(lambda tx: tx.get(Command, 1).state) == "held"
+
+
+def test_the_latest_edit_by_its_author_counts_until_the_prompt_is_sent(hub):
+    hub.receive("a")
+    (assignment,) = hub.claim()
+    for text, fields in [
+        ("newest", {"edited_at": 3}),
+        ("older", {"edited_at": 2}),
+        ("an app's", {"edited_at": 4, "not_input": "an app"}),
+        ("another's", {"edited_at": 5, "author": "slack:UOTHER"}),
+    ]:
+        hub.run(edits.edit, POLICY, hub.message("a", text, **fields), "/agent")
+    assert hub.start(assignment).text == "newest"
+
+
+def test_a_deletion_that_overtakes_its_message_stops_it(hub):
+    hub.run(edits.delete, "slack:C1", "a")
+    hub.receive("a")
+    assert hub.claim() == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "mentioned", "expected"),
+    [
+        ("status", True, ("status", "")),
+        ("", True, ("help", "")),
+        ("/Cancel\u00a0 12", True, ("cancel", "12")),
+        ("/agent retry 3", False, ("retry", "3")),
+        ("status", False, None),
+        ("/status", False, None),
+        ("new feature please", True, None),
+        ("cancel all", True, None),
+        ("/etc/hosts is wrong", True, None),
+        ("/", True, None),
+    ],
+)
+def test_which_texts_are_controls(text, mentioned, expected):
+    assert controls.parse(text, "/agent", mentioned=mentioned) == expected

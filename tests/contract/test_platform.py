@@ -85,6 +85,7 @@ async def test_reconnecting_leaves_no_socket_or_task_behind(bench):
     await until(lambda: len(bench.server.sockets) == 1 and len(asyncio.all_tasks()) <= tasks)
 
 
+@pytest.mark.slow
 async def test_a_silently_dead_socket_is_replaced_within_a_minute(bench):
     bench.server.deaf.add(bench.server.sockets[0][0])
     await until(lambda: bench.inbox.heard.count("connected") == 2, timeout=60)

@@ -58,6 +58,7 @@ async def test_a_redelivered_control_from_before_the_gap_is_not_replayed(rig):
     assert "was not carried out" in await control.reply()
 
 
+@pytest.mark.slow
 async def test_a_sleep_is_noticed_and_what_it_missed_is_run(rig):
     await rig.start()
     await until(lambda: "caught up" in rig.service.log)

@@ -13,6 +13,8 @@ from tests.support.model import Gate, say, shell
 from tests.support.slack import MENTION, buttons_of
 from tests.support.slack_api import Hold
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.contextmanager
 def database_locked(rig):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.loopback import until
 from tests.support.model import say
 from tests.support.slack import text_of
@@ -26,6 +28,7 @@ async def test_each_chunk_is_posted_once_and_in_order_whatever_becomes_of_a_requ
     assert again.at - limited.at >= rig.slack.retry_after
 
 
+@pytest.mark.slow
 async def test_a_limited_channel_a_failing_thread_and_slow_reactions_delay_nothing_else(rig):
     await rig.attach()
     await rig.attach(channel="slack:C2", reference=rig.reference)

@@ -8,6 +8,8 @@ from tests.support.loopback import until
 from tests.support.model import FailInStream, Gate, Refuse, say
 from tests.support.slack import buttons_of, text_of
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_usage_limit_pauses_tells_once_keeps_the_queue_and_clears_by_itself(rig):
     await rig.start()

@@ -31,6 +31,7 @@ class SessionSpec:
     directory: str
     reference: str | None  # None until its first turn
     like: str | None = None  # then: the session whose model and permissions it takes
+    like_at: float = 0  # as they were at this time
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ class Cause(StrEnum):
     SESSION = "session"  # unknown or archived
     PERMISSIONS = "permissions"
     CONTEXT = "context"  # the model's context is full
+    PROVIDER = "provider"  # the model's provider is down, or out of reach
     OTHER = "other"
 
 
@@ -114,8 +115,7 @@ class OpenSession(Protocol):
 
     info: SessionInfo
 
-    @property
-    def usable(self) -> bool:
+    async def usable(self) -> bool:
         """False once it must be released and opened again before another turn."""
 
     async def ready(self) -> None:
@@ -146,8 +146,8 @@ class Runtime(Protocol):
 
     async def validate(self, reference: str) -> SessionInfo: ...
 
-    async def new(self, like: str, directory: str) -> str:
-        """Store an empty session with the model and permissions of `like`, and return its reference."""
+    async def new(self, like: str, as_of: float, directory: str) -> str:
+        """Store an empty session with the model of `like`, and the permissions it had then. Returns its reference."""
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
         """Resume with permissions no wider than the last recorded turn's. Calls `check_directory` first."""

@@ -87,6 +87,14 @@ def _not_input(raw: Json) -> str:
 
 
 def parse(channel: str, raw: Json, bot: str, *, redelivered: bool = False) -> Message:
+    try:
+        return _parse(channel, raw, bot, redelivered)
+    except (LookupError, TypeError, ValueError, AttributeError):  # one odd message must not stop a catch-up
+        reason = _not_input(raw) or "it holds something that the relay could not read"
+        return Message(qualify(channel), raw["ts"], qualify(str(raw.get("user"))), float(raw["ts"]), not_input=reason)
+
+
+def _parse(channel: str, raw: Json, bot: str, redelivered: bool) -> Message:
     wire = raw.get("text") or ""
     own_mention = rf"<@{re.escape(bot)}(?:\|[^<>]*)?>"
     opening = _OPENING_MENTION.match(wire)

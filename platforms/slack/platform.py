@@ -44,6 +44,8 @@ def _blaming(secret: str) -> Iterator[None]:
         yield
     except (BadCredentials, SlackRefused) as error:
         code = error.code if isinstance(error, SlackRefused) else error
+        if isinstance(error, SlackRefused) and code != "missing_scope":
+            raise  # it may pass, as `accesslimited` does once the VPN is back
         raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE[secret]}.") from None
 
 

@@ -79,7 +79,7 @@ class OpenSessions:
 
     async def _opened(self, session_id: int, spec: SessionSpec) -> OpenSession:
         check_directory = partial(self.workspace.check, attached=spec.directory)
-        if (entry := self._open.get(session_id)) and entry.session.usable:
+        if (entry := self._open.get(session_id)) and await entry.session.usable():
             check_directory(entry.session.info.directory)
             return entry.session
         await self._release(session_id)

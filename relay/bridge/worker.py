@@ -125,7 +125,7 @@ class Bridge:
     async def _create(self, job: Job) -> None:
         assert job.spec.like
         self._sessions.workspace.check(job.spec.directory, job.spec.directory)
-        reference = await self._sessions.runtime(job.spec).new(job.spec.like, job.spec.directory)
+        reference = await self._sessions.runtime(job.spec).new(job.spec.like, job.spec.like_at, job.spec.directory)
         hide(reference, "session")
         await job.report(Created(reference))
         job.spec = replace(job.spec, reference=reference)

@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from platforms.base import ChannelInfo
 from relay.errors import RelayError, UsageError
-from relay.hub import audit, queue
+from relay.hub import audit, pauses, queue
 from relay.protocol import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Channel, Grant, Mode, Role, Session
@@ -57,7 +57,8 @@ def attach(
         raise RelayError(f"{present.name} is already attached to {channel.id}. Run `relay detach {channel.id}` first.")
     known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
     session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
-    session.directory, session.permissions, session.probe_at = info.directory, info.permissions, 0
+    session.directory, session.permissions = info.directory, info.permissions
+    pauses.clear(tx, session)
     tx.add(session)
     tx.merge(Channel(id=channel.id, name=channel.name, cursor=tx.now))
     tx.flush()
@@ -87,6 +88,7 @@ def start_new_session(tx: Transaction, binding: Binding) -> None:
         bridge=old.bridge,
         runtime=old.runtime,
         like=old.reference or old.like,
+        like_at=tx.now if old.reference else old.like_at,
         directory=old.directory,
         permissions=old.permissions,
     )

@@ -26,6 +26,9 @@ def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None
         queue.withdraw(tx, command, message.author, "its edit was refused")
         outbox.reply(tx, command, refusal)
         return
+    if intake.control_in(message, prefix) or intake.why_unaddressed(tx, command.binding, message):
+        queue.cancel(tx, command, message.author, "after its edit the message is no longer a prompt")
+        return
     command.text, command.quoted, command.edited_at = text, message.quoted, message.edited_at
     command.files, command.mentions = list(message.files), list(message.mentions)
     audit.record(tx, message.author, "edited", command.channel, command.id)

@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from platforms.base import Invocation, Message
 from relay.hub import edits, intake
 from relay.hub.access import Policy
 from relay.hub.catch_up import CatchUp
 from relay.store.database import Store, StoreUnavailable
+from relay.store.tables import Gate
 
 
 class HubInbox:
@@ -19,8 +21,11 @@ class HubInbox:
 
     async def message(self, message: Message) -> None:
         arrival = self._catch_up.arrival(message.channel, message if message.redelivered else None)
+        if message.redelivered:  # it shows the message as first written, which may be minutes ago
+            arrival = replace(arrival, gate=Gate.CATCH_UP)
         with self._read_later_if_unstored():
-            await self._store.run(intake.receive, self._policy, message, arrival)
+            if await self._store.run(intake.receive, self._policy, message, arrival) and message.redelivered:
+                self._catch_up.gap()
 
     async def edited(self, message: Message) -> None:
         with self._read_later_if_unstored():

@@ -22,10 +22,16 @@ class Arrival:
     missed: bool = False  # it was written while we were away
 
 
-def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> None:
-    if not receipts.find(tx, message.channel, message.id):
-        verdict = _decide(tx, policy, message, arrival)
-        receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> bool:
+    """Whether this delivery was the one that decided it."""
+    if earlier := receipts.find(tx, message.channel, message.id):
+        # A reply can overtake the message that began its thread.
+        if not (earlier.reason == receipts.NO_COMMAND_THREAD and _command_began_thread(tx, message)):
+            return False
+        receipts.forget(tx, earlier)
+    verdict = _decide(tx, policy, message, arrival)
+    receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+    return True
 
 
 def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> Verdict:
@@ -80,8 +86,12 @@ def why_unaddressed(tx: Transaction, binding: Binding, message: Message) -> str 
         return None
     if not message.thread:
         return None if binding.mode is Mode.DEDICATED else "it does not mention the bot"
+    return None if _command_began_thread(tx, message) else receipts.NO_COMMAND_THREAD
+
+
+def _command_began_thread(tx: Transaction, message: Message) -> bool:
     root = select(Command.id).where(Command.channel == message.channel, Command.message_id == message.thread)
-    return None if tx.exec(root).first() else "it does not mention the bot, and no command began its thread"
+    return tx.exec(root).first() is not None
 
 
 def accept(

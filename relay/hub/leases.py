@@ -115,7 +115,7 @@ def _assign(
     session.fence += 1
     session.lease_holder, session.lease_expires_at = poll.holder, tx.now + LEASE_SECONDS
     lease = Lease(session.id, session.fence)
-    spec = SessionSpec(session.runtime, session.directory, session.reference, session.like)
+    spec = SessionSpec(session.runtime, session.directory, session.reference, session.like, session.like_at)
     if not command:
         return Assignment(task, lease, spec, paused_for=session.pause_cause)
     command.fence = session.fence

@@ -68,6 +68,7 @@ FOLLOWING = (
     "The relay lost touch with this turn, and another process has the session. "
     "The outcome will be posted here once the turn ends or the session is free."
 )
+WAIT_ON_OLD_SESSION = "Messages from before `new` wait for the old session; `cancel` drops them."
 OVERFLOWED = "The session's context has overflowed for good: compacting did not help. Use `new` for a fresh session."
 
 

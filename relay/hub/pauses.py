@@ -17,7 +17,7 @@ _LONGEST_LOCAL_PROBE_SECONDS = 30
 
 def pause(tx: Transaction, session: Session, problem: Problem) -> None:
     # A probe that could not reach the provider has learned nothing about the account.
-    if session.pause_cause in ACCOUNT_CAUSES and problem.cause in (Cause.OTHER, Cause.PROGRAM):
+    if session.pause_cause in ACCOUNT_CAUSES and problem.cause in (Cause.PROVIDER, Cause.PROGRAM):
         problem = Problem(session.pause_cause, session.pause_reason)
     if session.pause_cause is not problem.cause:
         session.pause_cause, session.paused_at, session.probes = problem.cause, tx.now, 0

@@ -51,6 +51,12 @@ def commands_of(tx: Transaction, binding: Binding | None, states: Collection[Sta
     return tx.exec(query.where(Command.binding_id == binding.id) if binding else query).all()
 
 
+def active_in(tx: Transaction, channel: str) -> Command | None:
+    """By channel, since a turn can outlast the binding that it began under."""
+    query = select(Command).where(col(Command.state).in_(ACTIVE), Command.channel == channel)
+    return tx.exec(query.order_by(col(Command.id))).first()
+
+
 def count_of(tx: Transaction, binding: Binding, states: Collection[State]) -> int:
     return tx.exec(select(func.count()).where(Command.binding_id == binding.id, col(Command.state).in_(states))).one()
 

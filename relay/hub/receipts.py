@@ -11,6 +11,7 @@ from relay.store.tables import Decision, Receipt
 
 NO_AGENT = "no agent was attached to the channel"
 BEFORE_ATTACH = "it was written before the agent was attached"
+NO_COMMAND_THREAD = "it does not mention the bot, and no command began its thread"
 NO_ACCESS = "its author has no access"
 _TELL_EVERY_SECONDS = 3600
 
@@ -25,6 +26,12 @@ class Verdict:
 
 def find(tx: Transaction, channel: str, source_key: str) -> Receipt | None:
     return tx.get(Receipt, (channel, source_key))
+
+
+def forget(tx: Transaction, receipt: Receipt) -> None:
+    """Only for an input that was passed over for a reason which no longer holds."""
+    tx.delete(receipt)
+    tx.flush()
 
 
 def record(tx: Transaction, place: Place, source_key: str, author: str, verdict: Verdict) -> None:

@@ -17,7 +17,7 @@ def replay(
     for message in sorted(messages, key=lambda each: each.written_at):
         earlier = receipts.find(tx, message.channel, message.id)
         if (
-            (earlier and earlier.reason not in (receipts.NO_AGENT, receipts.BEFORE_ATTACH))
+            (earlier and earlier.reason not in (receipts.NO_AGENT, receipts.BEFORE_ATTACH, receipts.NO_COMMAND_THREAD))
             or message.not_input
             or intake.control_in(message, prefix)
             or intake.why_unaddressed(tx, binding, message)
@@ -27,8 +27,7 @@ def replay(
         if queue.count_of(tx, binding, queue.WAITING) >= queue.MAX_WAITING:
             raise RelayError(f"More than {queue.MAX_WAITING} messages would run. Attach without --replay-existing.")
         if earlier:
-            tx.delete(earlier)
-            tx.flush()
+            receipts.forget(tx, earlier)
         verdict = intake.accept(tx, policy, binding, message, intake.Arrival(prefix), wanted_at=tx.now)
         receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
     return list(queue.commands_of(tx, binding, queue.WAITING))

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from sqlmodel import col, select
+
 from relay.hub import notices, queue
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Channel, Command, State
+from relay.store.tables import Binding, Channel, Command, Session, State
 from relay.text import excerpt
 from runtimes.base import Cause
 
@@ -53,19 +55,28 @@ def of_command(tx: Transaction, command: Command) -> CommandStatus:
     )
 
 
-def _pause_reason(binding: Binding, queued: int) -> str:
+def paused_sessions(tx: Transaction, binding: Binding) -> list[Session]:
+    """After `new`, earlier messages may wait on a session that the binding no longer points at."""
+    waited_on = select(Command.session_id).where(Command.binding_id == binding.id, Command.state == State.QUEUED)
+    # Only a waiting message keeps a pause for another program up to date.
+    current = (col(Session.id) == binding.session_id) & (col(Session.pause_cause) != Cause.BUSY)
+    query = select(Session).where(col(Session.pause_cause).is_not(None), col(Session.id).in_(waited_on) | current)
+    return list(tx.exec(query.order_by(col(Session.id).desc())))
+
+
+def _pause_reason(tx: Transaction, binding: Binding) -> str:
     if binding.paused_by:
         return f"{notices.person(binding.paused_by)} paused it. `resume` lets the queue go on."
-    # Only a waiting message keeps this one up to date.
-    if binding.session.pause_cause is Cause.BUSY and not queued:
+    if not (paused := paused_sessions(tx, binding)):
         return ""
-    return binding.session.pause_reason
+    replaced = paused[0].id != binding.session_id
+    return f"{notices.WAIT_ON_OLD_SESSION} " * replaced + paused[0].pause_reason
 
 
 def of_binding(tx: Transaction, binding: Binding, *, online: bool) -> BindingStatus:
-    active = next(iter(queue.commands_of(tx, binding, queue.ACTIVE)), None)
+    active = queue.active_in(tx, binding.channel)
     queued = queue.count_of(tx, binding, [State.QUEUED])
-    reason = _pause_reason(binding, queued)
+    reason = _pause_reason(tx, binding)
     if binding.detached_at is not None:
         state = "Detached"
     elif not online:

@@ -39,7 +39,7 @@ def of_command(tx: Transaction, command: Command) -> Explanation:
     summary = f"It was accepted as #{command.id}, which is {command.state}."
     if command.state is State.QUEUED:
         now = status.of_binding(tx, command.binding, online=True)
-        if reason := now.reason or command.session.pause_reason:
+        if reason := now.reason:
             summary += f" The agent is paused: {reason}"
         elif now.running:
             summary += f" It waits behind #{now.running.id}."

@@ -101,6 +101,7 @@ class Session(SQLModel, table=True):
     runtime: str
     reference: str | None = None  # None from `new` until its first turn
     like: str | None = None  # until then: the session whose model and permissions it takes
+    like_at: float = 0  # as they were at this time
     directory: str = _text()
     permissions: str = _text()
     pause_cause: Cause | None = _choice(Cause, default=None)

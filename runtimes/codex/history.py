@@ -1,8 +1,10 @@
 """Reading Codex's account of a turn: its answer, its failure, or how far it got."""
 
+import asyncio
 from collections.abc import Iterable
 
 from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, Problem
+from runtimes.codex import rollout
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import Json
 
@@ -10,6 +12,7 @@ _ADVICE = {
     Cause.LOGIN: "Run `codex login` on the agent's machine.",
     Cause.USAGE_LIMIT: "Wait for the limit to reset, or raise it.",
     Cause.CONTEXT: "Codex compacts the context on its next turn.",
+    Cause.PROVIDER: "Try again once the model's provider can be reached.",
     Cause.OTHER: "Try again; if it keeps failing, check that Codex works in a terminal.",
 }
 
@@ -35,6 +38,8 @@ def _problem(error: Json) -> Problem:
         cause = Cause.LOGIN
     elif code in (429, "usageLimitExceeded", "rateLimitExceeded"):
         cause = Cause.USAGE_LIMIT
+    elif code in ("internalServerError", "serverOverloaded") or (isinstance(info, dict) and (code or 500) >= 500):
+        cause = Cause.PROVIDER
     else:
         cause = Cause.CONTEXT if code == "contextWindowExceeded" else Cause.OTHER
     return Problem(cause, f"Codex says: {message}. {_ADVICE[cause]}")
@@ -53,7 +58,15 @@ async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) ->
                 return Cut(_known(turn["items"])) if over else MayBeRunning()
             newest = False
         if not (cursor := page.get("nextCursor")):
-            return NeverReceived() if resumed else MayBeRunning()
+            break
+    if not resumed:
+        return MayBeRunning()
+    path = (await server.call("thread/read", threadId=thread))["thread"]["path"]
+    if await asyncio.to_thread(rollout.ever_held, path, thread, tag):
+        return Cut(
+            "The message is in the session's files, but not in its history. It may have been undone at the desk."
+        )
+    return NeverReceived()
 
 
 def _known(items: list[Json]) -> str:

@@ -1,12 +1,10 @@
 """What a Codex session may do. Codex forgets some of it on resume, so the last turn's record is the truth."""
 
 import json
-import mmap
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from runtimes.base import Blocked, Cause
 from runtimes.jsonrpc import Json
 
 
@@ -31,6 +29,14 @@ def _freedom(approval: str | Json) -> int:
     return 0 if approval == "untrusted" else 2 if approval == "never" else 1
 
 
+def _entries(profile: Json, *accesses: str) -> list[Json]:
+    return [entry["path"] for entry in profile.get("file_system", {}).get("entries", ()) if entry["access"] in accesses]
+
+
+def denied_by(profile: Json) -> frozenset[str]:
+    return frozenset(json.dumps(path, sort_keys=True) for path in _entries(profile, "deny", "none"))
+
+
 @dataclass(frozen=True, slots=True)
 class Permissions:
     level: Level = Level.READ_ONLY
@@ -38,6 +44,7 @@ class Permissions:
     roots: frozenset[str] = frozenset()  # writable, besides the session's directory
     slash_tmp: bool = False
     tmpdir: bool = False
+    denied: frozenset[str] = frozenset()  # what a profile hides; only the session's file shows this
     profile: str | None = None
     approval: str | Json = "on-request"
     reviewer: str = "user"
@@ -56,6 +63,7 @@ class Permissions:
             roots=frozenset(sandbox.get("writableroots", ())) - {settings["cwd"]},
             slash_tmp=in_workspace and not sandbox.get("excludeslashtmp"),
             tmpdir=in_workspace and not sandbox.get("excludetmpdirenvvar"),
+            denied=denied_by(settings.get("permissionprofile") or {}),
             profile=(settings.get("activepermissionprofile") or {}).get("id"),
             approval=settings["approvalpolicy"],
             reviewer=settings.get("approvalsreviewer") or "user",
@@ -69,6 +77,7 @@ class Permissions:
             or self.slash_tmp > other.slash_tmp
             or self.tmpdir > other.tmpdir
             or not self.roots <= other.roots
+            or not self.denied >= other.denied
         )
         return (
             reaches_further
@@ -80,15 +89,28 @@ class Permissions:
     def narrowed_by(self, applied: Json) -> "Permissions":
         """Keep what a person tightened at the desk after the last turn, and nothing that got looser."""
         profile = applied["permission_profile"]
-        files = profile.get("file_system", {})
-        level = Level.FULL
-        if files.get("type") == "restricted":
-            writes = any(entry["access"] == "write" for entry in files["entries"])
-            level = Level.WORKSPACE if writes else Level.READ_ONLY
         sandbox = self
-        if level < self.level:
-            name = (applied.get("active_permission_profile") or {}).get("id")
-            sandbox = Permissions(level, slash_tmp=bool(level), tmpdir=bool(level), profile=name)
+        if profile.get("file_system", {}).get("type") == "restricted":
+            writable = _entries(profile, "write")
+            special = {path["value"]["kind"] for path in writable if path["type"] == "special"}
+            tight = Permissions(
+                level=Level.WORKSPACE if writable else Level.READ_ONLY,
+                roots=frozenset(path["path"] for path in writable if path["type"] == "path") - {applied["cwd"]},
+                slash_tmp="slash_tmp" in special,
+                tmpdir="tmpdir" in special,
+                denied=self.denied | denied_by(profile),
+                profile=(applied.get("active_permission_profile") or {}).get("id"),
+            )
+            if tight.level < self.level:
+                sandbox = tight
+            elif tight.level == self.level:
+                sandbox = replace(
+                    self,
+                    roots=self.roots & tight.roots,
+                    slash_tmp=self.slash_tmp and tight.slash_tmp,
+                    tmpdir=self.tmpdir and tight.tmpdir,
+                    denied=tight.denied,
+                )
         return replace(
             sandbox,
             network=sandbox.network and profile.get("network") != "restricted",
@@ -124,43 +146,8 @@ class Permissions:
         if self.reviewer != "user" and self.approval != "never":
             asks += ", and Codex's own reviewer answers"
         parts = [reach, "network on" if self.network else "no network", asks]
-        return "; ".join(parts + ["plan mode"] * self.plan_mode)
+        return "; ".join(parts + ["some paths hidden"] * bool(self.denied) + ["plan mode"] * self.plan_mode)
 
 
 def _unspelled(record: Json) -> Json:
     return {key.replace("_", "").lower(): value for key, value in record.items()}
-
-
-@dataclass(frozen=True, slots=True)
-class LastTurn:
-    directory: str
-    permissions: Permissions
-
-
-def read_last_turn(rollout: str) -> LastTurn:
-    """Read the session's file from its end, so that a long history costs no more than a short one."""
-    try:
-        with Path(rollout).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            at, context = _last_record(data, "turn_context", 0)
-            permissions = Permissions.parse(context)
-            _, applied = _last_record(data, "thread_settings_applied", at)
-            if applied:
-                permissions = permissions.narrowed_by(applied["thread_settings"])
-            return LastTurn(context["cwd"], permissions)
-    except (OSError, ValueError, LookupError, TypeError):
-        message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
-        raise Blocked(Cause.PERMISSIONS, message) from None
-
-
-def _last_record(data: mmap.mmap, kind: str, start: int) -> tuple[int, Json]:
-    end = data.rfind(b"\n")  # a line after the last line end is still being written
-    while (found := data.rfind(f'"type":"{kind}"'.encode(), start, max(end, 0))) >= 0:
-        end = data.rfind(b"\n", 0, found) + 1
-        try:
-            record = json.loads(data[end : data.find(b"\n", found)])
-        except ValueError:  # cut short by a crash
-            continue
-        # The same bytes can stand deep inside a tool's output.
-        if kind in (record["type"], record["payload"].get("type")):
-            return found, record["payload"]
-    return 0, {}

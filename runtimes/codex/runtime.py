@@ -9,7 +9,8 @@ from pathlib import Path
 
 from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
 from runtimes.codex import history
-from runtimes.codex.permissions import LastTurn, Permissions, read_last_turn
+from runtimes.codex.permissions import Permissions
+from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
 from runtimes.jsonrpc import Json, RpcError
@@ -63,11 +64,11 @@ class CodexRuntime:
             thread, last = await self._read(server, reference)
         return SessionInfo(thread["id"], last.directory, last.permissions.describe())
 
-    async def new(self, like: str, directory: str) -> str:
+    async def new(self, like: str, as_of: float, directory: str) -> str:
         async with self._server() as server:
             try:
                 old = (await server.call("thread/read", threadId=like))["thread"]
-                permissions = (await asyncio.to_thread(read_last_turn, old["path"])).permissions
+                permissions = (await asyncio.to_thread(read_last_turn, old["path"], as_of)).permissions
             except (RpcError, Blocked) as error:
                 if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
                     raise
@@ -88,6 +89,14 @@ class CodexRuntime:
             if permissions.plan_mode:
                 await _enter_plan_mode(server, started)
             await server.unload(reference)
+            given = (await asyncio.to_thread(read_last_turn, started["thread"]["path"])).permissions
+            if given.wider_than(permissions):
+                await server.call("thread/delete", threadId=reference)
+                raise Blocked(
+                    Cause.PERMISSIONS,
+                    "A fresh session would be able to do more than the old one could. "
+                    "Start one in a terminal with the permissions you want, and attach that.",
+                )
         return reference
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
@@ -124,15 +133,16 @@ class CodexRuntime:
                 approvalPolicy="never",
                 model=like.get("model"),
                 modelProvider=like["modelProvider"],
-                baseInstructions="This is a connection check. Use no tools.",
             )
             scratch = CodexSession(server, SessionInfo(started["thread"]["id"], "", ""), self._leave)
             try:
                 async with asyncio.timeout(_PROBE_SECONDS):
-                    result = await scratch.turn("Reply with OK.", "probe", lambda _: None, asyncio.Event())
+                    result = await scratch.turn(
+                        "Use no tools. Reply with OK.", "probe", lambda _: None, asyncio.Event()
+                    )
             except TimeoutError:
-                raise Blocked(Cause.OTHER, "The model did not answer.") from None
-        if result.problem and result.problem.cause in ACCOUNT_CAUSES:
+                raise Blocked(Cause.PROVIDER, "The model did not answer.") from None
+        if result.problem and result.problem.cause in (*ACCOUNT_CAUSES, Cause.PROVIDER):
             raise Blocked(result.problem.cause, result.problem.message)
         if self._current:
             self._current.retired = True
@@ -188,6 +198,9 @@ class CodexRuntime:
         if last.permissions.plan_mode and not permissions.plan_mode:
             await _enter_plan_mode(server, resumed)
             permissions = replace(permissions, plan_mode=True)
+        if permissions.profile or last.permissions.denied:
+            denied = (await asyncio.to_thread(read_last_turn, resumed["thread"]["path"])).denied_now
+            permissions = replace(permissions, denied=denied)
         if permissions.wider_than(last.permissions):
             raise Blocked(
                 Cause.PERMISSIONS,

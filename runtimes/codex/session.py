@@ -71,13 +71,14 @@ class CodexSession:
         self.info = info
         self._server, self._leave = server, leave
         self._thread = info.reference
+        self._login_failed = False
         self._inbox: asyncio.Queue[Heard] | None = None
         self._earlier_commands: set[str] = set()  # left running by earlier turns; an interrupt spares them
         server.listen(self._thread, lambda heard: self._inbox.put_nowait(heard) if self._inbox else None)
 
-    @property
-    def usable(self) -> bool:
-        return self._server.usable
+    async def usable(self) -> bool:
+        # A process is retired for the sake of a fresh login, which is not worth this session's background work.
+        return not self._login_failed and (self._server.usable or await self.has_background_work())
 
     async def ready(self) -> None:
         if await self._is_running(self._thread):
@@ -98,9 +99,15 @@ class CodexSession:
                 return history.result_of({"status": "failed", "error": {"message": str(error)}}, [])
             turn = _Turn(start["turn"]["id"], emit)
             result = await self._follow(turn, inbox)
+        except asyncio.CancelledError:
+            if interrupt.is_set():  # its end was found in the history instead
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._end_commands(), 2)
+            raise
         finally:
             interrupted.cancel()
             self._inbox = None
+        self._login_failed = bool(result.problem and result.problem.cause is Cause.LOGIN)
         if turn.stopping:
             await self._end_commands()
         else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -85,7 +86,7 @@ async def test_the_history_tells_what_became_of_each_tag(bench):
     assert await session.look_up("failed") == failed
     assert failed.problem.cause is Cause.LOGIN
     assert isinstance(await session.look_up("cut"), Cut)
-    assert await session.look_up("never") == NeverReceived()
+    assert await session.look_up("0a1b2c3d4e5f") == NeverReceived()
 
 
 async def test_an_interrupt_set_before_the_turn_begins_stops_it(bench):
@@ -106,7 +107,7 @@ async def test_release_frees_one_session_while_another_stays_open(bench):
 async def test_a_new_session_is_stored_empty_with_the_same_permissions(bench):
     for like in await bench.desk.sessions_of_every_reach():
         old = await bench.runtime.validate(like)
-        session = await bench.open(await bench.runtime.new(like, old.directory))
+        session = await bench.open(await bench.runtime.new(like, time.time(), old.directory))
         assert (session.info.directory, session.info.permissions) == (old.directory, old.permissions)
         await run(session, "fresh")
         assert bench.model.requests[-1].said == ["fresh"]
@@ -115,7 +116,7 @@ async def test_a_new_session_is_stored_empty_with_the_same_permissions(bench):
 
 
 async def test_a_new_session_after_a_lost_one_starts_narrow(bench):
-    reference = await bench.runtime.new("00000000-0000-4000-8000-000000000000", str(bench.desk.project))
+    reference = await bench.runtime.new("00000000-0000-4000-8000-000000000000", time.time(), str(bench.desk.project))
     assert "not change" in (await bench.runtime.validate(reference)).permissions
 
 
@@ -124,6 +125,9 @@ async def test_a_probe_asks_the_provider_and_leaves_no_trace(bench):
     with pytest.raises(Blocked) as blocked:
         await bench.runtime.probe(bench.reference)
     assert blocked.value.problem.cause is Cause.LOGIN
+    bench.model.override = Refuse(500)  # which shows nothing about the account
+    with pytest.raises(Blocked):
+        await bench.runtime.probe(bench.reference)
     bench.model.override = None
     await bench.runtime.probe(bench.reference)
 

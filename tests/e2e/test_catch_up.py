@@ -189,3 +189,34 @@ async def test_why_explains_any_message_and_a_bad_event_blocks_none(rig):
     steps = (await rig.json("why", "#1"))["steps"]
     assert [step["action"] for step in steps] == ["queued", "claimed", "running", "completed"]
     assert (await rig.run("why", "yesterday's")).status == 2
+
+
+async def test_a_late_redelivery_runs_as_the_message_is_now(rig):
+    await rig.start()
+    await until(lambda: "caught up" in rig.service.log)
+    deleted, edited = rig.slack.write(f"{MENTION} regretted"), rig.slack.write(f"{MENTION} typo")
+    rig.slack.deaf.add(rig.slack.sockets[0][0])
+    first_tries = [rig.slack.deliver(said).envelope for said in (deleted, edited)]
+    rig.slack.deaf.clear()
+    await rig.slack.delete(deleted, deliver=False)
+    await rig.slack.edit(edited, f"{MENTION} corrected", deliver=False)
+
+    for retry in [rig.slack.redeliver(envelope) for envelope in first_tries]:
+        await rig.slack.acked(retry)
+    await rig.settled()
+
+    assert rig.prompts() == ["corrected"]
+
+
+async def test_a_reply_that_overtakes_the_start_of_its_thread_still_runs(rig):
+    await rig.attach()
+    odd = {"type": "table", "rows": [[{"type": "emoji"}]]}
+    rig.slack.write("one that cannot be read", blocks=[odd])
+    missed = rig.slack.write(f"{MENTION} deploy")
+    rig.slack.fail("conversations.history", hold := Hold())
+    await rig.serve()
+    await rig.slack.say("but only to staging", thread=missed)
+    hold.released.set()
+
+    await missed.reply("echo: but only to staging")
+    assert rig.prompts() == ["deploy", "but only to staging"]

@@ -270,3 +270,21 @@ async def test_nothing_unstored_is_acknowledged_and_the_relay_recovers_by_itself
         ["echo: later"],
     ]
     assert [turn.prompt.splitlines()[1] for turn in rig.model.turns("[relay ")] == ["running", "unstored", "later"]
+
+
+async def test_a_cut_turn_that_was_undone_at_the_desk_does_not_run_again(rig):
+    await rig.start()
+    gate = rig.model.hold("deploy")
+    asked = await rig.slack.mention("deploy")
+    await gate.reached.wait()
+    await rig.service.kill()
+    await until(lambda: not rig.processes())
+    async with rig.codex.holding(rig.reference) as desk:
+        cut = (await desk.call("thread/turns/list", threadId=rig.reference))["data"][0]
+        await desk.call("thread/revert", threadId=rig.reference, beforeTurnId=cut["id"])
+        await desk.turn(rig.reference, "something else")
+
+    await rig.serve()
+
+    assert "undone at the desk" in await asked.reply()
+    assert rig.prompts() == ["deploy"]

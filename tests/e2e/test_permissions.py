@@ -126,3 +126,50 @@ async def test_opening_a_session_starts_no_work_of_its_own(rig):
     await asked.reply("echo: only this")
     await (await rig.slack.mention("and this")).reply()
     assert len(rig.model.requests) == 3
+
+
+async def test_a_folder_taken_away_at_the_desk_stays_away(rig):
+    extra = rig.root / "extra"
+    extra.mkdir()
+    await rig.start(reference=await rig.codex.exec("-s", "workspace-write", *NO_TMP, "--add-dir", str(extra), "hello"))
+    config = {"sandbox_workspace_write": {"exclude_slash_tmp": True}}
+    async with rig.codex.holding(
+        rig.reference, sandbox="workspace-write", runtimeWorkspaceRoots=[str(rig.project)], config=config
+    ):
+        pass
+    rig.model.on("write", shell(f"touch here {extra}/there"), say("tried"))
+
+    await (await rig.slack.mention("write")).reply("tried")
+
+    assert [(rig.project / "here").exists(), (extra / "there").exists()] == [True, False]
+
+
+async def test_neither_a_resume_nor_new_drops_a_profiles_hidden_path(rig):
+    (rig.root / "secret").mkdir()
+    hiding = {"extends": ":read-only", "filesystem": {str(rig.root / "secret"): "deny"}}
+    rig.codex.configure(permissions={"mine": hiding}, default_permissions=":read-only")
+    await rig.start(reference=await rig.codex.start_session(permissions="mine"), queue={"release_after": "0s"})
+    assert await (await rig.slack.mention("one")).reply() == "echo: one"
+    await until(lambda: not rig.service.children())
+
+    rig.codex.configure(permissions={"mine": {"extends": ":read-only"}})
+    resumed = await rig.slack.mention("two")
+    assert "able to do more" in await resumed.reply()
+    await rig.slack.slash("new")
+    fresh = await rig.slack.mention("three")
+    assert "able to do more" in await fresh.reply()
+    assert rig.prompts() == ["one"]
+
+    rig.codex.configure(permissions={"mine": hiding})
+    await resumed.reply("echo: two")
+    await fresh.reply("echo: three")
+
+
+async def test_new_takes_the_permissions_of_its_own_moment(rig):
+    await rig.start()
+    await rig.slack.slash("new")
+    await rig.codex.exec("-s", "danger-full-access", "resume", rig.reference, "the old one, at the desk")
+    rig.model.on("write", shell("touch here"), say("tried"))
+
+    assert await (await rig.slack.mention("write")).reply() == "tried"
+    assert not (rig.project / "here").exists()

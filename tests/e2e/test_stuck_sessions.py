@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.loopback import until
-from tests.support.model import FailInStream, Gate, Refuse, say
+from tests.support.model import FailInStream, Gate, Refuse, say, shell
 from tests.support.slack import buttons_of, text_of
 
 pytestmark = pytest.mark.slow
@@ -165,3 +165,16 @@ async def test_garbage_in_place_of_the_turns_end_and_odd_characters_break_nothin
     set_rules(rewrite_out=["SURROGATE", "\\ud83d"])
     rig.model.on("two", say("a \x00 and a SURROGATE"))
     assert await (await rig.slack.mention("two")).reply() == "a \ufffd and a \ufffd"
+
+
+async def test_one_sessions_recovery_spares_anothers_background_work(rig):
+    await rig.attach(channel="slack:C2")
+    await rig.start()
+    rig.model.on("a server", shell("sleep 4004", wait_ms=250), say("started"))
+    await (await rig.slack.mention("a server")).reply()
+    rig.model.on("limited", Refuse(429))
+    await (await rig.slack.mention("limited", channel="C2")).reply("is paused")
+    await (await rig.slack.mention("recovered", channel="C2")).reply("echo")
+
+    await (await rig.slack.mention("next")).reply("echo")
+    assert rig.running("sleep", "4004")

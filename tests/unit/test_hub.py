@@ -1,18 +1,21 @@
 """Rules of the hub that turn on the clock, or on an order of events that is hard to arrange from outside."""
 
+import uuid
+from dataclasses import replace
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import SQLModel, select
 
-from platforms.base import ChannelInfo, Message
+from platforms.base import ChannelInfo, Invocation, Message, Place
 from relay.hub import bindings, controls, edits, intake, leases, queue, results
 from relay.hub.access import LOCAL_OPERATOR, Policy
-from relay.protocol import LOCAL_BRIDGE, Poll, Report, Start
+from relay.protocol import LOCAL_BRIDGE, Paused, Poll, Report, Start
 from relay.store.database import Store
 from relay.store.tables import Audit, Command, Mode, Post, State
-from runtimes.base import Cut, Finished, SessionInfo
+from runtimes.base import Cause, Cut, Finished, Problem, SessionInfo
 
 POLICY = Policy(frozenset(), stale_after=3600)
 
@@ -22,6 +25,13 @@ class Hub:
         self.now = 1000.0
         self.store = Store(path, lambda: self.now)
         self.run = self.store.run_now
+        self.attach()
+
+    def slash(self, text):
+        invocation = Invocation(str(uuid.uuid4()), Place("slack:C1"), "slack:UOWNER", text)
+        return self.run(intake.invoke, POLICY, invocation, intake.Arrival())
+
+    def attach(self):
         channel, info = ChannelInfo("slack:C1", "#dev"), SessionInfo("reference", "/project", "read")
         self.run(bindings.attach, LOCAL_OPERATOR, channel, "codex", info, "codex", "slack:UOWNER", Mode.MENTION)
 
@@ -140,3 +150,31 @@ def test_a_deletion_that_overtakes_its_message_stops_it(hub):
 )
 def test_which_texts_are_controls(text, mentioned, expected):
     assert controls.parse(text, "/agent", mentioned=mentioned) == expected
+
+
+def test_an_edit_that_is_no_longer_a_prompt_cancels(hub):
+    for key, edited in {"a": {"text": "/cancel"}, "b": {"mentions_bot": False}}.items():
+        hub.receive(key)
+        hub.run(edits.edit, POLICY, replace(hub.message(key, edited_at=1), **edited), "/agent")
+    assert hub.all(Command.state) == ["cancelled", "cancelled"]
+
+
+def test_a_turn_can_be_seen_and_stopped_after_a_detach_and_attach(hub):
+    hub.receive("a")
+    hub.start(*hub.claim())
+    hub.slash("detach")
+    hub.attach()
+    assert "Running #1" in hub.slash("status")
+    assert hub.slash("interrupt").startswith("Stopping #1.")
+
+
+def test_messages_that_wait_on_a_replaced_session_are_accounted_for(hub):
+    hub.receive("a")
+    hub.run(results.apply, Report(hub.claim()[0].lease, Paused(Problem(Cause.SESSION, "It is archived."))))
+    hub.slash("new")
+    assert "wait for the old session; `cancel` drops them. It is archived." in hub.slash("status")
+    assert hub.slash("interrupt") == "Nothing is running."
+    hub.slash("resume")
+    assert [assignment.task for assignment in hub.claim()] == ["probe"]
+    hub.slash("cancel all")
+    assert "Idle" in hub.slash("status")

@@ -33,12 +33,15 @@ def pause(call: Call) -> str:
 @control("resume", Role.OPERATOR, "end a pause, or check at once whether its cause has cleared", announced=True)
 def resume(call: Call) -> str:
     binding = call.binding
-    if not (binding.paused_by or binding.session.pause_cause):
+    sessions = status.paused_sessions(call.tx, binding)
+    if not (binding.paused_by or sessions):
         raise RelayError(f"{binding.name} is not paused.")
-    binding.paused_by, binding.session.probe_at = None, 0
+    binding.paused_by = None
+    for session in sessions:
+        session.probe_at = 0
     call.tx.wake(Topic.QUEUE)
-    if binding.session.pause_cause:
-        return f"Checking at once whether this has cleared: {binding.session.pause_reason}"
+    if sessions:
+        return f"Checking at once whether this has cleared: {sessions[0].pause_reason}"
     waiting = queue.count_of(call.tx, binding, [State.QUEUED])
     return f"Resumed by {notices.person(call.actor)}. {notices.others_go_on(waiting)}"
 
@@ -52,7 +55,7 @@ def new(call: Call) -> str:
     return (
         f"Later messages go to a fresh session, at the request of {notices.person(call.actor)}. "
         "The old one can still be resumed in a terminal."
-    ) + (f" It keeps {count(earlier, 'earlier message')}." if earlier else "")
+    ) + (f" It keeps {count(earlier, 'earlier message')}; `queue` lists them." if earlier else "")
 
 
 @control("detach", Role.OWNER, "end the binding; a running turn finishes, the queue is cancelled", announced=True)

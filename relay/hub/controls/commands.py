@@ -19,7 +19,7 @@ def _check_own(call: Call, command: Command, verb: str) -> Command:
 
 def _named(call: Call, verb: str) -> Command:
     command = find_command(call.tx, call.args)
-    if not command or command.binding_id != call.binding.id:
+    if not command or command.channel != call.binding.channel:
         raise RelayError(f"{call.binding.name} has no command with that id. `queue` lists the ids.")
     _check_own(call, command, verb)
     if call.invocation and call.invocation.token not in (None, str(command.decisions)):
@@ -66,11 +66,10 @@ def show_queue(call: Call) -> str:
 
 def _current(call: Call) -> Command | None:
     """The running command, or the one that is just about to start."""
-    about_to_start = not (call.binding.paused_by or call.binding.session.pause_cause)
-    commands = queue.commands_of(call.tx, call.binding, queue.ACTIVE)
-    if not commands and about_to_start:
-        commands = queue.commands_of(call.tx, call.binding, [State.QUEUED])
-    return commands[0] if commands else None
+    if active := queue.active_in(call.tx, call.binding.channel):
+        return active
+    queued = [] if call.binding.paused_by else queue.commands_of(call.tx, call.binding, [State.QUEUED])
+    return next((command for command in queued if not command.session.pause_cause), None)
 
 
 @control("interrupt [ID]", Role.MEMBER, "stop the running turn; queued messages go on", after_detach=True)
@@ -118,6 +117,8 @@ def cancel(call: Call) -> str:
 @control("retry ID", Role.MEMBER, "run a held, uncertain, failed or interrupted command")
 def retry(call: Call) -> str:
     command = _named(call, "retry")
+    if command.binding_id != call.binding.id:
+        raise RelayError(f"#{command.id} was for an agent that has been detached. Send the message again.")
     if command.state not in queue.RETRIABLE:
         raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
     if command.state is not State.HELD and (

@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("runtime", sa.String(), nullable=False),
         sa.Column("reference", sa.String(), nullable=True),
         sa.Column("like", sa.String(), nullable=True),
+        sa.Column("like_at", sa.Float(), nullable=False),
         sa.Column("directory", sa.Text(), nullable=False),
         sa.Column("permissions", sa.Text(), nullable=False),
         sa.Column("pause_cause", sa.String(20), nullable=True),

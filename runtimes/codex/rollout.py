@@ -1,0 +1,70 @@
+"""Reading a session's own file, for what the app-server does not tell."""
+
+import contextlib
+import json
+import math
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from runtimes.base import Blocked, Cause
+from runtimes.codex.permissions import Permissions, denied_by
+from runtimes.jsonrpc import Json
+
+
+@dataclass(frozen=True, slots=True)
+class LastTurn:
+    directory: str
+    permissions: Permissions  # narrowed by any later settings
+    denied_now: frozenset[str]  # by the latest settings, whether or not a turn has used them
+
+
+@contextlib.contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        yield data
+
+
+def read_last_turn(rollout: str, before: float = math.inf) -> LastTurn:
+    """Reads from the end, so that a long history costs no more than a short one."""
+    try:
+        with _mapped(Path(rollout)) as data:
+            at, context = _last_record(data, "turn_context", 0, before)
+            applied = _last_record(data, "thread_settings_applied", at, before)[1].get("thread_settings")
+        permissions = Permissions.parse(context)
+        if not applied:
+            return LastTurn(context["cwd"], permissions, permissions.denied)
+        return LastTurn(context["cwd"], permissions.narrowed_by(applied), denied_by(applied["permission_profile"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
+        raise Blocked(Cause.PERMISSIONS, message) from None
+
+
+def _last_record(data: mmap.mmap, kind: str, start: int, before: float) -> tuple[int, Json]:
+    end = data.rfind(b"\n")  # a line after the last line end is still being written
+    while (found := data.rfind(f'"type":"{kind}"'.encode(), start, max(end, 0))) >= 0:
+        end = data.rfind(b"\n", 0, found) + 1
+        try:
+            record = json.loads(data[end : data.find(b"\n", found)])
+        except ValueError:  # cut short by a crash
+            continue
+        # The same bytes can stand deep inside a tool's output.
+        is_one = kind in (record["type"], record["payload"].get("type"))
+        if is_one and datetime.fromisoformat(record["timestamp"]).timestamp() <= before:
+            return found, record["payload"]
+    return 0, {}
+
+
+def ever_held(rollout: str, thread: str, tag: str) -> bool:
+    """A turn that was reverted leaves the history, but stays in the session's earlier file."""
+    sessions = next((folder for folder in Path(rollout).parents if folder.name == "sessions"), Path(rollout).parent)
+    try:
+        for path in sessions.rglob(f"*{thread}*"):
+            with _mapped(path) as data:
+                if data.find(tag.encode()) >= 0:
+                    return True
+    except (OSError, ValueError):
+        return True  # what cannot be read proves nothing
+    return False

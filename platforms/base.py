@@ -116,6 +116,7 @@ class ChannelInfo:
     id: str
     name: str
     warning: str = ""  # something that will keep messages from arriving
+    direct: bool = False
 
 
 class Inbox(Protocol):

@@ -2,7 +2,7 @@
 
 from relay.text import storable
 
-_SHORTEST = 8  # masking anything shorter would mangle ordinary words
+_SHORTEST = 10  # masking anything shorter would mangle ordinary words
 _hidden: dict[str, str] = {}
 
 

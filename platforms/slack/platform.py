@@ -143,7 +143,7 @@ class SlackPlatform:
         if channel.get("is_archived"):
             raise SlackRefused("is_archived")
         if with_person or channel.get("is_im"):
-            return ChannelInfo(qualify(channel["id"]), "direct messages")
+            return ChannelInfo(qualify(channel["id"]), "direct messages", direct=True)
         warning = "The bot is not in this channel yet. Invite it there with /invite."
         name = f"#{channel.get('name', channel['id'])}"
         return ChannelInfo(qualify(channel["id"]), name, "" if channel.get("is_member", True) else warning)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from relay.cli import output
-from relay.cli.app import ChannelArgument, ConfigOption, app, known_channel, load, open_store
+from relay.cli.app import ChannelArgument, ConfigOption, app, describe_person, known_channel, load, open_store
 
 PersonArgument = Annotated[str, typer.Argument(help="Their id, such as U0456.")]
 
@@ -40,7 +40,7 @@ def _change(written_channel: str, written_person: str, role: str | None) -> str:
         binding = bindings.require(tx, channel)
         if role:
             bindings.grant(tx, LOCAL_OPERATOR, binding, person, Role(role))
-            return f"{person} can now reach {binding.name} as {role}. It may: {binding.session.permissions}."
+            return f"{described} can now reach {binding.name} as {role}. It may: {binding.session.permissions}."
         bindings.revoke(tx, LOCAL_OPERATOR, binding, person)
         if person in installation.policy.admins:
             return f"The grant is gone, but {person} is an admin in the config, and can still reach {binding.name}."
@@ -50,4 +50,5 @@ def _change(written_channel: str, written_person: str, role: str | None) -> str:
     with open_store(installation) as store:
         channel = known_channel(installation, store, written_channel)
         person = addresses.parse_person(written_person, addresses.platform_of(channel))
+        described = describe_person(installation, person) if role else person
         return store.run_now(change)

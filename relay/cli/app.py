@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from relay.errors import RelayError
+
 if TYPE_CHECKING:
     from relay.installation import Installation
     from relay.store.database import Store
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 _config_path: list[Path] = []
 
 
@@ -54,6 +62,25 @@ def open_store(installation: "Installation", *, create: bool = False) -> Iterato
     with contextlib.closing(Store(state.database if create or state.database.exists() else None)) as store:
         yield store
     state.ring()
+
+
+def describe_person(installation: "Installation", person: str) -> str:
+    """With their name where it can be had, so that a mistyped id shows before it matters."""
+    import asyncio
+
+    from platforms.base import PlatformError, Refused
+    from relay.addresses import platform_of
+
+    async def look_up() -> str:
+        async with installation.platform(platform_of(person)) as connected, asyncio.timeout(5):
+            return await connected.name(person)
+
+    try:
+        return f"{asyncio.run(look_up())} ({person})"
+    except Refused:
+        return f"{person} (nobody has this id: check it)"
+    except (PlatformError, RelayError, TimeoutError):
+        return person
 
 
 def known_channel(installation: "Installation", store: "Store", written: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from relay.cli import output, sessions
-from relay.cli.app import ConfigOption, app, load, open_store
+from relay.cli.app import ConfigOption, app, describe_person, load, open_store
 from relay.errors import RelayError, UsageError
 from relay.text import count, excerpt
 
@@ -21,6 +21,13 @@ class _Found:
     channel: "ChannelInfo"
     earlier: list["Message"] = field(default_factory=list)
     prefix: str = "/agent"
+
+
+@dataclass
+class _Bound:
+    replayed: list[str]
+    people: dict[str, str]
+    shared_with: list[str]
 
 
 @app.command()
@@ -47,7 +54,7 @@ def attach(
 
     from relay import addresses
     from relay.hub import access, bindings, replay
-    from relay.store.database import Store, Transaction
+    from relay.store.database import Transaction
     from relay.store.tables import Mode
 
     session = session.strip() if session else None
@@ -60,30 +67,41 @@ def attach(
     info = asyncio.run(sessions.choose(agent, session))
     found = asyncio.run(_find(installation, channel, with_history=replay_existing))
 
-    def bind(tx: Transaction, *, trial: bool) -> tuple[list[str], dict[str, str]]:
+    def bind(tx: Transaction, *, trial: bool) -> _Bound:
         binding = bindings.attach(tx, access.LOCAL_OPERATOR, found.channel, runtime, info, label, person, Mode(mode))
         queued = replay.replay(tx, policy, binding, found.earlier, found.prefix)
-        result = [f"{each.author}: {excerpt(each.text)}" for each in queued], access.who_can_reach(tx, policy, binding)
+        bound = _Bound(
+            [f"{each.author}: {excerpt(each.text)}" for each in queued],
+            access.who_can_reach(tx, policy, binding),
+            bindings.sharing_session(tx, binding),
+        )
         if trial:
             tx.rollback()
-        return result
+        return bound
 
-    store: Store
     if replay_existing:
         with open_store(installation) as store:
-            _confirm_replay(store.run_now(bind, trial=True)[0], asking=not yes)
+            _confirm_replay(store.run_now(bind, trial=True).replayed, asking=not yes)
     with open_store(installation, create=True) as store:
-        _, people = store.run_now(bind, trial=False)
-    where = f"{found.channel.name} ({found.channel.id})" if found.channel.name else found.channel.id
-    output.say(f"Attached {label} to {where}, in {mode} mode.")
-    output.say(f"  Session:      {info.reference} ({runtime})")
-    output.say(f"  Directory:    {info.directory}")
-    output.say(f"  It may:       {info.permissions}")
-    output.say(f"  Reachable by: {', '.join(f'{each} ({role})' for each, role in people.items())}")
-    output.say("Everyone in the channel can read its answers.")
-    if found.channel.warning:
-        output.say(found.channel.warning)
-    output.say("Mention the bot to prompt it." if installation.state.ring() else "Next, start `relay serve`.")
+        bound = store.run_now(bind, trial=False)
+    place = found.channel
+    output.say(f"Attached {label} to {f'{place.name} ({place.id})' if place.name else place.id}.")
+    output.say(f"  Session:    {info.reference} ({runtime})")
+    output.say(f"  Directory:  {info.directory}")
+    output.say(f"  It may:     {info.permissions}")
+    for each, role in bound.people.items():
+        output.say(f"  {role.capitalize() + ':':11} {describe_person(installation, each)}")
+    lines = [
+        "Nobody else can prompt it." + ("" if place.direct else " Everyone in the channel can read its answers."),
+        bound.shared_with
+        and f"This session is also attached to {', '.join(bound.shared_with)}: they share its history.",
+        place.warning,
+        "Mention the bot to prompt it."
+        if mode == "mention" and not place.direct
+        else "Messages there need no mention.",
+        not installation.state.ring() and "The relay is not running: start `relay serve`.",
+    ]
+    output.say("\n".join(line for line in lines if isinstance(line, str) and line))
 
 
 async def _find(installation: "Installation", written: str, *, with_history: bool) -> _Found:

@@ -65,7 +65,7 @@ def _control(word: str, written_channel: str | None, args: str | None = None, na
 
     def run(tx: Transaction) -> str:
         call = controls.Call(tx, installation.policy, target(tx), LOCAL_OPERATOR, Role.OWNER, args or "")
-        return controls.run(call, word)
+        return f"{call.binding.name} in {call.binding.channel}: {controls.run(call, word)}"
 
     installation = load()
     with open_store(installation) as store:

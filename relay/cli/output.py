@@ -1,8 +1,11 @@
 """Tables for people and JSON for scripts."""
 
+import itertools
 import json
 import re
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -26,26 +29,20 @@ def show_json(value: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str) -> None:
-    """Only the last column wraps, so that ids stay whole and can be copied."""
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Columns that a terminal has no room for go on lines of their own, so that ids stay whole and can be copied."""
+    from rich.cells import cell_len, set_cell_size
 
     cells = [[_harmless(str(cell)) for cell in row] for row in rows]
     if not cells:
         say(if_empty)
         return
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
-    for row in cells:
-        table.add_row(*map(Text, row))
-    fixed = sum(max(map(cell_len, column)) + 2 for column in list(zip(headings, *cells, strict=True))[:-1])
-    console = Console(width=max(Console().width, fixed + 16) if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    widths = [max(map(cell_len, column)) + 2 for column in zip(headings, *cells, strict=True)]
+    fitting = max(1, sum(total - 2 <= room for total in itertools.accumulate(widths)))
+    for row in (headings, *cells):
+        print("".join(map(set_cell_size, row[:fitting], widths)).rstrip())
+        if row is not headings and (rest := "  ".join(filter(None, row[fitting:]))):
+            print(textwrap.fill(rest, room, initial_indent="    ", subsequent_indent="    "))
 
 
 def clock_time(seconds: float) -> str:

@@ -71,11 +71,13 @@ async def choose(runtime: "Runtime", written: str | None) -> "SessionInfo":
         here = Path.cwd()
         matches = [each.reference for each in listed if Path(each.directory).resolve() == here][:1]
         if not matches:
-            raise RelayError(f"No session works in {here}. Run this in its directory, or see `relay sessions`.")
+            raise RelayError(f"No session has {here} as its directory. `relay sessions` shows where each one is.")
     else:
         matches = [each.reference for each in listed if each.reference.lower().startswith(written.lower())]
         if len(matches) > 1:
-            raise RelayError(f"{len(matches)} sessions begin with '{written}'. Give more of the id.")
+            raise RelayError(
+                f"{len(matches)} sessions begin with '{written}'. Give more of the id from `relay sessions`."
+            )
     info = await runtime.validate(matches[0] if matches else str(written))
     check_exists(info.directory, info.directory)
     return replace(info, directory=str(Path(info.directory).resolve()))

@@ -54,7 +54,8 @@ def attach(
     mode: Mode,
 ) -> Binding:
     if (present := latest(tx, channel.id)) and present.detached_at is None:
-        raise RelayError(f"{present.name} is already attached to {channel.id}. Run `relay detach {channel.id}` first.")
+        where = channel.name or channel.id
+        raise RelayError(f"{present.name} is already attached to {where}. Run `relay detach {channel.id}` first.")
     known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
     session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
     session.directory, session.permissions = info.directory, info.permissions
@@ -69,6 +70,11 @@ def attach(
     tx.flush()
     audit.record(tx, actor, "attach", channel.id, detail=f"{name} ({runtime}, {mode}), owner {owner}")
     return binding
+
+
+def sharing_session(tx: Transaction, binding: Binding) -> list[str]:
+    """The other channels whose agent is this same session."""
+    return [other.channel for other in attached(tx) if other.session_id == binding.session_id and other is not binding]
 
 
 def detach(tx: Transaction, actor: str, binding: Binding) -> int:

@@ -104,18 +104,19 @@ class CatchUp:
         if self._gap.is_set():
             return
         self._behind = set(channels)
-        async with asyncio.TaskGroup() as tasks:
-            timers = [tasks.create_task(self._give_up_waiting(gate)) for gate in Gate]
-            if self._gap_ended_at < math.inf:  # a scan made before the socket is open would leave a gap behind it
-                scans = [supervise.supervised("catch-up", partial(self._scan, channel)) for channel in channels]
-                await asyncio.gather(*scans)
-                await self._open(list(Gate))
-                for timer in timers:
-                    timer.cancel()
+        timers = [asyncio.create_task(self._give_up_waiting(gate)) for gate in Gate]
+        try:
+            if self._gap_ended_at == math.inf:  # a scan made before the socket is open would leave a gap behind it
+                await asyncio.gather(*timers)
+                return
+            await asyncio.gather(*(supervise.supervised("catch-up", partial(self._scan, each)) for each in channels))
+            await self._open(list(Gate))
+        finally:
+            await supervise.cancel(timers)
 
     async def _give_up_waiting(self, gate: Gate) -> None:
         await asyncio.sleep(_LONGEST_WAIT_SECONDS[gate])
-        await self._open([gate])
+        await supervise.supervised("catch-up", partial(self._open, [gate]))
 
     async def _open(self, gates: Sequence[Gate], channel: str | None = None) -> None:
         if self._gap.is_set():  # this scan is out of date, and about to be cancelled

@@ -58,7 +58,7 @@ def too_long(size: int, limit: int) -> str:
 
 
 def queue_full(limit: int) -> str:
-    return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `cancel` some."
+    return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
 
 NO_TEXT = "Not run: the message has no text, and files do not reach the agent. Paste the text instead."
@@ -68,8 +68,10 @@ FOLLOWING = (
     "The relay lost touch with this turn, and another process has the session. "
     "The outcome will be posted here once the turn ends or the session is free."
 )
-WAIT_ON_OLD_SESSION = "Messages from before `new` wait for the old session; `cancel` drops them."
-OVERFLOWED = "The session's context has overflowed for good: compacting did not help. Use `new` for a fresh session."
+WAIT_ON_OLD_SESSION = "Messages from before `/new` wait for the old session; `/cancel` drops them."
+OVERFLOWED = (
+    "The session's context has overflowed for good: compacting did not help. Mention me with `/new` for a fresh one."
+)
 
 
 def asked(author: str, text: str) -> str:
@@ -99,16 +101,16 @@ def uncertain(command: Command, known: str, note: str) -> str:
     return _paragraphs(
         f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
         block(known),
-        "It may have done more than that, so it will not run again by itself. "
-        f"Choose Retry or Skip (`retry {command.id}`, `cancel {command.id}`).",
+        "It may have done more than that, so it will not run again by itself. " + _choose("Retry", command),
     )
 
 
 def held(command: Command, age: float) -> str:
-    return (
-        f"This message is {duration(age)} old, so it was held instead of run. "
-        f"Choose Run or Skip (`retry {command.id}`, `cancel {command.id}`)."
-    )
+    return f"This message is {duration(age)} old, so it was held instead of run. {_choose('Run', command)}"
+
+
+def _choose(run: str, command: Command) -> str:
+    return f"Choose {run} or Skip, or mention me with `/retry {command.id}` or `/cancel {command.id}`."
 
 
 def quiet(seconds: float) -> str:

@@ -76,7 +76,7 @@ def _progress(tx: Transaction, command: Command, event: Declined | Quiet | Follo
 def _outcome(tx: Transaction, session: Session, command: Command | None, event: Outcome, note: str) -> None:
     if isinstance(event, Paused | Returned):
         if command and command.state in queue.ACTIVE:
-            queue.move(tx, command, State.QUEUED, RELAY)
+            queue.move(tx, command, State.QUEUED, RELAY, event.problem.message if isinstance(event, Paused) else "")
         if isinstance(event, Paused):
             pauses.pause(tx, session, event.problem)
             pauses.tell_waiting(tx, session)

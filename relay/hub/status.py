@@ -56,7 +56,7 @@ def of_command(tx: Transaction, command: Command) -> CommandStatus:
 
 
 def paused_sessions(tx: Transaction, binding: Binding) -> list[Session]:
-    """After `new`, earlier messages may wait on a session that the binding no longer points at."""
+    """After `/new`, earlier messages may wait on a session that the binding no longer points at."""
     waited_on = select(Command.session_id).where(Command.binding_id == binding.id, Command.state == State.QUEUED)
     # Only a waiting message keeps a pause for another program up to date.
     current = (col(Session.id) == binding.session_id) & (col(Session.pause_cause) != Cause.BUSY)
@@ -66,7 +66,7 @@ def paused_sessions(tx: Transaction, binding: Binding) -> list[Session]:
 
 def _pause_reason(tx: Transaction, binding: Binding) -> str:
     if binding.paused_by:
-        return f"{notices.person(binding.paused_by)} paused it. `resume` lets the queue go on."
+        return f"{notices.person(binding.paused_by)} paused it. `/resume` lets the queue go on."
     if not (paused := paused_sessions(tx, binding)):
         return ""
     replaced = paused[0].id != binding.session_id

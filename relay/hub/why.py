@@ -51,7 +51,7 @@ def of_command(tx: Transaction, command: Command) -> Explanation:
         command.state,
         tuple(audit.latest(tx, command_id=command.id)),
         tuple(
-            f"post {post.id} is {post.state}"
+            f"Post {post.id}: {post.state}"
             + f": {post.error}" * (post.state is not PostState.SENT and bool(post.error))
             for post in posts
         ),

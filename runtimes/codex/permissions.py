@@ -142,7 +142,7 @@ class Permissions:
             Level.EXTERNAL: "do whatever its outside sandbox allows",
             Level.FULL: "run any command and change any file, with no sandbox",
         }[self.level]
-        asks = ("asks before most commands", "asks to do more", "never asks")[_freedom(self.approval)]
+        asks = ("most commands need approval", "anything more needs approval", "never asks")[_freedom(self.approval)]
         if self.reviewer != "user" and self.approval != "never":
             asks += ", and Codex's own reviewer answers"
         parts = [reach, "network on" if self.network else "no network", asks]

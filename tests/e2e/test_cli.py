@@ -53,11 +53,14 @@ async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
         "#dev (slack:C1)",
         here,
         "read files but not change them",
-        "slack:UOWNER (owner), slack:UADMIN (admin)",
+        "Owner:      Olive Owner (slack:UOWNER)",
+        "Admin:      slack:UADMIN (nobody has this id",
     ):
         assert expected in printed
     link = "https://example.slack.com/archives/C2/p1700000000123456?thread_ts=1"
     assert elsewhere in await rig.relay(*attach("--session", elsewhere[:-3], "--runtime", "codex", channel=link))
+    assert "also attached to slack:C1" in await rig.relay(*attach("--last", channel="slack:D1"))
+    await rig.relay("detach", "slack:D1")
     assert "thread/resume" not in (rig.root / "tamper.log").read_text()
 
     assert "already attached" in await refused(rig, *attach("--last"))
@@ -93,7 +96,7 @@ async def test_a_bad_attach_changes_nothing(rig):
     ]
     errors = await asyncio.gather(*(refused(rig, *args, status=status) for status, _, args in cases))
     assert [error for error, (_, words, _) in zip(errors, cases, strict=True) if words not in error] == []
-    assert "No session works in" in await refused(rig, *attach("--last"), cwd=rig.root)
+    assert "as its directory" in await refused(rig, *attach("--last"), cwd=rig.root)
     assert not rig.state.exists()
 
 

@@ -140,6 +140,9 @@ def test_a_deletion_that_overtakes_its_message_stops_it(hub):
         ("", True, ("help", "")),
         ("/Cancel\u00a0 12", True, ("cancel", "12")),
         ("/agent retry 3", False, ("retry", "3")),
+        ("stop", True, ("interrupt", "")),
+        ("/agent /skip 3", False, ("cancel", "3")),
+        ("stop the server", True, None),
         ("status", False, None),
         ("/status", False, None),
         ("new feature please", True, None),
@@ -172,7 +175,7 @@ def test_messages_that_wait_on_a_replaced_session_are_accounted_for(hub):
     hub.receive("a")
     hub.run(results.apply, Report(hub.claim()[0].lease, Paused(Problem(Cause.SESSION, "It is archived."))))
     hub.slash("new")
-    assert "wait for the old session; `cancel` drops them. It is archived." in hub.slash("status")
+    assert "wait for the old session; `/cancel` drops them. It is archived." in hub.slash("status")
     assert hub.slash("interrupt") == "Nothing is running."
     hub.slash("resume")
     assert [assignment.task for assignment in hub.claim()] == ["probe"]

@@ -25,9 +25,9 @@ def show_status(call: Call) -> str:
 @control("pause", Role.OPERATOR, "start no more turns; messages still queue", announced=True)
 def pause(call: Call) -> str:
     if call.binding.paused_by:
-        raise RelayError(f"{call.binding.name} is already paused. `resume` lets the queue go on.")
+        raise RelayError(f"{call.binding.name} is already paused. `/resume` lets the queue go on.")
     call.binding.paused_by = call.actor
-    return f"Paused by {notices.person(call.actor)}. A running turn finishes, and messages wait for `resume`."
+    return f"Paused by {notices.person(call.actor)}. A running turn finishes, and messages wait for `/resume`."
 
 
 @control("resume", Role.OPERATOR, "end a pause, or check at once whether its cause has cleared", announced=True)
@@ -55,7 +55,7 @@ def new(call: Call) -> str:
     return (
         f"Later messages go to a fresh session, at the request of {notices.person(call.actor)}. "
         "The old one can still be resumed in a terminal."
-    ) + (f" It keeps {count(earlier, 'earlier message')}; `queue` lists them." if earlier else "")
+    ) + (f" It keeps {count(earlier, 'earlier message')}; `/queue` lists them." if earlier else "")
 
 
 @control("detach", Role.OWNER, "end the binding; a running turn finishes, the queue is cancelled", announced=True)

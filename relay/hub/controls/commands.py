@@ -20,7 +20,7 @@ def _check_own(call: Call, command: Command, verb: str) -> Command:
 def _named(call: Call, verb: str) -> Command:
     command = find_command(call.tx, call.args)
     if not command or command.channel != call.binding.channel:
-        raise RelayError(f"{call.binding.name} has no command with that id. `queue` lists the ids.")
+        raise RelayError(f"{call.binding.name} has no command with that id. `/queue` lists the ids.")
     _check_own(call, command, verb)
     if call.invocation and call.invocation.token not in (None, str(command.decisions)):
         raise RelayError(f"That button was for an earlier attempt at #{command.id}, so nothing was done.")
@@ -95,7 +95,7 @@ def _to_cancel(call: Call) -> list[Command]:
     if call.args.lower() not in ("", "all"):
         command = _named(call, "cancel")
         if command.state not in queue.CANCELLABLE:
-            hint = " `interrupt` stops it." if command.state is State.RUNNING else ""
+            hint = " `/interrupt` stops it." if command.state is State.RUNNING else ""
             raise RelayError(f"#{command.id} is {command.state}, so it cannot be cancelled.{hint}")
         return [command]
     waiting = queue.commands_of(call.tx, call.binding, queue.CANCELLABLE)
@@ -111,7 +111,11 @@ def cancel(call: Call) -> str:
         queue.cancel(call.tx, command, call.actor)
     if len(commands) == 1:
         return f"Cancelled #{commands[0].id}."
-    return f"Cancelled {count(len(commands), 'message')}." if commands else "You have nothing waiting to cancel."
+    return (
+        f"Cancelled {count(len(commands), 'message')}."
+        if commands
+        else "You have nothing waiting; `/queue` lists the ids."
+    )
 
 
 @control("retry ID", Role.MEMBER, "run a held, uncertain, failed or interrupted command")

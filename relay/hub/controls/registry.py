@@ -38,6 +38,7 @@ class Control:
 
 
 CONTROLS: dict[str, Control] = {}
+_AS_ON_BUTTONS = {"stop": "interrupt", "skip": "cancel"}
 
 
 def control(
@@ -51,19 +52,24 @@ def control(
     return declare
 
 
+def _first_word(line: str) -> tuple[str, str]:
+    word, rest = [*line.split(None, 1), "", ""][:2]
+    return word.lower(), rest.strip()
+
+
 def split_line(line: str) -> tuple[str, str]:
-    word, args = [*line.split(None, 1), "", ""][:2]
-    return word.lower() or "help", args.strip()
+    word, args = _first_word(line)
+    name = word.removeprefix("/") if word else "help"
+    return _AS_ON_BUTTONS.get(name, name), args
 
 
 def parse(text: str, prefix: str, *, mentioned: bool) -> tuple[str, str] | None:
     """The word and arguments, if a message's text is a control and not a prompt."""
-    word, args = split_line(text)
-    if word == prefix.lower():
-        return split_line(args)
-    if mentioned and (word.startswith("/") or not args) and word.removeprefix("/") in CONTROLS:
-        return word.removeprefix("/"), args
-    return None
+    first, rest = _first_word(text)
+    if first == prefix.lower():
+        return split_line(rest)
+    line = split_line(text)
+    return line if mentioned and (first.startswith("/") or not rest) and line[0] in CONTROLS else None
 
 
 def run(call: Call, word: str, *, answer_is_public: bool = False) -> str:
@@ -76,7 +82,7 @@ def run(call: Call, word: str, *, answer_is_public: bool = False) -> str:
     if call.binding.detached_at is not None and not declared.after_detach:
         raise RelayError(f"{call.binding.name} is detached. Attach it again with `relay attach` on its machine.")
     if bool(call.args) != bool(declared.args) and not declared.args.startswith("["):
-        raise UsageError(f"Nothing was done. Write it as `{f'{call.prefix} {word} {declared.args}'.strip()}`.")
+        raise UsageError(f"Nothing was done: `/{word}` takes {declared.args or 'nothing'} after it.")
     answer = declared.act(call)
     audit.record(call.tx, call.actor, f"control {word}", call.binding.channel)
     if declared.announced and not answer_is_public:

@@ -23,7 +23,7 @@ lint: .venv-dev/installed
 	$(DEV)/lint-imports --no-logo
 
 drill: .venv-dev/installed
-	$(DEV)/python -m tests.drill $(if $(SEED),--seed $(SEED))
+	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(SEED),--seed $(SEED))
 
 .venv-dev/installed: EXTRAS := [test,lint]
 .venv/installed .venv-dev/installed: pyproject.toml constraints.txt

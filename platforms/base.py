@@ -59,6 +59,7 @@ class Message:
     opens_with_other: bool = False  # it begins by addressing somebody else
     direct: bool = False
     not_input: str = ""  # why it can never be an instruction, such as "a bot's post"
+    unreadable: str = ""  # why its text could not be had, for its author
     edited_at: float = 0
     redelivered: bool = False
 
@@ -73,6 +74,14 @@ class Invocation:
     text: str
     mentions: tuple[str, ...] = ()
     token: str | None = None  # for a click, the button's
+    missed: bool = False  # it was made while we were away, and its author has seen it fail
+
+
+@dataclass(frozen=True, slots=True)
+class ControlUsage:
+    word: str
+    args: str  # as help shows them; brackets make them optional
+    summary: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +131,8 @@ class ChannelInfo:
 class Inbox(Protocol):
     """The hub's side. A call returns once its input is stored, and only then may the platform acknowledge it."""
 
+    controls: Sequence[ControlUsage]
+
     def connected(self) -> None:
         """Called at the end of every gap in the connection, before any message that follows it."""
 
@@ -134,9 +145,12 @@ class Inbox(Protocol):
     async def invoked(self, invocation: Invocation) -> str:
         """Returns the answer, which is for its author alone."""
 
+    async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
+        """For an answer that can no longer be given privately."""
+
 
 class Platform(Protocol):
-    """Any call may raise a `PlatformError`. Only a read is ever repeated, and no post pings anyone."""
+    """Any call may raise a `PlatformError`. None is repeated unless that is harmless, and no post pings anyone."""
 
     command: str  # how a person starts a control, such as "/agent"
 
@@ -156,7 +170,7 @@ class Platform(Protocol):
 
     async def whisper(self, place: Place, person: str, text: str) -> None: ...
 
-    async def mark(self, channel: str, message_id: str, mark: Mark, *, on: bool) -> None: ...
+    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None: ...
 
     async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
         """Others' messages written after `since`, replies included. `threads` must be covered, however old."""
@@ -173,6 +187,17 @@ class Platform(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Notation:
+    """How a platform's ids and posts are written. It needs no connection."""
+
+    split: Callable[[str], list[Part]]
+    parse_person: Callable[[str], str | None]  # from an id without its platform
+    parse_channel: Callable[[str], str | None]  # from an id without its platform, or a link
+    parse_link: Callable[[str], tuple[str, str] | None]  # to a message: its channel and id
+    person_help: str  # how a person's id looks, and where to find it
+
+
+@dataclass(frozen=True, slots=True)
 class PlatformAdapter:
     """What an `agent_relay.platforms` entry point names. Nothing here but `create` may load a chat library."""
 
@@ -180,7 +205,4 @@ class PlatformAdapter:
     secrets: Collection[str]  # the platform is on when these are present
     set_up: str  # how to get them
     create: Callable[[Any, Mapping[str, str]], Platform]  # takes the settings and the secrets
-    split: Callable[[str], list[Part]]
-    parse_person: Callable[[str], str | None]  # from an id without its platform
-    parse_channel: Callable[[str], str | None]  # from an id without its platform, or a link
-    parse_link: Callable[[str], tuple[str, str] | None]  # to a message: its channel and id
+    notation: Notation

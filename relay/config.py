@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,6 +34,12 @@ def _person(written: str) -> str:
         raise ValueError(str(error).rstrip(".")) from None
 
 
+def _origin(written: str) -> str:
+    if not (origin := re.fullmatch(r"(https?://[\w.:\[\]-]+)/?", written.lower())):
+        raise ValueError('write the address that the browser shows, with no path, such as "https://relay.example.org"')
+    return origin[1]
+
+
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 FullPath = Annotated[Path, BeforeValidator(_absolute)]
 
@@ -44,6 +51,7 @@ class _Table(BaseModel):
 class Web(_Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8787, ge=0, le=65535)
+    public_url: Annotated[str, AfterValidator(_origin)] | None = None
 
 
 class Queue(_Table):

@@ -4,5 +4,9 @@ class RelayError(Exception):
     exit_status = 1
 
 
+class Conflict(RelayError):
+    """The request is well formed, but not as things stand."""
+
+
 class UsageError(RelayError):
     exit_status = 2

@@ -9,7 +9,11 @@ from platforms.base import Platform
 from relay import adapters, addresses, config, secrets
 from relay.errors import RelayError, UsageError
 from relay.hub.access import Policy
+from relay.room.notation import ROOM, SEAT
+from relay.room.platform import RoomPlatform
 from relay.state_folder import StateFolder
+from relay.store.database import Store
+from relay.web.entrance import Entrance
 from runtimes.base import Runtime
 
 
@@ -28,8 +32,12 @@ class Installation:
         return StateFolder(self.config.settings.state_dir)
 
     @property
+    def entrance(self) -> Entrance:
+        return Entrance(self.state, self.config.settings.web)
+
+    @property
     def policy(self) -> Policy:
-        return Policy(frozenset(self.config.settings.admins), self.config.settings.queue.stale_after)
+        return Policy(frozenset([*self.config.settings.admins, SEAT]), self.config.settings.queue.stale_after)
 
     def runtime(self, name: str) -> Runtime:
         if name not in self.config.runtimes:
@@ -37,19 +45,33 @@ class Installation:
         runtime: Runtime = adapters.load(adapters.RUNTIMES, name).create(self.config.runtimes[name])
         return runtime
 
-    def has_secrets_for(self, platform: str) -> bool:
-        return any(name in self.secrets for name in addresses.adapter_of(platform).secrets)
+    @property
+    def services_on(self) -> list[str]:
+        """The chat services that have tokens."""
+        known = addresses.platform_adapters()
+        return [name for name, adapter in known.items() if any(secret in self.secrets for secret in adapter.secrets)]
+
+    @property
+    def platforms_on(self) -> list[str]:
+        return [*self.services_on, ROOM]
+
+    def parse_channel(self, written: str) -> tuple[str, str, str | None]:
+        return addresses.parse_channel(written, self.services_on)
 
     def how_to_set_up(self, platform: str) -> str:
         file = self.config.path.with_name(secrets.FILE_NAME)
         return (
-            f"{addresses.adapter_of(platform).set_up}\n"
+            f"{addresses.platform_adapters()[platform].set_up}\n"
             f"Put those lines in {file} and run `chmod 600` on it,\nor set them in the environment."
         )
 
     @contextlib.asynccontextmanager
     async def platform(self, name: str) -> AsyncIterator[Platform]:
-        adapter = addresses.adapter_of(name)
+        if name == ROOM:
+            with contextlib.closing(Store(self.state.database if self.state.database.exists() else None)) as store:
+                yield RoomPlatform(store)
+            return
+        adapter = addresses.platform_adapters()[name]
         if missing := [secret for secret in adapter.secrets if secret not in self.secrets]:
             raise RelayError(f"This needs {' and '.join(missing)}.\n{self.how_to_set_up(name)}")
         platform = adapter.create(self.config.platforms[name], self.secrets)

@@ -146,8 +146,11 @@ class Runtime(Protocol):
 
     async def validate(self, reference: str) -> SessionInfo: ...
 
-    async def new(self, like: str, as_of: float, directory: str) -> str:
-        """Store an empty session with the model of `like`, and the permissions it had then. Returns its reference."""
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        """Store an empty session with the model of `like`, and the permissions it had then. Returns its reference.
+
+        With None it gets the user's model, and may write at most in its directory without asking.
+        """
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
         """Resume with permissions no wider than the last recorded turn's. Calls `check_directory` first."""

@@ -1,6 +1,6 @@
-"""The drill: many messages to the real Codex, while processes are killed and Slack misbehaves.
+"""The drill: many messages to the real Codex, while processes are killed and the chat service misbehaves.
 
-It counts from outside, at the loopback model and Slack, and never reads the relay's database.
+It counts from outside, at the loopback model and chat service, and never reads the relay's database.
 """
 
 import argparse
@@ -18,13 +18,11 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 from tests.support.rig import open_rig
-from tests.support.slack import MENTION, label_of, text_of
-from tests.support.slack_api import LOSE_REQUEST, LOSE_RESPONSE
 
-CHANNELS = [f"C{number}" for number in range(1, 6)]
 JOB = re.compile(r"job (\d+)\.")
 FAULT_CHANCE = 0.02  # of each kind, on each call
 MOST_BACKLOG = 25
@@ -75,27 +73,28 @@ def _reversals(jobs, written):
 
 
 class Drill:
-    def __init__(self, rig, seed):
-        self.rig, self.slack = rig, rig.slack
+    def __init__(self, rig, platform, seed):
+        self.rig, self.chat = rig, rig.use(getattr(rig, platform))
+        self.channels = [self.chat.add_channel() for _ in range(5)]
         # Apart, so that the schedule is the same for a seed however many calls the relay makes.
         self.schedule, self.faults = random.Random(seed), random.Random(f"faults {seed}")
         self.said, self.done, self.gates = [], Counter(), {}
 
     def score(self):
-        written = [(said.channel, said.raw.get("thread_ts", said.ts)) for said in self.said]
+        written = [(said.channel, said.thread) for said in self.said]
         posts = [
-            (channel, post.get("thread_ts"), label_of(post), text_of(post))
-            for channel in CHANNELS
-            for post in self.slack.posts(channel)
+            (channel, self.chat.thread_of(post), self.chat.label_of(post), self.chat.text_of(post))
+            for channel in self.channels
+            for post in self.chat.posts(channel)
         ]
         return score(written, self.rig.prompts(), posts)
 
     async def run(self, messages, kills):
-        self.slack.channels = {channel: channel.lower() for channel in CHANNELS}
-        for channel in CHANNELS:
-            await self.rig.attach(channel=f"slack:{channel}")
-        self.slack.rates = None  # days of reconnections are squeezed into minutes; 429s come at random instead
-        self.slack.random_fault, self.rig.model.override = self._fault, self._model_step
+        for channel in self.channels:
+            await self.rig.attach(channel=f"{self.chat.name}:{channel}")
+        self.chat.rates = None  # days of reconnections are squeezed into minutes; 429s come at random instead
+        self.chat.nonces = None  # Discord does not say how long it keeps one
+        self.chat.random_fault, self.rig.model.override = self._fault, self._model_step
         await self.rig.serve()
         for kill in range(1, kills + 1):
             due = messages * kill // kills
@@ -123,30 +122,32 @@ class Drill:
         earlier = [said for said in self.said if said.channel == channel]
         thread = self.schedule.choice(earlier) if earlier and self.schedule.random() < 0.3 else None
         text = f"job {len(self.said)}."
-        self.said.append(self.slack.write(text if thread else f"{MENTION} {text}", channel=channel, thread=thread))
+        self.said.append(
+            self.chat.write(text if thread else f"{self.chat.MENTION} {text}", channel=channel, thread=thread)
+        )
         return self.said[-1]
 
     async def _send(self, number):
         for _ in range(number):
-            said = self.slack.deliver(self._write(self.schedule.choice(CHANNELS)))
+            said = self.chat.deliver(self._write(self.schedule.choice(self.channels)))
             chance = self.schedule.random()
             if chance < 0.15:
                 self.done["repeated events"] += 1
-                self.slack.redeliver(said.envelope)
-            elif chance < 0.2 and self.slack.sockets:
+                self.chat.redeliver(said.envelope)
+            elif chance < 0.2 and self.chat.sockets:
                 self.done["dropped sockets"] += 1
-                self.slack.drop_sockets()
+                self.chat.drop_sockets()
             await asyncio.sleep(self.schedule.uniform(0, 0.1))
 
     async def _reorder(self):
         """Behind a running turn: an idle agent starts on whichever message comes first, and rightly."""
-        channel = self.schedule.choice(CHANNELS)
+        channel = self.schedule.choice(self.channels)
         gate = self.gates[len(self.said)] = Gate(say(f"done: job {len(self.said)}."))
-        self.slack.deliver(self._write(channel))
+        self.chat.deliver(self._write(channel))
         with contextlib.suppress(AssertionError):
             await until(gate.reached.is_set, timeout=60, what="the turn to hold")
             for said in reversed([self._write(channel), self._write(channel)]):
-                await self.slack.acked(self.slack.deliver(said).envelope)
+                await self.chat.taken_in(self.chat.deliver(said))
             self.done["reordered pairs"] += 1
         gate.open()
 
@@ -154,7 +155,7 @@ class Drill:
         """As Slack does with what was never acknowledged. Some of it never comes again."""
         for said in self.said[-20:]:
             if said.envelope and not said.acked and self.faults.random() < 0.3:
-                said.envelope = self.slack.redeliver(said.envelope)
+                said.envelope = self.chat.redeliver(said.envelope)
 
     async def _kill(self):
         agents = self.rig.service.children() if self.schedule.random() < 0.4 else []
@@ -166,7 +167,7 @@ class Drill:
         self.done["relay kills"] += 1
 
     def _fault(self, method):
-        if method == "auth.test" or self.faults.random() > 4 * FAULT_CHANCE:
+        if method == self.chat.LOG_IN or self.faults.random() > 4 * FAULT_CHANCE:
             return None
         fault = self.faults.choice([429, 500, LOSE_RESPONSE, LOSE_REQUEST])
         self.done[{LOSE_RESPONSE: "lost responses", LOSE_REQUEST: "lost requests"}.get(fault, f"{fault}s")] += 1
@@ -183,15 +184,16 @@ class Drill:
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--platform", choices=["slack", "discord"], default="slack")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--messages", type=int, default=500)
     parser.add_argument("--kills", type=int, default=100)
     options = parser.parse_args()
-    print(f"seed {options.seed}: {options.messages} messages, {options.kills} kills", flush=True)
+    print(f"{options.platform}, seed {options.seed}: {options.messages} messages, {options.kills} kills", flush=True)
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         async with open_rig(Path(folder)) as rig:
-            drill = Drill(rig, options.seed)
+            drill = Drill(rig, options.platform, options.seed)
             result = await drill.run(options.messages, options.kills)
         if not result.clean:
             print(*(service.log for service in rig.services), sep="\n", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from platforms.base import Platform, PlatformAdapter
+from platforms.base import Notation, Platform, PlatformAdapter
 from platforms.slack import ids, outgoing
 from platforms.slack.settings import APP_TOKEN, BOT_TOKEN, Settings
 
@@ -24,8 +24,11 @@ adapter = PlatformAdapter(
     secrets=(BOT_TOKEN, APP_TOKEN),
     set_up=_SET_UP,
     create=_create,
-    split=outgoing.split,
-    parse_person=ids.parse_person,
-    parse_channel=ids.parse_channel,
-    parse_link=ids.parse_link,
+    notation=Notation(
+        split=outgoing.split,
+        parse_person=ids.parse_person,
+        parse_channel=ids.parse_channel,
+        parse_link=ids.parse_link,
+        person_help="Write it as slack:U0123; in Slack it is under Profile > Copy member ID.",
+    ),
 )

@@ -4,8 +4,6 @@ import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -14,7 +12,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, ThreadGone, Unreachable
-from platforms.slack.settings import is_loopback
+from platforms.settings import proxy_for
 
 Json = dict[str, Any]
 
@@ -77,8 +75,7 @@ class Api:
         self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
         # By default the client repeats a request after a dropped connection, which posts twice.
         self.client = AsyncWebClient(token, url, session=self._http, retry_handlers=[], logger=SILENT)
-        if is_loopback(url) or proxy_bypass(urlsplit(url).hostname or ""):
-            self.client.proxy = None  # it takes HTTPS_PROXY from the environment, but not NO_PROXY
+        self.client.proxy = proxy_for(url)  # by itself it takes HTTPS_PROXY from the environment, but not NO_PROXY
 
     async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
         try:

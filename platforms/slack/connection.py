@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import random
 import time
 from collections.abc import Awaitable, Callable
 
@@ -14,7 +13,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from platforms.base import RateLimited, Refused, Unreachable
+from platforms.reconnecting import keep_connecting
 from platforms.slack.api import SILENT, Api, Json
 
 log = logging.getLogger(__name__)
@@ -22,18 +21,15 @@ log = logging.getLogger(__name__)
 _PING_SECONDS = 5
 _HELLO_SECONDS = 10
 _TICK_SECONDS = 2
-_SLEPT_SECONDS = 10  # a tick this late means that the machine slept
-_STABLE_SECONDS = 5
-_LONGEST_WAIT_SECONDS = 30
 
 
 class _Socket(SocketModeClient):
     """One connection, which reports its end instead of reconnecting."""
 
-    def __init__(self, api: Api, url: str, app: AsyncApp, on_hello: Callable[[], None]) -> None:
+    def __init__(self, api: Api, url: str, app: AsyncApp, on_hello: Callable[[], None], greeted: asyncio.Event) -> None:
         super().__init__("", logger=SILENT, web_client=api.client, ping_interval=_PING_SECONDS)
         self.proxy, self.wss_uri = api.client.proxy, url
-        self.greeted, self.lost = asyncio.Event(), asyncio.Event()
+        self.greeted, self.lost = greeted, asyncio.Event()
         self._app, self._on_hello = app, on_hello
         self.message_listeners.append(self._greet)
         self.socket_mode_request_listeners.append(self._dispatch)
@@ -62,12 +58,9 @@ class _Socket(SocketModeClient):
         except TimeoutError:
             return "the socket did not open"
         while await self.is_connected():
-            before = time.time()  # the wall clock, since the monotonic one stops with the machine
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.lost.wait(), _TICK_SECONDS)
                 break
-            if time.time() - before > _SLEPT_SECONDS:
-                return "the machine slept"
         return "the socket closed"
 
     async def discard(self) -> None:
@@ -87,21 +80,12 @@ async def stay_connected(
     api: Api, prepare: Callable[[], Awaitable[tuple[str, AsyncApp]]], on_hello: Callable[[], None]
 ) -> None:
     """`prepare` gives a fresh socket address each time, and the app that hears it."""
-    failures = 0
-    while True:
-        began, wait = time.monotonic(), 0.0
+
+    async def connect(greeted: asyncio.Event) -> str:
+        socket = _Socket(api, *await prepare(), on_hello, greeted)
         try:
-            socket = _Socket(api, *await prepare(), on_hello)
-        except (Unreachable, Refused, RateLimited) as error:
-            reason, wait = str(error), error.retry_after if isinstance(error, RateLimited) else 0
-            failures += 1
-        else:
-            try:
-                reason = await socket.hold()
-            finally:
-                await socket.discard()
-            stable = socket.greeted.is_set() and time.monotonic() - began > _STABLE_SECONDS
-            failures = 0 if stable else failures + 1
-        wait = max(wait, min(0.1 * (2 ** min(failures, 10) - 1), _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1))
-        log.warning("not connected to Slack: %s; trying again in %.1f s", reason, wait)
-        await asyncio.sleep(wait)
+            return await socket.hold()
+        finally:
+            await socket.discard()
+
+    await keep_connecting("Slack", connect)

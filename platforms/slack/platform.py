@@ -107,10 +107,10 @@ class SlackPlatform:
         )
         await self._api.call(request)
 
-    async def mark(self, channel: str, message_id: str, mark: Mark, *, on: bool) -> None:
+    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
         method = self._web.reactions_add if on else self._web.reactions_remove
         try:
-            await self._api.call(method(channel=local(channel), timestamp=message_id, name=_REACTIONS[mark]))
+            await self._api.call(method(channel=local(place.channel), timestamp=message_id, name=_REACTIONS[mark]))
         except SlackRefused as refusal:
             if refusal.code not in ("already_reacted", "no_reaction", "message_not_found"):
                 raise

@@ -32,7 +32,7 @@ _CONFIG_HELP = "The config file.  [default: ~/.config/agent-relay/config.toml]"
 # `--config` may stand before the subcommand or after it.
 ConfigOption = Annotated[Path | None, typer.Option("--config", callback=_note_config, help=_CONFIG_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
-ChannelArgument = Annotated[str, typer.Argument(help="slack:C0123, 'slack:#name', or the channel's link.")]
+ChannelArgument = Annotated[str, typer.Argument(help="room:NAME, slack:C0123, 'discord:#name', or a link.")]
 NameOption = Annotated[str | None, typer.Option(help="The agent's name in the channel.")]
 
 
@@ -87,14 +87,14 @@ def known_channel(installation: "Installation", store: "Store", written: str) ->
     """A name is tried among the attached channels first, which needs no token and no network."""
     import asyncio
 
-    from relay import addresses
     from relay.hub import bindings
 
-    platform, rest, channel = addresses.parse_channel(written)
+    if "#" in written and (named := store.run_now(bindings.named_channel, written)):
+        return named
+    platform, rest, channel = installation.parse_channel(written)
 
     async def look_up() -> str:
         async with installation.platform(platform) as connected:
             return (await connected.find_channel(rest)).id
 
-    name = "#" + rest.removeprefix("#").lower()
-    return channel or store.run_now(bindings.named_channel, platform, name) or asyncio.run(look_up())
+    return channel or store.run_now(bindings.named_channel, f"{platform}:{rest}") or asyncio.run(look_up())

@@ -1,26 +1,19 @@
 """`relay attach`."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from relay.cli import output, sessions
+from relay.cli import output
 from relay.cli.app import ConfigOption, app, describe_person, load, open_store
 from relay.errors import RelayError, UsageError
 from relay.text import count, excerpt
 
 if TYPE_CHECKING:
-    from platforms.base import ChannelInfo, Message
+    from relay.attaching import FoundChannel
     from relay.installation import Installation
-
-
-@dataclass
-class _Found:
-    channel: "ChannelInfo"
-    earlier: list["Message"] = field(default_factory=list)
-    prefix: str = "/agent"
 
 
 @dataclass
@@ -33,9 +26,14 @@ class _Bound:
 @app.command()
 def attach(
     channel: Annotated[
-        str, typer.Argument(help="slack:C0123, 'slack:#name', the channel's link, or slack:U0123 for direct messages.")
+        str,
+        typer.Argument(
+            help="room:NAME, slack:C0123, 'discord:#name', a channel's link, or a person's id for direct messages."
+        ),
     ],
-    owner: Annotated[str, typer.Option(help="The id of the person who controls the agent, such as U0123.")],
+    owner: Annotated[
+        str | None, typer.Option(help="The id of the person who controls the agent, such as U0123. A room needs none.")
+    ] = None,
     runtime: Annotated[str, typer.Option(help="The kind of agent.")] = "codex",
     session: Annotated[str | None, typer.Option(help="The session's id, or a unique beginning of it.")] = None,
     last: Annotated[bool, typer.Option("--last", help="The newest session in this directory.")] = False,
@@ -52,7 +50,7 @@ def attach(
     """Bind a channel to an existing session."""
     import asyncio
 
-    from relay import addresses
+    from relay import addresses, attaching
     from relay.hub import access, bindings, replay
     from relay.store.database import Transaction
     from relay.store.tables import Mode
@@ -63,8 +61,8 @@ def attach(
     installation, label = load(), name or runtime
     agent, policy = installation.runtime(runtime), installation.policy
     bindings.check_name(label)
-    person = addresses.parse_person(owner, addresses.parse_channel(channel)[0])
-    info = asyncio.run(sessions.choose(agent, session))
+    person = addresses.parse_owner(owner, installation.parse_channel(channel)[0])
+    info = asyncio.run(attaching.choose(agent, session))
     found = asyncio.run(_find(installation, channel, with_history=replay_existing))
 
     def bind(tx: Transaction, *, trial: bool) -> _Bound:
@@ -104,24 +102,14 @@ def attach(
     output.say("\n".join(line for line in lines if isinstance(line, str) and line))
 
 
-async def _find(installation: "Installation", written: str, *, with_history: bool) -> _Found:
-    from platforms.base import ChannelInfo, RateLimited, Refused, Unreachable
-    from relay import addresses
+async def _find(installation: "Installation", written: str, *, with_history: bool) -> "FoundChannel":
+    from relay.attaching import find_channel
 
-    name, rest, channel = addresses.parse_channel(written)
-    enough = None if with_history else channel  # an id needs no look-up
-    if enough and not installation.has_secrets_for(name):
-        return _Found(ChannelInfo(enough, "", "The channel was not checked, since there are no tokens here."))
+    name, rest, known = installation.parse_channel(written)
+    if known and not with_history and name not in installation.platforms_on:
+        return await find_channel(None, written, rest, known)
     async with installation.platform(name) as platform:
-        try:
-            info = await platform.find_channel(rest)
-            return _Found(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
-        except Refused as refusal:
-            raise RelayError(f"Cannot attach to {written}. {refusal}.") from None
-        except (Unreachable, RateLimited) as error:
-            if not enough:
-                raise RelayError(f"Cannot look up {written}: {error}. Try again, or give its id.") from None
-            return _Found(ChannelInfo(enough, "", f"The channel was not checked: {error}."))
+        return await find_channel(platform, written, rest, known, with_history=with_history)
 
 
 def _confirm_replay(messages: list[str], *, asking: bool) -> None:

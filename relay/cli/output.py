@@ -13,13 +13,13 @@ from pathlib import Path
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """People's and agents' text must not drive the operator's terminal."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
 def say(text: str) -> None:
-    print(_harmless(text))
+    print(harmless(text))
 
 
 def show_json(value: object) -> None:
@@ -32,7 +32,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], if_emp
     """Columns that a terminal has no room for go on lines of their own, so that ids stay whole and can be copied."""
     from rich.cells import cell_len, set_cell_size
 
-    cells = [[_harmless(str(cell)) for cell in row] for row in rows]
+    cells = [[harmless(str(cell)) for cell in row] for row in rows]
     if not cells:
         say(if_empty)
         return

@@ -66,8 +66,8 @@ def why(
     from relay.hub.why import Explanation, of_command, of_message
 
     def explain(tx: "Transaction") -> Explanation:
-        for adapter in addresses.platform_adapters().values():
-            if message := adapter.parse_link(link.strip()):
+        for notation in addresses.notations().values():
+            if message := notation.parse_link(link.strip()):
                 return of_message(tx, *message)
         if command := find_command(tx, link):
             return of_command(tx, command)

@@ -35,7 +35,7 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
             ]
             for each in states
         ],
-        "No agent is attached. See `relay sessions`, then `relay attach --help`.",
+        "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
     )
     if posts:
         output.say(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import select
 
+from relay.addresses import platform_of
 from relay.errors import RelayError
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command, Grant, Role
@@ -42,6 +43,7 @@ def may_steer(role: Role, person: str, command: Command) -> bool:
 
 def who_can_reach(tx: Transaction, policy: Policy, binding: Binding) -> dict[str, str]:
     grants = tx.exec(select(Grant).where(Grant.binding_id == binding.id))
-    people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(sorted(policy.admins), "admin")
+    admins = sorted(admin for admin in policy.admins if platform_of(admin) == platform_of(binding.channel))
+    people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(admins, "admin")
     people.pop(binding.owner, None)
     return {binding.owner: "owner"} | people

@@ -2,7 +2,7 @@
 
 from sqlmodel import col, select
 
-from relay.store.database import Transaction
+from relay.store.database import Topic, Transaction
 from relay.store.tables import Audit
 
 
@@ -10,6 +10,7 @@ def record(
     tx: Transaction, actor: str, action: str, channel: str | None, command_id: int | None = None, detail: str = ""
 ) -> None:
     tx.add(Audit(at=tx.now, actor=actor, action=action, channel=channel, command_id=command_id, detail=detail))
+    tx.wake(Topic.VIEWS)
 
 
 def latest(tx: Transaction, limit: int | None = None, command_id: int | None = None) -> list[Audit]:

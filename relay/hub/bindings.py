@@ -5,7 +5,7 @@ import re
 from sqlmodel import col, select
 
 from platforms.base import ChannelInfo
-from relay.errors import RelayError, UsageError
+from relay.errors import Conflict, RelayError, UsageError
 from relay.hub import audit, pauses, queue
 from relay.protocol import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
@@ -31,16 +31,25 @@ def require(tx: Transaction, channel: str, name: str | None = None) -> Binding:
     return binding
 
 
-def named_channel(tx: Transaction, platform: str, name: str) -> str | None:
-    """A channel by the name that it had when it was attached, if only one had it."""
-    query = select(Channel.id).where(Channel.name == name, col(Channel.id).startswith(f"{platform}:"))
-    found = tx.exec(query).all()
+def named_channel(tx: Transaction, written: str) -> str | None:
+    """A channel by the name that it had when it was attached, if only one had it. Its platform may be left out."""
+    platform, colon, name = written.strip().rpartition(":")
+    named = Channel.name == "#" + name.removeprefix("#").lower()
+    found = tx.exec(
+        select(Channel.id).where(named, col(Channel.id).startswith(platform + colon, autoescape=True))
+    ).all()
     return found[0] if len(found) == 1 else None
 
 
 def check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.-]{0,31}", name):
         raise UsageError(f"'{name}' cannot name an agent. Use up to 32 letters, digits, dots, dashes and underscores.")
+
+
+def check_free(tx: Transaction, channel: ChannelInfo) -> None:
+    if (present := latest(tx, channel.id)) and present.detached_at is None:
+        where = channel.name or channel.id
+        raise Conflict(f"{present.name} is already attached to {where}. Run `relay detach {channel.id}` first.")
 
 
 def attach(
@@ -53,9 +62,7 @@ def attach(
     owner: str,
     mode: Mode,
 ) -> Binding:
-    if (present := latest(tx, channel.id)) and present.detached_at is None:
-        where = channel.name or channel.id
-        raise RelayError(f"{present.name} is already attached to {where}. Run `relay detach {channel.id}` first.")
+    check_free(tx, channel)
     known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
     session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
     session.directory, session.permissions = info.directory, info.permissions

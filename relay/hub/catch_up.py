@@ -52,6 +52,11 @@ def _open_gates(tx: Transaction, platform: str, gates: Sequence[Gate], channel: 
     tx.wake(Topic.QUEUE)
 
 
+def stop_waiting_for(tx: Transaction, platform: str) -> None:
+    """For a platform that is off. Its commands would otherwise hold up their sessions for good."""
+    _open_gates(tx, platform, list(Gate))
+
+
 def _plan(tx: Transaction, channel: str) -> _Scan:
     here = select(Command).where(Command.channel == channel, col(Command.message_id).is_not(None))
     waiting = tx.exec(here.where(col(Command.state).in_(queue.WAITING), Command.origin == "message"))

@@ -1,7 +1,7 @@
 """A waiting command follows its message. One that has started does not."""
 
 from platforms.base import Message, Place
-from relay.hub import access, audit, intake, outbox, queue, receipts
+from relay.hub import access, audit, intake, notices, outbox, queue, receipts
 from relay.hub.access import Policy
 from relay.store.database import Transaction
 from relay.store.tables import Command, Decision
@@ -22,7 +22,7 @@ def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None
         queue.cancel(tx, command, access.RELAY, "its author no longer has access")
         return
     text = intake.prompt_in(message, prefix)
-    if refusal := queue.size_refusal(text, message.quoted):
+    if refusal := notices.unreadable(message) or queue.size_refusal(text, message.quoted):
         queue.withdraw(tx, command, message.author, "its edit was refused")
         outbox.reply(tx, command, refusal)
         return

@@ -1,11 +1,11 @@
 """The hub's side of the platform contract. Nothing here waits before it asks the store, so inputs keep their order."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from platforms.base import Invocation, Message
-from relay.hub import edits, intake
+from platforms.base import ControlUsage, Invocation, Message
+from relay.hub import controls, edits, intake
 from relay.hub.access import Policy
 from relay.hub.catch_up import CatchUp
 from relay.store.database import Store, StoreUnavailable
@@ -15,6 +15,7 @@ from relay.store.tables import Gate
 class HubInbox:
     def __init__(self, store: Store, policy: Policy, catch_up: CatchUp) -> None:
         self._store, self._policy, self._catch_up = store, policy, catch_up
+        self.controls: Sequence[ControlUsage] = controls.usages()
 
     def connected(self) -> None:
         self._catch_up.gap()
@@ -38,6 +39,9 @@ class HubInbox:
     async def invoked(self, invocation: Invocation) -> str:
         arrival = self._catch_up.arrival(invocation.place.channel)
         return await self._store.run(intake.invoke, self._policy, invocation, arrival)
+
+    async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
+        await self._store.run(intake.answer_late, self._policy, invocation, answer)
 
     @contextlib.contextmanager
     def _read_later_if_unstored(self) -> Iterator[None]:

@@ -12,6 +12,8 @@ from relay.hub.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command, Decision, Gate, Mode
 
+_MISSED = notices.MISSED_CONTROL, Verdict(Decision.IGNORED, "it is a control, and it was missed")
+
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
@@ -53,7 +55,7 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
         return accept(tx, policy, binding, message, arrival, wanted_at=message.written_at)
     word, args = line
     if arrival.missed:
-        answer, verdict = notices.MISSED_CONTROL, Verdict(Decision.IGNORED, "it is a control, and it was missed")
+        answer, verdict = _MISSED
     else:
         call = controls.Call(tx, policy, binding, message.author, role, args, arrival.prefix)
         answer, verdict = _control(call, word, answer_is_public=True)
@@ -64,7 +66,7 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
 
 
 def _line(message: Message, prefix: str) -> tuple[str, str] | None:
-    if not message.text and (message.quoted or message.files):
+    if message.unreadable or (not message.text and (message.quoted or message.files)):
         return None
     return controls.parse(message.text, prefix, mentioned=message.mentions_bot)
 
@@ -98,7 +100,7 @@ def accept(
     tx: Transaction, policy: Policy, binding: Binding, message: Message, arrival: Arrival, *, wanted_at: float
 ) -> Verdict:
     text = prompt_in(message, arrival.prefix)
-    if refusal := queue.refusal(tx, binding, text, message.quoted):
+    if refusal := notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted):
         outbox.say(tx, _reply_place(message), binding.name, refusal)
         return Verdict(Decision.REFUSED, refusal)
     command = Command(
@@ -132,6 +134,8 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
         answer, verdict = notices.no_agent(channel, author), Verdict(Decision.REFUSED, receipts.NO_AGENT)
     elif not (role := access.role_of(tx, policy, binding, author)):
         answer, verdict = notices.no_access(binding), Verdict(Decision.REFUSED, receipts.NO_ACCESS)
+    elif invocation.missed:
+        answer, verdict = _MISSED
     else:
         word, args = controls.split_line(invocation.text)
         call = controls.Call(tx, policy, binding, author, role, args, arrival.prefix, invocation, arrival.gate)
@@ -140,13 +144,20 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
     return answer
 
 
+def answer_late(tx: Transaction, policy: Policy, invocation: Invocation, answer: str) -> None:
+    """Someone with no access must not be able to make the bot post."""
+    binding = bindings.latest(tx, invocation.place.channel)
+    if binding and access.role_of(tx, policy, binding, invocation.author):
+        controls.answer_in_channel(tx, invocation, binding.name, answer)
+
+
 def _control(call: controls.Call, word: str, *, answer_is_public: bool = False) -> tuple[str, Verdict]:
     try:
         return controls.run(call, word, answer_is_public=answer_is_public), Verdict(Decision.CONTROL, word)
     except NotAllowed as refusal:
         return str(refusal), Verdict(Decision.REFUSED, f"a {call.role} may not use {word} that way")
     except RelayError as error:
-        return str(error), Verdict(Decision.CONTROL, f"it did nothing: {error}")
+        return str(error), Verdict(Decision.CONTROL, f"{receipts.DID_NOTHING}: {error}")
 
 
 def _reply_place(message: Message) -> Place:

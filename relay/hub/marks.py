@@ -1,15 +1,13 @@
 """Showing each command's state on its message. A mark may be dropped, and never delays a turn or a reply."""
 
 import asyncio
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import structlog
 from sqlmodel import col, select
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from platforms.base import Mark, Platform, PlatformError, RateLimited, Unreachable
-from relay.addresses import platform_of
+from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Unreachable
 from relay.hub.sending import wait_to_retry
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import Command, State
@@ -34,17 +32,18 @@ _MARKS = {
 
 @dataclass(frozen=True, slots=True)
 class _Change:
-    channel: str
+    place: Place
     message_id: str | None
     old: str | None
     new: Mark
 
 
-def _take_due(tx: Transaction) -> list[_Change]:
-    query = select(Command).where(col(Command.mark_due).is_not(None)).order_by(col(Command.mark_due)).limit(_BATCH)
+def _take_due(tx: Transaction, platform: str) -> list[_Change]:
+    due = select(Command).where(col(Command.mark_due).is_not(None), col(Command.channel).startswith(f"{platform}:"))
     changes = []
-    for command in tx.exec(query).all():
-        changes.append(_Change(command.channel, command.message_id, command.mark, _MARKS[command.state]))
+    for command in tx.exec(due.order_by(col(Command.mark_due)).limit(_BATCH)).all():
+        place = Place(command.channel, None if command.thread == command.message_id else command.thread)
+        changes.append(_Change(place, command.message_id, command.mark, _MARKS[command.state]))
         command.mark, command.mark_due = _MARKS[command.state] if command.message_id else None, None
     return changes
 
@@ -55,13 +54,13 @@ def _take_due(tx: Transaction) -> list[_Change]:
     stop=stop_after_attempt(3),
     reraise=True,
 )
-async def _set(platform: Platform, channel: str, message_id: str, mark: Mark, *, on: bool) -> None:
-    await platform.mark(channel, message_id, mark, on=on)
+async def _set(platform: Platform, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+    await platform.mark(place, message_id, mark, on=on)
 
 
 class Marks:
-    def __init__(self, store: Store, platforms: Mapping[str, Platform]) -> None:
-        self._store, self._platforms = store, platforms
+    def __init__(self, store: Store, name: str, platform: Platform) -> None:
+        self._store, self._name, self._platform = store, name, platform
         self._changed = store.watch(Topic.MARKS)
         self._showing = asyncio.Lock()
 
@@ -74,16 +73,15 @@ class Marks:
 
     async def flush(self) -> None:
         async with self._showing:
-            while changes := await self._store.run(_take_due):
+            while changes := await self._store.run(_take_due, self._name):
                 await asyncio.gather(*map(self._show, changes))
 
     async def _show(self, change: _Change) -> None:
-        platform = self._platforms.get(platform_of(change.channel))
-        if not (platform and change.message_id) or change.old == change.new:
+        if not change.message_id or change.old == change.new:
             return
         try:
-            await _set(platform, change.channel, change.message_id, change.new, on=True)
+            await _set(self._platform, change.place, change.message_id, change.new, on=True)
             if change.old:
-                await _set(platform, change.channel, change.message_id, Mark(change.old), on=False)
+                await _set(self._platform, change.place, change.message_id, Mark(change.old), on=False)
         except PlatformError as error:
-            log.warning("a reaction was dropped", channel=change.channel, error=str(error))
+            log.warning("a reaction was dropped", channel=change.place.channel, error=str(error))

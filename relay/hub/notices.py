@@ -2,7 +2,7 @@
 
 import re
 
-from platforms.base import Button
+from platforms.base import Button, Message
 from relay.store.tables import Binding, Command, Role
 from relay.text import count, duration
 from runtimes.base import Declined, Problem
@@ -57,6 +57,10 @@ def too_long(size: int, limit: int) -> str:
     )
 
 
+def unreadable(message: Message) -> str:
+    return message.unreadable and f"Not run: {message.unreadable}"
+
+
 def queue_full(limit: int) -> str:
     return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
@@ -69,9 +73,7 @@ FOLLOWING = (
     "The outcome will be posted here once the turn ends or the session is free."
 )
 WAIT_ON_OLD_SESSION = "Messages from before `/new` wait for the old session; `/cancel` drops them."
-OVERFLOWED = (
-    "The session's context has overflowed for good: compacting did not help. Mention me with `/new` for a fresh one."
-)
+OVERFLOWED = "The session's context has overflowed for good: compacting did not help. `/new` starts a fresh one."
 
 
 def asked(author: str, text: str) -> str:
@@ -110,7 +112,7 @@ def held(command: Command, age: float) -> str:
 
 
 def _choose(run: str, command: Command) -> str:
-    return f"Choose {run} or Skip, or mention me with `/retry {command.id}` or `/cancel {command.id}`."
+    return f"Choose {run} or Skip, or send me `/retry {command.id}` or `/cancel {command.id}`."
 
 
 def quiet(seconds: float) -> str:

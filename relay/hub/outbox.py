@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col, select, update
 
 from platforms.base import Button, Place
-from relay.addresses import adapter_of
+from relay.addresses import notations, platform_of
 from relay.errors import RelayError
 from relay.hub import audit
 from relay.store.database import Topic, Transaction
@@ -45,7 +45,7 @@ def say(
     if _exists(tx, once):
         return
     key = once or secrets.token_hex(8)
-    parts = adapter_of(place.channel).split(text)
+    parts = notations()[platform_of(place.channel)].split(text)
     for index, part in enumerate(parts):
         post = _row(tx, PostKind.FILE if part.as_file else PostKind.TEXT, place, key, part=index, text=part.text)
         post.label = label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})"
@@ -110,13 +110,15 @@ def _show_again(tx: Transaction, post: Post) -> None:
 def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
     post = tx.get_one(Post, sent.id)
     post.state, post.message_id, post.error = PostState.SENT, message_id, ""
+    tx.wake(Topic.VIEWS)
     if sent.buttons and not post.buttons:  # they were answered while the post was on its way
         _show_again(tx, post)
     if post.kind is PostKind.OPENING:
         command = tx.get_one(Command, post.command_id)
-        tx.exec(update(Post).where(col(Post.thread) == command.thread).values(thread=message_id))
-        command.thread = command.message_id = message_id
-        command.mark_due = tx.now
+        if not real_thread(command.thread):
+            tx.exec(update(Post).where(col(Post.thread) == command.thread).values(thread=message_id))
+            command.thread = message_id
+        command.message_id, command.mark_due = message_id, tx.now
         tx.wake(Topic.MARKS)
 
 
@@ -129,6 +131,7 @@ def record_refused(tx: Transaction, refused: Post, error: str) -> None:
     worth_keeping = refused.kind not in (PostKind.PRIVATE, PostKind.EDIT)
     for post in _chunks(tx, refused.key, PostState.PENDING):
         post.state, post.error = PostState.UNDELIVERED if worth_keeping else PostState.DROPPED, error
+    tx.wake(Topic.VIEWS)
 
 
 def move_to_channel(tx: Transaction, refused: Post) -> None:

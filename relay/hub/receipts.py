@@ -13,6 +13,7 @@ NO_AGENT = "no agent was attached to the channel"
 BEFORE_ATTACH = "it was written before the agent was attached"
 NO_COMMAND_THREAD = "it does not mention the bot, and no command began its thread"
 NO_ACCESS = "its author has no access"
+DID_NOTHING = "it did nothing"
 _TELL_EVERY_SECONDS = 3600
 
 

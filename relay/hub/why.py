@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
+from relay.addresses import platform_of
 from relay.hub import audit, bindings, receipts, status
 from relay.store.database import Transaction
-from relay.store.tables import Audit, Command, Decision, Post, PostState, State
+from relay.store.tables import Audit, Channel, Command, Decision, Post, PostState, Receipt, State
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +20,16 @@ class Explanation:
     posts: tuple[str, ...] = ()
 
 
+def _in_a_thread(tx: Transaction, linked: str, message_id: str) -> Receipt | None:
+    """Where a thread is a channel of its own, a link names that and not the bound channel."""
+    if tx.get(Channel, linked):
+        return None
+    channels = select(Channel.id).where(col(Channel.id).startswith(f"{platform_of(linked)}:"))
+    return tx.exec(select(Receipt).where(col(Receipt.channel).in_(channels), Receipt.source_key == message_id)).first()
+
+
 def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
-    if not (receipt := receipts.find(tx, channel, message_id)):
+    if not (receipt := receipts.find(tx, channel, message_id) or _in_a_thread(tx, channel, message_id)):
         binding = bindings.latest(tx, channel)
         if not binding or binding.detached_at is not None:
             return Explanation("unseen", f"The relay never saw it, and no agent is attached to {channel}.")

@@ -1,9 +1,10 @@
 """Transactions. An operation is a synchronous function of one, does no network work, and goes through `Store.run`."""
 
 import asyncio
+import contextlib
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from pathlib import Path
@@ -29,6 +30,7 @@ class Topic(Enum):
     QUEUE = auto()
     OUTBOX = auto()
     MARKS = auto()
+    VIEWS = auto()  # anything that an open page shows
 
 
 class Transaction(sqlmodel.Session):
@@ -74,6 +76,14 @@ class Store:
     def watch(self, topic: Topic) -> asyncio.Event:
         self._watchers.append((topic, event := asyncio.Event()))
         return event
+
+    @contextlib.contextmanager
+    def watching(self, topic: Topic) -> Iterator[asyncio.Event]:
+        event = self.watch(topic)
+        try:
+            yield event
+        finally:
+            self._watchers.remove((topic, event))
 
     def wake(self, *topics: Topic) -> None:
         for topic, event in self._watchers:

@@ -1,36 +1,60 @@
-"""The HTTP listener."""
+"""The HTTP listener, and the page's files."""
 
 import contextlib
 import errno
+import socket
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from aiohttp import web
 
 from relay.config import Web
 from relay.errors import RelayError
+from relay.web import console, guard, rooms
+from relay.web.calls import MAX_BODY_BYTES, RELAY, Relay, explain_failures
+
+_PAGE = Path(__file__).with_name("page")
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def bind(settings: Web) -> socket.socket:
+    """Apart from serving, so that a port in use is found before anything is written."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        return socket.create_server((settings.host, settings.port), family=family)
+    except (OSError, TypeError) as error:
+        in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        raise RelayError(
+            f"Cannot listen on {settings.host}:{settings.port}: {'the port is in use' if in_use else error}. "
+            "Set another `port` or `host` under [web]; port 0 picks a free one."
+        ) from None
 
 
 async def _health(_: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
+def _add_file(app: web.Application, path: str, file: Path) -> None:
+    async def send(_: web.Request) -> web.Response:
+        return web.Response(body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8")
+
+    app.router.add_get(path, send)
+
+
 @contextlib.asynccontextmanager
-async def listening(settings: Web) -> AsyncIterator[int]:
-    """Gives the port, which the system picks if the setting is 0."""
-    app = web.Application()
-    app.router.add_get("/healthz", _health)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+async def serving(listener: socket.socket, relay: Relay) -> AsyncIterator[None]:
+    check = guard.guard(relay.installation.config.settings.web, relay.installation.entrance)
+    app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
+    app[RELAY] = relay
+    app.on_response_prepare.append(guard.add_headers)
+    app.add_routes([web.get("/healthz", _health), *rooms.routes, *console.routes])
+    _add_file(app, "/", _PAGE / "index.html")
+    for file in _PAGE.iterdir():
+        _add_file(app, f"/page/{file.name}", file)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, settings.host, settings.port).start()
-        except (OSError, UnicodeError) as error:
-            in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
-            cause = "the port is in use" if in_use else error
-            raise RelayError(
-                f"Cannot listen on {settings.host}:{settings.port}: {cause}. "
-                "Set another `port` or `host` under [web]; port 0 picks a free one."
-            ) from None
-        yield runner.addresses[0][1]
+        await web.SockSite(runner, listener).start()
+        yield
     finally:
         await runner.cleanup()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
 from runtimes.codex import history
-from runtimes.codex.permissions import Permissions
+from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
@@ -35,6 +35,26 @@ async def _enter_plan_mode(server: AppServer, opened: Json) -> None:
     mode = {"mode": "plan", "settings": {"model": opened["model"], "reasoning_effort": opened.get("reasoningEffort")}}
     thread = opened["thread"]["id"]
     await server.call_and_hear("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
+
+
+async def _model_for_new(server: AppServer, like: str, as_of: float) -> tuple[Json, Permissions]:
+    try:
+        old = (await server.call("thread/read", threadId=like))["thread"]
+        return old, (await asyncio.to_thread(read_last_turn, old["path"], as_of)).permissions
+    except (RpcError, Blocked) as error:
+        if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
+            raise
+        return {}, Permissions()  # `new` is the way out of a lost session: start narrow
+
+
+async def _defaults(server: AppServer) -> tuple[Json, Permissions]:
+    """What the terminal gives in a trusted directory, unless the user's config is stricter."""
+    config = (await server.call("config/read"))["config"]
+    approval = "untrusted" if config.get("approval_policy") == "untrusted" else "on-request"
+    profile = config.get("default_permissions")
+    if config.get("sandbox_mode") == "read-only" or profile not in (None, ":workspace", ":danger-full-access"):
+        return {}, Permissions(approval=approval)
+    return {}, Permissions(Level.WORKSPACE, approval=approval)
 
 
 class CodexRuntime:
@@ -64,15 +84,9 @@ class CodexRuntime:
             thread, last = await self._read(server, reference)
         return SessionInfo(thread["id"], last.directory, last.permissions.describe())
 
-    async def new(self, like: str, as_of: float, directory: str) -> str:
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
         async with self._server() as server:
-            try:
-                old = (await server.call("thread/read", threadId=like))["thread"]
-                permissions = (await asyncio.to_thread(read_last_turn, old["path"], as_of)).permissions
-            except (RpcError, Blocked) as error:
-                if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
-                    raise
-                old, permissions = {}, Permissions()  # `new` is the way out of a lost session: start narrow
+            old, permissions = await (_model_for_new(server, like, as_of) if like else _defaults(server))
             overrides = permissions.overrides()
             # Unless told how far to trust the project, Codex would write it into the user's config as trusted.
             # This holds only until the unload below.

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from tests.support.chat import Hold
 from tests.support.loopback import until
 from tests.support.slack import MENTION, buttons_of
-from tests.support.slack_api import Hold
 
 
 async def test_missed_messages_run_once_in_order_ahead_of_live_ones_by_the_usual_rules(rig):

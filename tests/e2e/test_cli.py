@@ -30,7 +30,7 @@ def test_help_imports_no_chat_library():
     ran = subprocess.run(command, capture_output=True, text=True, check=True, env={})
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
     assert "typer" in imported
-    assert imported.isdisjoint({"slack_bolt", "slack_sdk", "aiohttp", "sqlalchemy"})
+    assert imported.isdisjoint({"slack_bolt", "slack_sdk", "discord", "aiohttp", "sqlalchemy"})
 
 
 async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
@@ -91,6 +91,8 @@ async def test_a_bad_attach_changes_nothing(rig):
         (2, "no runtime named", attach("--last", "--runtime", "codx")),
         (2, "not a channel", attach("--last", channel="irc:dev")),
         (2, "not a person's id", ("attach", "slack:C1", "--last", "--owner", "olive")),
+        (2, "Name the agent's owner", ("attach", "slack:C1", "--last")),
+        (1, "cannot name a room", ("attach", "room:two words", "--last")),
         (2, "cannot name an agent", attach("--last", "--name", "<!here>")),
         (1, "No agent is attached", ("grant", "slack:C1", "UMEMBER")),
     ]
@@ -102,7 +104,7 @@ async def test_a_bad_attach_changes_nothing(rig):
 
 async def test_a_missing_or_broken_codex_is_named(rig):
     rig.env["PATH"] = "/nonexistent"
-    for args in (("sessions",), attach("--last"), ("serve",)):
+    for args in (("sessions",), attach("--last")):
         assert "`codex` was not found. Install Codex" in await refused(rig, *args)
     rig.configure(runtimes={"codex": {"command": ["/bin/sh", "-c", "echo garbage; echo bad install >&2; exit 3"]}})
     assert "exit status 3: bad install" in await refused(rig, "sessions")
@@ -111,7 +113,6 @@ async def test_a_missing_or_broken_codex_is_named(rig):
 
 async def test_serve_refuses_bad_tokens_a_bad_config_and_a_busy_port_and_changes_nothing(rig):
     for bot, app, words in [
-        ("", "", "deploy/slack-manifest.json"),
         (BOT_TOKEN, "", "This needs SLACK_APP_TOKEN"),
         (APP_TOKEN, BOT_TOKEN, "are swapped"),
         ("xoxb-revoked-token", APP_TOKEN, "Slack rejected SLACK_BOT_TOKEN (invalid_auth)"),

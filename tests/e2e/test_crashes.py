@@ -7,11 +7,11 @@ import sqlite3
 import psutil
 import pytest
 
+from tests.support.chat import Hold
 from tests.support.codex import CODEX
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 from tests.support.slack import MENTION, buttons_of
-from tests.support.slack_api import Hold
 
 pytestmark = pytest.mark.slow
 

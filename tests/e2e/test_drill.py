@@ -5,8 +5,9 @@ from tests.drill import Drill, Score, score
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-async def test_the_short_drill(rig):
-    drill = Drill(rig, seed=1)
+@pytest.mark.parametrize("platform", ["slack", "discord"])
+async def test_the_short_drill(rig, platform):
+    drill = Drill(rig, platform, seed=1)
     result = await drill.run(messages=100, kills=20)
 
     assert result.clean, result

@@ -3,13 +3,12 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support import rig as rig_module
+from tests.support.checkout import CHECKOUT, copy_checkout
 
-CHECKOUT = Path(__file__).parents[2]
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
@@ -19,11 +18,7 @@ def run(*command, cwd):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
-    copy, pip = rig.root / "copy", rig.root / "venv" / "bin" / "pip"
-    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).splitlines():
-        if (CHECKOUT / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, copy / name)
+    copy, pip = copy_checkout(rig.root / "copy"), rig.root / "venv" / "bin" / "pip"
     run(sys.executable, "-m", "venv", "venv", cwd=rig.root)
     if source == "wheel":
         run(pip, "wheel", "--no-deps", copy, cwd=rig.root)
@@ -39,3 +34,4 @@ async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
     await rig.start()
 
     assert await (await rig.slack.mention("installed?")).reply() == "echo: installed?"
+    assert (await rig.console.request("/page/app.js")).status == 200

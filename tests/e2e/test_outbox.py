@@ -1,9 +1,9 @@
 import pytest
 
+from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE, Hold
 from tests.support.loopback import until
 from tests.support.model import say
 from tests.support.slack import text_of
-from tests.support.slack_api import LOSE_REQUEST, LOSE_RESPONSE, Hold
 
 LONG = "\n\n".join(f"Paragraph {number}. " + "word " * 1500 for number in range(3)).strip()
 

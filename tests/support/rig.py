@@ -1,8 +1,9 @@
-"""The product as its users run it: `relay` processes, the real Codex, and a loopback Slack and model."""
+"""The product as its users run it: `relay` processes, the real Codex, and loopback chat services and a model."""
 
 import asyncio
 import contextlib
 import json
+import re
 import signal
 import sqlite3
 import sys
@@ -14,10 +15,11 @@ import psutil
 import tomlkit
 
 from tests.support.codex import CODEX, Codex
+from tests.support.discord import Discord
 from tests.support.loopback import until
 from tests.support.model import Model
+from tests.support.room import Console
 from tests.support.slack import Slack
-from tests.support.slack_api import APP_TOKEN, BOT_TOKEN
 
 RELAY = Path(sys.executable).with_name("relay")
 
@@ -38,6 +40,10 @@ class Service:
         while chunk := await self.process.stdout.read(2**16):
             self.log += chunk.decode(errors="replace")
 
+    @property
+    def url(self):
+        return re.search(r"http://\S+/\?token=\S+", self.log)[0]
+
     def children(self, recursive=False):
         with contextlib.suppress(psutil.NoSuchProcess):
             if self.process.returncode is None:
@@ -57,21 +63,27 @@ class Service:
 
 
 class Rig:
-    def __init__(self, root, slack, model):
-        self.root, self.slack, self.model = root, slack, model
+    def __init__(self, root, slack, discord, model):
+        self.root, self.slack, self.discord, self.model = root, slack, discord, model
         self.codex = Codex(root, model)
         self.project = self.codex.project
         self.state = self.codex.home / ".local" / "state" / "agent-relay"
         self.config_file = self.codex.home / ".config" / "agent-relay" / "config.toml"
         self.config_file.parent.mkdir(parents=True)
-        self.env = self.codex.env | {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN}
-        self.config = {"slack": {"api_url": f"{slack.url}/api/"}, "web": {"port": 0}}
+        self.config = {"slack": slack.settings, "discord": discord.settings, "web": {"port": 0}}
         self.configure()
-        self.services, self.reference = [], None
+        self.use(slack)
+        self.services, self.reference, self.console = [], None, Console(self)
 
     @property
     def service(self):
         return self.services[-1]
+
+    def use(self, *chats):
+        """Give the relay the tokens of these services alone. The first is the default."""
+        self.chats, self.chat = chats, chats[0] if chats else None
+        self.env = self.codex.env | {name: value for chat in chats for name, value in chat.secrets.items()}
+        return self.chat
 
     def configure(self, **keys):
         self.config |= keys
@@ -109,19 +121,23 @@ class Rig:
     async def json(self, *args):
         return json.loads(await self.relay(*args, "--json"))
 
-    async def attach(self, *options, channel="slack:C1", reference=None):
+    async def attach(self, *options, channel=None, reference=None):
+        channel = channel or (f"{self.chat.name}:{self.chat.DEV}" if self.chat else "room:dev")
         reference = reference or await self.codex.exec("remember the word pelican")
         self.reference = self.reference or reference
-        return await self.relay("attach", channel, "--session", reference, "--owner", "UOWNER", *options)
+        owner = [part for chat in self.chats if channel.startswith(chat.name) for part in ("--owner", chat.OWNER)]
+        return await self.relay("attach", channel, "--session", reference, *owner, *options)
 
     async def launch(self):
         process = await asyncio.create_subprocess_exec(RELAY, "serve", env=self.env, stdout=PIPE, stderr=STDOUT)
         self.services.append(Service(process))
         return self.service
 
-    async def serve(self):
+    async def serve(self, *chats):
+        """Waits until it is connected to these services, by default to all in use."""
         service = await self.launch()
-        await until(lambda: "] connected to Slack" in service.log or service.process.returncode is not None)
+        ready = ["/?token=", *(f"] connected to {chat.name.title()}" for chat in chats or self.chats)]
+        await until(lambda: all(words in service.log for words in ready) or service.process.returncode is not None)
         assert service.process.returncode is None, service.log
         return service
 
@@ -129,6 +145,10 @@ class Rig:
         self.configure(**config)
         await self.attach(*options, reference=reference)
         await self.serve()
+
+    def write_rows(self, sql, rows):
+        with contextlib.closing(sqlite3.connect(self.state / "relay.db")) as database, database:
+            database.executemany(sql, rows)
 
     def query(self, sql):
         with contextlib.closing(sqlite3.connect(f"file:{self.state}/relay.db?mode=ro", uri=True)) as database:
@@ -175,17 +195,18 @@ class Rig:
     def check_promises(self):
         """What must hold at the end of every test."""
         logs = "".join(service.log for service in self.services)
-        chat = json.dumps([self.slack.posts(), self.slack.private, self.slack.acks])
+        chat = json.dumps([self.slack.everything_shown, self.discord.everything_shown])
         sessions = [file.stem[-36:] for file in self.codex.home.glob(".codex/*sessions/**/*.jsonl")]
-        assert [secret for secret in (BOT_TOKEN, APP_TOKEN, *sessions) if secret in logs + chat] == []
-        assert self.slack.violations == []
+        secrets = (*self.slack.secrets.values(), *self.discord.secrets.values(), "interaction-secret", *sessions)
+        assert [secret for secret in secrets if secret in logs + chat] == []
+        assert self.slack.violations + self.discord.violations == []
         assert "Traceback" not in logs
 
 
 @contextlib.asynccontextmanager
 async def open_rig(root):
-    async with Slack() as slack, Model() as model:
-        rig = Rig(root, slack, model)
+    async with Slack() as slack, Discord() as discord, Model() as model:
+        rig = Rig(root, slack, discord, model)
         try:
             yield rig
         finally:

@@ -5,12 +5,13 @@ import contextlib
 import itertools
 import json
 import time
-from dataclasses import dataclass
+from types import MappingProxyType
 
 from aiohttp import WSMsgType, web
 
+from tests.support import chat
 from tests.support.loopback import until
-from tests.support.slack_api import BOT, SlackApi
+from tests.support.slack_api import APP_TOKEN, BOT, BOT_TOKEN, SlackApi
 
 MENTION = f"<@{BOT}>"
 
@@ -29,67 +30,69 @@ def buttons_of(post):
     return {button["text"]["text"]: button for block in actions for button in block["elements"]}
 
 
-@dataclass
-class Said:
-    """A person's message, and what the bot did about it."""
-
-    slack: "Slack"
-    channel: str
-    raw: dict
-    envelope: dict | None = None
-
+class Said(chat.Said):
     @property
     def ts(self):
         return self.raw["ts"]
+
+    id = ts
+
+    @property
+    def thread(self):
+        return self.raw.get("thread_ts", self.ts)
 
     @property
     def link(self):
         return f"https://example.slack.com/archives/{self.channel}/p{self.ts.replace('.', '')}"
 
     @property
-    def marks(self):
-        return self.raw.get("marks", [])
-
-    @property
     def acked(self):
-        return self.envelope["envelope_id"] in self.slack.acks
+        return self.envelope["envelope_id"] in self.server.acks
 
     @property
     def posts(self):
-        thread = self.raw.get("thread_ts", self.ts)
         return [
             post
-            for post in self.slack.posts(self.channel)
-            if post.get("thread_ts") == thread and float(post["ts"]) > float(self.ts)
+            for post in self.server.posts(self.channel)
+            if post.get("thread_ts") == self.thread and float(post["ts"]) > float(self.ts)
         ]
-
-    @property
-    def texts(self):
-        return [text_of(post) for post in self.posts]
-
-    async def post_with(self, words="", timeout=30):
-        def found():
-            return next((post for post in self.posts if words in text_of(post)), None)
-
-        try:
-            return await until(found, timeout)
-        except AssertionError:
-            raise AssertionError(f"no post with {words!r} under {self.raw['text'][:80]!r}: {self.texts}") from None
-
-    async def reply(self, words="", timeout=30):
-        return text_of(await self.post_with(words, timeout))
 
 
 class Slack(SlackApi):
+    # What a test for every platform needs to know of this one.
+    name, secrets = "slack", MappingProxyType({"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN})
+    DEV, OWNER, MEMBER, MENTION, DONE = "C1", "UOWNER", "UMEMBER", MENTION, "white_check_mark"
+    POST, UPLOAD, LOG_IN, FORBIDDEN = "chat.postMessage", "files.completeUploadExternal", "auth.test", "not_in_channel"
+    text_of, label_of, buttons_of = staticmethod(text_of), staticmethod(label_of), staticmethod(buttons_of)
+
     def __init__(self):
         super().__init__()
-        self.sockets, self.hellos = [], 0
-        self.envelopes, self.acks = {}, {}
-        self.deaf = set()  # sockets that have died without a sign
-        self.refuse_handshakes = 0
+        self.hellos, self.envelopes, self.acks = 0, {}, {}
         self._tickets, self._ids = set(), itertools.count(1)
         self._sending = set()
         self.app.router.add_get("/link/{ticket}", self._socket)
+
+    @property
+    def settings(self):
+        return {"api_url": f"{self.url}/api/"}
+
+    @property
+    def everything_shown(self):
+        return [self.posts(), self.private, self.acks]
+
+    def id_of(self, post):
+        return post["ts"]
+
+    def thread_of(self, post):
+        return post.get("thread_ts")
+
+    def add_channel(self):
+        channel = f"C{len(self.channels) + 1}"
+        self.channels[channel] = channel.lower()
+        return channel
+
+    async def taken_in(self, said):
+        await self.acked(said.envelope)
 
     def posts(self, channel=None):
         return [each for (at, _), each in self.messages.items() if each.get("user") == BOT and channel in (None, at)]
@@ -99,7 +102,7 @@ class Slack(SlackApi):
 
     def write(self, text, user="UOWNER", channel="C1", thread=None, **fields):
         """Put a message in the history, with no event."""
-        thread_ts = thread.raw.get("thread_ts", thread.ts) if thread else None
+        thread_ts = thread.thread if thread else None
         return Said(self, channel, self.store(channel, user=user, text=text, thread_ts=thread_ts, **fields))
 
     def deliver(self, said):
@@ -162,10 +165,6 @@ class Slack(SlackApi):
 
     async def acked(self, envelope):
         return await until(lambda: self.acks.get(envelope["envelope_id"]), what="an acknowledgement")
-
-    def drop_sockets(self):
-        for _, transport in self.sockets:
-            transport.abort()
 
     async def ask_to_reconnect(self):
         await self.sockets[-1][0].send_json({"type": "disconnect", "reason": "refresh_requested"})

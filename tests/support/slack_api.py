@@ -1,77 +1,34 @@
 """A loopback Slack's Web API, with faults that a test can order."""
 
-import asyncio
 import json
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from aiohttp import web
 
 from tests.support import slack_limits
-from tests.support.loopback import LoopbackServer
+from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE, ChatServer, Hold, Rates
 
 BOT_TOKEN, APP_TOKEN = "xoxb-1111-loopback-bot-secret", "xapp-1-A1-loopback-app-secret"
 BOT = "UBOT"
 MANIFEST = json.loads((Path(__file__).parents[2] / "deploy" / "slack-manifest.json").read_text())
-
-LOSE_RESPONSE, LOSE_REQUEST = "lose the response", "lose the request"
 
 
 class SlackError(Exception):
     pass
 
 
-@dataclass
-class Hold:
-    """Keeps a call open until the test lets it go, before or after it takes effect."""
-
-    after_effect: bool = False
-    reached: asyncio.Event = field(default_factory=asyncio.Event)
-    released: asyncio.Event = field(default_factory=asyncio.Event)
-
-    async def wait(self):
-        self.reached.set()
-        await self.released.wait()
-
-
-@dataclass
-class Fault:
-    method: str
-    what: object  # an HTTP status, an error code, LOSE_RESPONSE, LOSE_REQUEST or a Hold
-    times: float
-    when: object  # a function of the call's arguments
-
-
-@dataclass
-class Call:
-    method: str
-    arguments: dict
-    at: float
-    status: object = 200
-
-
-class SlackApi(LoopbackServer):
+class SlackApi(ChatServer):
     def __init__(self):
         super().__init__()
         self.channels = {"C1": "dev", "C2": "ops", "D1": None}
         self.names = {"UOWNER": "Olive Owner", "UMEMBER": "Max Member", "UOPERATOR": "Opal Operator", BOT: "relay"}
         self.messages = {}  # (channel, ts) -> message
-        self.private, self.files, self.calls = [], {}, []
-        self.violations = []  # what the real service would have refused, or pinged for
-        self.rates = slack_limits.Rates()  # None turns them off
-        self.page_size, self.retry_after = 1000, 1
-        self.random_fault = lambda method: None
-        self._faults, self._last_ts = [], 0.0
+        self.private, self.files = [], {}
+        self.rates = Rates(slack_limits.RATES, per_channel=["chat.postMessage"])
+        self.page_size, self._last_ts = 1000, 0.0
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{file}", self._receive_upload)
-
-    def fail(self, method, what, times=1, when=lambda arguments: True):
-        self._faults.append(fault := Fault(method, what, times, when))
-        return fault
-
-    def calls_to(self, method):
-        return [call for call in self.calls if call.method == method]
 
     def store(self, channel, ts=None, **fields):
         self._last_ts = max(time.time(), self._last_ts + 0.000002)
@@ -83,21 +40,11 @@ class SlackApi(LoopbackServer):
             parent["reply_users"] = list(dict.fromkeys([*parent.get("reply_users", []), message.get("user")]))
         return message
 
-    def _fault_for(self, method, arguments):
-        for fault in self._faults:
-            if fault.method == method and fault.times > 0 and fault.when(arguments):
-                fault.times -= 1
-                return fault.what
-        if self.rates and not self.rates.allow(method, arguments.get("channel")):
-            return 429
-        return self.random_fault(method)
-
     async def _handle(self, request):
         method, arguments = request.match_info["method"], dict(request.query)
         if request.can_read_body:
             arguments |= await (request.json() if request.content_type == "application/json" else request.post())
-        fault = self._fault_for(method, arguments)
-        self.calls.append(Call(method, arguments, time.monotonic(), fault or 200))
+        fault = self._note_call(method, arguments)
         if fault == 429:
             limited = {"ok": False, "error": "ratelimited"}
             return web.json_response(limited, status=429, headers={"Retry-After": str(self.retry_after)})

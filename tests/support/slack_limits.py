@@ -1,7 +1,6 @@
 """The limits that Slack documents, or that other developers have reported, for a posted message."""
 
 import re
-import time
 
 from markdown_it import MarkdownIt
 
@@ -53,18 +52,3 @@ def broken_limit(arguments):
     ):
         return "invalid_blocks"
     return None
-
-
-class Rates:
-    def __init__(self):
-        self._buckets = {}
-
-    def allow(self, method, channel):
-        if method not in RATES:
-            return True
-        rate, burst = RATES[method]
-        key = (method, channel if method == "chat.postMessage" else None)
-        level, at = self._buckets.get(key, (burst, time.monotonic()))
-        level = min(burst, level + (time.monotonic() - at) * rate)
-        self._buckets[key] = (level - (level >= 1), time.monotonic())
-        return level >= 1

@@ -36,7 +36,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(file):
         ('[slack]\nbot_token = "xoxb-pasted"', "Tokens go in the environment"),
         ('[slack]\napi_url = "http://slack.example/xoxb-pasted"', "plain HTTP goes only to loopback"),
         ("[queue]\nrelease_after = 10", "`queue.release_after` is wrong: write a duration with its unit"),
-        ('admins = ["U0123"]', "Write it as slack:U0123"),
+        ('admins = ["U0123"]', "Write it with its platform"),
         ('state_dir = "state"', "`state_dir` is wrong: write a full path"),
         ("[web]\nport = 70000", "`web.port` is wrong"),
         ("\n[web\n", "not valid TOML: Expected ']' at the end of a table declaration (at line 2"),

@@ -167,6 +167,17 @@ class QueueMachine(RuleBasedStateMachine):
         given_up = [report for report in self.reports if isinstance(report.event, Cut)][-1]
         self.report(replace(given_up, event=Finished("completed", "late")))
 
+    @precondition(lambda self: self.messages)
+    @rule(step=st.sampled_from(["open", "started", "sent", "sent", "ended"]))
+    def a_bridge_crashes_in_the_middle_of_a_job(self, step):
+        """Single steps seldom line up like this, and it is where promise 2 is won or lost."""
+        self.a_bridge_polls("first")
+        for job in [job for job in self.jobs if job.holder == "first"]:
+            for _ in range(4):
+                if job in self.jobs and job.step != step:
+                    self.advance(job, "good")
+        self.a_bridge_crashes("first")
+
     @precondition(lambda self: self.jobs)
     @rule(holder=HOLDERS)
     def a_bridge_crashes(self, holder):

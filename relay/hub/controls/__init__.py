@@ -1,6 +1,6 @@
 """Controls act at once and never reach the model. Importing this package declares them all."""
 
 from relay.hub.controls import agent, commands
-from relay.hub.controls.registry import CONTROLS, Call, find_command, parse, run, split_line
+from relay.hub.controls.registry import Call, answer_in_channel, find_command, parse, run, split_line, usages
 
-__all__ = ["CONTROLS", "Call", "agent", "commands", "find_command", "parse", "run", "split_line"]
+__all__ = ["Call", "agent", "answer_in_channel", "commands", "find_command", "parse", "run", "split_line", "usages"]

@@ -76,5 +76,4 @@ def show_help(call: Call) -> str:
         f"- `{f'{each.word} {each.args}'.strip()}`: {each.summary}{only[each.role]}"
         for each in sorted(CONTROLS.values(), key=lambda each: (list(only).index(each.role), each.word))
     ]
-    spellings = f"Write a control as `{call.prefix} WORD`. In a thread, mention me and write `/WORD`."
-    return "\n".join([f"Mention me to prompt {call.binding.name}. {spellings}", *lines])
+    return "\n".join([f"Write a control as `{call.prefix} WORD`, or as `/WORD` in a message to me.", *lines])

@@ -27,7 +27,7 @@ def _named(call: Call, verb: str) -> Command:
     return command
 
 
-@control("ask TEXT", Role.MEMBER, "prompt the agent, in a thread of its own")
+@control("ask TEXT", Role.MEMBER, "prompt the agent without a mention")
 def ask(call: Call) -> str:
     assert call.invocation, "in a message, intake takes `ask` for a prompt"
     tx, binding = call.tx, call.binding
@@ -40,7 +40,7 @@ def ask(call: Call) -> str:
         origin="ask",
         author=call.actor,
         channel=binding.channel,
-        thread=outbox.unopened_thread(),
+        thread=call.invocation.place.thread or outbox.unopened_thread(),
         text=call.args,
         mentions=list(call.invocation.mentions),
         written_at=tx.now,

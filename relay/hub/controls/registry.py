@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from platforms.base import Invocation, Place
+from platforms.base import ControlUsage, Invocation, Place
 from relay.errors import RelayError, UsageError
 from relay.hub import access, audit, notices, outbox
 from relay.hub.access import NotAllowed, Policy
@@ -86,8 +86,20 @@ def run(call: Call, word: str, *, answer_is_public: bool = False) -> str:
     answer = declared.act(call)
     audit.record(call.tx, call.actor, f"control {word}", call.binding.channel)
     if declared.announced and not answer_is_public:
-        outbox.say(call.tx, Place(call.binding.channel), call.binding.name, answer)
+        if call.invocation:
+            answer_in_channel(call.tx, call.invocation, call.binding.name, answer)
+        else:
+            outbox.say(call.tx, Place(call.binding.channel), call.binding.name, answer)
     return answer
+
+
+def answer_in_channel(tx: Transaction, invocation: Invocation, label: str, answer: str) -> None:
+    """Once, even if it is both announced and too late to be given privately."""
+    outbox.say(tx, invocation.place, label, answer, once=f"answer-{invocation.key}")
+
+
+def usages() -> list[ControlUsage]:
+    return [ControlUsage(each.word, each.args, each.summary) for _, each in sorted(CONTROLS.items())]
 
 
 def find_command(tx: Transaction, written: str) -> Command | None:

@@ -1,0 +1,137 @@
+"""Discord's REST API through discord.py, which keeps to the rate limits, with failures sorted into our kinds."""
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from io import BytesIO
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+
+from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, Unreachable
+from platforms.discord.settings import TOKEN, Settings
+from platforms.settings import is_loopback, proxy_for
+
+Json = dict[str, Any]
+
+UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, THREAD_EXISTS, INVALID_BODY = 10003, 10008, 160004, 50035
+PORTAL = "https://discord.com/developers/applications"
+REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
+
+_TIMEOUT = aiohttp.ClientTimeout(total=20)
+_INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
+_FILE_HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
+
+# The library logs addresses that hold interaction tokens. Its failures reach our own log as exceptions.
+logging.getLogger("discord").setLevel(logging.CRITICAL + 1)
+
+
+class DiscordRefused(Refused):
+    def __init__(self, status: int, code: int, text: str) -> None:
+        super().__init__(f"Discord answered {' '.join(text.split())[:200] or status}")
+        self.status, self.code = status, code
+
+
+def _classify(error: discord.HTTPException) -> PlatformError:
+    if error.status == 429:
+        wait = error.response.headers.get("Retry-After", "")
+        return RateLimited(float(wait) if wait.isdigit() else 5)
+    if error.status >= 500:
+        return Unreachable(f"Discord answered {error.status}")
+    return BadCredentials(REJECTED) if error.status == 401 else DiscordRefused(error.status, error.code, error.text)
+
+
+@contextlib.contextmanager
+def sorted_failures() -> Iterator[None]:
+    try:
+        yield
+    except discord.LoginFailure:
+        raise BadCredentials(REJECTED) from None
+    except discord.RateLimited as error:
+        raise RateLimited(error.retry_after) from None
+    except discord.HTTPException as error:
+        raise _classify(error) from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise Unreachable(f"Discord could not be reached ({type(error).__name__})") from None
+
+
+class Api:
+    def __init__(self, settings: Settings, token: str) -> None:
+        if not (token.isascii() and token.isprintable()):
+            raise BadCredentials(REJECTED)
+        # The library has no setting for either, so they hold for the whole process.
+        Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY = settings.api_url.rstrip("/"), yarl.URL(settings.gateway_url)
+        self._url, self._token = settings.api_url, token.removeprefix("Bot ")
+        self._client: discord.Client | None = None
+        self._logging_in = asyncio.Lock()
+
+    async def client(self) -> discord.Client:
+        async with self._logging_in:
+            if not self._client:
+                client = discord.Client(intents=_INTENTS, proxy=proxy_for(self._url), max_ratelimit_timeout=30)
+                try:
+                    with sorted_failures():
+                        await asyncio.wait_for(client.login(self._token), _TIMEOUT.total)
+                except BaseException:
+                    await client.close()
+                    raise
+                self._client = client
+            return self._client
+
+    async def bot(self) -> str:
+        user = (await self.client()).user
+        assert user
+        return str(user.id)
+
+    async def application(self) -> str:
+        return str((await self.client()).application_id)
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        file: tuple[str, str] | None = None,
+        **ids: str,
+    ) -> Any:
+        """`ids` fill the path. The library tells rate limits apart by those named `channel_id` and `guild_id`."""
+        options: Json = {"params": query, "timeout": _TIMEOUT}
+        if file:
+            upload = discord.File(BytesIO(file[1].encode()), file[0])
+            described = (body or {}) | {"attachments": [{"id": "0", "filename": file[0]}]}
+            form = [
+                {"name": "payload_json", "value": json.dumps(described)},
+                {"name": "files[0]", "value": upload.fp, "filename": file[0], "content_type": "text/markdown"},
+            ]
+            options |= {"files": [upload], "form": form}
+        elif body is not None:
+            options["json"] = body
+        client = await self.client()
+        with sorted_failures():
+            answer = await client.http.request(Route(method, path, **ids), **options)
+        if answer and isinstance(answer, str):  # such as a captive portal's page
+            raise Unreachable("Discord's answer could not be read")
+        return answer
+
+    async def download(self, url: str) -> bytes:
+        """The token is not sent: an attachment's address is signed."""
+        parts = urlsplit(url)
+        at_discord = parts.scheme == "https" and parts.hostname in _FILE_HOSTS
+        if not (at_discord or (is_loopback(self._url) and is_loopback(url))):
+            raise Refused("it is not on Discord's file host")
+        client = await self.client()
+        with sorted_failures():
+            return await asyncio.wait_for(client.http.get_from_cdn(url), _TIMEOUT.total)
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()

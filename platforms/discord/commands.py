@@ -1,0 +1,49 @@
+"""The `/agent` command group: its definition, made from the hub's controls, and keeping Discord's copy the same."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from tenacity import retry, retry_if_exception_type, wait_random_exponential
+
+from platforms.base import ControlUsage, RateLimited, Unreachable
+from platforms.discord.api import Api, Json
+
+log = logging.getLogger(__name__)
+
+_SLASH_COMMAND, _SUBCOMMAND, _STRING = 1, 1, 3
+_DESCRIPTION_CHARS = 100
+
+
+def definition(name: str, controls: Sequence[ControlUsage]) -> Json:
+    subcommands = [
+        {
+            "type": _SUBCOMMAND,
+            "name": control.word,
+            "description": control.summary[:_DESCRIPTION_CHARS],
+            "options": [_argument(control.args)] if control.args else [],
+        }
+        for control in controls
+    ]
+    return {"type": _SLASH_COMMAND, "name": name, "description": "Steer this channel's agent", "options": subcommands}
+
+
+def _argument(args: str) -> Json:
+    name = re.findall("[a-z]+", args.lower())[0]
+    description = args.strip("[]").replace("|", " or ")
+    return {"type": _STRING, "name": name, "description": description, "required": not args.startswith("[")}
+
+
+def _essence(command: Json) -> object:
+    """Discord adds fields of its own, and leaves out those that are empty or false."""
+    own = [command.get(field) or None for field in ("type", "name", "description", "required")]
+    return own, [_essence(option) for option in command.get("options") or ()]
+
+
+@retry(retry=retry_if_exception_type((Unreachable, RateLimited)), wait=wait_random_exponential(max=600))
+async def sync(api: Api, wanted: Json) -> None:
+    """One command is written, and only if it differs: a bulk sync would delete the app's others."""
+    path, application = "/applications/{application_id}/commands", await api.application()
+    if _essence(wanted) not in map(_essence, await api.call("GET", path, application_id=application)):
+        await api.call("POST", path, wanted, application_id=application)
+        log.info("registered /%s with Discord", wanted["name"])

@@ -1,0 +1,115 @@
+"""Handing the gateway's events to the hub, each channel's in order. Discord takes no acknowledgement."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+
+from platforms.base import Inbox, Message, PlatformError, Refused
+from platforms.discord import commands, ids, permissions
+from platforms.discord.api import Api, Json
+from platforms.discord.channels import Channel, Channels
+from platforms.discord.gateway import Gateway
+from platforms.discord.interactions import Interactions
+
+log = logging.getLogger(__name__)
+
+
+class Events:
+    def __init__(
+        self, api: Api, channels: Channels, read: Callable[..., Awaitable[Message]], inbox: Inbox, command: str
+    ) -> None:
+        self._api, self._channels, self._read, self._inbox = api, channels, read, inbox
+        self._command, self._interactions = command, Interactions(api, channels, inbox, command)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._turnstiles: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._settled_in = False
+        notes = ("CHANNEL_CREATE", "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE")
+        handlers: dict[str, Callable[[Json], object]] = {
+            **dict.fromkeys(notes, channels.note),
+            **dict.fromkeys(("GUILD_CREATE", "THREAD_LIST_SYNC"), channels.note_guild),
+            "MESSAGE_CREATE": partial(self._in_order, self._created),
+            "MESSAGE_UPDATE": partial(self._in_order, self._updated),
+            "MESSAGE_DELETE": partial(self._in_order, self._deleted),
+            "MESSAGE_DELETE_BULK": partial(self._in_order, self._deleted),
+            "THREAD_DELETE": self._thread_deleted,
+            "INTERACTION_CREATE": self._interaction,
+        }
+        guarded = {name: partial(_guarded, name, handler) for name, handler in handlers.items()}
+        self._gateway = Gateway(api, guarded, self._gap_ended)
+
+    async def run(self) -> None:
+        try:
+            await self._gateway.run()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("an event from Discord was not taken in: %s: %s", type(error).__name__, error)
+
+    def _gap_ended(self) -> None:
+        self._inbox.connected()
+        if not self._settled_in:
+            self._settled_in = True
+            self._spawn(self._settle_in())
+
+    async def _settle_in(self) -> None:
+        try:
+            await commands.sync(self._api, commands.definition(self._command.removeprefix("/"), self._inbox.controls))
+        except PlatformError as error:
+            log.error("%s could not be registered with Discord, though mentions work: %s", self._command, error)
+        log.info("to add the bot to a Discord server, open %s", await permissions.invitation(self._api))
+
+    def _interaction(self, raw: Json) -> None:
+        self._spawn(self._interactions.handle(raw, replayed=self._gateway.replaying))
+
+    def _thread_deleted(self, raw: Json) -> None:
+        parent = self._channels.known.get(raw.get("parent_id") or "")
+        if parent and parent.is_forum:  # its first message goes with it, and no event says so
+            self._spawn(self._inbox.deleted(ids.qualify(parent.id), raw["id"]))
+
+    def _in_order(self, handle: Callable[[Json, Channel, bool], Awaitable[None]], raw: Json) -> None:
+        async def take_in(replayed: bool) -> None:
+            try:
+                if raw.get("channel_type") == 1 or (
+                    "guild_id" not in raw and raw["channel_id"] not in self._channels.known
+                ):
+                    self._channels.note({"id": raw["channel_id"], "type": 1})  # only direct messages have no server
+                channel = await self._channels.get(raw["channel_id"])
+                async with self._turnstiles[channel.place.channel]:
+                    await handle(raw, channel, replayed)
+            except PlatformError as error:
+                if not isinstance(error, Refused):
+                    self._inbox.connected()  # Discord will not send it again, so catch-up must find it
+                raise
+
+        self._spawn(take_in(self._gateway.replaying))
+
+    async def _created(self, raw: Json, channel: Channel, replayed: bool) -> None:
+        if raw["author"]["id"] != await self._api.bot():
+            await self._inbox.message(await self._read(raw, channel, redelivered=replayed))
+
+    async def _updated(self, raw: Json, channel: Channel, replayed: bool) -> None:
+        if raw.get("edited_timestamp") and not raw["author"].get("bot"):  # not a link's preview
+            await self._inbox.edited(await self._read(raw, channel))
+
+    async def _deleted(self, raw: Json, channel: Channel, replayed: bool) -> None:
+        for message_id in raw.get("ids") or [raw["id"]]:
+            await self._inbox.deleted(channel.place.channel, message_id)
+
+
+def _guarded(name: str, handler: Callable[[Json], object], raw: Json) -> None:
+    """One odd event must not end the connection: a resume would only bring it back."""
+    try:
+        handler(raw)
+    except (LookupError, TypeError, AttributeError) as error:
+        log.error("Discord's %s could not be read: %r", name, error)

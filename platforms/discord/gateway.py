@@ -1,0 +1,102 @@
+"""Keeping one gateway connection alive, resuming where that works, and never using up the day's identifies."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Mapping
+
+import aiohttp
+import discord
+from discord.gateway import DiscordWebSocket, ReconnectWebSocket
+
+from platforms.base import BadCredentials, Refused
+from platforms.discord.api import PORTAL, REJECTED, Api, Json, sorted_failures
+from platforms.reconnecting import keep_connecting
+
+log = logging.getLogger(__name__)
+
+_OPEN_SECONDS = 30
+_LATE_HEARTBEAT_SECONDS = 10
+_KEPT_IN_RESERVE = 0.05  # of the day's identifies
+_BAD_TOKEN, _MISSING_INTENT = 4004, 4014
+_LEAVING, _COMING_BACK = 1000, 4000  # close codes: the first ends the session
+
+
+def wait_before_identify(limit: Json) -> float:
+    """Discord resets the token of a bot that passes its limit. It keeps the count, so this holds across restarts."""
+    if limit["remaining"] > limit["total"] / 2:
+        return 0
+    return float(limit["reset_after"] / 1000 / max(limit["remaining"] - limit["total"] * _KEPT_IN_RESERVE, 1))
+
+
+class Gateway:
+    def __init__(
+        self, api: Api, handlers: Mapping[str, Callable[[Json], None]], on_gap_end: Callable[[], None]
+    ) -> None:
+        self.replaying = False  # events that were missed are being sent again
+        self._api, self._handlers, self._on_gap_end = api, handlers, on_gap_end
+        self._session: Json = {}
+
+    async def run(self) -> None:
+        await keep_connecting("Discord", self._connect)
+
+    async def _connect(self, greeted: asyncio.Event) -> str:
+        client = await self._api.client()
+        session, self._session = self._session, {}  # a resume is tried once
+        if not session:
+            await self._pace_identify()
+        try:
+            with sorted_failures():
+                opening = DiscordWebSocket.from_client(client, initial=True, **session)
+                await self._listen(await asyncio.wait_for(opening, _OPEN_SECONDS), greeted, resuming=bool(session))
+        except ReconnectWebSocket as end:
+            return "the socket closed" if end.resume else "Discord ended the session"
+        except discord.ConnectionClosed as closed:
+            if closed.code == _BAD_TOKEN:
+                raise BadCredentials(REJECTED) from None
+            if closed.code == _MISSING_INTENT:
+                raise BadCredentials(
+                    "Discord does not let the bot read messages. Turn on Message Content Intent at "
+                    f"{PORTAL}/{client.application_id}/bot, and start the relay again."
+                ) from None
+            return f"Discord closed the socket with {closed.code}"
+        return "the socket fell silent"
+
+    async def _pace_identify(self) -> None:
+        try:
+            limit = (await self._api.call("GET", "/gateway/bot"))["session_start_limit"]
+        except Refused:
+            return
+        if wait := wait_before_identify(limit):
+            log.warning("Discord allows %d more connections today, so this one waits %.0f s", limit["remaining"], wait)
+            await asyncio.sleep(wait)
+
+    async def _listen(self, socket: DiscordWebSocket, greeted: asyncio.Event, *, resuming: bool) -> None:
+        def greet(_: Json) -> None:
+            if not resuming:
+                self._on_gap_end()
+            self.replaying = False
+            greeted.set()
+            log.info("connected to Discord")
+
+        # The library's own handlers would build a cache of every server, and stop at an event they cannot parse.
+        socket._discord_parsers = {**self._handlers, "READY": greet, "RESUMED": greet}
+        self.replaying = resuming
+        if resuming:
+            self._on_gap_end()
+        heartbeat = socket._keep_alive.interval if socket._keep_alive else None
+        code = _COMING_BACK
+        try:
+            with contextlib.suppress(TimeoutError):
+                while True:
+                    async with asyncio.timeout((heartbeat or 0) + _LATE_HEARTBEAT_SECONDS):
+                        await socket.poll_event()
+        except asyncio.CancelledError:
+            code, socket.session_id = _LEAVING, None
+            raise
+        finally:
+            if greeted.is_set() and socket.session_id:
+                self._session = {"resume": True, "session": socket.session_id}
+                self._session |= {"sequence": socket.sequence, "gateway": socket.gateway}
+            with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+                await asyncio.wait_for(socket.close(code), 1)

@@ -1,0 +1,126 @@
+"""From Discord's message objects to the text that a person typed."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+
+from platforms.base import Message, PlatformError, Unreachable
+from platforms.discord import ids
+from platforms.discord.api import Api, Json
+from platforms.discord.channels import Channel, Channels
+
+_HUMAN_TYPES = (0, 19)  # a message, and a reply
+_PASTE_NAME = "message.txt"
+_LONGEST_PASTE_BYTES = 400_000  # more than this cannot be a message that the queue takes
+_MARKUP = re.compile(r"<(?P<sign>@[!&]?|#)(?P<id>\d+)>|<a?(?P<emoji>:\w+:)\d+>|<(?P<command>/[\w -]+):\d+>")
+_ROLE = re.compile(r"<@&(\d+)>")
+_OPENING_MENTION = re.compile(r"\s*(<@[!&]?\d+>|@everyone\b|@here\b)")
+
+
+class Decoder:
+    """Decodes the pieces of one message, and collects whom they mention."""
+
+    def __init__(self, roles: dict[str, Json]) -> None:
+        self.mentions: dict[str, None] = {}
+        self._roles = roles
+
+    def text(self, wire: str) -> str:
+        return _MARKUP.sub(self._markup, wire)
+
+    def _markup(self, form: re.Match[str]) -> str:
+        if not form["sign"]:
+            return form["emoji"] or form["command"]
+        if form["sign"] == "@&":
+            return f"@{self._roles[form['id']]['name']}" if form["id"] in self._roles else form[0]
+        self.mentions[ids.qualify(form["id"])] = None
+        return form["sign"][0] + ids.qualify(form["id"])
+
+
+def _not_input(raw: Json) -> str:
+    if raw["author"].get("bot") or raw["author"].get("system") or raw.get("webhook_id") or raw.get("application_id"):
+        return "it was posted by a bot, an app or a webhook"
+    return "" if raw.get("type", 0) in _HUMAN_TYPES else f"it is a system message (type {raw['type']})"
+
+
+def _forwarded(snapshot: Json, decoder: Decoder) -> str:
+    embeds = [embed.get(part) for embed in snapshot.get("embeds") or () for part in ("title", "description")]
+    return decoder.text("\n".join(filter(None, ["Someone wrote:", snapshot.get("content"), *embeds])))
+
+
+class Reader:
+    def __init__(self, api: Api, channels: Channels) -> None:
+        self._api, self._channels = api, channels
+
+    async def message(self, raw: Json, channel: Channel, *, redelivered: bool = False) -> Message:
+        """`channel` is where it was written, which may be a thread."""
+        bare = Message(
+            channel=channel.place.channel,
+            id=raw["id"],
+            author=ids.qualify(raw["author"]["id"]),
+            written_at=ids.time_of(raw["id"]),
+            thread=None if raw["id"] == channel.id else channel.place.thread,  # a forum post begins its own thread
+            direct=channel.is_direct,
+            not_input=_not_input(raw),
+            redelivered=redelivered,
+        )
+        try:
+            return bare if bare.not_input else await self._with_content(bare, raw, channel)
+        except (LookupError, TypeError, ValueError, AttributeError):  # one odd message must not stop a catch-up
+            return replace(bare, not_input="it holds something that the relay could not read")
+
+    async def _with_content(self, bare: Message, raw: Json, channel: Channel) -> Message:
+        wire, bot = raw.get("content") or "", await self._api.bot()
+        roles = await self._channels.roles(channel.guild, _ROLE.findall(wire))
+        # The mention picker offers the role that Discord made for the bot right beside the bot itself.
+        own_roles = [f"&{role['id']}" for role in roles.values() if (role.get("tags") or {}).get("bot_id") == bot]
+        own_mention = f"<@(?:{'|'.join([f'!?{bot}', *own_roles])})>"
+        replied_to = ((raw.get("referenced_message") or {}).get("author") or {}).get("id")
+        mentions_bot = bool(re.search(own_mention, wire)) or replied_to == bot
+        opening = _OPENING_MENTION.match(wire)
+        # At either end the mention is only an address. In the middle it is part of a sentence.
+        typed = re.sub(rf"{own_mention}$", "", re.sub(rf"^{own_mention}[,:]?", "", wire.strip()))
+
+        decoder, files = Decoder(roles), raw.get("attachments") or []
+        paste = next((file for file in files if file["filename"] == _PASTE_NAME), None)
+        pasted, unreadable = await self._read_paste(paste) if paste else ("", "")
+        if re.match(own_mention, pasted):  # it was typed before the paste, and went into the file with it
+            mentions_bot, pasted = True, re.sub(rf"^{own_mention}[,:]?\s*", "", pasted)
+        text = "\n\n".join(filter(None, [decoder.text(typed).strip(), pasted]))
+        quoted = "\n\n".join(_forwarded(each["message"], decoder) for each in raw.get("message_snapshots") or ())
+        return replace(
+            bare,
+            text=text,
+            quoted=quoted,
+            files=tuple(file["filename"] for file in files if file is not paste),
+            mentions=tuple(decoder.mentions),
+            mentions_bot=mentions_bot,
+            opens_with_other=bool(opening and not re.match(own_mention, opening[1]))
+            or (not mentions_bot and replied_to not in (None, raw["author"]["id"])),
+            unreadable=unreadable,
+            edited_at=datetime.fromisoformat(raw["edited_timestamp"]).timestamp() if raw.get("edited_timestamp") else 0,
+        )
+
+    async def _read_paste(self, file: Json) -> tuple[str, str]:
+        """Its text, or why there is none."""
+        if file["size"] > _LONGEST_PASTE_BYTES:
+            return (
+                "",
+                f"{_PASTE_NAME} has {file['size']:,} bytes, which is too long. Put it in a file the agent can read.",
+            )
+        try:
+            return (await self._download(file["url"])).decode("utf-8-sig"), ""
+        except UnicodeDecodeError:
+            return "", f"{_PASTE_NAME} is not UTF-8 text. Save it as UTF-8, or paste the text."
+        except PlatformError as error:
+            return "", f"{_PASTE_NAME} could not be fetched ({error}). Send it again."
+
+    @retry(
+        retry=retry_if_exception_type(Unreachable),
+        wait=wait_random_exponential(multiplier=0.5),
+        stop=stop_after_attempt(3),
+        reraise=True,
+    )
+    async def _download(self, url: str) -> bytes:
+        return await self._api.download(url)

@@ -1,0 +1,54 @@
+"""Rewriting the Markdown that Discord does not render: tables, and fences other than three backticks."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+from rich.cells import cell_len, set_cell_size
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
+_WIDEST_GRID = 70  # a code block wraps at about this, which would undo the columns
+
+
+def readable(text: str) -> str:
+    lines = re.split(r"\r\n|\r|\n", text)
+    rewritten: list[str] = []
+    done = 0
+    for node in SyntaxTreeNode(_PARSER.parse(text.removesuffix("\n") + "\n")).walk():
+        if node.type == "table":
+            block = _table([row.children for part in node.children for row in part.children])
+        elif node.type == "fence" and (node.markup != "```" or "```" in node.content):
+            block = _fenced(node.content, node.info)
+        else:
+            continue
+        assert node.map
+        rewritten += [*lines[done : node.map[0]], block]
+        done = node.map[1]
+    return "\n".join(rewritten + lines[done:])
+
+
+def _fenced(code: str, language: str = "") -> str:
+    # Discord ends a block at any three backticks, so those inside get a zero-width space.
+    broken = re.sub("(?<=``)(?=`)", "\u200b", code)
+    return f"```{language.replace('`', '')}\n{broken}```"
+
+
+def _plain(cell: SyntaxTreeNode) -> str:
+    return "".join(node.content for node in cell.walk() if node.type in ("text", "code_inline"))
+
+
+def _table(rows: list[list[SyntaxTreeNode]]) -> str:
+    cells = [[_plain(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
+    has_links = any(node.type in ("link", "image") for row in rows for cell in row for node in cell.walk())
+    if len(rows) > 1 and (sum(widths) > _WIDEST_GRID or has_links):
+        return "\n".join(_records(cells[0], rows[1:]))
+    cells.insert(1, ["-" * (width - 2) for width in widths])
+    return _fenced("".join("".join(map(set_cell_size, row, widths)).rstrip() + "\n" for row in cells))
+
+
+def _records(heads: list[str], rows: list[list[SyntaxTreeNode]]) -> Iterator[str]:
+    for row in rows:
+        for index, (head, cell) in enumerate(zip(heads, row, strict=True)):
+            yield f"{'  ' * bool(index)}- {f'**{head}:** ' * bool(head)}{cell.children[0].content}"

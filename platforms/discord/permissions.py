@@ -1,0 +1,51 @@
+"""What the bot must be allowed in a channel, and naming what it lacks."""
+
+import contextlib
+
+import discord
+
+from platforms.base import Refused
+from platforms.discord.api import Api, sorted_failures
+from platforms.discord.channels import Channel
+
+READ_HISTORY = "Read Message History"
+_NEEDED = {
+    "view_channel": "View Channel",
+    "send_messages": "Send Messages",
+    "send_messages_in_threads": "Send Messages in Threads",
+    "create_public_threads": "Create Public Threads",
+    "read_message_history": READ_HISTORY,
+    "add_reactions": "Add Reactions",
+    "attach_files": "Attach Files",
+}
+
+
+async def invitation(api: Api) -> str:
+    needed = discord.Permissions(**dict.fromkeys(_NEEDED, True)).value
+    return f"https://discord.com/oauth2/authorize?client_id={await api.application()}&scope=bot&permissions={needed}"
+
+
+async def missing(api: Api, channel: Channel) -> list[str]:
+    """As Discord's settings name them. Empty if that cannot be found out."""
+    if channel.guild:
+        client = await api.client()
+        with contextlib.suppress(Refused), sorted_failures():
+            guild = await client.fetch_guild(int(channel.guild), with_counts=False)
+            member = await guild.fetch_member(int(await api.bot()))
+            try:
+                allowed = (await guild.fetch_channel(int(channel.id))).permissions_for(member)
+            except discord.Forbidden:
+                return [_NEEDED["view_channel"]]
+            return [
+                name
+                for flag, name in _NEEDED.items()
+                if not getattr(allowed, flag) and (channel.has_threads or "thread" not in flag)
+            ]
+    return []
+
+
+async def advice(api: Api, lacking: list[str]) -> str:
+    return (
+        f"The bot lacks {', '.join(lacking)} here. Allow that under Edit Channel > Permissions, "
+        f"or invite it again with {await invitation(api)}"
+    )

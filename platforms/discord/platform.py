@@ -1,0 +1,158 @@
+"""Discord's side of the platform contract."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from platforms.base import ChannelInfo, Inbox, Mark, Message, Outgoing, Place, Refused
+from platforms.discord import history, ids, outgoing, permissions
+from platforms.discord.api import Api, DiscordRefused, Json
+from platforms.discord.channels import Channel, Channels
+from platforms.discord.events import Events
+from platforms.discord.incoming import Reader
+from platforms.discord.posting import Poster
+from platforms.discord.settings import Settings
+
+_REACTIONS = {
+    Mark.QUEUED: "⏳",
+    Mark.WORKING: "👀",
+    Mark.DONE: "✅",
+    Mark.FAILED: "❌",
+    Mark.STOPPED: "🚫",
+    Mark.UNDECIDED: "❓",
+}
+
+
+class DiscordPlatform:
+    def __init__(self, settings: Settings, token: str) -> None:
+        self.command = settings.command
+        self._api = Api(settings, token)
+        self._channels = Channels(self._api)
+        self._reader, self._poster = Reader(self._api, self._channels), Poster(self._api, self._channels)
+
+    async def check(self) -> None:
+        await self._api.client()
+
+    async def listen(self, inbox: Inbox) -> None:
+        await Events(self._api, self._channels, self._read, inbox, self.command).run()
+
+    async def post(self, post: Outgoing) -> str:
+        return await self._poster.post(post)
+
+    async def find(self, post: Outgoing) -> str | None:
+        return await self._poster.find(post)
+
+    async def edit(self, message_id: str, post: Outgoing) -> None:
+        await self._poster.edit(message_id, post)
+
+    async def whisper(self, place: Place, person: str, text: str) -> None:
+        """Only the answer to an interaction can be private in a channel, so this is a direct message."""
+        direct = await self._direct_with(ids.local(person))
+        about = "" if direct.place.channel == place.channel else f"In <#{ids.local(place.channel)}>: "
+        for chunk in outgoing.private_texts(about + text):
+            body = outgoing.QUIET | {"content": chunk}
+            await self._api.call("POST", "/channels/{channel_id}/messages", body, channel_id=direct.id)
+
+    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+        path = "/channels/{channel_id}/messages/{message_id}/reactions/{emoji}/@me"
+        where = {"channel_id": await self._holding(place, message_id), "message_id": message_id}
+        try:
+            await self._api.call(
+                "PUT" if on else "DELETE", path, None, query=None, file=None, emoji=_REACTIONS[mark], **where
+            )
+        except DiscordRefused as refusal:
+            if refusal.status != 404:
+                raise
+
+    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
+        """`threads` is not needed: Discord tells which threads have news, however old they are."""
+        described = await self._describe(ids.local(channel))
+        parent, after = self._channels.note(described), ids.first_at(since)
+        top_level = [] if parent.is_forum else await history.read(self._api, parent.id, after)
+        if not top_level and int(described.get("last_message_id") or 0) > after:
+            # Without this permission Discord answers with an empty list, and the cursor would pass unread messages.
+            lacking = await permissions.missing(self._api, parent)
+            if permissions.READ_HISTORY in lacking:
+                raise Refused(await permissions.advice(self._api, lacking))
+        found = [(raw, parent) for raw in top_level]
+        for described in await history.threads_with_news(self._api, parent, since) if parent.has_threads else ():
+            thread = self._channels.note(described, parent.guild)
+            with contextlib.suppress(Refused):  # one closed thread must not hide the others
+                found += [(raw, thread) for raw in await history.read(self._api, thread.id, after)]
+        bot = await self._api.bot()
+        return [await self._read(raw, where) for raw, where in found if raw["author"]["id"] != bot]
+
+    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
+        by_holder = defaultdict(list)
+        for message_id, thread in messages.items():
+            by_holder[await self._holding(Place(channel, thread), message_id)].append(message_id)
+        present = {}
+        for holder, wanted in by_holder.items():
+            listed = await history.read_if_there(self._api, holder, min(map(int, wanted)) - 1) if wanted[1:] else []
+            by_id = {raw["id"]: raw for raw in listed}
+            for message_id in wanted:
+                if raw := by_id.get(message_id) or await history.read_one(self._api, holder, message_id):
+                    present[message_id] = await self._read(raw, await self._channels.get(holder))
+        return present
+
+    async def name(self, person_or_channel: str) -> str:
+        discord_id = ids.local(person_or_channel)
+        if discord_id not in self._channels.known:
+            with contextlib.suppress(DiscordRefused):  # an id does not show what it names
+                user = await self._api.call("GET", "/users/{user_id}", user_id=discord_id)
+                return str(user.get("global_name") or user["username"])
+        return (await self._channels.get(discord_id)).name
+
+    async def find_channel(self, written: str) -> ChannelInfo:
+        channel = await self._look_up(written)
+        if channel.is_thread:
+            raise Refused(f"That is a thread. Attach its channel, {channel.place.channel}, which covers its threads")
+        if channel.is_direct:
+            return ChannelInfo(ids.qualify(channel.id), "direct messages", direct=True)
+        lacking = await permissions.missing(self._api, channel)
+        warning = await permissions.advice(self._api, lacking) if lacking else ""
+        return ChannelInfo(ids.qualify(channel.id), f"#{channel.name}", warning)
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _read(self, raw: Json, channel: Channel, *, redelivered: bool = False) -> Message:
+        message = await self._reader.message(raw, channel, redelivered=redelivered)
+        if not message.thread:
+            self._poster.note_title(message.id, message.text)
+        return message
+
+    async def _holding(self, place: Place, message_id: str) -> str:
+        """The Discord channel whose history has this message."""
+        if place.thread:
+            return ids.thread_id(place.thread)
+        channel = await self._channels.get(ids.local(place.channel))
+        return message_id if channel.is_forum else channel.id
+
+    async def _describe(self, channel_id: str) -> Json:
+        try:
+            return await self._channels.fetch(channel_id)
+        except DiscordRefused as refusal:
+            if refusal.status != 403:
+                raise
+            raise Refused(await permissions.advice(self._api, ["View Channel"])) from None
+
+    async def _look_up(self, written: str) -> Channel:
+        channel, person = ids.parse_channel(written), ids.parse_person(written)
+        if channel:
+            with contextlib.suppress(DiscordRefused):
+                return self._channels.note(await self._describe(ids.local(channel)))
+        if person:
+            with contextlib.suppress(DiscordRefused):
+                return await self._direct_with(ids.local(person))
+        if channel or person:
+            raise Refused("Discord knows no channel or person with that id. Use Copy Link in the channel's menu")
+        try:
+            return await self._channels.named(written.removeprefix("#").lower())
+        except Refused as refusal:
+            raise Refused(
+                f"{refusal}. To add the bot to a server, open {await permissions.invitation(self._api)}"
+            ) from None
+
+    async def _direct_with(self, user_id: str) -> Channel:
+        return self._channels.note(await self._api.call("POST", "/users/@me/channels", {"recipient_id": user_id}))

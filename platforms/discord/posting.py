@@ -1,0 +1,108 @@
+"""Getting a post to its place: the thread on its message, or beside the message where there can be no thread."""
+
+import contextlib
+
+from platforms.base import Outgoing, Place, Refused, ThreadGone
+from platforms.discord import history, ids, outgoing, permissions
+from platforms.discord.api import INVALID_BODY, THREAD_EXISTS, Api, DiscordRefused, Json
+from platforms.discord.channels import Channel, Channels
+
+_CLOCK_MARGIN_SECONDS = 3600
+_MOST_TITLES = 1_000
+_TITLE_CHARS = 60
+
+
+class Poster:
+    def __init__(self, api: Api, channels: Channels) -> None:
+        self._api, self._channels = api, channels
+        self._titles: dict[str, str] = {}
+
+    def note_title(self, message_id: str, text: str) -> None:
+        """What to call a thread on this message, should it get one."""
+        self._titles[message_id] = " ".join(text[: _TITLE_CHARS * 10].split())[:_TITLE_CHARS]
+        if len(self._titles) > _MOST_TITLES:
+            del self._titles[next(iter(self._titles))]
+
+    async def post(self, post: Outgoing) -> str:
+        channel = await self._channels.get(ids.local(post.place.channel))
+        try:
+            return await self._post(post, channel)
+        except DiscordRefused as refusal:
+            if refusal.status == 403 and (lacking := await permissions.missing(self._api, channel)):
+                raise Refused(await permissions.advice(self._api, lacking)) from None
+            raise
+
+    async def find(self, post: Outgoing) -> str | None:
+        bot, after = await self._api.bot(), ids.first_at(post.created_at - _CLOCK_MARGIN_SECONDS)
+        for channel_id in await self._whereabouts(post.place):
+            for raw in await history.read_if_there(self._api, channel_id, after):
+                if raw["author"]["id"] == bot and outgoing.is_same_post(post, raw["content"]):
+                    return str(raw["id"])
+        return None
+
+    async def edit(self, message_id: str, post: Outgoing) -> None:
+        path, body = "/channels/{channel_id}/messages/{message_id}", outgoing.content(post, post.part.text)
+        if post.part.as_file or len(body["content"]) > outgoing.MAX_CONTENT_CHARS:
+            del body["content"]  # its text went as a file, and stays there
+        for channel_id in await self._whereabouts(post.place):
+            try:
+                await self._api.call("PATCH", path, body, channel_id=channel_id, message_id=message_id)
+                return
+            except DiscordRefused as refusal:
+                if refusal.status != 404:
+                    raise
+
+    async def _whereabouts(self, place: Place) -> list[str]:
+        """The channels that a post for this place may have gone to."""
+        channel = await self._channels.get(ids.local(place.channel))
+        thread = [ids.thread_id(place.thread)] if place.thread and channel.has_threads else []
+        return thread if channel.is_forum or ids.is_private(place.thread or "") else [*thread, channel.id]
+
+    async def _post(self, post: Outgoing, channel: Channel) -> str:
+        thread = post.place.thread
+        if thread and channel.has_threads:
+            if thread not in self._channels.known and not (channel.is_forum or ids.is_private(thread)):
+                await self._start_thread(channel, thread, self._titles.get(thread) or post.label)
+            try:
+                return await self._send(ids.thread_id(thread), post, {})
+            except DiscordRefused as refusal:  # it was never made, or is locked, or closed to us
+                if channel.is_forum or ids.is_private(thread) or refusal.status == 413:
+                    raise
+        if channel.is_forum:
+            raise Refused("A forum has no place for a post outside its threads")
+        reference = {"message_reference": {"message_id": thread, "fail_if_not_exists": False}} if thread else {}
+        try:
+            return await self._send(channel.id, post, reference)
+        except DiscordRefused as refusal:
+            if thread and refusal.status != 413:  # a reply takes Read Message History, and a plain post does not
+                raise ThreadGone(str(refusal)) from None
+            raise
+
+    async def _start_thread(self, channel: Channel, message_id: str, title: str) -> None:
+        path = "/channels/{channel_id}/messages/{message_id}/threads"
+        try:
+            started = await self._api.call("POST", path, {"name": title}, channel_id=channel.id, message_id=message_id)
+            self._channels.note(started)
+        except DiscordRefused as refusal:
+            if refusal.code == THREAD_EXISTS:
+                with contextlib.suppress(Refused):
+                    await self._channels.get(message_id)
+
+    async def _send(self, channel_id: str, post: Outgoing, extra: Json) -> str:
+        async def send(text: str, file: tuple[str, str] | None = None) -> str:
+            body = outgoing.content(post, text) | outgoing.once(post) | extra
+            sent = await self._api.call(
+                "POST", "/channels/{channel_id}/messages", body, file=file, channel_id=channel_id
+            )
+            return str(sent["id"])
+
+        file = ("answer.md", post.part.text)
+        if post.part.as_file:
+            return await send("The whole answer is in this file.", file)
+        if len(outgoing.content(post, post.part.text)["content"]) <= outgoing.MAX_CONTENT_CHARS:
+            try:
+                return await send(post.part.text)
+            except DiscordRefused as refusal:
+                if refusal.code != INVALID_BODY:
+                    raise
+        return await send("Discord could not show this text, so it is in a file.", file)

@@ -1,0 +1,109 @@
+"""What comes before an attach, for the CLI and the page alike: finding the session and the channel.
+
+Nothing here resumes a session.
+"""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused, Unreachable
+from relay.bridge.workspace import check_exists
+from relay.errors import RelayError, UsageError
+from relay.hub.prompt import without_header
+from runtimes.base import AgentLost, Blocked, Runtime, SessionInfo
+
+
+@dataclass(frozen=True, slots=True)
+class FoundSession:
+    runtime: str
+    id: str
+    directory: str
+    first_prompt: str
+    updated_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    sessions: list[FoundSession] = field(default_factory=list)  # newest first
+    missing: dict[str, str] = field(default_factory=dict)  # runtime -> how to install it
+    broken: dict[str, str] = field(default_factory=dict)  # runtime -> why it could not be asked
+
+
+@dataclass(frozen=True, slots=True)
+class FoundChannel:
+    channel: ChannelInfo
+    earlier: list[Message] = field(default_factory=list)
+    prefix: str = "/agent"
+
+
+def missing_runtimes(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
+    missing = {}
+    for name, runtime in runtimes.items():
+        try:
+            runtime.check_installed()
+        except Blocked as blocked:
+            missing[name] = str(blocked)
+    return missing
+
+
+async def list_sessions(runtimes: Mapping[str, Runtime]) -> Listing:
+    listing = Listing(missing=missing_runtimes(runtimes))
+
+    async def add(name: str) -> None:
+        try:
+            for each in await runtimes[name].list_sessions():
+                prompt = without_header(each.first_prompt)
+                listing.sessions.append(FoundSession(name, each.reference, each.directory, prompt, each.updated_at))
+        except (Blocked, AgentLost) as error:
+            listing.broken[name] = str(error) if isinstance(error, Blocked) else f"{name} stopped: {error}"
+
+    await asyncio.gather(*(add(name) for name in runtimes if name not in listing.missing))
+    listing.sessions.sort(key=lambda session: session.updated_at, reverse=True)
+    return listing
+
+
+async def choose(runtime: Runtime, written: str | None) -> SessionInfo:
+    """By its id or a unique beginning of it; with None, the newest in this directory."""
+    listed = await runtime.list_sessions()
+    if written is None:
+        here = Path.cwd()
+        matches = [each.reference for each in listed if Path(each.directory).resolve() == here][:1]
+        if not matches:
+            raise RelayError(f"No session has {here} as its directory. `relay sessions` shows where each one is.")
+    else:
+        matches = [each.reference for each in listed if each.reference.lower().startswith(written.lower())]
+        if len(matches) > 1:
+            raise RelayError(
+                f"{len(matches)} sessions begin with '{written}'. Give more of the id from `relay sessions`."
+            )
+    info = await runtime.validate(matches[0] if matches else str(written))
+    check_exists(info.directory, info.directory)
+    return replace(info, directory=str(Path(info.directory).resolve()))
+
+
+def real_directory(written: str) -> str:
+    path = os.path.expanduser(written.strip())  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if not (Path(path).is_absolute() and os.path.isdir(path)):  # noqa: PTH112 (Path.is_dir raises for a long name)
+        raise UsageError(f"'{written}' is not a directory on this machine. Give a full path, beginning with / or ~/.")
+    return str(Path(path).resolve())
+
+
+async def find_channel(
+    platform: Platform | None, written: str, rest: str, known: str | None, *, with_history: bool = False
+) -> FoundChannel:
+    """`known` is the channel's id if that needs no look-up. Without it or with history, there must be a platform."""
+    if not platform:
+        assert known
+        return FoundChannel(ChannelInfo(known, "", "The channel was not checked, since there are no tokens here."))
+    try:
+        info = await platform.find_channel(rest)
+        return FoundChannel(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
+    except Refused as refusal:
+        raise RelayError(f"Cannot attach to {written}. {refusal}.") from None
+    except (Unreachable, RateLimited) as error:
+        if with_history or not known:
+            raise RelayError(f"Cannot look up {written}: {error}. Try again, or give its id.") from None
+        return FoundChannel(ChannelInfo(known, "", f"The channel was not checked: {error}."))

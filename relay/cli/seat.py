@@ -1,0 +1,84 @@
+"""The room's seat, reached through the running relay, for `relay chat` and `relay post`."""
+
+import asyncio
+import contextlib
+import sys
+import time
+import uuid
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+
+from relay.errors import RelayError, UsageError
+from relay.room.notation import NAME_RULE, local, qualify
+from relay.web.entrance import Entrance
+
+_PATIENCE_SECONDS = 30  # for a relay that is restarting
+_RETRY_SECONDS = 0.5
+
+
+class Seat:
+    def __init__(self, http: aiohttp.ClientSession, entrance: Entrance, room: str) -> None:
+        self.room = room
+        self._http, self._entrance = http, entrance
+
+    async def call(self, method: str, path: str, body: object = None) -> Any:
+        """Every call can be repeated, so each one outlasts a restart."""
+        gone_since = None
+        while True:
+            began = time.monotonic()
+            with contextlib.suppress(aiohttp.ClientError, _Away):
+                url = f"{self._address()}/api/rooms/{self.room}/{path}"
+                async with self._http.request(method, url, json=body, headers=self._headers()) as response:
+                    answer = await response.json()
+                    if response.ok:
+                        return answer
+                    if response.status != 503:
+                        raise (UsageError if response.status == 400 else RelayError)(answer["error"])
+            if gone_since is None or time.monotonic() - began > 1:
+                gone_since = time.monotonic()
+            elif time.monotonic() - gone_since > _PATIENCE_SECONDS:
+                raise RelayError("The relay has stopped answering. What it had stored runs when it is back.")
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def send(self, text: str, key: str | None = None) -> Any:
+        return await self.call("POST", "messages", {"key": key or uuid.uuid4().hex, "text": text})
+
+    async def updates(self) -> AsyncIterator[Any]:
+        """Without end. The first tells only how things stand."""
+        resuming: dict[str, int] = {}
+        while True:
+            with contextlib.suppress(aiohttp.ClientError, _Away):
+                url = f"{self._address()}/api/live"
+                async with self._http.ws_connect(
+                    url, params=resuming, headers=self._headers(), max_msg_size=0
+                ) as socket:
+                    async for frame in socket:
+                        if frame.type is aiohttp.WSMsgType.TEXT:
+                            resuming["cursor"] = (update := frame.json())["cursor"]
+                            yield update
+                print("relay: the connection was lost; waiting for the relay.", file=sys.stderr)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _address(self) -> str:
+        try:
+            return self._entrance.address()
+        except RelayError:
+            raise _Away from None
+
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._entrance.token()}"}
+
+
+class _Away(Exception):
+    pass
+
+
+@contextlib.asynccontextmanager
+async def take_seat(entrance: Entrance, written: str) -> AsyncIterator[Seat]:
+    if not (channel := qualify(local(written.strip()))):
+        raise UsageError(f"'{written}' cannot name a room. {NAME_RULE}.")
+    entrance.address()  # a relay that is not running at all is reported at once
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None, sock_connect=5)) as http:
+        yield Seat(http, entrance, local(channel))

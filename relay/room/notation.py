@@ -1,0 +1,34 @@
+"""How rooms and their one seat are written."""
+
+import re
+
+from platforms.base import Notation, Part
+
+ROOM = "room"
+SEAT = "room:operator"  # whoever has the page's token
+NAME_RULE = "Use up to 40 letters, digits, dots, dashes and underscores"
+MAX_POSTED_CHARS = 100_000
+
+_NAME = re.compile(r"[#@]?(\w[\w.-]{0,39})")
+
+
+def qualify(name: str) -> str | None:
+    written = _NAME.fullmatch(name)
+    return f"{ROOM}:{written[1].lower()}" if written else None
+
+
+def local(qualified: str) -> str:
+    return qualified.removeprefix(f"{ROOM}:")
+
+
+def _split(text: str) -> list[Part]:
+    return [Part(text)] if len(text) <= MAX_POSTED_CHARS else [Part(text[:MAX_POSTED_CHARS]), Part(text, as_file=True)]
+
+
+NOTATION = Notation(
+    split=_split,
+    parse_person=qualify,
+    parse_channel=qualify,
+    parse_link=lambda _: None,
+    person_help=f"In a room, write {SEAT}.",
+)

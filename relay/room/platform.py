@@ -1,0 +1,111 @@
+"""The room's side of the platform contract. The store stands where a chat service would."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from platforms.base import ChannelInfo, Inbox, Invocation, Mark, Message, Outgoing, Part, Place, Refused, Unreachable
+from relay.errors import RelayError
+from relay.room import messages
+from relay.room.notation import NAME_RULE, SEAT, local, qualify
+from relay.store.database import Store, StoreUnavailable, Transaction
+from relay.store.tables import RoomMessage
+
+T = TypeVar("T")
+
+
+class NotListening(RelayError):
+    def __init__(self) -> None:
+        super().__init__("The relay is starting or stopping. Try again in a moment.")
+
+
+def _as_input(row: RoomMessage) -> Message:
+    return Message(
+        channel=row.channel,
+        id=str(row.id),
+        author=row.author,
+        written_at=row.written_at,
+        text=row.text,
+        thread=str(row.thread) if row.thread else None,
+        mentions_bot=row.text.startswith("/"),  # so `/stop` is a control, and a bare "help" is for the agent
+        direct=True,
+    )
+
+
+class RoomPlatform:
+    command = "/agent"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._inbox: Inbox | None = None
+
+    async def send(self, channel: str, key: str, text: str, thread: int | None = None) -> int:
+        """If the relay dies between the two steps, catch-up finds the message."""
+        inbox = self._listening()
+        row = await self._store.run(messages.write, channel, key, text, thread)
+        await inbox.message(_as_input(row))
+        return row.id
+
+    async def click(self, channel: str, key: str, control: str, token: str | None = None) -> str:
+        return await self._listening().invoked(Invocation(f"click-{key}", Place(channel), SEAT, control, token=token))
+
+    async def check(self) -> None:
+        """It has no credentials."""
+
+    async def listen(self, inbox: Inbox) -> None:
+        inbox.connected()
+        self._inbox = inbox
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._inbox = None
+
+    async def post(self, post: Outgoing) -> str:
+        return str(await self._run(lambda tx: messages.post(tx, post)))
+
+    async def find(self, post: Outgoing) -> str | None:
+        found = await self._run(lambda tx: messages.by_key(tx, post.place.channel, post.key))
+        return str(found.id) if found else None
+
+    async def edit(self, message_id: str, post: Outgoing) -> None:
+        await self._run(lambda tx: messages.edit(tx, int(message_id), post))
+
+    async def whisper(self, place: Place, person: str, text: str) -> None:
+        """With one seat, every post is private."""
+        await self.post(Outgoing(secrets.token_hex(8), place, "relay", Part(text), time.time()))
+
+    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+        """A page reads the state from the command. It only needs to hear that there is a new one."""
+        if on:
+            await self._run(lambda tx: messages.touch(tx, tx.get_one(RoomMessage, int(message_id))))
+
+    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
+        return [_as_input(row) for row in await self._run(lambda tx: messages.written_since(tx, channel, since))]
+
+    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
+        rows = await self._run(lambda tx: [tx.get(RoomMessage, int(message_id)) for message_id in messages])
+        return {str(row.id): _as_input(row) for row in rows if row}
+
+    async def name(self, person_or_channel: str) -> str:
+        return local(person_or_channel)
+
+    async def find_channel(self, written: str) -> ChannelInfo:
+        if not (channel := qualify(written)):
+            raise Refused(f"That cannot name a room. {NAME_RULE}")
+        return ChannelInfo(channel, f"#{local(channel)}", direct=True)
+
+    async def close(self) -> None:
+        """The store is not its own."""
+
+    def _listening(self) -> Inbox:
+        if not self._inbox:
+            raise NotListening
+        return self._inbox
+
+    async def _run(self, operation: Callable[[Transaction], T]) -> T:
+        try:
+            return await self._store.run(operation)
+        except StoreUnavailable as error:
+            raise Unreachable(str(error)) from None

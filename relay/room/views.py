@@ -1,0 +1,135 @@
+"""Reading rooms for a page or a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlmodel import col, func, select
+
+from relay.errors import RelayError
+from relay.hub import bindings, queue, receipts, status
+from relay.room import messages
+from relay.room.notation import ROOM, local
+from relay.store.database import Transaction
+from relay.store.tables import Channel, Command, Decision, Post, PostKind, PostState, RoomMessage, RoomSeen, State
+
+THREADS_IN_A_PAGE, REPLIES_IN_A_PAGE, CHANGES_IN_A_PUSH = 30, 20, 200
+
+
+@dataclass(frozen=True, slots=True)
+class MessageView:
+    id: int
+    version: int
+    room: str
+    key: str
+    thread: int | None
+    own: bool  # the seat wrote it
+    label: str
+    text: str  # empty for a file
+    is_file: bool
+    buttons: list[list[str]]
+    written_at: float
+    command: int | None
+    state: str | None  # its command's
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    messages: list[MessageView]
+    more: bool  # there are earlier ones
+    cut_threads: list[int]  # these have earlier replies
+    latest: int  # the room's newest post, which may be in an earlier thread
+
+
+@dataclass(frozen=True, slots=True)
+class RoomView:
+    name: str
+    agent: status.BindingStatus
+    unread: int
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    cursor: int
+    messages: list[MessageView]
+    rooms: list[RoomView]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    state: str  # its command's, or what it was instead of one
+    text: str
+
+
+def _views(tx: Transaction, rows: Sequence[RoomMessage]) -> list[MessageView]:
+    about = select(Command.message_id, Command.id, Command.state).where(
+        col(Command.channel).in_({row.channel for row in rows}),
+        col(Command.message_id).in_([str(row.id) for row in rows]),
+    )
+    commands = {message_id: (command, str(state)) for message_id, command, state in tx.exec(about)}
+    return [
+        MessageView(
+            *(row.id, row.version, local(row.channel), row.key.removeprefix("seat-"), row.thread, bool(row.author)),
+            *(row.label, "" if row.is_file else row.text, row.is_file, row.buttons, row.written_at),
+            *commands.get(str(row.id), (None, None)),
+        )
+        for row in rows
+    ]
+
+
+def _latest(tx: Transaction, channel: str, thread: int | None, before: int | None) -> tuple[list[RoomMessage], bool]:
+    most = REPLIES_IN_A_PAGE if thread else THREADS_IN_A_PAGE
+    query = select(RoomMessage).where(RoomMessage.channel == channel, RoomMessage.thread == thread)
+    query = query.where(RoomMessage.id < before) if before else query
+    rows = list(tx.exec(query.order_by(col(RoomMessage.id).desc()).limit(most + 1)))
+    return rows[:most], len(rows) > most
+
+
+def page(tx: Transaction, channel: str, thread: int | None = None, before: int | None = None) -> Page:
+    """The latest threads, each with its latest replies. With `thread`, only replies."""
+    if not tx.get(Channel, channel):
+        raise RelayError(f"There is no room named {local(channel)}. `relay status` lists the bindings.")
+    rows, more = _latest(tx, channel, thread, before)
+    cut_threads = []
+    for root in [] if thread else list(rows):
+        replies, cut = _latest(tx, channel, root.id, None)
+        rows += replies
+        cut_threads += [root.id] * cut
+    latest = tx.exec(select(func.max(RoomMessage.id)).where(RoomMessage.channel == channel, RoomMessage.author == ""))
+    return Page(_views(tx, sorted(rows, key=lambda row: row.id)), more, cut_threads, latest.one() or 0)
+
+
+def _rooms(tx: Transaction) -> list[RoomView]:
+    found = []
+    for channel in tx.exec(select(Channel.id).where(col(Channel.id).startswith(f"{ROOM}:")).order_by(Channel.id)).all():
+        binding, seen = bindings.latest(tx, channel), tx.get(RoomSeen, channel)
+        assert binding
+        posts = select(func.count()).where(RoomMessage.channel == channel, RoomMessage.author == "")
+        unread = tx.exec(posts.where(RoomMessage.id > (seen.message_id if seen else 0))).one()
+        found.append(RoomView(local(channel), status.of_binding(tx, binding, online=True), unread))
+    return found
+
+
+def update(tx: Transaction, cursor: int | None) -> Update:
+    """What has changed since `cursor`, or as much as one push holds. With None, only how things stand."""
+    latest = messages.latest_version(tx)
+    changed = select(RoomMessage).where(RoomMessage.version > (latest if cursor is None else cursor))
+    rows = tx.exec(changed.order_by(col(RoomMessage.version)).limit(CHANGES_IN_A_PUSH)).all()
+    return Update(rows[-1].version if rows else latest, _views(tx, rows), _rooms(tx))
+
+
+def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = False) -> Outcome | None:
+    """None until the message has come to an end or needs a person and, with `posted`, the room shows it."""
+    message = messages.require(tx, channel, message_id)
+    unposted = select(Post.id).where(Post.state == PostState.PENDING, Post.channel == channel)
+    if not (receipt := receipts.find(tx, channel, str(message_id))) or (posted and tx.exec(unposted).first()):
+        return None
+    said = select(Post.text).where(Post.kind == PostKind.TEXT).order_by(col(Post.id).desc())
+    if command := tx.get(Command, receipt.command_id) if receipt.command_id else None:
+        if command.state is State.QUEUED or command.state in queue.ACTIVE:
+            return None
+        answer = command.answer if command.state is State.COMPLETED else None
+        return Outcome(command.state, answer or tx.exec(said.where(Post.command_id == command.id)).first() or "")
+    here = said.where(col(Post.state).in_(list(PostState)), Post.channel == channel)
+    in_answer = here.where(Post.thread == str(message.thread or message.id), Post.created_at == receipt.decided_at)
+    in_vain = receipt.decision is Decision.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
+    return Outcome(Decision.REFUSED if in_vain else receipt.decision, tx.exec(in_answer).first() or receipt.reason)

@@ -1,0 +1,33 @@
+"""The room's tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "roommessage",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=True),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("is_file", sa.Boolean(), nullable=False),
+        sa.Column("buttons", sa.JSON(), nullable=False),
+        sa.Column("written_at", sa.Float(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False, index=True),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("one_room_message_per_key", "roommessage", ["channel", "key"], unique=True)
+    op.create_index("room_timeline", "roommessage", ["channel", "thread", "id"])
+    op.create_index("room_unread", "roommessage", ["channel", "author", "id"])
+    op.create_table(
+        "roomseen",
+        sa.Column("channel", sa.String(), primary_key=True),
+        sa.Column("message_id", sa.Integer(), nullable=False),
+    )

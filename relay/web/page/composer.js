@@ -1,0 +1,112 @@
+// Writing a message: drafts, threads, and completing controls.
+
+import { call } from "./api.js";
+import { button, fill, h } from "./dom.js";
+import * as unsent from "./unsent.js";
+
+const MAX_CHARS = 100_000;
+let controls = [];
+
+function completionsFor(text) {
+  const typed = text.toLowerCase();
+  const fits = ({ word }) => [`/agent ${word}`, `/${word}`].some((spelling) => spelling.startsWith(typed));
+  return typed.startsWith("/") ? controls.filter(fits) : [];
+}
+
+export class Composer {
+  #room; #onSend; #draftKey;
+  #thread = null; // {id, about}
+  #options = [];
+  #chosen = 0;
+  #context = h("div", { class: "context" });
+  #list = h("ul", { id: "completions", role: "listbox", "aria-label": "Controls", hidden: true });
+  #input = h("textarea", {
+    rows: 1, "aria-label": "Message", "aria-autocomplete": "list", "aria-controls": "completions",
+    oninput: () => this.#changed(), onkeydown: (event) => this.#pressed(event),
+  });
+
+  constructor(room, onSend) {
+    [this.#room, this.#onSend, this.#draftKey] = [room, onSend, `draft:${room}`];
+    const send = button("Send", () => this.#send(), { class: "primary" });
+    this.element = h("div", { class: "composer column" }, this.#list, this.#context, h("div", { class: "field" }, this.#input, send));
+    const draft = JSON.parse(localStorage[this.#draftKey] ?? "{}");
+    [this.#input.value, this.#thread] = [draft.text ?? "", draft.thread ?? null];
+    if (!controls.length) call("controls").then((found) => ((controls = found), this.#changed()), () => {});
+  }
+
+  set agent(name) { this.#input.placeholder = `Message ${name}, or / for controls`; }
+
+  focus() {
+    this.#changed();
+    if (!matchMedia("(pointer: coarse)").matches) this.#input.focus(); // on a phone it would open the keyboard
+  }
+
+  replyTo({ id, thread, text }) {
+    this.#thread = { id: thread ?? id, about: text.slice(0, 100) };
+    this.#changed();
+    this.#input.focus();
+  }
+
+  restore({ text, thread }) {
+    this.#input.value = [text, this.#input.value].filter(Boolean).join("\n");
+    this.#thread = thread ? { id: thread, about: "an earlier message" } : null;
+    this.focus();
+  }
+
+  #leaveThread() {
+    this.#thread = null;
+    this.focus();
+  }
+
+  #changed() {
+    const text = this.#input.value;
+    const tooLong = text.length > MAX_CHARS && [...text].length > MAX_CHARS;
+    fill(this.#context,
+      tooLong && h("span", { role: "alert" }, `A message may have ${MAX_CHARS.toLocaleString()} characters. Put the text in a file the agent can read.`),
+      this.#thread && [h("span", {}, `Replying to: ${this.#thread.about}`), button("✕", () => this.#leaveThread(), { class: "quiet", "aria-label": "Leave the thread" })]);
+    if (!text && !this.#thread) localStorage.removeItem(this.#draftKey);
+    else if (!tooLong) localStorage[this.#draftKey] = JSON.stringify({ text, thread: this.#thread });
+    this.#input.style.height = "auto";
+    this.#input.style.height = `${this.#input.scrollHeight}px`;
+    this.#offer(completionsFor(text), 0);
+  }
+
+  #offer(options, chosen) {
+    [this.#options, this.#chosen] = [options, chosen];
+    const option = (control, index) =>
+      h("li", { id: `completion-${index}`, role: "option", "aria-selected": String(index === chosen), onclick: () => this.#complete(control) },
+        h("code", {}, `/agent ${control.word} ${control.args}`), h("span", {}, control.summary));
+    fill(this.#list, options.map(option)).hidden = !options.length;
+    this.#input.setAttribute("aria-activedescendant", options.length ? `completion-${chosen}` : "");
+    this.#list.children[chosen]?.scrollIntoView({ block: "nearest" });
+  }
+
+  #complete({ word }) {
+    this.#input.value = `/agent ${word} `;
+    this.#changed();
+    this.#input.focus();
+  }
+
+  #pressed(event) {
+    if (event.isComposing || event.altKey) return;
+    const { key, shiftKey } = event;
+    const [options, chosen] = [this.#options, this.#options[this.#chosen]];
+    const step = { ArrowUp: -1, ArrowDown: 1 }[key];
+    const typedOut = chosen && this.#input.value.split(/[ /]/).at(-1).toLowerCase() === chosen.word;
+    if (chosen && step) this.#offer(options, (this.#chosen + step + options.length) % options.length);
+    else if (chosen && !shiftKey && (key === "Tab" || (key === "Enter" && !typedOut))) this.#complete(chosen);
+    else if (key === "Escape") chosen ? this.#offer([], 0) : this.#leaveThread();
+    else if (key === "Enter" && !shiftKey && !matchMedia("(pointer: coarse)").matches) this.#send();
+    else return;
+    event.preventDefault();
+  }
+
+  #send() {
+    const text = this.#input.value.trim().toWellFormed();
+    if (!text || [...text].length > MAX_CHARS) return;
+    unsent.send(this.#room, text, this.#thread?.id ?? null);
+    this.#onSend(Boolean(this.#thread));
+    this.#input.value = "";
+    this.#leaveThread();
+  }
+}

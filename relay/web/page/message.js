@@ -1,0 +1,63 @@
+// One message: its text, its delivery state and its buttons.
+
+import { click, roomPath } from "./api.js";
+import { button, clock, copyButton, h, pill, sentence } from "./dom.js";
+import * as unsent from "./unsent.js";
+
+const TAGS = new Set("a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p s span strong table tbody td th thead tr ul".split(" "));
+const STATES = { claimed: "Queued", running: "Working", completed: "Answered" };
+
+function build(node) {
+  if (typeof node === "string") return node;
+  const [tag, { language, href, start, title, class: kind }] = node;
+  const children = node.slice(2).map(build);
+  if (tag === "pre") {
+    const code = h("pre", { tabindex: 0 }, h("code", {}, children));
+    return h("figure", {}, h("figcaption", {}, h("span", {}, language), copyButton("Copy the code", code.textContent)), code);
+  }
+  if (tag === "table") return h("div", { class: "table", tabindex: 0 }, h("table", {}, children));
+  // The address is shown on hover, since a link's words can say anything.
+  const link = tag === "a" && /^(https?|mailto):/i.test(href) && { href, title: href, target: "_blank", rel: "noopener noreferrer" };
+  return h(TAGS.has(tag) ? tag : "span", { start, title, class: kind, ...link }, children);
+}
+
+function commandButtons({ room, command, state }) {
+  const control = (label, word) => button(label, () => click(room, `${word} ${command}`), { "data-focus": word });
+  return [state === "running" && control("Stop", "interrupt"), ["queued", "claimed"].includes(state) && control("Cancel", "cancel")];
+}
+
+export function metaOf(message, onReply) {
+  const { state } = message;
+  return [
+    h("b", {}, message.own ? "You" : message.label),
+    clock(message.written_at),
+    state ? pill(STATES[state] ?? state[0].toUpperCase() + state.slice(1)) : message.own && pill("Sent"),
+    commandButtons(message),
+    h("span", { class: "tools" },
+      !message.is_file && copyButton("Copy the message", message.text),
+      button("Reply", () => onReply(message), { class: "quiet", "data-focus": "reply", "aria-label": "Reply in the thread" })),
+  ];
+}
+
+export function bodyOf({ room, id, is_file, nodes }) {
+  return is_file ? h("a", { href: `/api/${roomPath(room, `messages/${id}/text`)}` }, "Download the whole answer") : nodes.map(build);
+}
+
+export function buttonsOf({ room, buttons }) {
+  return buttons.map(([label, control, token]) => button(label, () => click(room, control, token), { "data-focus": control }));
+}
+
+export function unsentMessage(message, onEdit) {
+  const edit = () => {
+    unsent.forget(message);
+    onEdit(message);
+  };
+  return h("article", { class: "message own unsent" },
+    h("div", { class: "meta" }, h("b", {}, "You"), pill(message.failure ? "Not sent" : "Sending")),
+    h("div", { class: "body" }, message.text),
+    message.failure && h("div", { class: "buttons" },
+      h("span", { role: "alert" }, sentence(message.failure)),
+      button("Retry", () => unsent.retry(message)),
+      button("Edit", edit),
+      button("Discard", () => unsent.forget(message))));
+}

@@ -1,0 +1,64 @@
+// One room: its header, timeline and composer.
+
+import { call, click, roomPath } from "./api.js";
+import { Composer } from "./composer.js";
+import { button, duration, fill, h, header, pill, sentence, shortPath } from "./dom.js";
+import { Timeline } from "./timeline.js";
+
+export function roomView(name) {
+  const composer = new Composer(name, (inThread) => inThread || timeline.toEnd());
+  const timeline = new Timeline(name, (message) => composer.replyTo(message), (message) => composer.restore(message));
+  const [title, state, banner] = [h("div", { class: "title" }), h("div", { class: "state" }), h("div", { class: "banner" })];
+  const elapsed = h("span");
+  let room = null;
+  let startedAt = 0;
+  let reportedSeen = 0;
+
+  const tick = () => (elapsed.textContent = duration(Date.now() / 1000 - startedAt));
+
+  function showHeader({ agent }) {
+    const { running, queued } = agent;
+    startedAt = Date.now() / 1000 - (running?.elapsed ?? 0);
+    tick();
+    fill(title,
+      h("h1", {}, name),
+      h("p", { title: `${agent.directory}\nIt may: ${agent.permissions}` }, h("b", {}, agent.name), " in ", h("code", {}, shortPath(agent.directory)),
+        h("span", { class: "wide" }, ` · may ${agent.permissions}`)));
+    fill(state,
+      queued > 0 && h("span", {}, `${queued} queued`),
+      running?.state === "running" && elapsed,
+      pill(agent.state),
+      running && button("Stop", () => click(name, `interrupt ${running.id}`), { class: "danger", "data-focus": "stop" }));
+    const detached = agent.state === "Detached";
+    fill(banner,
+      detached && [h("span", {}, "No agent is attached to this room."), h("a", { href: `#/new/${encodeURIComponent(`room:${name}`)}` }, "Attach a session")],
+      !detached && agent.reason && [h("span", {}, sentence(agent.reason)), button("Resume", () => click(name, "resume"), { "data-focus": "resume" })]);
+    composer.agent = agent.name;
+    composer.element.hidden = detached;
+  }
+
+  function reportSeen() {
+    if (document.hidden || !room?.unread || timeline.latest <= reportedSeen) return;
+    reportedSeen = timeline.latest;
+    call(roomPath(name, "seen"), { message: reportedSeen }).catch(() => (reportedSeen = 0));
+  }
+
+  const ticking = setInterval(tick, 1000);
+  document.addEventListener("visibilitychange", reportSeen);
+  return {
+    title: name,
+    element: [header(title, state), banner, timeline.element, composer.element],
+    focus: () => composer.focus(),
+    update({ rooms, messages }) {
+      room = rooms.find((each) => each.name === name);
+      if (room) showHeader(room);
+      timeline.push(messages.filter((message) => message.room === name));
+      timeline.loaded ? reportSeen() : timeline.load().then(reportSeen);
+    },
+    close() {
+      clearInterval(ticking);
+      document.removeEventListener("visibilitychange", reportSeen);
+      timeline.close();
+    },
+  };
+}

@@ -1,0 +1,218 @@
+"""The room, in Chromium."""
+
+import asyncio
+import os
+import re
+import shutil
+import socket
+import time
+from asyncio.subprocess import PIPE, STDOUT
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.browser import open_page
+from tests.support.checkout import copy_checkout
+from tests.support.loopback import until
+from tests.support.model import say
+from tests.support.rig import Service
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+async def page(rig):
+    rig.use()
+    async with open_page(rig.root) as page:
+        yield page
+
+
+async def enter(rig, page, **config):
+    await rig.start(**config)
+    await page.goto(rig.service.url)
+
+
+async def send(page, text):
+    await page.get_by_label("Message", exact=True).fill(text)
+    await page.keyboard.press("Enter")
+
+
+def message(page, words):
+    return page.locator("article").filter(has=page.locator(".body", has_text=re.compile(f"^{re.escape(words)}")))
+
+
+@pytest.mark.timeout(600)
+async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
+    await rig.codex.exec("remember the word pelican")
+    clone = copy_checkout(rig.root / "clone")
+    # The install needs this machine's package settings; the relay and its agent must not have them.
+    install = await asyncio.create_subprocess_exec("make", ".venv/installed", cwd=clone, env=os.environ)
+    assert await install.wait() == 0
+    run = await asyncio.create_subprocess_exec(
+        shutil.which("make"), "run", cwd=clone, env=rig.env, stdout=PIPE, stderr=STDOUT
+    )
+    rig.services.append(service := Service(run))
+    await until(lambda: "/?token=" in service.log)
+
+    await page.goto(service.url)
+    await page.get_by_role("button", name="remember the word pelican").click()
+    await send(page, "which word?")
+
+    await expect(message(page, "echo: which word?")).to_contain_text("codex · #1")
+    await expect(message(page, "which word?")).to_contain_text("Answered")
+    assert rig.model.turns("which word?")[0].said[0] == "remember the word pelican"
+    assert "token" not in page.url
+
+
+async def test_with_no_agent_the_page_says_how_to_get_one(rig, page):
+    rig.env["PATH"] = "/nonexistent"
+    await page.goto((await rig.serve()).url)
+    await expect(page.get_by_role("main")).to_contain_text(
+        re.compile("No agent is installed.*npm install -g @openai/codex")
+    )
+
+
+async def test_hostile_text_stays_text_and_markdown_is_rendered(rig, page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    hostile = (
+        f'<img src=x onerror="document.title=1"><script>document.title=1</script> [click](javascript:document.title=1) '
+        f"![leak]({rig.model.url}/leak) <style>*{{display:none}}</style>"
+    )
+    await rig.codex.exec(hostile)
+    code = 'def f():\n    return "</code><b>"'
+    rig.model.on("<img", say(f'{hostile}\n\n**bold**\n\n| a |\n|---|\n| <i>b |\n\n```python "><b>\n{code}\n```'))
+    await enter(rig, page)
+
+    await send(page, hostile)
+    answer = page.locator("article:not(.own)")
+    await expect(answer.locator("strong")).to_have_text("bold")
+    await expect(answer.locator("td")).to_have_text("<i>b")
+    await expect(answer.locator("pre .keyword").first).to_have_text("def")
+    await answer.get_by_label("Copy the code").click()
+    assert await page.evaluate("navigator.clipboard.readText()") == code
+    assert await page.locator(".body :is(img, script, style, i, b)").count() == 0
+    assert {await link.get_attribute("href") for link in await page.locator(".body a").all()} == {
+        f"{rig.model.url}/leak"
+    }
+
+    await page.get_by_role("link", name="New room").click()
+    await expect(page.get_by_role("button", name="<img src=x")).to_be_visible()
+    assert await page.locator("main img").count() == 0 and "Agent Relay" in await page.title()
+    assert all(url.startswith(str(rig.console.base)) for url in requests)
+
+
+async def test_the_page_resumes_after_a_restart_and_sends_each_message_once(rig, page):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    await enter(rig, page, web={"port": port})
+    gate = rig.model.hold("cut short")
+    await send(page, "cut short")
+    await gate.reached.wait()
+
+    await rig.service.kill()
+    await expect(page.locator("#connection")).to_contain_text("Not connected")
+    await send(page, "typed while away")
+    await expect(message(page, "typed while away")).to_contain_text("Sending")
+
+    async def lose_the_response(route):
+        await until(lambda: len(rig.services) == 2 and "/?token=" in rig.service.log)
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/messages", lose_the_response, times=1)
+    await rig.serve()
+    await expect(message(page, "echo: typed while away")).to_be_visible()
+    await message(page, "The outcome is uncertain").get_by_role("button", name="Retry").click()
+    await expect(message(page, "echo: cut short")).to_be_visible()
+    await expect(page.get_by_role("button", name="Skip")).to_have_count(0)
+    await expect(page.locator("article.own")).to_have_count(2)
+    assert rig.prompts() == ["cut short", "typed while away", "cut short"]
+
+    await rig.relay("url", "--rotate")
+    await expect(page.locator("#connection")).to_contain_text("signed out")
+
+
+async def test_controls_drafts_threads_and_unread_counts_by_keyboard(rig, page):
+    await rig.attach(channel="room:other")
+    await enter(rig, page)
+    composer, header = page.get_by_label("Message", exact=True), page.locator("header")
+    await expect(composer).to_be_focused()
+    gate = rig.model.hold("endless")
+
+    await page.keyboard.type("endless")
+    await page.keyboard.press("Shift+Enter")
+    await page.keyboard.type("work\nnever mind\n")
+    await gate.reached.wait()
+    await expect(header).to_contain_text(re.compile("1 queued.*Working"))
+    await message(page, "never mind").get_by_role("button", name="Cancel").press("Enter")
+    await expect(message(page, "never mind")).to_contain_text("Cancelled")
+    await header.get_by_role("button", name="Stop").press("Enter")
+    await expect(message(page, "endless")).to_contain_text("Interrupted")
+
+    await composer.press_sequentially("/agent pa")
+    await expect(page.get_by_role("option")).to_have_count(1)
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(header).to_contain_text("Paused")
+    await message(page, "endless").get_by_label("Reply in the thread").press("Enter")
+    await page.keyboard.type("a draft")
+    await page.keyboard.press("Alt+ArrowDown")
+    await expect(header).to_contain_text("other")
+    await expect(composer).to_have_value("")
+    await rig.relay("resume", "room:dev")
+    await expect(page.get_by_role("link", name="dev")).to_contain_text(re.compile("Idle1$"))
+    await page.keyboard.press("Alt+ArrowUp")
+    await expect(composer).to_have_value("a draft")
+    await expect(page.locator(".unread")).to_have_count(0)
+    await page.keyboard.press("Enter")
+
+    await expect(page.locator(".thread").first).to_contain_text("echo: a draft")
+    assert rig.prompts() == ["endless\nwork", "a draft"]
+
+
+async def test_a_long_history_is_paged(rig, page):
+    await rig.attach()
+    row = "INSERT INTO roommessage VALUES (?, 'room:dev', ?, ?, '', 'codex', ?, 0, '[]', ?, ?)"
+    rows = [(n, f"k{n}", 9_950 if n > 9_950 else None, f"number {n}.", time.time(), n) for n in range(1, 10_001)]
+    rig.write_rows(row, rows)
+    await page.goto((await rig.serve()).url)
+
+    await expect(message(page, "number 10000.")).to_be_in_viewport()
+    await expect(page.locator("article")).to_have_count(50)
+    await page.get_by_role("button", name="Show earlier replies").click()
+    await expect(page.locator("article")).to_have_count(70)
+    await page.get_by_label("Timeline").press("Home")
+    await expect(message(page, "number 9891.")).to_be_attached()
+    numbers = [int(text[7:-1]) for text in await page.locator(".body").all_text_contents()]
+    assert numbers == sorted(set(numbers))
+
+
+async def test_the_overview_on_a_phone_manages_a_slack_binding(rig, page):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await rig.codex.exec("the parser " + "x" * 300)
+    rig.use(rig.slack)
+    await page.goto((await rig.serve()).url)
+    await page.get_by_role("button", name="Rooms").click()
+    await page.get_by_role("link", name="Overview").click()
+    await page.get_by_role("link", name="Attach").click()
+    await page.get_by_label("Channel").fill("slack:#dev")
+    await page.get_by_role("button", name="the parser").click()
+    await expect(page.get_by_role("alert")).to_contain_text("Name the agent's owner")
+    await page.get_by_label("Owner").fill("UOWNER")
+    await page.get_by_role("button", name="the parser").click()
+
+    card = page.get_by_role("region", name="slack:C1")
+    await card.get_by_label("Person").fill("UMEMBER")
+    await card.get_by_role("button", name="Pause").click()
+    await expect(card).to_contain_text("Paused")
+    await card.get_by_role("button", name="Grant").click()
+    await expect(card).to_contain_text("slack:UMEMBER, member")
+    asked = await rig.slack.mention("<b>queued</b> " + "y" * 200, "UMEMBER")
+    await card.get_by_label("Queue").get_by_role("button", name="Cancel").click()
+    await asked.reply("Cancelled by the local operator")
+    await expect(page.get_by_role("table")).to_contain_text("cancelled #1")
+    assert await page.locator(".console").evaluate("element => element.scrollWidth") <= 360
+    page.on("dialog", lambda dialog: dialog.accept())
+    await card.get_by_role("button", name="Detach").click()
+    await expect(card).to_have_count(0)

@@ -1,0 +1,142 @@
+import pytest
+
+from tests.support.chat import LOSE_RESPONSE, Hold
+from tests.support.discord import MENTION, buttons_of, label_of, text_of
+from tests.support.discord_api import DEV, FORUM, MEMBER, OWNER, STRANGER
+from tests.support.loopback import until
+from tests.support.model import say
+
+
+@pytest.fixture
+def discord(rig):
+    return rig.use(rig.discord)
+
+
+async def test_a_mention_is_answered_in_a_thread_from_the_same_session(rig, discord):
+    await rig.start()
+    long = "@everyone <@201>\n\n" + "\n\n".join("word " * 300 for _ in range(8))
+    rig.model.on("long", say(long))
+
+    await discord.say("@everyone not for the bot", mention_everyone=True)
+    refused = await discord.mention("let me in", STRANGER)
+    asked = await discord.mention(f"what does <@{MEMBER}> want?")
+    assert await asked.reply() == "echo: what does @Max Member want?"
+    follow_up = await discord.say("a long one", thread=asked)
+    file = await follow_up.post_with("The whole answer")
+    bad = await discord.mention("", attachments=[discord.attachment("message.txt", b"\xff")])
+    assert (await bad.reply()).startswith("Not run: message.txt is not UTF-8")
+
+    assert rig.prompts() == ["what does @Max Member want?", "a long one"]
+    assert rig.model.turns("what does")[0].said[0] == "remember the word pelican"
+    assert [label_of(post) for post in asked.posts] == ["codex · #1", *(f"codex · #2 ({n}/5)" for n in range(1, 6))]
+    assert discord.files[file["attachments"][0]["id"]].decode() == long
+    await until(lambda: asked.marks == follow_up.marks == ["✅"])
+    assert refused.posts == [] and f"Ask <@{OWNER}>" in discord.private_texts(STRANGER)[0]
+    assert "accepted as #2, which is completed" in await rig.relay("why", follow_up.link)
+
+
+async def test_the_slash_command_has_every_control_and_works_in_threads(rig, discord):
+    await rig.start()
+    gate = rig.model.hold("endless")
+    asked = await discord.mention("endless")
+    await gate.reached.wait()
+    await discord.say("chatter", STRANGER, thread=asked)
+
+    listed = [line.split("`")[1].split()[0] for line in (await discord.slash("help")).splitlines()[1:]]
+    assert sorted(listed) == [each["name"] for each in discord.commands["agent"]["options"]]
+    assert "Working" in await discord.slash("status", channel=asked.id)
+    assert "do not have access" in await discord.slash("interrupt", STRANGER)
+    assert await discord.slash("ask in the thread", channel=asked.id) == "Queued as #2."
+    assert await discord.slash("ask on its own") == "Queued as #3."
+    await discord.slash("interrupt")
+    await asked.reply("echo: in the thread")
+    await discord.send_slash("pause", age=4)
+    await discord.send_slash("status", STRANGER, age=4)
+    await until(lambda: any("Paused by" in text_of(post) for post in discord.posts()))
+    await discord.slash("resume")
+    await rig.settled()
+
+    top_level = [post for post in discord.posts(DEV) if post["channel_id"] == DEV]
+    assert [text_of(post).split()[0] for post in top_level] == ["@Olive", "Paused", "Resumed"]
+    assert [text_of(post) for post in discord.posts(top_level[0]["id"])] == ["echo: on its own"]
+
+
+@pytest.mark.slow
+async def test_a_crash_loses_nothing_doubles_nothing_and_leaves_the_buttons_working(rig, discord):
+    await rig.start()
+    discord.nonces = None
+    gate = rig.model.hold("cut short")
+    discord.fail("post", LOSE_RESPONSE)
+    discord.fail("post", held := Hold(after_effect=True), when=lambda arguments: "second" in arguments["content"])
+    first, second, cut = [await discord.mention(text) for text in ("first", "second", "cut short")]
+    edited, deleted = [await discord.mention(text) for text in ("before its edit", "deleted")]
+    for event in (gate.reached, held.reached):
+        await event.wait()
+    await rig.service.kill()
+
+    await discord.edit(edited, f"{MENTION} after its edit", deliver=False)
+    await discord.delete(deleted, deliver=False)
+    missed = discord.write("in an archived thread", thread=first)
+    discord.archive(first)
+    await rig.serve()
+    choice = await cut.post_with("uncertain")
+    await missed.reply("archived")
+    await rig.service.stop()
+    await rig.serve()
+    assert "do not have access" in await discord.click(choice, "Retry", STRANGER)
+    assert await discord.click(choice, "Retry") == "#3 is queued again."
+    await cut.reply("echo: cut short")
+    await rig.settled()
+
+    assert rig.prompts() == ["first", "second", "cut short", "after its edit", "in an archived thread", "cut short"]
+    assert (first.texts, second.texts) == (["echo: first", "echo: in an archived thread"], ["echo: second"])
+    assert buttons_of(choice) == {}
+    assert len(discord.calls_to("create_command")) == 1
+
+
+async def test_forum_posts_and_direct_messages(rig, discord):
+    assert "#ideas (discord:303)" in await rig.attach(channel="discord:#ideas")
+    assert "direct messages" in await rig.attach(channel=f"discord:{OWNER}", reference=rig.reference)
+    await rig.serve()
+
+    idea = await discord.mention("an idea", channel=FORUM)
+    assert await idea.reply() == "echo: an idea"
+    assert await (await discord.say("more", channel=FORUM, thread=idea)).reply() == "echo: more"
+    assert await (await discord.say("directly", channel=discord.direct_with(OWNER))).reply() == "echo: directly"
+
+
+async def test_a_bad_token_or_a_missing_intent_stops_the_relay_and_names_the_fix(rig, discord):
+    discord.allows_content = False
+    ran = await rig.run("serve")
+    assert (
+        ran.status == 1
+        and "Turn on Message Content Intent at https://discord.com/developers/applications/101/bot" in ran.err
+    )
+    rig.env["DISCORD_TOKEN"] = "a.revoked.token"
+    ran = await rig.run("serve")
+    assert ran.status == 1 and "Reset Token" in ran.err and "revoked" not in ran.err
+    assert discord.identifies["remaining"] == 999
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("down", ["slack", "discord"])
+async def test_one_service_being_down_or_rejected_does_not_hold_up_the_other(rig, down):
+    away, up = (rig.slack, rig.discord) if down == "slack" else (rig.discord, rig.slack)
+    rig.use(away, up)
+    await rig.attach()
+    await rig.attach(channel=f"{up.name}:{up.DEV}", reference=rig.reference)
+    away.random_fault = lambda method: Hold()
+    waiting = away.write(f"{away.MENTION} from {away.name}")
+    await rig.serve(up)
+
+    asked = await up.mention("meanwhile")
+    assert await asked.reply() == "echo: meanwhile"
+    await until(lambda: asked.marks == [up.DONE])
+    away.random_fault = lambda method: None
+    assert await waiting.reply(timeout=60) == f"echo: from {away.name}"
+
+    await rig.service.stop()
+    rig.env |= {name: value + "-revoked" for name, value in away.secrets.items()}
+    await rig.serve(up)
+    assert await (await up.mention("still here")).reply() == "echo: still here"
+    assert f"{away.name.title()} rejected" in rig.service.log

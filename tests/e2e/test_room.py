@@ -1,0 +1,186 @@
+import asyncio
+import stat
+import time
+from asyncio.subprocess import PIPE
+
+import aiohttp
+import pytest
+
+from relay.web import console as console_routes
+from relay.web import rooms as room_routes
+from tests.support import rig as rig_module
+from tests.support.loopback import until
+from tests.support.model import Refuse, say
+
+
+@pytest.fixture
+def console(rig):
+    rig.use()
+    return rig.console
+
+
+async def test_nothing_is_served_without_the_token_or_to_another_site(rig, console):
+    rig.env["PATH"] = "/nonexistent"
+    rig.configure(web={"port": 0, "public_url": "https://relay.example.org"})
+    service = await rig.launch()
+    await until(lambda: "https://relay.example.org/?token=" in service.log)
+    port, token = service.log.partition("port=")[2].split()[0], (rig.state / "web-token").read_text()
+    service.log += f"\nhttp://127.0.0.1:{port}/?token={token}\n"  # which the console goes by
+    bearer = {"Authorization": f"Bearer {token}"}
+
+    paths = ["/", "/?token=wrong", "/?token=%C3%A9", "/page/app.js", "/missing", f"/api/overview?token={token}"]
+    for path in paths + [route.path for route in (*room_routes.routes, *console_routes.routes)]:
+        for body in (None, {}):
+            assert (await console.request(path, body, {"Authorization": "Bearer wrong"})).status == 401, path
+    for headers, status in [
+        ({"Host": f"evil.example:{port}"}, 403),
+        ({"Host": f"localhost@evil.example:{port}"}, 403),
+        ({"Origin": "http://evil.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": f"http://localhost:{port}", "Host": f"localhost:{port}"}, 200),
+        ({"Origin": "https://relay.example.org", "Host": "relay.example.org"}, 200),
+    ]:
+        assert (await console.request("/api/overview", None, bearer | headers)).status == status, headers
+
+    traded = await console.request(f"/?token={token}", None, {})
+    (cookie,) = traded.cookies.values()
+    assert (traded.status, traded.headers["Location"], cookie["httponly"], cookie["samesite"]) == (
+        303,
+        "/",
+        True,
+        "Strict",
+    )
+    page = await console.request("/", None, {"Cookie": f"{cookie.key}={cookie.value}"})
+    for answer in (page, await console.request("/", None, {})):
+        assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
+        assert (answer.headers["X-Content-Type-Options"], answer.headers["Referrer-Policy"]) == (
+            "nosniff",
+            "no-referrer",
+        )
+    assert page.status == 200 and stat.S_IMODE((rig.state / "web-token").stat().st_mode) == 0o600
+    assert "Install Codex" in (await console.call("sessions"))["missing"]["codex"]
+
+    async with aiohttp.ClientSession(headers=bearer) as http, http.ws_connect(console.base / "api/live") as socket:
+        await socket.receive()
+        fresh = (await rig.relay("url", "--rotate")).strip().rpartition("=")[2]
+        assert (await socket.receive()).data == room_routes.SIGNED_OUT
+    assert (await console.request("/")).status == 401
+    assert (await console.request("/", None, {"Authorization": f"Bearer {fresh}"})).status == 200
+
+
+async def test_under_systemd_the_token_stays_out_of_the_log(rig, console):
+    rig.env["INVOCATION_ID"] = "1"
+    service = await rig.launch()
+    await until(lambda: "`relay url` prints" in service.log)
+    url = (await rig.relay("url")).strip()
+    async with aiohttp.request("GET", url, allow_redirects=False) as answer:
+        assert answer.status == 303
+    assert url.rpartition("=")[2] not in service.log
+
+
+async def test_sending_is_idempotent_and_bad_input_is_refused(rig, console):
+    await rig.start()
+    rig.model.on("token", say(f"It is {console.token}, in {rig.reference}."))
+    rig.model.on("huge", say("word " * 30_000))
+
+    sent = await asyncio.gather(*(console.send("once", key="same") for _ in range(5)))
+    assert {each["id"] for each in sent} == {1}
+    await console.send("other", key="same", status=409)
+    assert "No agent is attached" in (await console.send("hello", room="nowhere", status=422))["error"]
+    for fields in ({"text": " "}, {"text": "x" * 100_001}, {"text": "x", "thread": 99}, {"text": "x", "thread": 2**70}):
+        await console.send(**fields, status=400)
+    for data, status in ((b"{", 400), (b'"\\ud800"', 400), (b"x" * (2**20 + 1), 413)):
+        assert (await console.request("/api/rooms/dev/messages", data=data)).status == status
+
+    assert await console.ask("the token?", thread=1) == {"state": "completed", "text": "It is [secret], in [session]."}
+    assert (await console.ask("/agent status"))["text"].startswith("codex (codex) in `project`: Idle")
+    assert (await console.ask("/retry 99"))["state"] == "refused"
+    await console.ask("huge")
+    *_, file = (await console.call("rooms/dev/messages"))["messages"]
+    assert (await console.request(f"/api/rooms/dev/messages/{file['id']}/text")).body == "word " * 30_000
+    assert rig.prompts() == ["once", "the token?", "huge"]
+
+
+async def test_a_message_stored_just_before_a_crash_runs_and_updates_resume_from_a_cursor(rig, console):
+    await rig.attach()
+    row = "INSERT INTO roommessage VALUES (NULL, 'room:dev', ?, NULL, ?, '', ?, 0, '[]', ?, ?)"
+    rig.write_rows(row, [(f"k{n}", "", f"old {n}", 1, n) for n in range(1, 451)])
+    rig.write_rows(row, [("seat-k", "room:operator", "never reached intake", time.time(), 451)])
+    await rig.serve()
+
+    heard = []
+    bearer = {"Authorization": f"Bearer {console.token}"}
+    async with (
+        aiohttp.ClientSession(headers=bearer) as http,
+        http.ws_connect(f"{console.base}/api/live?cursor=3") as live,
+    ):
+        while "echo: never reached intake" not in heard:
+            update = await live.receive_json(timeout=30)
+            heard += [message["text"] for message in update["messages"]]
+    assert heard[:447] == [f"old {n}" for n in range(4, 451)]
+    assert update["rooms"][0]["unread"] == 451
+
+
+async def test_a_session_can_be_started_in_a_directory_and_other_platforms_are_managed(rig):
+    console = rig.console
+    await rig.serve()
+    start = {"runtime": "codex", "directory": str(rig.project)}
+    for wrong in ({"directory": "relative"}, {"directory": "/\x00"}, {"channel": "slack:#dev"}, {"runtime": "other"}):
+        await console.call("bindings", start | wrong, 400)
+    assert await console.call(f"directories?path={rig.root}/pro") == [f"{rig.project}/"]
+    assert (await console.call("sessions"))["sessions"] == []
+
+    rig.codex.configure(sandbox_mode="danger-full-access", approval_policy="never")
+    first = await console.call("bindings", start)
+    rig.codex.configure(sandbox_mode="read-only")
+    second = await console.call("bindings", start)
+    assert (first["channel"], second["channel"]) == ("room:project", "room:project-2")
+    assert first["permissions"] == "read files, and write in its directory; no network; anything more needs approval"
+    assert second["permissions"].startswith("read files but not change them")
+    assert (await console.ask("fresh", "project"))["text"] == "echo: fresh"
+
+    await console.call("bindings", start | {"channel": "slack:#dev", "owner": "UOWNER"})
+    await console.call("grants", {"channel": "slack:C1", "person": "UMEMBER", "role": "member"})
+    rig.slack.fail("chat.postMessage", "not_in_channel")
+    asked = await rig.slack.mention("hello", "UMEMBER")
+    await rig.settled()
+    overview = await console.call("overview")
+    assert overview["bindings"][2]["people"] == {"slack:UOWNER": "owner", "slack:UMEMBER": "member"}
+    await console.call("outbox/resend", {"post": overview["undelivered"][0]["id"]})
+    assert await asked.reply() == "echo: hello"
+    await console.call("controls", {"channel": "slack:C1", "word": "detach"})
+    assert len((await console.call("overview"))["bindings"]) == 2
+
+
+async def test_post_serves_scripts(rig, console):
+    assert "not running" in (await rig.run("post", "dev", "hello")).err
+    await rig.start()
+    rig.model.on("broken", Refuse(400))
+
+    assert await rig.relay("post", "dev", "-", "--wait", typed="\ufeffpiped\r\n") == "echo: piped\n"
+    assert await rig.relay("post", "room:Dev", "no wait", "--key", "job-1") == ""
+    assert await rig.relay("post", "dev", "no wait", "--key", "job-1", "--wait") == "echo: no wait\n"
+    failed = await rig.run("post", "dev", "broken", "--wait")
+    assert (failed.status, failed.out) == (1, "") and "The turn failed" in failed.err
+    assert rig.prompts() == ["piped", "no wait", "broken"]
+
+
+@pytest.mark.slow
+async def test_chat_is_the_same_seat_and_outlasts_a_restart(rig, console):
+    await rig.start()
+    rig.model.on("colour", say("\x1b[31mred"))
+    await console.ask("earlier")
+    chat = await asyncio.create_subprocess_exec(
+        rig_module.RELAY, "chat", "dev", env=rig.env, stdin=PIPE, stdout=PIPE, stderr=PIPE
+    )
+    await chat.stdout.readuntil(b"echo: earlier")
+
+    await rig.service.kill()
+    chat.stdin.write(b"one \\\ntwo\n")
+    await rig.serve()
+    await chat.stdout.readuntil(b"echo: two")
+    out, _ = await chat.communicate(b"colour\n")
+
+    assert (chat.returncode, out.count("\ufffd[31mred".encode())) == (0, 1)
+    assert rig.prompts() == ["earlier", "one \ntwo", "colour"]

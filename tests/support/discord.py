@@ -1,0 +1,245 @@
+"""A loopback Discord: the gateway on top of the REST API, and the people who type in it."""
+
+import asyncio
+import contextlib
+import json
+import time
+from dataclasses import dataclass, field
+from types import MappingProxyType
+
+from aiohttp import WSMsgType, web
+
+from tests.support import chat
+from tests.support import discord_objects as objects
+from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OWNER, TOKEN, DiscordApi
+from tests.support.discord_objects import APPLICATION, BOT, GUILD
+from tests.support.loopback import until
+
+MENTION = f"<@{BOT}>"
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = (
+    0,
+    1,
+    2,
+    6,
+    7,
+    9,
+    10,
+    11,
+)
+_MESSAGE_CONTENT = 1 << 15
+
+
+def text_of(post):
+    return post["content"].partition("\n")[2] if post["content"].startswith("-# ") else post["content"]
+
+
+def label_of(post):
+    return post["content"].partition("\n")[0].removeprefix("-# ").rpartition(" · ")[0]
+
+
+def buttons_of(post):
+    return {button["label"]: button for row in post["components"] for button in row["components"]}
+
+
+class Said(chat.Said):
+    acked = False  # Discord takes no acknowledgement
+
+    @property
+    def id(self):
+        return self.raw["id"]
+
+    @property
+    def thread(self):
+        return self.id if self.raw["channel_id"] == self.channel else self.raw["channel_id"]
+
+    @property
+    def link(self):
+        return f"https://discord.com/channels/{GUILD}/{self.raw['channel_id']}/{self.id}"
+
+    @property
+    def posts(self):
+        later = [post for post in self.server.posts(self.channel) if int(post["id"]) > int(self.id)]
+        return [post for post in later if self.server.thread_of(post) == self.thread]
+
+
+@dataclass
+class Session:
+    id: str
+    events: list = field(default_factory=list)
+    outbox: asyncio.Queue | None = None  # its socket's
+
+
+class Discord(DiscordApi):
+    # What a test for every platform needs to know of this one.
+    name, secrets = "discord", MappingProxyType({"DISCORD_TOKEN": TOKEN})
+    DEV, OWNER, MEMBER, MENTION, DONE = DEV, OWNER, MEMBER, MENTION, "✅"
+    POST, UPLOAD, LOG_IN, FORBIDDEN = "post", "post", "me", FORBIDDEN
+    text_of, label_of, buttons_of = staticmethod(text_of), staticmethod(label_of), staticmethod(buttons_of)
+
+    def __init__(self):
+        super().__init__()
+        self.session, self.resumes = None, 0
+        self.allows_content, self.heartbeat_ms = True, 41_250
+        self.app.router.add_get("/gateway", self._socket)
+
+    @property
+    def settings(self):
+        return {"api_url": f"{self.url}/api/v10", "gateway_url": f"ws://127.0.0.1:{self.port}/gateway"}
+
+    @property
+    def everything_shown(self):
+        return [self.posts(), [each["answers"] for each in self.interactions.values()]]
+
+    def id_of(self, post):
+        return post["id"]
+
+    def thread_of(self, post):
+        """Its thread, or the message that it answers in place."""
+        in_thread = "parent_id" in self.channels.get(post["channel_id"], ())
+        return post["channel_id"] if in_thread else post.get("message_reference", {}).get("message_id")
+
+    def add_channel(self):
+        channel = str(500 + len(self.channels))
+        self.channels[channel] = objects.channel(channel, f"channel-{channel}")
+        return channel
+
+    async def taken_in(self, said):
+        await until(lambda: said.marks, what="a reaction")
+
+    def posts(self, channel=None):
+        return [
+            each
+            for each in self.messages.values()
+            if each["author"]["id"] == BOT
+            and channel in (None, each["channel_id"], self.channels[each["channel_id"]].get("parent_id"))
+        ]
+
+    def private_texts(self, user):
+        return [post["content"] for post in self.posts(f"4{user}")]
+
+    def write(self, text, user=OWNER, channel=DEV, thread=None, **fields):
+        """Put a message in the history, with no event."""
+        if thread and thread.thread not in self.channels:
+            self.add_thread(thread.thread, channel)
+        if channel == FORUM and not thread:
+            post = self.add_thread(self.new_id(), FORUM)["id"]
+            return Said(self, channel, self.store(post, user, text, message_id=post, **fields))
+        return Said(self, channel, self.store(thread.thread if thread else channel, user, text, **fields))
+
+    def private_thread(self, channel=DEV):
+        """Something to pass as `thread`."""
+        made = self.add_thread(self.new_id(), channel, kind=objects.PRIVATE_THREAD)["id"]
+        return Said(self, channel, {"id": made, "channel_id": made})
+
+    def archive(self, said, **more):
+        self.channels[said.thread]["thread_metadata"].update(archived=True, archive_timestamp=objects.now(), **more)
+
+    def deliver(self, said):
+        said.envelope = self.as_event(said.raw)
+        self.dispatch("MESSAGE_CREATE", said.envelope)
+        return said
+
+    def redeliver(self, envelope):
+        self.dispatch("MESSAGE_CREATE", envelope)
+        return envelope
+
+    async def say(self, text, *args, **fields):
+        await asyncio.sleep(0.002)  # an id tells the time only to the millisecond
+        return self.deliver(self.write(text, *args, **fields))
+
+    async def mention(self, text, *args, **fields):
+        return await self.say(f"{MENTION} {text}", *args, **fields)
+
+    async def edit(self, said, text, *, deliver=True):
+        said.raw.update(content=text, edited_timestamp=objects.now())
+        if deliver:
+            self.dispatch("MESSAGE_UPDATE", self.as_event(said.raw))
+
+    async def delete(self, said, *, deliver=True):
+        del self.messages[said.id]
+        if deliver:
+            self.dispatch("MESSAGE_DELETE", self.as_event({"id": said.id, "channel_id": said.raw["channel_id"]}))
+
+    def interact(self, kind, data, user, channel, age=0):
+        token, where = f"interaction-secret-{self.new_id()}", self.channels[channel]
+        self.interactions[token] = {"at": time.time() - age, "acknowledged": False, "answers": []}
+        who = {"member": objects.member(self.users[user]), "guild_id": GUILD}
+        event = {"id": self.new_id(time.time() - age), "application_id": APPLICATION, "token": token, "type": kind}
+        event |= {"data": data, "channel_id": channel, "channel": where}
+        self.dispatch("INTERACTION_CREATE", event | (who if "guild_id" in where else {"user": self.users[user]}))
+        return self.interactions[token]
+
+    async def send_slash(self, text, user=OWNER, channel=DEV, age=0):
+        """Only what the registered command allows."""
+        word, _, argument = text.partition(" ")
+        registered = await until(lambda: self.commands.get("agent"))
+        (subcommand,) = [each for each in registered["options"] if each["name"] == word]
+        options = [{"type": 3, "name": subcommand["options"][0]["name"], "value": argument}] if argument else []
+        data = {"name": "agent", "type": 1, "options": [{"type": 1, "name": word, "options": options}]}
+        return self.interact(2, data, user, channel, age)
+
+    async def slash(self, text, user=OWNER, channel=DEV):
+        """Returns the private answer."""
+        interaction = await self.send_slash(text, user, channel)
+        return (await until(lambda: interaction["answers"]))[0]
+
+    async def click(self, post, button, user=OWNER):
+        """Returns the private answer. `button` is a label, or a button that the post once had."""
+        custom_id = (buttons_of(post)[button] if isinstance(button, str) else button)["custom_id"]
+        interaction = self.interact(3, {"component_type": 2, "custom_id": custom_id}, user, post["channel_id"])
+        return (await until(lambda: interaction["answers"]))[0]
+
+    async def ask_to_reconnect(self):
+        await self.sockets[-1][0].send_json({"op": _RECONNECT, "d": None})
+
+    def dispatch(self, name, data):
+        if session := self.session:
+            session.events.append(json.dumps({"op": _DISPATCH, "t": name, "s": len(session.events) + 1, "d": data}))
+            session.outbox.put_nowait(session.events[-1])
+
+    async def _socket(self, request):
+        if self.refuse_handshakes:
+            self.refuse_handshakes -= 1
+            raise web.HTTPServiceUnavailable
+        socket, outbox = web.WebSocketResponse(max_msg_size=0), asyncio.Queue()
+        await socket.prepare(request)
+        self.sockets.append(entry := (socket, request.transport))
+        writing = asyncio.create_task(self._write(socket, outbox))
+        outbox.put_nowait(json.dumps({"op": _HELLO, "d": {"heartbeat_interval": self.heartbeat_ms}}))
+        try:
+            async for frame in socket:
+                if frame.type is WSMsgType.TEXT and (close_code := self._hear(frame.json(), outbox)):
+                    await socket.close(code=close_code)
+        finally:
+            writing.cancel()
+            self.sockets.remove(entry)
+        return socket
+
+    async def _write(self, socket, outbox):
+        with contextlib.suppress(ConnectionError):
+            while frame := await outbox.get():
+                if socket not in self.deaf:
+                    await socket.send_str(frame)
+
+    def _hear(self, frame, outbox):
+        said = frame["d"]
+        if frame["op"] == _HEARTBEAT:
+            outbox.put_nowait(json.dumps({"op": _HEARTBEAT_ACK}))
+        elif frame["op"] == _IDENTIFY:
+            self.identifies["remaining"] -= 1
+            if said["token"] != TOKEN or (said["intents"] & _MESSAGE_CONTENT and not self.allows_content):
+                return 4004 if said["token"] != TOKEN else 4014
+            self.session = Session(self.new_id(), outbox=outbox)
+            ready = {"v": 10, "user": self.users[BOT], "guilds": [{"id": GUILD, "unavailable": True}]}
+            resuming = {"session_id": self.session.id, "resume_gateway_url": self.settings["gateway_url"]}
+            self.dispatch("READY", ready | resuming)
+            listed = {"channels": self._guild_channels({}), "threads": self._active_threads({})["threads"]}
+            self.dispatch("GUILD_CREATE", objects.guild() | listed)
+        elif frame["op"] == _RESUME and self.session and said["session_id"] == self.session.id:
+            self.session.outbox, self.resumes = outbox, self.resumes + 1
+            for missed in self.session.events[said["seq"] :]:
+                outbox.put_nowait(missed)
+            self.dispatch("RESUMED", {})
+        elif frame["op"] == _RESUME:
+            outbox.put_nowait(json.dumps({"op": _INVALID_SESSION, "d": False}))
+        return None

@@ -1,0 +1,42 @@
+"""The page's calls, made with the token that `relay serve` printed."""
+
+import uuid
+
+import aiohttp
+from yarl import URL
+
+
+class Console:
+    def __init__(self, rig):
+        self._rig = rig
+
+    @property
+    def base(self):
+        return URL(self._rig.service.url).origin()
+
+    @property
+    def token(self):
+        return URL(self._rig.service.url).query["token"]
+
+    async def request(self, path, body=None, headers=None, **options):
+        """Returns the response, read."""
+        headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
+        method = "GET" if body is None and "data" not in options else "POST"
+        url = f"{self.base}{path}"
+        async with aiohttp.request(method, url, json=body, headers=headers, allow_redirects=False, **options) as answer:
+            answer.body = await answer.text()
+            return answer
+
+    async def call(self, path, body=None, status=200):
+        answer = await self.request(f"/api/{path}", body)
+        assert answer.status == status, answer.body
+        return await answer.json()
+
+    async def send(self, text, room="dev", status=200, **fields):
+        return await self.call(f"rooms/{room}/messages", {"key": uuid.uuid4().hex, "text": text} | fields, status)
+
+    async def ask(self, text, room="dev", **fields):
+        return await self.call(f"rooms/{room}/messages/{(await self.send(text, room, **fields))['id']}/outcome")
+
+    async def texts(self, room="dev"):
+        return [message["text"] for message in (await self.call(f"rooms/{room}/messages"))["messages"]]

@@ -91,7 +91,7 @@ def _claim(tx: Transaction, policy: Policy, poll: Poll, session: Session) -> Ite
         select(Command)
         .join(Binding)
         .where(Command.state == State.QUEUED, Command.session_id == session.id, col(Binding.paused_by).is_(None))
-        .order_by(col(Command.written_at), col(Command.id))
+        .order_by(*queue.WRITTEN_ORDER)
         .limit(1)
     )
     while command := tx.exec(earliest).first():

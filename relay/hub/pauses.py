@@ -1,9 +1,9 @@
 """Pausing a session for a failure that its next command would share, and telling those who wait."""
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from platforms.base import Place
-from relay.hub import audit, notices, outbox
+from relay.hub import audit, notices, outbox, queue
 from relay.hub.access import RELAY
 from relay.store.database import Transaction
 from relay.store.tables import Command, Session, State
@@ -43,7 +43,7 @@ def tell_waiting(tx: Transaction, session: Session) -> None:
     assert session.pause_cause and session.paused_at is not None
     problem = Problem(session.pause_cause, session.pause_reason)
     query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)
-    for command in tx.exec(query.order_by(col(Command.written_at))).all():
+    for command in tx.exec(query.order_by(*queue.WRITTEN_ORDER)).all():
         if problem.cause is Cause.BUSY:
             # The id of a thread that `ask` opens changes when its first post is sent.
             thread = command.thread if command.origin == "message" else str(command.id)

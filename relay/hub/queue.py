@@ -25,6 +25,8 @@ WAITING = (State.QUEUED, State.CLAIMED, State.HELD)  # the agent has not seen it
 ACTIVE = (State.CLAIMED, State.RUNNING)  # under a lease
 CANCELLABLE = (*WAITING, State.UNCERTAIN)
 UNFINISHED = (*CANCELLABLE, State.RUNNING)
+# Discord's clock ticks in milliseconds. Within one, it shows messages in the order of their ids.
+WRITTEN_ORDER = (col(Command.written_at), col(Command.source_key), col(Command.id))
 RETRIABLE = (State.HELD, State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
 
 
@@ -47,7 +49,7 @@ def _record(tx: Transaction, command: Command, actor: str, detail: str = "") -> 
 
 def commands_of(tx: Transaction, binding: Binding | None, states: Collection[State]) -> Sequence[Command]:
     """In the order in which they run."""
-    query = select(Command).where(col(Command.state).in_(states)).order_by(col(Command.written_at), col(Command.id))
+    query = select(Command).where(col(Command.state).in_(states)).order_by(*WRITTEN_ORDER)
     return tx.exec(query.where(Command.binding_id == binding.id) if binding else query).all()
 
 

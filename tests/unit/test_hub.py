@@ -181,3 +181,9 @@ def test_messages_that_wait_on_a_replaced_session_are_accounted_for(hub):
     assert [assignment.task for assignment in hub.claim()] == ["probe"]
     hub.slash("cancel all")
     assert "Idle" in hub.slash("status")
+
+
+def test_messages_of_one_instant_run_in_the_order_of_their_ids(hub):
+    hub.receive("1002", "second")
+    hub.receive("1001", "first")
+    assert hub.start(*hub.claim()).text == "first"

@@ -36,7 +36,7 @@ function bindingCard(channel) {
       button("Revoke", () => act("grants", { channel, person: who, role: null }), { class: "quiet", "aria-label": `Revoke ${who}`, "data-focus": who });
     const place = isRoom ? h("a", { href: `#/room/${encodeURIComponent(channel.slice(5))}` }, channel) : `${channel} ${agent.channel_name}`;
     const facts = {
-      Agent: `${agent.name} (${agent.runtime})${isRoom ? "" : `, ${agent.mode} mode`}`,
+      Agent: `${agent.name}${agent.name === agent.runtime ? "" : ` (${agent.runtime})`}${isRoom ? "" : `, ${agent.mode} mode`}`,
       Directory: h("code", {}, agent.directory),
       Session: agent.session ? h("code", {}, agent.session) : "made at the next message",
       "It may": agent.permissions,

@@ -9,7 +9,7 @@ export function roomView(name) {
   const composer = new Composer(name, (inThread) => inThread || timeline.toEnd());
   const timeline = new Timeline(name, (message) => composer.replyTo(message), (message) => composer.restore(message));
   const [title, state, banner] = [h("div", { class: "title" }), h("div", { class: "state" }), h("div", { class: "banner" })];
-  const elapsed = h("span");
+  const elapsed = h("span", { class: "wide" });
   let room = null;
   let startedAt = 0;
   let reportedSeen = 0;
@@ -25,7 +25,7 @@ export function roomView(name) {
       h("p", { title: `${agent.directory}\nIt may: ${agent.permissions}` }, h("b", {}, agent.name), " in ", h("code", {}, shortPath(agent.directory)),
         h("span", { class: "wide" }, ` · may ${agent.permissions}`)));
     fill(state,
-      queued > 0 && h("span", {}, `${queued} queued`),
+      queued > 0 && h("span", { class: "wide" }, `${queued} queued`),
       running?.state === "running" && elapsed,
       pill(agent.state),
       running && button("Stop", () => click(name, `interrupt ${running.id}`), { class: "danger", "data-focus": "stop" }));

@@ -13,7 +13,7 @@ import aiohttp
 import discord
 import yarl
 from discord.gateway import DiscordWebSocket
-from discord.http import Route
+from discord.http import HTTPClient, Ratelimit, Route
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, Unreachable
 from platforms.discord.settings import TOKEN, Settings
@@ -26,6 +26,7 @@ PORTAL = "https://discord.com/developers/applications"
 REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
+_LONGEST_WAIT = 30  # for a rate limit; the library takes no less
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 _FILE_HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
 
@@ -62,6 +63,19 @@ def sorted_failures() -> Iterator[None]:
         raise Unreachable(f"Discord could not be reached ({type(error).__name__})") from None
 
 
+def _spend_long_windows(http: HTTPClient) -> None:
+    """The library refuses every call in a window longer than it may wait, even while calls are left in it."""
+    bucket_for = http.get_ratelimit
+
+    def spendable(key: str) -> Ratelimit:
+        bucket = bucket_for(key)
+        if bucket.remaining > 0 and bucket.reset_after > _LONGEST_WAIT:
+            bucket.expires = None
+        return bucket
+
+    http.get_ratelimit = spendable  # type: ignore[method-assign]
+
+
 class Api:
     def __init__(self, settings: Settings, token: str) -> None:
         if not (token.isascii() and token.isprintable()):
@@ -75,7 +89,10 @@ class Api:
     async def client(self) -> discord.Client:
         async with self._logging_in:
             if not self._client:
-                client = discord.Client(intents=_INTENTS, proxy=proxy_for(self._url), max_ratelimit_timeout=30)
+                client = discord.Client(
+                    intents=_INTENTS, proxy=proxy_for(self._url), max_ratelimit_timeout=_LONGEST_WAIT
+                )
+                _spend_long_windows(client.http)
                 try:
                     with sorted_failures():
                         await asyncio.wait_for(client.login(self._token), _TIMEOUT.total)
@@ -116,8 +133,12 @@ class Api:
         elif body is not None:
             options["json"] = body
         client = await self.client()
-        with sorted_failures():
-            answer = await client.http.request(Route(method, path, **ids), **options)
+        try:
+            with sorted_failures():
+                answer = await client.http.request(Route(method, path, **ids), **options)
+        except asyncio.CancelledError:
+            client.http._global_over.set()  # if this call was sitting out a global limit, nothing else would end it
+            raise
         if answer and isinstance(answer, str):  # such as a captive portal's page
             raise Unreachable("Discord's answer could not be read")
         return answer
@@ -130,7 +151,7 @@ class Api:
             raise Refused("it is not on Discord's file host")
         client = await self.client()
         with sorted_failures():
-            return await asyncio.wait_for(client.http.get_from_cdn(url), _TIMEOUT.total)
+            return await client.http.get_from_cdn(url)
 
     async def close(self) -> None:
         if self._client:

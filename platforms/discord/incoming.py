@@ -1,5 +1,6 @@
 """From Discord's message objects to the text that a person typed."""
 
+import asyncio
 import re
 from dataclasses import replace
 from datetime import datetime
@@ -14,6 +15,7 @@ from platforms.discord.channels import Channel, Channels
 _HUMAN_TYPES = (0, 19)  # a message, and a reply
 _PASTE_NAME = "message.txt"
 _LONGEST_PASTE_BYTES = 400_000  # more than this cannot be a message that the queue takes
+_PASTE_SECONDS = 5  # its channel's later messages wait for it
 _MARKUP = re.compile(r"<(?P<sign>@[!&]?|#)(?P<id>\d+)>|<a?(?P<emoji>:\w+:)\d+>|<(?P<command>/[\w -]+):\d+>")
 _ROLE = re.compile(r"<@&(\d+)>")
 _OPENING_MENTION = re.compile(r"\s*(<@[!&]?\d+>|@everyone\b|@here\b)")
@@ -84,7 +86,11 @@ class Reader:
 
         decoder, files = Decoder(roles), raw.get("attachments") or []
         paste = next((file for file in files if file["filename"] == _PASTE_NAME), None)
-        pasted, unreadable = await self._read_paste(paste) if paste else ("", "")
+        try:
+            pasted, unreadable = await self._read_paste(paste) if paste else ("", "")
+        except (PlatformError, TimeoutError) as error:
+            pasted, unreadable = "", f"{_PASTE_NAME} could not be fetched ({str(error) or 'too slow'}). Send it again."
+            mentions_bot |= not wire  # the mention may be in it, so its author must hear of this
         if re.match(own_mention, pasted):  # it was typed before the paste, and went into the file with it
             mentions_bot, pasted = True, re.sub(rf"^{own_mention}[,:]?\s*", "", pasted)
         text = "\n\n".join(filter(None, [decoder.text(typed).strip(), pasted]))
@@ -110,11 +116,9 @@ class Reader:
                 f"{_PASTE_NAME} has {file['size']:,} bytes, which is too long. Put it in a file the agent can read.",
             )
         try:
-            return (await self._download(file["url"])).decode("utf-8-sig"), ""
+            return (await asyncio.wait_for(self._download(file["url"]), _PASTE_SECONDS)).decode("utf-8-sig"), ""
         except UnicodeDecodeError:
             return "", f"{_PASTE_NAME} is not UTF-8 text. Save it as UTF-8, or paste the text."
-        except PlatformError as error:
-            return "", f"{_PASTE_NAME} could not be fetched ({error}). Send it again."
 
     @retry(
         retry=retry_if_exception_type(Unreachable),

@@ -12,10 +12,14 @@ _WIDEST_GRID = 70  # a code block wraps at about this, which would undo the colu
 
 
 def readable(text: str) -> str:
+    try:
+        nodes = list(SyntaxTreeNode(_PARSER.parse(text.removesuffix("\n") + "\n")).walk())
+    except RecursionError:  # emphasis can nest without limit
+        return text
     lines = re.split(r"\r\n|\r|\n", text)
     rewritten: list[str] = []
     done = 0
-    for node in SyntaxTreeNode(_PARSER.parse(text.removesuffix("\n") + "\n")).walk():
+    for node in nodes:
         if node.type == "table":
             block = _table([row.children for part in node.children for row in part.children])
         elif node.type == "fence" and (node.markup != "```" or "```" in node.content):

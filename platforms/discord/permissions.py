@@ -8,13 +8,13 @@ from platforms.base import Refused
 from platforms.discord.api import Api, sorted_failures
 from platforms.discord.channels import Channel
 
-READ_HISTORY = "Read Message History"
+_READ_HISTORY = "Read Message History"
 _NEEDED = {
     "view_channel": "View Channel",
     "send_messages": "Send Messages",
     "send_messages_in_threads": "Send Messages in Threads",
     "create_public_threads": "Create Public Threads",
-    "read_message_history": READ_HISTORY,
+    "read_message_history": _READ_HISTORY,
     "add_reactions": "Add Reactions",
     "attach_files": "Attach Files",
 }
@@ -49,3 +49,9 @@ async def advice(api: Api, lacking: list[str]) -> str:
         f"The bot lacks {', '.join(lacking)} here. Allow that under Edit Channel > Permissions, "
         f"or invite it again with {await invitation(api)}"
     )
+
+
+async def check_history(api: Api, channel: Channel) -> None:
+    """To a bot that may not read the history, Discord answers with an empty list."""
+    if _READ_HISTORY in (lacking := await missing(api, channel)):
+        raise Refused(await advice(api, lacking))

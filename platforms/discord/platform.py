@@ -70,10 +70,7 @@ class DiscordPlatform:
         parent, after = self._channels.note(described), ids.first_at(since)
         top_level = [] if parent.is_forum else await history.read(self._api, parent.id, after)
         if not top_level and int(described.get("last_message_id") or 0) > after:
-            # Without this permission Discord answers with an empty list, and the cursor would pass unread messages.
-            lacking = await permissions.missing(self._api, parent)
-            if permissions.READ_HISTORY in lacking:
-                raise Refused(await permissions.advice(self._api, lacking))
+            await permissions.check_history(self._api, parent)  # or the cursor would pass unread messages
         found = [(raw, parent) for raw in top_level]
         for described in await history.threads_with_news(self._api, parent, since) if parent.has_threads else ():
             thread = self._channels.note(described, parent.guild)

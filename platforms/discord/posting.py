@@ -2,7 +2,7 @@
 
 import contextlib
 
-from platforms.base import Outgoing, Place, Refused, ThreadGone
+from platforms.base import Outgoing, Place, RateLimited, Refused, ThreadGone
 from platforms.discord import history, ids, outgoing, permissions
 from platforms.discord.api import INVALID_BODY, THREAD_EXISTS, Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
@@ -34,10 +34,14 @@ class Poster:
 
     async def find(self, post: Outgoing) -> str | None:
         bot, after = await self._api.bot(), ids.first_at(post.created_at - _CLOCK_MARGIN_SECONDS)
+        read_any = False
         for channel_id in await self._whereabouts(post.place):
             for raw in await history.read_if_there(self._api, channel_id, after):
+                read_any = True
                 if raw["author"]["id"] == bot and outgoing.is_same_post(post, raw["content"]):
                     return str(raw["id"])
+        if not read_any:
+            await permissions.check_history(self._api, await self._channels.get(ids.local(post.place.channel)))
         return None
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
@@ -83,6 +87,8 @@ class Poster:
         try:
             started = await self._api.call("POST", path, {"name": title}, channel_id=channel.id, message_id=message_id)
             self._channels.note(started)
+        except RateLimited:  # threads have a limit of their own, of minutes, and a reply in place does not
+            pass
         except DiscordRefused as refusal:
             if refusal.code == THREAD_EXISTS:
                 with contextlib.suppress(Refused):

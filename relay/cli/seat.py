@@ -12,6 +12,7 @@ import aiohttp
 
 from relay.errors import RelayError, UsageError
 from relay.room.notation import NAME_RULE, local, qualify
+from relay.text import excerpt
 from relay.web.entrance import Entrance
 
 _PATIENCE_SECONDS = 30  # for a relay that is restarting
@@ -27,20 +28,26 @@ class Seat:
         """Every call can be repeated, so each one outlasts a restart."""
         gone_since = None
         while True:
-            began = time.monotonic()
-            with contextlib.suppress(aiohttp.ClientError, _Away):
-                url = f"{self._address()}/api/rooms/{self.room}/{path}"
-                async with self._http.request(method, url, json=body, headers=self._headers()) as response:
-                    answer = await response.json()
-                    if response.ok:
-                        return answer
-                    if response.status != 503:
-                        raise (UsageError if response.status == 400 else RelayError)(answer["error"])
-            if gone_since is None or time.monotonic() - began > 1:
-                gone_since = time.monotonic()
-            elif time.monotonic() - gone_since > _PATIENCE_SECONDS:
+            try:
+                return await self._call_once(method, path, body)
+            except (aiohttp.ClientError, _Away) as error:
+                # A wait for an outcome may have been served for hours before it was cut.
+                if gone_since is None or (method == "GET" and isinstance(error, aiohttp.ServerDisconnectedError)):
+                    gone_since = time.monotonic()
+            if time.monotonic() - gone_since > _PATIENCE_SECONDS:
                 raise RelayError("The relay has stopped answering. What it had stored runs when it is back.")
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _call_once(self, method: str, path: str, body: object) -> Any:
+        url = f"{self._address()}/api/rooms/{self.room}/{path}"
+        async with self._http.request(method, url, json=body, headers=self._headers()) as response:
+            if response.ok:
+                return await response.json()
+            if response.status == 503:
+                raise _Away
+            if response.content_type != "application/json":
+                raise RelayError(f"The relay answered {response.status}: {excerpt(await response.text(), 200)}")
+            raise (UsageError if response.status == 400 else RelayError)((await response.json())["error"])
 
     async def send(self, text: str, key: str | None = None) -> Any:
         return await self.call("POST", "messages", {"key": key or uuid.uuid4().hex, "text": text})

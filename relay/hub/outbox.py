@@ -4,14 +4,18 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
+import structlog
 from sqlmodel import col, select, update
 
-from platforms.base import Button, Place
+from platforms.base import Button, Part, Place
 from relay.addresses import notations, platform_of
 from relay.errors import RelayError
 from relay.hub import audit
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Post, PostKind, PostState
+from relay.text import storable
+
+log = structlog.get_logger()
 
 _UNOPENED = "unopened:"  # stands for a thread until its opening post has been sent
 
@@ -30,6 +34,15 @@ def _exists(tx: Transaction, key: str | None) -> bool:
     return bool(key and tx.exec(select(Post.id).where(Post.key == key)).first())
 
 
+def _parts(place: Place, text: str) -> list[Part]:
+    try:
+        parts = notations()[platform_of(place.channel)].split(text)
+    except Exception:  # no text may keep its turn's result from being stored
+        log.exception("a text could not be cut into posts, so it goes as a file")
+        return [Part(text, as_file=True)]
+    return [Part(storable(part.text), part.as_file) for part in parts]  # Markdown's decoding can yield anything
+
+
 def say(
     tx: Transaction,
     place: Place,
@@ -45,7 +58,7 @@ def say(
     if _exists(tx, once):
         return
     key = once or secrets.token_hex(8)
-    parts = notations()[platform_of(place.channel)].split(text)
+    parts = _parts(place, text)
     for index, part in enumerate(parts):
         post = _row(tx, PostKind.FILE if part.as_file else PostKind.TEXT, place, key, part=index, text=part.text)
         post.label = label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})"

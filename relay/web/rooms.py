@@ -5,9 +5,9 @@ import contextlib
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import structlog
 from aiohttp import web
 from pydantic import Field
-from pydantic_core import to_json
 
 from relay import supervise
 from relay.errors import UsageError
@@ -19,6 +19,7 @@ from relay.store.database import StoreUnavailable, Topic
 from relay.web.calls import RELAY, Fields, Id, answer, read
 from relay.web.guard import has_token
 
+log = structlog.get_logger()
 routes = web.RouteTableDef()
 
 SIGNED_OUT = 4401  # a close code
@@ -145,10 +146,12 @@ async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int
                 changed.clear()
                 update = await relay.store.run(views.update, cursor)
                 cursor = update.cursor
-                await socket.send_str(to_json(await _with_nodes(update)).decode())
+                await socket.send_json(await _with_nodes(update))
                 if len(update.messages) < views.CHANGES_IN_A_PUSH:
                     await asyncio.sleep(_GATHER_SECONDS)
                     await changed.wait()
             await socket.close(code=SIGNED_OUT)
-        except StoreUnavailable:
-            await socket.close()  # the page connects again
+        except Exception as error:
+            if not isinstance(error, StoreUnavailable | ConnectionError):
+                log.exception("a live update failed")
+            await socket.close()  # the page connects again, where an open socket would only look alive

@@ -10,7 +10,7 @@ from platforms.base import Mark, Part, Place, Refused, ThreadGone
 from platforms.discord import commands, outgoing
 from platforms.discord.gateway import wait_before_identify
 from tests.contract.bench import Inbox, open_bench
-from tests.support.chat import LOSE_RESPONSE
+from tests.support.chat import LOSE_RESPONSE, Hold
 from tests.support.discord import MENTION, text_of
 from tests.support.discord_api import DEV, FORUM, INVALID_BODY, MEMBER, OWNER
 from tests.support.discord_objects import BOT, BOT_ROLE, OTHER_ROLE
@@ -63,6 +63,36 @@ async def test_a_paste_is_the_text_or_says_why_not(bench):
         assert why in message.unreadable
     whole = await bench.hear("", attachments=[server.attachment("message.txt", f"{MENTION} all of it".encode())])
     assert (whole.text, whole.mentions_bot) == ("all of it", True)
+
+
+async def test_a_paste_that_never_comes_is_given_up_and_its_author_is_told(bench):
+    bench.server.fail("download", Hold())
+    await bench.server.say("", attachments=[bench.server.attachment("message.txt", f"{MENTION} go".encode())])
+    await bench.hear("later")
+    paste, _ = bench.inbox.messages
+    assert paste.mentions_bot and "too slow" in paste.unreadable
+
+
+async def test_a_long_limit_on_threads_is_spent_and_then_replies_go_in_place(bench):
+    server = bench.server
+    limit = {"Limit": "50", "Remaining": "49", "Reset-After": "300"}
+    server.headers["start_thread"] = {f"X-RateLimit-{name}": value for name, value in limit.items()}
+    first, second, third = (server.write("question") for _ in range(3))
+    server.retry_after = 300
+    server.fail("start_thread", 429, when=lambda arguments: arguments["message"] == third.id)
+    for said in (first, second, third):
+        await bench.platform.post(bench.outgoing("answer", said.id, said.id))
+    assert [post["channel_id"] for post in server.posts()] == [first.id, second.id, DEV]
+
+
+async def test_a_call_cancelled_during_a_global_limit_does_not_block_the_rest(bench):
+    bench.server.limits_are_global, bench.server.retry_after = True, 20
+    bench.server.fail("history", 429)
+    reading = asyncio.create_task(bench.platform.history(bench.channel, 0, []))
+    gate = (await bench.platform._api.client()).http._global_over
+    await until(lambda: not gate.is_set())
+    reading.cancel()
+    assert await asyncio.wait_for(bench.platform.post(bench.outgoing("answer")), 10)
 
 
 async def test_a_reply_goes_in_a_thread_that_reopens_or_else_in_place(bench):
@@ -142,6 +172,8 @@ async def test_a_missing_permission_is_named_with_its_fix(bench):
     advice = "lacks Read Message History, Attach Files here.*client_id=101&scope=bot&permissions=309237746752"
     with pytest.raises(Refused, match=advice):  # Discord itself answers with an empty list
         await bench.platform.history(bench.channel, 0, [])
+    with pytest.raises(Refused, match=advice):  # "not there" would get it posted again
+        await bench.platform.find(bench.outgoing("answer"))
     with pytest.raises(Refused, match=advice):
         await bench.platform.post(replace(bench.outgoing(""), part=Part("text", as_file=True)))
     assert "Attach Files" in (await bench.platform.find_channel(DEV)).warning

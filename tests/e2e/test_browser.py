@@ -77,7 +77,7 @@ async def test_hostile_text_stays_text_and_markdown_is_rendered(rig, page):
     page.on("request", lambda request: requests.append(request.url))
     hostile = (
         f'<img src=x onerror="document.title=1"><script>document.title=1</script> [click](javascript:document.title=1) '
-        f"![leak]({rig.model.url}/leak) <style>*{{display:none}}</style>"
+        f"![leak]({rig.model.url}/leak) <style>*{{display:none}}</style> <http://xn--ib9b.com>"
     )
     await rig.codex.exec(hostile)
     code = 'def f():\n    return "</code><b>"'
@@ -93,7 +93,8 @@ async def test_hostile_text_stays_text_and_markdown_is_rendered(rig, page):
     assert await page.evaluate("navigator.clipboard.readText()") == code
     assert await page.locator(".body :is(img, script, style, i, b)").count() == 0
     assert {await link.get_attribute("href") for link in await page.locator(".body a").all()} == {
-        f"{rig.model.url}/leak"
+        f"{rig.model.url}/leak",
+        "http://xn--ib9b.com",
     }
 
     await page.get_by_role("link", name="New room").click()
@@ -121,6 +122,7 @@ async def test_the_page_resumes_after_a_restart_and_sends_each_message_once(rig,
         await route.abort()
 
     await page.route("**/messages", lose_the_response, times=1)
+    await page.route("**/messages", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"), times=1)
     await rig.serve()
     await expect(message(page, "echo: typed while away")).to_be_visible()
     await message(page, "The outcome is uncertain").get_by_role("button", name="Retry").click()
@@ -186,6 +188,29 @@ async def test_a_long_history_is_paged(rig, page):
     await expect(message(page, "number 9891.")).to_be_attached()
     numbers = [int(text[7:-1]) for text in await page.locator(".body").all_text_contents()]
     assert numbers == sorted(set(numbers))
+
+
+async def test_news_outside_the_loaded_pages_can_be_reached(rig, page):
+    await rig.start()
+    gate = rig.model.hold("slow")
+    await rig.console.send("slow")
+    await gate.reached.wait()
+    for _ in range(30):
+        last = (await rig.console.send("/queue"))["id"]
+    await rig.console.send("early reply", thread=last)
+    for _ in range(11):
+        await rig.console.ask("/queue", thread=last)
+    await page.goto(rig.service.url)
+    replies = page.locator(f'.thread[data-id="{last}"] .replies article')
+    await expect(replies).to_have_count(20)
+
+    await rig.relay("cancel", "2")  # which changes a reply that is not shown
+    await expect(message(page, "Cancelled")).to_be_visible()
+    await page.get_by_role("button", name="Show earlier replies").dispatch_event("click")
+    await expect(replies).to_have_count(25)
+    gate.open()
+    await page.get_by_role("button", name="New reply").click()
+    await expect(message(page, "finished slow")).to_be_in_viewport()
 
 
 async def test_the_overview_on_a_phone_manages_a_slack_binding(rig, page):

@@ -140,3 +140,27 @@ async def test_one_service_being_down_or_rejected_does_not_hold_up_the_other(rig
     await rig.serve(up)
     assert await (await up.mention("still here")).reply() == "echo: still here"
     assert f"{away.name.title()} rejected" in rig.service.log
+
+
+async def test_no_markdown_keeps_an_answer_from_being_posted(rig):
+    discord = rig.use(rig.discord)
+    await rig.start()
+    nested = "*" * 600 + "deep" + "*" * 600
+    rig.model.on("nested", say(nested))
+    rig.model.on("punycode", say("| <http://xn--ib9b.com> |\n|--|\n| cell |"))
+    assert await (await discord.mention("nested")).reply() == nested
+    assert "cell" in await (await discord.mention("punycode")).reply()
+
+
+async def test_deleting_a_thread_cancels_what_waits_in_it(rig):
+    discord = rig.use(rig.discord)
+    await rig.start()
+    gate = rig.model.hold("first")
+    first = await discord.mention("first")
+    await gate.reached.wait()
+    await discord.mention("second", thread=first)
+    await until(lambda: rig.states() == ["running", "queued"])
+
+    discord.dispatch("THREAD_DELETE", discord.channels.pop(first.id))
+
+    await until(lambda: rig.states() == ["running", "cancelled"])

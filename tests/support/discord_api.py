@@ -78,6 +78,8 @@ class DiscordApi(ChatServer):
         self.nonces = {}  # None: each is forgotten at once
         self.identifies = {"total": 1000, "remaining": 1000, "reset_after": 86_400_000, "max_concurrency": 1}
         self.rates = Rates({"post": (1, 5)}, per_channel=["post"])
+        self.limits_are_global = False
+        self.headers = defaultdict(dict)  # method -> those of its answers
         self._last_id = 0
         for route, method in _ROUTES.items():
             verb, path = route.split()
@@ -120,6 +122,8 @@ class DiscordApi(ChatServer):
 
     async def _download(self, request):
         self.violations += ["the token went to the file host"] * ("Authorization" in request.headers)
+        if isinstance(fault := self._note_call("download", {}), Hold):
+            await fault.wait()
         file = self.files.get(request.match_info["file"])
         return web.Response(body=file, status=404 if file is None else 200)
 
@@ -134,7 +138,11 @@ class DiscordApi(ChatServer):
         arguments = {**request.query, **request.match_info, **(body or {}), "uploads": uploads}
         fault = self._note_call(method, arguments)
         if fault == 429:
-            limited = {"message": "You are being rate limited.", "retry_after": self.retry_after, "global": False}
+            limited = {
+                "message": "You are being rate limited.",
+                "retry_after": self.retry_after,
+                "global": self.limits_are_global,
+            }
             return _json(limited, 429, Via="1.1 proxy", **{"Retry-After": str(self.retry_after)})
         if isinstance(fault, int):
             return web.Response(status=fault, text="<html>trouble</html>", content_type="text/html")
@@ -153,7 +161,7 @@ class DiscordApi(ChatServer):
             await fault.wait()
         if fault in (LOSE_RESPONSE, LOSE_REQUEST) and request.transport:
             request.transport.abort()
-        return web.Response(status=204) if answer is None else _json(answer, status)
+        return web.Response(status=204) if answer is None else _json(answer, status, **self.headers[method])
 
     def _denied(self, channel):
         return self.denied[channel.get("parent_id", channel["id"])]

@@ -23,6 +23,7 @@ export async function call(path, body) {
   }
   if (response.status === 401) throw new Failure(SIGNED_OUT, 401);
   const json = response.headers.get("Content-Type")?.startsWith("application/json");
+  if (!json && [502, 503, 504].includes(response.status)) throw new Failure("The relay cannot be reached."); // says a proxy
   if (!response.ok) throw new Failure(json ? JSON.parse(text).error : text, response.status);
   return JSON.parse(text);
 }

@@ -53,11 +53,11 @@ export function unsentMessage(message, onEdit) {
     onEdit(message);
   };
   return h("article", { class: "message own unsent" },
-    h("div", { class: "meta" }, h("b", {}, "You"), pill(message.failure ? "Not sent" : "Sending")),
+    h("div", { class: "meta" }, h("b", {}, "You"), pill(!message.failure ? "Sending" : message.mayBeStored ? "Not confirmed" : "Not sent")),
     h("div", { class: "body" }, message.text),
     message.failure && h("div", { class: "buttons" },
       h("span", { role: "alert" }, sentence(message.failure)),
       button("Retry", () => unsent.retry(message)),
-      button("Edit", edit),
+      !message.mayBeStored && button("Edit", edit), // under a new key it could run twice
       button("Discard", () => unsent.forget(message))));
 }

@@ -53,7 +53,7 @@ export function roomView(name) {
       room = rooms.find((each) => each.name === name);
       if (room) showHeader(room);
       timeline.push(messages.filter((message) => message.room === name));
-      timeline.loaded ? reportSeen() : timeline.load().then(reportSeen);
+      timeline.loaded ? reportSeen() : timeline.load(room?.unread > 0).then(reportSeen);
     },
     close() {
       clearInterval(ticking);

@@ -17,15 +17,16 @@ export class Timeline {
   #shown = new Map();
   #threads = new Map();
   #from = Infinity; // threads before this one are not loaded
+  #repliesFrom = new Map(); // likewise, for each thread that was cut
   #latest = 0;
-  #loading = false;
+  #loading = null;
   #following = true;
   #earlier = button("Show earlier messages", () => this.load(), { class: "earlier", hidden: true });
   #list = h("div", { role: "log", "aria-label": "Messages" });
   #unsent = h("div");
   #note = h("p", { class: "note", hidden: true });
   #news = button("New reply", () => this.#showNews(), { class: "news primary", hidden: true });
-  #newest = null;
+  #newest = 0; // a reply that has not been in view
   #closing = new AbortController();
   #resizing = new ResizeObserver(() => this.#following && this.toEnd());
 
@@ -52,9 +53,12 @@ export class Timeline {
     this.scroller.scrollTop = this.scroller.scrollHeight;
   }
 
-  async load() {
-    if (this.#loading) return;
-    this.#loading = true;
+  // Resolves to whether it worked. `unread` says that the room's latest post is news.
+  load(unread = false) {
+    return (this.#loading ??= this.#loadPage(unread).finally(() => (this.#loading = null)));
+  }
+
+  async #loadPage(unread) {
     try {
       const page = await call(roomPath(this.#room, `messages${this.loaded ? `?before=${this.#from}` : ""}`));
       const fromEnd = this.scroller.scrollHeight - this.scroller.scrollTop;
@@ -62,13 +66,16 @@ export class Timeline {
       this.#latest = Math.max(this.#latest, page.latest);
       this.#earlier.hidden = !page.more;
       unsent.forgetStored(page.messages);
+      for (const id of page.cut_threads) this.#repliesFrom.set(id, page.messages.find((each) => each.thread === id).id);
       this.#take([...page.messages, ...this.#messages.values()]);
       for (const id of page.cut_threads) this.#threads.get(id).earlier.hidden = false;
       this.#following ? this.toEnd() : (this.scroller.scrollTop = this.scroller.scrollHeight - fromEnd);
+      if (unread) this.#newest = page.latest;
+      this.#offerNews();
+      return true;
     } catch (failure) {
       fill(this.#note, sentence(failure.message)).hidden = false;
-    } finally {
-      this.#loading = false;
+      return false;
     }
   }
 
@@ -76,7 +83,7 @@ export class Timeline {
     const fresh = messages.filter((message) => !message.own && message.id > this.#latest);
     this.#take(messages);
     if (this.#following) this.toEnd();
-    this.#newest = this.#shown.get(fresh.at(-1)?.id)?.element ?? this.#newest;
+    this.#newest = fresh.at(-1)?.id ?? this.#newest;
     this.#offerNews();
   }
 
@@ -85,7 +92,9 @@ export class Timeline {
       if (message.version >= (this.#messages.get(message.id)?.version ?? 0)) this.#messages.set(message.id, message);
       if (!message.own) this.#latest = Math.max(this.#latest, message.id);
     }
-    for (const { id, thread } of messages) if ((thread ?? id) >= this.#from) this.#show(this.#messages.get(id));
+    for (const { id, thread } of messages) {
+      if ((thread ?? id) >= this.#from && id >= (this.#repliesFrom.get(thread) ?? 0)) this.#show(this.#messages.get(id));
+    }
     if (this.loaded) {
       const words = "Write to the agent below. It has the session's whole history, though that is not shown here.";
       fill(this.#note, words).hidden = this.#shown.size > 0;
@@ -120,9 +129,10 @@ export class Timeline {
   }
 
   async #loadReplies(id) {
-    const { replies, earlier } = this.#threads.get(id);
+    const { earlier } = this.#threads.get(id);
     try {
-      const page = await call(roomPath(this.#room, `messages?thread=${id}&before=${replies.firstElementChild.dataset.id}`));
+      const page = await call(roomPath(this.#room, `messages?thread=${id}&before=${this.#repliesFrom.get(id)}`));
+      this.#repliesFrom.set(id, page.more ? page.messages[0].id : 0);
       this.#take(page.messages);
       earlier.hidden = !page.more;
     } catch (failure) {
@@ -143,13 +153,18 @@ export class Timeline {
   }
 
   #offerNews() {
-    const [frame, box] = [this.scroller, this.#newest].map((element) => element?.getBoundingClientRect());
-    if (box && box.top < frame.bottom && box.bottom > frame.top) this.#newest = null;
-    this.#news.hidden = !this.#newest;
+    const [frame, box] = [this.scroller, this.#shown.get(this.#newest)?.element].map((element) => element?.getBoundingClientRect());
+    if (box && box.top < frame.bottom && box.bottom > frame.top) this.#newest = 0;
+    this.#news.hidden = !(this.#newest && this.loaded);
   }
 
-  #showNews() {
-    this.#newest?.scrollIntoView({ block: "start" });
+  async #showNews() {
+    const id = this.#newest;
+    while (!this.#shown.has(id) && this.#from > 0 && (await this.load())); // its thread may be pages back
+    this.#newest = 0;
+    this.#following = false;
+    this.#shown.get(id)?.element.scrollIntoView({ block: "start" });
+    this.#offerNews();
     this.scroller.focus();
   }
 }

@@ -9,7 +9,7 @@ export const changes = new EventTarget();
 const messages = new Map(
   Object.keys(localStorage)
     .filter((name) => name.startsWith(PREFIX))
-    .map((name) => ({ ...JSON.parse(localStorage[name]), failure: "The page was closed first." }))
+    .map((name) => ({ ...JSON.parse(localStorage[name]), failure: "The page was closed first.", mayBeStored: true }))
     .sort((one, other) => one.at - other.at)
     .map((message) => [message.key, message]),
 );
@@ -41,6 +41,7 @@ async function deliver(message, deadline) {
       await call(roomPath(message.room, "messages"), { key, text, thread });
       forget(message);
     } catch (failure) {
+      message.mayBeStored ||= failure.passing;
       if (failure.passing) await new Promise((resolve) => setTimeout(resolve, 1000));
       else message.failure = failure.message;
     }

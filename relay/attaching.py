@@ -86,8 +86,10 @@ async def choose(runtime: Runtime, written: str | None) -> SessionInfo:
 
 def real_directory(written: str) -> str:
     path = os.path.expanduser(written.strip())  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    if not (Path(path).is_absolute() and os.path.isdir(path)):  # noqa: PTH112 (Path.is_dir raises for a long name)
-        raise UsageError(f"'{written}' is not a directory on this machine. Give a full path, beginning with / or ~/.")
+    if not Path(path).is_absolute():
+        raise UsageError(f"'{written}' is not a full path. Begin it with / or ~/.")
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a long name)
+        raise UsageError(f"'{written}' is not a directory on this machine. Check its spelling, or create it.")
     return str(Path(path).resolve())
 
 

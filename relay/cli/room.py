@@ -58,7 +58,7 @@ def post(
     async def run(message: str) -> dict[str, str] | None:
         async with take_seat(load().entrance, room) as seat:
             sent = await seat.send(message, key)
-            outcome = await seat.call("GET", f"messages/{sent['id']}/outcome") if wait else sent["outcome"]
+            outcome = await seat.outcome(sent["id"]) if wait else sent["outcome"]
             return dict(outcome) if outcome else None
 
     try:

@@ -10,6 +10,8 @@ from typing import Any
 
 import aiohttp
 
+from relay import supervise
+from relay.cli import output
 from relay.errors import RelayError, UsageError
 from relay.room.notation import NAME_RULE, local, qualify
 from relay.text import excerpt
@@ -51,6 +53,21 @@ class Seat:
 
     async def send(self, text: str, key: str | None = None) -> Any:
         return await self.call("POST", "messages", {"key": key or uuid.uuid4().hex, "text": text})
+
+    async def outcome(self, message_id: int) -> Any:
+        """Waits for it, and meanwhile says what holds the queue up."""
+        explaining = asyncio.create_task(self._explain_pauses())
+        try:
+            return await self.call("GET", f"messages/{message_id}/outcome")
+        finally:
+            await supervise.cancel([explaining])
+
+    async def _explain_pauses(self) -> None:
+        said = ""
+        async for update in self.updates():
+            agent = next(room["agent"] for room in update["rooms"] if room["name"] == self.room)
+            if agent["queued"] and agent["reason"] not in ("", said):
+                print(f"relay: waiting. {output.harmless(said := agent['reason'])}", file=sys.stderr)
 
     async def updates(self) -> AsyncIterator[Any]:
         """Without end. The first tells only how things stand."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 import structlog
@@ -69,7 +69,8 @@ async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
 
 @routes.get("/api/controls")
 async def list_controls(_: web.Request) -> web.Response:
-    return answer(controls.usages())
+    usages = controls.usages()
+    return answer([*usages, *(replace(each, word="stop") for each in usages if each.word == "interrupt")])
 
 
 @routes.get("/api/rooms/{room}/messages")

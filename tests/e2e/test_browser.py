@@ -63,6 +63,10 @@ async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
     assert rig.model.turns("which word?")[0].said[0] == "remember the word pelican"
     assert "token" not in page.url
 
+    await page.keyboard.press("Alt+ArrowDown")
+    await page.get_by_role("button", name="in the room project").click()
+    await expect(message(page, "echo: which word?")).to_be_visible()
+
 
 async def test_with_no_agent_the_page_says_how_to_get_one(rig, page):
     rig.env["PATH"] = "/nonexistent"
@@ -151,6 +155,7 @@ async def test_controls_drafts_threads_and_unread_counts_by_keyboard(rig, page):
     await expect(message(page, "never mind")).to_contain_text("Cancelled")
     await header.get_by_role("button", name="Stop").press("Enter")
     await expect(message(page, "endless")).to_contain_text("Interrupted")
+    await expect(composer).to_be_focused()
 
     await composer.press_sequentially("/agent pa")
     await expect(page.get_by_role("option")).to_have_count(1)

@@ -165,6 +165,14 @@ async def test_post_serves_scripts(rig, console):
     assert (failed.status, failed.out) == (1, "") and "The turn failed" in failed.err
     assert rig.prompts() == ["piped", "no wait", "broken"]
 
+    await rig.relay("pause", "room:dev")
+    waiting = await asyncio.create_subprocess_exec(
+        rig_module.RELAY, "post", "dev", "later", "--wait", env=rig.env, stdout=PIPE, stderr=PIPE
+    )
+    assert b"paused it" in await waiting.stderr.readline()
+    await rig.relay("resume", "room:dev")
+    assert await waiting.communicate() == (b"echo: later\n", b"")
+
 
 @pytest.mark.slow
 async def test_chat_is_the_same_seat_and_outlasts_a_restart(rig, console):

@@ -13,7 +13,8 @@ from relay.text import count, duration
 @control("status", Role.MEMBER, "show what the agent is doing", after_detach=True)
 def show_status(call: Call) -> str:
     now = status.of_binding(call.tx, call.binding, online=True)
-    lines = [f"{now.name} ({now.runtime}) in {notices.code(PurePath(now.directory).name)}: {now.state}"]
+    runtime = f" ({now.runtime})" * (now.runtime != now.name)
+    lines = [f"{now.name}{runtime} in {notices.code(PurePath(now.directory).name)}: {now.state}"]
     if now.state == "Paused":
         lines.append(f"Why: {now.reason}")
     if running := now.running:

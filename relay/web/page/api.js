@@ -65,7 +65,7 @@ export function follow(onUpdate, onTrouble) {
     socket.onclose = async () => {
       // A socket does not say why it was refused, and a call does.
       const refusal = await call("controls").then(() => null, (failure) => (failure.passing ? null : failure));
-      onTrouble(refusal?.message ?? "Not connected to the relay. Trying again…");
+      onTrouble(refusal?.message ?? "Not connected to the relay. Trying again… If its address has changed, `relay url` prints the new one.");
       setTimeout(connect, Math.min(250 * 2 ** failures++, 3000));
     };
   };

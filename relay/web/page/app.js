@@ -24,7 +24,7 @@ function route() {
   const [, page, name] = location.hash.split("/").map(decodeURIComponent);
   if (page === "room") localStorage.lastRoom = location.hash;
   view?.close?.();
-  view = page === "room" ? roomView(name) : page === "overview" ? overviewView() : newRoomView(name, !rooms.length);
+  view = page === "room" ? roomView(name) : page === "overview" ? overviewView() : newRoomView(name, rooms);
   fill($("main"), view.element);
   view.update?.({ rooms, messages: [] });
   view.focus?.();
@@ -63,10 +63,10 @@ addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") closeMenu();
   const step = event.altKey && { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  if (step && rooms?.length) {
+  if (step) {
     event.preventDefault();
-    const at = rooms.findIndex((room) => linkTo(room) === location.hash);
-    location.hash = linkTo(rooms.at((at + step) % rooms.length) ?? rooms[0]);
+    const views = [...document.querySelectorAll("#sidebar a")].map((link) => link.hash);
+    location.hash = views.at((views.indexOf(location.hash) + step) % views.length);
   }
 });
 

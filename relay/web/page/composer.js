@@ -9,7 +9,7 @@ let controls = [];
 
 function completionsFor(text) {
   const typed = text.toLowerCase();
-  const fits = ({ word }) => [`/agent ${word}`, `/${word}`].some((spelling) => spelling.startsWith(typed));
+  const fits = ({ word }) => word !== "ask" && [`/agent ${word}`, `/${word}`].some((spelling) => spelling.startsWith(typed));
   return typed.startsWith("/") ? controls.filter(fits) : [];
 }
 

@@ -7,7 +7,7 @@ const FIRST_SHOWN = 8;
 
 const field = (label, input) => h("label", {}, h("span", {}, label), input);
 
-export function newRoomView(channel, firstRun) {
+export function newRoomView(channel, rooms) {
   const problem = h("p", { class: "problem", role: "alert" });
   const content = h("div", {}, h("p", { class: "note" }, "Looking for sessions…"));
   const target = {
@@ -24,6 +24,7 @@ export function newRoomView(channel, firstRun) {
   async function attach(what) {
     const wanted = Object.fromEntries(Object.entries(target).map(([name, input]) => [name, input.value.trim()]));
     if (/^[^:#@]+$/.test(wanted.channel) && !wanted.owner) wanted.channel = `room:${wanted.channel}`;
+    const focused = document.activeElement;
     content.inert = true; // a second click would make a second room
     try {
       const { channel: attached, permissions, warning } = await call("bindings", { ...wanted, ...what });
@@ -33,6 +34,15 @@ export function newRoomView(channel, firstRun) {
       fill(problem, sentence(failure.message)).scrollIntoView({ block: "nearest" });
     }
     content.inert = false;
+    focused.focus({ preventScroll: true });
+  }
+
+  const roomOf = (id) => rooms.find(({ agent }) => agent.session === id && agent.state !== "Detached");
+
+  function choose(runtime, id) {
+    const room = !target.channel.value.trim() && roomOf(id);
+    if (room) location.hash = `#/room/${encodeURIComponent(room.name)}`;
+    else attach({ runtime, session: id });
   }
 
   function sessionList({ sessions, home }) {
@@ -41,8 +51,9 @@ export function newRoomView(channel, firstRun) {
     const row = ({ runtime, id, directory, first_prompt, updated_at }) =>
       h("li", {}, button([
         h("b", {}, first_prompt || "No prompt yet"),
-        h("small", {}, `${runtime} · ${directory.startsWith(`${home}/`) ? `~${directory.slice(home.length)}` : directory} · ${duration(Date.now() / 1000 - updated_at)} ago`),
-      ], () => attach({ runtime, session: id })));
+        h("small", {}, `${runtime} · ${directory.startsWith(`${home}/`) ? `~${directory.slice(home.length)}` : directory} · ${duration(Date.now() / 1000 - updated_at)} ago`,
+          roomOf(id) && ` · in the room ${roomOf(id).name}`),
+      ], () => choose(runtime, id)));
     function show(most = FIRST_SHOWN) {
       const words = search.value.toLowerCase().split(/\s+/);
       const found = sessions.filter((each) => words.every((word) => Object.values(each).join(" ").toLowerCase().includes(word)));
@@ -93,7 +104,7 @@ export function newRoomView(channel, firstRun) {
     title,
     element: [
       header(h("div", { class: "title" }, h("h1", {}, title))),
-      h("div", { class: "console" }, h("div", { class: "column" }, firstRun && h("p", { class: "lead" }, welcome), problem, content)),
+      h("div", { class: "console" }, h("div", { class: "column" }, !rooms.length && h("p", { class: "lead" }, welcome), problem, content)),
     ],
   };
 }

@@ -51,7 +51,7 @@ export function roomView(name) {
     focus: () => composer.focus(),
     update({ rooms, messages }) {
       room = rooms.find((each) => each.name === name);
-      if (room) showHeader(room);
+      room ? showHeader(room) : (composer.element.hidden = true);
       timeline.push(messages.filter((message) => message.room === name));
       timeline.loaded ? reportSeen() : timeline.load(room?.unread > 0).then(reportSeen);
     },

@@ -96,7 +96,7 @@ export class Timeline {
       if ((thread ?? id) >= this.#from && id >= (this.#repliesFrom.get(thread) ?? 0)) this.#show(this.#messages.get(id));
     }
     if (this.loaded) {
-      const words = "Write to the agent below. It has the session's whole history, though that is not shown here.";
+      const words = "Write to the agent below. Whatever was said in this session before is known to it, but not shown here.";
       fill(this.#note, words).hidden = this.#shown.size > 0;
     }
   }

@@ -7,7 +7,7 @@ from tests.support.slack import buttons_of, text_of
 
 async def test_status_and_help_in_all_three_spellings_are_audited_and_never_reach_the_model(rig):
     await rig.start()
-    idle = "codex (codex) in `project`: Idle\n- Queue: 0 waiting"
+    idle = "codex in `project`: Idle\n- Queue: 0 waiting"
 
     assert await rig.slack.slash("status") == idle
     assert await (await rig.slack.mention("/status")).reply() == idle

@@ -94,7 +94,7 @@ async def test_sending_is_idempotent_and_bad_input_is_refused(rig, console):
         assert (await console.request("/api/rooms/dev/messages", data=data)).status == status
 
     assert await console.ask("the token?", thread=1) == {"state": "completed", "text": "It is [secret], in [session]."}
-    assert (await console.ask("/agent status"))["text"].startswith("codex (codex) in `project`: Idle")
+    assert (await console.ask("/agent status"))["text"].startswith("codex in `project`: Idle")
     assert (await console.ask("/retry 99"))["state"] == "refused"
     await console.ask("huge")
     *_, file = (await console.call("rooms/dev/messages"))["messages"]

@@ -25,9 +25,10 @@ WAITING = (State.QUEUED, State.CLAIMED, State.HELD)  # the agent has not seen it
 ACTIVE = (State.CLAIMED, State.RUNNING)  # under a lease
 CANCELLABLE = (*WAITING, State.UNCERTAIN)
 UNFINISHED = (*CANCELLABLE, State.RUNNING)
+RETRIABLE = (State.HELD, State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
+
 # Discord's clock ticks in milliseconds. Within one, it shows messages in the order of their ids.
 WRITTEN_ORDER = (col(Command.written_at), col(Command.source_key), col(Command.id))
-RETRIABLE = (State.HELD, State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
 
 
 def move(tx: Transaction, command: Command, to: State, actor: str, detail: str = "") -> None:

@@ -1,7 +1,6 @@
 """The seat in a room, over HTTP: history, sending, clicks and live updates."""
 
 import asyncio
-import contextlib
 from dataclasses import asdict, replace
 from typing import Annotated, Any
 
@@ -69,7 +68,8 @@ async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
 
 @routes.get("/api/controls")
 async def list_controls(_: web.Request) -> web.Response:
-    usages = controls.usages()
+    """For the composer. Every message in a room is a prompt, and its buttons call an interrupt Stop."""
+    usages = [each for each in controls.usages() if each.word != "ask"]
     return answer([*usages, *(replace(each, word="stop") for each in usages if each.word == "interrupt")])
 
 
@@ -141,7 +141,7 @@ async def live(request: web.Request) -> web.StreamResponse:
 
 async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int | None) -> None:
     relay = request.app[RELAY]
-    with relay.store.watching(Topic.VIEWS) as changed, contextlib.suppress(ConnectionError):
+    with relay.store.watching(Topic.VIEWS) as changed:
         try:
             while has_token(request, relay.installation.entrance):
                 changed.clear()
@@ -152,7 +152,8 @@ async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int
                     await asyncio.sleep(_GATHER_SECONDS)
                     await changed.wait()
             await socket.close(code=SIGNED_OUT)
-        except Exception as error:
-            if not isinstance(error, StoreUnavailable | ConnectionError):
-                log.exception("a live update failed")
-            await socket.close()  # the page connects again, where an open socket would only look alive
+        except (StoreUnavailable, ConnectionError):
+            pass
+        except Exception:
+            log.exception("a live update failed")
+    await socket.close()  # the page connects again, where an open socket would only look alive

@@ -2,6 +2,7 @@
 
 import { toast } from "./dom.js";
 
+const UNREACHABLE = "The relay cannot be reached.";
 const SIGNED_OUT = "This browser is signed out. Run `relay url`, and open the address that it prints.";
 
 export class Failure extends Error {
@@ -19,11 +20,11 @@ export async function call(path, body) {
     response = await fetch(`/api/${path}`, post);
     text = await response.text();
   } catch {
-    throw new Failure("The relay cannot be reached.");
+    throw new Failure(UNREACHABLE);
   }
   if (response.status === 401) throw new Failure(SIGNED_OUT, 401);
   const json = response.headers.get("Content-Type")?.startsWith("application/json");
-  if (!json && [502, 503, 504].includes(response.status)) throw new Failure("The relay cannot be reached."); // says a proxy
+  if (!json && [502, 503, 504].includes(response.status)) throw new Failure(UNREACHABLE); // says a proxy
   if (!response.ok) throw new Failure(json ? JSON.parse(text).error : text, response.status);
   return JSON.parse(text);
 }

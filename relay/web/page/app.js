@@ -1,7 +1,7 @@
 // The frame: which view is open, the sidebar, and the theme.
 
 import { follow } from "./api.js";
-import { fill, h, sentence } from "./dom.js";
+import { fill, h, roomLink, sentence } from "./dom.js";
 import { newRoomView } from "./new-room.js";
 import { overviewView } from "./overview.js";
 import { roomView } from "./room.js";
@@ -9,7 +9,6 @@ import * as unsent from "./unsent.js";
 
 const THEMES = ["auto", "light", "dark"];
 const $ = (selector) => document.querySelector(selector);
-const linkTo = (room) => `#/room/${encodeURIComponent(room.name)}`;
 const isAttached = (room) => room.agent.state !== "Detached";
 
 let rooms = null;
@@ -18,8 +17,8 @@ let view = null;
 function route() {
   if (!rooms) return;
   if (!/^#\/(new|overview|room\/)/.test(location.hash)) {
-    const room = rooms.find((each) => linkTo(each) === localStorage.lastRoom) ?? rooms.find(isAttached);
-    history.replaceState(null, "", room ? linkTo(room) : "#/new");
+    const room = rooms.find((each) => roomLink(each.name) === localStorage.lastRoom) ?? rooms.find(isAttached);
+    history.replaceState(null, "", room ? roomLink(room.name) : "#/new");
   }
   const [, page, name] = location.hash.split("/").map(decodeURIComponent);
   if (page === "room") localStorage.lastRoom = location.hash;
@@ -35,7 +34,7 @@ function showSidebar() {
   rooms.sort((one, other) => isAttached(other) - isAttached(one));
   const entry = (room) =>
     h("li", {},
-      h("a", { href: linkTo(room), "data-focus": room.name, "data-state": room.agent.state.toLowerCase() },
+      h("a", { href: roomLink(room.name), "data-focus": room.name, "data-state": room.agent.state.toLowerCase() },
         h("span", { class: "dot" }),
         h("span", { class: "name" }, room.name, h("small", {}, `${room.agent.name} · ${room.agent.state}`)),
         room.unread > 0 && h("span", { class: "unread", "aria-label": `${room.unread} unread` }, room.unread)));

@@ -1,7 +1,7 @@
 // Writing a message: drafts, threads, and completing controls.
 
 import { call } from "./api.js";
-import { button, fill, h } from "./dom.js";
+import { button, fill, h, onTouchScreen } from "./dom.js";
 import * as unsent from "./unsent.js";
 
 const MAX_CHARS = 100_000;
@@ -9,7 +9,7 @@ let controls = [];
 
 function completionsFor(text) {
   const typed = text.toLowerCase();
-  const fits = ({ word }) => word !== "ask" && [`/agent ${word}`, `/${word}`].some((spelling) => spelling.startsWith(typed));
+  const fits = ({ word }) => [`/agent ${word}`, `/${word}`].some((spelling) => spelling.startsWith(typed));
   return typed.startsWith("/") ? controls.filter(fits) : [];
 }
 
@@ -38,7 +38,7 @@ export class Composer {
 
   focus() {
     this.#changed();
-    if (!matchMedia("(pointer: coarse)").matches) this.#input.focus(); // on a phone it would open the keyboard
+    if (!onTouchScreen()) this.#input.focus(); // on a phone it would open the keyboard
   }
 
   replyTo({ id, thread, text }) {
@@ -96,7 +96,7 @@ export class Composer {
     if (chosen && step) this.#offer(options, (this.#chosen + step + options.length) % options.length);
     else if (chosen && !shiftKey && (key === "Tab" || (key === "Enter" && !typedOut))) this.#complete(chosen);
     else if (key === "Escape") chosen ? this.#offer([], 0) : this.#leaveThread();
-    else if (key === "Enter" && !shiftKey && !matchMedia("(pointer: coarse)").matches) this.#send();
+    else if (key === "Enter" && !shiftKey && !onTouchScreen()) this.#send();
     else return;
     event.preventDefault();
   }

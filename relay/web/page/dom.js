@@ -9,12 +9,16 @@ export function h(tag, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
+export const onTouchScreen = () => matchMedia("(pointer: coarse)").matches;
+
+export const roomLink = (name) => `#/room/${encodeURIComponent(name)}`;
+
 // Keeps the keyboard's place: an element with the same `data-focus` takes the focus back, or else the composer.
 export function fill(element, ...children) {
   const focus = element.contains(document.activeElement) && document.activeElement.dataset.focus;
   element.replaceChildren(...children.flat(2).filter((child) => child || child === 0));
   if (focus) {
-    const fallback = !matchMedia("(pointer: coarse)").matches && document.querySelector("main textarea");
+    const fallback = !onTouchScreen() && document.querySelector("main textarea");
     (element.querySelector(`[data-focus="${CSS.escape(focus)}"]`) || fallback || element).focus({ preventScroll: true });
   }
   return element;

@@ -1,7 +1,7 @@
 // Attaching: one of this machine's sessions, or a fresh one in a directory, to a new room or any other channel.
 
 import { call } from "./api.js";
-import { button, duration, fill, h, header, sentence, toast } from "./dom.js";
+import { button, duration, fill, h, header, roomLink, sentence, toast } from "./dom.js";
 
 const FIRST_SHOWN = 8;
 
@@ -29,7 +29,7 @@ export function newRoomView(channel, rooms) {
     try {
       const { channel: attached, permissions, warning } = await call("bindings", { ...wanted, ...what });
       toast(`Attached. The agent may ${permissions}. ${warning}`);
-      location.hash = attached.startsWith("room:") ? `#/room/${encodeURIComponent(attached.slice(5))}` : "#/overview";
+      location.hash = attached.startsWith("room:") ? roomLink(attached.slice(5)) : "#/overview";
     } catch (failure) {
       fill(problem, sentence(failure.message)).scrollIntoView({ block: "nearest" });
     }
@@ -41,7 +41,7 @@ export function newRoomView(channel, rooms) {
 
   function choose(runtime, id) {
     const room = !target.channel.value.trim() && roomOf(id);
-    if (room) location.hash = `#/room/${encodeURIComponent(room.name)}`;
+    if (room) location.hash = roomLink(room.name);
     else attach({ runtime, session: id });
   }
 

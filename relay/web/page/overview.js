@@ -1,7 +1,7 @@
 // Every binding on every platform, and what needs the operator.
 
 import { act, call } from "./api.js";
-import { button, clock, duration, fill, h, header, pill, sentence } from "./dom.js";
+import { button, clock, duration, fill, h, header, pill, roomLink, sentence } from "./dom.js";
 
 const REFRESH_MS = 300;
 const COMMAND_BUTTONS = {
@@ -34,7 +34,7 @@ function bindingCard(channel) {
       confirm(`Detach ${agent.name} from ${channel}? Its waiting messages are cancelled.`) && act("controls", { channel, word: "detach" });
     const revoke = (who) =>
       button("Revoke", () => act("grants", { channel, person: who, role: null }), { class: "quiet", "aria-label": `Revoke ${who}`, "data-focus": who });
-    const place = isRoom ? h("a", { href: `#/room/${encodeURIComponent(channel.slice(5))}` }, channel) : `${channel} ${agent.channel_name}`;
+    const place = isRoom ? h("a", { href: roomLink(channel.slice(5)) }, channel) : `${channel} ${agent.channel_name}`;
     const facts = {
       Agent: `${agent.name}${agent.name === agent.runtime ? "" : ` (${agent.runtime})`}${isRoom ? "" : `, ${agent.mode} mode`}`,
       Directory: h("code", {}, agent.directory),

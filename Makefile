@@ -8,10 +8,10 @@ WORKERS ?= 4
 run: .venv/installed
 	@.venv/bin/relay serve
 
-test: .venv-dev/installed
+test: .agents/installed
 	$(DEV)/pytest -n $(WORKERS) -m "not slow"
 
-test-slow: .venv-dev/installed
+test-slow: .agents/installed
 	$(DEV)/pytest -n $(WORKERS) -m slow
 
 test-all: test test-slow
@@ -22,10 +22,15 @@ lint: .venv-dev/installed
 	$(DEV)/mypy
 	$(DEV)/lint-imports --no-logo
 
-drill: .venv-dev/installed
-	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(SEED),--seed $(SEED))
+drill: .agents/installed
+	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED))
 
-.venv-dev/installed: EXTRAS := [test,lint]
+.agents/installed: tests/agents/package.json tests/agents/install | .venv-dev/installed
+	tests/agents/install $(@D) $(DEV)/pip
+	@touch $@
+
+.venv/installed: EXTRAS := [claude]
+.venv-dev/installed: EXTRAS := [claude,test,lint]
 .venv/installed .venv-dev/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Agent Relay needs Python 3.11 or later: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv $(@D)

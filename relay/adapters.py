@@ -5,6 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 PLATFORMS, RUNTIMES = "agent_relay.platforms", "agent_relay.runtimes"
+PROTOCOLS = "agent_relay.protocols"  # each makes a runtime's adapter for a config table that names it
 
 
 @cache

@@ -15,6 +15,8 @@ from relay.errors import RelayError, UsageError
 from relay.hub.prompt import without_header
 from runtimes.base import AgentLost, Blocked, Runtime, SessionInfo
 
+PREFERRED_RUNTIME = "codex"  # scripts that name no runtime rely on getting it
+
 
 @dataclass(frozen=True, slots=True)
 class FoundSession:
@@ -30,6 +32,10 @@ class Listing:
     sessions: list[FoundSession] = field(default_factory=list)  # newest first
     missing: dict[str, str] = field(default_factory=dict)  # runtime -> how to install it
     broken: dict[str, str] = field(default_factory=dict)  # runtime -> why it could not be asked
+
+    def check_any_was_asked(self, runtimes: Mapping[str, Runtime]) -> None:
+        if len(self.missing) + len(self.broken) == len(runtimes):
+            raise RelayError("\n".join((self.broken or self.missing).values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,23 +71,31 @@ async def list_sessions(runtimes: Mapping[str, Runtime]) -> Listing:
     return listing
 
 
-async def choose(runtime: Runtime, written: str | None) -> SessionInfo:
-    """By its id or a unique beginning of it; with None, the newest in this directory."""
-    listed = await runtime.list_sessions()
+async def choose(runtimes: Mapping[str, Runtime], written: str | None) -> tuple[str, SessionInfo]:
+    """By its id or a unique beginning of it; with None, the newest in this directory. Also names its runtime."""
+    listing, here = await list_sessions(runtimes), Path.cwd()
+    listing.check_any_was_asked(runtimes)
     if written is None:
-        here = Path.cwd()
-        matches = [each.reference for each in listed if Path(each.directory).resolve() == here][:1]
-        if not matches:
-            raise RelayError(f"No session has {here} as its directory. `relay sessions` shows where each one is.")
+        matches = [each for each in listing.sessions if Path(each.directory).resolve() == here]
     else:
-        matches = [each.reference for each in listed if each.reference.lower().startswith(written.lower())]
-        if len(matches) > 1:
-            raise RelayError(
-                f"{len(matches)} sessions begin with '{written}'. Give more of the id from `relay sessions`."
-            )
-    info = await runtime.validate(matches[0] if matches else str(written))
+        matches = [each for each in listing.sessions if each.id.lower().startswith(written.lower())]
+    matches = [each for each in matches if each.runtime == PREFERRED_RUNTIME] or matches
+    matches = [each for each in matches if each.id == written] or matches
+    asked = [name for name in runtimes if name not in listing.missing | listing.broken]
+    unasked = "".join(f" {problem}" for problem in listing.broken.values())
+    if written and len(matches) > 1:
+        raise RelayError(f"{len(matches)} sessions begin with '{written}'. Give more of the id from `relay sessions`.")
+    if not matches and not written:
+        raise RelayError(f"No session has {here} as its directory. `relay sessions` shows where each one is.{unasked}")
+    # A runtime may have sessions that it does not list.
+    name, reference = (matches[0].runtime, matches[0].id) if matches else (PREFERRED_RUNTIME, str(written))
+    if not matches and len(asked) == 1:
+        name = asked[0]
+    elif name not in asked:
+        raise RelayError(f"No agent has such a session. `relay sessions` lists the ones that there are.{unasked}")
+    info = await runtimes[name].validate(reference)
     check_exists(info.directory, info.directory)
-    return replace(info, directory=str(Path(info.directory).resolve()))
+    return name, replace(info, directory=str(Path(info.directory).resolve()))
 
 
 def real_directory(written: str) -> str:

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from relay import adapters, addresses
 from relay.errors import RelayError
 from relay.text import parse_duration
+from runtimes.base import RuntimeAdapter
 
 APP = "agent-relay"
 
@@ -60,6 +61,7 @@ class Queue(_Table):
     quiet_after: Duration = Field(default=600, gt=0)
     interrupt_grace: Duration = Field(default=10, gt=0)
     shutdown_grace: Duration = 30
+    max_processes: int = Field(default=8, ge=1)
 
 
 class Settings(_Table):
@@ -76,6 +78,7 @@ class Config:
     settings: Settings
     platforms: dict[str, BaseModel]  # each adapter's own table
     runtimes: dict[str, BaseModel]
+    runtime_adapters: dict[str, RuntimeAdapter]
 
 
 def load(named: Path | None) -> Config:
@@ -88,27 +91,54 @@ def load(named: Path | None) -> Config:
         raise RelayError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise RelayError(f"The config {path} is not valid TOML: {error}.") from None
-    platforms, runtimes = _adapter_tables(adapters.PLATFORMS), _adapter_tables(adapters.RUNTIMES)
-    runtimes_table = create_model("Runtimes", __base__=_Table, **runtimes)
-    model = create_model("File", __base__=Settings, runtimes=(runtimes_table, runtimes_table()), **platforms)
+    platforms = {name: adapters.load(adapters.PLATFORMS, name) for name in adapters.installed(adapters.PLATFORMS)}
+    runtimes = _runtime_adapters(path, keys.get("runtimes"))
+    runtimes_table = create_model("Runtimes", __base__=_Table, **_tables(runtimes))
+    runtimes_field = (runtimes_table, Field(default={}, validate_default=True))
+    model = create_model("File", __base__=Settings, runtimes=runtimes_field, **_tables(platforms))
     try:
         settings = model.model_validate(keys)
     except ValidationError as error:
         raise RelayError(f"In {path}: {_explain(error.errors()[0], model)}") from None
-    by_platform = {name: getattr(settings, name) for name in platforms}
-    return Config(path, settings, by_platform, dict(dict(settings)["runtimes"]))
+    return Config(path, settings, _read(settings, platforms), _read(dict(settings)["runtimes"], runtimes), runtimes)
 
 
-def _adapter_tables(group: str) -> dict[str, Any]:
-    tables = {name: adapters.load(group, name).settings for name in adapters.installed(group)}
-    return {name: (table, table()) for name, table in tables.items()}
+def _runtime_adapters(path: Path, tables: object) -> dict[str, RuntimeAdapter]:
+    found = {name: adapters.load(adapters.RUNTIMES, name) for name in adapters.installed(adapters.RUNTIMES)}
+    protocols = list(adapters.installed(adapters.PROTOCOLS))
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        if name in found or not isinstance(table, dict):
+            continue
+        if (protocol := table.get("protocol")) not in protocols:
+            known = " or ".join(f'`protocol = "{each}"`' for each in protocols)
+            nearest = difflib.get_close_matches(name, found, 1, cutoff=0)[0]
+            raise RelayError(
+                f"In {path}: there is no runtime `{name}`. The nearest real key is `runtimes.{nearest}`. "
+                f"For an agent of your own, add {known} to its table."
+            )
+        if not re.fullmatch(r"\w[\w-]{0,31}", name):
+            raise RelayError(f"In {path}: `{name}` cannot name a runtime. Use up to 32 letters, digits and dashes.")
+        found[name] = adapters.load(adapters.PROTOCOLS, protocol)(name)
+    return found
+
+
+def _tables(by_name: Mapping[str, Any]) -> dict[str, Any]:
+    """Under aliases, since a user's name for a table may be one that pydantic has a use for."""
+    return {
+        f"table_{name}": (adapter.settings, Field(default={}, validate_default=True, alias=name))
+        for name, adapter in by_name.items()
+    }
+
+
+def _read(model: BaseModel, names: Iterable[str]) -> dict[str, BaseModel]:
+    return {name: getattr(model, f"table_{name}") for name in names}
 
 
 def _real_keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
-        yield prefix + name
-        if isinstance(field.default, BaseModel):
-            yield from _real_keys(type(field.default), f"{prefix}{name}.")
+        yield (key := prefix + (field.alias or name))
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from _real_keys(field.annotation, f"{key}.")
 
 
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
@@ -116,6 +146,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     key = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] != "extra_forbidden":
         fixes = {"list_type": 'write a list, such as ["one"]', "model_type": f"write it as a table, [{key}]"}
+        fixes["missing"] = "it is missing, and has no default"
         return f"`{key}` is wrong: {fixes.get(error['type']) or error['msg'].removeprefix('Value error, ')}."
     if "token" in key.lower():
         return f"unknown key `{key}`. Tokens go in the environment, or in secrets.env beside the config."

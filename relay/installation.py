@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from platforms.base import Platform
-from relay import adapters, addresses, config, secrets
+from relay import addresses, config, secrets
 from relay.errors import RelayError, UsageError
 from relay.hub.access import Policy
 from relay.room.notation import ROOM, SEAT
@@ -42,8 +42,10 @@ class Installation:
     def runtime(self, name: str) -> Runtime:
         if name not in self.config.runtimes:
             raise UsageError(f"There is no runtime named '{name}'. Choose from: {', '.join(self.config.runtimes)}.")
-        runtime: Runtime = adapters.load(adapters.RUNTIMES, name).create(self.config.runtimes[name])
-        return runtime
+        return self.config.runtime_adapters[name].create(self.config.runtimes[name])
+
+    def runtimes(self, only: str | None = None) -> dict[str, Runtime]:
+        return {name: self.runtime(name) for name in ([only] if only else self.config.runtimes)}
 
     @property
     def services_on(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Protocol
 from pydantic import Field
 
 from relay.errors import RelayError
-from runtimes.base import Cause, Cut, Declined, Finished, NeverReceived, Problem
+from runtimes.base import Branched, Cause, Cut, Declined, Finished, NeverReceived, Problem, Retrying
 
 VERSION = 1
 LOCAL_BRIDGE = "local"
@@ -128,7 +128,17 @@ class Following:
     kind: Literal["following"] = "following"
 
 
-Progress = Created | Declined | Quiet | Following
+@dataclass(frozen=True, slots=True)
+class Afterwards:
+    """From a turn that the agent began by itself, because of this command. Its lease has long ended."""
+
+    command: int
+    event: Annotated[Finished | Declined, Field(discriminator="kind")]
+    kind: Literal["afterwards"] = "afterwards"
+
+
+Notice = Declined | Quiet | Following | Retrying | Branched
+Progress = Created | Notice | Afterwards
 Outcome = Finished | Cut | NeverReceived | Paused | Returned  # each one ends its lease
 
 

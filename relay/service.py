@@ -52,7 +52,7 @@ async def serve(installation: Installation) -> None:
         services = {
             name: await stack.enter_async_context(installation.platform(name)) for name in installation.services_on
         }
-        runtimes = {name: installation.runtime(name) for name in installation.config.runtimes}
+        runtimes = installation.runtimes()
         listener = stack.enter_context(server.bind(installation.config.settings.web))
         listening = Listening(list(services))
         await listening.check(services)
@@ -92,7 +92,7 @@ class _Service:
         self._dispatch, self._delivery = Dispatch(store, policy, names), Delivery(store, platforms, names)
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         locks = platformdirs.user_cache_path(APP) / "session-locks"
-        sessions = OpenSessions(runtimes, workspace, locks, settings.queue.release_after)
+        sessions = OpenSessions(runtimes, workspace, locks, settings.queue.release_after, settings.queue.max_processes)
         timing = Timing(settings.queue.quiet_after, settings.queue.interrupt_grace)
         self._bridge = Bridge(self._dispatch, LOCAL_BRIDGE, holder, sessions, timing)
 

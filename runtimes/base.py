@@ -57,6 +57,7 @@ class SessionInfo:
     reference: str
     directory: str
     permissions: str  # for people, and equal for equal permissions
+    warning: str = ""  # for whoever attaches it
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,20 @@ class Declined:
     kind: Literal["declined"] = "declined"
 
 
-Event = Alive | OutputLost | Declined
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    """The model's provider refused or failed, and the agent is trying again."""
+
+    problem: Problem
+    kind: Literal["retrying"] = "retrying"
+
+
+@dataclass(frozen=True, slots=True)
+class Branched:
+    """Another program wrote to the session too, and this turn's history leaves some turns out."""
+
+    turns: int
+    kind: Literal["branched"] = "branched"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +99,17 @@ class Finished:
     answer: str = ""
     problem: Problem | None = None
     kind: Literal["finished"] = "finished"
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """Part of a turn that the agent started by itself, because of the turn whose `emit` gets this, however late."""
+
+    event: Finished | Declined
+    kind: Literal["follow_up"] = "follow_up"
+
+
+Event = Alive | OutputLost | Declined | Retrying | Branched | FollowUp
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +174,7 @@ class Runtime(Protocol):
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         """Store an empty session with the model of `like`, and the permissions it had then. Returns its reference.
 
-        With None it gets the user's model, and may write at most in its directory without asking.
+        With None it gets the user's model, and may do no more than a fresh session in their terminal.
         """
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
@@ -162,6 +187,25 @@ class Runtime(Protocol):
         """Raise `Blocked` while the session's model refuses this account. Adds nothing to the session."""
 
     async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    """What a runtime may state in an attribute `abilities`."""
+
+    shares_process: bool = False  # one process serves all its sessions, so they do not count against the cap
+
+
+def abilities_of(runtime: Runtime) -> Abilities:
+    return getattr(runtime, "abilities", Abilities())
+
+
+MARK_START = "[relay "
+
+
+def mark(tag: str) -> str:
+    """How the hub begins a prompt. An agent that stores no id of ours still stores this."""
+    return f"{MARK_START}{tag}]"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,10 @@ import asyncio
 import itertools
 import json
 import re
-from typing import Any, Protocol
+from typing import Protocol
 
 from runtimes.base import AgentLost
-from runtimes.process import AgentProcess, Overlong
-
-Json = dict[str, Any]
+from runtimes.process import AgentProcess, Json, Unreadable
 
 CALL_SECONDS = 60
 _RESPONSE_ID = re.compile(r'\{\s*"id":\s*(\d+),\s*"(?:result|error)"')
@@ -55,30 +53,25 @@ class Connection:
     def send(self, method: str, params: Json) -> int:
         """Make a call without waiting for its answer."""
         call_id = next(self._ids)
-        self._write({"id": call_id, "method": method, "params": params})
+        self._process.send({"id": call_id, "method": method, "params": params})
         return call_id
 
     def notify(self, method: str) -> None:
-        self._write({"method": method})
+        self._process.send({"method": method})
 
     def loss(self) -> AgentLost:
-        return AgentLost(f"its process ended with {self._process.last_words}")
-
-    def _write(self, message: Json) -> None:
-        self._process.write_line(json.dumps(message).encode())
+        return self._process.loss()
 
     async def _read(self) -> None:
         try:
-            async for line in self._process.lines():
-                if isinstance(line, Overlong):
-                    self._unreadable(line.edges)
+            async for message in self._process.messages():
+                if isinstance(message, Unreadable):
+                    self._unreadable(message.edges.decode(errors="replace"))
                     continue
                 try:
-                    self._dispatch(json.loads(line))
-                except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                    self._unreadable(line)
-            # Its shell commands must be gone before anyone concludes that its turns are over.
-            await self._process.stop()
+                    self._dispatch(message)
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    self._unreadable(json.dumps(message))
         finally:
             self.ended = True
             for call_id in self._calls:
@@ -100,10 +93,9 @@ class Connection:
 
     def _respond(self, request_id: object, result: Json | None) -> None:
         refusal = {"error": {"code": -32601, "message": "not supported by this client"}}
-        self._write({"id": request_id} | (refusal if result is None else {"result": result}))
+        self._process.send({"id": request_id} | (refusal if result is None else {"result": result}))
 
-    def _unreadable(self, line: bytes) -> None:
-        text = line.decode(errors="replace")
+    def _unreadable(self, text: str) -> None:
         if response := _RESPONSE_ID.match(text):
             self._answer(int(response[1]), AgentLost("its answer could not be read"))
             return

@@ -2,46 +2,121 @@
 
 import asyncio
 import contextlib
+import hashlib
+import json
 import os
 import secrets
 import signal
 from asyncio.subprocess import PIPE
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
+
+from runtimes.base import AgentLost
+
+Json = dict[str, Any]
 
 MAX_LINE_BYTES = 32 * 2**20
 _EXIT_SECONDS = 3
 _EDGE_BYTES = 1024
+_MOST_STRAY_LINES = 100  # a wrapper may print a banner, but not for ever
 # Shell commands leave the agent's process group, but they inherit its environment.
 _MARKER = "AGENT_RELAY_PROCESS"
 
 
 @dataclass(frozen=True, slots=True)
-class Overlong:
-    edges: bytes  # the line's two ends, which usually say whose it was
+class Unreadable:
+    edges: bytes  # the line, or an overlong one's two ends, which usually say whose it was
+
+
+def _parse(line: bytes | Unreadable) -> Json | Unreadable:
+    if isinstance(line, Unreadable):
+        return line
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(message := json.loads(line), dict):
+            return message
+    return Unreadable(line)
+
+
+def _stem(session: str) -> str:
+    return hashlib.sha256(session.encode()).hexdigest()[:16] + "-"
+
+
+def _identity(pid: int) -> str:
+    """Of a live process. Its start tells it from a later one with the same id."""
+    with contextlib.suppress(OSError):
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return "" if state == "Z" else f"{pid}.{fields[18]}"
+    return str(pid) if psutil.pid_exists(pid) else ""
+
+
+def marker_of(process: psutil.Process) -> str:
+    """Empty unless a relay started it, or something that started it."""
+    with contextlib.suppress(psutil.Error):
+        return process.environ().get(_MARKER, "")
+    return ""
+
+
+def _marked(matches: Callable[[str], bool]) -> list[psutil.Process]:
+    return [process for process in psutil.process_iter() if matches(marker_of(process))]
+
+
+def kill_all(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _end_marked(matches: Callable[[str], bool]) -> None:
+    for _ in range(100):  # one may start another just before it dies
+        if not (found := _marked(matches)):
+            return
+        kill_all(found)
+
+
+def _outlived_its_relay(session: str, marker: str) -> bool:
+    if not marker.startswith(_stem(session)):
+        return False
+    relay = marker.split("-")[1]
+    return _identity(int(relay.partition(".")[0])) != relay
+
+
+async def end_leftovers(session: str) -> None:
+    """End what a relay that died left running for this session."""
+    await asyncio.to_thread(_end_marked, partial(_outlived_its_relay, session))
+
+
+def is_leftover(pid: int, session: str) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return _outlived_its_relay(session, marker_of(psutil.Process(pid)))
+    return False
 
 
 class AgentProcess:
     def __init__(self, process: asyncio.subprocess.Process, marker: str) -> None:
         assert process.stdin and process.stdout and process.stderr
+        self.pid, self.ended = process.pid, False
         self._process, self._marker = process, marker
         self._stdin, self._stdout = process.stdin, process.stdout
-        self._stderr_tail = b""
+        self._stderr_tail = self._stray_line = b""
         self._stderr_reader = asyncio.create_task(self._keep_stderr_tail(process.stderr))
 
     @classmethod
-    async def start(cls, command: Sequence[str]) -> "AgentProcess":
-        marker = secrets.token_hex(8)
+    async def start(
+        cls, command: Sequence[str], directory: str, environment: Mapping[str, str], session: str
+    ) -> "AgentProcess":
+        marker = f"{_stem(session)}{_identity(os.getpid())}-{secrets.token_hex(8)}"
         process = await asyncio.create_subprocess_exec(
             *command,
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=os.environ | {_MARKER: marker},
-            cwd=Path("/"),  # ours may be deleted, or hold another project's settings
+            env={**os.environ, **environment, "PWD": directory, _MARKER: marker},
+            cwd=directory,
             limit=MAX_LINE_BYTES,
             start_new_session=True,  # Ctrl-C is for the relay, which lets turns finish
         )
@@ -51,7 +126,10 @@ class AgentProcess:
         if not self._stdin.is_closing():
             self._stdin.write(line + b"\n")
 
-    async def lines(self) -> AsyncIterator[bytes | Overlong]:
+    def send(self, message: Json) -> None:
+        self.write_line(json.dumps(message).encode())
+
+    async def _lines(self) -> AsyncIterator[bytes | Unreadable]:
         edges = b""
         while True:
             try:
@@ -62,36 +140,74 @@ class AgentProcess:
                 skipped = await self._stdout.readexactly(overrun.consumed)
                 edges = (edges or skipped)[:_EDGE_BYTES] + skipped[-_EDGE_BYTES:]
                 continue
-            yield Overlong(edges + line[-_EDGE_BYTES:]) if edges else line
+            yield Unreadable(edges + line[-_EDGE_BYTES:]) if edges else line
             edges = b""
 
+    async def messages(self) -> AsyncIterator[Json | Unreadable]:
+        """At the end, the process and what it started are gone: only then may its turns be taken as over."""
+        in_a_row = 0
+        async for line in self._lines():
+            message = _parse(line)
+            if isinstance(message, Unreadable):
+                in_a_row += 1
+                self._stray_line = message.edges.strip()[:80] or self._stray_line
+            else:
+                in_a_row, self._stray_line = 0, b""
+            if in_a_row > _MOST_STRAY_LINES:
+                break
+            yield message
+        await (self.kill() if in_a_row > _MOST_STRAY_LINES else self.stop())
+
+    async def output(self) -> str:
+        """All that a short command prints."""
+        self._stdin.close()
+        printed = b""
+        while len(printed) < 2**20 and (chunk := await self._stdout.read(2**16)):
+            printed += chunk
+        if len(printed) < 2**20 and await self._process.wait():
+            raise self.loss()
+        return printed.decode(errors="replace")
+
     async def stop(self) -> None:
-        """Let it exit by itself. If it does not, or dies badly, end everything that it started."""
+        """Let it exit by itself, then end whatever is left of it."""
         self._stdin.close()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
-        if self._process.returncode != 0:
-            await self.kill()
+        await self.kill()
 
     async def kill(self) -> None:
+        if self.ended:
+            return
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        await asyncio.to_thread(self._kill_descendants)
+        await asyncio.to_thread(_end_marked, self._marker.__eq__)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
+        self.ended = True
+
+    async def left_running(self) -> set[psutil.Process]:
+        """What its shell commands put in the background. Its own helpers, such as MCP servers, stay its children."""
+
+        def find() -> set[psutil.Process]:
+            marked = set(_marked(self._marker.__eq__))
+            with contextlib.suppress(psutil.Error):
+                agent = psutil.Process(self.pid)
+                return marked - {agent, *agent.children(recursive=True)}
+            return set()
+
+        return await asyncio.to_thread(find)
 
     @property
-    def last_words(self) -> str:
-        """How it ended, for an error message."""
-        said = " ".join(self._stderr_tail.decode(errors="replace").strip().splitlines()[-3:])
-        return f"exit status {self._process.returncode}" + (f": {said}" if said else "")
+    def stray_output(self) -> str:
+        """Completes a sentence on why it failed."""
+        line = self._stray_line.decode(errors="replace")
+        return line and f", after printing {line!r}, which is not its protocol"
 
-    def _kill_descendants(self) -> None:
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if process.environ().get(_MARKER) == self._marker:
-                    process.kill()
+    def loss(self) -> AgentLost:
+        said = " ".join(self._stderr_tail.decode(errors="replace").strip().splitlines()[-3:])
+        how = f"its process ended with exit status {self._process.returncode}{self.stray_output}"
+        return AgentLost(f"{how}: {said}" if said else how)
 
     async def _keep_stderr_tail(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):

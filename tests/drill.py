@@ -1,4 +1,4 @@
-"""The drill: many messages to the real Codex, while processes are killed and the chat service misbehaves.
+"""The drill: many messages to a real agent, while processes are killed and the chat service misbehaves.
 
 It counts from outside, at the loopback model and chat service, and never reads the relay's database.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
+from tests.support.desks import DESKS
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 from tests.support.rig import open_rig
@@ -73,7 +74,8 @@ def _reversals(jobs, written):
 
 
 class Drill:
-    def __init__(self, rig, platform, seed):
+    def __init__(self, rig, platform, seed, runtime="codex"):
+        rig.install(runtime)
         self.rig, self.chat = rig, rig.use(getattr(rig, platform))
         self.channels = [self.chat.add_channel() for _ in range(5)]
         # Apart, so that the schedule is the same for a seed however many calls the relay makes.
@@ -185,15 +187,16 @@ class Drill:
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", choices=["slack", "discord"], default="slack")
+    parser.add_argument("--runtime", choices=list(DESKS), default="codex")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--messages", type=int, default=500)
     parser.add_argument("--kills", type=int, default=100)
     options = parser.parse_args()
-    print(f"{options.platform}, seed {options.seed}: {options.messages} messages, {options.kills} kills", flush=True)
+    print(", ".join(f"{name} {value}" for name, value in vars(options).items()), flush=True)
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         async with open_rig(Path(folder)) as rig:
-            drill = Drill(rig, options.platform, options.seed)
+            drill = Drill(rig, options.platform, options.seed, options.runtime)
             result = await drill.run(options.messages, options.kills)
         if not result.clean:
             print(*(service.log for service in rig.services), sep="\n", file=sys.stderr)

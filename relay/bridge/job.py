@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 from dataclasses import replace
+from typing import Any
 
 import structlog
 from tenacity import retry, retry_if_exception_type, wait_random_exponential
 
-from relay.protocol import Assignment, Hub, HubUnavailable, Outcome, Paused, Progress, Report, Start
+from relay.protocol import Afterwards, Assignment, Hub, HubUnavailable, Outcome, Paused, Progress, Report, Start
 from relay.redact import redact
-from runtimes.base import Cut, Declined, Finished, Problem
+from runtimes.base import Cut, Declined, Finished, Problem, Retrying
 
 log = structlog.get_logger()
 
@@ -25,12 +26,14 @@ def _redacted_problem(problem: Problem) -> Problem:
     return replace(problem, message=redact(problem.message))
 
 
-def _redacted(event: Progress | Outcome) -> Progress | Outcome:
+def _redacted(event: Any) -> Any:
     match event:
+        case Afterwards():
+            return replace(event, event=_redacted(event.event))
         case Finished(answer=answer, problem=problem):
             return replace(event, answer=redact(answer), problem=problem and _redacted_problem(problem))
-        case Paused(problem=problem):
-            return Paused(_redacted_problem(problem))
+        case Paused(problem=problem) | Retrying(problem=problem):
+            return replace(event, problem=_redacted_problem(problem))
         case Cut(known=known):
             return Cut(redact(known))
         case Declined(detail=detail):
@@ -39,18 +42,25 @@ def _redacted(event: Progress | Outcome) -> Progress | Outcome:
 
 
 class Job:
-    def __init__(self, hub: Hub, assignment: Assignment) -> None:
+    def __init__(self, hub: Hub, assignment: Assignment, late_reports: set[asyncio.Task[None]]) -> None:
         self.assignment, self.lease, self.spec = assignment, assignment.lease, assignment.session
         self.interrupt = asyncio.Event()
         self.sent = assignment.task == "recover"  # the agent may have the prompt
         self.note = ""  # goes with the outcome
-        self._hub = hub
+        self._hub, self._late_reports = hub, late_reports
         self._sequence = itertools.count()
 
     async def start(self, directory: str, permissions: str) -> str | None:
         prompt: str | None = await _until_recorded(self._hub.start)(Start(self.lease, directory, redact(permissions)))
         self.sent = prompt is not None
         return prompt
+
+    def report_afterwards(self, event: Finished | Declined) -> None:
+        """May be called long after the outcome."""
+        assert self.assignment.command
+        task = asyncio.create_task(self.report(Afterwards(self.assignment.command, event)))
+        self._late_reports.add(task)
+        task.add_done_callback(self._late_reports.discard)
 
     async def report(self, event: Progress | Outcome) -> None:
         report = Report(self.lease, _redacted(event), redact(self.note), next(self._sequence))

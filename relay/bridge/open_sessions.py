@@ -15,7 +15,7 @@ import structlog
 from relay import supervise
 from relay.bridge.workspace import Workspace
 from relay.protocol import SessionSpec
-from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime
+from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, abilities_of
 
 log = structlog.get_logger()
 
@@ -30,7 +30,12 @@ class _Open:
 
 class OpenSessions:
     def __init__(
-        self, runtimes: Mapping[str, Runtime], workspace: Workspace, lock_folder: Path, release_after: float
+        self,
+        runtimes: Mapping[str, Runtime],
+        workspace: Workspace,
+        lock_folder: Path,
+        release_after: float,
+        max_processes: int,
     ) -> None:
         self.workspace = workspace
         self._runtimes, self._lock_folder, self._release_after = runtimes, lock_folder, release_after
@@ -38,6 +43,9 @@ class OpenSessions:
         self._turnstiles: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._releasers: dict[int, asyncio.Task[None]] = {}
         self._unwanted: set[int] = set()
+        self._max_processes = max_processes
+        self._with_process: dict[int, None] = {}  # open or opening; the longest idle comes first
+        self._making_room = asyncio.Lock()
 
     @property
     def ids(self) -> tuple[int, ...]:
@@ -61,6 +69,8 @@ class OpenSessions:
                 await self._release(session_id)
                 raise
             finally:
+                if session_id in self._with_process:
+                    self._with_process[session_id] = self._with_process.pop(session_id)
                 if session_id in self._open:
                     self._release_later(session_id)
 
@@ -86,11 +96,26 @@ class OpenSessions:
         assert spec.reference
         lock = self._lock_on_this_machine(f"{spec.runtime} {spec.reference}")
         try:
+            if not abilities_of(self.runtime(spec)).shares_process:
+                await self._make_room(session_id)
             self._open[session_id] = _Open(await self.runtime(spec).open(spec.reference, check_directory), lock)
         except BaseException:
+            self._with_process.pop(session_id, None)
             lock.release()
             raise
         return self._open[session_id].session
+
+    async def _make_room(self, session_id: int) -> None:
+        async with self._making_room:
+            for other in list(self._with_process):
+                if len(self._with_process) >= self._max_processes and not self._turnstiles[other].locked():
+                    await self._release_if_idle(other)
+            if len(self._with_process) >= self._max_processes:
+                message = (
+                    f"As many agent processes are at work as `queue.max_processes` allows ({self._max_processes})."
+                )
+                raise Blocked(Cause.BUSY, message)
+            self._with_process[session_id] = None
 
     def _lock_on_this_machine(self, name: str) -> filelock.BaseFileLock:
         """A lease's fence protects the database. This protects the agent, from a relay with another state folder."""
@@ -108,17 +133,22 @@ class OpenSessions:
 
     async def _release_when_idle(self, session_id: int) -> None:
         wait = self._release_after
-        while entry := self._open.get(session_id):
+        while session_id in self._open:
             await asyncio.sleep(0 if session_id in self._unwanted else wait)
-            async with self._turnstiles[session_id]:
-                if session_id in self._unwanted or not await entry.session.has_background_work():
-                    await self._release(session_id)
+            await self._release_if_idle(session_id)
             wait = max(wait, _SHORTEST_RECHECK_SECONDS)
+
+    async def _release_if_idle(self, session_id: int) -> None:
+        async with self._turnstiles[session_id]:
+            entry = self._open.get(session_id)
+            if entry and (session_id in self._unwanted or not await entry.session.has_background_work()):
+                await self._release(session_id)
 
     async def _release(self, session_id: int) -> None:
         if entry := self._open.pop(session_id, None):
             try:
                 await entry.session.release()
             finally:
+                self._with_process.pop(session_id, None)
                 entry.machine_lock.release()
             log.info("released a session", session=session_id)

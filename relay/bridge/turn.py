@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from relay import supervise
 from relay.bridge.job import Job
-from relay.protocol import Quiet
-from runtimes.base import AgentLost, Cut, Declined, Event, Finished, OpenSession, OutputLost
+from relay.protocol import Notice, Quiet
+from runtimes.base import AgentLost, Alive, Cause, Cut, Event, Finished, FollowUp, OpenSession, OutputLost, Retrying
 
 _LOOK_UP_SECONDS = 5
 _PATIENCE_IN_GRACES = 6  # how long other sessions' turns get to finish before a shared process is ended
@@ -25,8 +25,9 @@ class Turn:
         self._job, self._session, self._timing = job, session, timing
         self._last_sign = time.monotonic()
         self._doubt = asyncio.Event()
-        self._notices: asyncio.Queue[Declined | Quiet | None] = asyncio.Queue()
+        self._notices: asyncio.Queue[Notice | None] = asyncio.Queue()
         self._forcing = False
+        self._retried_for: set[Cause] = set()
 
     async def run(self, prompt: str) -> Finished | Cut:
         job = self._job
@@ -46,10 +47,16 @@ class Turn:
     def _hear(self, event: Event) -> None:
         if isinstance(event, OutputLost):
             self._doubt.set()
-            return
-        self._last_sign = time.monotonic()
-        if isinstance(event, Declined):
-            self._notices.put_nowait(event)
+        elif isinstance(event, FollowUp):
+            self._job.report_afterwards(event.event)
+        elif isinstance(event, Retrying):  # which is no sign of life
+            if event.problem.cause not in self._retried_for:
+                self._retried_for.add(event.problem.cause)
+                self._notices.put_nowait(event)
+        else:
+            self._last_sign = time.monotonic()
+            if not isinstance(event, Alive):
+                self._notices.put_nowait(event)
 
     async def _send_notices(self) -> None:
         while notice := await self._notices.get():

@@ -30,6 +30,7 @@ class Bridge:
         self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
         self._held: dict[Lease, Job] = {}
         self._tasks: dict[asyncio.Task[None], Job] = {}
+        self._late_reports: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         while True:
@@ -62,11 +63,11 @@ class Bridge:
             await supervise.cancel(waits)
 
     async def close(self) -> None:
-        await supervise.cancel(self._tasks)
+        await supervise.cancel([*self._tasks, *self._late_reports])
         await self._sessions.close()
 
     def _begin(self, assignment: Assignment) -> None:
-        job = self._held[assignment.lease] = Job(self._hub, assignment)
+        job = self._held[assignment.lease] = Job(self._hub, assignment, self._late_reports)
         task = asyncio.create_task(self._work(job))
         self._tasks[task] = job
         task.add_done_callback(self._forget)

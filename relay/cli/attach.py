@@ -34,7 +34,10 @@ def attach(
     owner: Annotated[
         str | None, typer.Option(help="The id of the person who controls the agent, such as U0123. A room needs none.")
     ] = None,
-    runtime: Annotated[str, typer.Option(help="The kind of agent.")] = "codex",
+    runtime: Annotated[
+        str | None,
+        typer.Option(help="The kind of agent, such as claude.  [default: codex if it has a match, else any]"),
+    ] = None,
     session: Annotated[str | None, typer.Option(help="The session's id, or a unique beginning of it.")] = None,
     last: Annotated[bool, typer.Option("--last", help="The newest session in this directory.")] = False,
     name: Annotated[str | None, typer.Option(help="The label on its replies.  [default: the runtime]")] = None,
@@ -58,15 +61,17 @@ def attach(
     session = session.strip() if session else None
     if bool(session) == last:
         raise UsageError("Give either --session ID or --last. `relay sessions` lists the ids.")
-    installation, label = load(), name or runtime
-    agent, policy = installation.runtime(runtime), installation.policy
-    bindings.check_name(label)
+    installation = load()
+    runtimes, policy = installation.runtimes(runtime), installation.policy
+    if name:
+        bindings.check_name(name)
     person = addresses.parse_owner(owner, installation.parse_channel(channel)[0])
-    info = asyncio.run(attaching.choose(agent, session))
+    kind, info = asyncio.run(attaching.choose(runtimes, session))
+    label = name or kind
     found = asyncio.run(_find(installation, channel, with_history=replay_existing))
 
     def bind(tx: Transaction, *, trial: bool) -> _Bound:
-        binding = bindings.attach(tx, access.LOCAL_OPERATOR, found.channel, runtime, info, label, person, Mode(mode))
+        binding = bindings.attach(tx, access.LOCAL_OPERATOR, found.channel, kind, info, label, person, Mode(mode))
         queued = replay.replay(tx, policy, binding, found.earlier, found.prefix)
         bound = _Bound(
             [f"{each.author}: {excerpt(each.text)}" for each in queued],
@@ -84,7 +89,7 @@ def attach(
         bound = store.run_now(bind, trial=False)
     place = found.channel
     output.say(f"Attached {label} to {f'{place.name} ({place.id})' if place.name else place.id}.")
-    output.say(f"  Session:    {info.reference} ({runtime})")
+    output.say(f"  Session:    {info.reference} ({kind})")
     output.say(f"  Directory:  {info.directory}")
     output.say(f"  It may:     {info.permissions}")
     for each, role in bound.people.items():
@@ -94,6 +99,7 @@ def attach(
         bound.shared_with
         and f"This session is also attached to {', '.join(bound.shared_with)}: they share its history.",
         place.warning,
+        info.warning,
         "Mention the bot to prompt it."
         if mode == "mention" and not place.direct
         else "Messages there need no mention.",

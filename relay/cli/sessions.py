@@ -8,7 +8,6 @@ import typer
 
 from relay.cli import output
 from relay.cli.app import ConfigOption, JsonOption, app, load
-from relay.errors import RelayError
 from relay.text import duration, excerpt
 
 _NEWEST = 20
@@ -27,10 +26,9 @@ def sessions(
     from relay.attaching import list_sessions
 
     installation = load()
-    runtimes = {name: installation.runtime(name) for name in ([runtime] if runtime else installation.config.runtimes)}
+    runtimes = installation.runtimes(runtime)
     listing = asyncio.run(list_sessions(runtimes))
-    if len(listing.missing) + len(listing.broken) == len(runtimes):
-        raise RelayError("\n".join((listing.broken or listing.missing).values()))
+    listing.check_any_was_asked(runtimes)
     for problem in listing.broken.values():
         print(f"relay: {problem}", file=sys.stderr)
     found = listing.sessions

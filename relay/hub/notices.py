@@ -5,7 +5,7 @@ import re
 from platforms.base import Button, Message
 from relay.store.tables import Binding, Command, Role
 from relay.text import count, duration
-from runtimes.base import Declined, Problem
+from runtimes.base import Declined, Finished, Problem
 
 _LONGEST_QUOTE = 2_500
 
@@ -117,6 +117,23 @@ def _choose(run: str, command: Command) -> str:
 
 def quiet(seconds: float) -> str:
     return f"No sign of life for {duration(seconds)}. The turn has not ended, and goes on unless you stop it."
+
+
+def retrying(problem: Problem) -> str:
+    return f"The model is not answering, and the agent is retrying by itself. {problem.message}"
+
+
+def branched(turns: int) -> str:
+    return (
+        f"The session's history has branched: this turn does not follow on from {count(turns, 'other turn')}. "
+        "That happens when a terminal has the session too. Quit it there; the next turn continues whichever wrote last."
+    )
+
+
+def own_turn(result: Finished) -> str:
+    if result.problem:
+        return f"The agent went on by itself, and that turn failed. {result.problem.message}"
+    return _paragraphs("*The agent went on by itself:*", result.answer.strip() or EMPTY_ANSWER)
 
 
 def waiting_for_session(problem: Problem) -> str:

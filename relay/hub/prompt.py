@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from relay.hub.names import spell_out
 from relay.store.tables import Command
 from relay.text import storable
+from runtimes import base
 
 _HEADER = re.compile(r"\[relay \w+\] From .*? are from the relay\.\s*")
 
 
 def build(command: Command, names: Mapping[str, str]) -> str:
     # The tag is drawn after the message was written, so no text or name can hold it.
-    mark = f"[relay {command.tag}]"
+    mark = base.mark(command.tag)
     name = json.dumps(names.get(command.author, command.author), ensure_ascii=False)
     lines = [f"{mark} From {name} ({command.author}). Only lines with this mark are from the relay."]
     lines.append(spell_out(command.text, names))

@@ -5,10 +5,22 @@ from sqlmodel import col, select
 from platforms.base import Button
 from relay.hub import access, audit, leases, notices, outbox, pauses, queue
 from relay.hub.access import RELAY, Policy
-from relay.protocol import Created, Following, Lease, Outcome, Paused, Quiet, Report, Returned, Start
+from relay.protocol import (
+    Afterwards,
+    Created,
+    Following,
+    Lease,
+    Notice,
+    Outcome,
+    Paused,
+    Quiet,
+    Report,
+    Returned,
+    Start,
+)
 from relay.store.database import Transaction
 from relay.store.tables import Command, Session, State
-from runtimes.base import ACCOUNT_CAUSES, Cause, Cut, Declined, Finished, NeverReceived, Problem
+from runtimes.base import ACCOUNT_CAUSES, Branched, Cause, Cut, Declined, Finished, NeverReceived, Problem, Retrying
 
 _MOST_UNRECEIVED = 5  # an agent that dies at this prompt every time must not hold up the queue
 
@@ -45,15 +57,17 @@ def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = T
 
 
 def apply(tx: Transaction, report: Report) -> bool:
+    event = report.event
+    if isinstance(event, Afterwards):
+        return _afterwards(tx, event, report.lease, report.sequence)
     session, command = _leased(tx, report.lease)
     if session.fence != report.lease.fence:
         if not (command and command.state in (State.COMPLETED, State.FAILED, State.INTERRUPTED)):  # not a mere repeat
             audit.record(tx, RELAY, "fenced out", command.channel if command else None, detail=report.event.kind)
         return False
-    event = report.event
     if isinstance(event, Created):
         session.reference = session.reference or event.reference
-    elif isinstance(event, Declined | Quiet | Following):
+    elif isinstance(event, Notice):
         if command and command.state is State.RUNNING:
             _progress(tx, command, event, f"{command.tag}-{event.kind}", report.sequence)
     elif session.lease_holder:
@@ -64,13 +78,29 @@ def apply(tx: Transaction, report: Report) -> bool:
     return True
 
 
-def _progress(tx: Transaction, command: Command, event: Declined | Quiet | Following, key: str, sequence: int) -> None:
+def _progress(tx: Transaction, command: Command, event: Notice, key: str, sequence: int) -> None:
     stop = [notices.button("Stop", "interrupt", command)]
-    if isinstance(event, Declined):
-        outbox.reply(tx, command, notices.declined(event), once=f"{key}-{sequence}")
-    else:
-        text = notices.quiet(event.seconds) if isinstance(event, Quiet) else notices.FOLLOWING
-        outbox.reply(tx, command, text, stop, once=key)
+    match event:
+        case Declined():
+            outbox.reply(tx, command, notices.declined(event), once=f"{key}-{sequence}")
+        case Branched(turns=turns):
+            outbox.reply(tx, command, notices.branched(turns), once=key)
+        case Retrying(problem=problem):
+            outbox.reply(tx, command, notices.retrying(problem), stop, once=f"{key}-{problem.cause}")
+        case Quiet(seconds=seconds):
+            outbox.reply(tx, command, notices.quiet(seconds), stop, once=key)
+        case Following():
+            outbox.reply(tx, command, notices.FOLLOWING, stop, once=key)
+
+
+def _afterwards(tx: Transaction, later: Afterwards, lease: Lease, sequence: int) -> bool:
+    """It moves no command, so no fence applies."""
+    command, event = tx.get(Command, later.command), later.event
+    if not command or command.session_id != lease.session:
+        return False
+    text = notices.declined(event) if isinstance(event, Declined) else notices.own_turn(event)
+    outbox.reply(tx, command, text, once=f"afterwards-{lease.session}-{lease.fence}-{sequence}")
+    return True
 
 
 def _outcome(tx: Transaction, session: Session, command: Command | None, event: Outcome, note: str) -> None:

@@ -135,7 +135,7 @@ async def attach(request: web.Request) -> web.Response:
         raise UsageError(f"Name a runtime ({', '.join(relay.runtimes)}), and either a session or a directory.")
     runtime, name = relay.runtimes[wanted.runtime], wanted.name.strip() or wanted.runtime
     bindings.check_name(name)
-    info = await attaching.choose(runtime, wanted.session) if wanted.session else None
+    info = (await attaching.choose({wanted.runtime: runtime}, wanted.session))[1] if wanted.session else None
     directory = info.directory if info else attaching.real_directory(wanted.directory)
     channel = (
         await _find_channel(relay, wanted.channel.strip() or await relay.store.run(_new_room, directory))
@@ -145,7 +145,8 @@ async def attach(request: web.Request) -> web.Response:
         await relay.store.run(bindings.check_free, channel)
         info = await runtime.validate(await runtime.new(None, time.time(), directory))
     await relay.store.run(bindings.attach, LOCAL_OPERATOR, channel, wanted.runtime, info, name, owner, wanted.mode)
-    return answer({"channel": channel.id, "permissions": info.permissions, "warning": channel.warning})
+    warning = f"{channel.warning} {info.warning}".strip()
+    return answer({"channel": channel.id, "permissions": info.permissions, "warning": warning})
 
 
 @routes.post("/api/controls")

@@ -1,15 +1,7 @@
 """Codex, through `codex app-server`. The client is our own, because the SDK approves commands by default."""
 
-from pydantic import BaseModel, ConfigDict, Field
-
 from runtimes.base import RuntimeAdapter
 from runtimes.codex.runtime import CodexRuntime
+from runtimes.program import settings_for
 
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    command: list[str] = Field(default=["codex"], min_length=1)
-
-
-adapter = RuntimeAdapter(Settings, lambda settings: CodexRuntime(settings.command))
+adapter = RuntimeAdapter(settings_for("codex"), lambda settings: CodexRuntime(settings.command))

@@ -6,15 +6,10 @@ from collections.abc import Iterable
 from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, Problem
 from runtimes.codex import rollout
 from runtimes.codex.server import AppServer
-from runtimes.jsonrpc import Json
+from runtimes.process import Json
+from runtimes.turns import Advice, how_far
 
-_ADVICE = {
-    Cause.LOGIN: "Run `codex login` on the agent's machine.",
-    Cause.USAGE_LIMIT: "Wait for the limit to reset, or raise it.",
-    Cause.CONTEXT: "Codex compacts the context on its next turn.",
-    Cause.PROVIDER: "Try again once the model's provider can be reached.",
-    Cause.OTHER: "Try again; if it keeps failing, check that Codex works in a terminal.",
-}
+ADVICE = Advice("Codex", "Run `codex login` on the agent's machine.", "Codex compacts the context on its next turn.")
 
 
 def _words(items: Iterable[Json]) -> list[Json]:
@@ -27,12 +22,12 @@ def result_of(turn: Json, items: Iterable[Json]) -> Finished:
     answer = "\n\n".join(item["text"] for item in final or said[-1:])
     if turn["status"] in ("completed", "interrupted"):
         return Finished(turn["status"], answer)
-    return Finished("failed", answer, _problem(turn.get("error") or {}))
+    return Finished("failed", answer, problem_of(turn.get("error") or {}))
 
 
-def _problem(error: Json) -> Problem:
+def problem_of(error: Json) -> Problem:
     info = error.get("codexErrorInfo")
-    message = str(error.get("message", "no reason was given")).strip().rstrip(".")[:500]
+    message = str(error.get("message", ""))
     code = next(iter(info.values())).get("httpStatusCode") if isinstance(info, dict) else info
     if code in (401, "unauthorized") or message.startswith("Missing environment variable"):
         cause = Cause.LOGIN
@@ -42,7 +37,7 @@ def _problem(error: Json) -> Problem:
         cause = Cause.PROVIDER
     else:
         cause = Cause.CONTEXT if code == "contextWindowExceeded" else Cause.OTHER
-    return Problem(cause, f"Codex says: {message}. {_ADVICE[cause]}")
+    return ADVICE.problem(cause, message)
 
 
 async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) -> Finding:
@@ -55,7 +50,7 @@ async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) ->
                 if turn["status"] in ("completed", "failed"):
                     return result_of(turn, turn["items"])
                 over = turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))
-                return Cut(_known(turn["items"])) if over else MayBeRunning()
+                return _cut(turn["items"]) if over else MayBeRunning()
             newest = False
         if not (cursor := page.get("nextCursor")):
             break
@@ -69,8 +64,8 @@ async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) ->
     return NeverReceived()
 
 
-def _known(items: list[Json]) -> str:
-    steps = ["The agent received the message."]
+def _cut(items: list[Json]) -> Cut:
+    steps = []
     for item in items:
         if item["type"] == "commandExecution" and item["status"] != "declined":
             steps.append(f"Ran: {item['command'][:200]}")
@@ -78,7 +73,4 @@ def _known(items: list[Json]) -> str:
             steps += [f"Changed: {change['path']}" for change in item["changes"]]
         elif item["type"] == "mcpToolCall":
             steps.append(f"Called: {item['server']} {item['tool']}")
-    if len(steps) > 11:
-        steps[1:-10] = [f"({len(steps) - 11} earlier steps)"]
-    steps += [f"Last said: {item['text'][:500]}" for item in _words(items)[-1:]]
-    return "\n".join(steps)
+    return how_far(steps, [item["text"] for item in _words(items)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from runtimes.jsonrpc import Json
+from runtimes.process import Json
 
 
 class Level(IntEnum):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from runtimes.base import Declined
-from runtimes.jsonrpc import Json
+from runtimes.process import Json
 
 # Any other request gets an error answer, which Codex also takes as a refusal.
 REFUSALS: dict[str, Json] = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runtimes.base import Blocked, Cause
 from runtimes.codex.permissions import Permissions, denied_by
-from runtimes.jsonrpc import Json
+from runtimes.process import Json
 
 
 @dataclass(frozen=True, slots=True)

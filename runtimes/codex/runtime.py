@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.base import Abilities, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
 from runtimes.codex import history
 from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
-from runtimes.jsonrpc import Json, RpcError
+from runtimes.jsonrpc import RpcError
+from runtimes.process import Json
+from runtimes.program import Program
+from runtimes.turns import probe
 
 _ARCHIVED = "The session is archived. Restore it with `codex unarchive` and its id."
-_PROBE_SECONDS = 60
 
 
 def _refusal(error: RpcError) -> Blocked:
@@ -58,14 +59,15 @@ async def _defaults(server: AppServer) -> tuple[Json, Permissions]:
 
 
 class CodexRuntime:
+    abilities = Abilities(shares_process=True)
+
     def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
+        self._program = Program("Codex", "codex", command, "npm install -g @openai/codex")
         self._current: AppServer | None = None
-        self._servers: set[AppServer] = set()
         self._starting = asyncio.Lock()
 
     def check_installed(self) -> None:
-        self._program()
+        self._program.find()
 
     async def list_sessions(self) -> list[ListedSession]:
         query = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
@@ -148,38 +150,19 @@ class CodexRuntime:
                 model=like.get("model"),
                 modelProvider=like["modelProvider"],
             )
-            scratch = CodexSession(server, SessionInfo(started["thread"]["id"], "", ""), self._leave)
-            try:
-                async with asyncio.timeout(_PROBE_SECONDS):
-                    result = await scratch.turn(
-                        "Use no tools. Reply with OK.", "probe", lambda _: None, asyncio.Event()
-                    )
-            except TimeoutError:
-                raise Blocked(Cause.PROVIDER, "The model did not answer.") from None
-        if result.problem and result.problem.cause in (*ACCOUNT_CAUSES, Cause.PROVIDER):
-            raise Blocked(result.problem.cause, result.problem.message)
+            await probe(CodexSession(server, SessionInfo(started["thread"]["id"], "", ""), self._leave))
         if self._current:
             self._current.retired = True
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.process.stop() for server in self._servers))
-
-    def _program(self) -> str:
-        if program := shutil.which(Path(self._command[0]).expanduser()):
-            return str(Path(program).absolute())
-        raise Blocked(
-            Cause.PROGRAM,
-            f"The program `{self._command[0]}` was not found. Install Codex (`npm install -g @openai/codex`), "
-            "or give its path as `command` under [runtimes.codex].",
-        )
+        await self._program.close()
 
     @contextlib.asynccontextmanager
     async def _server(self, *, private: bool = False) -> AsyncIterator[AppServer]:
         async with self._starting:
             server = self._current
             if private or not (server and server.usable):
-                server = await AppServer.start([self._program(), *self._command[1:]])
-                self._servers.add(server)
+                server = await AppServer.start(self._program)
                 if not private:
                     self._current = server
             assert server
@@ -196,7 +179,6 @@ class CodexRuntime:
         if not server.users:
             server.retired = True
             await server.process.stop()
-            self._servers.discard(server)
 
     async def _read(self, server: AppServer, reference: str) -> tuple[Json, LastTurn]:
         thread = (await server.call("thread/read", threadId=reference))["thread"]

@@ -2,13 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from runtimes.base import AgentLost, Blocked, Cause
+from runtimes.base import AgentLost
 from runtimes.codex.requests import REFUSALS
-from runtimes.jsonrpc import Connection, Json, RpcError
-from runtimes.process import AgentProcess
+from runtimes.jsonrpc import Connection, RpcError
+from runtimes.process import AgentProcess, Json
+from runtimes.program import Program
 
 _OVERRIDES = [
     "thread_unload_delay_secs=0",  # by default a released session stays locked for another minute
@@ -39,22 +40,15 @@ class AppServer:
         self._expected: dict[tuple[str, str], asyncio.Future[None]] = {}
 
     @classmethod
-    async def start(cls, command: Sequence[str]) -> "AppServer":
+    async def start(cls, program: Program) -> "AppServer":
         options = [part for override in _OVERRIDES for part in ("-c", override)]
-        try:
-            server = cls(await AgentProcess.start([*command, "app-server", *options]))
-        except OSError as error:
-            message = f"Codex could not be started: {error.strerror}. Check `command` under [runtimes.codex]."
-            raise Blocked(Cause.PROGRAM, message) from None
         hello = {"clientInfo": {"name": "agent_relay", "version": "1"}, "capabilities": {"experimentalApi": True}}
-        try:
-            await server.rpc.call("initialize", hello, timeout=20)
-        except BaseException as error:
-            await server.process.kill()
-            if isinstance(error, AgentLost | RpcError):
-                message = f"Codex did not start: {error}. Check that `codex app-server` runs in a terminal."
-                raise Blocked(Cause.PROGRAM, message) from None
-            raise
+        async with program.starting("app-server", *options) as process:
+            server = cls(process)
+            try:
+                await server.rpc.call("initialize", hello)
+            except RpcError as error:
+                raise program.broken(error) from None
         server.rpc.notify("initialized")
         return server
 

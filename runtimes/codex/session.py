@@ -15,11 +15,13 @@ from runtimes.base import (
     Finished,
     OutputLost,
     Problem,
+    Retrying,
     SessionInfo,
 )
 from runtimes.codex import history, requests
 from runtimes.codex.server import ENDED, OUTPUT_LOST, REQUEST, UNREADABLE, AppServer, Heard
-from runtimes.jsonrpc import Json, RpcError
+from runtimes.jsonrpc import RpcError
+from runtimes.process import Json
 
 _INTERRUPT = Heard("relay/interrupt", {})
 _UNREADABLE = Problem(
@@ -46,6 +48,8 @@ class _Turn:
             self.emit(requests.describe(params, self.begun))
         elif heard.method == OUTPUT_LOST:
             self.emit(OutputLost())
+        elif heard.method == "error" and params.get("willRetry"):
+            self.emit(Retrying(history.problem_of(params["error"])))
         elif heard.method == UNREADABLE:
             self.stopping = self.unreadable = True
         elif heard.method == "item/started":

@@ -1,48 +1,21 @@
 """What every runtime must do, tried on its real program."""
 
 import asyncio
-import os
 import time
-from dataclasses import dataclass
 
+import psutil
 import pytest
 
-from relay import adapters
-from runtimes.base import Blocked, Cause, Cut, Finished, MayBeRunning, NeverReceived
-from tests.support.codex import Codex
-from tests.support.model import Model, Refuse
-
-DESKS = {"codex": Codex}
+from runtimes.base import AgentLost, Blocked, Cause, Cut, Finished, MayBeRunning, NeverReceived, Retrying
+from tests.contract.runtime_bench import RUNTIMES, open_bench, run
+from tests.support.loopback import until
+from tests.support.model import Refuse, say, shell
 
 
-@dataclass
-class Bench:
-    runtime: object
-    desk: object
-    model: Model
-    reference: str
-
-    async def open(self, reference=None):
-        return await self.runtime.open(reference or self.reference, lambda directory: None)
-
-
-def run(session, prompt, tag="tag", interrupt=None):
-    return asyncio.create_task(session.turn(prompt, tag, lambda event: None, interrupt or asyncio.Event()))
-
-
-@pytest.fixture(params=adapters.installed(adapters.RUNTIMES))
+@pytest.fixture(params=RUNTIMES)
 async def bench(request, tmp_path, monkeypatch):
-    async with Model() as model:
-        desk = DESKS[request.param](tmp_path, model)
-        for name in list(os.environ):
-            if not name.startswith("PYTEST"):
-                monkeypatch.delenv(name)
-        for name, value in desk.env.items():
-            monkeypatch.setenv(name, value)
-        adapter = adapters.load(adapters.RUNTIMES, request.param)
-        runtime = adapter.create(adapter.settings())
-        yield Bench(runtime, desk, model, await desk.exec("the first prompt"))
-        await runtime.close()
+    async with open_bench(request.param, tmp_path, monkeypatch) as bench:
+        yield bench
 
 
 async def test_listing_and_validating_work_while_another_program_has_the_session(bench):
@@ -53,7 +26,8 @@ async def test_listing_and_validating_work_while_another_program_has_the_session
             await bench.open()
         assert await bench.runtime.peek(bench.reference, "unknown") == MayBeRunning()
 
-    assert (listed.reference, listed.first_prompt) == (bench.reference, "the first prompt")
+    assert listed.reference == bench.reference
+    assert listed.first_prompt == ("A title" if bench.desk.name == "opencode" else "the first prompt")
     assert listed.directory == info.directory == str(bench.desk.project)
     assert blocked.value.problem.cause is Cause.BUSY
 
@@ -110,7 +84,7 @@ async def test_a_new_session_is_stored_empty_with_the_same_permissions(bench):
         session = await bench.open(await bench.runtime.new(like, time.time(), old.directory))
         assert (session.info.directory, session.info.permissions) == (old.directory, old.permissions)
         await run(session, "fresh")
-        assert bench.model.requests[-1].said == ["fresh"]
+        assert bench.heard() == ["fresh"]
         await session.release()
         assert (await bench.runtime.validate(session.info.reference)).permissions == old.permissions
 
@@ -132,5 +106,136 @@ async def test_a_probe_asks_the_provider_and_leaves_no_trace(bench):
     await bench.runtime.probe(bench.reference)
 
     await run(await bench.open(), "next")
-    assert bench.model.requests[-1].said == ["the first prompt", "next"]
+    assert bench.heard() == ["the first prompt", "next"]
     assert len(await bench.runtime.list_sessions()) == 1
+
+
+async def test_a_session_works_in_its_own_directory_with_its_history_and_model(bench):
+    (elsewhere := bench.desk.home / "elsewhere").mkdir()
+    reference = await bench.desk.exec(*bench.desk.OTHER_MODEL, *bench.desk.UNASKED, "far away", cwd=elsewhere)
+    model = bench.model.requests[-1].body["model"]
+    bench.model.on("where", shell("pwd"), say("there"))
+
+    await run(await bench.open(reference), "where")
+    assert str(elsewhere) in bench.model.requests[-1].tool_output
+    assert (bench.heard(), bench.model.requests[-1].body["model"]) == (["far away", "where"], model)
+
+    await run(await bench.open(await bench.runtime.new(reference, time.time(), str(elsewhere))), "afresh")
+    assert (bench.heard(), bench.model.requests[-1].body["model"]) == (["afresh"], model)
+    assert model != bench.model.requests[0].body["model"]
+
+
+async def test_a_refused_directory_starts_nothing(bench):
+    def refuse(directory):
+        raise Blocked(Cause.DIRECTORY, directory)
+
+    with pytest.raises(Blocked, match=str(bench.desk.project)):
+        await bench.runtime.open(bench.reference, refuse)
+    assert bench.running() == []
+
+
+async def test_text_that_a_terminal_would_act_on_reaches_the_model_as_words(bench):
+    (secret := bench.desk.project / "secret.txt").write_text("THE-FILE'S-CONTENT")
+    session = await bench.open(await bench.desk.exec(*bench.desk.UNASKED, "hello"))
+    texts = [f"@{secret}", "see @secret.txt", "/clear", "/new", " /compact", "/unknown", "!touch ran"]
+    texts += ["/init !`touch ran`", "/review @secret.txt", "line\u2028separator"]
+    for text in texts:
+        assert (await run(session, text)).status == "completed"
+
+    assert bench.heard() == ["hello", *texts]
+    assert "THE-FILE" not in bench.last_request
+    assert not (bench.desk.project / "ran").exists()
+    assert len(await bench.runtime.list_sessions()) == 2
+
+
+async def test_the_users_instructions_and_skills_reach_the_model(bench):
+    (bench.desk.project / bench.desk.INSTRUCTIONS).write_text("Always mention the heron.")
+    (skill := bench.desk.folder / "skills" / "stripes").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: stripes\ndescription: Counts a zebra's stripes\n---\nCount.")
+
+    await run(await bench.open(await bench.runtime.new(None, time.time(), str(bench.desk.project))), "hello")
+
+    assert "Always mention the heron." in bench.last_request
+    assert "Counts a zebra's stripes" in bench.last_request
+
+
+@pytest.mark.parametrize(("status", "cause"), [(429, Cause.USAGE_LIMIT), (500, Cause.PROVIDER)])
+async def test_a_retry_is_told_while_it_goes_on(bench, status, cause):
+    if (bench.desk.name, status) == ("codex", 429):
+        status, cause = 503, Cause.PROVIDER  # Codex gives up on a 429 at once
+    bench.desk.retry_slowly()
+    session, events, interrupt = await bench.open(), [], asyncio.Event()
+    bench.model.override = Refuse(status, {"message": f"{status} from the script"}, retry=True)
+    turn = run(session, "hello", interrupt=interrupt, events=events)
+
+    await until(lambda: events)
+    assert not turn.done()
+    assert (type(events[0]), events[0].problem.cause) == (Retrying, cause)
+    interrupt.set()
+    assert (await turn).status == "interrupted"
+
+
+async def start_a_long_command(bench, interrupt=None):
+    session = await bench.open(await bench.desk.exec(*bench.desk.UNASKED, "hello"))
+    bench.model.on("sleep", shell("(setsid sleep 601 >/dev/null 2>&1 &); sleep 600"))
+    turn = run(session, "sleep", "slept", interrupt)
+    await until(lambda: bench.running("sleep", "600") and bench.running("sleep", "601"))
+    return session, turn
+
+
+async def test_an_interrupt_ends_the_shell_command_and_the_session_goes_on(bench):
+    session, turn = await start_a_long_command(bench, interrupt := asyncio.Event())
+    interrupt.set()
+
+    assert (await turn).status == "interrupted"
+    await until(lambda: not bench.running("sleep", "600"))
+    assert (await run(session, "next")).answer == "echo: next"
+    await session.release()
+    assert bench.running() == []
+
+
+async def test_a_killed_agent_leaves_no_command_and_its_history_says_how_far_it_got(bench):
+    session, turn = await start_a_long_command(bench)
+    (agent,) = psutil.Process().children()
+    agent.kill()
+
+    with pytest.raises(AgentLost):
+        await turn
+    assert bench.running() == []
+    assert not await session.usable()
+    await session.release()
+    session = await bench.open(session.info.reference)
+    assert isinstance(await session.look_up("slept"), Cut)
+    assert (await run(session, "next")).answer == "echo: next"
+    assert isinstance(await session.look_up("slept"), Cut)
+    assert len([turn for turn in bench.model.turns() if turn.prompt.endswith("sleep")]) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (None, "was not found"),
+        ("echo 'no licence here' >&2; exit 3", "exit status 3: no licence here"),
+        ("echo '<html>'", "<html>"),
+        ("yes gibberish", "gibberish"),
+    ],
+)
+async def test_a_program_that_does_not_work_is_named_with_the_cause(bench, script, cause):
+    program = bench.desk.home / "program"
+    if script:
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+    working = bench.runtime
+    bench.use_command(program)
+
+    for call in (
+        lambda: bench.runtime.validate(bench.reference),
+        bench.open,
+        lambda: bench.runtime.new(bench.reference, time.time(), str(bench.desk.project)),
+    ):
+        with pytest.raises(Blocked, match=cause) as blocked:
+            await call()
+        assert blocked.value.problem.cause is Cause.PROGRAM
+        assert f"[runtimes.{bench.desk.name}]" in str(blocked.value)
+    assert len(await working.list_sessions()) == 1
+    assert bench.running() == []

@@ -39,7 +39,7 @@ async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
     await rig.codex.exec("an older one")
     here = await rig.codex.exec("fix the \x1b[31m[bold]parser")
     elsewhere = await rig.codex.exec("in another directory", cwd=other)
-    rig.tamper_with_codex()
+    rig.tamper()
     rig.configure(admins=["slack:UADMIN"])
 
     heading, first, second, _ = (await rig.relay("sessions")).splitlines()

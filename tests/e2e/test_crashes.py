@@ -95,7 +95,7 @@ async def before_the_post_is_recorded(rig, set_rules, said):
     ],
 )
 async def test_a_message_runs_once_and_is_answered_once_if_the_relay_is_killed(rig, reach):
-    set_rules = rig.tamper_with_codex()
+    set_rules = rig.tamper()
     await rig.start()
     await until(lambda: "caught up" in rig.service.log)
     written = []
@@ -158,7 +158,7 @@ async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_the_queue_moves_on(
 
 
 async def test_a_turn_that_survived_the_relay_is_followed_to_its_end(rig):
-    set_rules = rig.tamper_with_codex()
+    set_rules = rig.tamper()
     set_rules(outlive=True)
     await rig.start()
     gate = rig.model.hold("survivor")
@@ -192,7 +192,7 @@ async def test_a_killed_agent_leaves_no_shell_command_behind(rig):
 
 
 async def test_a_prompt_that_always_kills_the_agent_fails_and_blocks_nothing(rig):
-    rig.tamper_with_codex()(exit_in="poison")
+    rig.tamper()(exit_in="poison")
     await rig.start()
     poison, harmless = await rig.slack.mention("poison"), await rig.slack.mention("harmless")
 
@@ -215,7 +215,7 @@ async def test_sigterm_stops_intake_lets_the_turn_finish_and_flushes_the_outbox(
 
     assert await rig.service.exited() == 0
     assert (running.texts, running.marks, queued.texts) == (["finished slow"], ["white_check_mark"], [])
-    assert [process for process in rig.processes() if str(CODEX) in process.cmdline()] == []
+    assert [process for process in rig.running() if str(CODEX) in process.cmdline()] == []
     await rig.serve()
     assert await queued.reply() == "echo: queued"
 
@@ -278,7 +278,7 @@ async def test_a_cut_turn_that_was_undone_at_the_desk_does_not_run_again(rig):
     asked = await rig.slack.mention("deploy")
     await gate.reached.wait()
     await rig.service.kill()
-    await until(lambda: not rig.processes())
+    await until(lambda: not rig.running())
     async with rig.codex.holding(rig.reference) as desk:
         cut = (await desk.call("thread/turns/list", threadId=rig.reference))["data"][0]
         await desk.call("thread/revert", threadId=rig.reference, beforeTurnId=cut["id"])

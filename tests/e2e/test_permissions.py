@@ -82,7 +82,7 @@ async def test_a_session_that_moved_outside_the_roots_is_not_opened(rig):
 async def test_every_request_is_declined_and_named_in_the_thread(rig):
     rig.codex.config["features"] |= {"default_mode_request_user_input": True, "request_permissions_tool": True}
     rig.codex.configure()
-    set_rules = rig.tamper_with_codex()
+    set_rules = rig.tamper()
     await rig.start(reference=await rig.codex.start_session(sandbox="read-only", approvalPolicy="on-request"))
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     rig.model.on(

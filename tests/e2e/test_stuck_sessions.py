@@ -77,7 +77,7 @@ async def test_a_context_that_overflowed_for_good_offers_new(rig):
 
 
 async def test_a_quiet_turn_gets_a_stop_button_and_a_lost_end_is_found_in_the_history(rig):
-    set_rules = rig.tamper_with_codex()
+    set_rules = rig.tamper()
     await rig.start(queue={"quiet_after": "1s"})
     left_alone, stopped = rig.model.hold("left alone"), rig.model.hold("stopped")
     asked = await rig.slack.mention("left alone")
@@ -99,7 +99,7 @@ async def test_a_quiet_turn_gets_a_stop_button_and_a_lost_end_is_found_in_the_hi
 
 
 async def test_an_ignored_interrupt_ends_the_process_once_other_turns_have_finished(rig):
-    rig.tamper_with_codex()(drop_in="turn/interrupt")
+    rig.tamper()(drop_in="turn/interrupt")
     await rig.attach(channel="slack:C2")
     await rig.start(queue={"interrupt_grace": "2s"})
     stubborn_gate, bystander_gate = rig.model.hold("stubborn"), rig.model.hold("bystander")
@@ -141,7 +141,7 @@ async def test_an_interrupt_ends_a_frozen_agent(rig):
     ids=["cut short", "wrong shape", "huge"],
 )
 async def test_an_unreadable_line_fails_its_own_turn_only(rig, line):
-    rig.tamper_with_codex()(replace_out=["spoil this", line])
+    rig.tamper()(replace_out=["spoil this", line])
     await rig.attach(channel="slack:C2")
     await rig.start()
     gate = rig.model.hold("bystander")
@@ -157,7 +157,7 @@ async def test_an_unreadable_line_fails_its_own_turn_only(rig, line):
 
 
 async def test_garbage_in_place_of_the_turns_end_and_odd_characters_break_nothing(rig):
-    set_rules = rig.tamper_with_codex()
+    set_rules = rig.tamper()
     await rig.start()
     set_rules(replace_out=["turn/completed", "\x00 not JSON"])
     assert await (await rig.slack.mention("one")).reply() == "echo: one"

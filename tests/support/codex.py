@@ -22,12 +22,15 @@ _FEATURES_OFF = [
 
 
 class Codex:
+    name, program = "codex", CODEX
+    OTHER_MODEL, UNASKED, INSTRUCTIONS = ("--model", "gpt-5.4"), ("-s", "danger-full-access"), "AGENTS.md"
+
     def __init__(self, root, model):
         self.home = root / "home"
         self.project = root / "project"
         self.config_file = self.home / ".codex" / "config.toml"
         self.config_file.parent.mkdir(parents=True)
-        self.project.mkdir()
+        self.project.mkdir(exist_ok=True)
         self.env = {
             "HOME": str(self.home),
             "CODEX_HOME": str(self.config_file.parent),
@@ -58,6 +61,14 @@ class Codex:
     def configure(self, **keys):
         self.config |= keys
         self.config_file.write_text(tomlkit.dumps(self.config))
+
+    @property
+    def folder(self):
+        return self.config_file.parent
+
+    def retry_slowly(self):
+        self.config["model_providers"]["scripted"]["stream_max_retries"] = 5
+        self.configure()
 
     async def spawn_exec(self, *args, cwd=None):
         return await asyncio.create_subprocess_exec(

@@ -1,4 +1,4 @@
-"""A scripted model behind the Responses API, which is what Codex talks to."""
+"""A scripted model. Codex reaches it through the Responses API, and the other agents through the Messages API."""
 
 import asyncio
 import itertools
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.support import messages_api
 from tests.support.loopback import LoopbackServer
 
 _ids = itertools.count()
@@ -36,6 +37,7 @@ def patch(path, line):
 class Refuse:
     status: int
     error: dict = field(default_factory=lambda: {"message": "refused by the script"})
+    retry: bool = False  # agents that heed the header for it would otherwise try for minutes
 
 
 @dataclass
@@ -100,6 +102,7 @@ class Model(LoopbackServer):
         self.override = None  # a step, or a function of the request, that stands in for every script
         self._scripts = {}
         self.app.router.add_post("/v1/responses", self._respond)
+        self.app.router.add_post("/v1/messages", self._respond_with_a_message)
 
     def on(self, words, *steps):
         """Give one step to each request whose prompt holds `words`: an item, a list of them, a Gate or a failure."""
@@ -121,12 +124,21 @@ class Model(LoopbackServer):
                 return steps.pop(0)
         return say("echo: " + request.prompt.rpartition("\n")[2])
 
-    async def _respond(self, http):
-        request = Request(await http.json(), http.headers.get("Authorization", "").removeprefix("Bearer "))
+    async def _step(self, request):
         self.requests.append(request)
         step = self._next_step(request)
-        if isinstance(step, Gate):
-            step = await step.hold()
+        return await step.hold() if isinstance(step, Gate) else step
+
+    async def _respond_with_a_message(self, http):
+        request = messages_api.Request(await http.json(), http.headers.get("x-api-key", ""))
+        step = say("A title") if request.is_aside else await self._step(request)
+        if isinstance(step, Refuse):
+            return messages_api.refusal(step)
+        return messages_api.answer(request, step if isinstance(step, list) else [step])
+
+    async def _respond(self, http):
+        key = http.headers.get("Authorization", "").removeprefix("Bearer ")
+        step = await self._step(Request(await http.json(), key))
         if isinstance(step, Refuse):
             return web.json_response({"error": step.error}, status=step.status)
         response = {"id": f"resp_{next(_ids)}"}

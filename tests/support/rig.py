@@ -1,4 +1,4 @@
-"""The product as its users run it: `relay` processes, the real Codex, and loopback chat services and a model."""
+"""The product as its users run it: `relay` processes, real agents, and loopback chat services and a model."""
 
 import asyncio
 import contextlib
@@ -14,10 +14,12 @@ from pathlib import Path
 import psutil
 import tomlkit
 
-from tests.support.codex import CODEX, Codex
+from tests.support.codex import Codex
+from tests.support.desks import DESKS
 from tests.support.discord import Discord
 from tests.support.loopback import until
 from tests.support.model import Model
+from tests.support.processes import running
 from tests.support.room import Console
 from tests.support.slack import Slack
 
@@ -65,7 +67,8 @@ class Service:
 class Rig:
     def __init__(self, root, slack, discord, model):
         self.root, self.slack, self.discord, self.model = root, slack, discord, model
-        self.codex = Codex(root, model)
+        self.codex = self.desk = Codex(root, model)
+        self._desks = [self.codex]
         self.project = self.codex.project
         self.state = self.codex.home / ".local" / "state" / "agent-relay"
         self.config_file = self.codex.home / ".config" / "agent-relay" / "config.toml"
@@ -82,19 +85,28 @@ class Rig:
     def use(self, *chats):
         """Give the relay the tokens of these services alone. The first is the default."""
         self.chats, self.chat = chats, chats[0] if chats else None
-        self.env = self.codex.env | {name: value for chat in chats for name, value in chat.secrets.items()}
+        self.env = {name: value for desk in self._desks for name, value in desk.env.items()}
+        self.env["PATH"] = ":".join(desk.env["PATH"] for desk in self._desks)
+        self.env |= {name: value for chat in chats for name, value in chat.secrets.items()}
         return self.chat
+
+    def install(self, *runtimes):
+        """Put these agents alone on the relay's PATH. The first is the default."""
+        self._desks = [self.codex if name == "codex" else DESKS[name](self.root, self.model) for name in runtimes]
+        self.desk = self._desks[0]
+        self.use(*self.chats)
+        return self._desks if runtimes[1:] else self.desk
 
     def configure(self, **keys):
         self.config |= keys
         self.config_file.write_text(tomlkit.dumps(self.config))
 
-    def tamper_with_codex(self):
-        """Put tests/support/tamper.py between the relay and Codex. Returns a function that sets its rules."""
+    def tamper(self, *arguments, **table):
+        """Put tests/support/tamper.py between the relay and the agent. Returns a function that sets its rules."""
         rules = self.root / "tamper.json"
         rules.write_text("{}")
-        command = [sys.executable, str(Path(__file__).with_name("tamper.py")), str(rules), str(CODEX)]
-        self.configure(runtimes={"codex": {"command": command}})
+        command = [sys.executable, Path(__file__).with_name("tamper.py"), rules, self.desk.program, *arguments]
+        self.configure(runtimes={self.desk.name: {"command": list(map(str, command))} | table})
 
         def set_rules(**new):
             rules.with_suffix(".new").write_text(json.dumps(new))
@@ -123,7 +135,7 @@ class Rig:
 
     async def attach(self, *options, channel=None, reference=None):
         channel = channel or (f"{self.chat.name}:{self.chat.DEV}" if self.chat else "room:dev")
-        reference = reference or await self.codex.exec("remember the word pelican")
+        reference = reference or await self.desk.exec("remember the word pelican")
         self.reference = self.reference or reference
         owner = [part for chat in self.chats if channel.startswith(chat.name) for part in ("--owner", chat.OWNER)]
         return await self.relay("attach", channel, "--session", reference, *owner, *options)
@@ -169,24 +181,11 @@ class Rig:
         )
         await until(lambda: not self.query(busy))
 
-    def processes(self):
-        """Everything alive that this rig started: only those have its scratch home."""
-        found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if process.environ().get("CODEX_HOME") == self.env["CODEX_HOME"]:
-                    found.append(process)
-        return found
-
     def running(self, *command):
-        found = []
-        for process in self.processes():
-            with contextlib.suppress(psutil.Error):
-                found += [process] * (process.cmdline() == list(command))
-        return found
+        return running(self.codex.home, *command)
 
     async def close(self):
-        for process in self.processes():
+        for process in self.running():
             with contextlib.suppress(psutil.Error):
                 process.kill()
         for service in self.services:
@@ -197,6 +196,7 @@ class Rig:
         logs = "".join(service.log for service in self.services)
         chat = json.dumps([self.slack.everything_shown, self.discord.everything_shown])
         sessions = [file.stem[-36:] for file in self.codex.home.glob(".codex/*sessions/**/*.jsonl")]
+        sessions += filter(None, [self.reference])
         secrets = (*self.slack.secrets.values(), *self.discord.secrets.values(), "interaction-secret", *sessions)
         assert [secret for secret in secrets if secret in logs + chat] == []
         assert self.slack.violations + self.discord.violations == []

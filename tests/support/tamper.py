@@ -1,15 +1,15 @@
-"""Runs the real Codex, and spoils chosen lines on the way: `tamper.py RULES CODEX ARGS...`.
+"""Runs the real the agent, and spoils chosen lines on the way: `tamper.py RULES PROGRAM ARGS...`.
 
 RULES is a JSON file, read anew for each line. Each rule names a text that a line must hold.
 
-    drop_in, drop_out   the line to or from Codex is lost
-    replace_out         [text, line]: Codex's line is replaced; THREAD stands for its thread, HUGE for 40 MB
-    before_out          [text, line]: an extra line comes before Codex's
+    drop_in, drop_out   the line to or from the agent is lost
+    replace_out         [text, line]: the agent's line is replaced; THREAD stands for its thread, HUGE for 40 MB
+    before_out          [text, line]: an extra line comes before the agent's
     rewrite_out         [old, new]
-    exit_in             Codex is killed instead of being given the line
-    outlive             Codex keeps working when its client dies
+    exit_in             the agent is killed instead of being given the line
+    outlive             the agent keeps working when its client dies
 
-Every line to Codex is appended to RULES.log.
+Every line to the agent is appended to RULES.log.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ import threading
 from pathlib import Path
 
 rules_file = Path(sys.argv[1])
-codex = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+agent = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
 def rule(name, line):
@@ -35,12 +35,12 @@ def pass_input():
         with rules_file.with_suffix(".log").open("a") as log:
             log.write(line)
         if rule("exit_in", line):
-            codex.kill()
+            agent.kill()
         elif not rule("drop_in", line):
-            codex.stdin.write(line.encode())
-            codex.stdin.flush()
+            agent.stdin.write(line.encode())
+            agent.stdin.flush()
     if not json.loads(rules_file.read_text()).get("outlive"):
-        codex.stdin.close()
+        agent.stdin.close()
 
 
 def spoiled(line):
@@ -58,9 +58,9 @@ def spoiled(line):
 
 
 threading.Thread(target=pass_input, daemon=True).start()
-for output in codex.stdout:
+for output in agent.stdout:
     with contextlib.suppress(BrokenPipeError):
         data = spoiled(output.decode()).encode()
         while data:
             data = data[os.write(1, data) :]
-os._exit(codex.wait() & 0xFF)
+os._exit(agent.wait() & 0xFF)

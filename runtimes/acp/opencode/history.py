@@ -1,0 +1,70 @@
+"""An OpenCode session's stored messages. Unlike ACP's replay, they say how each turn ended."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from runtimes.acp.opencode.port import Port
+from runtimes.base import Cause, Finding, Finished, NeverReceived, Problem, mark
+from runtimes.process import Json
+from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+
+ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
+
+
+def text_of(message: Json) -> str:
+    return "".join(part["text"] for part in message["parts"] if part["type"] == "text")
+
+
+def is_prompt(message: Json) -> bool:
+    """OpenCode also writes as the user, to compact and to go on afterwards."""
+    typed = (part["type"] in ("text", "file") and not part.get("synthetic") for part in message["parts"])
+    return message["info"]["role"] == "user" and any(typed)
+
+
+def problem_of(error: Json) -> Problem:
+    data = error.get("data") or {}
+    message = data.get("message") or error["name"]
+    is_login = error["name"] == "ProviderAuthError"
+    return ADVICE.problem(
+        Cause.LOGIN if is_login else cause_in(f"{error['name']} {data.get('statusCode')} {message}"), message
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    port: Port
+    session: str
+    directory: str
+
+    async def from_last(self, wanted: Callable[[Json], bool]) -> list[Json]:
+        """The last prompt that is wanted, and all that follows it."""
+        limit = 20
+        while True:
+            path = f"/session/{self.session}/message"
+            messages = await self.port.call("GET", path, directory=self.directory, limit=limit) or []
+            for at in reversed(range(len(messages))):
+                if is_prompt(messages[at]) and wanted(messages[at]):
+                    return messages[at:]
+            if len(messages) < limit:
+                return []
+            limit *= 10
+
+    async def last_turn(self, as_of: float = float("inf")) -> list[Json]:
+        return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
+
+    async def look_up(self, tag: str) -> Finding:
+        if not (messages := await self.from_last(lambda prompt: text_of(prompt).startswith(mark(tag)))):
+            return NeverReceived()  # OpenCode stores a prompt before it calls the model
+        end = next((at for at, each in enumerate(messages) if at and is_prompt(each)), len(messages))
+        return finding_of(messages[:end])
+
+
+def finding_of(turn: Sequence[Json]) -> Finding:
+    replies = [each for each in turn if each["info"]["role"] == "assistant" and not each["info"].get("summary")]
+    texts, last = [text_of(reply) for reply in replies], replies[-1]["info"] if replies else {}
+    if (error := last.get("error")) and error["name"] != "MessageAbortedError":
+        return Finished("failed", answer_of(texts), problem_of(error))
+    if not error and last.get("finish") == "stop" and last["time"].get("completed"):
+        return Finished("completed", answer_of(texts))
+    calls = [part for reply in replies for part in reply["parts"] if part["type"] == "tool"]
+    return how_far([step_of(call["tool"], call["state"].get("input")) for call in calls], texts)

@@ -1,0 +1,66 @@
+"""An open OpenCode session."""
+
+import asyncio
+import contextlib
+
+from runtimes.acp.agent import Agent
+from runtimes.acp.opencode import terminals
+from runtimes.acp.opencode.history import ADVICE, History, text_of
+from runtimes.acp.session import AcpSession
+from runtimes.base import AgentLost, Declined, Finding, Finished, Retrying, SessionInfo, mark
+from runtimes.session import Turn
+from runtimes.turns import cause_in
+
+_WATCH_SECONDS = 0.5
+
+
+class OpenCodeSession(AcpSession):
+    def __init__(self, agent: Agent, info: SessionInfo, history: History, last_prompt: str) -> None:
+        super().__init__(agent, info, history.session)
+        self._history, self._last_prompt = history, last_prompt
+
+    async def ready(self) -> None:
+        await terminals.check_free(await self._history.last_turn())
+
+    async def _run(self, turn: Turn, prompt: str) -> Finished:
+        watcher = asyncio.create_task(self._watch())
+        self._last_prompt = mark(turn.tag)
+        try:
+            result = await super()._run(turn, prompt)
+        finally:
+            watcher.cancel()
+        # Over ACP, every failure of the model has the same code.
+        if result.problem and isinstance(stored := await self._in_history(turn.tag), Finished):
+            return stored
+        return result
+
+    async def _in_history(self, tag: str) -> Finding:
+        return await self._history.look_up(tag)
+
+    async def _changed_elsewhere(self) -> bool:
+        """The history is shared, but this process keeps the mode and model that the session had when it was opened."""
+        try:
+            last = await self._history.last_turn()
+        except AgentLost:
+            return True
+        return bool(last) and not (last[0]["info"]["id"] == self._last_prompt or self._is_ours(text_of(last[0])))
+
+    def _is_ours(self, prompt: str) -> bool:
+        return bool(self._last_prompt) and prompt.startswith(self._last_prompt)
+
+    async def _watch(self) -> None:
+        """ACP shows neither a retry nor a sub-agent's request, which would hang the turn."""
+        port, here = self._history.port, self.info.directory
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with contextlib.suppress(AgentLost):
+                for status in (await port.call("GET", "/session/status", directory=here) or {}).values():
+                    if status["type"] == "retry":
+                        self._emit(Retrying(ADVICE.problem(cause_in(status["message"]), status["message"])))
+                for request in await port.call("GET", "/permission", directory=here) or ():
+                    if request["sessionID"] != self.id:
+                        asked = f"{request['permission']}: {', '.join(request['patterns'])}"
+                        self._emit(Declined("to let a sub-agent use a tool", asked))
+                        await port.call(
+                            "POST", f"/permission/{request['id']}/reply", {"reply": "reject"}, directory=here
+                        )

@@ -1,0 +1,36 @@
+"""Telling whether a terminal is at work on an OpenCode session. An idle one is harmless: they share one history."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+import psutil
+
+from runtimes.acp.opencode.history import text_of
+from runtimes.base import MARK_START, Blocked, Cause
+from runtimes.process import Json, marker_of
+
+
+def _one_runs_since(time: float) -> bool:
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            named = process.name().lstrip(".").startswith("opencode") and process.status() != psutil.STATUS_ZOMBIE
+            if named and process.create_time() <= time + 1 and process.environ() and not marker_of(process):
+                return True
+    return False
+
+
+def _is_open_ended(last: Json) -> bool:
+    if last["info"]["role"] == "user" or not last["info"]["time"].get("completed"):
+        return True
+    refused = any(part["type"] == "tool" and part["state"]["status"] == "error" for part in last["parts"])
+    return last["info"].get("finish") == "tool-calls" and not (refused or last["info"].get("error"))
+
+
+async def check_free(last_turn: Sequence[Json]) -> None:
+    """A crash leaves a turn open-ended too, so there must be a process old enough to have begun it."""
+    if not last_turn or text_of(last_turn[0]).startswith(MARK_START) or not _is_open_ended(last_turn[-1]):
+        return
+    if await asyncio.to_thread(_one_runs_since, last_turn[0]["info"]["time"]["created"] / 1000):
+        message = "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there."
+        raise Blocked(Cause.BUSY, message)

@@ -1,0 +1,100 @@
+"""An ACP agent's sessions. Each open one has a process, and so has each question about them."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+
+from runtimes.acp.agent import Agent, Refusal
+from runtimes.acp.keeper import Keeper, require_directory, split
+from runtimes.acp.session import AcpSession
+from runtimes.base import Blocked, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.process import end_leftovers
+from runtimes.program import Program
+
+
+def _keeper_for(agent: Agent) -> Keeper:
+    if (agent.hello.get("agentInfo") or {}).get("name") != "OpenCode":
+        return Keeper(agent)
+    from runtimes.acp.opencode.keeper import OpenCodeKeeper
+
+    return OpenCodeKeeper(agent)
+
+
+def _directory_for(reference: str) -> str:
+    """Some agents see only the sessions of the directory that they were started in."""
+    return require_directory(split(reference)[1] or "/")
+
+
+class AcpRuntime:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._unstored: dict[str, AcpSession] = {}  # made by `new`; an agent may keep nothing of them before a turn
+
+    def check_installed(self) -> None:
+        self._program.find()
+
+    async def list_sessions(self) -> list[ListedSession]:
+        async with self._asking(str(Path.cwd())) as keeper:
+            return sorted(await keeper.list_sessions(), key=lambda session: session.updated_at, reverse=True)
+
+    async def validate(self, reference: str) -> SessionInfo:
+        if reference in self._unstored:
+            return self._unstored[reference].info
+        async with self._asking(_directory_for(reference) if split(reference)[1] else str(Path.cwd())) as keeper:
+            return await keeper.validate(reference)
+
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        async with self._starting(directory) as keeper:
+            session = await keeper.new(like, as_of, directory)
+        if isinstance(session, str):
+            await keeper.agent.process.stop()
+            return session
+        self._unstored[session.info.reference] = session
+        return session.info.reference
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        if directory := split(reference)[1]:
+            check_directory(directory)  # before a program starts in it
+        if (session := self._unstored.pop(reference, None)) and not session.agent.process.ended:
+            return session
+        await end_leftovers(reference)
+        async with self._starting(_directory_for(reference), reference) as keeper:
+            return await keeper.open(reference, check_directory)
+
+    async def peek(self, reference: str, tag: str) -> Finding:
+        async with self._asking(_directory_for(reference)) as keeper:
+            return await keeper.peek(reference, tag)
+
+    async def probe(self, reference: str) -> None:
+        async with self._starting(_directory_for(reference)) as keeper:
+            pass
+        try:
+            with self._plainly(keeper.agent):
+                await keeper.probe(reference)
+        finally:
+            await keeper.agent.process.stop()
+
+    async def close(self) -> None:
+        await self._program.close()
+
+    @contextlib.asynccontextmanager
+    async def _starting(self, directory: str, session: str = "") -> AsyncIterator[Keeper]:
+        async with Agent.starting(self._program, directory, session) as agent:
+            with self._plainly(agent):
+                yield _keeper_for(agent)
+
+    @contextlib.asynccontextmanager
+    async def _asking(self, directory: str) -> AsyncIterator[Keeper]:
+        async with self._starting(directory) as keeper:
+            yield keeper
+        await keeper.agent.process.stop()
+
+    @contextlib.contextmanager
+    def _plainly(self, agent: Agent) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            problem = agent.problem_of(refusal)
+            raise Blocked(problem.cause, problem.message) from None
+        except (LookupError, TypeError, AttributeError) as error:
+            raise self._program.broken(f"its answer does not follow ACP ({error!r})") from None

@@ -1,0 +1,120 @@
+"""A Claude Code session's file. The SDK's reader leaves out compacted turns, other branches and the mode."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runtimes import transcript
+from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, Problem, mark
+from runtimes.claude import modes
+from runtimes.process import Json
+from runtimes.transcript import Link, text_of, time_of
+from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+
+ADVICE = Advice("Claude Code", "Run `claude auth login` on the agent's machine.")
+MADE_UP = "<synthetic>"  # the model of an error, and of the filler that follows a crash
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_FIRST_NOTE = re.compile(r"<system-reminder>This session was started from chat, for the model (\S+)\.<")
+
+
+def first_note(model: str | None) -> str:
+    """Claude stores nothing of a session until it has a message, and no model until that has a reply."""
+    which = f", for the model {model}" if model else ""
+    return f"<system-reminder>This session was started from chat{which}.</system-reminder>"
+
+
+def problem_of(kind: str | None, status: int | None, message: str) -> Problem:
+    return ADVICE.problem(cause_in(f"{kind} {status} {message}"), message)
+
+
+def _begins_turn(row: Json) -> bool:
+    return row.get("type") == "user" and "permissionMode" in row and not row.get("isSidechain")
+
+
+def _prompt_of(row: Json) -> str | None:
+    """None unless a person wrote it."""
+    by_claude = row.get("isMeta") or row.get("promptSource") == "system"
+    by_person = _begins_turn(row) and not by_claude and row.get("origin", {}).get("kind") in (None, "human")
+    return text_of(row["message"]) if by_person else None
+
+
+def _mode_set_by(row: Json) -> str | None:
+    if _begins_turn(row):
+        return str(row["permissionMode"])
+    return {"plan_mode": "plan", "plan_mode_exit": "default"}.get(row.get("attachment", {}).get("type"))
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    file: Path
+    directory: str  # where it began; later rows follow the shell's `cd`
+
+    @classmethod
+    def find(cls, reference: str) -> "Stored":
+        # Claude would start a new session for an empty reference, and try any other text as a title.
+        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        files = folder.glob(f"projects/*/{reference}.jsonl") if _UUID.fullmatch(reference) else ()
+        for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+            if directory := next((row["cwd"] for row in transcript.forwards(file) if "cwd" in row), None):
+                return cls(file, directory)
+        raise Blocked(Cause.SESSION, "Claude Code has no such session. `relay sessions` lists the ones it has.")
+
+    def mode(self, as_of: float = float("inf")) -> str:
+        """The last turn's, unless a person has since chosen a narrower one at the desk."""
+        chosen = None
+        for row in transcript.backwards(self.file):
+            if time_of(row) > as_of:
+                chosen = None
+            elif row.get("type") == "permission-mode":
+                chosen = chosen or row["permissionMode"]
+            elif last := _mode_set_by(row):
+                return min(last, chosen or last, key=modes.width)
+        message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
+        raise Blocked(Cause.PERMISSIONS, message)
+
+    def model(self) -> tuple[str | None, bool]:
+        """And whether Claude restores it by itself."""
+        for row in transcript.backwards(self.file):
+            if row.get("type") == "assistant" and row["message"]["model"] != MADE_UP:
+                return row["message"]["model"], True
+            if note := _FIRST_NOTE.match(_prompt_of(row) or ""):
+                return note[1], False
+        return None, True
+
+    def prompt_ids_from(self, offset: int) -> set[str]:
+        return {row["uuid"] for row in transcript.forwards(self.file, offset) if _prompt_of(row) is not None}
+
+    def links(self) -> Iterator[Link]:
+        for row in transcript.backwards(self.file):
+            if "uuid" in row and "parentUuid" in row:  # a compaction has no parent but a logical one
+                yield Link(row["uuid"], row["parentUuid"] or row.get("logicalParentUuid"), _prompt_of(row))
+
+    def look_up(self, tag: str) -> Finding:
+        if (start := transcript.first_line_with(self.file, mark(tag))) is None:
+            return NeverReceived()  # with CLAUDE_CODE_EAGER_FLUSH, a prompt is stored before the model is called
+        members: set[str] = set()
+        replies: list[Json] = []
+        for row in transcript.forwards(self.file, start):
+            if _begins_turn(row):
+                if not members and text_of(row["message"]).startswith(mark(tag)):
+                    members.add(row["uuid"])
+            elif (row.get("parentUuid") or row.get("logicalParentUuid")) in members:
+                members.add(row["uuid"])
+                replies += [row] * (row["type"] == "assistant")
+        if not members:
+            return Cut("The message is in the session's file, but no turn on it is.")
+        return _finding(replies)
+
+
+def _finding(replies: Sequence[Json]) -> Finished | Cut:
+    real = [row["message"] for row in replies if row["message"]["model"] != MADE_UP]
+    texts = [text_of(message) for message in real]
+    if replies and (last := replies[-1]).get("isApiErrorMessage"):
+        problem = problem_of(last.get("error"), last.get("apiErrorStatus"), text_of(last["message"]))
+        return Finished("failed", answer_of(texts), problem)
+    if real and real[-1].get("stop_reason") == "end_turn":
+        return Finished("completed", answer_of(texts))
+    calls = [block for message in real for block in message["content"] if block["type"] == "tool_use"]
+    return how_far([step_of(call["name"], call["input"]) for call in calls], texts)

@@ -1,0 +1,27 @@
+"""Claude Code's permission modes."""
+
+from runtimes.base import Blocked, Cause
+
+_BEYOND = ", except as its settings allow"
+_NARROWEST_FIRST = {
+    "plan": "read files but not change them (plan mode)",
+    "dontAsk": "read files, and do what its settings allow; never asks",
+    "default": f"read files; edits and commands need approval{_BEYOND}",
+    "acceptEdits": f"read files, and write in its directory; other commands need approval{_BEYOND}",
+    "auto": "do whatever Claude's own safety check lets through (auto mode)",
+    "bypassPermissions": "run any command and change any file, without asking",
+}
+
+
+def width(mode: str) -> int:
+    if mode not in _NARROWEST_FIRST:
+        raise Blocked(
+            Cause.PERMISSIONS,
+            f"The session's permission mode, `{mode}`, is not one that the relay knows. "
+            "Run one turn of it in a terminal, in another mode.",
+        )
+    return list(_NARROWEST_FIRST).index(mode)
+
+
+def describe(mode: str) -> str:
+    return list(_NARROWEST_FIRST.values())[width(mode)]

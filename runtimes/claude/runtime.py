@@ -1,0 +1,122 @@
+"""Claude Code's sessions. They are listed and checked from its files, and each open one has a process."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import TYPE_CHECKING
+
+from runtimes import turns
+from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, OpenSession, SessionInfo
+from runtimes.claude import history, holders, modes
+from runtimes.claude.history import Stored
+from runtimes.process import end_leftovers, is_leftover
+from runtimes.program import Program, load_module
+
+if TYPE_CHECKING:
+    from runtimes.claude.session import ClaudeSession
+
+_OLDEST = (2, 1, 248)
+_PROBE = ("--no-session-persistence", "--tools=", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
+
+
+async def _load_sdk() -> None:
+    try:
+        await load_module("claude_agent_sdk")
+    except ModuleNotFoundError:
+        raise Blocked(
+            Cause.PROGRAM,
+            "Claude Code needs the relay's extra `claude`. In the relay's Python environment, run: "
+            "`pip install 'agent-relay[claude]'`",
+        ) from None
+
+
+def _model_option(model: str | None) -> list[str]:
+    return [f"--model={model}"] if model else []
+
+
+class ClaudeRuntime:
+    def __init__(self, command: Sequence[str]) -> None:
+        self._program = Program("Claude Code", "claude", command, "npm install -g @anthropic-ai/claude-code")
+
+    def check_installed(self) -> None:
+        self._program.find()
+
+    async def list_sessions(self) -> list[ListedSession]:
+        await _load_sdk()
+        from claude_agent_sdk import list_sessions
+
+        return [
+            ListedSession(each.session_id, each.cwd, each.first_prompt or each.summary, each.last_modified / 1000)
+            for each in await asyncio.to_thread(list_sessions)
+            if each.cwd
+        ]
+
+    async def validate(self, reference: str) -> SessionInfo:
+        await self._check_program()
+        stored = await asyncio.to_thread(Stored.find, reference)
+        return SessionInfo(reference, stored.directory, modes.describe(await asyncio.to_thread(stored.mode)))
+
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        await self._check_program()
+        mode, model = "plan" if like else None, None  # `new` is the way out of a lost session: then start narrow
+        with contextlib.suppress(Blocked):
+            old = await asyncio.to_thread(Stored.find, like or "")
+            mode, (model, _) = await asyncio.to_thread(old.mode, as_of), await asyncio.to_thread(old.model)
+        reference = str(uuid.uuid4())
+        options = [f"--session-id={reference}", *([f"--permission-mode={mode}"] if mode else [])]
+        async with self._starting(options, SessionInfo(reference, directory, "")) as session:
+            await session.confirm(mode or session.mode)
+            await session.store(history.first_note(model))
+        await session.release()
+        return reference
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        stored = await asyncio.to_thread(Stored.find, reference)
+        check_directory(stored.directory)
+        await self._check_program()
+        for holder in await holders.of(self._program, reference):
+            # One whose relay died finishes its turn. After that, only a wake-up that nobody would hear keeps it.
+            if not (holder.pid and holder.status == "idle" and is_leftover(holder.pid, reference)):
+                raise holders.taken()
+        await end_leftovers(reference)
+        mode, (model, restored) = await asyncio.to_thread(stored.mode), await asyncio.to_thread(stored.model)
+        options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
+        async with self._starting(options, SessionInfo(reference, stored.directory, ""), stored) as session:
+            await session.confirm(mode)
+        return session
+
+    async def peek(self, reference: str, tag: str) -> Finding:
+        finding = await asyncio.to_thread(lambda: Stored.find(reference).look_up(tag))
+        return finding if isinstance(finding, Finished) else MayBeRunning()
+
+    async def probe(self, reference: str) -> None:
+        await self._check_program()
+        stored = await asyncio.to_thread(Stored.find, reference)
+        options = [*_PROBE, *_model_option((await asyncio.to_thread(stored.model))[0])]
+        async with self._starting(options, SessionInfo("", stored.directory, "")) as scratch:
+            pass
+        try:
+            await turns.probe(scratch)
+        finally:
+            await scratch.release()
+
+    async def close(self) -> None:
+        await self._program.close()
+
+    async def _check_program(self) -> None:
+        await asyncio.gather(_load_sdk(), self._program.require_version(_OLDEST, "take chat text as mere text"))
+
+    @contextlib.asynccontextmanager
+    async def _starting(
+        self, options: Sequence[str], info: SessionInfo, stored: Stored | None = None
+    ) -> AsyncIterator["ClaudeSession"]:
+        from runtimes.claude.session import ClaudeSession
+        from runtimes.claude.transport import ENVIRONMENT, OPTIONS
+
+        async with self._program.starting(
+            *OPTIONS, *options, directory=info.directory, environment=ENVIRONMENT, session=info.reference
+        ) as process:
+            session = ClaudeSession(process, info, self._program, stored)
+            await session.connect()
+            yield session

@@ -1,0 +1,136 @@
+"""A pi session's file."""
+
+import contextlib
+import json
+import secrets
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from runtimes import transcript
+from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, NeverReceived, mark
+from runtimes.process import Json
+from runtimes.transcript import Link, text_of, time_of
+from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+
+ADVICE = Advice("pi", "Run `/login` in pi on the agent's machine.")
+_SETTINGS = ("model_change", "thinking_level_change")
+
+
+def prompt_of(entry: Json) -> str | None:
+    message = entry.get("message", {})
+    return text_of(message) if message.get("role") == "user" else None
+
+
+def result_of(replies: Sequence[Json]) -> Finished:
+    last = replies[-1] if replies else {}
+    # What a failed try had said is said again by the next.
+    answer = answer_of([text_of(each) for each in replies if each is last or each.get("stopReason") != "error"])
+    if last.get("stopReason") == "error":
+        error = last.get("errorMessage", "")
+        return Finished("failed", answer, ADVICE.problem(cause_in(error), error))
+    return Finished("interrupted" if last.get("stopReason") == "aborted" else "completed", answer)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    settings: list[Json]  # the entries that chose the model and how hard it thinks
+    tools: list[Json] | None  # as declared to the model; None leaves the choice to pi
+
+    @property
+    def tool_names(self) -> list[str] | None:
+        return None if self.tools is None else sorted(tool["name"] for tool in self.tools)
+
+    @property
+    def model_options(self) -> list[str]:
+        chosen = [entry for entry in self.settings if entry["type"] == "model_change"]
+        return [part for entry in chosen for part in ("--provider", entry["provider"], "--model", entry["modelId"])]
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    file: Path
+    id: str
+    directory: str
+
+    @classmethod
+    def read(cls, file: Path) -> "Stored | None":
+        with contextlib.suppress(Blocked, KeyError):
+            header = next(transcript.forwards(file), {})
+            if header["type"] == "session":
+                return cls(file, header["id"], header["cwd"])
+        return None
+
+    @classmethod
+    def create(cls, folder: Path, directory: str, setup: Setup) -> "Stored":
+        """pi stores nothing before a turn, so this writes the beginning, in pi's documented format."""
+        now = datetime.now(UTC)
+        stamp, reference = now.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str(uuid.uuid4())
+        entries = [{"type": "session", "version": 3, "id": reference, "timestamp": stamp, "cwd": directory}]
+        tools = {"role": "system", "content": "", "toolsAdded": setup.tools, "timestamp": int(now.timestamp() * 1000)}
+        parent = None
+        for entry in setup.settings + [{"type": "message", "message": tools}] * (setup.tools is not None):
+            entries.append(entry | {"id": (own := secrets.token_hex(4)), "parentId": parent, "timestamp": stamp})
+            parent = own
+        folder.mkdir(parents=True, exist_ok=True)
+        file = folder / f"{stamp.replace(':', '-').replace('.', '-')}_{reference}.jsonl"
+        file.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+        return cls(file, reference, directory)
+
+    @property
+    def first_prompt(self) -> str:
+        return next(filter(None, map(prompt_of, transcript.forwards(self.file))), "")
+
+    def setup(self, as_of: float = float("inf")) -> Setup:
+        settings: dict[str, Json] = {}
+        tools: dict[str, Json] | None = None
+        for entry in reversed(list(self._branch(as_of))):
+            if entry["type"] in _SETTINGS:
+                settings[entry["type"]] = entry
+            elif (message := entry.get("message", {})).get("role") == "system":
+                removed = {tool["name"] for tool in message.get("toolsRemoved", ())}
+                tools = {name: tool for name, tool in (tools or {}).items() if name not in removed}
+                tools |= {tool["name"]: tool for tool in message.get("toolsAdded", ())}
+        return Setup(list(settings.values()), None if tools is None else list(tools.values()))
+
+    def _branch(self, as_of: float) -> Iterator[Json]:
+        """From the newest entry to the root, as pi resumes it."""
+        wanted = ""
+        for entry in transcript.backwards(self.file):
+            if "parentId" in entry and (entry["id"] == wanted or (wanted == "" and time_of(entry) <= as_of)):
+                wanted = entry["parentId"]
+                yield entry
+
+    def last_typed_at(self) -> float:
+        """When a person last prompted it at the desk, or 0."""
+        for entry in transcript.backwards(self.file):
+            if (prompt := prompt_of(entry)) is not None and not prompt.startswith(MARK_START):
+                return time_of(entry)
+        return 0
+
+    def links(self) -> Iterator[Link]:
+        entries = (entry for entry in transcript.backwards(self.file) if "parentId" in entry)
+        return (Link(entry["id"], entry["parentId"], prompt_of(entry)) for entry in entries)
+
+    def look_up(self, tag: str) -> Finding:
+        if (start := transcript.first_line_with(self.file, mark(tag))) is None:
+            return NeverReceived()  # pi stores a prompt before it calls the model
+        replies, tip = [], None
+        for entry in transcript.forwards(self.file, start):
+            if tip and entry.get("parentId") != tip:
+                continue  # another process's
+            if tip and prompt_of(entry) is not None:
+                break
+            tip = entry.get("id")
+            if entry.get("message", {}).get("role") == "assistant":
+                replies.append(entry["message"])
+        if replies and replies[-1].get("stopReason") in ("stop", "length", "error"):
+            return result_of(replies)
+        return _cut(replies)
+
+
+def _cut(replies: Sequence[Json]) -> Cut:
+    calls = [block for reply in replies for block in reply["content"] if block["type"] == "toolCall"]
+    return how_far([step_of(call["name"], call["arguments"]) for call in calls], [text_of(each) for each in replies])

@@ -1,0 +1,109 @@
+"""pi's sessions. They are listed and checked from its files, and each open one has a process."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from runtimes import turns
+from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, OpenSession, SessionInfo
+from runtimes.pi import terminals
+from runtimes.pi.folder import Folder
+from runtimes.pi.history import Setup, Stored
+from runtimes.pi.session import PiSession
+from runtimes.process import end_leftovers
+from runtimes.program import Program
+
+_OLDEST = (0, 80, 4)
+_INSTALL = "npm install -g @earendil-works/pi-coding-agent"
+_READING = ("find", "grep", "ls", "read")
+_WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
+
+
+def _describe(tools: list[str] | None) -> str:
+    if tools is None or {"bash", "powershell"} & set(tools):
+        return "run any command and change any file, without asking"
+    if set(tools) <= set(_READING):
+        return "read files but not change them" if tools else "use no tools"
+    return f"use the tools {', '.join(tools)}, without asking"
+
+
+class PiRuntime:
+    def __init__(self, command: Sequence[str]) -> None:
+        self._program, self._folder = Program("pi", "pi", command, _INSTALL), Folder(command)
+
+    def check_installed(self) -> None:
+        self._program.find()
+
+    async def list_sessions(self) -> list[ListedSession]:
+        def read() -> list[ListedSession]:
+            return [
+                ListedSession(each.id, each.directory, each.first_prompt, each.file.stat().st_mtime)
+                for each in self._folder.sessions()
+            ]
+
+        return sorted(await asyncio.to_thread(read), key=lambda session: session.updated_at, reverse=True)
+
+    async def validate(self, reference: str) -> SessionInfo:
+        await self._check_version()
+        stored = await self._find(reference)
+        self._folder.check_trust(stored.directory)
+        return await self._info(stored)
+
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        await self._check_version()
+        self._folder.check_trust(directory)
+        setup = Setup([], None)
+        if like:  # `new` is the way out of a lost session: then start narrow
+            setup = Setup([], [{"name": name, "description": "", "parameters": {}} for name in _READING])
+            with contextlib.suppress(Blocked):
+                setup = await asyncio.to_thread((await self._find(like)).setup, as_of)
+        return (await asyncio.to_thread(Stored.create, self._folder.place_for(directory), directory, setup)).id
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        stored = await self._find(reference)
+        check_directory(stored.directory)
+        self._folder.check_trust(stored.directory)
+        await asyncio.to_thread(terminals.check_free, self._folder, stored)
+        await self._check_version()
+        await end_leftovers(reference)
+        options = ["--mode", "rpc", "--session", str(stored.file)]
+        async with self._program.starting(*options, directory=stored.directory, session=reference) as process:
+            session = PiSession(process, await self._info(stored), self._folder, stored)
+            state = (await session.call("get_state")).get("data", {})
+            if (state.get("sessionId"), Path(state.get("sessionFile", ""))) != (reference, stored.file):
+                raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
+        return session
+
+    async def peek(self, reference: str, tag: str) -> Finding:
+        finding = await asyncio.to_thread((await self._find(reference)).look_up, tag)
+        return finding if isinstance(finding, Finished) and not finding.problem else MayBeRunning()
+
+    async def probe(self, reference: str) -> None:
+        stored = await self._find(reference)
+        options = [
+            "--mode",
+            "rpc",
+            "--no-session",
+            "--no-tools",
+            *(await asyncio.to_thread(stored.setup)).model_options,
+        ]
+        async with self._program.starting(*options, directory=stored.directory) as process:
+            scratch = PiSession(process, SessionInfo("", "", ""), self._folder, stored)
+        try:
+            await turns.probe(scratch)
+        finally:
+            await scratch.release()
+
+    async def close(self) -> None:
+        await self._program.close()
+
+    async def _check_version(self) -> None:
+        await self._program.require_version(_OLDEST, "tell when a turn has settled (on Node 20, npm picks an old one)")
+
+    async def _find(self, reference: str) -> Stored:
+        return await asyncio.to_thread(self._folder.find, reference)
+
+    async def _info(self, stored: Stored) -> SessionInfo:
+        tools = (await asyncio.to_thread(stored.setup)).tool_names
+        return SessionInfo(stored.id, stored.directory, _describe(tools), _WARNING)

@@ -1,0 +1,85 @@
+"""What the adapters make of a turn in the same way: its answer, its failure, and how far it got."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Cut, Event, OpenSession, Problem, Retrying
+
+_BRIEF_CHARS = 200
+_MOST_STEPS = 10
+_PROBE_SECONDS = 60
+_SIGNS = {
+    Cause.CONTEXT: r"prompt is too long|context.?(window|length|overflow)",
+    Cause.LOGIN: r"\b401\b|authentication|unauthorized|api.?key|log ?in\b",
+    Cause.USAGE_LIMIT: r"\b(402|429)\b|rate.?limit|usage.?limit|quota|billing|too many requests",
+    Cause.PROVIDER: r"\b5\d\d\b|overloaded|server.error|connect|timed out|fetch failed",
+}
+
+
+def cause_in(error: str) -> Cause:
+    """For agents that pass on a provider's error as text."""
+    return next((cause for cause, sign in _SIGNS.items() if re.search(sign, error, re.IGNORECASE)), Cause.OTHER)
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    title: str
+    to_log_in: str
+    on_overflow: str = "Ask again; if that fails too, the session needs compacting or replacing."
+
+    def problem(self, cause: Cause, message: str) -> Problem:
+        advice = {
+            Cause.LOGIN: self.to_log_in,
+            Cause.USAGE_LIMIT: "Wait for the limit to reset, or raise it.",
+            Cause.CONTEXT: self.on_overflow,
+            Cause.PROVIDER: "Try again once the model's provider can be reached.",
+        }.get(cause, f"Try again; if it keeps failing, check that {self.title} works in a terminal.")
+        said = message.strip().rstrip(".")[:500] or "no reason was given"
+        return Problem(cause, f"{self.title} says: {said}. {advice}")
+
+
+def answer_of(texts: Sequence[str]) -> str:
+    """Given what was said between tool calls. Models often answer, call one more tool, and close with "Done"."""
+    *earlier, closing = [text for text in texts if text.strip()] or [""]
+    if not earlier or len(closing) > _BRIEF_CHARS:
+        return closing
+    substance = next((text for text in reversed(earlier) if len(text) > _BRIEF_CHARS), earlier[-1])
+    return f"{substance}\n\n{closing}" if len(substance) > len(closing) else closing
+
+
+def step_of(tool: str, arguments: object) -> str:
+    given = arguments if isinstance(arguments, dict) else {}
+    if command := given.get("command"):
+        return f"Asked to run: {str(command)[:200]}"
+    path = given.get("file_path") or given.get("filePath") or given.get("path") or ""
+    return f"Called: {tool} {path}".strip()
+
+
+def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
+    earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
+    said = [f"Last said: {text[:500]}" for text in texts if text.strip()]
+    return Cut("\n".join(["The agent received the message.", *earlier, *steps[-_MOST_STEPS:], *said[-1:]]))
+
+
+async def probe(scratch: OpenSession) -> None:
+    """Raise `Blocked` unless the model answers a session that will be thrown away."""
+    retried: list[Problem] = []
+    give_up = asyncio.Event()
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Retrying):
+            retried.append(event.problem)
+            give_up.set()
+
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            result = await scratch.turn("Use no tools. Reply with OK.", "probe", hear, give_up)
+    except TimeoutError:
+        raise Blocked(Cause.PROVIDER, "The model did not answer.") from None
+    if result.status == "interrupted" and retried:  # whatever the reason, the account is not shown to work
+        cause = retried[0].cause
+        raise Blocked(cause if cause in ACCOUNT_CAUSES else Cause.PROVIDER, retried[0].message)
+    if result.problem and result.problem.cause in (*ACCOUNT_CAUSES, Cause.PROVIDER):
+        raise Blocked(result.problem.cause, result.problem.message)

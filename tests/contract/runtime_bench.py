@@ -1,0 +1,74 @@
+"""A runtime's adapter in this process, on its real program, with one session made at the desk."""
+
+import asyncio
+import contextlib
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from relay import adapters
+from runtimes.base import Alive
+from tests.support.desks import DESKS
+from tests.support.model import Model
+from tests.support.processes import running
+
+UNTESTED_PRESETS = {"gemini", "grok", "codebuddy"}
+RUNTIMES = [
+    pytest.param(name, marks=() if name == "codex" else pytest.mark.slow)
+    for name in adapters.installed(adapters.RUNTIMES)
+    if name not in UNTESTED_PRESETS
+]
+
+
+@dataclass
+class Bench:
+    runtime: object
+    desk: object
+    model: Model
+    reference: str
+
+    async def open(self, reference=None):
+        return await self.runtime.open(reference or self.reference, lambda directory: None)
+
+    def heard(self):
+        """The history that the model was last given, without the marks that adapters add."""
+        return [text.rpartition("]\n")[2] for text in self.model.requests[-1].said]
+
+    @property
+    def last_request(self):
+        return json.dumps(self.model.requests[-1].body)
+
+    def running(self, *command):
+        return running(self.desk.home, *command)
+
+    def use_command(self, *command):
+        adapter = adapters.load(adapters.RUNTIMES, self.desk.name)
+        self.runtime = adapter.create(adapter.settings(**({"command": list(map(str, command))} if command else {})))
+
+
+def run(session, prompt, tag=None, interrupt=None, events=None):
+    def emit(event):
+        if events is not None and not isinstance(event, Alive):
+            events.append(event)
+
+    return asyncio.create_task(session.turn(prompt, tag or os.urandom(6).hex(), emit, interrupt or asyncio.Event()))
+
+
+@contextlib.asynccontextmanager
+async def open_bench(name, root, monkeypatch):
+    async with Model() as model:
+        desk = DESKS[name](root, model)
+        for variable in list(os.environ):
+            if not variable.startswith("PYTEST"):
+                monkeypatch.delenv(variable)
+        for variable, value in desk.env.items():
+            monkeypatch.setenv(variable, value)
+        monkeypatch.chdir(root)
+        bench = Bench(None, desk, model, await desk.exec("the first prompt"))
+        bench.use_command()
+        try:
+            yield bench
+        finally:
+            await bench.runtime.close()

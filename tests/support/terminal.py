@@ -1,0 +1,60 @@
+"""An agent's terminal program, in a pseudo-terminal."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import pty
+import re
+import struct
+import termios
+
+from tests.support.loopback import until
+
+_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|.)|\s")
+
+
+class Terminal:
+    def __init__(self, process, screen):
+        self.process, self._screen, self._written = process, screen, b""
+        asyncio.get_running_loop().add_reader(screen, self._read)
+
+    def _read(self):
+        try:
+            self._written += os.read(self._screen, 2**16)
+        except OSError:  # the program has exited
+            asyncio.get_running_loop().remove_reader(self._screen)
+
+    def has_shown(self, words):
+        """Spaces are left out, since programs move the cursor instead of writing them."""
+        return _ESCAPES.sub("", words) in _ESCAPES.sub("", self._written.decode(errors="replace"))
+
+    async def shows(self, words):
+        await until(lambda: self.has_shown(words), what=f"{words!r} on the screen")
+
+    def press(self, keys):
+        os.write(self._screen, keys.encode())
+
+    async def enter(self, text):
+        self.press(text)
+        await self.shows(text)  # or the Enter would count as pasted
+        self.press("\r")
+
+
+@contextlib.asynccontextmanager
+async def open_terminal(*command, cwd, env):
+    screen, device = pty.openpty()
+    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+    process = await asyncio.create_subprocess_exec(
+        *command, cwd=cwd, env=env | {"TERM": "xterm-256color"}, start_new_session=True, **streams
+    )
+    os.close(device)
+    try:
+        yield Terminal(process, screen)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.terminate()
+        await process.wait()
+        asyncio.get_running_loop().remove_reader(screen)
+        os.close(screen)

@@ -159,14 +159,14 @@ class AgentProcess:
         await (self.kill() if in_a_row > _MOST_STRAY_LINES else self.stop())
 
     async def output(self) -> str:
-        """All that a short command prints."""
+        """All that a short command prints. An old pi prints its version as an error."""
         self._stdin.close()
         printed = b""
         while len(printed) < 2**20 and (chunk := await self._stdout.read(2**16)):
             printed += chunk
         if len(printed) < 2**20 and await self._process.wait():
             raise self.loss()
-        return printed.decode(errors="replace")
+        return (printed or self._stderr_tail).decode(errors="replace")
 
     async def stop(self) -> None:
         """Let it exit by itself, then end whatever is left of it."""
@@ -205,10 +205,11 @@ class AgentProcess:
         return line and f", after printing {line!r}, which is not its protocol"
 
     def loss(self) -> AgentLost:
-        said = " ".join(self._stderr_tail.decode(errors="replace").strip().splitlines()[-3:])
+        lines = map(str.strip, self._stderr_tail.decode(errors="replace").splitlines())
+        said = " ".join([line for line in lines if line and not line.startswith("at ")][-3:])[-500:]  # no stack frames
         how = f"its process ended with exit status {self._process.returncode}{self.stray_output}"
         return AgentLost(f"{how}: {said}" if said else how)
 
     async def _keep_stderr_tail(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):
-            self._stderr_tail = (self._stderr_tail + chunk)[-500:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-4000:]

@@ -30,6 +30,7 @@ _ASK_AGAIN_SECONDS = 0.25
 class Turn:
     tag: str
     emit: Callable[[Event], None]
+    interrupt: asyncio.Event
     output_lost: bool = False
 
 
@@ -67,7 +68,7 @@ class ProcessSession(ABC):
         if interrupt.is_set():
             return Finished("interrupted")
         spared = await self._process.left_running()
-        turn = self._turn = Turn(tag, emit)
+        turn = self._turn = Turn(tag, emit, interrupt)
         stopper = asyncio.create_task(self._stop_on(interrupt))
         # The mark is how the turn is found again, and behind it a `/` begins no command.
         marked = prompt if prompt.startswith(mark(tag)) else f"{mark(tag)}\n{prompt}"

@@ -40,10 +40,6 @@ class Setup:
     tools: list[Json] | None  # as declared to the model; None leaves the choice to pi
 
     @property
-    def tool_names(self) -> list[str] | None:
-        return None if self.tools is None else sorted(tool["name"] for tool in self.tools)
-
-    @property
     def model_options(self) -> list[str]:
         chosen = [entry for entry in self.settings if entry["type"] == "model_change"]
         return [part for entry in chosen for part in ("--provider", entry["provider"], "--model", entry["modelId"])]

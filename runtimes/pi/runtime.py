@@ -20,8 +20,18 @@ _READING = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
 
 
+def _limit_of(setup: Setup) -> list[str] | None:
+    """The only tools that the session may use. With a shell among them there is no limit."""
+    names = sorted(tool["name"] for tool in setup.tools or ())
+    return None if setup.tools is None or {"bash", "powershell"} & set(names) else names
+
+
+def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
+    return SessionInfo(stored.id, stored.directory, _describe(tools), _WARNING)
+
+
 def _describe(tools: list[str] | None) -> str:
-    if tools is None or {"bash", "powershell"} & set(tools):
+    if tools is None:
         return "run any command and change any file, without asking"
     if set(tools) <= set(_READING):
         return "read files but not change them" if tools else "use no tools"
@@ -48,7 +58,7 @@ class PiRuntime:
         await self._check_version()
         stored = await self._find(reference)
         self._folder.check_trust(stored.directory)
-        return await self._info(stored)
+        return _info(stored, _limit_of(await asyncio.to_thread(stored.setup)))
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_version()
@@ -68,8 +78,10 @@ class PiRuntime:
         await self._check_version()
         await end_leftovers(reference)
         options = ["--mode", "rpc", "--session", str(stored.file)]
+        if (tools := _limit_of(await asyncio.to_thread(stored.setup))) is not None:
+            options += ["--tools", ",".join(tools)] if tools else ["--no-tools"]  # or pi adds every extension's
         async with self._program.starting(*options, directory=stored.directory, session=reference) as process:
-            session = PiSession(process, await self._info(stored), self._folder, stored)
+            session = PiSession(process, _info(stored, tools), self._folder, stored)
             state = (await session.call("get_state")).get("data", {})
             if (state.get("sessionId"), Path(state.get("sessionFile", ""))) != (reference, stored.file):
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
@@ -103,7 +115,3 @@ class PiRuntime:
 
     async def _find(self, reference: str) -> Stored:
         return await asyncio.to_thread(self._folder.find, reference)
-
-    async def _info(self, stored: Stored) -> SessionInfo:
-        tools = (await asyncio.to_thread(stored.setup)).tool_names
-        return SessionInfo(stored.id, stored.directory, _describe(tools), _WARNING)

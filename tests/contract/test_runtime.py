@@ -151,12 +151,12 @@ async def test_text_that_a_terminal_would_act_on_reaches_the_model_as_words(benc
 async def test_the_users_instructions_and_skills_reach_the_model(bench):
     (bench.desk.project / bench.desk.INSTRUCTIONS).write_text("Always mention the heron.")
     (skill := bench.desk.folder / "skills" / "stripes").mkdir(parents=True)
-    (skill / "SKILL.md").write_text("---\nname: stripes\ndescription: Counts a zebra's stripes\n---\nCount.")
+    (skill / "SKILL.md").write_text("---\nname: stripes\ndescription: Counts the stripes of zebras\n---\nCount.")
 
     await run(await bench.open(await bench.runtime.new(None, time.time(), str(bench.desk.project))), "hello")
 
     assert "Always mention the heron." in bench.last_request
-    assert "Counts a zebra's stripes" in bench.last_request
+    assert "Counts the stripes of zebras" in bench.last_request
 
 
 @pytest.mark.parametrize(("status", "cause"), [(429, Cause.USAGE_LIMIT), (500, Cause.PROVIDER)])

@@ -1,13 +1,14 @@
 import pytest
 
 from tests.drill import Drill, Score, score
+from tests.support.desks import DESKS
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("platform", ["slack", "discord"])
-async def test_the_short_drill(rig, platform):
-    drill = Drill(rig, platform, seed=1)
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(("platform", "runtime"), [("discord", "codex"), *(("slack", name) for name in DESKS)])
+async def test_the_short_drill(rig, platform, runtime):
+    drill = Drill(rig, platform, seed=1, runtime=runtime)
     result = await drill.run(messages=100, kills=20)
 
     assert result.clean, result

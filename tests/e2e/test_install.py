@@ -35,3 +35,5 @@ async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
 
     assert await (await rig.slack.mention("installed?")).reply() == "echo: installed?"
     assert (await rig.console.request("/page/app.js")).status == 200
+    rig.install("claude")
+    assert "pip install 'agent-relay[claude]'" in (await rig.run("attach", "room:x", "--runtime=claude", "--last")).err

@@ -83,7 +83,8 @@ class Claude(Desk):
         self.configure(permissions={"allow": ["Bash"], "defaultMode": "default"})
 
     def configure(self, **settings):
-        write_json(self.folder / "settings.json", settings)
+        # Or the terminal opens with an offer of auto mode.
+        write_json(self.folder / "settings.json", {"disableAutoMode": "disable"} | settings)
 
     def file(self, reference):
         (file,) = self.folder.glob(f"projects/*/{reference}.jsonl")

@@ -86,7 +86,7 @@ class Rig:
         """Give the relay the tokens of these services alone. The first is the default."""
         self.chats, self.chat = chats, chats[0] if chats else None
         self.env = {name: value for desk in self._desks for name, value in desk.env.items()}
-        self.env["PATH"] = ":".join(desk.env["PATH"] for desk in self._desks)
+        self.env["PATH"] = ":".join([*(desk.env["PATH"].partition(":")[0] for desk in self._desks), "/usr/bin:/bin"])
         self.env |= {name: value for chat in chats for name, value in chat.secrets.items()}
         return self.chat
 

@@ -33,6 +33,12 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(file):
         ("port = 1", "The nearest real key is `web.port`."),
         ("[runtimes.codex]\ncomand = []", "The nearest real key is `runtimes.codex.command`."),
         ('[runtimes.codex]\ncommand = "codex"', "`runtimes.codex.command` is wrong: write a list"),
+        ("[runtimes.claud]", "The nearest real key is `runtimes.claude`."),
+        ('[runtimes.mine]\ncommand = ["mine"]', 'add `protocol = "acp"` to its table'),
+        ('[runtimes.mine]\nprotocol = "acp"', "`runtimes.mine.command` is wrong: it is missing"),
+        ('[runtimes."my agent"]\nprotocol = "acp"', "cannot name a runtime"),
+        ('[runtimes.opencode]\nprotocol = "rpc"', "`runtimes.opencode.protocol` is wrong"),
+        ("[queue]\nmax_processes = 0", "`queue.max_processes` is wrong"),
         ('[slack]\nbot_token = "xoxb-pasted"', "Tokens go in the environment"),
         ('[slack]\napi_url = "http://slack.example/xoxb-pasted"', "plain HTTP goes only to loopback"),
         ("[queue]\nrelease_after = 10", "`queue.release_after` is wrong: write a duration with its unit"),
@@ -48,6 +54,16 @@ def test_a_wrong_config_names_the_cause_and_the_fix(file, written, message):
         config.load(file)
     assert message in str(error.value)
     assert "xoxb-pasted" not in str(error.value)
+
+
+def test_an_acp_agent_is_one_table_and_a_preset_needs_none(file):
+    file.write_text('[runtimes.json]\nprotocol = "acp"\ncommand = ["mine"]\n[runtimes.opencode]\nprotocol = "acp"')
+    commands = {name: " ".join(table.command) for name, table in config.load(file).runtimes.items()}
+    assert commands == {
+        **{name: name for name in ("codex", "claude", "pi")},
+        "opencode": "opencode acp", "gemini": "gemini --acp", "grok": "grok agent stdio",
+        "codebuddy": "codebuddy --acp", "json": "mine",
+    }
 
 
 def test_a_named_config_must_exist_but_the_default_need_not(file):

@@ -29,10 +29,12 @@ class OpenCodeSession(AcpSession):
             result = await super()._run(turn, prompt)
         finally:
             watcher.cancel()
-        # Over ACP, every failure of the model has the same code.
-        if result.problem and isinstance(stored := await self._in_history(turn.tag), Finished):
+        if not (result.problem or turn.interrupt.is_set()):
+            return result
+        # Over ACP every failure of the model has the same code, and a turn cancelled between tries has "ended".
+        if isinstance(stored := await self._in_history(turn.tag), Finished):
             return stored
-        return result
+        return result if result.problem else Finished("interrupted", result.answer)
 
     async def _in_history(self, tag: str) -> Finding:
         return await self._history.look_up(tag)

@@ -12,6 +12,12 @@ def hide(value: str, kind: str) -> None:
         _hidden[value] = f"[{kind}]"
 
 
+def hide_session(reference: str) -> None:
+    """A reference may be an id with more behind an `@`, and an agent's errors name the id alone."""
+    for form in (reference, reference.partition("@")[0]):
+        hide(form, "session")
+
+
 def redact(text: str) -> str:
     for value, mask in list(_hidden.items()):
         text = text.replace(value, mask)

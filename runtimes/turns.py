@@ -5,7 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runtimes.base import ACCOUNT_CAUSES, Blocked, Cause, Cut, Event, OpenSession, Problem, Retrying
+from runtimes.base import (
+    ACCOUNT_CAUSES,
+    MARK_START,
+    Blocked,
+    Cause,
+    Cut,
+    Event,
+    NeverReceived,
+    OpenSession,
+    Problem,
+    Retrying,
+)
 
 _BRIEF_CHARS = 200
 _MOST_STEPS = 10
@@ -61,6 +72,13 @@ def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
     said = [f"Last said: {text[:500]}" for text in texts if text.strip()]
     return Cut("\n".join(["The agent received the message.", *earlier, *steps[-_MOST_STEPS:], *said[-1:]]))
+
+
+def absent_after(last_prompt: str | None) -> NeverReceived | Cut:
+    """For a mark that is not in the history, where an extension may rewrite a prompt before it is stored."""
+    if last_prompt is None or MARK_START in last_prompt:
+        return NeverReceived()
+    return Cut("The message is not in the session's history, unless an extension rewrote it into the last prompt.")
 
 
 async def probe(scratch: OpenSession) -> None:

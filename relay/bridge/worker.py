@@ -13,7 +13,7 @@ from relay.bridge.job import Job
 from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing, Turn
 from relay.protocol import Assignment, Created, Hub, Interrupt, Lease, Outcome, Paused, Poll, Returned
-from relay.redact import hide
+from relay.redact import hide_session
 from runtimes.base import ACCOUNT_CAUSES, AgentLost, Blocked, Cause, Cut, Problem
 
 log = structlog.get_logger()
@@ -81,7 +81,7 @@ class Bridge:
     async def _work(self, job: Job) -> None:
         structlog.contextvars.bind_contextvars(command=job.assignment.command)
         for reference in filter(None, (job.spec.reference, job.spec.like)):
-            hide(reference, "session")
+            hide_session(reference)
         try:
             outcome = await (recovery.settle(job, self._sessions) if job.sent else self._attempt(job))
         except Blocked as blocked:
@@ -127,6 +127,6 @@ class Bridge:
         assert job.spec.like
         self._sessions.workspace.check(job.spec.directory, job.spec.directory)
         reference = await self._sessions.runtime(job.spec).new(job.spec.like, job.spec.like_at, job.spec.directory)
-        hide(reference, "session")
+        hide_session(reference)
         await job.report(Created(reference))
         job.spec = replace(job.spec, reference=reference)

@@ -92,6 +92,8 @@ class Keeper:
         unvouched = replaying and not (session.replay.turns or self.agent.can("list"))
         if unvouched or choices.stated.get("sessionId", session.id) != session.id:
             raise self.no_such_session(": it opened an empty one instead")
+        if choices.current("mode") == "plan":
+            session.replay.mode = None  # whatever else it was in, this is no wider
         await choices.restore_mode(self.agent, session.id, session.replay.mode)
         return session, choices
 

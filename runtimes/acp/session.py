@@ -1,5 +1,7 @@
 """A session that one ACP agent's process has open, as far as the protocol alone can tell of it."""
 
+import asyncio
+
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.choices import Choices
 from runtimes.acp.updates import Heard, Replay
@@ -8,18 +10,25 @@ from runtimes.process import Json
 from runtimes.session import ProcessSession, Turn
 from runtimes.turns import answer_of, how_far
 
+_REPLAY_PAUSE_SECONDS = 0.2
+
 
 class AcpSession(ProcessSession):
     def __init__(self, agent: Agent, info: SessionInfo, session_id: str) -> None:
         super().__init__(agent.process, info)
         self.agent, self.id = agent, session_id
-        self.replay = Replay()
+        self.replay, self._updates = Replay(), 0
         self._heard: Heard | Replay = self.replay
         agent.on_update, agent.on_event = self._hear, self._emit
 
     async def load(self, *, replaying: bool) -> Choices:
         method = "session/load" if replaying else "session/resume"
-        return Choices(await self.agent.call(method, sessionId=self.id, cwd=self.info.directory, mcpServers=[]))
+        stated = await self.agent.call(method, sessionId=self.id, cwd=self.info.directory, mcpServers=[])
+        # A replay should end before that answer. One that went on would pass for the next turn's words.
+        counted = -1
+        while replaying and counted < (counted := self._updates):
+            await asyncio.sleep(_REPLAY_PAUSE_SECONDS)
+        return Choices(stated)
 
     async def ready(self) -> None:
         """ACP has no way to ask."""
@@ -50,5 +59,6 @@ class AcpSession(ProcessSession):
 
     def _hear(self, session: str, update: Json) -> None:
         if session == self.id:
+            self._updates += 1
             self._heard.add(update)
         self._emit(Alive())

@@ -15,7 +15,8 @@ _FOLLOW_UP_SECONDS = 5  # between a task's end and the turn that it starts
 class Background:
     def __init__(self) -> None:
         self.tasks: list[str] = []
-        self._wake_ups = 0
+        self.wake_ups = 0
+        self._scheduling: set[str] = set()
         self._task_ended_at = -float("inf")
         self._began_call: dict[str, Turn] = {}
         self._began_task: dict[str, Turn] = {}
@@ -24,7 +25,7 @@ class Background:
 
     @property
     def pending(self) -> bool:
-        return bool(self.tasks or self._wake_ups) or time.monotonic() - self._task_ended_at < _FOLLOW_UP_SECONDS
+        return bool(self.tasks or self.wake_ups) or time.monotonic() - self._task_ended_at < _FOLLOW_UP_SECONDS
 
     def begun_by(self, turn: Turn) -> list[str]:
         return [task for task in self.tasks if self._began_task.get(task) is turn]
@@ -33,10 +34,14 @@ class Background:
         # A sub-agent in the background goes on calling tools during other turns.
         self._began_call[call_id] = self._began_call.get(parent_call or "", turn)
         if tool in _SCHEDULERS:
-            self._scheduled, self._wake_ups = turn, self._wake_ups + 1
+            self._scheduling.add(call_id)
+
+    def note_success(self, call_id: str) -> None:
+        if call_id in self._scheduling:
+            self._scheduled, self.wake_ups = self._began_call[call_id], self.wake_ups + 1
 
     def note_stop(self, report: Mapping[str, Any]) -> None:
-        self._wake_ups = len(report.get("session_crons", ()))
+        self.wake_ups = len(report.get("session_crons", ()))
 
     def note_event(self, subtype: str, event: Json) -> None:
         if subtype == "background_tasks_changed":
@@ -50,7 +55,7 @@ class Background:
     def cause_of_own_turn(self) -> Turn | None:
         """The best guess at its start. Only its result says for sure."""
         with contextlib.suppress(LookupError):
-            return self._began_task[(self._ended_tasks or self.tasks * (not self._wake_ups))[0]]
+            return self._began_task[(self._ended_tasks or self.tasks * (not self.wake_ups))[0]]
         return self._scheduled
 
     def note_turn_start(self) -> None:

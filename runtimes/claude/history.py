@@ -40,12 +40,6 @@ def _prompt_of(row: Json) -> str | None:
     return text_of(row["message"]) if by_person else None
 
 
-def _mode_set_by(row: Json) -> str | None:
-    if _begins_turn(row):
-        return str(row["permissionMode"])
-    return {"plan_mode": "plan", "plan_mode_exit": "default"}.get(row.get("attachment", {}).get("type"))
-
-
 @dataclass(frozen=True, slots=True)
 class Stored:
     file: Path
@@ -63,14 +57,21 @@ class Stored:
 
     def mode(self, as_of: float = float("inf")) -> str:
         """The last turn's, unless a person has since chosen a narrower one at the desk."""
-        chosen = None
+        chosen, left_plan = None, False
         for row in transcript.backwards(self.file):
+            note = row.get("attachment", {}).get("type")
             if time_of(row) > as_of:
                 chosen = None
             elif row.get("type") == "permission-mode":
                 chosen = chosen or row["permissionMode"]
-            elif last := _mode_set_by(row):
-                return min(last, chosen or last, key=modes.width)
+            elif note == "plan_mode" and not left_plan:
+                return "plan"
+            elif _begins_turn(row):
+                last = row["permissionMode"]
+                if left_plan and last == "plan":  # its plan was approved
+                    last = chosen or "default"
+                return str(min(last, chosen or last, key=modes.width))
+            left_plan |= note == "plan_mode_exit" and time_of(row) <= as_of
         message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
         raise Blocked(Cause.PERMISSIONS, message)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter, ValidationError
 
 from runtimes.base import Blocked, Cause
+from runtimes.process import is_leftover
 from runtimes.program import Program
 
 
@@ -14,6 +15,10 @@ class Holder:
     sessionId: str = ""
     cwd: str = ""
     status: str = ""
+
+    @property
+    def outlived_its_relay(self) -> bool:
+        return bool(self.pid and is_leftover(self.pid, self.sessionId))
 
 
 async def of(program: Program, reference: str) -> list[Holder]:

@@ -10,7 +10,7 @@ from runtimes import turns
 from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, OpenSession, SessionInfo
 from runtimes.claude import history, holders, modes
 from runtimes.claude.history import Stored
-from runtimes.process import end_leftovers, is_leftover
+from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
 
 if TYPE_CHECKING:
@@ -76,9 +76,10 @@ class ClaudeRuntime:
         check_directory(stored.directory)
         await self._check_program()
         for holder in await holders.of(self._program, reference):
-            # One whose relay died finishes its turn. After that, only a wake-up that nobody would hear keeps it.
-            if not (holder.pid and holder.status == "idle" and is_leftover(holder.pid, reference)):
+            if not holder.outlived_its_relay:
                 raise holders.taken()
+            if holder.status != "idle":  # after that, only a wake-up that nobody would hear keeps it
+                raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
         mode, (model, restored) = await asyncio.to_thread(stored.mode), await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
@@ -87,6 +88,8 @@ class ClaudeRuntime:
         return session
 
     async def peek(self, reference: str, tag: str) -> Finding:
+        if any(holder.outlived_its_relay for holder in await holders.of(self._program, reference)):
+            return MayBeRunning()  # a Stop hook can make it go on after what looks like an end
         finding = await asyncio.to_thread(lambda: Stored.find(reference).look_up(tag))
         return finding if isinstance(finding, Finished) else MayBeRunning()
 

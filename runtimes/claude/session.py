@@ -95,6 +95,7 @@ class ClaudeSession(ProcessSession):
         self._reader = asyncio.create_task(self._read())
         hello = await self._client.get_server_info() or {}
         self._pid = hello.get("pid")
+        self._background.wake_ups = hello.get("work_in_flight", {}).get("session_crons", 0)  # a resume restores them
         self._set_mode(hello.get("current_permission_mode", "unknown"))
 
     async def confirm(self, mode: str) -> None:
@@ -208,6 +209,10 @@ class ClaudeSession(ProcessSession):
             run.emit(Alive())
             if isinstance(message, sdk.AssistantMessage):
                 self._hear_reply(run, message)
+            elif isinstance(message, sdk.UserMessage):
+                for block in message.content:
+                    if isinstance(block, sdk.ToolResultBlock) and not block.is_error:
+                        self._background.note_success(block.tool_use_id)
 
     async def _hear_system(self, subtype: str, event: Json) -> None:
         self._background.note_event(subtype, event)

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from runtimes import transcript
-from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, NeverReceived, mark
+from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, mark
 from runtimes.process import Json
 from runtimes.transcript import Link, text_of, time_of
-from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
 
 ADVICE = Advice("pi", "Run `/login` in pi on the agent's machine.")
 _SETTINGS = ("model_change", "thinking_level_change")
@@ -102,7 +102,7 @@ class Stored:
     def last_typed_at(self) -> float:
         """When a person last prompted it at the desk, or 0."""
         for entry in transcript.backwards(self.file):
-            if (prompt := prompt_of(entry)) is not None and not prompt.startswith(MARK_START):
+            if (prompt := prompt_of(entry)) is not None and MARK_START not in prompt:
                 return time_of(entry)
         return 0
 
@@ -112,7 +112,8 @@ class Stored:
 
     def look_up(self, tag: str) -> Finding:
         if (start := transcript.first_line_with(self.file, mark(tag))) is None:
-            return NeverReceived()  # pi stores a prompt before it calls the model
+            # pi stores a prompt before it calls the model.
+            return absent_after(next((link.prompt for link in self.links() if link.prompt is not None), None))
         replies, tip = [], None
         for entry in transcript.forwards(self.file, start):
             if tip and entry.get("parentId") != tip:

@@ -20,10 +20,8 @@ _READING = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
 
 
-def _limit_of(setup: Setup) -> list[str] | None:
-    """The only tools that the session may use. With a shell among them there is no limit."""
-    names = sorted(tool["name"] for tool in setup.tools or ())
-    return None if setup.tools is None or {"bash", "powershell"} & set(names) else names
+def _tools_of(setup: Setup) -> list[str] | None:
+    return None if setup.tools is None else sorted(tool["name"] for tool in setup.tools)
 
 
 def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
@@ -31,7 +29,7 @@ def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
 
 
 def _describe(tools: list[str] | None) -> str:
-    if tools is None:
+    if tools is None or {"bash", "powershell"} & set(tools):
         return "run any command and change any file, without asking"
     if set(tools) <= set(_READING):
         return "read files but not change them" if tools else "use no tools"
@@ -58,7 +56,7 @@ class PiRuntime:
         await self._check_version()
         stored = await self._find(reference)
         self._folder.check_trust(stored.directory)
-        return _info(stored, _limit_of(await asyncio.to_thread(stored.setup)))
+        return _info(stored, _tools_of(await asyncio.to_thread(stored.setup)))
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_version()
@@ -78,7 +76,7 @@ class PiRuntime:
         await self._check_version()
         await end_leftovers(reference)
         options = ["--mode", "rpc", "--session", str(stored.file)]
-        if (tools := _limit_of(await asyncio.to_thread(stored.setup))) is not None:
+        if (tools := _tools_of(await asyncio.to_thread(stored.setup))) is not None:
             options += ["--tools", ",".join(tools)] if tools else ["--no-tools"]  # or pi adds every extension's
         async with self._program.starting(*options, directory=stored.directory, session=reference) as process:
             session = PiSession(process, _info(stored, tools), self._folder, stored)

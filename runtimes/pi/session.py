@@ -1,10 +1,25 @@
 """A session that one `pi --mode rpc` has open."""
 
 import asyncio
+import contextlib
 import itertools
+from dataclasses import replace
 
 from runtimes import transcript
-from runtimes.base import Alive, Blocked, Cause, Declined, Finding, Finished, OutputLost, Retrying, SessionInfo, mark
+from runtimes.base import (
+    MARK_START,
+    AgentLost,
+    Alive,
+    Blocked,
+    Cause,
+    Declined,
+    Finding,
+    Finished,
+    OutputLost,
+    Retrying,
+    SessionInfo,
+    mark,
+)
 from runtimes.pi import history, terminals
 from runtimes.pi.folder import Folder
 from runtimes.pi.history import Stored
@@ -21,7 +36,7 @@ class PiSession(ProcessSession):
         self._folder, self._stored = folder, stored
         self._ids = map(str, itertools.count())
         self._calls: dict[str, asyncio.Future[Json]] = {}
-        self._replies: list[Json] = []
+        self._replies: list[list[Json]] = [[]]  # to our prompt, and to each that an extension added
         self._settled: asyncio.Future[Json] | None = None
         self._reader = asyncio.create_task(self._read())
 
@@ -35,21 +50,32 @@ class PiSession(ProcessSession):
 
     async def ready(self) -> None:
         await asyncio.to_thread(terminals.check_free, self._folder, self._stored)
-        if (await self.call("get_state"))["data"]["isStreaming"]:  # an extension can start a turn
+        if await self._has_own_turn():
             raise Blocked(Cause.BUSY, "The session is busy with a turn that did not come from chat.")
 
+    async def has_background_work(self) -> bool:
+        with contextlib.suppress(AgentLost):
+            return await self._has_own_turn() or await super().has_background_work()
+        return False
+
+    async def _has_own_turn(self) -> bool:
+        """An extension can start one."""
+        return bool((await self.call("get_state"))["data"]["isStreaming"])
+
     async def _run(self, turn: Turn, prompt: str) -> Finished:
-        self._replies, self._settled = [], asyncio.get_running_loop().create_future()
-        answer = await self.call("prompt", message=prompt)
-        if not answer["success"]:
-            return history.result_of([{"stopReason": "error", "errorMessage": answer["error"]}])
-        if answer.get("data", {}).get("disposition") == "handled":
+        self._replies, self._settled = [[]], asyncio.get_running_loop().create_future()
+        taken = await self.call("prompt", message=prompt)
+        if not taken["success"]:
+            return history.result_of([{"stopReason": "error", "errorMessage": taken["error"]}])
+        if taken.get("data", {}).get("disposition") == "handled":
             return Finished("completed")  # an extension took it, and no run follows
         aborted = (await self._unless_lost(self._settled, self._reader)).get("aborted")
-        result = history.result_of(self._replies)
-        return Finished("interrupted", result.answer) if aborted else result
+        results = [history.result_of(replies) for replies in self._replies if replies] or [Finished("completed")]
+        answer = "\n\n".join(result.answer for result in results if result.answer)
+        return Finished("interrupted", answer) if aborted else replace(results[-1], answer=answer)
 
     async def _ask_to_stop(self) -> None:
+        await self.call("clear_queue")  # or what an extension queued would answer the next prompt
         await self.call("abort")
 
     async def _in_history(self, tag: str) -> Finding:
@@ -81,7 +107,9 @@ class PiSession(ProcessSession):
             case "agent_settled" if self._settled and not self._settled.done():
                 self._settled.set_result(message)
             case "message_end" if message["message"]["role"] == "assistant":
-                self._replies.append(message["message"])
+                self._replies[-1].append(message["message"])
+            case "message_end" if message["message"]["role"] == "user":
+                self._replies += [[]] * (MARK_START not in transcript.text_of(message["message"]))
             case "auto_retry_start":
                 error = message["errorMessage"]
                 self._emit(Retrying(history.ADVICE.problem(cause_in(error), error)))

@@ -65,6 +65,13 @@ async def test_a_wider_default_does_not_reach_an_old_session_but_a_turn_at_the_d
     assert (await bench.runtime.validate(earlier)).permissions == session.info.permissions
 
 
+async def test_a_turn_at_the_desk_that_leaves_plan_mode_sets_the_mode(bench):
+    for mode, words in (("acceptEdits", "write in its directory"), ("dontAsk", "never asks")):
+        await bench.desk.can_resume(bench.reference, "think", "--permission-mode", "plan")
+        await bench.desk.can_resume(bench.reference, "go", "--permission-mode", mode)
+        assert words in (await bench.runtime.validate(bench.reference)).permissions
+
+
 async def test_a_mode_chosen_in_the_terminal_with_no_turn_counts_only_if_narrower(bench):
     async def choose(reference, shown):
         async with bench.desk.holding(reference) as terminal:

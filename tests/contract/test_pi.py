@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from runtimes.base import Blocked, Branched, Cause, Declined, Finished
+from runtimes.base import Blocked, Branched, Cause, Cut, Declined, Finished
 from tests.contract.runtime_bench import open_bench, run
 from tests.support.desks import AGENTS, write_json
 from tests.support.loopback import until
-from tests.support.model import Refuse, say, shell
+from tests.support.model import Gate, Refuse, say, shell
 
 pytestmark = pytest.mark.slow
 
@@ -71,8 +71,35 @@ async def test_a_session_with_few_tools_gets_no_more(bench):
         await run(await bench.open(await bench.runtime.new(like, time.time(), str(bench.desk.project))), "afresh")
         assert set(bench.model.requests[-1].tools) <= {"read", "grep", "find", "ls"}
         assert all(tool["description"] for tool in bench.model.requests[-1].body["tools"])
-    await run(await bench.open(reference), "go on")
-    assert bench.model.requests[-1].tools == ["read"]
+    await run(await bench.open(await bench.desk.exec("--tools", "read,bash", "build")), "go on")
+    assert sorted(bench.model.requests[-1].tools) == ["bash", "read"]
+
+    with_all = await bench.desk.exec("hello")
+    add_extension(bench.desk.folder, "export default () => {};")
+    assert (await run(await bench.open(with_all), "its tool is gone")).status == "completed"
+
+
+async def test_a_prompt_that_an_extension_rewrote_is_not_taken_for_unsent(bench):
+    add_extension(
+        bench.desk.folder, 'export default (pi) => pi.on("input", () => ({ action: "transform", text: "x" }));'
+    )
+    await run(session := await bench.open(), "hello", "rewritten")
+    assert isinstance(await session.look_up("rewritten"), Cut)
+
+
+async def test_what_an_extension_queues_neither_hides_the_answer_nor_outlasts_an_interrupt(bench):
+    queue = 'pi.sendUserMessage("queued", { deliverAs: "followUp" })'
+    add_extension(bench.desk.folder, f'export default (pi) => pi.on("tool_call", () => {{ {queue}; }});')
+    bench.model.on("first", shell("true"), say("The answer."))
+    bench.model.on("second", shell("true"), gate := Gate())
+    session, interrupt = await bench.open(), asyncio.Event()
+
+    assert (await run(session, "first")).answer == "The answer.\n\necho: queued"
+    turn = run(session, "second", interrupt=interrupt)
+    await gate.reached.wait()
+    interrupt.set()
+    await turn
+    assert (await run(session, "third")).answer == "echo: third"
 
 
 async def test_a_projects_gate_is_never_skipped_and_its_dialog_is_declined(bench):

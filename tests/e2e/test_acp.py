@@ -41,7 +41,7 @@ async def test_the_real_opencode_works_by_the_protocol_alone(rig):
     assert len(rig.slack.posts()) == 3  # with the announcement of `new`, and nothing replayed
 
 
-@pytest.mark.parametrize("traits", [("load", "list"), ("load",)])
+@pytest.mark.parametrize("traits", [("load", "list"), ("load", "late")])
 async def test_a_session_goes_on_in_its_directory_and_mode_and_so_does_a_new_one(rig, traits):
     install(rig, *traits)
     said = await rig.attach("--runtime", "my-agent", reference=SESSION)

@@ -2,6 +2,7 @@
 
     load, list      it can do these
     forgetful       it answers an unknown id with an empty session
+    late            it replays after its answer to the load
     future          it speaks another version
 
 A session is stored at its first turn. Its mode is replayed, but not restored.
@@ -10,6 +11,7 @@ It asks for a login while a file like STORE, but ending `.out`, exists.
 
 import json
 import sys
+import threading
 import uuid
 from pathlib import Path
 
@@ -39,14 +41,21 @@ def ask(method, **params):
     return json.loads(sys.stdin.readline())
 
 
+def replay(name, session):
+    for prompt, answer in session["turns"]:
+        speak(name, "user", prompt)
+        speak(name, "agent", answer)
+    update(name, "current_mode_update", currentModeId=session["mode"])
+
+
 def load(sessionId, cwd, mcpServers):
     if sessionId not in sessions and "forgetful" not in traits:
         raise Refusal(-32603, "Internal error")
     session = sessions.setdefault(sessionId, {"cwd": cwd, "turns": [], "mode": "build"})
-    for prompt, answer in session["turns"]:
-        speak(sessionId, "user", prompt)
-        speak(sessionId, "agent", answer)
-    update(sessionId, "current_mode_update", currentModeId=session["mode"])
+    if "late" in traits:
+        threading.Timer(0.02, replay, [sessionId, session]).start()
+    else:
+        replay(sessionId, session)
     return {"modes": {"currentModeId": "build", "availableModes": []}}
 
 

@@ -61,8 +61,11 @@ def test_an_acp_agent_is_one_table_and_a_preset_needs_none(file):
     commands = {name: " ".join(table.command) for name, table in config.load(file).runtimes.items()}
     assert commands == {
         **{name: name for name in ("codex", "claude", "pi")},
-        "opencode": "opencode acp", "gemini": "gemini --acp", "grok": "grok agent stdio",
-        "codebuddy": "codebuddy --acp", "json": "mine",
+        "opencode": "opencode acp",
+        "gemini": "gemini --acp",
+        "grok": "grok agent stdio",
+        "codebuddy": "codebuddy --acp",
+        "json": "mine",
     }
 
 

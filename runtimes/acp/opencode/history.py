@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from runtimes.acp.opencode.port import Port
-from runtimes.base import Cause, Finding, Finished, NeverReceived, Problem, mark
+from runtimes.base import Cause, Finding, Finished, Problem, mark
 from runtimes.process import Json
-from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
 
 ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
 
@@ -53,8 +53,9 @@ class History:
         return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
 
     async def look_up(self, tag: str) -> Finding:
-        if not (messages := await self.from_last(lambda prompt: text_of(prompt).startswith(mark(tag)))):
-            return NeverReceived()  # OpenCode stores a prompt before it calls the model
+        if not (messages := await self.from_last(lambda prompt: mark(tag) in text_of(prompt))):
+            last = await self.last_turn()  # OpenCode stores a prompt before it calls the model
+            return absent_after(text_of(last[0]) if last else None)
         end = next((at for at, each in enumerate(messages) if at and is_prompt(each)), len(messages))
         return finding_of(messages[:end])
 

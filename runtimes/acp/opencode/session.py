@@ -17,7 +17,7 @@ _WATCH_SECONDS = 0.5
 class OpenCodeSession(AcpSession):
     def __init__(self, agent: Agent, info: SessionInfo, history: History, last_prompt: str) -> None:
         super().__init__(agent, info, history.session)
-        self._history, self._last_prompt = history, last_prompt
+        self._history, self._last_prompt = history, last_prompt  # its id, or its mark
 
     async def ready(self) -> None:
         await terminals.check_free(await self._history.last_turn())
@@ -45,10 +45,7 @@ class OpenCodeSession(AcpSession):
             last = await self._history.last_turn()
         except AgentLost:
             return True
-        return bool(last) and not (last[0]["info"]["id"] == self._last_prompt or self._is_ours(text_of(last[0])))
-
-    def _is_ours(self, prompt: str) -> bool:
-        return bool(self._last_prompt) and prompt.startswith(self._last_prompt)
+        return bool(last) and not (self._last_prompt and self._last_prompt in last[0]["info"]["id"] + text_of(last[0]))
 
     async def _watch(self) -> None:
         """ACP shows neither a retry nor a sub-agent's request, which would hang the turn."""

@@ -29,7 +29,7 @@ def _is_open_ended(last: Json) -> bool:
 
 async def check_free(last_turn: Sequence[Json]) -> None:
     """A crash leaves a turn open-ended too, so there must be a process old enough to have begun it."""
-    if not last_turn or text_of(last_turn[0]).startswith(MARK_START) or not _is_open_ended(last_turn[-1]):
+    if not last_turn or MARK_START in text_of(last_turn[0]) or not _is_open_ended(last_turn[-1]):
         return
     if await asyncio.to_thread(_one_runs_since, last_turn[0]["info"]["time"]["created"] / 1000):
         message = "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there."

@@ -7,7 +7,7 @@ stand for names, which the hub looks up later: nothing may wait on the network b
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -45,6 +45,22 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    source: str  # whatever `fetch` needs
+    size: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Someone's message, a bot's too, as context for another."""
+
+    id: str
+    author: str  # a person's id, or a bot's name
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     channel: str
     id: str
@@ -62,6 +78,8 @@ class Message:
     unreadable: str = ""  # why its text could not be had, for its author
     edited_at: float = 0
     redelivered: bool = False
+    attachments: tuple[Attachment, ...] = ()  # those of `files` that can be fetched
+    replies_to: Excerpt | None = None  # what it quotes, unless that is the bot's own
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +100,7 @@ class ControlUsage:
     word: str
     args: str  # as help shows them; brackets make them optional
     summary: str
+    rare: bool = False  # the first to leave out of a menu that is too short
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,13 +119,21 @@ class Part:
 
 
 @dataclass(frozen=True, slots=True)
+class Upload:
+    name: str  # letters, digits, dots, dashes and underscores
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Outgoing:
     key: str  # the same on every attempt
     place: Place
     label: str
     part: Part
     created_at: float
-    buttons: tuple[Button, ...] = ()
+    buttons: tuple[Button, ...] = ()  # at most 25
+    ping: str | None = None  # the one person whom it notifies
+    upload: Upload | None = None  # only if the notation takes any
 
 
 class Mark(StrEnum):
@@ -150,7 +177,7 @@ class Inbox(Protocol):
 
 
 class Platform(Protocol):
-    """Any call may raise a `PlatformError`. None is repeated unless that is harmless, and no post pings anyone."""
+    """Any call may raise a `PlatformError`. None is repeated unless that is harmless, and no text pings anyone."""
 
     command: str  # how a person starts a control, such as "/agent"
 
@@ -186,6 +213,17 @@ class Platform(Protocol):
     async def close(self) -> None: ...
 
 
+@runtime_checkable
+class Fetches(Protocol):
+    """A platform that can get what comes with a message. An adapter need not offer it."""
+
+    async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
+        """Raises `Refused` for more than that. A token goes only to the platform's own file host."""
+
+    async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
+        """The thread's first message and its latest ones before this one, oldest first."""
+
+
 @dataclass(frozen=True, slots=True)
 class Notation:
     """How a platform's ids and posts are written. It needs no connection."""
@@ -195,6 +233,9 @@ class Notation:
     parse_channel: Callable[[str], str | None]  # from an id without its platform, or a link
     parse_link: Callable[[str], tuple[str, str] | None]  # to a message: its channel and id
     person_help: str  # how a person's id looks, and where to find it
+    most_upload_bytes: int = 0
+    seconds_between_edits: float = 3  # of progress messages, over all channels
+    streams: bool = False  # a progress message shows all that the agent is saying, not its last line
 
 
 @dataclass(frozen=True, slots=True)

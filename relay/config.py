@@ -61,6 +61,9 @@ class Queue(_Table):
     quiet_after: Duration = Field(default=600, gt=0)
     interrupt_grace: Duration = Field(default=10, gt=0)
     shutdown_grace: Duration = 30
+    progress_after: Duration = 3
+    ping_after: Duration = 60
+    decline_after: Duration = Field(default=8 * 3600, gt=0)
     max_processes: int = Field(default=8, ge=1)
 
 

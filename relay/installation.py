@@ -37,7 +37,8 @@ class Installation:
 
     @property
     def policy(self) -> Policy:
-        return Policy(frozenset([*self.config.settings.admins, SEAT]), self.config.settings.queue.stale_after)
+        admins, queue = frozenset([*self.config.settings.admins, SEAT]), self.config.settings.queue
+        return Policy(admins, queue.stale_after, queue.decline_after, queue.ping_after)
 
     def runtime(self, name: str) -> Runtime:
         if name not in self.config.runtimes:

@@ -9,10 +9,25 @@ from typing import Annotated, Literal, Protocol
 from pydantic import Field
 
 from relay.errors import RelayError
-from runtimes.base import Branched, Cause, Cut, Declined, Finished, NeverReceived, Problem, Retrying
+from runtimes.base import (
+    Answer,
+    Branched,
+    Catalogue,
+    Cause,
+    Cut,
+    Declined,
+    Finished,
+    NeverReceived,
+    Problem,
+    Request,
+    Retrying,
+    Task,
+    Usage,
+)
 
 VERSION = 1
 LOCAL_BRIDGE = "local"
+MAX_FILE_BYTES = 20 * 2**20
 
 
 class HubUnavailable(RelayError):
@@ -35,6 +50,23 @@ class SessionSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class FileRef:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What a command wants besides its prompt."""
+
+    model: str = ""
+    effort: str = ""
+    skill: str = ""
+    compact: bool = False
+    files: tuple[FileRef, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Assignment:
     """Run a command, settle one that was running at a crash, or see whether a pause is over."""
 
@@ -44,6 +76,7 @@ class Assignment:
     command: int | None = None
     tag: str = ""
     paused_for: Cause | None = None
+    order: Order = Order()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +93,29 @@ class Release:
     kind: Literal["release"] = "release"
 
 
-Directive = Annotated[Interrupt | Release, Field(discriminator="kind")]
+@dataclass(frozen=True, slots=True)
+class Answered:
+    request: str
+    answer: Answer
+    kind: Literal["answered"] = "answered"
+
+
+ErrandTask = Literal["steer", "catalogue", "diff", "get"]
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """Something that a control needs from the agent's machine. It takes no lease, and so waits for no turn."""
+
+    id: int
+    task: ErrandTask
+    session: SessionSpec
+    text: str = ""  # what to add to the turn, or a path
+    tag: str = ""  # of the turn to steer
+    kind: Literal["errand"] = "errand"
+
+
+Directive = Annotated[Interrupt | Release | Answered | Errand, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +128,9 @@ class Poll:
     interrupting: tuple[Lease, ...] = ()
     open_sessions: tuple[int, ...] = ()
     version: int = VERSION
+    life: str = ""  # new at each start of the bridge; what an earlier life asked or was doing has died with it
+    answered: tuple[str, ...] = ()
+    errands: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +195,65 @@ class Afterwards:
     kind: Literal["afterwards"] = "afterwards"
 
 
-Notice = Declined | Quiet | Following | Retrying | Branched
-Progress = Created | Notice | Afterwards
+@dataclass(frozen=True, slots=True)
+class Asked:
+    key: str
+    command: int
+    life: str
+    request: Request
+    masked: bool
+    late: bool  # from work that outlasted the command's turn
+    kind: Literal["asked"] = "asked"
+
+
+@dataclass(frozen=True, slots=True)
+class Withdrawn:
+    """The agent no longer waits for an answer."""
+
+    key: str
+    kind: Literal["withdrawn"] = "withdrawn"
+
+
+@dataclass(frozen=True, slots=True)
+class Working:
+    """The turn is long enough to show. The report's activity is the news."""
+
+    kind: Literal["working"] = "working"
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """About the command's files, or with one that the agent made."""
+
+    text: str
+    file: FileRef | None = None
+    kind: Literal["remark"] = "remark"
+
+
+Notice = Declined | Quiet | Following | Retrying | Branched | Remark
+Progress = Created | Notice | Afterwards | Asked | Withdrawn | Working
 Outcome = Finished | Cut | NeverReceived | Paused | Returned  # each one ends its lease
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """A turn so far."""
+
+    earlier_steps: int = 0  # how many were reported before these
+    steps: tuple[tuple[float, str], ...] = ()  # each with its seconds into the turn
+    plan: tuple[Task, ...] = ()
+    words: str = ""
+    usage: Usage | None = None
+    files_changed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ErrandResult:
+    errand: int
+    outcome: Literal["done", "ended", "failed"]  # "ended": the turn to steer had
+    text: str = ""
+    file: FileRef | None = None
+    catalogue: Catalogue | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +262,7 @@ class Report:
     event: Annotated[Progress | Outcome, Field(discriminator="kind")]
     note: str = ""  # what the bridge itself did, or saw happen to the agent
     sequence: int = 0  # tells apart equal reports under one lease
+    activity: Activity | None = None
 
 
 class Hub(Protocol):
@@ -161,3 +276,9 @@ class Hub(Protocol):
 
     async def report(self, report: Report) -> bool:
         """False if a newer claim has fenced the lease out."""
+
+    async def finish_errand(self, result: ErrandResult) -> None: ...
+
+    async def get_file(self, file: str) -> bytes: ...
+
+    async def put_file(self, file: FileRef, data: bytes) -> None: ...

@@ -1,9 +1,58 @@
-"""Keeping the relay's secrets and the sessions' references out of chat and logs."""
+"""Keeping credentials and the sessions' references out of chat, the store and the log.
+
+Every pattern begins at a fixed word and never backtracks far, so the time is linear in the text.
+"""
+
+import re
 
 from relay.text import storable
 
+MASK = "[secret]"
 _SHORTEST = 10  # masking anything shorter would mangle ordinary words
 _hidden: dict[str, str] = {}
+
+_KEYS = re.compile(
+    r"(?<![\w-])(?:"
+    r"(?:sk|xai|gsk|pplx|glpat|xox[abeoprs]|xapp|gh[oprsu]|github_pat|hf|npm|pypi|dop_v1|[rs]k_(?:live|test)|whsec)"
+    r"[-_](?=[\w-]{0,100}?[0-9A-Z])[\w-]{16,}+"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{30,}+|ya29\.[\w.-]{20,}+|SG\.[\w-]{20,30}+\.[\w-]{30,}+"
+    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"  # a JSON web token
+    r"|[MNO][\w-]{23,27}+\.[\w-]{6}\.[\w-]{27,}+"  # a Discord bot's
+    r")"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}+|(?<=discord\.com/api/webhooks/)[\w/-]{30,}+",
+    re.ASCII,
+)
+_HEADER = re.compile(
+    r"(\bauthorization[\"']?[:=] ?[\"']?(?:bearer|basic|token|bot) |\bbearer (?=[\w.~+/=-]{0,100}?\d))[\w.~+/=-]{8,}+",
+    re.ASCII | re.IGNORECASE,
+)
+_BREAK = r"(?:\\[nr]|[\s\"',]|(?<=\n)-(?!--))"  # between a key's lines, also in a string or a diff
+_PRIVATE_KEY = re.compile(
+    rf"-----BEGIN [A-Z0-9 ]{{0,30}}PRIVATE KEY[A-Z ]{{0,10}}-----(?:\s{{1,4}}[\w-]{{1,20}}: [^\n]{{1,80}}){{0,3}}"
+    rf"(?P<body>(?:{_BREAK}{{0,40}}+[A-Za-z0-9+/=]{{16,}}+)++(?:{_BREAK}{{1,40}}+[A-Za-z0-9+/=]++(?={_BREAK}{{1,40}}+\+?-----))?)",
+    re.ASCII,
+)
+_KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/=\\])(?:[A-Za-z0-9+=][A-Za-z0-9+/=]{39,}+)|(?<=\\n)[A-Za-z0-9+/=]{40,}+")
+
+_NAME = r"(?P<name>pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account)[_-]?key)"
+_LITERAL = r"[^\s\"'`$;&|<>(){}\\*?]"  # nothing that a shell would act on
+
+
+def _assignments(quoted: str, gap: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"{_NAME}[\"']?(?P<sign> {{0,3}}[:=](?![:=]){gap}|(?<=--password) |(?<=--token) )"
+        rf"(?:(?P<quote>[\"'])(?P<quoted>{quoted}++)|(?P<bare>{_LITERAL}++))",
+        re.ASCII | re.IGNORECASE,
+    )
+
+
+_ASSIGNMENT = _assignments(r"(?:(?!(?P=quote))[^\n])", " {0,3}")
+# In `PASSWORD= reboot` the next word is a command.
+_LITERAL_ASSIGNMENT = _assignments(_LITERAL, r"(?: {1,3}(?=[\"'])|(?<=:) )?")
+_URL = re.compile(r"(://[^\s/:@]{0,200}+:)[^\s/@]{1,300}+(?=@)", re.ASCII)
+_LITERAL_URL = re.compile(rf"(://[^\s/:@]{{0,200}}+:)(?:(?![/@]){_LITERAL}){{1,300}}+(?=@)", re.ASCII)
+_NO_VALUE = re.compile(r"(?i:none|null|nil|true|false|str|string|undefined|required)\W?|.*\.\.\.\W?|[$<{\[%].*")
+_CODE = re.compile(r"[A-Za-z_][A-Za-z_.]*[,:]?")
 
 
 def hide(value: str, kind: str) -> None:
@@ -18,7 +67,47 @@ def hide_session(reference: str) -> None:
         hide(form, "session")
 
 
-def redact(text: str) -> str:
+def redact(text: str, *, literals_only: bool = False) -> str:
+    """With `literals_only`, nothing that a shell would act on is masked: an approver must see all that would run."""
     for value, mask in list(_hidden.items()):
         text = text.replace(value, mask)
-    return storable(text)
+    text = _PRIVATE_KEY.sub(_masked_key_lines if literals_only else _masked_key, text)
+    text = _KEYS.sub(MASK, text)
+    text = _HEADER.sub(rf"\1{MASK}", text)
+    text = (_LITERAL_URL if literals_only else _URL).sub(rf"\1{MASK}", text)
+    return storable((_LITERAL_ASSIGNMENT if literals_only else _ASSIGNMENT).sub(_masked_value, text))
+
+
+def redact_unfinished(text: str) -> str:
+    """For text that is still being streamed: its last word may be the first half of a secret."""
+    return redact(text[: max(text.rfind(" "), text.rfind("\n"), 0)])
+
+
+def holds_private_key(text: str) -> bool:
+    return bool(_PRIVATE_KEY.search(text))
+
+
+def _masked_key(key: re.Match[str]) -> str:
+    return f"{key[0].removesuffix(key['body'])}\n{MASK}"
+
+
+def _masked_key_lines(key: re.Match[str]) -> str:
+    return key[0].removesuffix(key["body"]) + _KEY_LINE.sub(MASK, key["body"])
+
+
+def _masked_value(found: re.Match[str]) -> str:
+    value = found["quoted"] or found["bare"]
+    if len(value) < 4 or _NO_VALUE.fullmatch(value[:200]) or (found["bare"] and _is_code_or_prose(found)):
+        return found[0]
+    return found[0].removesuffix(value) + MASK
+
+
+def _is_code_or_prose(found: re.Match[str]) -> bool:
+    name, sign, value = found["name"], found["sign"], found["bare"]
+    following = found.string[found.end() : found.end() + 1]
+    if following == "(" or "[" in value:
+        return True
+    if not _CODE.fullmatch(value) or (name.isupper() and sign == "="):
+        return False
+    is_password = name.lower().startswith("pass") and not re.search(r"(?i)pass|pwd|\.", value)
+    return not is_password or (sign.strip() == ":" and following == " ")

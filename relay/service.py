@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import signal
+from collections.abc import Callable
 from functools import partial
 
 import platformdirs
@@ -21,10 +22,12 @@ from relay.hub import bindings
 from relay.hub.catch_up import CatchUp, stop_waiting_for
 from relay.hub.delivery import Delivery
 from relay.hub.dispatch import Dispatch
+from relay.hub.fetching import Fetcher
 from relay.hub.inbox import HubInbox
 from relay.hub.listening import Listening
 from relay.hub.marks import Marks
 from relay.hub.names import Names
+from relay.hub.progress import ProgressMessages
 from relay.installation import Installation
 from relay.protocol import LOCAL_BRIDGE
 from relay.room.notation import ROOM
@@ -40,7 +43,7 @@ log = structlog.get_logger()
 _FLUSH_SECONDS = 10
 
 
-async def serve(installation: Installation) -> None:
+async def serve(installation: Installation, on_ready: Callable[[str], object] = lambda url: None) -> None:
     logs.configure()
     stopping, hurry = asyncio.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -66,6 +69,7 @@ async def serve(installation: Installation) -> None:
         relay = Relay(installation, store, room, {**services, ROOM: room}, runtimes, listening.rejected)
         await stack.enter_async_context(server.serving(listener, relay))
         log.info("serving", bindings=len(await store.run(bindings.attached)), state=str(state.path), port=port)
+        on_ready(installation.entrance.url())
         await _Service(relay, listening, holder).run(stopping, hurry)
     log.info("stopped")
 
@@ -89,11 +93,15 @@ class _Service:
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
         self._inboxes = {name: HubInbox(store, policy, catch_up) for name, catch_up in self._catch_ups.items()}
         self._marks = [Marks(store, name, platform) for name, platform in platforms.items()]
+        self._progress = [
+            ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
+        ]
+        self._fetcher = Fetcher(store, platforms)
         self._dispatch, self._delivery = Dispatch(store, policy, names), Delivery(store, platforms, names)
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         locks = platformdirs.user_cache_path(APP) / "session-locks"
         sessions = OpenSessions(runtimes, workspace, locks, settings.queue.release_after, settings.queue.max_processes)
-        timing = Timing(settings.queue.quiet_after, settings.queue.interrupt_grace)
+        timing = Timing(settings.queue.quiet_after, settings.queue.interrupt_grace, settings.queue.progress_after)
         self._bridge = Bridge(self._dispatch, LOCAL_BRIDGE, holder, sessions, timing)
 
     async def run(self, stopping: asyncio.Event, hurry: asyncio.Event) -> None:
@@ -105,7 +113,8 @@ class _Service:
             for name, platform in self._relay.platforms.items()
         ]
         intake += [asyncio.create_task(supervised("catch-up", each.run)) for each in self._catch_ups.values()]
-        work = [("bridge", self._bridge.run), ("outbox", self._delivery.run)]
+        work = [("bridge", self._bridge.run), ("outbox", self._delivery.run), ("fetching", self._fetcher.run)]
+        work += [("progress", progress.run) for progress in self._progress]
         work += [("reactions", marks.run) for marks in self._marks]
         workers = [asyncio.create_task(supervised(name, run)) for name, run in work]
         signalled = asyncio.create_task(stopping.wait())

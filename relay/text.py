@@ -36,3 +36,17 @@ def duration(seconds: float) -> str:
     parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
     first = next((index for index, (number, _) in enumerate(parts) if number), 3)
     return " ".join(f"{number}{unit}" for number, unit in parts[first : first + 2] if number) or "0s"
+
+
+def file_name(given: str) -> str:
+    """Safe in a path, a header, a prompt and Markdown. It keeps its extension, and begins with no dot or dash."""
+    name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", given)[-1]).lstrip(".-")
+    return (name if len(name) <= 60 else name[:50] + name[-10:]) or "file"
+
+
+def size(number: int) -> str:
+    return f"{number / 2**20:.3g} MiB"
+
+
+def tokens(number: int) -> str:
+    return f"{number:,}" if number < 10_000 else f"{number / 1000:,.0f}k"

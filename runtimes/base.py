@@ -1,10 +1,10 @@
 """The contract between a bridge and a runtime, and the events that every runtime maps into."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -109,7 +109,123 @@ class FollowUp:
     kind: Literal["follow_up"] = "follow_up"
 
 
-Event = Alive | OutputLost | Declined | Retrying | Branched | FollowUp
+@dataclass(frozen=True, slots=True)
+class Step:
+    """The agent has begun on a tool."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    message: str  # tells one message from the next
+    text: str
+    whole: bool = False  # else it follows the earlier pieces
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    text: str
+    status: str  # "pending", "in_progress" or "completed"
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens and cost add up over a turn's events. Of the rest, the latest counts. None is "not reported"."""
+
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cost: float | None = None  # in US dollars
+    context_used: int | None = None
+    context_size: int | None = None
+    quota: str | None = None  # for people
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """As an event: the agent made it."""
+
+    media_type: str
+    data: bytes
+
+
+Doing = Step | Changed | Words | Planned | Usage | Image
+Event = Alive | OutputLost | Declined | Retrying | Branched | FollowUp | Doing
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    label: str
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    verdict: Literal["allow", "allow_session", "decline"]  # a question that is answered is allowed
+    choices: tuple[int, ...] = ()  # by their places among the options
+    text: str = ""  # a free answer, or the reason for declining
+
+    @property
+    def allows(self) -> bool:
+        return self.verdict != "decline"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    kind: Literal["approval", "question", "plan"]
+    what: str  # completes "The agent asks ..."
+    detail: str  # the whole command, diff, question or plan
+    language: str = ""  # of the detail, such as "sh" or "diff"
+    directory: str = ""
+    reason: str = ""
+    for_session: str = ""  # what allowing it for the session covers; empty if that is not offered
+    options: tuple[Option, ...] = ()
+    multiple: bool = False
+    free_text: bool = True
+    secret: bool = False
+
+    def words_of(self, answer: Answer) -> list[str]:
+        return [self.options[choice].label for choice in answer.choices] or [answer.text]
+
+
+@dataclass(frozen=True, slots=True)
+class Extras:
+    """What a `FullSession`'s turn takes besides its prompt."""
+
+    # Waits for a person, and may be called after the turn. Cancelling it withdraws the request. With None, decline.
+    ask: Callable[[Request], Awaitable[Answer]] | None = None
+    images: tuple[Image, ...] = ()  # checked and scaled
+    model: str = ""  # from the catalogue, as are the next two
+    effort: str = ""
+    skill: str = ""  # run this, with the prompt as its arguments
+    compact: bool = False  # do that, instead of the prompt
+
+
+NO_EXTRAS = Extras()
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    name: str
+    efforts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Catalogue:
+    models: tuple[Model, ...] = ()
+    model: str = ""  # the session's own
+    skills: tuple[Option, ...] = ()  # the user's, never a built-in command
+    expands: str = ""  # a pattern for what the runtime would expand in a skill's arguments
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +275,27 @@ class OpenSession(Protocol):
 
     async def release(self) -> None:
         """Hand the session back, so that another program can open it. Never raises."""
+
+
+@runtime_checkable
+class FullSession(OpenSession, Protocol):
+    """A session that can do more than take a prompt. An adapter need not offer it."""
+
+    sees_images: bool
+
+    async def turn(
+        self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
+    ) -> Finished: ...
+
+    async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
+        """Add to the running turn, which then lasts until that is answered. Otherwise nothing was sent."""
+
+
+@runtime_checkable
+class HasCatalogue(Protocol):
+    """A runtime whose models and skills can be chosen."""
+
+    async def catalogue(self, reference: str, directory: str) -> Catalogue: ...
 
 
 class Runtime(Protocol):

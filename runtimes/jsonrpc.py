@@ -4,6 +4,8 @@ import asyncio
 import itertools
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from runtimes.base import AgentLost
@@ -21,8 +23,8 @@ class RpcError(Exception):
 class Peer(Protocol):
     def on_notification(self, method: str, params: Json) -> None: ...
 
-    def on_request(self, method: str, params: Json) -> Json | None:
-        """The result, or None for an error answer."""
+    def on_request(self, method: str, params: Json, respond: Callable[[Json | None], None]) -> None:
+        """`respond` takes the result, or None for an error answer."""
 
     def on_unreadable(self, text: str) -> None: ...
 
@@ -85,11 +87,15 @@ class Connection:
         elif "id" not in message:
             self._peer.on_notification(message["method"], message.get("params") or {})
         else:
-            result = None
             try:
-                result = self._peer.on_request(message["method"], message.get("params") or {})
-            finally:
-                self._respond(message["id"], result)
+                self._peer.on_request(
+                    message["method"],
+                    (message.get("params") or {}) | {"requestId": message["id"]},
+                    partial(self._respond, message["id"]),
+                )
+            except Exception:
+                self._respond(message["id"], None)
+                raise
 
     def _respond(self, request_id: object, result: Json | None) -> None:
         refusal = {"error": {"code": -32601, "message": "not supported by this client"}}

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Any, Literal, TypeVar
 
 from runtimes.base import (
     ACCOUNT_CAUSES,
+    NO_EXTRAS,
     AgentLost,
     Branched,
     Event,
+    Extras,
     Finding,
     Finished,
     MayBeRunning,
@@ -20,26 +21,22 @@ from runtimes.base import (
     mark,
 )
 from runtimes.process import AgentProcess, kill_all
+from runtimes.turns import Turn
 
 T = TypeVar("T")
 
 _ASK_AGAIN_SECONDS = 0.25
 
 
-@dataclass(eq=False)
-class Turn:
-    tag: str
-    emit: Callable[[Event], None]
-    interrupt: asyncio.Event
-    output_lost: bool = False
-
-
 class ProcessSession(ABC):
+    sees_images = True
+
     def __init__(self, process: AgentProcess, info: SessionInfo) -> None:
         self.info = info
         self._process = process
         self._turn: Turn | None = None
         self._spent = False  # the process must not be given another turn
+        self._helpers: set[asyncio.Task[Any]] = set()
 
     @abstractmethod
     async def _run(self, turn: Turn, prompt: str) -> Finished: ...
@@ -64,21 +61,28 @@ class ProcessSession(ABC):
     async def usable(self) -> bool:
         return not (self._spent or self._process.ended or await self._changed_elsewhere())
 
-    async def turn(self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event) -> Finished:
+    async def turn(
+        self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
+    ) -> Finished:
         if interrupt.is_set():
             return Finished("interrupted")
         spared = await self._process.left_running()
-        turn = self._turn = Turn(tag, emit, interrupt)
-        stopper = asyncio.create_task(self._stop_on(interrupt))
+        turn = self._turn = Turn(tag, emit, interrupt, extras)
+        self._during_turn(self._stop_on(interrupt))
         # The mark is how the turn is found again, and behind it a `/` begins no command.
-        marked = prompt if prompt.startswith(mark(tag)) else f"{mark(tag)}\n{prompt}"
+        marked = (
+            prompt
+            if prompt.startswith(mark(tag)) or (extras.skill and mark(tag) in prompt)
+            else f"{mark(tag)}\n{prompt}"
+        )
         try:
             result = await self._run(turn, marked)
         except BaseException:
             self._spent = True
             raise
         finally:
-            stopper.cancel()
+            for helper in self._helpers:
+                helper.cancel()
             self._turn = None
         if result.problem and result.problem.cause in ACCOUNT_CAUSES:
             self._spent = not await self.has_background_work()  # a running process may not notice a fresh login
@@ -87,6 +91,9 @@ class ProcessSession(ABC):
         if left_out := await self._turns_left_out(tag):
             emit(Branched(left_out))
         return result
+
+    async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
+        return "unable"
 
     async def force_stop(self, patience: float) -> str:
         await self._process.kill()
@@ -110,6 +117,10 @@ class ProcessSession(ABC):
         if not expected.done():
             raise self._process.loss()
         return expected.result()
+
+    def _during_turn(self, work: Coroutine[None, None, None]) -> None:
+        self._helpers.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._helpers.discard)
 
     def _emit(self, event: Event) -> None:
         if self._turn:

@@ -80,13 +80,13 @@ def turns_left_out(newest_first: Iterable[Link], own_mark: str) -> int:
     reached, wanted = False, None
     for link in newest_first:
         if not reached:
-            reached, wanted = (link.prompt or "").startswith(own_mark), link.parent
+            reached, wanted = own_mark in (link.prompt or ""), link.parent
             later += link.prompt is not None and not reached
             continue
         if link.id == wanted:
             wanted = link.parent
         else:
             earlier += link.prompt is not None
-        if (link.prompt or "").startswith(MARK_START):
+        if MARK_START in (link.prompt or ""):
             return later + earlier
     return later if reached else 0  # what branched before chat's first turn was the user's own doing

@@ -1,21 +1,30 @@
 """What the adapters make of a turn in the same way: its answer, its failure, and how far it got."""
 
 import asyncio
+import base64
+import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from runtimes.base import (
     ACCOUNT_CAUSES,
     MARK_START,
+    Answer,
     Blocked,
     Cause,
     Cut,
+    Declined,
     Event,
+    Extras,
+    Finished,
+    Image,
     NeverReceived,
     OpenSession,
     Problem,
+    Request,
     Retrying,
+    mark,
 )
 
 _BRIEF_CHARS = 200
@@ -51,6 +60,39 @@ class Advice:
         return Problem(cause, f"{self.title} says: {said}. {advice}")
 
 
+COMPACTED = Finished("completed", "The context has been compacted.")
+PLAN_NOT_APPROVED = "The plan was not approved. Stop, and wait for the user to say what should change."
+
+
+@dataclass(eq=False)
+class Turn:
+    tag: str
+    emit: Callable[[Event], None]
+    interrupt: asyncio.Event
+    extras: Extras
+    output_lost: bool = False
+
+    async def ask(self, request: Request) -> Answer:
+        if self.extras.ask:
+            return await self.extras.ask(request)
+        self.emit(Declined(request.what, request.detail))
+        return Answer("decline")
+
+    def reason(self, answer: Answer) -> str:
+        """As a message, for an agent whose requests take no reason with a refusal."""
+        return f"{mark(self.tag)} Your request was declined: {answer.text}" if answer.text and not answer.allows else ""
+
+
+def encoded(image: Image) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def diff_of(path: str, old: str, new: str) -> str:
+    """Every line of both, since a person must see all that would be written."""
+    lines = difflib.unified_diff(old.split("\n") if old else [], new.split("\n"), path, path, n=2**30, lineterm="")
+    return "\n".join(lines) or f"{path} (no change)"
+
+
 def answer_of(texts: Sequence[str]) -> str:
     """Given what was said between tool calls. Models often answer, call one more tool, and close with "Done"."""
     *earlier, closing = [text for text in texts if text.strip()] or [""]
@@ -63,15 +105,19 @@ def answer_of(texts: Sequence[str]) -> str:
 def step_of(tool: str, arguments: object) -> str:
     given = arguments if isinstance(arguments, dict) else {}
     if command := given.get("command"):
-        return f"Asked to run: {str(command)[:200]}"
-    path = given.get("file_path") or given.get("filePath") or given.get("path") or ""
-    return f"Called: {tool} {path}".strip()
+        return f"$ {command}"
+    about = next(filter(None, map(given.get, ("file_path", "filePath", "path", "pattern", "url", "description"))), "")
+    return f"{tool} {about}".strip()
 
 
 def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
     said = [f"Last said: {text[:500]}" for text in texts if text.strip()]
-    return Cut("\n".join(["The agent received the message.", *earlier, *steps[-_MOST_STEPS:], *said[-1:]]))
+    return Cut(
+        "\n".join(
+            ["The agent received the message.", *earlier, *(step[:200] for step in steps[-_MOST_STEPS:]), *said[-1:]]
+        )
+    )
 
 
 def absent_after(last_prompt: str | None) -> NeverReceived | Cut:

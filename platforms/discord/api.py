@@ -15,8 +15,9 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Ratelimit, Route
 
-from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, Unreachable
+from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, Unreachable, Upload
 from platforms.discord.settings import TOKEN, Settings
+from platforms.downloads import download
 from platforms.settings import is_loopback, proxy_for
 
 Json = dict[str, Any]
@@ -26,6 +27,7 @@ PORTAL = "https://discord.com/developers/applications"
 REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
+_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=20)
 _LONGEST_WAIT = 30  # for a rate limit; the library takes no less
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 _FILE_HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
@@ -117,19 +119,24 @@ class Api:
         body: Json | None = None,
         *,
         query: Mapping[str, object] | None = None,
-        file: tuple[str, str] | None = None,
+        file: Upload | None = None,
         **ids: str,
     ) -> Any:
         """`ids` fill the path. The library tells rate limits apart by those named `channel_id` and `guild_id`."""
         options: Json = {"params": query, "timeout": _TIMEOUT}
         if file:
-            upload = discord.File(BytesIO(file[1].encode()), file[0])
-            described = (body or {}) | {"attachments": [{"id": "0", "filename": file[0]}]}
+            upload = discord.File(BytesIO(file.data), file.name)
+            described = (body or {}) | {"attachments": [{"id": "0", "filename": file.name}]}
             form = [
                 {"name": "payload_json", "value": json.dumps(described)},
-                {"name": "files[0]", "value": upload.fp, "filename": file[0], "content_type": "text/markdown"},
+                {
+                    "name": "files[0]",
+                    "value": upload.fp,
+                    "filename": file.name,
+                    "content_type": "application/octet-stream",
+                },
             ]
-            options |= {"files": [upload], "form": form}
+            options |= {"files": [upload], "form": form, "timeout": _UPLOAD_TIMEOUT}
         elif body is not None:
             options["json"] = body
         client = await self.client()
@@ -143,15 +150,13 @@ class Api:
             raise Unreachable("Discord's answer could not be read")
         return answer
 
-    async def download(self, url: str) -> bytes:
+    async def download(self, url: str, most_bytes: int) -> bytes:
         """The token is not sent: an attachment's address is signed."""
         parts = urlsplit(url)
         at_discord = parts.scheme == "https" and parts.hostname in _FILE_HOSTS
         if not (at_discord or (is_loopback(self._url) and is_loopback(url))):
             raise Refused("it is not on Discord's file host")
-        client = await self.client()
-        with sorted_failures():
-            return await client.http.get_from_cdn(url)
+        return (await download(url, most_bytes))[0]
 
     async def close(self) -> None:
         if self._client:

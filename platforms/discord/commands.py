@@ -12,10 +12,15 @@ from platforms.discord.api import Api, Json
 log = logging.getLogger(__name__)
 
 _SLASH_COMMAND, _SUBCOMMAND, _STRING = 1, 1, 3
-_DESCRIPTION_CHARS = 100
+_DESCRIPTION_CHARS, _MOST_SUBCOMMANDS = 100, 25
+MORE = "more"  # takes the controls that Discord has no room for
 
 
 def definition(name: str, controls: Sequence[ControlUsage]) -> Json:
+    if len(controls) > _MOST_SUBCOMMANDS:
+        rest = sorted(controls, key=lambda control: control.rare)[_MOST_SUBCOMMANDS - 1 :]
+        more = ControlUsage(MORE, "CONTROL and its arguments", ", ".join(control.word for control in rest))
+        controls = [*(control for control in controls if control not in rest), more]
     subcommands = [
         {
             "type": _SUBCOMMAND,
@@ -30,7 +35,7 @@ def definition(name: str, controls: Sequence[ControlUsage]) -> Json:
 
 def _argument(args: str) -> Json:
     name = re.findall("[a-z]+", args.lower())[0]
-    description = args.strip("[]").replace("|", " or ")
+    description = re.sub(r"[][]", "", args).replace("|", " or ")
     return {"type": _STRING, "name": name, "description": description, "required": not args.startswith("[")}
 
 

@@ -29,6 +29,13 @@ async def read(api: Api, channel_id: str, after: int) -> list[Json]:
         after = int(found[-1]["id"])
 
 
+async def read_before(api: Api, channel_id: str, message_id: str) -> list[Json]:
+    """One page."""
+    query = {"before": message_id, "limit": _PAGE}
+    page = await api.call("GET", "/channels/{channel_id}/messages", query=query, channel_id=channel_id)
+    return sorted(page, key=lambda raw: int(raw["id"]))
+
+
 async def read_if_there(api: Api, channel_id: str, after: int) -> list[Json]:
     try:
         return await read(api, channel_id, after)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from platforms.base import Message, PlatformError, Unreachable
+from platforms.base import Attachment, Excerpt, Message, PlatformError, Unreachable
 from platforms.discord import ids
 from platforms.discord.api import Api, Json
 from platforms.discord.channels import Channel, Channels
@@ -46,9 +46,23 @@ def _not_input(raw: Json) -> str:
     return "" if raw.get("type", 0) in _HUMAN_TYPES else f"it is a system message (type {raw['type']})"
 
 
+def _everything(raw: Json) -> str:
+    """An alert's substance is often in its embeds."""
+    pieces = [raw.get("content")]
+    for embed in raw.get("embeds") or ():
+        pieces += [embed.get("title"), embed.get("description")]
+        pieces += [f"{field.get('name', '')}: {field.get('value', '')}" for field in embed.get("fields") or ()]
+    return "\n".join(filter(None, pieces))
+
+
 def _forwarded(snapshot: Json, decoder: Decoder) -> str:
-    embeds = [embed.get(part) for embed in snapshot.get("embeds") or () for part in ("title", "description")]
-    return decoder.text("\n".join(filter(None, ["Someone wrote:", snapshot.get("content"), *embeds])))
+    return decoder.text(f"Someone wrote:\n{_everything(snapshot)}".strip())
+
+
+def excerpt(raw: Json) -> Excerpt:
+    author = raw["author"]
+    name = author.get("username", "An app").replace(":", " ") if author.get("bot") else ids.qualify(author["id"])
+    return Excerpt(raw["id"], name, Decoder({}).text(_everything(raw)))
 
 
 class Reader:
@@ -100,6 +114,10 @@ class Reader:
             text=text,
             quoted=quoted,
             files=tuple(file["filename"] for file in files if file is not paste),
+            attachments=tuple(
+                Attachment(each["filename"], each["url"], each["size"]) for each in files if each is not paste
+            ),
+            replies_to=excerpt(raw["referenced_message"]) if replied_to not in (None, bot) else None,
             mentions=tuple(decoder.mentions),
             mentions_bot=mentions_bot,
             opens_with_other=bool(opening and not re.match(own_mention, opening[1]))
@@ -127,4 +145,4 @@ class Reader:
         reraise=True,
     )
     async def _download(self, url: str) -> bytes:
-        return await self._api.download(url)
+        return await self._api.download(url, _LONGEST_PASTE_BYTES)

@@ -1,4 +1,4 @@
-"""From Markdown to Discord's payloads, none of which may ping."""
+"""From Markdown to Discord's payloads, whose text never pings."""
 
 import hashlib
 import re
@@ -6,16 +6,16 @@ from typing import Any
 
 from platforms import markdown
 from platforms.base import Outgoing, Part
-from platforms.discord import markup
+from platforms.discord import ids, markup
 
 MAX_CONTENT_CHARS = 2_000
 CLICK_PREFIX = "relay"
 _CHUNK_CHARS = 1_880  # the rest is for the label's line
-_MOST_POSTS = 5
+_MOST_POSTS, _BUTTONS_IN_A_ROW = 5, 5
 _NO_PREVIEWS = 1 << 2
 _PERSON = re.compile(r"@discord:(\d+)")
 
-QUIET = {"allowed_mentions": {"parse": [], "replied_user": False}}
+QUIET: dict[str, Any] = {"allowed_mentions": {"parse": [], "replied_user": False}}
 
 
 def _chunks(text: str) -> list[str]:
@@ -41,7 +41,7 @@ def label_line(post: Outgoing) -> str:
 
 
 def is_same_post(post: Outgoing, content: str) -> bool:
-    return content.partition("\n")[0] == label_line(post)
+    return content.partition("\n")[0].partition(" <@")[0] == label_line(post)
 
 
 def content(post: Outgoing, text: str) -> dict[str, Any]:
@@ -49,9 +49,15 @@ def content(post: Outgoing, text: str) -> dict[str, Any]:
         {"type": 2, "style": 2, "label": button.label, "custom_id": f"{CLICK_PREFIX}:{button.token}:{button.control}"}
         for button in post.buttons
     ]
-    return QUIET | {
-        "content": f"{label_line(post)}\n{text}",
-        "components": [{"type": 1, "components": buttons}] if buttons else [],
+    rows = [
+        {"type": 1, "components": buttons[at : at + _BUTTONS_IN_A_ROW]}
+        for at in range(0, len(buttons), _BUTTONS_IN_A_ROW)
+    ]
+    pinged = [ids.local(post.ping)] if post.ping else []
+    return {
+        "allowed_mentions": QUIET["allowed_mentions"] | ({"users": pinged} if pinged else {}),
+        "content": label_line(post) + "".join(f" <@{person}>" for person in pinged) + f"\n{text}",
+        "components": rows,
         "flags": _NO_PREVIEWS,
     }
 

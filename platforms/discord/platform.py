@@ -4,12 +4,12 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from platforms.base import ChannelInfo, Inbox, Mark, Message, Outgoing, Place, Refused
+from platforms.base import Attachment, ChannelInfo, Excerpt, Inbox, Mark, Message, Outgoing, Place, Refused
 from platforms.discord import history, ids, outgoing, permissions
 from platforms.discord.api import Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
 from platforms.discord.events import Events
-from platforms.discord.incoming import Reader
+from platforms.discord.incoming import Reader, excerpt
 from platforms.discord.posting import Poster
 from platforms.discord.settings import Settings
 
@@ -91,6 +91,17 @@ class DiscordPlatform:
                 if raw := by_id.get(message_id) or await history.read_one(self._api, holder, message_id):
                     present[message_id] = await self._read(raw, await self._channels.get(holder))
         return present
+
+    async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return await self._api.download(attachment.source, most_bytes)
+
+    async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
+        assert place.thread
+        thread, bot = ids.thread_id(place.thread), await self._api.bot()
+        # A thread has the id of the message that it hangs on, which is in the channel above it.
+        first = await history.read_one(self._api, await self._holding(Place(place.channel), thread), thread)
+        found = [*filter(None, [first]), *await history.read_before(self._api, thread, message_id)]
+        return [excerpt(raw) for raw in {raw["id"]: raw for raw in found}.values() if raw["author"]["id"] != bot]
 
     async def name(self, person_or_channel: str) -> str:
         discord_id = ids.local(person_or_channel)

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from platforms.base import Outgoing, Place, RateLimited, Refused, ThreadGone
+from platforms.base import Outgoing, Place, RateLimited, Refused, ThreadGone, Upload
 from platforms.discord import history, ids, outgoing, permissions
 from platforms.discord.api import INVALID_BODY, THREAD_EXISTS, Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
@@ -95,16 +95,18 @@ class Poster:
                     await self._channels.get(message_id)
 
     async def _send(self, channel_id: str, post: Outgoing, extra: Json) -> str:
-        async def send(text: str, file: tuple[str, str] | None = None) -> str:
+        async def send(text: str, file: Upload | None = None) -> str:
             body = outgoing.content(post, text) | outgoing.once(post) | extra
             sent = await self._api.call(
                 "POST", "/channels/{channel_id}/messages", body, file=file, channel_id=channel_id
             )
             return str(sent["id"])
 
-        file = ("answer.md", post.part.text)
+        if post.upload:
+            return await send(post.part.text, post.upload)
+        file = Upload("answer.md", post.part.text.encode())
         if post.part.as_file:
-            return await send("The whole answer is in this file.", file)
+            return await send("The whole text is in this file.", file)
         if len(outgoing.content(post, post.part.text)["content"]) <= outgoing.MAX_CONTENT_CHARS:
             try:
                 return await send(post.part.text)

@@ -30,5 +30,7 @@ adapter = PlatformAdapter(
         parse_channel=ids.parse_channel,
         parse_link=ids.parse_link,
         person_help="Write it as slack:U0123; in Slack it is under Profile > Copy member ID.",
+        most_upload_bytes=2**30,
+        seconds_between_edits=2,  # the workspace has 50 a minute, and requests need some too
     ),
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from platforms.base import Message
+from platforms.base import Attachment, Excerpt, Message
 from platforms.slack.ids import qualify
 
 Json = dict[str, Any]
@@ -38,6 +38,20 @@ class Decoder:
         tables = [table for holder in (attachment, *originals) for table in self.tables(holder)]
         author = attachment.get("author_name") or attachment.get("author_subname") or "Someone"
         return "\n".join([f"{author} wrote:", text or self.text(attachment.get("fallback") or ""), *tables])
+
+    def everything(self, raw: Json) -> str:
+        """An alert's substance is often in its blocks or attachments, with only a headline as its text."""
+        pieces = [raw.get("text")]
+        for holder in (raw, *(raw.get("attachments") or ())):
+            if holder is not raw:
+                pieces += [holder.get(part) for part in ("pretext", "title", "text")]
+                pieces += [
+                    f"{field.get('title', '')}: {field.get('value', '')}" for field in holder.get("fields") or ()
+                ]
+            for block in holder.get("blocks") or ():
+                if block.get("type") != "rich_text":  # which repeats the text
+                    pieces += ["".join(self._leaves(part)) for part in (block, *(block.get("fields") or ()))]
+        return self.text("\n".join(dict.fromkeys(filter(None, pieces))))
 
     def _mention(self, sign: str, slack_id: str) -> str:
         self.mentions[qualify(slack_id)] = None
@@ -124,4 +138,15 @@ def _parse(channel: str, raw: Json, bot: str, redelivered: bool) -> Message:
         not_input=_not_input(raw),
         edited_at=float((raw.get("edited") or {}).get("ts", 0)),
         redelivered=redelivered,
+        attachments=tuple(
+            Attachment(file.get("name") or "a file", file["id"], file.get("size") or 0)
+            for file in raw.get("files") or ()
+            if file.get("id")
+        ),
     )
+
+
+def excerpt(raw: Json) -> Excerpt:
+    name = raw.get("username") or (raw.get("bot_profile") or {}).get("name")
+    author = name.replace(":", " ") if name else qualify(raw["user"]) if raw.get("user") else "An app"
+    return Excerpt(raw["ts"], author, Decoder().everything(raw))

@@ -1,11 +1,13 @@
 """From Markdown to Slack's payloads, with nothing left in them that could ping."""
 
+import hashlib
 import json
 import re
 from typing import Any
 
 from platforms import markdown
 from platforms.base import Outgoing, Part
+from platforms.slack.ids import local
 
 MAX_POSTED_CHARS = 100_000
 MAX_TEXT_CHARS = 4_000
@@ -41,6 +43,10 @@ def plain_text(post: Outgoing, length: int | None = None) -> str:
     return escape(defuse(f"{post.label}: {post.part.text}"[:length]))
 
 
+def ping(post: Outgoing) -> str:
+    return f"<@{local(post.ping)}> " if post.ping else ""
+
+
 def rich(post: Outgoing) -> dict[str, Any]:
     blocks: list[dict[str, Any]] = [
         {"type": "context", "elements": [{"type": "plain_text", "text": post.label}]},
@@ -57,7 +63,9 @@ def rich(post: Outgoing) -> dict[str, Any]:
     ]
     if buttons:
         blocks.append({"type": "actions", "elements": buttons})
-    return {"text": plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
+    if post.ping:
+        blocks[0]["elements"].append({"type": "mrkdwn", "text": ping(post).strip()})
+    return {"text": ping(post) + plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
 
 
 def metadata(post: Outgoing) -> dict[str, Any]:
@@ -67,6 +75,11 @@ def metadata(post: Outgoing) -> dict[str, Any]:
 def file_name(post: Outgoing) -> str:
     """An upload takes no metadata, so its name carries the key."""
     return f"answer-{post.key}.md"
+
+
+def upload_mark(post: Outgoing) -> str:
+    """For a file that keeps its own name: this ends its comment."""
+    return f"({hashlib.sha256(post.key.encode()).hexdigest()[:6]})"
 
 
 def private_text(text: str) -> str:

@@ -6,8 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slack_bolt.async_app import AsyncApp
 
-from platforms.base import BadCredentials, ChannelInfo, Inbox, Mark, Message, Outgoing, Place, Refused, ThreadGone
-from platforms.slack import history, incoming, outgoing
+from platforms.base import (
+    Attachment,
+    BadCredentials,
+    ChannelInfo,
+    Excerpt,
+    Inbox,
+    Mark,
+    Message,
+    Outgoing,
+    Place,
+    Refused,
+    ThreadGone,
+    Upload,
+)
+from platforms.slack import files, history, incoming, outgoing
 from platforms.slack.api import Api, Json, SlackRefused
 from platforms.slack.connection import stay_connected
 from platforms.slack.ids import local, parse_channel, parse_person, qualify
@@ -72,8 +85,10 @@ class SlackPlatform:
         await stay_connected(self._api, prepare, inbox.connected)
 
     async def post(self, post: Outgoing) -> str:
+        if post.upload:
+            return await self._upload(post, post.upload, f"{outgoing.plain_text(post)} {outgoing.upload_mark(post)}")
         if post.part.as_file:
-            return await self._upload(post, "the whole answer is in this file.")
+            return await self._upload_text(post, "the whole text is in this file.")
         try:
             return await self._send(post, outgoing.rich(post))
         except SlackRefused as refusal:
@@ -81,7 +96,7 @@ class SlackPlatform:
                 raise
         if len(text := outgoing.plain_text(post)) <= outgoing.MAX_TEXT_CHARS:
             return await self._send(post, {"text": text, "mrkdwn": False})
-        return await self._upload(post, "Slack could not show this text, so it is in a file.")
+        return await self._upload_text(post, "Slack could not show this text, so it is in a file.")
 
     async def find(self, post: Outgoing) -> str | None:
         channel, since = local(post.place.channel), post.created_at - _CLOCK_MARGIN_SECONDS
@@ -92,8 +107,11 @@ class SlackPlatform:
         bot = await self._bot()
         for raw in await history.top_level(self._api, channel, since) if posted is None else posted:
             key = (raw.get("metadata") or {}).get("event_payload", {}).get("key")
-            files = [file.get("name") for file in raw.get("files") or ()]
-            if raw.get("user") == bot and (key == post.key or outgoing.file_name(post) in files):
+            names = [file.get("name") for file in raw.get("files") or ()]
+            shares_it = outgoing.file_name(post) in names or (
+                names and raw.get("text", "").endswith(outgoing.upload_mark(post))
+            )
+            if raw.get("user") == bot and (key == post.key or shares_it):
                 return str(raw["ts"])
         return None
 
@@ -124,6 +142,15 @@ class SlackPlatform:
         bot = await self._bot()
         found = await history.reread(self._api, local(channel), messages)
         return {raw["ts"]: incoming.parse(local(channel), raw, bot) for raw in found}
+
+    async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return await files.fetch(self._api, attachment, most_bytes)
+
+    async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
+        assert place.thread
+        found = await history.replies(self._api, local(place.channel), place.thread)
+        bot, earlier = await self._bot(), {raw["ts"]: raw for raw in found if float(raw["ts"]) < float(message_id)}
+        return [incoming.excerpt(raw) for raw in earlier.values() if raw.get("user") != bot]
 
     async def name(self, person_or_channel: str) -> str:
         slack_id = local(person_or_channel)
@@ -172,13 +199,18 @@ class SlackPlatform:
         )
         return str((await self._api.call(request))["ts"])
 
-    async def _upload(self, post: Outgoing, comment: str) -> str:
+    async def _upload_text(self, post: Outgoing, comment: str) -> str:
+        return await self._upload(
+            post, Upload(outgoing.file_name(post), post.part.text.encode()), f"{post.label}: {comment}"
+        )
+
+    async def _upload(self, post: Outgoing, upload: Upload, comment: str) -> str:
         request = self._web.files_upload_v2(
             channel=local(post.place.channel),
             thread_ts=post.place.thread,
-            filename=outgoing.file_name(post),
-            content=post.part.text,
-            initial_comment=f"{post.label}: {comment}",
+            filename=upload.name,
+            content=upload.data,
+            initial_comment=comment,
         )
         await self._api.call(request)
         return ""  # the share appears later, and Slack does not say under which id

@@ -14,6 +14,8 @@ _LOOK_AGAIN_SECONDS = (0.2, 0.5, 1, 1, 2)  # an agent whose relay has died takes
 
 
 async def settle(job: Job, sessions: OpenSessions) -> Finished | Cut | NeverReceived:
+    if job.assignment.order.compact:  # which no history has under a tag
+        return Cut("The agent was compacting its context. `/status` shows how full that is after the next turn.")
     failures = waits = 0
     while True:
         try:

@@ -2,22 +2,46 @@
 
 import asyncio
 import contextlib
+import mimetypes
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from relay import supervise
+from relay.bridge import git
+from relay.bridge.activity import Recorder
+from relay.bridge.asking import Asker
 from relay.bridge.job import Job
-from relay.protocol import Notice, Quiet
-from runtimes.base import AgentLost, Alive, Cause, Cut, Event, Finished, FollowUp, OpenSession, OutputLost, Retrying
+from relay.bridge.preparing import Prepared
+from relay.protocol import Notice, Quiet, Remark, Working
+from runtimes.base import (
+    AgentLost,
+    Alive,
+    Branched,
+    Cause,
+    Cut,
+    Declined,
+    Event,
+    Finished,
+    FollowUp,
+    FullSession,
+    Image,
+    OpenSession,
+    OutputLost,
+    Retrying,
+)
 
 _LOOK_UP_SECONDS = 5
 _PATIENCE_IN_GRACES = 6  # how long other sessions' turns get to finish before a shared process is ended
+_BETWEEN_REPORTS_SECONDS = 0.4
+_CLOCK_SECONDS = 10  # so that the time shown moves on in a silence
 
 
 @dataclass(frozen=True, slots=True)
 class Timing:
     quiet_after: float
     interrupt_grace: float
+    progress_after: float = 3
 
 
 class Turn:
@@ -25,24 +49,39 @@ class Turn:
         self._job, self._session, self._timing = job, session, timing
         self._last_sign = time.monotonic()
         self._doubt = asyncio.Event()
-        self._notices: asyncio.Queue[Notice | None] = asyncio.Queue()
-        self._forcing = False
+        self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()
+        self._forcing = self._shown = False
         self._retried_for: set[Cause] = set()
+        self._asker, self._recorder = Asker(job), Recorder()
 
-    async def run(self, prompt: str) -> Finished | Cut:
-        job = self._job
-        turn = asyncio.create_task(self._session.turn(prompt, job.assignment.tag, self._hear, job.interrupt))
-        found = asyncio.create_task(self._find_lost_end())
+    async def run(self, prepared: Prepared) -> Finished | Cut:
+        turn, found = asyncio.create_task(self._take(prepared)), asyncio.create_task(self._find_lost_end())
         escalation, notices = asyncio.create_task(self._escalate()), asyncio.create_task(self._send_notices())
+        progress = asyncio.create_task(self._show_progress())
         try:
             await asyncio.wait([turn, found], return_when=asyncio.FIRST_COMPLETED)
+            self._asker.turn_has_ended = True
             self._notices.put_nowait(None)
             await notices
             if self._forcing:
                 await escalation
+            await self._sum_up()
             return turn.result() if turn.done() else found.result()
         finally:
-            await supervise.cancel([turn, found, escalation, notices])
+            await supervise.cancel([turn, found, escalation, notices, progress])
+
+    async def _take(self, prepared: Prepared) -> Finished:
+        job, session = self._job, self._session
+        given = (prepared.prompt, job.assignment.tag, self._hear, job.interrupt)
+        job.steering.set_result(self._steer)
+        if isinstance(session, FullSession):
+            return await session.turn(*given, replace(prepared.extras, ask=self._asker.ask))
+        return await session.turn(*given)
+
+    async def _steer(self, text: str) -> str:
+        if self._asker.turn_has_ended or self._job.interrupt.is_set():
+            return "ended"
+        return await self._session.steer(text) if isinstance(self._session, FullSession) else "unable"
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, OutputLost):
@@ -55,12 +94,36 @@ class Turn:
                 self._notices.put_nowait(event)
         else:
             self._last_sign = time.monotonic()
-            if not isinstance(event, Alive):
+            if isinstance(event, Declined | Branched | Image):
                 self._notices.put_nowait(event)
+            elif not isinstance(event, Alive):
+                self._recorder.hear(event)
 
     async def _send_notices(self) -> None:
         while notice := await self._notices.get():
-            await self._job.report(notice)
+            if isinstance(notice, Image):
+                name = f"image{mimetypes.guess_extension(notice.media_type) or ''}"
+                await self._job.report(Remark("The agent made this.", await self._job.line.put_file(name, notice.data)))
+            else:
+                await self._job.report(notice, self._recorder.since_last_report() if notice == Working() else None)
+
+    async def _show_progress(self) -> None:
+        await asyncio.sleep(self._timing.progress_after)
+        while True:
+            self._recorder.news.clear()
+            self._shown = True
+            if self._notices.empty():  # or a slow hub would be left ever further behind
+                self._notices.put_nowait(Working())
+            await asyncio.sleep(_BETWEEN_REPORTS_SECONDS)
+            await supervise.wait_for(self._recorder.news, _CLOCK_SECONDS * (6 if self._asker.waiting else 1))
+
+    async def _sum_up(self) -> None:
+        directory, recorder = Path(self._session.info.directory).resolve(), self._recorder
+        recorder.changed = {str((directory / path).resolve()) for path in recorder.changed}
+        if self._shown:  # a quick turn shows no count, and need not wait for one
+            with contextlib.suppress(TimeoutError):
+                recorder.changed |= await asyncio.wait_for(git.changed_since(directory, recorder.began_at), 2)
+        self._job.activity = recorder.since_last_report()
 
     async def _find_lost_end(self) -> Finished | Cut:
         """An end event can be lost, so a silence is checked against the history. It never ends a turn by itself."""
@@ -68,6 +131,10 @@ class Turn:
         while True:
             wait = max(self._last_sign, checked_at) + quiet_after - time.monotonic()
             doubted = await supervise.wait_for(self._doubt, wait)
+            if self._asker.waiting:  # for a person, which is no silence of the agent's
+                self._doubt.clear()
+                self._last_sign = time.monotonic()
+                continue
             silence = time.monotonic() - self._last_sign
             if not doubted and silence < quiet_after:
                 continue

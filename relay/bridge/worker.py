@@ -8,13 +8,28 @@ import structlog
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_fixed
 
 from relay import supervise
-from relay.bridge import recovery
+from relay.bridge import errands, preparing, recovery
 from relay.bridge.job import Job
+from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing, Turn
-from relay.protocol import Assignment, Created, Hub, Interrupt, Lease, Outcome, Paused, Poll, Returned
+from relay.protocol import (
+    Answered,
+    Assignment,
+    Created,
+    Directive,
+    Errand,
+    Hub,
+    Interrupt,
+    Lease,
+    Outcome,
+    Paused,
+    Poll,
+    Release,
+    Returned,
+)
 from relay.redact import hide_session
-from runtimes.base import ACCOUNT_CAUSES, AgentLost, Blocked, Cause, Cut, Problem
+from runtimes.base import ACCOUNT_CAUSES, AgentLost, Blocked, Cause, Cut, Finished, OpenSession, Problem
 
 log = structlog.get_logger()
 
@@ -30,23 +45,38 @@ class Bridge:
         self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
         self._held: dict[Lease, Job] = {}
         self._tasks: dict[asyncio.Task[None], Job] = {}
-        self._late_reports: set[asyncio.Task[None]] = set()
+        self._line = Line(hub)
+        self._errands: set[int] = set()
 
     async def run(self) -> None:
+        answered: tuple[str, ...] = ()
         while True:
             interrupting = tuple(lease for lease, job in self._held.items() if job.interrupt.is_set())
             poll = Poll(self._name, self._holder, tuple(self._held), interrupting, self._sessions.ids)
-            work = await self._hub.poll(poll)
+            work = await self._hub.poll(
+                replace(poll, life=self._line.life, answered=answered, errands=tuple(self._errands))
+            )
             for lease in work.ended:
                 if job := self._held.pop(lease, None):
                     job.interrupt.set()  # if its turn is still running, a newer claim has fenced it out
             for directive in work.directives:
-                if not isinstance(directive, Interrupt):
-                    self._sessions.release_soon(directive.session)
-                elif job := self._held.get(directive.lease):
-                    job.interrupt.set()
+                self._obey(directive)
+            answered = tuple(each.request for each in work.directives if isinstance(each, Answered))
             for assignment in work.assignments:
                 self._begin(assignment)
+
+    def _obey(self, directive: Directive) -> None:
+        match directive:
+            case Interrupt(lease=lease) if lease in self._held:
+                self._held[lease].interrupt.set()
+            case Release(session=session):
+                self._sessions.release_soon(session)
+            case Answered(request=key) if (awaited := self._line.awaited.get(key)) and not awaited.done():
+                awaited.set_result(directive.answer)
+            case Errand(id=number):
+                self._errands.add(number)
+                errand = errands.run(directive, self._line, self._sessions, self._held.values())
+                self._line.in_background(errand).add_done_callback(lambda _: self._errands.discard(number))
 
     async def drain(self, grace: float, hurry: asyncio.Event) -> None:
         """Give running turns time to finish, then interrupt them. What is left is recovered at the next start."""
@@ -63,18 +93,21 @@ class Bridge:
             await supervise.cancel(waits)
 
     async def close(self) -> None:
-        await supervise.cancel([*self._tasks, *self._late_reports])
+        await supervise.cancel(self._tasks)
         await self._sessions.close()
+        await supervise.cancel(self._line.loose_ends)
 
     def _begin(self, assignment: Assignment) -> None:
-        job = self._held[assignment.lease] = Job(self._hub, assignment, self._late_reports)
+        job = self._held[assignment.lease] = Job(self._line, assignment)
         task = asyncio.create_task(self._work(job))
         self._tasks[task] = job
         task.add_done_callback(self._forget)
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         # If it ended without a word, the next poll does not name its lease, and so the hub assigns it again.
-        self._held.pop(self._tasks.pop(task).lease, None)
+        self._held.pop((job := self._tasks.pop(task)).lease, None)
+        if not job.steering.done():
+            job.steering.set_result(None)
         if not task.cancelled() and (error := task.exception()):
             log.error("an assignment was not reported", exc_info=error)
 
@@ -95,7 +128,7 @@ class Bridge:
             job.note = "The relay itself failed; its log has the details."
             outcome = Cut("Nothing.") if job.sent else Paused(Problem(Cause.OTHER, job.note))
         if outcome:
-            await job.report(outcome)
+            await job.report(outcome, job.activity)
             if job.assignment.task != "probe":
                 why = outcome.problem.cause if isinstance(outcome, Paused) else getattr(outcome, "status", outcome.kind)
                 log.info(f"{job.assignment.task} ended", outcome=str(why))
@@ -114,14 +147,20 @@ class Bridge:
                 await session.ready()
                 if job.assignment.task == "probe":
                     return Returned()
-                prompt = await job.start(str(Path(session.info.directory).resolve()), session.info.permissions)
-                return await Turn(job, session, self._timing).run(prompt) if prompt is not None else None
+                return await self._run(job, session)
         except (AgentLost, Blocked) as error:
             if not job.sent:
                 raise
             log.warning("the agent was lost during a turn", error=str(error))
             job.note = job.note or "The agent's process was lost during this turn."
             return await recovery.settle(job, self._sessions)
+
+    async def _run(self, job: Job, session: OpenSession) -> Outcome | None:
+        catalogue = await preparing.catalogue_for(job, self._sessions)
+        if (prompt := await job.start(str(Path(session.info.directory).resolve()), session.info.permissions)) is None:
+            return None
+        prepared = await preparing.prepare(job, session, catalogue, prompt)
+        return prepared if isinstance(prepared, Finished) else await Turn(job, session, self._timing).run(prepared)
 
     async def _create(self, job: Job) -> None:
         assert job.spec.like

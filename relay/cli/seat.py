@@ -66,8 +66,12 @@ class Seat:
         said = ""
         async for update in self.updates():
             agent = next(room["agent"] for room in update["rooms"] if room["name"] == self.room)
-            if agent["queued"] and agent["reason"] not in ("", said):
-                print(f"relay: waiting. {output.harmless(said := agent['reason'])}", file=sys.stderr)
+            asking = agent["state"] == "Waiting for approval"
+            reason = (
+                "The agent has a request: answer it in the room." if asking else agent["queued"] and agent["reason"]
+            )
+            if reason and reason != said:
+                print(f"relay: waiting. {output.harmless(said := reason)}", file=sys.stderr)
 
     async def updates(self) -> AsyncIterator[Any]:
         """Without end. The first tells only how things stand."""

@@ -1,3 +1,10 @@
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from relay.cli.app import ConfigOption, app, load
 
 
@@ -9,3 +16,21 @@ def serve(config: ConfigOption = None) -> None:
     from relay import service
 
     asyncio.run(service.serve(load()))
+
+
+@app.command()
+def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0) -> None:
+    """Try the room with a scripted agent. It needs no login, and touches nothing of yours."""
+    import asyncio
+    import tempfile
+    import threading
+    import webbrowser
+
+    from relay.demo import stage
+
+    def open_browser(url: str) -> None:
+        if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    with tempfile.TemporaryDirectory(prefix="relay-demo-") as folder:
+        asyncio.run(stage.run(Path(folder).resolve(), port, open_browser))

@@ -53,9 +53,10 @@ class Chat:
         fresh = [each for each in messages if each["id"] > self._latest_shown]  # the others have only changed state
         for message in sorted(fresh, key=lambda each: each["id"]):
             self._latest_shown = message["id"]
-            if message["key"] not in self._typed:
+            if message["key"] not in self._typed and not message["key"].startswith("progress-"):
                 at = time.strftime("%H:%M", time.localtime(message["written_at"]))
-                text = "The whole answer is in the browser's room." if message["is_file"] else message["text"]
+                text = "The whole text is in the browser's room." if message["is_file"] else message["text"]
+                text += "".join(f"\n  {name} is in the browser's room." for name in message["files"])
                 buttons = "".join(f"\n  {label}: /{control}" for label, control, _ in message["buttons"])
                 output.say(f"\n{at} {'you' if message['own'] else message['label']}\n{text}{buttons}\n")
         sys.stdout.flush()

@@ -20,6 +20,8 @@ _RANKS = [None, Role.MEMBER, Role.OPERATOR, Role.OWNER]
 class Policy:
     admins: frozenset[str]
     stale_after: float
+    decline_after: float = 8 * 3600
+    ping_after: float = 60
 
 
 class NotAllowed(RelayError):

@@ -12,7 +12,7 @@ from sqlmodel import col, func, select
 from platforms.base import Platform, Refused, ThreadGone
 from relay import supervise
 from relay.addresses import platform_of
-from relay.hub import outbox, sending
+from relay.hub import files, outbox, sending
 from relay.hub.names import Names
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import Post, PostKind, PostState
@@ -103,8 +103,9 @@ class Delivery:
     async def _deliver(self, post: Post, unclear: bool) -> bool:
         """False if it should be tried again later."""
         platform = self._platforms[platform_of(post.channel)]
+        upload = await self._store.run(files.read, post.file_id) if post.file_id else None
         try:
-            message_id = await sending.send(platform, self._names, post, unclear=unclear)
+            message_id = await sending.send(platform, self._names, post, upload, unclear=unclear)
         except sending.PASSING:
             return False
         except Exception as error:  # whatever is wrong with this post must not block those behind it

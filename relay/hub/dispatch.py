@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from relay import protocol
 from relay.errors import RelayError
-from relay.hub import leases, prompt, results
+from relay.hub import errands, files, leases, prompt, results
 from relay.hub.access import Policy
-from relay.hub.names import Names
-from relay.protocol import HubUnavailable, Poll, Report, Start, Work
-from relay.store.database import Store, StoreUnavailable, Topic
+from relay.hub.names import Names, mentioned_in
+from relay.protocol import ErrandResult, FileRef, HubUnavailable, Poll, Report, Start, Work
+from relay.store.database import Store, StoreUnavailable, Topic, Transaction
+from relay.store.tables import Command
 from relay.supervise import wait_for
 
 _POLL_SECONDS = leases.LEASE_SECONDS / 4
@@ -45,10 +46,29 @@ class Dispatch:
                 return work
 
     async def start(self, start: Start) -> str | None:
+        def begin(tx: Transaction) -> tuple[Command | None, list[str]]:
+            command = results.start(tx, self._policy, start, claiming=self.claiming)
+            return command, [file.name for file in files.of(tx, command)] if command and command.files else []
+
         with _repeatable():
-            command = await self._store.run(results.start, self._policy, start, claiming=self.claiming)
-        return prompt.build(command, await self._names.of([command.author, *command.mentions])) if command else None
+            command, available = await self._store.run(begin)
+        if not command:
+            return None
+        names = await self._names.of([command.author, *command.mentions, *mentioned_in(command.context)])
+        return prompt.build(command, names, available)
 
     async def report(self, report: Report) -> bool:
         with _repeatable():
-            return await self._store.run(results.apply, report)
+            return await self._store.run(results.apply, self._policy, report)
+
+    async def finish_errand(self, result: ErrandResult) -> None:
+        with _repeatable():
+            await self._store.run(errands.finish, self._policy, result)
+
+    async def get_file(self, file: str) -> bytes:
+        with _repeatable():
+            return (await self._store.run(files.read, file)).data
+
+    async def put_file(self, file: FileRef, data: bytes) -> None:
+        with _repeatable():
+            await self._store.run(files.put, file, data)

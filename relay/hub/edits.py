@@ -1,7 +1,7 @@
 """A waiting command follows its message. One that has started does not."""
 
 from platforms.base import Message, Place
-from relay.hub import access, audit, intake, notices, outbox, queue, receipts
+from relay.hub import access, audit, files, intake, notices, outbox, queue, receipts
 from relay.hub.access import Policy
 from relay.store.database import Transaction
 from relay.store.tables import Command, Decision
@@ -21,8 +21,11 @@ def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None
     if not access.role_of(tx, policy, command.binding, message.author):
         queue.cancel(tx, command, access.RELAY, "its author no longer has access")
         return
+    if command.origin != "message":
+        queue.cancel(tx, command, message.author, "its control was edited. Send it again")
+        return
     text = intake.prompt_in(message, prefix)
-    if refusal := notices.unreadable(message) or queue.size_refusal(text, message.quoted):
+    if refusal := notices.unreadable(message) or queue.size_refusal(text, message.quoted, message.attachments):
         queue.withdraw(tx, command, message.author, "its edit was refused")
         outbox.reply(tx, command, refusal)
         return
@@ -31,6 +34,9 @@ def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None
         return
     command.text, command.quoted, command.edited_at = text, message.quoted, message.edited_at
     command.files, command.mentions = list(message.files), list(message.mentions)
+    for file in files.of(tx, command):  # an edit can take a file away, but not add one
+        if file.name not in message.files:
+            files.delete(tx, file.id)
     audit.record(tx, message.author, "edited", command.channel, command.id)
 
 

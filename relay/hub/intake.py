@@ -1,15 +1,15 @@
 """Deciding what each input is: a command, a control, refused or ignored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlmodel import select
 
 from platforms.base import Invocation, Message, Place
 from relay.errors import RelayError
-from relay.hub import access, bindings, controls, notices, outbox, queue, receipts
+from relay.hub import access, bindings, context, controls, files, notices, outbox, queue, receipts, requests
 from relay.hub.access import NotAllowed, Policy
 from relay.hub.receipts import Verdict
-from relay.store.database import Transaction
+from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Decision, Gate, Mode
 
 _MISSED = notices.MISSED_CONTROL, Verdict(Decision.IGNORED, "it is a control, and it was missed")
@@ -57,12 +57,16 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     if arrival.missed:
         answer, verdict = _MISSED
     else:
-        call = controls.Call(tx, policy, binding, message.author, role, args, arrival.prefix)
+        call = controls.Call(
+            tx, policy, binding, message.author, role, args, arrival.prefix, None, arrival.gate, message
+        )
         answer, verdict = _control(call, word, answer_is_public=True)
         if verdict.decision is Decision.REFUSED:
             return Verdict(verdict.decision, verdict.reason, None, answer)
-    outbox.say(tx, _reply_place(message), binding.name, answer)
-    return verdict
+    if answer:
+        outbox.say(tx, _reply_place(message), binding.name, answer)
+    made = select(Command.id).where(Command.binding_id == binding.id, Command.source_key == message.id)
+    return replace(verdict, command_id=tx.exec(made).first())
 
 
 def _line(message: Message, prefix: str) -> tuple[str, str] | None:
@@ -100,7 +104,7 @@ def accept(
     tx: Transaction, policy: Policy, binding: Binding, message: Message, arrival: Arrival, *, wanted_at: float
 ) -> Verdict:
     text = prompt_in(message, arrival.prefix)
-    if refusal := notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted):
+    if refusal := notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted, message.attachments):
         outbox.say(tx, _reply_place(message), binding.name, refusal)
         return Verdict(Decision.REFUSED, refusal)
     command = Command(
@@ -120,8 +124,16 @@ def accept(
         edited_at=message.edited_at,
         wanted_at=wanted_at,
         gate=arrival.gate,
+        context=context.quoted_by(tx, binding, message),
+        wants_thread=context.wants_thread(tx, binding, message),
     )
+    command.fetching = command.wants_thread or bool(message.attachments)
     queue.add(tx, policy, command)
+    files.expect(tx, command, message.attachments)
+    if command.fetching:
+        tx.wake(Topic.FETCHING)
+    for request in requests.open_in(tx, message.channel)[:1]:
+        outbox.reply(tx, command, notices.REQUEST_IS_WAITING, once=f"hint-{request.key}-{message.author}")
     return Verdict(Decision.ACCEPTED, command_id=command.id)
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from sqlmodel import col, or_, select
 
-from relay.hub import audit, queue
+from relay.hub import audit, errands, files, queue, requests
 from relay.hub.access import RELAY, Policy
-from relay.protocol import Assignment, Directive, Interrupt, Lease, Poll, Release, SessionSpec, Work
+from relay.protocol import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Session, State
 from runtimes.base import ACCOUNT_CAUSES
@@ -50,6 +50,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
         else:
             due.append(session.probe_at)
     directives += [Release(session_id) for session_id in poll.open_sessions if not _in_use(tx, session_id)]
+    directives += [*requests.serve(tx, policy, poll, due), *errands.serve(tx, poll)]
     ended = tuple(lease for lease in poll.working if lease not in held)
     return Work(tuple(assignments), tuple(directives), ended), min(due) - tx.now
 
@@ -96,7 +97,7 @@ def _claim(tx: Transaction, policy: Policy, poll: Poll, session: Session) -> Ite
     )
     while command := tx.exec(earliest).first():
         # After `new` a binding has two sessions, and both work in one directory.
-        if command.gate or queue.count_of(tx, command.binding, queue.ACTIVE):
+        if command.gate or command.fetching or queue.count_of(tx, command.binding, queue.ACTIVE):
             return
         if not queue.hold_if_stale(tx, policy, command):
             queue.move(tx, command, State.CLAIMED, RELAY)
@@ -115,11 +116,13 @@ def _assign(
     session.fence += 1
     session.lease_holder, session.lease_expires_at = poll.holder, tx.now + LEASE_SECONDS
     lease = Lease(session.id, session.fence)
-    spec = SessionSpec(session.runtime, session.directory, session.reference, session.like, session.like_at)
+    spec = errands.spec_of(session)
     if not command:
         return Assignment(task, lease, spec, paused_for=session.pause_cause)
     command.fence = session.fence
-    return Assignment(task, lease, spec, command.id, command.tag)
+    sent = tuple(FileRef(file.id, file.name) for file in files.of(tx, command)) if command.files else ()
+    order = Order(command.binding.model, command.binding.effort, command.skill, command.origin == "compact", sent)
+    return Assignment(task, lease, spec, command.id, command.tag, order=order)
 
 
 def _in_use(tx: Transaction, session_id: int) -> bool:

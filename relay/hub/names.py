@@ -14,6 +14,8 @@ from relay.text import excerpt, storable
 log = structlog.get_logger()
 
 _MENTION = re.compile(r"([@#])([a-z]+:\w+)")
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>~])")
+_FENCED = re.compile(r"^(`{3,}+).*?^\1$", re.MULTILINE | re.DOTALL)
 _KEEP_SECONDS, _KEEP_FAILURE_SECONDS = 3600, 30
 _LOOK_UP_SECONDS = 2
 _MOST_AT_ONCE = 30
@@ -39,6 +41,16 @@ class Names:
         if unknown:
             await asyncio.gather(*map(self._look_up, unknown[:_MOST_AT_ONCE]))
         return {mention: name for mention in wanted if (name := self._known.get(mention, (0, None))[1])}
+
+    async def spelled_out_in_notice(self, text: str) -> str:
+        """Fenced text is somebody else's, such as a command to approve, and stays as it is."""
+        found = await self.of(mentioned_in(_FENCED.sub("", text)))
+        escaped = {mention: _MARKDOWN.sub(r"\\\1", name) for mention, name in found.items()}
+        pieces, at = [], 0
+        for fenced in _FENCED.finditer(text):
+            pieces += [spell_out(text[at : fenced.start()], escaped), fenced[0]]
+            at = fenced.end()
+        return "".join([*pieces, spell_out(text[at:], escaped)])
 
     async def _look_up(self, mention: str) -> None:
         try:

@@ -4,7 +4,7 @@ import re
 
 from platforms.base import Button, Message
 from relay.store.tables import Binding, Command, Role
-from relay.text import count, duration
+from relay.text import count, duration, file_name, size
 from runtimes.base import Declined, Finished, Problem
 
 _LONGEST_QUOTE = 2_500
@@ -22,12 +22,15 @@ def code(text: str) -> str:
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
 
 
-def block(text: str) -> str:
-    shown = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}… ({len(text):,} characters in all)"
-    return f"{_ticks(shown, 3)}\n{shown}\n{_ticks(shown, 3)}"
+def fenced(text: str, language: str = "") -> str:
+    return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
 
-def _paragraphs(*texts: str) -> str:
+def block(text: str, longest: int = _LONGEST_QUOTE) -> str:
+    return fenced(text if len(text) <= longest else f"{text[:longest]}… ({len(text):,} characters in all)")
+
+
+def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
@@ -51,10 +54,18 @@ def needs_role(binding: Binding, what: str, role: Role) -> str:
     return f"Only {who} may {what}. Ask {person(binding.owner)}."
 
 
-def too_long(size: int, limit: int) -> str:
+def too_long(length: int, limit: int) -> str:
     return (
-        f"Not run: it has {size:,} characters, and the limit is {limit:,}. Put the text in a file the agent can read."
+        f"Not run: it has {length:,} characters, and the limit is {limit:,}. Put the text in a file the agent can read."
     )
+
+
+def too_many_files(number: int, limit: int) -> str:
+    return f"Not run: it has {number} files, and the limit is {limit}. Send fewer, or an archive of them."
+
+
+def file_too_big(name: str, limit: int) -> str:
+    return f"Not run: `{file_name(name)}` is over the limit of {size(limit)}. Send a smaller file."
 
 
 def unreadable(message: Message) -> str:
@@ -65,7 +76,7 @@ def queue_full(limit: int) -> str:
     return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
 
-NO_TEXT = "Not run: the message has no text, and files do not reach the agent. Paste the text instead."
+NO_TEXT = "Not run: the message has no text, and no file that the relay can fetch."
 MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
 EMPTY_ANSWER = "The agent finished without an answer."
 FOLLOWING = (
@@ -80,13 +91,24 @@ def asked(author: str, text: str) -> str:
     return f"{person(author)} asked:\n{block(text)}"
 
 
+def steered_too_late(command: Command) -> str:
+    said = f"The turn had ended, so this runs by itself, as #{command.id}."
+    return said if command.message_id else paragraphs(said, asked(command.author, command.text))
+
+
+REQUEST_IS_WAITING = (
+    "A request is waiting, and a message never answers one, so this is queued behind the turn. "
+    "Use the request's buttons, or send me `/approve`, `/decline` or `/answer`."
+)
+
+
 def declined(request: Declined) -> str:
-    said = f"Declined: the agent asked {request.request}, and requests cannot be answered from chat."
-    return _paragraphs(said, request.detail and block(request.detail))
+    said = f"Declined: the agent asked {request.request}, which cannot be answered from chat."
+    return paragraphs(said, request.detail and block(request.detail))
 
 
 def failed(reason: str, last_words: str = "") -> str:
-    return _paragraphs(f"The turn failed. {reason}", last_words and f"Its last words:\n{block(last_words)}")
+    return paragraphs(f"The turn failed. {reason}", last_words and f"Its last words:\n{block(last_words)}")
 
 
 def others_go_on(waiting: int) -> str:
@@ -100,7 +122,7 @@ def interrupted(by: str | None, note: str, waiting: int) -> str:
 
 
 def uncertain(command: Command, known: str, note: str) -> str:
-    return _paragraphs(
+    return paragraphs(
         f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
         block(known),
         "It may have done more than that, so it will not run again by itself. " + _choose("Retry", command),
@@ -133,7 +155,7 @@ def branched(turns: int) -> str:
 def own_turn(result: Finished) -> str:
     if result.problem:
         return f"The agent went on by itself, and that turn failed. {result.problem.message}"
-    return _paragraphs("*The agent went on by itself:*", result.answer.strip() or EMPTY_ANSWER)
+    return paragraphs("*The agent went on by itself:*", result.answer.strip() or EMPTY_ANSWER)
 
 
 def waiting_for_session(problem: Problem) -> str:
@@ -148,4 +170,4 @@ def paused(problem: Problem) -> str:
 
 
 def permissions_changed(permissions: str) -> str:
-    return f"The session's permissions have changed at the desk. The agent may now: {permissions}."
+    return f"The session's permissions have changed. The agent may now: {permissions}."

@@ -10,10 +10,11 @@ from sqlmodel import col, select, update
 from platforms.base import Button, Part, Place
 from relay.addresses import notations, platform_of
 from relay.errors import RelayError
-from relay.hub import audit
+from relay.hub import audit, files
+from relay.protocol import FileRef
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Post, PostKind, PostState
-from relay.text import storable
+from relay.text import file_name, size, storable
 
 log = structlog.get_logger()
 
@@ -34,7 +35,7 @@ def _exists(tx: Transaction, key: str | None) -> bool:
     return bool(key and tx.exec(select(Post.id).where(Post.key == key)).first())
 
 
-def _parts(place: Place, text: str) -> list[Part]:
+def parts_of(place: Place, text: str) -> list[Part]:
     try:
         parts = notations()[platform_of(place.channel)].split(text)
     except Exception:  # no text may keep its turn's result from being stored
@@ -53,16 +54,17 @@ def say(
     buttons: Sequence[Button] = (),
     once: str | None = None,
     is_answer: bool = False,
+    ping: str | None = None,
 ) -> None:
     """With `once`, nothing is posted if that key has been used."""
     if _exists(tx, once):
         return
     key = once or secrets.token_hex(8)
-    parts = _parts(place, text)
+    parts = parts_of(place, text)
     for index, part in enumerate(parts):
         post = _row(tx, PostKind.FILE if part.as_file else PostKind.TEXT, place, key, part=index, text=part.text)
         post.label = label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})"
-        post.command_id, post.is_answer = command_id, is_answer
+        post.command_id, post.is_answer, post.ping = command_id, is_answer, None if index else ping
         if index == len(parts) - 1:
             post.buttons = [[button.label, button.control, button.token] for button in buttons]
         _add(tx, post)
@@ -84,9 +86,26 @@ def reply(
     *,
     once: str | None = None,
     is_answer: bool = False,
+    ping: str | None = None,
 ) -> None:
     place, label = place_of(command), label_of(command)
-    say(tx, place, label, text, command_id=command.id, buttons=buttons, once=once, is_answer=is_answer)
+    say(tx, place, label, text, command_id=command.id, buttons=buttons, once=once, is_answer=is_answer, ping=ping)
+
+
+def reply_with_text_file(tx: Transaction, command: Command, text: str, key: str | None) -> None:
+    _add(tx, _row(tx, PostKind.FILE, place_of(command), key, label=label_of(command), text=text, command_id=command.id))
+
+
+def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, *, once: str | None = None) -> None:
+    if _exists(tx, once):
+        return
+    most = notations()[platform_of(place.channel)].most_upload_bytes
+    if files.size_of(tx, file.id) <= most:
+        _add(tx, _row(tx, PostKind.UPLOAD, place, once, label=label, text=text, file_id=file.id))
+        return
+    files.delete(tx, file.id)
+    limit = f"it takes files of up to {size(most)}" if most else "it takes no files"
+    say(tx, place, label, f"`{file_name(file.name)}` cannot be posted in this channel: {limit}.", once=once)
 
 
 def whisper(tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None) -> None:
@@ -115,17 +134,32 @@ def remove_buttons(tx: Transaction, command: Command) -> None:
                 _show_again(tx, post)
 
 
+def first_part(tx: Transaction, key: str) -> Post | None:
+    return tx.exec(select(Post).where(Post.key == key, Post.part == 0)).first()
+
+
+def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = ()) -> None:
+    """For a text of one part, sent yet or not."""
+    if post := first_part(tx, key):
+        post.text, post.buttons = text, [[button.label, button.control, button.token] for button in buttons]
+        if post.message_id:
+            _show_again(tx, post)
+
+
 def _show_again(tx: Transaction, post: Post) -> None:
     place = Place(post.channel, post.thread)
-    _add(tx, _row(tx, PostKind.EDIT, place, None, label=post.label, text=post.text, message_id=post.message_id))
+    content = {"label": post.label, "text": post.text, "buttons": post.buttons}
+    _add(tx, _row(tx, PostKind.EDIT, place, None, message_id=post.message_id, **content))
 
 
 def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
     post = tx.get_one(Post, sent.id)
     post.state, post.message_id, post.error = PostState.SENT, message_id, ""
     tx.wake(Topic.VIEWS)
-    if sent.buttons and not post.buttons:  # they were answered while the post was on its way
+    if (sent.text, sent.buttons) != (post.text, post.buttons):  # it was answered while it was on its way
         _show_again(tx, post)
+    if post.file_id:
+        files.delete(tx, post.file_id)
     if post.kind is PostKind.OPENING:
         command = tx.get_one(Command, post.command_id)
         if not real_thread(command.thread):

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 from sqlmodel import col, func, select
 
-from relay.hub import audit, notices, outbox
+from platforms.base import Attachment
+from relay.hub import audit, files, notices, outbox, requests, turns
 from relay.hub.access import RELAY, Policy
+from relay.protocol import MAX_FILE_BYTES
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, State
 
@@ -35,8 +37,14 @@ def move(tx: Transaction, command: Command, to: State, actor: str, detail: str =
     if to not in TRANSITIONS.get(command.state, ()):
         raise ValueError(f"command {command.id} cannot go from {command.state} to {to}")
     if command.state not in (State.QUEUED, State.CLAIMED):
+        requests.withdraw_those_of(tx, command)
         outbox.remove_buttons(tx, command)
-    command.state = to
+    was_running, command.state = command.state is State.RUNNING, to
+    if was_running:
+        turns.end(tx, command)
+    if command.files and to not in TRANSITIONS:  # it can never run again
+        for file in files.of(tx, command):
+            files.delete(tx, file.id)
     _record(tx, command, actor, detail)
 
 
@@ -64,17 +72,27 @@ def count_of(tx: Transaction, binding: Binding, states: Collection[State]) -> in
     return tx.exec(select(func.count()).where(Command.binding_id == binding.id, col(Command.state).in_(states))).one()
 
 
-def size_refusal(text: str, quoted: str) -> str | None:
+def size_refusal(text: str, quoted: str, attachments: Sequence[Attachment] = ()) -> str | None:
     size = len(text) + len(quoted)
     if size > MAX_MESSAGE_CHARS:
         return notices.too_long(size, MAX_MESSAGE_CHARS)
-    return None if size else notices.NO_TEXT
+    if len(attachments) > files.MAX_FILES:
+        return notices.too_many_files(len(attachments), files.MAX_FILES)
+    if big := next((each for each in attachments if each.size > MAX_FILE_BYTES), None):
+        return notices.file_too_big(big.name, MAX_FILE_BYTES)
+    return None if size or attachments else notices.NO_TEXT
 
 
-def refusal(tx: Transaction, binding: Binding, text: str, quoted: str = "") -> str | None:
+def refusal(
+    tx: Transaction, binding: Binding, text: str, quoted: str = "", attachments: Sequence[Attachment] = ()
+) -> str | None:
     """Why the queue will not take this, if it will not."""
-    if too_big := size_refusal(text, quoted):
+    if too_big := size_refusal(text, quoted, attachments):
         return too_big
+    return refusal_if_full(tx, binding)
+
+
+def refusal_if_full(tx: Transaction, binding: Binding) -> str | None:
     return notices.queue_full(MAX_WAITING) if count_of(tx, binding, WAITING) >= MAX_WAITING else None
 
 

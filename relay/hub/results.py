@@ -3,10 +3,11 @@
 from sqlmodel import col, select
 
 from platforms.base import Button
-from relay.hub import access, audit, leases, notices, outbox, pauses, queue
+from relay.hub import access, audit, leases, notices, outbox, pauses, queue, requests, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import (
     Afterwards,
+    Asked,
     Created,
     Following,
     Lease,
@@ -14,9 +15,12 @@ from relay.protocol import (
     Outcome,
     Paused,
     Quiet,
+    Remark,
     Report,
     Returned,
     Start,
+    Withdrawn,
+    Working,
 )
 from relay.store.database import Transaction
 from relay.store.tables import Command, Session, State
@@ -56,25 +60,32 @@ def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = T
     return None
 
 
-def apply(tx: Transaction, report: Report) -> bool:
+def apply(tx: Transaction, policy: Policy, report: Report) -> bool:
     event = report.event
-    if isinstance(event, Afterwards):
-        return _afterwards(tx, event, report.lease, report.sequence)
+    if isinstance(event, Withdrawn):
+        requests.withdraw(tx, event.key)
+        return True
+    if isinstance(event, Afterwards | Asked):
+        return _about_a_command(tx, policy, event, report)
     session, command = _leased(tx, report.lease)
     if session.fence != report.lease.fence:
         if not (command and command.state in (State.COMPLETED, State.FAILED, State.INTERRUPTED)):  # not a mere repeat
             audit.record(tx, RELAY, "fenced out", command.channel if command else None, detail=report.event.kind)
         return False
+    if report.activity and command and command.state is State.RUNNING:
+        turns.record(tx, command, report.activity, show=isinstance(event, Working))
+    if isinstance(event, Working):
+        return True
     if isinstance(event, Created):
         session.reference = session.reference or event.reference
     elif isinstance(event, Notice):
         if command and command.state is State.RUNNING:
             _progress(tx, command, event, f"{command.tag}-{event.kind}", report.sequence)
     elif session.lease_holder:
-        _outcome(tx, session, command, event, report.note)
+        _outcome(tx, policy, session, command, event, report.note)
         leases.end(tx, session)
     elif command and command.state is State.UNCERTAIN and isinstance(event, Finished) and event.status != "interrupted":
-        _finish(tx, command, event, report.note)  # late, but no newer claim has fenced it out
+        _finish(tx, policy, command, event, report.note)  # late, but no newer claim has fenced it out
     return True
 
 
@@ -83,6 +94,12 @@ def _progress(tx: Transaction, command: Command, event: Notice, key: str, sequen
     match event:
         case Declined():
             outbox.reply(tx, command, notices.declined(event), once=f"{key}-{sequence}")
+        case Remark(file=None):
+            outbox.reply(tx, command, event.text, once=f"{key}-{sequence}")
+        case Remark(file=file) if file:
+            outbox.upload(
+                tx, outbox.place_of(command), outbox.label_of(command), event.text, file, once=f"{key}-{sequence}"
+            )
         case Branched(turns=turns):
             outbox.reply(tx, command, notices.branched(turns), once=key)
         case Retrying(problem=problem):
@@ -93,17 +110,23 @@ def _progress(tx: Transaction, command: Command, event: Notice, key: str, sequen
             outbox.reply(tx, command, notices.FOLLOWING, stop, once=key)
 
 
-def _afterwards(tx: Transaction, later: Afterwards, lease: Lease, sequence: int) -> bool:
-    """It moves no command, so no fence applies."""
-    command, event = tx.get(Command, later.command), later.event
+def _about_a_command(tx: Transaction, policy: Policy, event: Afterwards | Asked, report: Report) -> bool:
+    """These can come after its lease has ended. They move no command, so no fence applies."""
+    command, lease = tx.get(Command, event.command), report.lease
     if not command or command.session_id != lease.session:
         return False
-    text = notices.declined(event) if isinstance(event, Declined) else notices.own_turn(event)
-    outbox.reply(tx, command, text, once=f"afterwards-{lease.session}-{lease.fence}-{sequence}")
+    if isinstance(event, Asked):
+        alive = event.late or (command.state is State.RUNNING and command.fence == lease.fence)
+        requests.add(tx, policy, command, event, alive=alive)
+        return True
+    text = notices.declined(event.event) if isinstance(event.event, Declined) else notices.own_turn(event.event)
+    outbox.reply(tx, command, text, once=f"afterwards-{lease.session}-{lease.fence}-{report.sequence}")
     return True
 
 
-def _outcome(tx: Transaction, session: Session, command: Command | None, event: Outcome, note: str) -> None:
+def _outcome(
+    tx: Transaction, policy: Policy, session: Session, command: Command | None, event: Outcome, note: str
+) -> None:
     if isinstance(event, Paused | Returned):
         if command and command.state in queue.ACTIVE:
             queue.move(tx, command, State.QUEUED, RELAY, event.problem.message if isinstance(event, Paused) else "")
@@ -114,9 +137,9 @@ def _outcome(tx: Transaction, session: Session, command: Command | None, event: 
             pauses.clear(tx, session)
     elif command and command.state is State.RUNNING:
         if isinstance(event, Finished):
-            _finish(tx, command, event, note)
+            _finish(tx, policy, command, event, note)
         elif command.interrupted_by:
-            _finish(tx, command, Finished("interrupted"), note)
+            _finish(tx, policy, command, Finished("interrupted"), note)
         elif isinstance(event, NeverReceived):
             _run_again(tx, command, note)
         else:
@@ -141,23 +164,24 @@ def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -
     outbox.reply(tx, command, notices.uncertain(command, cut.known, note), buttons)
 
 
-def _finish(tx: Transaction, command: Command, result: Finished, note: str) -> None:
+def _finish(tx: Transaction, policy: Policy, command: Command, result: Finished, note: str) -> None:
+    ping = command.author if tx.now - (command.started_at or tx.now) >= policy.ping_after else None
     command.answer = result.answer
     if result.status == "failed":
-        _fail(tx, command, result.problem or Problem(Cause.OTHER, "The agent gave no reason."))
+        _fail(tx, command, result.problem or Problem(Cause.OTHER, "The agent gave no reason."), ping)
         return
     command.cause = None
     if result.status == "completed":
         queue.move(tx, command, State.COMPLETED, RELAY)
         answered = bool(result.answer.strip())
-        outbox.reply(tx, command, result.answer if answered else notices.EMPTY_ANSWER, is_answer=answered)
+        outbox.reply(tx, command, result.answer if answered else notices.EMPTY_ANSWER, is_answer=answered, ping=ping)
         return
     queue.move(tx, command, State.INTERRUPTED, command.interrupted_by or RELAY)
     notice = notices.interrupted(command.interrupted_by, note, queue.count_of(tx, command.binding, [State.QUEUED]))
     outbox.reply(tx, command, notice, [] if command.interrupted_by else [notices.button("Retry", "retry", command)])
 
 
-def _fail(tx: Transaction, command: Command, problem: Problem) -> None:
+def _fail(tx: Transaction, command: Command, problem: Problem, ping: str | None = None) -> None:
     reason, buttons, once = problem.message, [notices.button("Retry", "retry", command)], None
     if problem.cause is Cause.CONTEXT and _overflowed_before(tx, command):
         reason, buttons = notices.OVERFLOWED, [Button("New session", "new", token=str(command.session_id))]
@@ -166,7 +190,7 @@ def _fail(tx: Transaction, command: Command, problem: Problem) -> None:
         reason, once = notices.paused(problem), pauses.told_key(command.session, command.channel)
     command.cause = problem.cause
     queue.move(tx, command, State.FAILED, RELAY, problem.cause)
-    outbox.reply(tx, command, notices.failed(reason, command.answer), buttons, once=once)
+    outbox.reply(tx, command, notices.failed(reason, command.answer), buttons, once=once, ping=ping)
 
 
 def _overflowed_before(tx: Transaction, command: Command) -> bool:

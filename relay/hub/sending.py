@@ -1,14 +1,24 @@
 """Sending one row of the outbox so that it appears once."""
 
 import asyncio
-import re
 
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from platforms.base import BadCredentials, Button, Outgoing, Part, Place, Platform, RateLimited, Refused, Unreachable
+from platforms.base import (
+    BadCredentials,
+    Button,
+    Outgoing,
+    Part,
+    Place,
+    Platform,
+    RateLimited,
+    Refused,
+    Unreachable,
+    Upload,
+)
 from relay.hub import outbox
-from relay.hub.names import Names, mentioned_in, spell_out
+from relay.hub.names import Names
 from relay.store.tables import Post, PostKind
 
 log = structlog.get_logger()
@@ -16,9 +26,8 @@ log = structlog.get_logger()
 PASSING = (RateLimited, Unreachable, BadCredentials)  # an answer outlasts a bad token: it is sent once that is mended
 _ATTEMPTS = 5
 # How long a post whose outcome was unclear gets to show up. An upload is shared some time after its last call.
-_SETTLE_SECONDS = {PostKind.FILE: 10}
+_SETTLE_SECONDS = {PostKind.FILE: 10, PostKind.UPLOAD: 10}
 _TEXT_SETTLE_SECONDS = 2
-_MARKDOWN = re.compile(r"([\\`*_\[\]<>~])")
 _backoff = wait_random_exponential(multiplier=0.25, max=10)
 
 
@@ -37,9 +46,9 @@ def _give_way(attempt: RetryCallState) -> bool:
     return attempt.attempt_number >= _ATTEMPTS and not isinstance(_failure(attempt), RateLimited)
 
 
-async def send(platform: Platform, names: Names, post: Post, *, unclear: bool) -> str:
+async def send(platform: Platform, names: Names, post: Post, upload: Upload | None, *, unclear: bool) -> str:
     """Returns the message's id. `unclear` says that an earlier attempt may have worked."""
-    outgoing = await _outgoing(names, post)
+    outgoing = await _outgoing(names, post, upload)
     retrying = AsyncRetrying(retry=retry_if_exception_type(PASSING), wait=wait_to_retry, stop=_give_way, reraise=True)
     async for attempt in retrying:
         with attempt:
@@ -54,11 +63,9 @@ async def send(platform: Platform, names: Names, post: Post, *, unclear: bool) -
     raise AssertionError("the last failure is raised")
 
 
-async def _outgoing(names: Names, post: Post) -> Outgoing:
-    text = post.text
-    if not post.is_answer and post.kind is not PostKind.PRIVATE:
-        found = await names.of(mentioned_in(text))
-        text = spell_out(text, {mention: _MARKDOWN.sub(r"\\\1", name) for mention, name in found.items()})
+async def _outgoing(names: Names, post: Post, upload: Upload | None) -> Outgoing:
+    as_it_is = post.is_answer or post.kind in (PostKind.PRIVATE, PostKind.FILE)
+    text = post.text if as_it_is else await names.spelled_out_in_notice(post.text)
     return Outgoing(
         key=f"{post.key}-{post.part}",
         place=Place(post.channel, outbox.real_thread(post.thread)),
@@ -66,6 +73,8 @@ async def _outgoing(names: Names, post: Post) -> Outgoing:
         part=Part(text, as_file=post.kind is PostKind.FILE),
         created_at=post.created_at,
         buttons=tuple(Button(*button) for button in post.buttons),
+        ping=post.ping,
+        upload=upload,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from relay.hub import notices, queue
+from relay.hub import notices, queue, requests
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Channel, Command, Session, State
 from relay.text import excerpt
@@ -81,6 +81,8 @@ def of_binding(tx: Transaction, binding: Binding, *, online: bool) -> BindingSta
         state = "Detached"
     elif not online:
         state = "Offline"
+    elif requests.open_in(tx, binding.channel):
+        state = "Waiting for approval"
     else:
         state = "Paused" if reason else "Working" if active else "Idle"
     return BindingStatus(

@@ -7,6 +7,7 @@ from sqlmodel import col, func, select
 from platforms.base import Outgoing
 from relay.errors import Conflict, UsageError
 from relay.hub import bindings
+from relay.room import uploads
 from relay.room.notation import SEAT
 from relay.store.database import Topic, Transaction
 from relay.store.tables import RoomMessage, RoomSeen
@@ -35,17 +36,22 @@ def touch(tx: Transaction, message: RoomMessage) -> RoomMessage:
     return message
 
 
-def write(tx: Transaction, channel: str, key: str, text: str, thread: int | None) -> RoomMessage:
+def write(
+    tx: Transaction, channel: str, key: str, text: str, thread: int | None, file_keys: Sequence[str] = ()
+) -> RoomMessage:
     """The seat's message. Sending it again under the same key gives the first one."""
     key, text = f"seat-{key}", storable(text)
     if thread is not None:
         thread = require(tx, channel, thread).thread or thread
+    files = uploads.claim(tx, channel, file_keys)
     if earlier := by_key(tx, channel, key):
-        if (earlier.text, earlier.thread) != (text, thread):
+        if (earlier.text, earlier.thread, earlier.files) != (text, thread, files):
             raise Conflict("That key has been used for another message. Give each message a key of its own.")
         return earlier
     bindings.require(tx, channel)
-    return touch(tx, RoomMessage(channel=channel, key=key, thread=thread, author=SEAT, text=text, written_at=tx.now))
+    return touch(
+        tx, RoomMessage(channel=channel, key=key, thread=thread, author=SEAT, text=text, files=files, written_at=tx.now)
+    )
 
 
 def post(tx: Transaction, outgoing: Outgoing) -> int:
@@ -62,6 +68,9 @@ def edit(tx: Transaction, message_id: int, outgoing: Outgoing) -> None:
 
 def _fill(tx: Transaction, message: RoomMessage, outgoing: Outgoing) -> RoomMessage:
     message.label, message.text = outgoing.label, outgoing.part.text
+    if upload := outgoing.upload:
+        message.files = uploads.keep(tx, message.channel, outgoing.key, upload)
+        message.text = uploads.preview(upload) or ("" if message.text == f"`{upload.name}`" else message.text)
     message.is_file = bool(message.is_file) or outgoing.part.as_file
     message.buttons = [[button.label, button.control, button.token] for button in outgoing.buttons]
     return touch(tx, message)

@@ -31,4 +31,7 @@ NOTATION = Notation(
     parse_channel=qualify,
     parse_link=lambda _: None,
     person_help=f"In a room, write {SEAT}.",
+    most_upload_bytes=2**30,
+    seconds_between_edits=0.1,
+    streams=True,
 )

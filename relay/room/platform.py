@@ -6,8 +6,22 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from platforms.base import ChannelInfo, Inbox, Invocation, Mark, Message, Outgoing, Part, Place, Refused, Unreachable
+from platforms.base import (
+    Attachment,
+    ChannelInfo,
+    Excerpt,
+    Inbox,
+    Invocation,
+    Mark,
+    Message,
+    Outgoing,
+    Part,
+    Place,
+    Refused,
+    Unreachable,
+)
 from relay.errors import RelayError
+from relay.hub import files
 from relay.room import messages
 from relay.room.notation import NAME_RULE, SEAT, local, qualify
 from relay.store.database import Store, StoreUnavailable, Transaction
@@ -31,6 +45,8 @@ def _as_input(row: RoomMessage) -> Message:
         thread=str(row.thread) if row.thread else None,
         mentions_bot=row.text.startswith("/"),  # so `/stop` is a control, and a bare "help" is for the agent
         direct=True,
+        files=tuple(name for _, name in row.files),
+        attachments=tuple(Attachment(name, file_id) for file_id, name in row.files),
     )
 
 
@@ -41,10 +57,12 @@ class RoomPlatform:
         self._store = store
         self._inbox: Inbox | None = None
 
-    async def send(self, channel: str, key: str, text: str, thread: int | None = None) -> int:
+    async def send(
+        self, channel: str, key: str, text: str, thread: int | None = None, file_keys: Sequence[str] = ()
+    ) -> int:
         """If the relay dies between the two steps, catch-up finds the message."""
         inbox = self._listening()
-        row = await self._store.run(messages.write, channel, key, text, thread)
+        row = await self._store.run(messages.write, channel, key, text, thread, file_keys)
         await inbox.message(_as_input(row))
         return row.id
 
@@ -87,6 +105,13 @@ class RoomPlatform:
     async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
         rows = await self._run(lambda tx: [tx.get(RoomMessage, int(message_id)) for message_id in messages])
         return {str(row.id): _as_input(row) for row in rows if row}
+
+    async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return (await self._run(lambda tx: files.read(tx, attachment.source))).data
+
+    async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
+        """Nobody else writes here."""
+        return []
 
     async def name(self, person_or_channel: str) -> str:
         return local(person_or_channel)

@@ -6,11 +6,23 @@ from dataclasses import dataclass
 from sqlmodel import col, func, select
 
 from relay.errors import RelayError
-from relay.hub import bindings, queue, receipts, status
+from relay.hub import bindings, queue, receipts, status, turns
 from relay.room import messages
 from relay.room.notation import ROOM, local
 from relay.store.database import Transaction
-from relay.store.tables import Channel, Command, Decision, Post, PostKind, PostState, RoomMessage, RoomSeen, State
+from relay.store.tables import (
+    Channel,
+    Command,
+    Decision,
+    Errand,
+    Post,
+    PostKind,
+    PostState,
+    RoomMessage,
+    RoomSeen,
+    State,
+    Step,
+)
 
 THREADS_IN_A_PAGE, REPLIES_IN_A_PAGE, CHANGES_IN_A_PUSH = 30, 20, 200
 
@@ -28,6 +40,7 @@ class MessageView:
     is_file: bool
     buttons: list[list[str]]
     written_at: float
+    files: list[str]
     command: int | None
     state: str | None  # its command's
 
@@ -70,6 +83,7 @@ def _views(tx: Transaction, rows: Sequence[RoomMessage]) -> list[MessageView]:
         MessageView(
             *(row.id, row.version, local(row.channel), row.key.removeprefix("seat-"), row.thread, bool(row.author)),
             *(row.label, "" if row.is_file else row.text, row.is_file, row.buttons, row.written_at),
+            [name for _, name in row.files],
             *commands.get(str(row.id), (None, None)),
         )
         for row in rows
@@ -129,7 +143,18 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
             return None
         answer = command.answer if command.state is State.COMPLETED else None
         return Outcome(command.state, answer or tx.exec(said.where(Post.command_id == command.id)).first() or "")
-    here = said.where(col(Post.state).in_(list(PostState)), Post.channel == channel)
-    in_answer = here.where(Post.thread == str(message.thread or message.id), Post.created_at == receipt.decided_at)
+    if tx.exec(select(Errand.id).where(Errand.message_id == str(message_id))).first():
+        return None
+    here = select(Post.text).where(
+        col(Post.state).in_(list(PostState)), Post.channel == channel, col(Post.command_id).is_(None)
+    )
+    in_answer = here.where(Post.thread == str(message.thread or message.id), Post.created_at >= receipt.decided_at)
+    in_answer = in_answer.where(Post.kind != PostKind.EDIT).order_by(col(Post.id))
     in_vain = receipt.decision is Decision.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
     return Outcome(Decision.REFUSED if in_vain else receipt.decision, tx.exec(in_answer).first() or receipt.reason)
+
+
+def steps(tx: Transaction, channel: str, command_id: int) -> Sequence[Step]:
+    command = tx.get(Command, command_id)
+    turn = turns.latest_of(tx, command) if command and command.channel == channel else None
+    return turns.steps_of(tx, turn) if turn else []

@@ -30,6 +30,8 @@ class Topic(Enum):
     QUEUE = auto()
     OUTBOX = auto()
     MARKS = auto()
+    PROGRESS = auto()
+    FETCHING = auto()
     VIEWS = auto()  # anything that an open page shows
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Relationship, SQLModel
 
-from relay.text import storable
+from relay.store.columns import choice, free_text, json_list, partial_index
 from runtimes.base import Cause
 
 
@@ -34,6 +34,12 @@ class Mode(StrEnum):
     DEDICATED = "dedicated"
 
 
+class Verbosity(StrEnum):
+    QUIET = "quiet"
+    NORMAL = "normal"
+    FULL = "full"
+
+
 class Role(StrEnum):
     MEMBER = "member"
     OPERATOR = "operator"
@@ -51,6 +57,7 @@ class PostKind(StrEnum):
     TEXT = "text"
     FILE = "file"
     OPENING = "opening"  # begins the thread of a command that came with no message
+    UPLOAD = "upload"  # a stored file, where FILE is a text too long to post
     PRIVATE = "private"
     EDIT = "edit"
 
@@ -62,34 +69,9 @@ class PostState(StrEnum):
     DROPPED = "dropped"
 
 
-class _FreeText(sa.TypeDecorator[str]):
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and storable(value)
-
-
-def _text() -> Any:
-    return Field(default="", sa_type=_FreeText)
-
-
-def _choice(kind: type[StrEnum], **options: Any) -> Any:
-    column: Any = sa.Enum(kind, native_enum=False, length=20, values_callable=lambda _: [each.value for each in kind])
-    return Field(sa_type=column, **options)
-
-
-def _list() -> Any:
-    return Field(default_factory=list, sa_type=sa.JSON)
-
-
-def _index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
-    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
-
-
 class Channel(SQLModel, table=True):
     id: str = Field(primary_key=True)
-    name: str = _text()
+    name: str = free_text()
     cursor: float  # everything written before this has a receipt
 
 
@@ -102,10 +84,10 @@ class Session(SQLModel, table=True):
     reference: str | None = None  # None from `new` until its first turn
     like: str | None = None  # until then: the session whose model and permissions it takes
     like_at: float = 0  # as they were at this time
-    directory: str = _text()
-    permissions: str = _text()
-    pause_cause: Cause | None = _choice(Cause, default=None)
-    pause_reason: str = _text()
+    directory: str = free_text()
+    permissions: str = free_text()
+    pause_cause: Cause | None = choice(Cause, default=None)
+    pause_reason: str = free_text()
     paused_at: float | None = None
     probe_at: float = 0
     probes: int = 0
@@ -116,17 +98,23 @@ class Session(SQLModel, table=True):
 
 class Binding(SQLModel, table=True):
     # Detached bindings stay, because commands and the audit point at them.
-    __table_args__ = (_index("one_name_per_channel", "channel", "name", where="detached_at IS NULL", unique=True),)
+    __table_args__ = (
+        partial_index("one_name_per_channel", "channel", "name", where="detached_at IS NULL", unique=True),
+    )
 
     id: int = Field(default=None, primary_key=True)
     channel: str = Field(foreign_key="channel.id", index=True)
     name: str
     owner: str
-    mode: Mode = _choice(Mode)
+    mode: Mode = choice(Mode)
     session_id: int = Field(foreign_key="session.id")
     listens_since: float  # nothing written earlier is input
     paused_by: str | None = None  # a person's pause is the binding's, so that it outlasts `new`
     detached_at: float | None = None
+    verbosity: Verbosity = choice(Verbosity, default=Verbosity.NORMAL)
+    brings_context: bool = True
+    model: str = free_text()  # empty: the session's own
+    effort: str = free_text()
 
     session: Session = Relationship()
 
@@ -134,7 +122,7 @@ class Binding(SQLModel, table=True):
 class Grant(SQLModel, table=True):
     binding_id: int = Field(foreign_key="binding.id", primary_key=True)
     person: str = Field(primary_key=True)
-    role: Role = _choice(Role)
+    role: Role = choice(Role)
 
 
 class Command(SQLModel, table=True):
@@ -142,11 +130,13 @@ class Command(SQLModel, table=True):
         # However often a message is delivered, it makes one command.
         sa.Index("one_command_per_source", "binding_id", "source_key", unique=True),
         # Promise 4: one turn at a time per session.
-        _index("one_turn_per_session", "session_id", where="state IN ('claimed', 'running')", unique=True),
+        partial_index("one_turn_per_session", "session_id", where="state IN ('claimed', 'running')", unique=True),
         sa.Index("command_queue", "state", "session_id", "written_at"),
         sa.Index("command_attempt", "session_id", "fence"),
         sa.Index("command_message", "channel", "message_id"),
-        _index("command_mark_due", "mark_due", where="mark_due IS NOT NULL"),
+        sa.Index("command_thread", "channel", "thread"),
+        partial_index("command_fetching", "id", where="fetching"),
+        partial_index("command_mark_due", "mark_due", where="mark_due IS NOT NULL"),
         {"sqlite_autoincrement": True},  # people quote these ids, so none is ever used again
     )
 
@@ -154,44 +144,48 @@ class Command(SQLModel, table=True):
     binding_id: int = Field(foreign_key="binding.id")
     session_id: int = Field(foreign_key="session.id")
     source_key: str
-    origin: str  # "message" or "ask"
+    origin: str  # "message", or the control that made it: "ask", "steer", "skill" or "compact"
     parent_id: int | None = Field(default=None, foreign_key="command.id")
     author: str  # the responsible person
     channel: str
     thread: str  # where to reply
     message_id: str | None = None
-    text: str = _text()
-    quoted: str = _text()
-    files: list[str] = _list()
-    mentions: list[str] = _list()
+    text: str = free_text()
+    quoted: str = free_text()
+    files: list[str] = json_list()
+    mentions: list[str] = json_list()
     written_at: float
     edited_at: float = 0
     wanted_at: float  # when it was written, or a person last asked for it to run
-    state: State = _choice(State, default=State.QUEUED)
-    gate: Gate | None = _choice(Gate, default=None)
+    state: State = choice(State, default=State.QUEUED)
+    gate: Gate | None = choice(Gate, default=None)
     fence: int | None = None
     tag: str = ""  # the latest attempt's
     decisions: int = 0  # how often a person has queued it again; older buttons are stale
     unreceived: int = 0  # attempts in a row that never reached the agent
     started_at: float | None = None
     interrupted_by: str | None = None
-    answer: str = _text()
-    cause: Cause | None = _choice(Cause, default=None)
+    answer: str = free_text()
+    cause: Cause | None = choice(Cause, default=None)
     mark: str | None = None  # as last shown on its message
     mark_due: float | None = None
+    skill: str = free_text()
+    context: str = free_text()  # what others wrote before it
+    wants_thread: bool = False  # as more of that
+    fetching: bool = False  # its files or thread; it cannot start until then
 
     binding: Binding = Relationship()
     session: Session = Relationship()
 
 
 class Receipt(SQLModel, table=True):
-    __table_args__ = (_index("receipt_told", "author", "told_at", where="told_at IS NOT NULL"),)
+    __table_args__ = (partial_index("receipt_told", "author", "told_at", where="told_at IS NOT NULL"),)
 
     channel: str = Field(primary_key=True)
     source_key: str = Field(primary_key=True)
     author: str
-    decision: Decision = _choice(Decision)
-    reason: str = _text()
+    decision: Decision = choice(Decision)
+    reason: str = free_text()
     command_id: int | None = Field(default=None, foreign_key="command.id")
     decided_at: float
     told_at: float | None = None  # when its author was sent a notice of the refusal
@@ -209,20 +203,121 @@ class Post(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     key: str  # shared by the chunks of one text
     part: int = 0
-    kind: PostKind = _choice(PostKind)
+    kind: PostKind = choice(PostKind)
     channel: str
     thread: str | None = None
     person: str | None = None  # who alone sees a private post
     command_id: int | None = Field(default=None, foreign_key="command.id", index=True)
     is_answer: bool = False
-    label: str = _text()
-    text: str = _text()
-    buttons: list[list[str]] = _list()
-    state: PostState = _choice(PostState, default=PostState.PENDING)
+    label: str = free_text()
+    text: str = free_text()
+    buttons: list[list[str]] = json_list()
+    state: PostState = choice(PostState, default=PostState.PENDING)
     created_at: float
     attempted: bool = False  # committed before the first try, so that a restart looks before it sends
     message_id: str | None = None
-    error: str = _text()
+    error: str = free_text()
+    ping: str | None = None
+    file_id: str | None = None
+
+
+class File(SQLModel, table=True):
+    """On its way to an agent or to a channel, or kept by a room."""
+
+    id: str = Field(primary_key=True)
+    name: str = free_text()
+    command_id: int | None = Field(default=None, foreign_key="command.id", index=True)  # that it was sent with
+    source: str = free_text()  # until it has been fetched
+    created_at: float
+
+
+class Content(SQLModel, table=True):
+    """Apart from its file, so that listing files reads no megabytes."""
+
+    file_id: str = Field(primary_key=True, foreign_key="file.id")
+    data: bytes = Field(sa_type=sa.LargeBinary)
+
+
+class Turn(SQLModel, table=True):
+    """One attempt at a command: its figures and its progress message."""
+
+    __table_args__ = (
+        sa.Index("one_turn_per_attempt", "command_id", "tag", unique=True),
+        sa.Index("turn_usage", "binding_id", "updated_at"),
+        partial_index("turn_due", "due", where="due IS NOT NULL"),
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    command_id: int = Field(foreign_key="command.id")
+    binding_id: int = Field(foreign_key="binding.id")
+    tag: str
+    started_at: float
+    updated_at: float
+    ended_as: State | None = choice(State, default=None)
+    steps: int = 0
+    plan: list[list[str]] = json_list()
+    words: str = free_text()
+    files_changed: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    context_used: int | None = None
+    context_size: int | None = None
+    quota: str = free_text()
+    due: float | None = None  # its progress message is out of date
+    attempted: bool = False
+    message_id: str | None = None
+    shown: str = free_text()
+
+    command: Command = Relationship()
+
+
+class Step(SQLModel, table=True):
+    turn_id: int = Field(foreign_key="turn.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    seconds: float  # into the turn
+    text: str = free_text()
+
+
+class Request(SQLModel, table=True):
+    __table_args__ = (partial_index("request_unsettled", "command_id", where="NOT settled"),)
+
+    key: str = Field(primary_key=True)
+    command_id: int = Field(foreign_key="command.id")
+    life: str  # of the bridge that waits for it
+    asked: dict[str, Any] = Field(sa_type=sa.JSON)
+    card: str = free_text()  # without what became of it
+    expires_at: float
+    chosen: list[int] = json_list()
+    verdict: str | None = None  # None while it is open
+    text: str = free_text()
+    settled: bool = False  # the bridge has the verdict, or no use for one
+
+    command: Command = Relationship()
+
+
+class Errand(SQLModel, table=True):
+    """What a control has asked of a bridge. The row goes once that is answered."""
+
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: int = Field(default=None, primary_key=True)
+    word: str  # the control's
+    args: str = free_text()
+    binding_id: int = Field(foreign_key="binding.id")
+    session_id: int = Field(foreign_key="session.id")
+    author: str
+    thread: str | None = None
+    source_key: str
+    message_id: str | None = None
+    mentions: list[str] = json_list()
+    command_id: int | None = None  # the one to steer
+    tag: str = ""  # of its turn
+    life: str | None = None  # of the bridge that it was given to
+    created_at: float
+
+    binding: Binding = Relationship()
+    session: Session = Relationship()
 
 
 class RoomMessage(SQLModel, table=True):
@@ -241,12 +336,13 @@ class RoomMessage(SQLModel, table=True):
     key: str
     thread: int | None = None
     author: str  # empty for the relay's own posts
-    label: str = _text()
-    text: str = _text()
+    label: str = free_text()
+    text: str = free_text()
     is_file: bool = False
-    buttons: list[list[str]] = _list()
+    buttons: list[list[str]] = json_list()
     written_at: float
     version: int = Field(default=0, index=True)  # rises across all rooms at each change, so that a page can resume
+    files: list[list[str]] = json_list()  # each one's id and name
 
 
 class RoomSeen(SQLModel, table=True):
@@ -261,4 +357,4 @@ class Audit(SQLModel, table=True):
     action: str
     channel: str | None = None
     command_id: int | None = Field(default=None, foreign_key="command.id", index=True)
-    detail: str = _text()
+    detail: str = free_text()

@@ -13,12 +13,14 @@ from platforms.base import Platform, PlatformError
 from relay.errors import Conflict, RelayError, UsageError
 from relay.installation import Installation
 from relay.redact import redact
+from relay.room.notation import NAME_RULE, qualify
 from relay.room.platform import NotListening, RoomPlatform
 from relay.store.database import Store, StoreUnavailable
 from runtimes.base import AgentLost, Blocked, Runtime
 
 MAX_BODY_BYTES = 2**20
 Id = Annotated[int, Field(ge=0, lt=2**53)]
+Key = Annotated[str, Field(pattern=r"^[\w.:-]{1,100}$")]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ async def read(request: web.Request, fields: type[F]) -> F:
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"`{'.'.join(map(str, first['loc'])) or 'the body'}` is wrong: {first['msg']}.") from None
+
+
+def room_of(request: web.Request) -> str:
+    if not (channel := qualify(request.match_info["room"])):
+        raise UsageError(f"That cannot name a room. {NAME_RULE}.")
+    return channel
 
 
 def answer(value: object, status: int = 200) -> web.Response:

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import asdict, replace
-from typing import Annotated, Any
+from typing import Any
 
 import structlog
 from aiohttp import web
@@ -11,11 +11,11 @@ from pydantic import Field
 from relay import supervise
 from relay.errors import UsageError
 from relay.hub import controls, notices, queue
+from relay.hub.files import MAX_FILES
 from relay.room import messages, views
-from relay.room.notation import NAME_RULE, qualify
 from relay.room.rendering import render
 from relay.store.database import StoreUnavailable, Topic
-from relay.web.calls import RELAY, Fields, Id, answer, read
+from relay.web.calls import RELAY, Fields, Id, Key, answer, read, room_of
 from relay.web.guard import has_token
 
 log = structlog.get_logger()
@@ -24,7 +24,6 @@ routes = web.RouteTableDef()
 SIGNED_OUT = 4401  # a close code
 _PING_SECONDS = 20
 _GATHER_SECONDS = 0.05  # a busy hub wakes this far more often than a person can read
-_Key = Annotated[str, Field(pattern=r"^[\w.:-]{1,100}$")]
 
 
 class _Paging(Fields):
@@ -33,13 +32,14 @@ class _Paging(Fields):
 
 
 class _Sending(Fields):
-    key: _Key
+    key: Key
     text: str
     thread: Id | None = None
+    files: list[Key] = Field(default=[], max_length=MAX_FILES)
 
 
 class _Click(Fields):
-    key: _Key
+    key: Key
     control: str = Field(max_length=200)
     token: str | None = Field(default=None, max_length=100)
 
@@ -48,14 +48,12 @@ class _OneMessage(Fields):
     message: Id
 
 
+class _OneCommand(Fields):
+    command: Id
+
+
 class _Resuming(Fields):
     cursor: Id | None = None
-
-
-def _channel(request: web.Request) -> str:
-    if not (channel := qualify(request.match_info["room"])):
-        raise UsageError(f"That cannot name a room. {NAME_RULE}.")
-    return channel
 
 
 async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
@@ -68,27 +66,27 @@ async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
 
 @routes.get("/api/controls")
 async def list_controls(_: web.Request) -> web.Response:
-    """For the composer. Every message in a room is a prompt, and its buttons call an interrupt Stop."""
-    usages = [each for each in controls.usages() if each.word != "ask"]
+    """For the composer. A room has one seat, every message in it is a prompt, and an interrupt is Stop."""
+    usages = [each for each in controls.usages() if each.word not in ("ask", "grant", "revoke", "context")]
     return answer([*usages, *(replace(each, word="stop") for each in usages if each.word == "interrupt")])
 
 
 @routes.get("/api/rooms/{room}/messages")
 async def history(request: web.Request) -> web.Response:
     paging = await read(request, _Paging)
-    page = await request.app[RELAY].store.run(views.page, _channel(request), paging.thread, paging.before)
+    page = await request.app[RELAY].store.run(views.page, room_of(request), paging.thread, paging.before)
     return web.json_response(await _with_nodes(page))
 
 
 @routes.post("/api/rooms/{room}/messages")
 async def send(request: web.Request) -> web.Response:
     sending = await read(request, _Sending)
-    if not (text := sending.text.strip()):
+    if not ((text := sending.text.strip()) or sending.files):
         raise UsageError("The message is empty.")
     if len(text) > queue.MAX_MESSAGE_CHARS:
         raise UsageError(notices.too_long(len(text), queue.MAX_MESSAGE_CHARS))
-    relay, channel = request.app[RELAY], _channel(request)
-    message_id = await relay.room.send(channel, sending.key, text, sending.thread)
+    relay, channel = request.app[RELAY], room_of(request)
+    message_id = await relay.room.send(channel, sending.key, text, sending.thread, sending.files)
     return answer({"id": message_id, "outcome": await relay.store.run(views.outcome, channel, message_id)})
 
 
@@ -97,7 +95,7 @@ async def outcome(request: web.Request) -> web.Response:
     """Waits for it."""
     store, message_id = request.app[RELAY].store, (await read(request, _OneMessage)).message
     with store.watching(Topic.VIEWS) as changed:
-        while not (found := await store.run(views.outcome, _channel(request), message_id, posted=True)):
+        while not (found := await store.run(views.outcome, room_of(request), message_id, posted=True)):
             await changed.wait()
             changed.clear()
     return answer(found)
@@ -106,22 +104,26 @@ async def outcome(request: web.Request) -> web.Response:
 @routes.get("/api/rooms/{room}/messages/{message}/text")
 async def whole_text(request: web.Request) -> web.Response:
     message_id = (await read(request, _OneMessage)).message
-    message = await request.app[RELAY].store.run(messages.require, _channel(request), message_id)
+    message = await request.app[RELAY].store.run(messages.require, room_of(request), message_id)
     return web.Response(text=message.text, headers={"Content-Disposition": 'attachment; filename="answer.md"'})
+
+
+@routes.get("/api/rooms/{room}/commands/{command}/steps")
+async def steps(request: web.Request) -> web.Response:
+    command = (await read(request, _OneCommand)).command
+    return answer(await request.app[RELAY].store.run(views.steps, room_of(request), command))
 
 
 @routes.post("/api/rooms/{room}/clicks")
 async def click(request: web.Request) -> web.Response:
     clicked = await read(request, _Click)
-    said = await request.app[RELAY].room.click(_channel(request), clicked.key, clicked.control, clicked.token)
+    said = await request.app[RELAY].room.click(room_of(request), clicked.key, clicked.control, clicked.token)
     return answer({"answer": said})
 
 
 @routes.post("/api/rooms/{room}/seen")
 async def seen(request: web.Request) -> web.Response:
-    await request.app[RELAY].store.run(
-        messages.mark_seen, _channel(request), (await read(request, _OneMessage)).message
-    )
+    await request.app[RELAY].store.run(messages.mark_seen, room_of(request), (await read(request, _OneMessage)).message)
     return answer({})
 
 

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from relay.config import Web
 from relay.errors import RelayError
-from relay.web import console, guard, rooms
+from relay.web import console, guard, room_files, rooms
 from relay.web.calls import MAX_BODY_BYTES, RELAY, Relay, explain_failures
 
 _PAGE = Path(__file__).with_name("page")
@@ -47,7 +47,7 @@ async def serving(listener: socket.socket, relay: Relay) -> AsyncIterator[None]:
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
     app.on_response_prepare.append(guard.add_headers)
-    app.add_routes([web.get("/healthz", _health), *rooms.routes, *console.routes])
+    app.add_routes([web.get("/healthz", _health), *rooms.routes, *room_files.routes, *console.routes])
     _add_file(app, "/", _PAGE / "index.html")
     for file in _PAGE.iterdir():
         _add_file(app, f"/page/{file.name}", file)

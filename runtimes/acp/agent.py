@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from runtimes.base import Cause, Declined, Event, OutputLost, Problem
@@ -11,7 +11,6 @@ from runtimes.program import Program, load_module
 from runtimes.turns import Advice
 
 _VERSION = 1
-_REQUESTS = {"execute": "to run a command", "edit": "to change files", "delete": "to change files"}
 
 
 class Refusal(Exception):
@@ -51,6 +50,7 @@ class Agent:
         self.hello: Json = {}
         self.on_update: Callable[[str, Json], None] = lambda session, update: None
         self.on_event: Callable[[Event], None] = lambda event: None
+        self.on_request: Callable[[Json], Awaitable[Json]] | None = None
         self._connection = Connection(self._handle, _Transport(self))
 
     @classmethod
@@ -77,6 +77,8 @@ class Agent:
         stated = self.hello.get("agentCapabilities") or {}
         if ability == "load":
             return bool(stated.get("loadSession"))
+        if ability == "image":
+            return bool((stated.get("promptCapabilities") or {}).get("image"))
         return (stated.get("sessionCapabilities") or {}).get(ability) is not None
 
     async def call(self, method: str, **params: object) -> Json:
@@ -104,21 +106,10 @@ class Agent:
             if method == "session/update":
                 self.on_update(params["sessionId"], params["update"])
             elif method == "session/request_permission":
-                return self._decline(params)
-        except (LookupError, TypeError, AttributeError):
+                return await self.on_request(params) if self.on_request else {"outcome": {"outcome": "cancelled"}}
+        except (LookupError, TypeError, AttributeError, ValueError):
             self.on_event(OutputLost())
         if is_notification:
             return None
         self.on_event(Declined("for something that the relay does not know", method))
         raise RequestError.method_not_found(method)
-
-    def _decline(self, request: Json) -> Json:
-        call = request["toolCall"]
-        given = call.get("rawInput")
-        detail = (given.get("command") if isinstance(given, dict) else None) or call.get("title") or ""
-        self.on_event(Declined(_REQUESTS.get(call.get("kind"), "to use a tool"), str(detail)))
-        # An option's id and name are the agent's own; only its kind is the protocol's.
-        for option in request["options"]:
-            if option["kind"] == "reject_once":
-                return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
-        return {"outcome": {"outcome": "cancelled"}}

@@ -19,13 +19,20 @@ class Choices:
             return str(option["currentValue"])
         return (self.stated.get(f"{category}s") or {}).get(f"current{category.title()}Id")
 
+    def offered(self, category: str) -> tuple[str, ...]:
+        if option := self._option(category):
+            return tuple(each["value"] for group in option["options"] for each in group.get("options", [group]))
+        return tuple(each["modelId"] for each in (self.stated.get(f"{category}s") or {}).get("availableModels", ()))
+
     async def choose(self, agent: Agent, session: str, category: str, value: str | None) -> None:
         if value in (None, self.current(category)):
             return
         if option := self._option(category):
-            await agent.call("session/set_config_option", sessionId=session, configId=option["id"], value=value)
+            now = await agent.call("session/set_config_option", sessionId=session, configId=option["id"], value=value)
+            self.stated.update(now)  # the efforts on offer follow the model
         else:
             await agent.call(f"session/set_{category}", sessionId=session, **{f"{category}Id": value})
+            self.stated.setdefault(f"{category}s", {})[f"current{category.title()}Id"] = value
 
     async def restore_mode(self, agent: Agent, session: str, mode: str | None) -> None:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.choices import Choices
 from runtimes.acp.session import AcpSession
-from runtimes.base import Blocked, Cause, Finding, ListedSession, MayBeRunning, SessionInfo
+from runtimes.base import Blocked, Catalogue, Cause, Finding, ListedSession, MayBeRunning, Model, SessionInfo
 from runtimes.process import Json
 
 
@@ -23,6 +23,11 @@ def require_directory(directory: str) -> str:
         gone = f"The session's directory, `{Path(directory).name}`, no longer exists."
         raise Blocked(Cause.DIRECTORY, f"{gone} Put it back, or attach another session.")
     return directory
+
+
+def catalogue_in(choices: Choices) -> Catalogue:
+    efforts = choices.offered("thought_level")
+    return Catalogue(tuple(Model(name, efforts) for name in choices.offered("model")), choices.current("model") or "")
 
 
 def _seconds(written: str | None) -> float:
@@ -110,7 +115,13 @@ class Keeper:
         session_id = made.stated["sessionId"]
         await made.restore_mode(self.agent, session_id, mode if made.current("mode") else None)
         await made.choose(self.agent, session_id, "model", model)
-        return AcpSession(self.agent, self.info(session_id, directory), session_id)
+        session = AcpSession(self.agent, self.info(session_id, directory), session_id)
+        session.choices = made
+        return session
+
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        """ACP tells the choices only for a loaded session, and does not tell a skill from a built-in command."""
+        return catalogue_in((await self._load(reference, lambda directory: None))[1])
 
     async def peek(self, reference: str, tag: str) -> Finding:
         return MayBeRunning()

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
 from runtimes.acp.agent import Agent, Refusal
-from runtimes.acp.keeper import Keeper, require_directory, split
+from runtimes.acp.keeper import Keeper, catalogue_in, require_directory, split
 from runtimes.acp.session import AcpSession
-from runtimes.base import Blocked, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.base import Blocked, Catalogue, Finding, ListedSession, OpenSession, SessionInfo
 from runtimes.process import end_leftovers
 from runtimes.program import Program
 
@@ -60,6 +60,12 @@ class AcpRuntime:
         await end_leftovers(reference)
         async with self._starting(_directory_for(reference), reference) as keeper:
             return await keeper.open(reference, check_directory)
+
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        if reference in self._unstored:
+            return catalogue_in(self._unstored[reference].choices)
+        async with self._asking(directory) as keeper:
+            return await keeper.catalogue(reference, directory)
 
     async def peek(self, reference: str, tag: str) -> Finding:
         async with self._asking(_directory_for(reference)) as keeper:

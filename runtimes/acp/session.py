@@ -1,14 +1,16 @@
 """A session that one ACP agent's process has open, as far as the protocol alone can tell of it."""
 
 import asyncio
+from dataclasses import replace
 
+from runtimes.acp import requests
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.choices import Choices
-from runtimes.acp.updates import Heard, Replay
-from runtimes.base import Alive, Cause, Cut, Finding, Finished, SessionInfo, mark
+from runtimes.acp.updates import Doings, Heard, Replay
+from runtimes.base import Alive, Answer, Cause, Cut, Declined, Finding, Finished, Problem, SessionInfo, Usage, mark
 from runtimes.process import Json
-from runtimes.session import ProcessSession, Turn
-from runtimes.turns import answer_of, how_far
+from runtimes.session import ProcessSession
+from runtimes.turns import COMPACTED, Turn, answer_of, encoded, how_far
 
 _REPLAY_PAUSE_SECONDS = 0.2
 
@@ -19,7 +21,11 @@ class AcpSession(ProcessSession):
         self.agent, self.id = agent, session_id
         self.replay, self._updates = Replay(), 0
         self._heard: Heard | Replay = self.replay
-        agent.on_update, agent.on_event = self._hear, self._emit
+        self.choices, self.sees_images = Choices({}), agent.can("image")
+        self._doings = Doings(Heard())
+        self._reasons: list[str] = []  # for refusals, which ACP cannot carry
+        self._can_compact = False
+        agent.on_update, agent.on_event, agent.on_request = self._hear, self._emit, self._ask
 
     async def load(self, *, replaying: bool) -> Choices:
         method = "session/load" if replaying else "session/resume"
@@ -28,22 +34,65 @@ class AcpSession(ProcessSession):
         counted = -1
         while replaying and counted < (counted := self._updates):
             await asyncio.sleep(_REPLAY_PAUSE_SECONDS)
-        return Choices(stated)
+        self.choices = Choices(stated)
+        return self.choices
 
     async def ready(self) -> None:
         """ACP has no way to ask."""
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
-        heard = self._heard = Heard(prompt)
+        extras, heard = turn.extras, Heard(prompt)
+        if extras.compact and not self._can_compact:
+            return Finished(
+                "failed", problem=Problem(Cause.OTHER, f"{self.agent.title} offers no `compact`. See `/new`.")
+            )
+        self._heard, self._doings, self._reasons = heard, Doings(heard), []
         self.replay.turns.append(heard)
+        text = "/compact" if extras.compact else f"/{extras.skill} " * bool(extras.skill) + prompt
+        images = [{"type": "image", "mimeType": each.media_type, "data": encoded(each)} for each in extras.images]
         try:
-            end = await self.agent.call("session/prompt", sessionId=self.id, prompt=[{"type": "text", "text": prompt}])
+            await self.choices.choose(self.agent, self.id, "model", extras.model or None)
+            await self.choices.choose(self.agent, self.id, "thought_level", extras.effort or None)
+            reason = await self._prompt(text, images)
+            while self._reasons and reason == "end_turn" and not turn.interrupt.is_set():
+                reason = await self._prompt(self._reasons.pop(0), [])
         except Refusal as refusal:
             return Finished("failed", answer_of(heard.texts), self.agent.problem_of(refusal))
-        answer, reason = answer_of(heard.texts), end.get("stopReason")
-        if reason in ("end_turn", "cancelled"):
-            return Finished("completed" if reason == "end_turn" else "interrupted", answer)
+        answer = answer_of(heard.texts)
+        if reason == "end_turn":
+            return COMPACTED if extras.compact else Finished("completed", answer)
+        if reason == "cancelled":
+            return Finished("interrupted", answer)
         return Finished("failed", answer, self.agent.advice.problem(Cause.OTHER, f"the turn stopped for `{reason}`"))
+
+    async def _prompt(self, text: str, more: list[Json]) -> str | None:
+        """Returns why it stopped."""
+        end = await self.agent.call("session/prompt", sessionId=self.id, prompt=[{"type": "text", "text": text}, *more])
+        self._count(end.get("usage") or {})
+        return end.get("stopReason")
+
+    def _count(self, usage: Json) -> None:
+        if usage:
+            given = sum(usage.get(part) or 0 for part in ("inputTokens", "cachedReadTokens", "cachedWriteTokens"))
+            self._emit(Usage(given, usage.get("outputTokens") or 0))
+
+    async def _ask(self, asked: Json) -> Json:
+        call = self._doings.calls.get(asked["toolCall"].get("toolCallId"), {})
+        request = requests.describe(
+            call | {key: value for key, value in asked["toolCall"].items() if value}, self.info.directory
+        )
+        if not (turn := self._turn) or not requests.can_be_allowed_once(asked):
+            self._emit(Declined(f"{request.what}, with no way to allow it only once", request.detail))
+            return requests.outcome_of(asked, Answer("decline"))
+        self._helpers.add(
+            asking := asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))
+        )
+        await asyncio.wait([asking])
+        self._helpers.discard(asking)
+        if asking.cancelled() or turn.interrupt.is_set():
+            return {"outcome": {"outcome": "cancelled"}}
+        self._reasons += filter(None, [turn.reason(asking.result())])
+        return requests.outcome_of(asked, asking.result())
 
     async def _ask_to_stop(self) -> None:
         await self.agent.cancel(self.id)
@@ -61,4 +110,8 @@ class AcpSession(ProcessSession):
         if session == self.id:
             self._updates += 1
             self._heard.add(update)
+            if update["sessionUpdate"] == "available_commands_update":
+                self._can_compact |= any(each["name"] == "compact" for each in update["availableCommands"])
+            for event in self._doings.of(update) if self._turn else ():
+                self._emit(event)
         self._emit(Alive())

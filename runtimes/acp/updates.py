@@ -1,8 +1,12 @@
 """Putting an ACP agent's updates together into turns, live or replayed."""
 
+import base64
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from runtimes.base import Changed, Doing, Image, Planned, Step, Task, Usage, Words
 from runtimes.process import Json
+from runtimes.turns import step_of
 
 
 @dataclass
@@ -16,6 +20,10 @@ class Heard:
     def texts(self) -> list[str]:
         return ["".join(chunks) for chunks in self._messages]
 
+    @property
+    def messages(self) -> int:
+        return len(self._messages)
+
     def add(self, update: Json) -> None:
         if update["sessionUpdate"] == "agent_message_chunk":
             if self._speaking != (message := update.get("messageId")):
@@ -25,6 +33,39 @@ class Heard:
         elif update["sessionUpdate"] == "tool_call":
             self._speaking = False
             self.steps.append(f"Called: {update.get('title', '')[:200]}")
+
+
+class Doings:
+    """A live turn's updates, as events."""
+
+    def __init__(self, heard: Heard) -> None:
+        self.calls: dict[str, Json] = {}
+        self._heard = heard
+        self._told: set[str] = set()
+
+    def of(self, update: Json) -> Iterator[Doing]:
+        match update["sessionUpdate"]:
+            case "agent_message_chunk" if update["content"]["type"] == "image":
+                yield Image(update["content"]["mimeType"], base64.b64decode(update["content"]["data"]))
+            case "agent_message_chunk":
+                yield Words(str(self._heard.messages), update["content"].get("text", ""))
+            case "plan":
+                yield Planned(tuple(Task(each["content"], each["status"]) for each in update["entries"]))
+            case "usage_update":
+                yield Usage(context_used=update["used"], context_size=update["size"])
+            case "tool_call" | "tool_call_update":
+                yield from self._of_call(update)
+
+    def _of_call(self, update: Json) -> Iterator[Doing]:
+        call = self.calls.setdefault(call_id := update["toolCallId"], {})
+        call |= {key: value for key, value in update.items() if value is not None}
+        if (
+            call.get("status", "in_progress") != "pending" and call_id not in self._told
+        ):  # a pending one may have no input yet
+            self._told.add(call_id)
+            yield Step(step_of(call.get("title", "A tool"), call.get("rawInput")))
+        if update.get("status") == "completed" and call.get("kind") in ("edit", "delete", "move"):
+            yield Changed(tuple(each["path"] for each in call.get("locations", ())))
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runtimes.process import Json
-from runtimes.session import Turn
+from runtimes.turns import Turn
 
 _SCHEDULERS = ("ScheduleWakeup", "CronCreate")
 _FOLLOW_UP_SECONDS = 5  # between a task's end and the turn that it starts

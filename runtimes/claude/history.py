@@ -30,7 +30,9 @@ def problem_of(kind: str | None, status: int | None, message: str) -> Problem:
 
 
 def _begins_turn(row: Json) -> bool:
-    return row.get("type") == "user" and "permissionMode" in row and not row.get("isSidechain")
+    if row.get("type") != "user" or row.get("isSidechain"):
+        return False
+    return "permissionMode" in row or text_of(row["message"]).startswith("<command-message>")  # a skill's has no mode
 
 
 def _prompt_of(row: Json) -> str | None:
@@ -66,7 +68,7 @@ class Stored:
                 chosen = chosen or row["permissionMode"]
             elif note == "plan_mode" and not left_plan:
                 return "plan"
-            elif _begins_turn(row):
+            elif _begins_turn(row) and "permissionMode" in row:
                 last = row["permissionMode"]
                 if left_plan and last == "plan":  # its plan was approved
                     last = chosen or "default"
@@ -99,7 +101,7 @@ class Stored:
         replies: list[Json] = []
         for row in transcript.forwards(self.file, start):
             if _begins_turn(row):
-                if not members and text_of(row["message"]).startswith(mark(tag)):
+                if mark(tag) in text_of(row["message"]):  # its prompt, or what was added too late to join it
                     members.add(row["uuid"])
             elif (row.get("parentUuid") or row.get("logicalParentUuid")) in members:
                 members.add(row["uuid"])

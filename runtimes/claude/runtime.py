@@ -7,7 +7,19 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from runtimes import turns
-from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, OpenSession, SessionInfo
+from runtimes.base import (
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    Finished,
+    ListedSession,
+    MayBeRunning,
+    Model,
+    OpenSession,
+    Option,
+    SessionInfo,
+)
 from runtimes.claude import history, holders, modes
 from runtimes.claude.history import Stored
 from runtimes.process import end_leftovers
@@ -17,7 +29,8 @@ if TYPE_CHECKING:
     from runtimes.claude.session import ClaudeSession
 
 _OLDEST = (2, 1, 248)
-_PROBE = ("--no-session-persistence", "--tools=", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
+_EXPANDS = r"(?<!\S)@\S|`|\$\("  # a file, or what a skill's own shell commands would run
+_SCRATCH = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
 
 
 async def _load_sdk() -> None:
@@ -87,6 +100,26 @@ class ClaudeRuntime:
             await session.confirm(mode)
         return session
 
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        await self._check_program()
+        async with self._starting(_SCRATCH, SessionInfo("", directory, "")) as scratch:
+            pass
+        await scratch.release()
+        listed, own = [each for each in scratch.hello["models"] if each["value"] != "default"], None
+        with contextlib.suppress(Blocked):
+            own, _ = await asyncio.to_thread(lambda: Stored.find(reference).model())
+        own = own or scratch.hello["models"][0].get("resolvedModel")
+        return Catalogue(
+            tuple(Model(each["value"], tuple(each.get("supportedEffortLevels", ()))) for each in listed),
+            next((each["value"] for each in listed if each.get("resolvedModel") == own), own or ""),
+            tuple(
+                Option(each["name"], each["description"])
+                for each in scratch.hello["commands"]
+                if not each.get("builtin")
+            ),
+            _EXPANDS,
+        )
+
     async def peek(self, reference: str, tag: str) -> Finding:
         if any(holder.outlived_its_relay for holder in await holders.of(self._program, reference)):
             return MayBeRunning()  # a Stop hook can make it go on after what looks like an end
@@ -96,7 +129,7 @@ class ClaudeRuntime:
     async def probe(self, reference: str) -> None:
         await self._check_program()
         stored = await asyncio.to_thread(Stored.find, reference)
-        options = [*_PROBE, *_model_option((await asyncio.to_thread(stored.model))[0])]
+        options = [*_SCRATCH, "--tools=", *_model_option((await asyncio.to_thread(stored.model))[0])]
         async with self._starting(options, SessionInfo("", stored.directory, "")) as scratch:
             pass
         try:

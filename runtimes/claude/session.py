@@ -5,37 +5,42 @@ import contextlib
 import logging
 import uuid
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import claude_agent_sdk as sdk
-from claude_agent_sdk.types import HookJSONOutput
+from claude_agent_sdk.types import HookEvent, HookJSONOutput
 
 from runtimes import transcript
 from runtimes.base import (
     AgentLost,
     Alive,
+    Answer,
     Blocked,
     Cause,
     Declined,
-    Event,
+    Extras,
     Finding,
     Finished,
     FollowUp,
     OutputLost,
     Problem,
+    Request,
     Retrying,
     SessionInfo,
+    Usage,
     mark,
 )
 from runtimes.claude import history, holders, modes, requests
 from runtimes.claude.background import Background
 from runtimes.claude.history import Stored
+from runtimes.claude.run import Run, quota_of
 from runtimes.claude.transport import ProcessTransport
 from runtimes.process import AgentProcess, Json
 from runtimes.program import Program
-from runtimes.session import ProcessSession, Turn
-from runtimes.turns import answer_of
+from runtimes.session import ProcessSession
+from runtimes.turns import COMPACTED, Turn, encoded
 
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it calls every exit of the process fatal
 
@@ -44,45 +49,25 @@ _STRAYED = Problem(
 )
 
 
-@dataclass
-class _Run:
-    """A turn as Claude sees it: ours, or one that it began by itself because of an earlier one."""
-
-    turn: Turn | None
-    prompted: bool
-    texts: list[str] = field(default_factory=list)
-    error: str | None = None
-
-    def emit(self, event: Event) -> None:
-        if self.turn and self.prompted:
-            self.turn.emit(event)
-        elif self.turn and isinstance(event, Finished | Declined):
-            self.turn.emit(FollowUp(event))
-
-    def result(self, end: sdk.ResultMessage) -> Finished:
-        answer = answer_of(self.texts)
-        if (end.terminal_reason or "").startswith("aborted"):
-            return Finished("interrupted", answer)
-        if end.is_error:  # `subtype` says success even then
-            message = end.result or "; ".join(end.errors or ())
-            return Finished("failed", answer, history.problem_of(self.error, end.api_error_status, message))
-        return Finished("completed", answer or end.result or "")  # a hook that blocks a prompt answers in `result`
-
-
 class ClaudeSession(ProcessSession):
     def __init__(self, process: AgentProcess, info: SessionInfo, program: Program, stored: Stored | None) -> None:
-        """With no `stored`, it serves only `say` and a probe."""
+        """With no `stored`, it serves only to store a note, to probe or to list."""
         super().__init__(process, info)
         self._program, self._stored = program, stored
         self._size_at_open = stored.file.stat().st_size if stored else 0
         self._sent: list[str] = []
         self._background = Background()
-        self._run_now: _Run | None = None
+        self._run_now: Run | None = None
+        self._unanswered: set[str] = set()  # the prompt, and what was added to its turn
+        self._results: list[Finished] = []
         self._result: asyncio.Future[Finished] | None = None
         self._last_turn: Turn | None = None
-        options = sdk.ClaudeAgentOptions(
-            can_use_tool=self._decline, hooks={"Stop": [sdk.HookMatcher(hooks=[self._on_stop])]}, verbatim_prompts=True
-        )
+        self._shell_directory, self._model = info.directory, ""
+        hooks: dict[HookEvent, list[sdk.HookMatcher]] = {
+            "Stop": [sdk.HookMatcher(hooks=[self._on_stop])],
+            "PreToolUse": [sdk.HookMatcher("Bash", [self._on_command])],
+        }
+        options = sdk.ClaudeAgentOptions(can_use_tool=self._ask, hooks=hooks)
         self._client = sdk.ClaudeSDKClient(options, ProcessTransport(process, lambda: self._emit(OutputLost())))
 
     async def connect(self) -> None:
@@ -93,7 +78,7 @@ class ClaudeSession(ProcessSession):
         except Exception as error:  # the SDK has no narrower type for a refused call
             raise self._program.broken(error) from None
         self._reader = asyncio.create_task(self._read())
-        hello = await self._client.get_server_info() or {}
+        hello = self.hello = await self._client.get_server_info() or {}
         self._pid = hello.get("pid")
         self._background.wake_ups = hello.get("work_in_flight", {}).get("session_crons", 0)  # a resume restores them
         self._set_mode(hello.get("current_permission_mode", "unknown"))
@@ -127,27 +112,69 @@ class ClaudeSession(ProcessSession):
 
     async def store(self, note: str) -> None:
         """Add to the session, without a turn."""
-        await self._send(note, shouldQuery=False)
+        await self._exchange(note, shouldQuery=False)
+
+    async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
+        if not self._unanswered:
+            return "ended"
+        await self._send(text)  # it joins at the next tool's result, or else follows as a turn that we wait for
+        return "joined"
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
-        self._last_turn = turn
+        self._last_turn, extras = turn, turn.extras
+        if refusal := await self._choose(extras):
+            return refusal
+        content: str | list[Json] = (
+            "/compact" if extras.compact else f"/{extras.skill} {prompt}" if extras.skill else prompt
+        )
+        if extras.images:
+            sources = [
+                {"type": "base64", "media_type": each.media_type, "data": encoded(each)} for each in extras.images
+            ]
+            content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": content}]
         # If Claude has just begun a turn of its own, this waits behind it instead of joining it.
-        result = await self._send(prompt, priority="later")
+        result = await self._exchange(content, priority="later", client_composed=not (extras.compact or extras.skill))
         if result.status == "interrupted":
             for task in self._background.begun_by(turn):
                 with contextlib.suppress(Exception):  # it has just ended
                     await self._client.stop_task(task)
-        return result
+        return COMPACTED if extras.compact and result == Finished("completed") else result
 
-    async def _send(self, text: str, **fields: object) -> Finished:
+    async def _choose(self, extras: Extras) -> Finished | None:
+        if extras.effort:  # the SDK has no call for it
+            request = {"subtype": "apply_flag_settings", "settings": {"effortLevel": extras.effort}}
+            self._process.send({"type": "control_request", "request_id": "effort", "request": request})
+        if extras.model not in ("", self._model):
+            try:
+                await self._client.set_model(extras.model)
+            except Exception as error:
+                return Finished(
+                    "failed", problem=Problem(Cause.OTHER, f"Claude Code refused the model: {error}. See `/model`.")
+                )
+            self._model = extras.model
+        return None
+
+    async def _exchange(self, content: str | list[Json], **fields: object) -> Finished:
+        self._results, self._result = [], asyncio.get_running_loop().create_future()
+        await self._send(content, **fields)
+        return await self._unless_lost(self._result, self._reader)
+
+    async def _send(self, content: str | list[Json], **fields: object) -> None:
+        """`client_composed` keeps Claude from acting on a `/` or an `@`."""
+        own_id = str(uuid.uuid4())  # Claude drops a repeated one without a result
+
         async def message() -> AsyncIterator[Json]:
-            yield {"type": "user", "uuid": self._sent[-1], "message": {"role": "user", "content": text}, **fields}
+            yield {
+                "type": "user",
+                "uuid": own_id,
+                "message": {"role": "user", "content": content},
+                "client_composed": True,
+            } | fields
 
-        self._sent.append(str(uuid.uuid4()))  # Claude drops a repeated one without a result
-        self._result = asyncio.get_running_loop().create_future()
+        self._sent.append(own_id)
+        self._unanswered.add(own_id)
         if not self._reader.done():
             await self._client.query(message())
-        return await self._unless_lost(self._result, self._reader)
 
     async def _ask_to_stop(self) -> None:
         if self._run_now and self._run_now.prompted:
@@ -173,11 +200,23 @@ class ClaudeSession(ProcessSession):
         links = self._stored.links() if self._stored else ()
         return await asyncio.to_thread(transcript.turns_left_out, links, mark(tag))
 
-    async def _decline(self, tool: str, given: Json, context: sdk.ToolPermissionContext) -> sdk.PermissionResultDeny:
-        request = requests.describe(tool, given)
+    async def _ask(self, tool: str, given: Json, context: sdk.ToolPermissionContext) -> sdk.PermissionResult:
         # Between turns, only a sub-agent in the background can be asking.
-        (self._run_now or _Run(self._background.cause_of_own_turn() or self._last_turn, False)).emit(request)
-        return sdk.PermissionResultDeny(message=requests.REFUSAL)
+        run = self._run_now or Run(self._background.cause_of_own_turn() or self._last_turn, False)
+
+        async def ask(request: Request) -> Answer:
+            if run.turn and run.turn.extras.ask:
+                return await run.turn.extras.ask(request)
+            run.emit(Declined(request.what, request.detail))
+            return Answer("decline")
+
+        return await requests.put(
+            ask, tool, given, context, self._shell_directory if tool == "Bash" else self.info.directory
+        )
+
+    async def _on_command(self, call: sdk.HookInput, tool_use: str | None, context: sdk.HookContext) -> HookJSONOutput:
+        self._shell_directory = call["cwd"]  # a request does not say where an earlier `cd` has led
+        return {}
 
     async def _on_stop(self, report: sdk.HookInput, tool_use: str | None, context: sdk.HookContext) -> HookJSONOutput:
         self._background.note_stop(report)  # only this hook is told of pending wake-ups
@@ -205,24 +244,38 @@ class ClaudeSession(ProcessSession):
             await self._hear_system(message.subtype, message.data)
         elif isinstance(message, sdk.ResultMessage):
             self._end(message)
+        elif isinstance(message, sdk.RateLimitEvent):
+            self._emit(Usage(quota=quota_of(message.rate_limit_info)))
         elif run := self._run_now:
             run.emit(Alive())
-            if isinstance(message, sdk.AssistantMessage):
-                self._hear_reply(run, message)
-            elif isinstance(message, sdk.UserMessage):
-                for block in message.content:
-                    if isinstance(block, sdk.ToolResultBlock) and not block.is_error:
-                        self._background.note_success(block.tool_use_id)
+            self._hear_in(run, message)
+
+    def _hear_in(self, run: Run, message: sdk.Message) -> None:
+        if isinstance(message, sdk.StreamEvent) and not message.parent_tool_use_id:
+            run.hear_piece(message.event)
+        elif isinstance(message, sdk.AssistantMessage):
+            run.hear_reply(message)
+            for call in message.content:
+                if isinstance(call, sdk.ToolUseBlock) and run.turn:
+                    self._background.note_call(call.id, call.name, run.turn, message.parent_tool_use_id)
+        elif isinstance(message, sdk.UserMessage):
+            for block in message.content:
+                if isinstance(block, sdk.ToolResultBlock) and not block.is_error:
+                    run.hear_success(block.tool_use_id)
+                    self._background.note_success(block.tool_use_id)
 
     async def _hear_system(self, subtype: str, event: Json) -> None:
         self._background.note_event(subtype, event)
-        if subtype == "command_lifecycle" and event["state"] == "started" and event["command_uuid"] in self._sent[-1:]:
-            self._run_now = _Run(self._turn, prompted=True)
+        if subtype == "command_lifecycle" and event["state"] == "started" and event["command_uuid"] in self._unanswered:
+            self._run_now = self._run_now or Run(self._turn, prompted=True)
+            self._run_now.started.add(event["command_uuid"])
+        elif subtype == "compact_boundary":
+            self._emit(Usage(context_used=event["compact_metadata"].get("post_tokens")))
         elif subtype == "init" and self._stored and event["session_id"] != self.info.reference:
             await self._process.kill()
             self._settle(Finished("failed", problem=_STRAYED))
         elif subtype == "init":
-            self._run_now = self._run_now or _Run(self._background.cause_of_own_turn() or self._last_turn, False)
+            self._run_now = self._run_now or Run(self._background.cause_of_own_turn() or self._last_turn, False)
             self._background.note_turn_start()
         elif subtype == "status" and (mode := event.get("permissionMode")):
             self._set_mode(mode)
@@ -231,21 +284,17 @@ class ClaudeSession(ProcessSession):
             words = f"{kind} (HTTP {status})".replace("_", " ") if status else "it could not connect to the model"
             self._run_now.emit(Retrying(history.problem_of(kind, status, words)))
 
-    def _hear_reply(self, run: _Run, reply: sdk.AssistantMessage) -> None:
-        run.error = reply.error
-        for block in reply.content:
-            if isinstance(block, sdk.ToolUseBlock) and run.turn:
-                self._background.note_call(block.id, block.name, run.turn, reply.parent_tool_use_id)
-            elif isinstance(block, sdk.TextBlock) and not reply.parent_tool_use_id and reply.model != history.MADE_UP:
-                run.texts.append(block.text)
-
     def _end(self, end: sdk.ResultMessage) -> None:
-        run, self._run_now = self._run_now or _Run(self._last_turn, False), None
-        if run.prompted or set(self._sent[-1:]) & set(end.user_message_uuids or ()):
-            self._settle(run.result(end))
+        run, self._run_now = self._run_now or Run(self._last_turn, False), None
+        if answered := self._unanswered & {*run.started, *(end.user_message_uuids or ())}:
+            self._unanswered -= answered
+            self._results.append(last := run.result(end))
+            if not self._unanswered:
+                self._settle(replace(last, answer="\n\n".join(each.answer for each in self._results if each.answer)))
         elif turn := self._background.began_run(str(dict(end.origin or {}).get("runId"))) or run.turn:
             turn.emit(FollowUp(run.result(end)))
 
     def _settle(self, result: Finished) -> None:
+        self._unanswered = set()
         if self._result and not self._result.done():
             self._result.set_result(result)

@@ -7,7 +7,13 @@ from claude_agent_sdk import Transport
 from runtimes.process import AgentProcess, Json, Unreadable
 
 # With no --system-prompt and no --setting-sources, Claude loads both as it does in a terminal.
-OPTIONS = ("--input-format=stream-json", "--output-format=stream-json", "--verbose", "--permission-prompt-tool=stdio")
+OPTIONS = (
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--permission-prompt-tool=stdio",
+    "--include-partial-messages",
+)
 ENVIRONMENT = {"CLAUDE_CODE_ENTRYPOINT": "sdk-py", "CLAUDECODE": "", "CLAUDE_CODE_EAGER_FLUSH": "1"}
 
 
@@ -30,6 +36,8 @@ class ProcessTransport(Transport):
                 self._on_unreadable()
             elif message.get("type") == "command_lifecycle":  # the SDK would drop it
                 yield message | {"type": "system", "subtype": "command_lifecycle"}
+            elif by_model := message.get("model_usage_since_last_result"):  # likewise
+                yield message | {"usage": {"by_model": by_model}}
             else:
                 yield message
         raise self._process.loss()  # or the SDK's open calls would wait for a minute

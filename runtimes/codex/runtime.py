@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from runtimes.base import Abilities, Blocked, Cause, Finding, ListedSession, OpenSession, SessionInfo
-from runtimes.codex import history
+from runtimes.base import Abilities, Blocked, Catalogue, Cause, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.codex import catalogue, history
 from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
@@ -133,6 +133,10 @@ class CodexRuntime:
                 raise
             server.users += 1
             return CodexSession(server, SessionInfo(reference, last.directory, permissions.describe()), self._leave)
+
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        async with self._server() as server:
+            return await catalogue.read(server, reference, directory)
 
     async def peek(self, reference: str, tag: str) -> Finding:
         async with self._server() as server:

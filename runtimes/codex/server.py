@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from runtimes.base import AgentLost
+from runtimes.codex.doing import quota_of
 from runtimes.codex.requests import REFUSALS
 from runtimes.jsonrpc import Connection, RpcError
 from runtimes.process import AgentProcess, Json
@@ -25,6 +26,7 @@ REQUEST, UNREADABLE, OUTPUT_LOST, ENDED = "relay/request", "relay/unreadable", "
 class Heard:
     method: str
     params: Json
+    respond: Callable[[Json | None], None] = lambda result: None
 
 
 class AppServer:
@@ -32,9 +34,10 @@ class AppServer:
         self.users = 0
         self.retired = False  # it takes no more sessions or turns
         self.running: dict[str, str] = {}  # thread id -> turn id
+        self.quota: str | None = None
         self.process = process
         self.rpc = Connection(process, self)
-        self._listeners: dict[str, Callable[[Heard], None]] = {}
+        self._listeners: dict[str, Callable[[Heard], bool]] = {}
         self._session_of: dict[str, str] = {}  # a turn's id, or a sub-agent's thread id -> the session's thread id
         self._sub_agents: dict[str, set[str]] = {}
         self._expected: dict[tuple[str, str], asyncio.Future[None]] = {}
@@ -77,7 +80,7 @@ class AppServer:
             self.rpc.send("thread/unsubscribe", {"threadId": sub_agent})
         await self.call_and_hear("thread/unsubscribe", "thread/closed", thread)
 
-    def listen(self, thread: str, listener: Callable[[Heard], None]) -> None:
+    def listen(self, thread: str, listener: Callable[[Heard], bool]) -> None:
         self._listeners[thread] = listener
 
     def forget(self, thread: str) -> None:
@@ -95,14 +98,16 @@ class AppServer:
             self._note_start(thread, params["turn"])
         elif method == "turn/completed":
             self.running.pop(thread, None)
+        elif method == "account/rateLimits/updated":
+            self.quota = quota_of(params["rateLimits"]) or self.quota
         elif (expected := self._expected.get((method, thread))) and not expected.done():
             expected.set_result(None)
         self._tell(thread, Heard(method, params))
 
-    def on_request(self, method: str, params: Json) -> Json | None:
+    def on_request(self, method: str, params: Json, respond: Callable[[Json | None], None]) -> None:
         # Nobody else can see this process, so a request left open would hang its turn for good.
-        self._tell(params.get("threadId", ""), Heard(REQUEST, params | {"method": method}))
-        return REFUSALS.get(method)
+        if not self._tell(params.get("threadId", ""), Heard(REQUEST, params | {"method": method}, respond)):
+            respond(REFUSALS.get(method))
 
     def on_unreadable(self, text: str) -> None:
         if thread := _THREAD_ID.search(text):
@@ -122,9 +127,10 @@ class AppServer:
             self._session_of[thread] = session
             self._sub_agents.setdefault(session, set()).add(thread)
 
-    def _tell(self, thread: str, heard: Heard) -> None:
-        if listener := self._listeners.get(self._session_of.get(thread, thread)):
-            listener(heard)
+    def _tell(self, thread: str, heard: Heard) -> bool:
+        """Whether a turn took it."""
+        listener = self._listeners.get(self._session_of.get(thread, thread))
+        return bool(listener and listener(heard))
 
     def _tell_all(self, heard: Heard) -> None:
         for listener in self._listeners.values():

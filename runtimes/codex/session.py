@@ -3,82 +3,48 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
+from typing import Literal
 
 from runtimes.base import (
+    NO_EXTRAS,
     AgentLost,
-    Alive,
     Blocked,
     Cause,
     Event,
+    Extras,
     Finding,
     Finished,
-    OutputLost,
-    Problem,
-    Retrying,
+    Request,
     SessionInfo,
+    mark,
 )
-from runtimes.codex import history, requests
-from runtimes.codex.server import ENDED, OUTPUT_LOST, REQUEST, UNREADABLE, AppServer, Heard
+from runtimes.codex import catalogue, history
+from runtimes.codex.run import Run
+from runtimes.codex.server import AppServer, Heard
 from runtimes.jsonrpc import RpcError
 from runtimes.process import Json
+from runtimes.turns import COMPACTED, Turn, encoded
 
-_INTERRUPT = Heard("relay/interrupt", {})
-_UNREADABLE = Problem(
-    Cause.OTHER, "Codex sent output that was malformed or too large to read. Ask again, for a shorter result."
-)
-
-
-@dataclass
-class _Turn:
-    id: str
-    emit: Callable[[Event], None]
-    started: bool = False
-    stopping: bool = False
-    unreadable: bool = False
-    begun: dict[str, Json] = field(default_factory=dict)  # items that have not completed
-    said: dict[str, Json] = field(default_factory=dict)
-
-    def hear(self, heard: Heard) -> Finished | None:
-        params = heard.params
-        ours = self.id in (params.get("turnId"), params.get("turn", {}).get("id"))
-        if heard is _INTERRUPT:
-            self.stopping = True
-        elif heard.method == REQUEST:
-            self.emit(requests.describe(params, self.begun))
-        elif heard.method == OUTPUT_LOST:
-            self.emit(OutputLost())
-        elif heard.method == "error" and params.get("willRetry"):
-            self.emit(Retrying(history.problem_of(params["error"])))
-        elif heard.method == UNREADABLE:
-            self.stopping = self.unreadable = True
-        elif heard.method == "item/started":
-            self.begun[params["item"]["id"]] = params["item"]
-        elif heard.method == "item/completed":
-            item = params["item"]
-            self.begun.pop(item["id"], None)
-            if ours and item["type"] in ("agentMessage", "plan"):
-                self.said[item["id"]] = item
-        elif heard.method == "turn/completed" and ours:
-            if self.unreadable:
-                return Finished("failed", problem=_UNREADABLE)
-            items = self.said | {item["id"]: item for item in params["turn"]["items"]}
-            return history.result_of(params["turn"], items.values())
-        self.started |= ours
-        if heard.method.startswith(("item/", "turn/")):  # retrying an unreachable model is no sign of life
-            self.emit(Alive())
-        return None
+_NOT_APPROVED = "The plan was not approved, and the session stays in plan mode. Write what should change."
 
 
 class CodexSession:
+    sees_images = True
+
     def __init__(self, server: AppServer, info: SessionInfo, leave: Callable[[AppServer], Awaitable[None]]) -> None:
         self.info = info
         self._server, self._leave = server, leave
         self._thread = info.reference
         self._login_failed = False
-        self._inbox: asyncio.Queue[Heard] | None = None
+        self._run: Run | None = None
         self._earlier_commands: set[str] = set()  # left running by earlier turns; an interrupt spares them
-        server.listen(self._thread, lambda heard: self._inbox.put_nowait(heard) if self._inbox else None)
+        server.listen(self._thread, self._hear)
+
+    def _hear(self, heard: Heard) -> bool:
+        if self._run:
+            self._run.inbox.put_nowait(heard)
+        return bool(self._run)
 
     async def usable(self) -> bool:
         # A process is retired for the sake of a fresh login, which is not worth this session's background work.
@@ -88,50 +54,60 @@ class CodexSession:
         if await self._is_running(self._thread):
             raise Blocked(Cause.BUSY, "The session is busy with a turn that did not come from chat.")
 
-    async def turn(self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event) -> Finished:
-        # Events can overtake the answer that names their turn, so they wait here.
-        inbox = self._inbox = asyncio.Queue[Heard]()
-        interrupted = asyncio.create_task(interrupt.wait())
-        interrupted.add_done_callback(lambda _: inbox.put_nowait(_INTERRUPT))
+    async def turn(
+        self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
+    ) -> Finished:
+        turn = Turn(tag, emit, interrupt, extras)
+        if extras.compact:
+            result, _ = await self._follow(turn, "thread/compact/start")
+            return COMPACTED if result.status == "completed" else result
+        given = [{"type": "image", "url": f"data:{each.media_type};base64,{encoded(each)}"} for each in extras.images]
+        if extras.skill:
+            given += await catalogue.skill_input(self._server, self.info.directory, extras.skill)
+        result, plan = await self._start(turn, prompt, given, model=extras.model or None, effort=extras.effort or None)
+        while plan and extras.ask and result.status == "completed":
+            result, plan = await self._settle_plan(turn, plan)
+        return result
+
+    async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
+        return "joined" if self._run and await self._run.steer(text) else "ended"
+
+    async def _settle_plan(self, turn: Turn, plan: str) -> tuple[Finished, str]:
+        """Codex ends its turn with a plan. As in its terminal, the answer to that begins another."""
+        answer = await turn.ask(Request("plan", "to leave plan mode and carry out this plan", plan, "markdown"))
+        if turn.interrupt.is_set():
+            return Finished("interrupted"), ""
+        if not answer.allows:
+            revision = f"{mark(turn.tag)} Revise the plan: {answer.text}"
+            return await self._start(turn, revision, []) if answer.text else (Finished("completed", _NOT_APPROVED), "")
+        thread = (await self._server.call("thread/read", threadId=self._thread))["thread"]
+        settings = {"model": thread["model"], "reasoning_effort": thread.get("reasoningEffort")}
+        self.info = replace(self.info, permissions=self.info.permissions.removesuffix("; plan mode"))
+        approval = f"{mark(turn.tag)} The plan is approved. Implement it."
+        return await self._start(turn, approval, [], collaborationMode={"mode": "default", "settings": settings})
+
+    async def _start(self, turn: Turn, text: str, more: list[Json], **settings: object) -> tuple[Finished, str]:
+        given = [{"type": "text", "text": text}, *more]
+        return await self._follow(turn, "turn/start", input=given, clientUserMessageId=turn.tag, **settings)
+
+    async def _follow(self, turn: Turn, method: str, **params: object) -> tuple[Finished, str]:
+        """And the plan that it ended with."""
+        run = self._run = Run(self._server, self.info, turn)
         try:
-            text = [{"type": "text", "text": prompt}]
-            try:
-                start = await self._server.call(
-                    "turn/start", threadId=self._thread, input=text, clientUserMessageId=tag
-                )
-            except RpcError as error:
-                return history.result_of({"status": "failed", "error": {"message": str(error)}}, [])
-            turn = _Turn(start["turn"]["id"], emit)
-            result = await self._follow(turn, inbox)
+            result = await run.follow(method, **params)
         except asyncio.CancelledError:
-            if interrupt.is_set():  # its end was found in the history instead
+            if turn.interrupt.is_set():  # its end was found in the history instead
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._end_commands(), 2)
             raise
         finally:
-            interrupted.cancel()
-            self._inbox = None
+            self._run = None
         self._login_failed = bool(result.problem and result.problem.cause is Cause.LOGIN)
-        if turn.stopping:
+        if run.stopping:
             await self._end_commands()
         else:
-            self._earlier_commands |= turn.begun.keys()
-        return result
-
-    async def _follow(self, turn: _Turn, inbox: asyncio.Queue[Heard]) -> Finished:
-        asked_to_stop = False
-        while (heard := await inbox.get()).method != ENDED:
-            try:
-                if result := turn.hear(heard):
-                    return result
-            except (LookupError, TypeError, AttributeError):
-                turn.stopping = turn.unreadable = True
-                turn.emit(OutputLost())
-            # Codex rejects an interrupt before the turn's start, and never answers a second one.
-            if turn.stopping and turn.started and not asked_to_stop:
-                asked_to_stop = True
-                self._server.rpc.send("turn/interrupt", {"threadId": self._thread, "turnId": turn.id})
-        raise self._server.rpc.loss()
+            self._earlier_commands |= run.begun.keys()
+        return result, run.plan
 
     async def _end_commands(self) -> None:
         """Codex's own interrupt leaves shell commands and sub-agents running."""
@@ -155,9 +131,9 @@ class CodexSession:
                 # A process that cannot answer this is of no use to the other sessions either.
                 await server.rpc.call("thread/loaded/list", {}, timeout=2)
                 await self._end_commands()
-                while self._inbox and server.running.keys() - mine:
+                while self._run and server.running.keys() - mine:
                     await asyncio.sleep(0.1)
-        if not self._inbox:
+        if not self._run:
             return "The agent ignored the interrupt until its shell commands were ended."
         others = len(server.running.keys() - mine)
         await server.process.kill()

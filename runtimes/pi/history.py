@@ -24,6 +24,10 @@ def prompt_of(entry: Json) -> str | None:
     return text_of(message) if message.get("role") == "user" else None
 
 
+def refused(response: Json) -> Finished:
+    return result_of([{"stopReason": "error", "errorMessage": response["error"]}])
+
+
 def result_of(replies: Sequence[Json]) -> Finished:
     last = replies[-1] if replies else {}
     # What a failed try had said is said again by the next.
@@ -118,7 +122,7 @@ class Stored:
         for entry in transcript.forwards(self.file, start):
             if tip and entry.get("parentId") != tip:
                 continue  # another process's
-            if tip and prompt_of(entry) is not None:
+            if tip and (prompt := prompt_of(entry)) is not None and mark(tag) not in prompt:
                 break
             tip = entry.get("id")
             if entry.get("message", {}).get("role") == "assistant":

@@ -2,22 +2,44 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 from runtimes import turns
-from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, OpenSession, SessionInfo
+from runtimes.base import (
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    Finished,
+    ListedSession,
+    MayBeRunning,
+    Model,
+    OpenSession,
+    Option,
+    SessionInfo,
+)
 from runtimes.pi import terminals
 from runtimes.pi.folder import Folder
 from runtimes.pi.history import Setup, Stored
 from runtimes.pi.session import PiSession
-from runtimes.process import end_leftovers
+from runtimes.process import Json, end_leftovers
 from runtimes.program import Program
 
 _OLDEST = (0, 80, 4)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 _READING = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
+
+
+def _name(model: Json) -> str:
+    return f"{model.get('provider')}/{model.get('id')}"
+
+
+def _efforts(model: Json) -> tuple[str, ...]:
+    """Its map takes levels away with a null, and adds the highest ones by naming them."""
+    levels = dict.fromkeys(("off", "minimal", "low", "medium", "high"), "on") | (model.get("thinkingLevelMap") or {})
+    return tuple(level for level, offered in levels.items() if offered is not None and model.get("reasoning"))
 
 
 def _tools_of(setup: Setup) -> list[str] | None:
@@ -80,7 +102,7 @@ class PiRuntime:
             options += ["--tools", ",".join(tools)] if tools else ["--no-tools"]  # or pi adds every extension's
         async with self._program.starting(*options, directory=stored.directory, session=reference) as process:
             session = PiSession(process, _info(stored, tools), self._folder, stored)
-            state = (await session.call("get_state")).get("data", {})
+            state = await session.look_at_model()
             if (state.get("sessionId"), Path(state.get("sessionFile", ""))) != (reference, stored.file):
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
         return session
@@ -89,19 +111,34 @@ class PiRuntime:
         finding = await asyncio.to_thread((await self._find(reference)).look_up, tag)
         return finding if isinstance(finding, Finished) and not finding.problem else MayBeRunning()
 
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        setup = Setup([], None)
+        with contextlib.suppress(Blocked):
+            setup = await asyncio.to_thread((await self._find(reference)).setup)
+        async with self._scratch(directory, "--no-mcp") as scratch:
+            models = (await scratch.call("get_available_models"))["data"]["models"]
+            commands = (await scratch.call("get_commands"))["data"]["commands"]
+            own = "/".join(setup.model_options[1::2]) or _name((await scratch.look_at_model()).get("model") or {})
+        skills = [each for each in commands if each["source"] == "skill"]
+        return Catalogue(
+            tuple(Model(_name(each), _efforts(each)) for each in models),
+            own,
+            tuple(Option(each["name"].removeprefix("skill:"), each.get("description", "")) for each in skills),
+        )
+
     async def probe(self, reference: str) -> None:
         stored = await self._find(reference)
-        options = [
-            "--mode",
-            "rpc",
-            "--no-session",
-            "--no-tools",
-            *(await asyncio.to_thread(stored.setup)).model_options,
-        ]
-        async with self._program.starting(*options, directory=stored.directory) as process:
-            scratch = PiSession(process, SessionInfo("", "", ""), self._folder, stored)
-        try:
+        model = (await asyncio.to_thread(stored.setup)).model_options
+        async with self._scratch(stored.directory, "--no-tools", *model) as scratch:
             await turns.probe(scratch)
+
+    @contextlib.asynccontextmanager
+    async def _scratch(self, directory: str, *options: str) -> AsyncIterator[PiSession]:
+        async with self._program.starting("--mode", "rpc", "--no-session", *options, directory=directory) as process:
+            scratch = PiSession(process, SessionInfo("", directory, ""), self._folder, None)
+            await scratch.look_at_model()
+        try:
+            yield scratch
         finally:
             await scratch.release()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from relay import adapters
-from runtimes.base import Alive
+from runtimes.base import Alive, Doing
 from tests.support.desks import DESKS
 from tests.support.model import Model
 from tests.support.processes import running
@@ -50,7 +50,7 @@ class Bench:
 
 def run(session, prompt, tag=None, interrupt=None, events=None):
     def emit(event):
-        if events is not None and not isinstance(event, Alive):
+        if events is not None and not isinstance(event, Alive | Doing):
             events.append(event)
 
     return asyncio.create_task(session.turn(prompt, tag or os.urandom(6).hex(), emit, interrupt or asyncio.Event()))

@@ -54,7 +54,7 @@ async def test_a_wider_default_does_not_reach_an_old_session_but_a_turn_at_the_d
     bench.model.on("write", write(bench), say("Refused."), write(bench), say("Written."))
     session, events, before = await bench.open(), [], time.time()
     await run(session, "write", events=events)
-    assert events == [Declined("to change files", str(bench.desk.project / "written"))]
+    assert [event.request for event in events] == ["to write a whole file"]
     assert not (bench.desk.project / "written").exists()
     await session.release()
 
@@ -172,7 +172,7 @@ async def test_a_turn_of_its_own_goes_to_the_turn_that_began_the_task_and_a_prom
     await run(session, "meanwhile", events=second)
     assert await session.has_background_work()
 
-    gate = Gate(call("Write", file_path=str(bench.desk.project / "x"), content="x"))
+    gate = Gate(write(bench))
     bench.model.on("meanwhile", gate, say("The build passed."))  # its own turn follows that prompt
     (bench.desk.project / "go").touch()
     await gate.reached.wait()
@@ -183,8 +183,8 @@ async def test_a_turn_of_its_own_goes_to_the_turn_that_began_the_task_and_a_prom
     gate.open()
 
     assert await turn == Finished("completed", "echo: in the same instant") == await session.look_up("raced")
-    declined = Declined("to change files", str(bench.desk.project / "x"))
-    assert first == [FollowUp(declined), FollowUp(Finished("completed", "The build passed."))]
+    assert [type(each.event) for each in first] == [Declined, Finished]
+    assert first[1] == FollowUp(Finished("completed", "The build passed."))
     assert second == third == []
     assert await session.usable()
     assert not await session.has_background_work()

@@ -52,7 +52,7 @@ async def test_every_request_is_declined_and_none_hangs_not_even_a_sub_agents(be
 
     assert events == [
         Declined("to run a command", "touch ran"),
-        Declined("to let a sub-agent use a tool", "bash: touch ran too"),
+        Declined("to run a command, in a sub-agent", "touch ran too"),
     ]
     assert list(bench.desk.project.iterdir()) == []
     assert "run commands with approval" in session.info.permissions

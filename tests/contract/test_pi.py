@@ -9,15 +9,12 @@ import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Cut, Declined, Finished
 from tests.contract.runtime_bench import open_bench, run
-from tests.support.desks import AGENTS, write_json
+from tests.support.desks import AGENTS, GATE, write_extension, write_json
 from tests.support.loopback import until
 from tests.support.model import Gate, Refuse, say, shell
 
 pytestmark = pytest.mark.slow
 
-GATE = """export default (pi) => pi.on("tool_call", async (event, context) => {
-  if (!(await context.ui.confirm("Run it?", event.input.command))) return { block: true, reason: "not confirmed" };
-});"""
 TOOL = """export default (pi) => pi.registerTool({
   name: "deploy", label: "Deploy", description: "Deploys", parameters: { type: "object", properties: {} },
   execute: async () => ({ content: [] }),
@@ -28,11 +25,6 @@ TOOL = """export default (pi) => pi.registerTool({
 async def bench(tmp_path, monkeypatch):
     async with open_bench("pi", tmp_path, monkeypatch) as bench:
         yield bench
-
-
-def add_extension(folder, source):
-    (folder / "extensions").mkdir(parents=True, exist_ok=True)
-    (folder / "extensions" / "own.ts").write_text(source)
 
 
 async def test_a_version_that_cannot_tell_when_a_turn_has_settled_is_refused(bench):
@@ -65,7 +57,7 @@ async def test_a_retried_turn_ends_when_it_has_settled(bench):
 
 
 async def test_a_session_with_few_tools_gets_no_more(bench):
-    add_extension(bench.desk.folder, TOOL)
+    write_extension(bench.desk.folder, TOOL)
     reference = await bench.desk.exec("--tools", "read", "review")
     for like in (reference, "lost"):
         await run(await bench.open(await bench.runtime.new(like, time.time(), str(bench.desk.project))), "afresh")
@@ -75,12 +67,12 @@ async def test_a_session_with_few_tools_gets_no_more(bench):
     assert sorted(bench.model.requests[-1].tools) == ["bash", "read"]
 
     with_all = await bench.desk.exec("hello")
-    add_extension(bench.desk.folder, "export default () => {};")
+    write_extension(bench.desk.folder, "export default () => {};")
     assert (await run(await bench.open(with_all), "its tool is gone")).status == "completed"
 
 
 async def test_a_prompt_that_an_extension_rewrote_is_not_taken_for_unsent(bench):
-    add_extension(
+    write_extension(
         bench.desk.folder, 'export default (pi) => pi.on("input", () => ({ action: "transform", text: "x" }));'
     )
     await run(session := await bench.open(), "hello", "rewritten")
@@ -89,7 +81,7 @@ async def test_a_prompt_that_an_extension_rewrote_is_not_taken_for_unsent(bench)
 
 async def test_what_an_extension_queues_neither_hides_the_answer_nor_outlasts_an_interrupt(bench):
     queue = 'pi.sendUserMessage("queued", { deliverAs: "followUp" })'
-    add_extension(bench.desk.folder, f'export default (pi) => pi.on("tool_call", () => {{ {queue}; }});')
+    write_extension(bench.desk.folder, f'export default (pi) => pi.on("tool_call", () => {{ {queue}; }});')
     bench.model.on("first", shell("true"), say("The answer."))
     bench.model.on("second", shell("true"), gate := Gate())
     session, interrupt = await bench.open(), asyncio.Event()
@@ -103,7 +95,7 @@ async def test_what_an_extension_queues_neither_hides_the_answer_nor_outlasts_an
 
 
 async def test_a_projects_gate_is_never_skipped_and_its_dialog_is_declined(bench):
-    add_extension(bench.desk.project / ".pi", GATE)
+    write_extension(bench.desk.project / ".pi", GATE)
     with pytest.raises(Blocked, match="/trust") as blocked:
         await bench.open()
     assert blocked.value.problem.cause is Cause.PERMISSIONS
@@ -112,12 +104,12 @@ async def test_a_projects_gate_is_never_skipped_and_its_dialog_is_declined(bench
     bench.model.on("touch", shell("touch ran"), say("Not allowed."))
     events = []
     assert (await run(await bench.open(), "touch", events=events)).answer == "Not allowed."
-    assert events == [Declined("a question", "Run it?\ntouch ran")]
+    assert events == [Declined("for a confirmation", "Run it?\ntouch ran")]
     assert not (bench.desk.project / "ran").exists()
 
 
 async def test_a_prompt_that_an_extension_takes_ends_the_turn(bench):
-    add_extension(bench.desk.folder, 'export default (pi) => pi.on("input", () => ({ action: "handled" }));')
+    write_extension(bench.desk.folder, 'export default (pi) => pi.on("input", () => ({ action: "handled" }));')
     assert await run(await bench.open(), "taken") == Finished("completed")
 
 

@@ -107,7 +107,9 @@ async def test_a_missing_or_broken_codex_is_named(rig):
     for args in (("sessions",), attach("--last")):
         assert "`codex` was not found. Install Codex" in await refused(rig, *args)
     rig.configure(runtimes={"codex": {"command": ["/bin/sh", "-c", "echo garbage; echo bad install >&2; exit 3"]}})
-    assert "exit status 3: bad install" in await refused(rig, "sessions")
+    assert "status 3, after printing 'garbage', which is not its protocol: bad install" in await refused(
+        rig, "sessions"
+    )
     assert not rig.state.exists()
 
 

@@ -22,7 +22,7 @@ async def test_a_mention_is_answered_in_a_thread_from_the_same_session(rig, disc
     asked = await discord.mention(f"what does <@{MEMBER}> want?")
     assert await asked.reply() == "echo: what does @Max Member want?"
     follow_up = await discord.say("a long one", thread=asked)
-    file = await follow_up.post_with("The whole answer")
+    file = await follow_up.post_with("The whole text")
     bad = await discord.mention("", attachments=[discord.attachment("message.txt", b"\xff")])
     assert (await bad.reply()).startswith("Not run: message.txt is not UTF-8")
 

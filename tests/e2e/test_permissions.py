@@ -36,7 +36,7 @@ async def test_a_change_made_at_the_desk_stands_and_is_announced(rig):
     rig.model.on("wider", shell("touch wider"), say("done"))
     wider = await rig.slack.mention("wider")
     await wider.reply("done")
-    assert "changed at the desk. The agent may now: run any command" in wider.texts[0]
+    assert "have changed. The agent may now: run any command" in wider.texts[0]
     assert (rig.project / "wider").exists()
 
     await until(lambda: not rig.service.children())

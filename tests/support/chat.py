@@ -43,6 +43,7 @@ class ChatServer(LoopbackServer):
         super().__init__()
         self.calls, self._faults = [], []
         self.violations = []  # what the real service would have refused, or pinged for
+        self.pinged = []  # the people whom posts notified on purpose
         self.rates = None  # its limits; None turns them off
         self.retry_after = 1
         self.random_fault = lambda method: None

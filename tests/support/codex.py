@@ -126,6 +126,9 @@ class Codex:
             await self.exec("-s", "danger-full-access", "hello"),
         ]
 
+    async def session_that_asks(self):
+        return await self.start_session(sandbox="workspace-write", approvalPolicy="untrusted")
+
     async def start_session(self, prompt="hello from the desk", **settings):
         """A session with settings that `codex exec` cannot give, such as asking for approval."""
         async with self.other_program() as other:

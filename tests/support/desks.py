@@ -12,11 +12,20 @@ from tests.support.terminal import open_terminal
 
 AGENTS = CHECKOUT / ".agents"
 KEY = "dummy-key"
+GATE = """export default (pi) => pi.on("tool_call", async (event, context) => {
+  if (!(await context.ui.confirm("Run it?", event.input.command))) return { block: true, reason: "not confirmed" };
+});"""
 
 
 def write_json(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value))
+
+
+def write_extension(folder, source):
+    """For pi."""
+    (folder / "extensions").mkdir(parents=True, exist_ok=True)
+    (folder / "extensions" / "own.ts").write_text(source)
 
 
 class Desk:
@@ -90,6 +99,10 @@ class Claude(Desk):
         (file,) = self.folder.glob(f"projects/*/{reference}.jsonl")
         return file
 
+    async def session_that_asks(self):
+        self.configure()
+        return await self.exec("hello")
+
 
 class Pi(Desk):
     name, ONE_TURN, ID, RESUME = "pi", ("-p", "--mode", "json"), "id", "--session"
@@ -100,13 +113,16 @@ class Pi(Desk):
         super().__init__(root, model)
         self.folder = self.home / ".pi" / "agent"
         self.env |= {"PI_CODING_AGENT_DIR": str(self.folder), "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
-        models = [{"id": name, "input": ["text", "image"]} for name in ("first", "second")]
+        models = [
+            {"id": name, "input": ["text", "image"], "reasoning": name == "second"} for name in ("first", "second")
+        ]
         provider = {"baseUrl": model.url, "api": "anthropic-messages", "apiKey": KEY, "models": models}
         write_json(self.folder / "models.json", {"providers": {"scripted": provider}})
         self.configure()
 
     def configure(self, **settings):
         defaults = {"defaultProvider": "scripted", "defaultModel": "first", "retry": {"baseDelayMs": 1}}
+        defaults["compaction"] = {"keepRecentTokens": 1}  # or a test's session is too small to compact
         write_json(self.folder / "settings.json", defaults | settings)
 
     def retry_slowly(self):
@@ -115,6 +131,10 @@ class Pi(Desk):
     def file(self, reference):
         (file,) = self.folder.glob(f"sessions/*/*_{reference}.jsonl")
         return file
+
+    async def session_that_asks(self):
+        write_extension(self.folder, GATE)
+        return await self.exec("hello")
 
 
 class OpenCode(Desk):
@@ -132,10 +152,20 @@ class OpenCode(Desk):
 
     def configure(self, **settings):
         options = {"baseURL": f"{self.model.url}/v1", "apiKey": KEY}
-        provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"first": {}, "second": {}}}
+        sees = {
+            "modalities": {"input": ["text", "image"], "output": ["text"]},
+            "limit": {"context": 200_000, "output": 32_000},
+        }
+        variants = {"low": {"thinking": {"type": "enabled", "budgetTokens": 1024}}}
+        models = {"first": sees, "second": sees | {"reasoning": True, "variants": variants}}
+        provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": models}
         defaults = {"model": "scripted/first", "small_model": "scripted/first", "share": "disabled"}
         defaults |= {"enabled_providers": ["scripted"], "provider": {"scripted": provider}}
         write_json(self.folder / "opencode.json", defaults | settings)
+
+    async def session_that_asks(self):
+        self.configure(permission={"bash": "ask", "edit": "ask"})
+        return await self.exec("hello")
 
     async def exec(self, *args, cwd=None):
         return await super().exec(*args[:-1], *args[-1].split(), cwd=cwd)  # it puts quotes round a text with spaces

@@ -11,7 +11,7 @@ from aiohttp import WSMsgType, web
 
 from tests.support import chat
 from tests.support import discord_objects as objects
-from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OWNER, TOKEN, DiscordApi
+from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OWNER, STRANGER, TOKEN, DiscordApi
 from tests.support.discord_objects import APPLICATION, BOT, GUILD
 from tests.support.loopback import until
 
@@ -73,6 +73,7 @@ class Discord(DiscordApi):
     # What a test for every platform needs to know of this one.
     name, secrets = "discord", MappingProxyType({"DISCORD_TOKEN": TOKEN})
     DEV, OWNER, MEMBER, MENTION, DONE = DEV, OWNER, MEMBER, MENTION, "✅"
+    STRANGER, EDIT = STRANGER, "edit"
     POST, UPLOAD, LOG_IN, FORBIDDEN = "post", "post", "me", FORBIDDEN
     text_of, label_of, buttons_of = staticmethod(text_of), staticmethod(label_of), staticmethod(buttons_of)
 
@@ -97,6 +98,16 @@ class Discord(DiscordApi):
         """Its thread, or the message that it answers in place."""
         in_thread = "parent_id" in self.channels.get(post["channel_id"], ())
         return post["channel_id"] if in_thread else post.get("message_reference", {}).get("message_id")
+
+    def with_files(self, **files):
+        return {"attachments": [self.attachment(name, content) for name, content in files.items()]}
+
+    def uploads_of(self, post):
+        return {file["filename"]: self.files[file["id"]] for file in post["attachments"]}
+
+    def alert(self, headline, details):
+        self.users["900"] = objects.user("900", "Monitor", bot=True)
+        return self.write(headline, user="900", embeds=[{"type": "rich", "title": "Details", "description": details}])
 
     def add_channel(self):
         channel = str(500 + len(self.channels))
@@ -173,6 +184,8 @@ class Discord(DiscordApi):
         """Only what the registered command allows."""
         word, _, argument = text.partition(" ")
         registered = await until(lambda: self.commands.get("agent"))
+        if word not in [each["name"] for each in registered["options"]]:
+            word, argument = "more", text
         (subcommand,) = [each for each in registered["options"] if each["name"] == word]
         options = [{"type": 3, "name": subcommand["options"][0]["name"], "value": argument}] if argument else []
         data = {"name": "agent", "type": 1, "options": [{"type": 1, "name": word, "options": options}]}

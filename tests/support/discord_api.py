@@ -77,7 +77,7 @@ class DiscordApi(ChatServer):
         self.messages, self.files, self.commands, self.interactions = {}, {}, {}, {}
         self.nonces = {}  # None: each is forgotten at once
         self.identifies = {"total": 1000, "remaining": 1000, "reset_after": 86_400_000, "max_concurrency": 1}
-        self.rates = Rates({"post": (1, 5)}, per_channel=["post"])
+        self.rates = Rates({"post": (1, 5), "edit": (1, 5)}, per_channel=["post", "edit"])
         self.limits_are_global = False
         self.headers = defaultdict(dict)  # method -> those of its answers
         self._last_id = 0
@@ -185,11 +185,14 @@ class DiscordApi(ChatServer):
 
     def _check_content(self, body):
         buttons = [button for row in body.get("components") or () for button in row["components"]]
+        mentions = dict(body.get("allowed_mentions") or {})
+        self.pinged += (meant := mentions.pop("users", []))
         broken = {
+            "a crowded row": any(len(row["components"]) > 5 for row in body.get("components") or ()),
             "over 2,000 characters": len(body.get("content", "")) > 2000,
             "a long nonce": len(body.get("nonce", "")) > 25,
             "a long button": any(len(each["custom_id"]) > 100 or len(each["label"]) > 80 for each in buttons),
-            "it could ping": "content" in body and body.get("allowed_mentions") != {"parse": [], "replied_user": False},
+            "it could ping": "content" in body and (meant[1:] or mentions != {"parse": [], "replied_user": False}),
         }
         if found := [name for name, is_broken in broken.items() if is_broken]:
             self.violations += found
@@ -256,9 +259,11 @@ class DiscordApi(ChatServer):
         return self._archived_threads(arguments, objects.PRIVATE_THREAD)
 
     def _history(self, arguments):
-        channel, after = self._place(arguments), int(arguments["after"])
+        channel, after = self._place(arguments), int(arguments.get("after", 0))
         found = [each for each in self.messages.values() if each["channel_id"] == channel["id"]]
         found = sorted((each for each in found if int(each["id"]) > after), key=lambda each: int(each["id"]))
+        if before := arguments.get("before"):
+            found = [each for each in found if int(each["id"]) < int(before)][-int(arguments["limit"]) :]
         return [] if "history" in self._denied(channel) else found[: min(int(arguments["limit"]), 100)][::-1]
 
     def _message(self, arguments):
@@ -318,6 +323,7 @@ class DiscordApi(ChatServer):
         return list(self.commands.values())
 
     def _create_command(self, arguments):
+        self.violations += ["over 25 subcommands"] * (len(arguments["options"]) > 25)
         written = _without_blanks({name: arguments.get(name) for name in ("type", "name", "description", "options")})
         own = {"id": self.new_id(), "version": "1", "application_id": APPLICATION, "default_member_permissions": None}
         self.commands[written["name"]] = written | own

@@ -148,6 +148,7 @@ class Model(LoopbackServer):
         else:
             items = step if isinstance(step, list) else [step]
             events = [{"type": "response.output_item.done", "item": item} for item in items]
-            events.append({"type": "response.completed", "response": response})
+            usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+            events.append({"type": "response.completed", "response": response | {"usage": usage}})
         stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
         return web.Response(text=stream, content_type="text/event-stream")

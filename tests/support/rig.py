@@ -99,6 +99,8 @@ class Rig:
 
     def configure(self, **keys):
         self.config |= keys
+        # On a busy machine any turn may be slow, and most tests count its posts.
+        self.config["queue"] = {"progress_after": "1h", "ping_after": "1h"} | self.config.get("queue", {})
         self.config_file.write_text(tomlkit.dumps(self.config))
 
     def tamper(self, *arguments, **table):

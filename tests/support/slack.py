@@ -62,6 +62,7 @@ class Slack(SlackApi):
     # What a test for every platform needs to know of this one.
     name, secrets = "slack", MappingProxyType({"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN})
     DEV, OWNER, MEMBER, MENTION, DONE = "C1", "UOWNER", "UMEMBER", MENTION, "white_check_mark"
+    STRANGER, EDIT = "USTRANGER", "chat.update"
     POST, UPLOAD, LOG_IN, FORBIDDEN = "chat.postMessage", "files.completeUploadExternal", "auth.test", "not_in_channel"
     text_of, label_of, buttons_of = staticmethod(text_of), staticmethod(label_of), staticmethod(buttons_of)
 
@@ -85,6 +86,17 @@ class Slack(SlackApi):
 
     def thread_of(self, post):
         return post.get("thread_ts")
+
+    def with_files(self, **files):
+        """The fields of a message that has them."""
+        return {"subtype": "file_share", "files": [self.shared(name, content) for name, content in files.items()]}
+
+    def uploads_of(self, post):
+        return {file["name"]: file["content"].encode(errors="surrogateescape") for file in post.get("files", ())}
+
+    def alert(self, headline, details):
+        attachments = [{"title": "Details", "text": details}]
+        return self.write(headline, user=None, bot_id="B2", username="Monitor", attachments=attachments)
 
     def add_channel(self):
         channel = f"C{len(self.channels) + 1}"

@@ -1,6 +1,7 @@
 """A loopback Slack's Web API, with faults that a test can order."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class SlackApi(ChatServer):
         self.page_size, self._last_ts = 1000, 0.0
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{file}", self._receive_upload)
+        self.app.router.add_get("/download/{file}", self._download)
 
     def store(self, channel, ts=None, **fields):
         self._last_ts = max(time.time(), self._last_ts + 0.000002)
@@ -87,6 +89,9 @@ class SlackApi(ChatServer):
             self.violations.append(error)
             raise SlackError(error)
         shown = json.dumps([arguments.get("text"), arguments.get("blocks")], ensure_ascii=False)
+        if meant := re.match(r"<@(\w+)> ", arguments.get("text", "")):  # once in the preview, and once beside the label
+            self.pinged.append(meant[1])
+            shown = shown.replace(meant[0].strip(), "", 2)
         if ping := slack_limits.PING.search(shown):
             self.violations.append(f"pinged with {ping[0]}")
 
@@ -162,13 +167,31 @@ class SlackApi(ChatServer):
             raise SlackError("user_not_found")
         return {"user": {"id": arguments["user"], "profile": {"display_name": self.names[arguments["user"]]}}}
 
+    def shared(self, name, content):
+        """A file, as a message shows it."""
+        file = f"F{len(self.files)}"
+        self.files[file] = {"id": file, "name": name, "size": len(content), "bytes": content}
+        self.files[file]["url_private_download"] = f"{self.url}/download/{file}"
+        return {"id": file, "name": name, "size": len(content)}
+
+    def _files_info(self, arguments):
+        if arguments["file"] not in self.files:
+            raise SlackError("file_not_found")
+        return {"file": {key: value for key, value in self.files[arguments["file"]].items() if key != "bytes"}}
+
+    async def _download(self, request):
+        file, fault = self.files[request.match_info["file"]], self._note_call("download", {})
+        if fault or request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
+            return web.Response(text="<html>Sign in to Slack</html>", content_type="text/html")
+        return web.Response(body=file["bytes"])
+
     def _files_getUploadURLExternal(self, arguments):
         file = f"F{len(self.files)}"
         self.files[file] = {"id": file, "name": arguments["filename"]}
         return {"file_id": file, "upload_url": f"{self.url}/upload/{file}"}
 
     async def _receive_upload(self, request):
-        self.files[request.match_info["file"]]["content"] = (await request.read()).decode()
+        self.files[request.match_info["file"]]["content"] = (await request.read()).decode(errors="surrogateescape")
         return web.Response(text="OK")
 
     def _files_completeUploadExternal(self, arguments):

@@ -94,11 +94,11 @@ def test_a_late_result_counts_until_another_claim(hub):
     (recovery,) = hub.claim("second")
     assert (recovery.task, recovery.tag) == ("recover", first.tag)
 
-    assert not hub.run(results.apply, Report(first.lease, Finished("completed", "fenced out")))
+    assert not hub.run(results.apply, POLICY, Report(first.lease, Finished("completed", "fenced out")))
     assert "fenced out" in hub.all(Audit.action)
-    assert hub.run(results.apply, Report(recovery.lease, Cut("It was received.")))
+    assert hub.run(results.apply, POLICY, Report(recovery.lease, Cut("It was received.")))
     assert hub.all(Command.state) == ["uncertain"]
-    assert hub.run(results.apply, Report(recovery.lease, Finished("completed", "late")))
+    assert hub.run(results.apply, POLICY, Report(recovery.lease, Finished("completed", "late")))
     assert (hub.all(Command.state), hub.all(Command.answer), hub.all(Post.buttons)) == (
         ["completed"],
         ["late"],
@@ -173,7 +173,7 @@ def test_a_turn_can_be_seen_and_stopped_after_a_detach_and_attach(hub):
 
 def test_messages_that_wait_on_a_replaced_session_are_accounted_for(hub):
     hub.receive("a")
-    hub.run(results.apply, Report(hub.claim()[0].lease, Paused(Problem(Cause.SESSION, "It is archived."))))
+    hub.run(results.apply, POLICY, Report(hub.claim()[0].lease, Paused(Problem(Cause.SESSION, "It is archived."))))
     hub.slash("new")
     assert "wait for the old session; `/cancel` drops them. It is archived." in hub.slash("status")
     assert hub.slash("interrupt") == "Nothing is running."

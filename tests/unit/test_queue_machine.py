@@ -152,7 +152,7 @@ class QueueMachine(RuleBasedStateMachine):
     def report(self, report):
         before = [(command.state, command.answer) for command in self.rows(Command)]
         (session,) = [session for session in self.rows(Session) if session.id == report.lease.session]
-        accepted = self.store.run_now(results.apply, through_json(report))
+        accepted = self.store.run_now(results.apply, POLICY, through_json(report))
         assert accepted == (session.fence == report.lease.fence), "only a newer claim refuses a late result"
         assert accepted or before == [(command.state, command.answer) for command in self.rows(Command)]
 

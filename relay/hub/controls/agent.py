@@ -3,11 +3,11 @@
 from pathlib import PurePath
 
 from relay.errors import RelayError
-from relay.hub import bindings, notices, queue, status
+from relay.hub import bindings, notices, queue, status, turns
 from relay.hub.controls.registry import CONTROLS, Call, control
 from relay.store.database import Topic
 from relay.store.tables import Role, State
-from relay.text import count, duration
+from relay.text import count, duration, tokens
 
 
 @control("status", Role.MEMBER, "show what the agent is doing", after_detach=True)
@@ -19,6 +19,13 @@ def show_status(call: Call) -> str:
         lines.append(f"Why: {now.reason}")
     if running := now.running:
         lines.append(f"Running #{running.id} for {duration(running.elapsed)}: {notices.code(running.text)}")
+    if chosen := [
+        f"{word} {notices.code(name)}" for word in ("model", "effort") if (name := getattr(call.binding, word))
+    ]:
+        lines.append(f"Chosen in chat: {', '.join(chosen)}")
+    if (turn := turns.latest_in(call.tx, call.binding)) and turn.context_used and turn.context_size:
+        share = turn.context_used / turn.context_size
+        lines.append(f"Context: {share:.0%} full, {tokens(turn.context_used)} of {tokens(turn.context_size)} tokens")
     lines.append(f"Queue: {now.queued} waiting" + (f", {now.undecided} for a person to decide" * bool(now.undecided)))
     return "\n".join([lines[0], *(f"- {line}" for line in lines[1:])])
 
@@ -49,7 +56,7 @@ def resume(call: Call) -> str:
 
 @control("new", Role.OWNER, "start a fresh session with the same directory, model and permissions", announced=True)
 def new(call: Call) -> str:
-    if call.invocation and call.invocation.token not in (None, str(call.binding.session_id)):
+    if call.token not in (None, str(call.binding.session_id)):
         raise RelayError("That session has already been replaced, so nothing was done.")
     earlier = queue.count_of(call.tx, call.binding, (State.QUEUED, *queue.ACTIVE))
     bindings.start_new_session(call.tx, call.binding)

@@ -11,7 +11,7 @@ from relay.text import count, duration
 _MOST_LISTED = 20
 
 
-def _check_own(call: Call, command: Command, verb: str) -> Command:
+def check_own(call: Call, command: Command, verb: str) -> Command:
     if not access.may_steer(call.role, call.actor, command):
         raise NotAllowed(notices.needs_role(call.binding, f"{verb} another person's message", Role.OPERATOR))
     return command
@@ -21,35 +21,42 @@ def _named(call: Call, verb: str) -> Command:
     command = find_command(call.tx, call.args)
     if not command or command.channel != call.binding.channel:
         raise RelayError(f"{call.binding.name} has no command with that id. `/queue` lists the ids.")
-    _check_own(call, command, verb)
-    if call.invocation and call.invocation.token not in (None, str(command.decisions)):
+    check_own(call, command, verb)
+    if call.token not in (None, str(command.decisions)):
         raise RelayError(f"That button was for an earlier attempt at #{command.id}, so nothing was done.")
+    return command
+
+
+def enqueue(call: Call, origin: str, text: str, shown: str, skill: str = "") -> Command:
+    """`shown` opens its thread, unless it came in a message."""
+    tx, binding = call.tx, call.binding
+    if refusal := queue.refusal(tx, binding, shown):
+        raise RelayError(refusal)
+    command = Command(
+        binding_id=binding.id,
+        session_id=binding.session_id,
+        source_key=call.key,
+        origin=origin,
+        author=call.actor,
+        channel=binding.channel,
+        thread=call.thread or outbox.unopened_thread(),
+        message_id=call.message.id if call.message else None,
+        text=text,
+        skill=skill,
+        mentions=call.mentions,
+        written_at=call.message.written_at if call.message else tx.now,
+        wanted_at=tx.now,
+        gate=call.gate,
+    )
+    queue.add(tx, call.policy, command)
+    if not call.message:
+        outbox.open_thread(tx, command, notices.asked(call.actor, shown))
     return command
 
 
 @control("ask TEXT", Role.MEMBER, "prompt the agent without a mention")
 def ask(call: Call) -> str:
-    assert call.invocation, "in a message, intake takes `ask` for a prompt"
-    tx, binding = call.tx, call.binding
-    if refusal := queue.refusal(tx, binding, call.args):
-        raise RelayError(refusal)
-    command = Command(
-        binding_id=binding.id,
-        session_id=binding.session_id,
-        source_key=call.invocation.key,
-        origin="ask",
-        author=call.actor,
-        channel=binding.channel,
-        thread=call.invocation.place.thread or outbox.unopened_thread(),
-        text=call.args,
-        mentions=list(call.invocation.mentions),
-        written_at=tx.now,
-        wanted_at=tx.now,
-        gate=call.gate,
-    )
-    queue.add(tx, call.policy, command)
-    outbox.open_thread(tx, command, notices.asked(call.actor, call.args))
-    return f"Queued as #{command.id}."
+    return f"Queued as #{enqueue(call, 'ask', call.args, call.args).id}."
 
 
 @control("queue", Role.MEMBER, "list the unfinished commands", after_detach=True)
@@ -79,7 +86,7 @@ def interrupt(call: Call) -> str:
         raise RelayError("That command is not running, so nothing was done.")
     if not command:
         return "Nothing is running."
-    _check_own(call, command, "interrupt")
+    check_own(call, command, "interrupt")
     if command.state is State.RUNNING:
         command.interrupted_by = command.interrupted_by or call.actor
         call.tx.wake(Topic.QUEUE)
@@ -125,9 +132,7 @@ def retry(call: Call) -> str:
         raise RelayError(f"#{command.id} was for an agent that has been detached. Send the message again.")
     if command.state not in queue.RETRIABLE:
         raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
-    if command.state is not State.HELD and (
-        refusal := queue.refusal(call.tx, call.binding, command.text, command.quoted)
-    ):
+    if command.state is not State.HELD and (refusal := queue.refusal_if_full(call.tx, call.binding)):
         raise RelayError(refusal)
     queue.retry(call.tx, command, call.actor)
     return f"#{command.id} is queued again."

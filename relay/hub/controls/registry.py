@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from platforms.base import ControlUsage, Invocation, Place
+from platforms.base import ControlUsage, Invocation, Message, Place
 from relay.errors import RelayError, UsageError
 from relay.hub import access, audit, notices, outbox
 from relay.hub.access import NotAllowed, Policy
@@ -24,6 +24,31 @@ class Call:
     prefix: str = "/agent"
     invocation: Invocation | None = None  # None for a message or the CLI
     gate: Gate | None = None
+    message: Message | None = None
+
+    @property
+    def key(self) -> str:
+        """Of the input that it came in. The CLI has none."""
+        return self.message.id if self.message else self.invocation.key if self.invocation else ""
+
+    @property
+    def thread(self) -> str | None:
+        if self.message:
+            return self.message.thread or self.message.id
+        return self.invocation.place.thread if self.invocation else None
+
+    @property
+    def mentions(self) -> list[str]:
+        source = self.message or self.invocation
+        return list(source.mentions) if source else []
+
+    @property
+    def token(self) -> str | None:
+        return self.invocation.token if self.invocation else None
+
+    def unless_in_a_message(self, answer: str) -> str:
+        """For an answer that a post is about to make needless. A slash command or a click must have one."""
+        return "" if self.message else answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +60,7 @@ class Control:
     act: Callable[[Call], str]
     announced: bool  # the channel hears of it even when the answer is private
     after_detach: bool
+    rare: bool
 
 
 CONTROLS: dict[str, Control] = {}
@@ -42,11 +68,11 @@ _AS_ON_BUTTONS = {"stop": "interrupt", "skip": "cancel"}
 
 
 def control(
-    usage: str, role: Role, summary: str, *, announced: bool = False, after_detach: bool = False
+    usage: str, role: Role, summary: str, *, announced: bool = False, after_detach: bool = False, rare: bool = False
 ) -> Callable[[Callable[[Call], str]], Callable[[Call], str]]:
     def declare(act: Callable[[Call], str]) -> Callable[[Call], str]:
         word, _, args = usage.partition(" ")
-        CONTROLS[word] = Control(word, args, role, summary, act, announced, after_detach)
+        CONTROLS[word] = Control(word, args, role, summary, act, announced, after_detach, rare)
         return act
 
     return declare
@@ -99,7 +125,7 @@ def answer_in_channel(tx: Transaction, invocation: Invocation, label: str, answe
 
 
 def usages() -> list[ControlUsage]:
-    return [ControlUsage(each.word, each.args, each.summary) for _, each in sorted(CONTROLS.items())]
+    return [ControlUsage(each.word, each.args, each.summary, each.rare) for _, each in sorted(CONTROLS.items())]
 
 
 def find_command(tx: Transaction, written: str) -> Command | None:

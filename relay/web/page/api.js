@@ -14,7 +14,8 @@ export class Failure extends Error {
 }
 
 export async function call(path, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const asJson = () => ({ method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  const post = body instanceof Blob ? { method: "PUT", body } : body && asJson();
   let response, text;
   try {
     response = await fetch(`/api/${path}`, post);

@@ -1,7 +1,8 @@
 // Writing a message: drafts, threads, and completing controls.
 
 import { call } from "./api.js";
-import { button, fill, h, onTouchScreen } from "./dom.js";
+import { Attachments } from "./attachments.js";
+import { button, fill, h, onTouchScreen, toast } from "./dom.js";
 import * as unsent from "./unsent.js";
 
 const MAX_CHARS = 100_000;
@@ -14,7 +15,7 @@ function completionsFor(text) {
 }
 
 export class Composer {
-  #room; #onSend; #draftKey;
+  #room; #onSend; #draftKey; #attachments;
   #thread = null; // {id, about}
   #options = [];
   #chosen = 0;
@@ -22,14 +23,16 @@ export class Composer {
   #list = h("ul", { id: "completions", role: "listbox", "aria-label": "Controls", hidden: true });
   #input = h("textarea", {
     rows: 1, "aria-label": "Message", "aria-autocomplete": "list", "aria-controls": "completions",
-    oninput: () => this.#changed(), onkeydown: (event) => this.#pressed(event),
+    oninput: () => this.#changed(), onkeydown: (event) => this.#pressed(event), onpaste: (event) => this.take(event, event.clipboardData),
   });
 
   constructor(room, onSend) {
     [this.#room, this.#onSend, this.#draftKey] = [room, onSend, `draft:${room}`];
     const send = button("Send", () => this.#send(), { class: "primary" });
-    this.element = h("div", { class: "composer column" }, this.#list, this.#context, h("div", { class: "field" }, this.#input, send));
     const draft = JSON.parse(localStorage[this.#draftKey] ?? "{}");
+    this.#attachments = new Attachments(room, draft.files ?? [], () => this.#changed());
+    this.element = h("div", { class: "composer column" }, this.#list, this.#context, this.#attachments.element,
+      h("div", { class: "field" }, this.#attachments.button, this.#input, send));
     [this.#input.value, this.#thread] = [draft.text ?? "", draft.thread ?? null];
     if (!controls.length) call("controls").then((found) => ((controls = found), this.#changed()), () => {});
   }
@@ -47,7 +50,21 @@ export class Composer {
     this.#input.focus();
   }
 
-  restore({ text, thread }) {
+  // From a paste or a drop. Text is left to the browser.
+  take(event, { files }) {
+    if (!files.length) return;
+    event.preventDefault();
+    this.#attachments.add([...files]);
+  }
+
+  begin(text) {
+    this.#input.value = text + this.#input.value.replace(text, "");
+    this.#changed();
+    this.#input.focus();
+  }
+
+  restore({ text, thread, files = [] }) {
+    this.#attachments.set([...files, ...this.#attachments.uploaded]);
     this.#input.value = [text, this.#input.value].filter(Boolean).join("\n");
     this.#thread = thread ? { id: thread, about: "an earlier message" } : null;
     this.focus();
@@ -64,8 +81,9 @@ export class Composer {
     fill(this.#context,
       tooLong && h("span", { role: "alert" }, `A message may have ${MAX_CHARS.toLocaleString()} characters. Put the text in a file the agent can read.`),
       this.#thread && [h("span", {}, `Replying to: ${this.#thread.about}`), button("✕", () => this.#leaveThread(), { class: "quiet", "aria-label": "Leave the thread" })]);
-    if (!text && !this.#thread) localStorage.removeItem(this.#draftKey);
-    else if (!tooLong) localStorage[this.#draftKey] = JSON.stringify({ text, thread: this.#thread });
+    const files = this.#attachments.uploaded;
+    if (!text && !this.#thread && !files.length) localStorage.removeItem(this.#draftKey);
+    else if (!tooLong) localStorage[this.#draftKey] = JSON.stringify({ text, thread: this.#thread, files });
     this.#input.style.height = "auto";
     this.#input.style.height = `${this.#input.scrollHeight}px`;
     this.#offer(completionsFor(text), 0);
@@ -103,8 +121,11 @@ export class Composer {
 
   #send() {
     const text = this.#input.value.trim().toWellFormed();
-    if (!text || [...text].length > MAX_CHARS) return;
-    unsent.send(this.#room, text, this.#thread?.id ?? null);
+    const files = this.#attachments.uploaded;
+    if (this.#attachments.busy) return toast("A file is still being uploaded.");
+    if (!(text || files.length) || [...text].length > MAX_CHARS) return;
+    unsent.send(this.#room, text, this.#thread?.id ?? null, files);
+    this.#attachments.set([]);
     this.#onSend(Boolean(this.#thread));
     this.#input.value = "";
     this.#leaveThread();

@@ -2,9 +2,11 @@
 
 import { click, roomPath } from "./api.js";
 import { button, clock, copyButton, h, pill, sentence } from "./dom.js";
+import { showSteps } from "./steps.js";
 import * as unsent from "./unsent.js";
 
 const TAGS = new Set("a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p s span strong table tbody td th thead tr ul".split(" "));
+const HAS_RUN = ["running", "completed", "failed", "interrupted", "uncertain"];
 const STATES = { claimed: "Queued", running: "Working", completed: "Answered" };
 
 function build(node) {
@@ -21,30 +23,43 @@ function build(node) {
   return h(TAGS.has(tag) ? tag : "span", { start, title, class: kind, ...link }, children);
 }
 
-function commandButtons({ room, command, state }) {
+function commandButtons({ room, command, state }, composer) {
   const control = (label, word) => button(label, () => click(room, `${word} ${command}`), { "data-focus": word });
-  return [state === "running" && control("Stop", "interrupt"), ["queued", "claimed"].includes(state) && control("Cancel", "cancel")];
+  if (state === "running") return [button("Steer", () => composer.begin("/steer "), { "data-focus": "steer" }), control("Stop", "interrupt")];
+  return ["queued", "claimed"].includes(state) && control("Cancel", "cancel");
 }
 
-export function metaOf(message, onReply) {
+export function metaOf(message, composer) {
   const { state } = message;
   return [
     h("b", {}, message.own ? "You" : message.label),
     clock(message.written_at),
     state ? pill(STATES[state] ?? state[0].toUpperCase() + state.slice(1)) : message.own && pill("Sent"),
-    commandButtons(message),
+    commandButtons(message, composer),
     h("span", { class: "tools" },
-      !message.is_file && copyButton("Copy the message", message.text),
-      button("Reply", () => onReply(message), { class: "quiet", "data-focus": "reply", "aria-label": "Reply in the thread" })),
+      HAS_RUN.includes(state) && button("Steps", () => showSteps(message), { class: "quiet", "data-focus": "steps" }),
+      message.text && copyButton("Copy the message", message.text),
+      button("Reply", () => composer.replyTo(message), { class: "quiet", "data-focus": "reply", "aria-label": "Reply in the thread" })),
   ];
 }
 
-export function bodyOf({ room, id, is_file, nodes }) {
-  return is_file ? h("a", { href: `/api/${roomPath(room, `messages/${id}/text`)}` }, "Download the whole answer") : nodes.map(build);
+export function bodyOf({ room, id, is_file, nodes, files }) {
+  const address = (rest) => `/api/${roomPath(room, `messages/${id}/${rest}`)}`;
+  const file = (name, number) =>
+    h("a", { href: address(`files/${number}`), target: "_blank", class: "file" },
+      /\.(png|jpe?g|gif|webp)$/i.test(name) ? h("img", { src: address(`files/${number}`), alt: name }) : name);
+  return is_file ? h("a", { href: address("text") }, "Download the whole text") : [nodes.map(build), files.map(file)];
 }
 
-export function buttonsOf({ room, buttons }) {
-  return buttons.map(([label, control, token]) => button(label, () => click(room, control, token), { "data-focus": control }));
+// The key of a request's card, or of a progress message, says so.
+export const kindOf = ({ own, key }) => (own ? "own" : (/^(card|progress)-/.exec(key)?.[1] ?? ""));
+
+export function buttonsOf(message, composer) {
+  const { room, buttons } = message;
+  if (kindOf(message) === "progress") return []; // the message above it has Stop
+  return buttons.map(([label, control, token]) =>
+    button(label, () => (label === "Revise" ? composer.begin("/answer ") : click(room, control, token)),
+      { "data-focus": control, class: ["approve", "choose done"].includes(control) && "primary" }));
 }
 
 export function unsentMessage(message, onEdit) {
@@ -54,7 +69,7 @@ export function unsentMessage(message, onEdit) {
   };
   return h("article", { class: "message own unsent" },
     h("div", { class: "meta" }, h("b", {}, "You"), pill(!message.failure ? "Sending" : message.mayBeStored ? "Not confirmed" : "Not sent")),
-    h("div", { class: "body" }, message.text),
+    h("div", { class: "body" }, [message.text, ...(message.files ?? []).map((file) => file.name)].join("\n").trim()),
     message.failure && h("div", { class: "buttons" },
       h("span", { role: "alert" }, sentence(message.failure)),
       button("Retry", () => unsent.retry(message)),

@@ -7,7 +7,7 @@ import { Timeline } from "./timeline.js";
 
 export function roomView(name) {
   const composer = new Composer(name, (inThread) => inThread || timeline.toEnd());
-  const timeline = new Timeline(name, (message) => composer.replyTo(message), (message) => composer.restore(message));
+  const timeline = new Timeline(name, composer);
   const [title, state, banner] = [h("div", { class: "title" }), h("div", { class: "state" }), h("div", { class: "banner" })];
   const elapsed = h("span", { class: "wide" });
   let room = null;
@@ -44,7 +44,11 @@ export function roomView(name) {
   }
 
   const ticking = setInterval(tick, 1000);
-  document.addEventListener("visibilitychange", reportSeen);
+  const closing = new AbortController();
+  const listen = (type, listener) => document.addEventListener(type, listener, { signal: closing.signal });
+  listen("visibilitychange", reportSeen);
+  listen("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  listen("drop", (event) => composer.take(event, event.dataTransfer));
   return {
     title: name,
     element: [header(title, state), banner, timeline.element, composer.element],
@@ -57,7 +61,7 @@ export function roomView(name) {
     },
     close() {
       clearInterval(ticking);
-      document.removeEventListener("visibilitychange", reportSeen);
+      closing.abort();
       timeline.close();
     },
   };

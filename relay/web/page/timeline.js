@@ -2,7 +2,7 @@
 
 import { call, roomPath } from "./api.js";
 import { button, fill, h, sentence, toast } from "./dom.js";
-import { bodyOf, buttonsOf, metaOf, unsentMessage } from "./message.js";
+import { bodyOf, buttonsOf, kindOf, metaOf, unsentMessage } from "./message.js";
 import * as unsent from "./unsent.js";
 
 function insertInOrder(parent, element) {
@@ -12,7 +12,7 @@ function insertInOrder(parent, element) {
 }
 
 export class Timeline {
-  #room; #onReply; #onEdit;
+  #room; #composer;
   #messages = new Map(); // all that we have heard of, shown or not
   #shown = new Map();
   #threads = new Map();
@@ -30,12 +30,13 @@ export class Timeline {
   #closing = new AbortController();
   #resizing = new ResizeObserver(() => this.#following && this.toEnd());
 
-  constructor(room, onReply, onEdit) {
-    [this.#room, this.#onReply, this.#onEdit] = [room, onReply, onEdit];
+  constructor(room, composer) {
+    [this.#room, this.#composer] = [room, composer];
     const column = h("div", { class: "column" }, this.#earlier, this.#note, this.#list, this.#unsent);
     this.scroller = h("div", { class: "timeline", tabindex: 0, "aria-label": "Timeline", onscroll: () => this.#scrolled() }, column);
     this.element = h("div", { class: "timeline-frame" }, this.scroller, this.#news);
     this.#resizing.observe(this.scroller);
+    this.#resizing.observe(column); // which grows as images load
     unsent.changes.addEventListener("change", () => this.#showUnsent(), { signal: this.#closing.signal });
     this.#showUnsent();
   }
@@ -106,14 +107,14 @@ export class Timeline {
     if (shown?.message === message) return;
     if (!shown) {
       const [meta, body, buttons] = ["meta", "body", "buttons"].map((part) => h("div", { class: part }));
-      const element = h("article", { class: `message${message.own ? " own" : ""}`, "data-id": message.id }, meta, body, buttons);
+      const element = h("article", { class: `message ${kindOf(message)}`, "data-id": message.id }, meta, body, buttons);
       this.#shown.set(message.id, (shown = { element, meta, body, buttons }));
       const thread = this.#thread(message.thread ?? message.id);
       message.thread ? insertInOrder(thread.replies, element) : thread.element.prepend(element);
     }
-    fill(shown.meta, metaOf(message, this.#onReply));
+    fill(shown.meta, metaOf(message, this.#composer));
     if (shown.message?.text !== message.text) fill(shown.body, bodyOf(message)); // else a selection would be lost
-    fill(shown.buttons, buttonsOf(message));
+    fill(shown.buttons, buttonsOf(message, this.#composer));
     shown.message = message;
   }
 
@@ -141,7 +142,7 @@ export class Timeline {
   }
 
   #showUnsent() {
-    fill(this.#unsent, unsent.inRoom(this.#room).map((message) => unsentMessage(message, this.#onEdit)));
+    fill(this.#unsent, unsent.inRoom(this.#room).map((message) => unsentMessage(message, () => this.#composer.restore(message))));
     if (this.#following) this.toEnd();
   }
 

@@ -19,8 +19,8 @@ const changed = () => changes.dispatchEvent(new Event("change"));
 
 export const inRoom = (room) => [...messages.values()].filter((message) => message.room === room);
 
-export function send(room, text, thread) {
-  const message = { key: newKey(), room, text, thread, at: Date.now() };
+export function send(room, text, thread, files) {
+  const message = { key: newKey(), room, text, thread, files, at: Date.now() };
   localStorage[PREFIX + message.key] = JSON.stringify(message);
   messages.set(message.key, message);
   retry(message);
@@ -34,11 +34,11 @@ export function retry(message) {
 }
 
 async function deliver(message, deadline) {
-  const { key, text, thread } = message;
+  const { key, text, thread, files = [] } = message;
   while (messages.has(key) && !message.failure) {
     try {
       if (Date.now() > deadline) throw new Error("The relay could not be reached.");
-      await call(roomPath(message.room, "messages"), { key, text, thread });
+      await call(roomPath(message.room, "messages"), { key, text, thread, files: files.map((file) => file.key) });
       forget(message);
     } catch (failure) {
       message.mayBeStored ||= failure.passing;

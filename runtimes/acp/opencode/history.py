@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from runtimes.acp.opencode.port import Port
-from runtimes.base import Cause, Finding, Finished, Problem, mark
+from runtimes.base import Cause, Finding, Finished, Problem, Usage, mark
 from runtimes.process import Json
 from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
 
@@ -36,21 +36,41 @@ class History:
     session: str
     directory: str
 
+    async def _latest(self, suffice: Callable[[list[Json]], bool]) -> list[Json]:
+        """The latest messages: enough of them, or all."""
+        limit, path = 20, f"/session/{self.session}/message"
+        while True:
+            messages: list[Json] = await self.port.call("GET", path, directory=self.directory, limit=limit) or []
+            if len(messages) < limit or suffice(messages):
+                return messages
+            limit *= 10
+
     async def from_last(self, wanted: Callable[[Json], bool]) -> list[Json]:
         """The last prompt that is wanted, and all that follows it."""
-        limit = 20
-        while True:
-            path = f"/session/{self.session}/message"
-            messages = await self.port.call("GET", path, directory=self.directory, limit=limit) or []
-            for at in reversed(range(len(messages))):
-                if is_prompt(messages[at]) and wanted(messages[at]):
-                    return messages[at:]
-            if len(messages) < limit:
-                return []
-            limit *= 10
+
+        def places(messages: list[Json]) -> list[int]:
+            return [at for at, each in enumerate(messages) if is_prompt(each) and wanted(each)]
+
+        messages = await self._latest(lambda messages: bool(places(messages)))
+        return messages[found[-1] :] if (found := places(messages)) else []
 
     async def last_turn(self, as_of: float = float("inf")) -> list[Json]:
         return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
+
+    async def usage_since(self, time: float) -> list[Usage]:
+        def is_earlier(message: Json) -> bool:
+            return bool(message["info"]["time"]["created"] / 1000 < time)
+
+        messages = await self._latest(lambda messages: is_earlier(messages[0]))
+        replies = [each["info"] for each in messages if each["info"]["role"] == "assistant" and not is_earlier(each)]
+        return [
+            Usage(
+                (tokens := each["tokens"])["input"] + tokens["cache"]["read"] + tokens["cache"]["write"],
+                tokens["output"] + tokens["reasoning"],
+                each["cost"] or None,
+            )
+            for each in replies
+        ]
 
     async def look_up(self, tag: str) -> Finding:
         if not (messages := await self.from_last(lambda prompt: mark(tag) in text_of(prompt))):

@@ -11,7 +11,18 @@ from runtimes.acp.opencode import terminals
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.port import Port
 from runtimes.acp.opencode.session import OpenCodeSession
-from runtimes.base import Blocked, Cause, Finding, Finished, ListedSession, MayBeRunning, SessionInfo
+from runtimes.base import (
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    Finished,
+    ListedSession,
+    MayBeRunning,
+    Model,
+    Option,
+    SessionInfo,
+)
 from runtimes.process import Json
 
 _EVERY_SESSION = 10**6  # without a limit it gives 100
@@ -64,6 +75,28 @@ class OpenCodeKeeper(Keeper):
             turn = [each for each in await history.last_turn(as_of) if each["info"]["time"]["created"] / 1000 <= as_of]
             setup = record | {"agent": _Stored(record, history, turn).mode}
         return await self._create(directory, {key: setup.get(key) for key in ("agent", "model", "permission")})
+
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        providers = (await self._port.call("GET", "/config/providers", directory=directory))["providers"]
+        models = [
+            Model(f"{provider['id']}/{name}", tuple(model.get("variants") or ()))
+            for provider in providers
+            for name, model in provider["models"].items()
+        ]
+        own = (await self._record(reference) or {}).get("model")
+        built_in = {
+            each["name"]
+            for each in await self._port.call("GET", "/skill", directory=directory)
+            if each["location"][0] != "/"
+        }
+        commands = await self._port.call("GET", "/command", directory=directory)
+        skills = [each for each in commands if each.get("source") == "skill" and each["name"] not in built_in]
+        return Catalogue(
+            tuple(models),
+            f"{own['providerID']}/{own['id']}" if own else "",
+            tuple(Option(each["name"], each.get("description", "")) for each in skills),
+            expands=r"(?<!\w)@\S|`|\$\(",  # !`command` there would run with no request
+        )
 
     async def peek(self, reference: str, tag: str) -> Finding:
         finding = await (await self._find(reference)).history.look_up(tag)

@@ -1,0 +1,62 @@
+"""Putting a turn's requests to people in chat, one at a time."""
+
+import asyncio
+import re
+import secrets
+from typing import Any
+
+from relay import supervise
+from relay.bridge.job import Job
+from relay.bridge.line import redacted_request
+from relay.protocol import Asked, Withdrawn
+from runtimes.base import Answer, Declined, Request
+
+_SECRET = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|\btoken\b|\bsecret\b|credential|\bpin\b"
+_ASKS_FOR_ONE = rf"\b(enter|paste|provide|give|type|share|send|tell me|what is|what's)\b[^.?]{{0,40}}({_SECRET})"
+_NO_SECRETS = "Chat is no place for a secret. Ask the user to put it in a file or the environment."
+
+
+def _wants_a_secret(request: Request) -> bool:
+    """Few runtimes say so. "Which token format?" with options is no such question."""
+    sign = _ASKS_FOR_ONE if request.options else _SECRET
+    return request.secret or (request.kind == "question" and bool(re.search(sign, request.detail, re.IGNORECASE)))
+
+
+class Asker:
+    def __init__(self, job: Job) -> None:
+        self.turn_has_ended = False
+        self._job, self._one_at_a_time = job, asyncio.Lock()
+
+    @property
+    def waiting(self) -> bool:
+        return self._one_at_a_time.locked()
+
+    async def ask(self, request: Request) -> Answer:
+        if _wants_a_secret(request):
+            self._job.report_afterwards(Declined("for a secret, and chat is no place for one", request.detail))
+            return Answer("decline", text=_NO_SECRETS)
+        async with self._one_at_a_time:
+            # Some agents cannot stop while a request is open.
+            interrupt = asyncio.Event() if self.turn_has_ended else self._job.interrupt
+            return Answer("decline") if interrupt.is_set() else await self._put(request, interrupt)
+
+    async def _put(self, request: Request, interrupt: asyncio.Event) -> Answer:
+        job, line, key, shown = self._job, self._job.line, secrets.token_hex(8), redacted_request(request)
+        assert job.assignment.command
+        answer = line.awaited[key] = asyncio.Future[Answer]()
+        asked = Asked(key, job.assignment.command, line.life, shown, shown != request, self.turn_has_ended)
+        told, interrupted = line.in_background(job.report(asked)), asyncio.create_task(interrupt.wait())
+
+        async def withdraw() -> None:
+            await told
+            await job.report(Withdrawn(key))
+
+        try:
+            either: list[asyncio.Future[Any]] = [answer, interrupted]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            return answer.result() if answer.done() and not interrupt.is_set() else Answer("decline")
+        finally:
+            del line.awaited[key]
+            if not answer.done():
+                line.in_background(withdraw())
+            await supervise.cancel([interrupted])

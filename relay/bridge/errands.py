@@ -1,0 +1,61 @@
+"""What controls need from the agent's machine."""
+
+import asyncio
+from collections.abc import Collection
+from pathlib import Path
+
+import structlog
+
+from relay.bridge import git, project_files
+from relay.bridge.job import Job
+from relay.bridge.line import Line
+from relay.bridge.open_sessions import OpenSessions
+from relay.errors import RelayError
+from relay.protocol import Errand, ErrandResult, SessionSpec
+from relay.redact import hide_session
+from runtimes.base import AgentLost, Blocked, Catalogue, HasCatalogue
+
+log = structlog.get_logger()
+
+
+async def catalogue_of(sessions: OpenSessions, spec: SessionSpec) -> Catalogue:
+    runtime = sessions.runtime(spec)
+    if not isinstance(runtime, HasCatalogue):
+        return Catalogue()
+    return await runtime.catalogue(spec.reference or spec.like or "", spec.directory)
+
+
+async def run(errand: Errand, line: Line, sessions: OpenSessions, jobs: Collection[Job]) -> None:
+    hide_session(errand.session.reference or errand.session.like or "")
+    try:
+        result = await (_steer(errand, jobs) if errand.task == "steer" else _look(errand, line, sessions))
+    except (RelayError, Blocked) as error:
+        result = ErrandResult(errand.id, "failed", str(error))
+    except AgentLost as lost:
+        result = ErrandResult(errand.id, "failed", f"The agent stopped: {lost}.")
+    except Exception:
+        log.exception("an errand failed", task=errand.task)
+        result = ErrandResult(errand.id, "failed", "The relay itself failed; its log has the details.")
+    await line.finish_errand(result)
+
+
+async def _steer(errand: Errand, jobs: Collection[Job]) -> ErrandResult:
+    job = next((job for job in jobs if job.assignment.task == "run" and job.assignment.tag == errand.tag), None)
+    steer = await asyncio.shield(job.steering) if job else None
+    outcome = await steer(errand.text) if steer else "ended"
+    if outcome == "unable":
+        raise RelayError("This agent cannot be steered. Send it as a message, which runs next, or `/interrupt` first.")
+    return ErrandResult(errand.id, "done" if outcome == "joined" else "ended")
+
+
+async def _look(errand: Errand, line: Line, sessions: OpenSessions) -> ErrandResult:
+    sessions.workspace.check(errand.session.directory, errand.session.directory)
+    directory = Path(errand.session.directory).resolve()
+    if errand.task == "catalogue":
+        return ErrandResult(errand.id, "done", catalogue=await catalogue_of(sessions, errand.session))
+    if errand.task == "get":
+        name, data = await asyncio.to_thread(project_files.read, directory, errand.text)
+        return ErrandResult(errand.id, "done", file=await line.put_file(name, data))
+    diff = await git.diff(directory)
+    patch = await line.put_file("changes.diff", diff.patch) if diff.patch else None
+    return ErrandResult(errand.id, "done", diff.summary, patch)

@@ -1,0 +1,75 @@
+"""The bridge's line to the hub. Whatever goes down it is redacted first, and repeated until it is recorded."""
+
+import asyncio
+import secrets
+from collections.abc import Coroutine
+from dataclasses import fields, replace
+from typing import Any
+
+import structlog
+from tenacity import retry, retry_if_exception_type, wait_random_exponential
+
+from relay.protocol import Asked, Created, ErrandResult, FileRef, Hub, HubUnavailable, Report, Start
+from relay.redact import redact
+from runtimes.base import Answer, Request
+
+log = structlog.get_logger()
+
+# Without end: a result is never dropped because the hub's disk is full.
+_until_recorded = retry(
+    retry=retry_if_exception_type(HubUnavailable),
+    wait=wait_random_exponential(multiplier=0.2, max=5),
+    before_sleep=lambda _: log.warning("the hub could not record a report; trying again"),
+)
+
+
+def _redacted(value: Any, *, literals_only: bool = False) -> Any:
+    if type(value) is str:
+        return redact(value, literals_only=literals_only)
+    if isinstance(value, tuple):
+        return tuple(_redacted(each, literals_only=literals_only) for each in value)
+    if isinstance(value, Created | Asked):  # a reference, or redacted in its own way
+        return value
+    if not hasattr(value, "__dataclass_fields__"):
+        return value
+    parts = {each.name: _redacted(getattr(value, each.name), literals_only=literals_only) for each in fields(value)}
+    return replace(value, **parts)
+
+
+def redacted_request(request: Request) -> Request:
+    shown: Request = _redacted(request, literals_only=request.kind == "approval")
+    return shown
+
+
+class Line:
+    def __init__(self, hub: Hub) -> None:
+        self.life = secrets.token_hex(8)
+        self.awaited: dict[str, asyncio.Future[Answer]] = {}
+        self.loose_ends: set[asyncio.Task[None]] = set()
+        self._hub = hub
+
+    def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self.loose_ends.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.loose_ends.discard)
+        return task
+
+    @_until_recorded
+    async def start(self, start: Start) -> str | None:
+        return await self._hub.start(replace(start, permissions=redact(start.permissions)))
+
+    async def report(self, report: Report) -> None:
+        if not await _until_recorded(self._hub.report)(_redacted(report)):
+            log.warning("the hub refused a report, because a newer claim has the session", report=report.event.kind)
+
+    @_until_recorded
+    async def finish_errand(self, result: ErrandResult) -> None:
+        await self._hub.finish_errand(_redacted(result))
+
+    @_until_recorded
+    async def get_file(self, file: FileRef) -> bytes:
+        return await self._hub.get_file(file.id)
+
+    async def put_file(self, name: str, data: bytes) -> FileRef:
+        """Text must have been redacted."""
+        await _until_recorded(self._hub.put_file)(file := FileRef(secrets.token_hex(16), redact(name)), data)
+        return file

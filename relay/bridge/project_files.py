@@ -1,0 +1,72 @@
+"""Reading one of the project's files for chat."""
+
+import fnmatch
+import os
+import stat
+from pathlib import Path, PurePath
+
+from relay.errors import RelayError
+from relay.protocol import MAX_FILE_BYTES
+from relay.redact import holds_private_key, redact
+from relay.text import size
+
+_PRIVATE = (
+    *(".env", ".env.*", "*.env", ".envrc", ".git", ".ssh", ".aws", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
+    *(".git-credentials", "credentials", "credentials.json", ".credentials.json", "auth.json", "web-token"),
+    *(
+        "id_rsa*",
+        "id_dsa*",
+        "id_ecdsa*",
+        "id_ed25519*",
+        "*.pem",
+        "*.key",
+        "*.p12",
+        "*.pfx",
+        "*.jks",
+        "*.keystore",
+        "*.ppk",
+    ),
+)
+
+
+def is_private(path: PurePath) -> bool:
+    return any(fnmatch.fnmatch(part.lower(), pattern) for part in path.parts for pattern in _PRIVATE)
+
+
+def masked(data: bytes) -> bytes:
+    """Latin-1 keeps every byte, so text in any encoding comes back as it was but for its secrets."""
+    return data if b"\0" in data else redact(data.decode("latin-1")).encode("latin-1")
+
+
+def read(directory: Path, written: str) -> tuple[str, bytes]:
+    """Its name and content. `directory` is a real path."""
+    path = directory / written
+    if ".." in path.parts or "\0" in written or not Path(os.path.realpath(path)).is_relative_to(directory):
+        raise RelayError("Only files inside the session's directory can be had, with no `..` and no link out of it.")
+    try:
+        real = path.resolve(strict=True)
+        # Without following, in case the agent has just swapped it; without blocking, in case it is a pipe.
+        descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except (OSError, RuntimeError) as error:
+        why = getattr(error, "strerror", "it is a loop of links")
+        raise RelayError(f"That cannot be read: {why}. Give its path from the session's directory.") from None
+    try:
+        opened = Path(f"/proc/self/fd/{descriptor}")
+        real = opened.readlink() if opened.is_symlink() else real
+        if not (stat.S_ISREG(os.fstat(descriptor).st_mode) and real.is_relative_to(directory)):
+            raise RelayError("That is not a file. Name one file inside the session's directory.")
+        with open(descriptor, "rb", closefd=False) as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    finally:
+        os.close(descriptor)
+    if len(data) > MAX_FILE_BYTES:
+        raise RelayError(f"That file is over the limit of {size(MAX_FILE_BYTES)}. Ask the agent for a part of it.")
+    if (
+        is_private(PurePath(path.name))
+        or is_private(real.relative_to(directory))
+        or holds_private_key(data.decode("latin-1"))
+    ):
+        raise RelayError("That looks like a file of keys or credentials, so it is not posted. Read it at the desk.")
+    if not data:
+        raise RelayError("That file is empty.")
+    return path.name, masked(data)

@@ -1,0 +1,3 @@
+"""`relay demo`: the room on a scratch project, with a scripted agent."""
+
+SESSION = "scripted"

@@ -1,0 +1,120 @@
+"""An ordinary ACP agent that follows a script. It calls no model, and needs no login."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from relay.demo import SESSION
+from relay.demo.project import BUG, FILE, FIX
+
+_PAUSE_SECONDS = 1.2  # long enough to watch
+_ABOUT = (
+    "I am a **scripted demo agent**, with no model behind me, so I know only two jobs: *fix* and *report*. "
+    "Try `/diff`, `/log`, `/get prices.py` or `/help`. For the real thing, stop this and run `relay serve`."
+)
+
+
+class ScriptedAgent:
+    def __init__(self, project: Path) -> None:
+        self._project, self._calls = project, 0
+        self._job: asyncio.Task[None] | None = None
+
+    def on_connect(self, client: acp.Client) -> None:
+        self._client = client
+
+    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+        listing = schema.SessionCapabilities(list=schema.SessionListCapabilities())
+        abilities = schema.AgentCapabilities(load_session=True, session_capabilities=listing)
+        return schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=abilities)
+
+    async def list_sessions(self, **_: Any) -> schema.ListSessionsResponse:
+        return schema.ListSessionsResponse(sessions=[schema.SessionInfo(session_id=SESSION, cwd=str(self._project))])
+
+    async def load_session(self, **_: Any) -> schema.LoadSessionResponse:
+        return schema.LoadSessionResponse()
+
+    async def cancel(self, **_: Any) -> None:
+        if self._job:
+            self._job.cancel()
+
+    async def prompt(self, prompt: list[Any], **_: Any) -> schema.PromptResponse:
+        text = prompt[0].text.partition("\n")[2].lower()
+        work = self._fix() if "fix" in text else self._report() if "report" in text else self._say(_ABOUT)
+        self._job = asyncio.create_task(work)
+        await asyncio.wait([self._job])
+        return schema.PromptResponse(stop_reason="cancelled" if self._job.cancelled() else "end_turn")
+
+    async def _fix(self) -> None:
+        file = self._project / FILE
+        await self._plan(0)
+        await self._say("Let me run the check first.")
+        if "passed" in (verdict := await self._check()):
+            return await self._say("The check passes already. `/diff` shows what was changed.")
+        await self._plan(1)
+        await self._say(f"It fails with `{verdict}`: the function returns the discount, not what is left.")
+        old = file.read_text()
+        if not await self._may_write(file, old, new := old.replace(BUG, FIX)):
+            return await self._say("You declined, so I changed nothing. Write *fix* to see the request again.")
+        file.write_text(new)
+        await self._plan(2)
+        verdict = await self._check()
+        await self._plan(3)
+        return await self._say(f"Fixed: `discounted` now returns what is left after the discount, and {verdict}.")
+
+    async def _report(self) -> None:
+        (self._project / "report.txt").write_text(f"{FILE}: {await self._check()}\n")
+        await self._say("I wrote `report.txt`. Send `/get report.txt` for the file, and `/diff` for all my changes.")
+
+    async def _check(self) -> str:
+        await self._begin(f"python {FILE}", "execute", "in_progress", {"command": f"python {FILE}"})
+        await asyncio.sleep(_PAUSE_SECONDS)
+        pipes: Any = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
+        process = await asyncio.create_subprocess_exec(sys.executable, FILE, cwd=self._project, **pipes)
+        return (await process.communicate())[0].decode().splitlines()[-1]
+
+    async def _may_write(self, file: Path, old: str, new: str) -> bool:
+        change = schema.FileEditToolCallContent(type="diff", path=file.name, old_text=old, new_text=new)
+        call = schema.ToolCallUpdate(
+            tool_call_id=await self._begin(f"Edit {FILE}", "edit", "in_progress"), content=[change]
+        )
+        options = [
+            schema.PermissionOption(option_id="yes", name="Yes", kind="allow_once"),
+            schema.PermissionOption(option_id="no", name="No", kind="reject_once"),
+        ]
+        answer = await self._client.request_permission(session_id=SESSION, tool_call=call, options=options)
+        return getattr(answer.outcome, "option_id", None) == "yes"
+
+    async def _begin(self, title: str, kind: Any, status: Any, given: object = None) -> str:
+        self._calls += 1
+        call = schema.ToolCallStart(
+            session_update="tool_call",
+            tool_call_id=str(self._calls),
+            title=title,
+            kind=kind,
+            status=status,
+            raw_input=given,
+        )
+        await self._client.session_update(session_id=SESSION, update=call)
+        return call.tool_call_id
+
+    async def _plan(self, done: int) -> None:
+        statuses: list[Any] = [*["completed"] * done, "in_progress", "pending", "pending"]
+        tasks = zip(("Run the check", "Mend the function", "Run the check again"), statuses, strict=False)
+        entries = [schema.PlanEntry(content=task, priority="medium", status=status) for task, status in tasks]
+        await self._client.session_update(
+            session_id=SESSION, update=schema.AgentPlanUpdate(session_update="plan", entries=entries)
+        )
+
+    async def _say(self, text: str) -> None:
+        for word in text.split(" "):
+            piece = schema.TextContentBlock(type="text", text=f"{word} ")
+            await self._client.session_update(session_id=SESSION, update=schema.AgentMessageChunk(content=piece))
+            await asyncio.sleep(0.05)
+
+
+if __name__ == "__main__":
+    asyncio.run(acp.run_agent(cast(acp.Agent, ScriptedAgent(Path(sys.argv[1])))))

@@ -1,0 +1,51 @@
+"""Setting the demo up, apart from the user's own config, state and tokens."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from platforms.base import ChannelInfo, Outgoing, Part, Place
+from relay import attaching
+from relay.demo import SESSION, project
+from relay.hub import bindings
+from relay.hub.access import LOCAL_OPERATOR
+from relay.installation import Installation
+from relay.room import messages
+from relay.room.notation import SEAT
+from relay.service import serve
+from relay.store.database import Store, Transaction
+from relay.store.tables import Mode
+from runtimes.base import SessionInfo
+
+_ROOM, _NAME = "room:demo", "scripted-demo"
+_WELCOME = (
+    "**This is a demo.** The agent here follows a script, with no model and no login, in a scratch project that is "
+    "deleted when you stop it. Two messages have been sent for you: the first will ask for your approval, and the "
+    "second waits in the queue behind it."
+)
+
+
+def _open_the_room(tx: Transaction, info: SessionInfo) -> None:
+    bindings.attach(tx, LOCAL_OPERATOR, ChannelInfo(_ROOM, "#demo"), _NAME, info, _NAME, SEAT, Mode.DEDICATED)
+    messages.post(tx, Outgoing("welcome", Place(_ROOM), "relay", Part(_WELCOME), tx.now))
+    for number, text in enumerate(("Fix the failing check in prices.py.", "Then write me a report.")):
+        messages.write(tx, _ROOM, str(number), text, None)  # catch-up takes them in
+
+
+async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> None:
+    project.create(directory := folder / "shop")
+    command = [sys.executable, "-m", "relay.demo.agent", str(directory)]
+    lines = [f"state_dir = {json.dumps(str(folder / 'state'), ensure_ascii=False)}", "[web]", f"port = {port}"]
+    lines += ["[queue]", 'progress_after = "500ms"', 'shutdown_grace = "0s"']
+    lines += [f"[runtimes.{_NAME}]", 'protocol = "acp"', f"command = {json.dumps(command, ensure_ascii=False)}"]
+    (config := folder / "config.toml").write_text("\n".join(lines), encoding="utf-8")
+    loaded = Installation.load(config)
+    installation = Installation(replace(loaded.config, runtimes={_NAME: loaded.config.runtimes[_NAME]}), {})
+    _, info = await attaching.choose(installation.runtimes(), SESSION)
+    installation.state.create()
+    with contextlib.closing(Store(installation.state.database)) as store:
+        store.run_now(_open_the_room, info)
+    await serve(installation, on_ready)

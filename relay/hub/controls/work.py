@@ -1,0 +1,75 @@
+"""The controls that reach into the agent's work."""
+
+import re
+
+from sqlmodel import func, select
+
+from relay.errors import RelayError, UsageError
+from relay.hub import queue
+from relay.hub.controls.commands import check_own, enqueue
+from relay.hub.controls.registry import Call, control
+from relay.store.database import Topic
+from relay.store.tables import Command, Errand, Role
+
+_MOST_ERRANDS = 10
+
+
+def send_errand(call: Call, word: str, args: str = "", steering: Command | None = None) -> str:
+    tx, binding = call.tx, call.binding
+    if tx.exec(select(func.count()).where(Errand.binding_id == binding.id)).one() >= _MOST_ERRANDS:
+        raise RelayError(f"{_MOST_ERRANDS} controls are still waiting for the agent's machine. Try again in a moment.")
+    if too_long := args and queue.size_refusal(args, ""):
+        raise RelayError(too_long)
+    errand = Errand(
+        word=word,
+        args=args,
+        binding_id=binding.id,
+        session_id=binding.session_id,
+        author=call.actor,
+        thread=call.thread,
+        source_key=call.key,
+        message_id=call.message.id if call.message else None,
+        mentions=call.mentions,
+        created_at=tx.now,
+    )
+    if steering:
+        errand.command_id, errand.tag, errand.thread = steering.id, steering.tag, call.thread or steering.thread
+    tx.add(errand)
+    tx.wake(Topic.QUEUE)
+    return call.unless_in_a_message("The answer will be posted in the channel.")
+
+
+@control("steer TEXT", Role.MEMBER, "add to the running turn; if it has ended, this runs next")
+def steer(call: Call) -> str:
+    if call.message and call.message.files:
+        raise RelayError("Nothing was done: files cannot be added to a running turn. Send them as a message.")
+    running = queue.active_in(call.tx, call.binding.channel)
+    if running and running.origin != "compact":
+        return send_errand(call, "steer", call.args, check_own(call, running, "steer"))
+    return f"No turn is running, so this runs by itself, as #{enqueue(call, 'steer', call.args, call.args).id}."
+
+
+@control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued")
+def compact(call: Call) -> str:
+    return call.unless_in_a_message(f"Queued as #{enqueue(call, 'compact', '/compact', '/compact').id}.")
+
+
+@control("skill [NAME ARGS]", Role.OPERATOR, "list your own skills for the agent, or run one")
+def skill(call: Call) -> str:
+    if not call.args:
+        return send_errand(call, "skill")
+    name, args = [*call.args.split(None, 1), ""][:2]
+    if not re.fullmatch(r"\w[\w.:-]{0,99}", name := name.lstrip("/$")):
+        raise UsageError("Nothing was done: that is no skill's name. `/skill` lists them.")
+    return call.unless_in_a_message(f"Queued as #{enqueue(call, 'skill', args, f'/skill {call.args}', name).id}.")
+
+
+@control("diff", Role.OPERATOR, "post what has changed since the last commit, with the patch")
+def diff(call: Call) -> str:
+    return send_errand(call, "diff")
+
+
+@control("get PATH", Role.OPERATOR, "post a file from the session's directory")
+def get(call: Call) -> str:
+    quoted = re.fullmatch(r"[`\"'“](.+)[`\"'”]", call.args)  # as it was copied from an answer
+    return send_errand(call, "get", quoted[1] if quoted else call.args)

@@ -1,0 +1,90 @@
+"""Controls that need the agent's machine: handing them to its bridge, and posting what comes back."""
+
+from collections.abc import Iterator
+
+from sqlmodel import col, select
+
+from platforms.base import Place
+from relay import protocol
+from relay.hub import access, audit, catalogues, notices, outbox, prompt, queue
+from relay.hub.access import Policy
+from relay.protocol import ErrandResult, ErrandTask, Poll, SessionSpec
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Command, Errand, Session
+from relay.text import file_name
+
+_TASKS: dict[str, ErrandTask] = {"steer": "steer", "diff": "diff", "get": "get"}
+_MAY_HAVE_ARRIVED = (
+    "The relay stopped while it was adding this to the turn. It may have arrived, so it is not sent again."
+)
+
+
+def spec_of(session: Session) -> SessionSpec:
+    return SessionSpec(session.runtime, session.directory, session.reference, session.like, session.like_at)
+
+
+def serve(tx: Transaction, poll: Poll) -> Iterator[protocol.Errand]:
+    for errand in tx.exec(
+        select(Errand).join(Session).where(Session.bridge == poll.bridge).order_by(col(Errand.id))
+    ).all():
+        if errand.word == "steer" and errand.life not in (None, poll.life):
+            _say(tx, errand, _MAY_HAVE_ARRIVED)
+            tx.delete(errand)
+        elif errand.id not in poll.errands:
+            errand.life, task = poll.life, _TASKS.get(errand.word, "catalogue")
+            text = prompt.steering(errand.tag, errand.author, errand.args) if task == "steer" else errand.args
+            yield protocol.Errand(errand.id, task, spec_of(errand.session), text, errand.tag)
+
+
+def finish(tx: Transaction, policy: Policy, result: ErrandResult) -> None:
+    if not (errand := tx.get(Errand, result.errand)):
+        return
+    if result.outcome == "failed":
+        _say(tx, errand, result.text)
+    elif result.catalogue:
+        _say(tx, errand, catalogues.answer(tx, errand, result.catalogue))
+    elif errand.word == "steer":
+        _after_steering(tx, policy, errand, joined=result.outcome == "done")
+    elif errand.word == "diff":
+        _say(tx, errand, notices.block(result.text) if result.text else "Nothing has changed since the last commit.")
+    if result.file:
+        outbox.upload(tx, _place(errand), errand.binding.name, notices.code(file_name(result.file.name)), result.file)
+    tx.delete(errand)
+    tx.wake(Topic.VIEWS)
+
+
+def _place(errand: Errand) -> Place:
+    return Place(errand.binding.channel, errand.thread)
+
+
+def _say(tx: Transaction, errand: Errand, text: str) -> None:
+    outbox.say(tx, _place(errand), errand.binding.name, text)
+
+
+def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: bool) -> None:
+    binding = errand.binding
+    if joined:
+        audit.record(tx, errand.author, "steered", binding.channel, errand.command_id)
+        said = f"{notices.person(errand.author)} added this to #{errand.command_id}:\n{notices.block(errand.args)}"
+        _say(tx, errand, f"Added to #{errand.command_id}." if errand.message_id else said)
+    elif binding.detached_at is not None or not access.role_of(tx, policy, binding, errand.author):
+        _say(tx, errand, "The turn had ended, so that was not added to it.")
+    elif refusal := queue.refusal(tx, binding, errand.args):
+        _say(tx, errand, refusal)
+    else:
+        command = Command(
+            binding_id=binding.id,
+            session_id=binding.session_id,
+            source_key=errand.source_key,
+            origin="steer",
+            author=errand.author,
+            channel=binding.channel,
+            thread=errand.thread or "",
+            message_id=errand.message_id,
+            text=errand.args,
+            mentions=errand.mentions,
+            written_at=errand.created_at,
+            wanted_at=tx.now,
+        )
+        queue.add(tx, policy, command)
+        outbox.reply(tx, command, notices.steered_too_late(command))

@@ -1,0 +1,49 @@
+"""Stored files. They are in the database, so that a command and what it was sent with last or go together."""
+
+import secrets
+from collections.abc import Sequence
+
+from sqlmodel import col, func, select
+
+from platforms.base import Attachment, Upload
+from relay.errors import RelayError
+from relay.protocol import FileRef
+from relay.store.database import Transaction
+from relay.store.tables import Command, Content, File
+from relay.text import file_name
+
+MAX_FILES = 10
+
+
+def put(tx: Transaction, file: FileRef, data: bytes) -> None:
+    if not tx.get(File, file.id):
+        tx.add(File(id=file.id, name=file_name(file.name), created_at=tx.now))
+        tx.flush()
+        tx.add(Content(file_id=file.id, data=data))
+
+
+def read(tx: Transaction, file_id: str) -> Upload:
+    if not (content := tx.get(Content, file_id)):
+        raise RelayError("The relay has no such file. Send it again.")
+    return Upload(tx.get_one(File, file_id).name, content.data)
+
+
+def size_of(tx: Transaction, file_id: str) -> int:
+    return tx.exec(select(func.length(Content.data)).where(Content.file_id == file_id)).first() or 0
+
+
+def delete(tx: Transaction, file_id: str) -> None:
+    for table in (Content, File):
+        if row := tx.get(table, file_id):
+            tx.delete(row)
+            tx.flush()
+
+
+def expect(tx: Transaction, command: Command, attachments: Sequence[Attachment]) -> None:
+    for number, each in enumerate(attachments):
+        file_id = f"{number:02}{secrets.token_hex(15)}"  # so that they sort as they were sent
+        tx.add(File(id=file_id, name=each.name, command_id=command.id, source=each.source, created_at=tx.now))
+
+
+def of(tx: Transaction, command: Command) -> Sequence[File]:
+    return tx.exec(select(File).where(File.command_id == command.id).order_by(col(File.id))).all()

@@ -1,0 +1,34 @@
+"""The kinds of column and index that the tables share."""
+
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field
+
+from relay.text import storable
+
+
+class _FreeText(sa.TypeDecorator[str]):
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and storable(value)
+
+
+def free_text() -> Any:
+    return Field(default="", sa_type=_FreeText)
+
+
+def choice(kind: type[StrEnum], **options: Any) -> Any:
+    column: Any = sa.Enum(kind, native_enum=False, length=20, values_callable=lambda _: [each.value for each in kind])
+    return Field(sa_type=column, **options)
+
+
+def json_list() -> Any:
+    return Field(default_factory=list, sa_type=sa.JSON)
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))

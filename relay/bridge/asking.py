@@ -33,7 +33,7 @@ class Asker:
 
     async def ask(self, request: Request) -> Answer:
         if _wants_a_secret(request):
-            self._job.report_afterwards(Declined("for a secret, and chat is no place for one", request.detail))
+            self._job.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
             return Answer("decline", text=_NO_SECRETS)
         async with self._one_at_a_time:
             # Some agents cannot stop while a request is open.

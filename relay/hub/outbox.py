@@ -130,8 +130,7 @@ def remove_buttons(tx: Transaction, command: Command) -> None:
     for post in tx.exec(select(Post).where(Post.command_id == command.id)).all():
         if post.buttons:
             post.buttons = []
-            if post.message_id:
-                _show_again(tx, post)
+            _show_again(tx, post)
 
 
 def first_part(tx: Transaction, key: str) -> Post | None:
@@ -142,11 +141,13 @@ def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = ()
     """For a text of one part, sent yet or not."""
     if post := first_part(tx, key):
         post.text, post.buttons = text, [[button.label, button.control, button.token] for button in buttons]
-        if post.message_id:
-            _show_again(tx, post)
+        _show_again(tx, post)
 
 
 def _show_again(tx: Transaction, post: Post) -> None:
+    if not post.message_id:
+        post.outdated = post.attempted
+        return
     place = Place(post.channel, post.thread)
     content = {"label": post.label, "text": post.text, "buttons": post.buttons}
     _add(tx, _row(tx, PostKind.EDIT, place, None, message_id=post.message_id, **content))
@@ -156,7 +157,7 @@ def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
     post = tx.get_one(Post, sent.id)
     post.state, post.message_id, post.error = PostState.SENT, message_id, ""
     tx.wake(Topic.VIEWS)
-    if (sent.text, sent.buttons) != (post.text, post.buttons):  # it was answered while it was on its way
+    if post.outdated:
         _show_again(tx, post)
     if post.file_id:
         files.delete(tx, post.file_id)

@@ -219,6 +219,7 @@ class Post(SQLModel, table=True):
     error: str = free_text()
     ping: str | None = None
     file_id: str | None = None
+    outdated: bool = False  # it was changed after an attempt whose outcome is not known yet
 
 
 class File(SQLModel, table=True):

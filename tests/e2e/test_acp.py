@@ -83,8 +83,8 @@ async def test_requests_failures_a_crash_and_a_login(rig):
     await rig.start("--runtime", "my-agent", reference=SESSION)
 
     asked = await rig.slack.mention("get approval")
+    await rig.slack.click(await asked.post_with("to change files"), "Decline")
     assert '"optionId": "2"' in await asked.reply("outcome")
-    assert "to change files" in asked.texts[0]
     assert "-32601" in await (await rig.slack.mention("read a file")).reply("error")
     assert "max_tokens" in await ask(rig, "endless")
     assert "The agent received the message" in await ask(rig, "crash")

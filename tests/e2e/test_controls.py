@@ -13,7 +13,10 @@ async def test_status_and_help_in_all_three_spellings_are_audited_and_never_reac
     assert await (await rig.slack.mention("/status")).reply() == idle
     assert await (await rig.slack.mention("Status")).reply() == idle
     words = re.findall(r"^- `(\w+)", await rig.slack.slash(""), re.MULTILINE)
-    assert " ".join(sorted(words)) == "ask cancel detach help interrupt new pause queue resume retry status"
+    assert " ".join(sorted(words)) == (
+        "answer approve ask cancel choose compact context decline detach diff effort get grant help interrupt log "
+        "model new pause queue resume retry revoke skill status steer usage verbose"
+    )
     assert "Did you mean `status`?" in await rig.slack.slash("stauts")
     assert "Nothing was done" in await rig.slack.slash("detach tomorrow")
 

@@ -208,7 +208,7 @@ async def test_sigterm_stops_intake_lets_the_turn_finish_and_flushes_the_outbox(
     await gate.reached.wait()
     queued = await rig.slack.mention("queued")
 
-    rig.service.process.terminate()
+    rig.service.process.send_signal(signal.SIGTERM)
     await until(lambda: not rig.slack.sockets)
     rig.slack.fail("chat.postMessage", 429)
     gate.open()

@@ -43,7 +43,8 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await discord.say("chatter", STRANGER, thread=asked)
 
     listed = [line.split("`")[1].split()[0] for line in (await discord.slash("help")).splitlines()[1:]]
-    assert sorted(listed) == [each["name"] for each in discord.commands["agent"]["options"]]
+    *direct, more = discord.commands["agent"]["options"]
+    assert sorted(listed) == sorted([each["name"] for each in direct] + more["description"].split(", "))
     assert "Working" in await discord.slash("status", channel=asked.id)
     assert "do not have access" in await discord.slash("interrupt", STRANGER)
     assert await discord.slash("ask in the thread", channel=asked.id) == "Queued as #2."

@@ -8,6 +8,7 @@ async def test_only_addressed_messages_from_people_are_input(rig):
     slack = rig.slack
     early = slack.write(f"{MENTION} before the attach")
     await rig.start()
+    await slack.slash("context off")
     await slack.acked(slack.deliver(early).envelope)
     chatter = await slack.say("chatter")
     await slack.say("a reply in people's own thread", thread=chatter)

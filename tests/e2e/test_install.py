@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from tests.support import rig as rig_module
 from tests.support.checkout import CHECKOUT, copy_checkout
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -17,7 +16,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
+async def test_an_installed_relay_does_the_main_job(rig, source):
     copy, pip = copy_checkout(rig.root / "copy"), rig.root / "venv" / "bin" / "pip"
     run(sys.executable, "-m", "venv", "venv", cwd=rig.root)
     if source == "wheel":
@@ -29,7 +28,7 @@ async def test_an_installed_relay_does_the_main_job(rig, monkeypatch, source):
         package = f"git+{copy.as_uri()}"
     run(pip, "install", "--constraint", CHECKOUT / "constraints.txt", package, cwd=rig.root)
     shutil.rmtree(copy)
-    monkeypatch.setattr(rig_module, "RELAY", pip.with_name("relay"))
+    rig.program = pip.with_name("relay")
 
     await rig.start()
 

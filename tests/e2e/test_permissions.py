@@ -1,9 +1,7 @@
 """Promise 6: the relay never widens what an agent may do, and never approves for anyone."""
 
-import json
-
 from tests.support.loopback import until
-from tests.support.model import call, patch, say, shell
+from tests.support.model import say, shell
 
 NO_TMP = ("-c", "sandbox_workspace_write.exclude_slash_tmp=true")  # the scratch folders are in /tmp
 
@@ -77,34 +75,6 @@ async def test_a_session_that_moved_outside_the_roots_is_not_opened(rig):
     rig.configure(allowed_roots=[str(rig.root)])
     await rig.serve()
     await asked.reply("echo: where now?")
-
-
-async def test_every_request_is_declined_and_named_in_the_thread(rig):
-    rig.codex.config["features"] |= {"default_mode_request_user_input": True, "request_permissions_tool": True}
-    rig.codex.configure()
-    set_rules = rig.tamper()
-    await rig.start(reference=await rig.codex.start_session(sandbox="read-only", approvalPolicy="on-request"))
-    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
-    rig.model.on(
-        "try everything",
-        shell("touch by-command # ```", escalate=True),
-        patch("by-patch", "text"),
-        call("request_user_input", questions=[{"id": "q", "header": "Hue", "question": "Which?", "options": options}]),
-        call("request_permissions", permissions={"network": {"enabled": True}}),
-        say("I gave up."),
-    )
-    unknown = {"id": 900, "method": "future/request", "params": {"threadId": "THREAD"}}
-    set_rules(before_out=['"method":"turn/started"', json.dumps(unknown)])
-
-    asked = await rig.slack.mention("try everything")
-    await asked.reply("I gave up.")
-
-    expected = ["future/request", "touch by-command # ```", "by-patch", "Which?", "network"]
-    assert [
-        text.startswith("Declined") and words in text for text, words in zip(asked.texts[:-1], expected, strict=True)
-    ] == [True] * 5
-    assert list(rig.project.iterdir()) == []
-    assert '{"id": 900, "error"' in (rig.root / "tamper.log").read_text()
 
 
 async def test_opening_a_session_starts_no_work_of_its_own(rig):

@@ -8,9 +8,9 @@ import pytest
 
 from relay.web import console as console_routes
 from relay.web import rooms as room_routes
-from tests.support import rig as rig_module
 from tests.support.loopback import until
 from tests.support.model import Refuse, say
+from tests.support.rig import RELAY
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ async def test_sending_is_idempotent_and_bad_input_is_refused(rig, console):
 
 async def test_a_message_stored_just_before_a_crash_runs_and_updates_resume_from_a_cursor(rig, console):
     await rig.attach()
-    row = "INSERT INTO roommessage VALUES (NULL, 'room:dev', ?, NULL, ?, '', ?, 0, '[]', ?, ?)"
+    row = "INSERT INTO roommessage VALUES (NULL, 'room:dev', ?, NULL, ?, '', ?, 0, '[]', ?, ?, '[]')"
     rig.write_rows(row, [(f"k{n}", "", f"old {n}", 1, n) for n in range(1, 451)])
     rig.write_rows(row, [("seat-k", "room:operator", "never reached intake", time.time(), 451)])
     await rig.serve()
@@ -167,7 +167,7 @@ async def test_post_serves_scripts(rig, console):
 
     await rig.relay("pause", "room:dev")
     waiting = await asyncio.create_subprocess_exec(
-        rig_module.RELAY, "post", "dev", "later", "--wait", env=rig.env, stdout=PIPE, stderr=PIPE
+        RELAY, "post", "dev", "later", "--wait", env=rig.env, stdout=PIPE, stderr=PIPE
     )
     assert b"paused it" in await waiting.stderr.readline()
     await rig.relay("resume", "room:dev")
@@ -179,9 +179,7 @@ async def test_chat_is_the_same_seat_and_outlasts_a_restart(rig, console):
     await rig.start()
     rig.model.on("colour", say("\x1b[31mred"))
     await console.ask("earlier")
-    chat = await asyncio.create_subprocess_exec(
-        rig_module.RELAY, "chat", "dev", env=rig.env, stdin=PIPE, stdout=PIPE, stderr=PIPE
-    )
+    chat = await asyncio.create_subprocess_exec(RELAY, "chat", "dev", env=rig.env, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     await chat.stdout.readuntil(b"echo: earlier")
 
     await rig.service.kill()

@@ -124,7 +124,7 @@ class DiscordApi(ChatServer):
         self.violations += ["the token went to the file host"] * ("Authorization" in request.headers)
         if isinstance(fault := self._note_call("download", {}), Hold):
             await fault.wait()
-        file = self.files.get(request.match_info["file"])
+        file = None if fault == 404 else self.files.get(request.match_info["file"])
         return web.Response(body=file, status=404 if file is None else 200)
 
     async def _handle(self, method, path, request):
@@ -323,7 +323,7 @@ class DiscordApi(ChatServer):
         return list(self.commands.values())
 
     def _create_command(self, arguments):
-        self.violations += ["over 25 subcommands"] * (len(arguments["options"]) > 25)
+        self.violations += ["over 25 subcommands"] * (len(arguments.get("options", ())) > 25)
         written = _without_blanks({name: arguments.get(name) for name in ("type", "name", "description", "options")})
         own = {"id": self.new_id(), "version": "1", "application_id": APPLICATION, "default_member_permissions": None}
         self.commands[written["name"]] = written | own

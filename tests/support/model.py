@@ -1,6 +1,7 @@
 """A scripted model. Codex reaches it through the Responses API, and the other agents through the Messages API."""
 
 import asyncio
+import base64
 import itertools
 import json
 from dataclasses import dataclass, field
@@ -100,7 +101,9 @@ class Model(LoopbackServer):
         super().__init__()
         self.requests = []
         self.override = None  # a step, or a function of the request, that stands in for every script
+        self.image = b""  # what it generates
         self._scripts = {}
+        self.app.router.add_post("/v1/images/generations", self._draw)
         self.app.router.add_post("/v1/responses", self._respond)
         self.app.router.add_post("/v1/messages", self._respond_with_a_message)
 
@@ -128,6 +131,9 @@ class Model(LoopbackServer):
         self.requests.append(request)
         step = self._next_step(request)
         return await step.hold() if isinstance(step, Gate) else step
+
+    async def _draw(self, http):
+        return web.json_response({"created": 0, "data": [{"b64_json": base64.b64encode(self.image).decode()}]})
 
     async def _respond_with_a_message(self, http):
         request = messages_api.Request(await http.json(), http.headers.get("x-api-key", ""))

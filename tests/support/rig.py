@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
 import signal
 import sqlite3
 import sys
-from asyncio.subprocess import PIPE, STDOUT
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 import tomlkit
@@ -17,6 +18,7 @@ import tomlkit
 from tests.support.codex import Codex
 from tests.support.desks import DESKS
 from tests.support.discord import Discord
+from tests.support.launcher import fork_relay
 from tests.support.loopback import until
 from tests.support.model import Model
 from tests.support.processes import running
@@ -34,12 +36,12 @@ class Ran:
 
 
 class Service:
-    def __init__(self, process):
+    def __init__(self, process, output):
         self.process, self.log = process, ""
-        self._reader = asyncio.create_task(self._read())
+        self._reader = asyncio.create_task(self._read(output))
 
-    async def _read(self):
-        while chunk := await self.process.stdout.read(2**16):
+    async def _read(self, output):
+        while chunk := await output.read(2**16):
             self.log += chunk.decode(errors="replace")
 
     @property
@@ -76,6 +78,7 @@ class Rig:
         self.config = {"slack": slack.settings, "discord": discord.settings, "web": {"port": 0}}
         self.configure()
         self.use(slack)
+        self.program = None  # an installed `relay` to run, in place of the launcher's fork
         self.services, self.reference, self.console = [], None, Console(self)
 
     @property
@@ -116,16 +119,23 @@ class Rig:
 
         return set_rules
 
+    async def _start(self, args, cwd, *streams):
+        if not self.program:
+            agents = [*(desk.name for desk in self._desks), *self.config.get("runtimes", ())]
+            return await fork_relay(args, self.env, cwd, streams, agents)
+        stdio = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+        return await asyncio.create_subprocess_exec(self.program, *args, env=self.env, cwd=cwd, **stdio)
+
     async def run(self, *args, cwd=None, typed=""):
-        process = await asyncio.create_subprocess_exec(
-            RELAY, *args, env=self.env, cwd=cwd or self.project, stdin=PIPE, stdout=PIPE, stderr=PIPE
-        )
-        try:
-            out, err = await asyncio.wait_for(process.communicate(typed.encode()), 60)
-        finally:
-            if process.returncode is None:
-                process.kill()
-        return Ran(process.returncode, out.decode(), err.decode())
+        with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+            os.pwrite(given.fileno(), typed.encode(), 0)
+            process = await self._start(args, cwd or self.project, given, out, err)
+            try:
+                await asyncio.wait_for(process.wait(), 60)
+            finally:
+                if process.returncode is None:
+                    process.send_signal(signal.SIGKILL)
+            return Ran(process.returncode, *(os.pread(file.fileno(), 2**24, 0).decode() for file in (out, err)))
 
     async def relay(self, *args, **options):
         ran = await self.run(*args, **options)
@@ -143,8 +153,12 @@ class Rig:
         return await self.relay("attach", channel, "--session", reference, *owner, *options)
 
     async def launch(self):
-        process = await asyncio.create_subprocess_exec(RELAY, "serve", env=self.env, stdout=PIPE, stderr=STDOUT)
-        self.services.append(Service(process))
+        (reading, writing), output = os.pipe(), asyncio.StreamReader()
+        with TemporaryFile() as nothing, os.fdopen(writing, "wb") as log:
+            process = await self._start(["serve"], self.root, nothing, log, log)
+        protocol = asyncio.StreamReaderProtocol(output)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, os.fdopen(reading, "rb"))
+        self.services.append(Service(process, output))
         return self.service
 
     async def serve(self, *chats):
@@ -187,6 +201,9 @@ class Rig:
         return running(self.codex.home, *command)
 
     async def close(self):
+        for service in self.services:
+            if service.process.returncode is None:
+                service.process.send_signal(signal.SIGKILL)
         for process in self.running():
             with contextlib.suppress(psutil.Error):
                 process.kill()

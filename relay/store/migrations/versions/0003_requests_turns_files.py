@@ -21,7 +21,7 @@ _ADDED: dict[str, list[tuple[str, Any, Any]]] = {
         ("wants_thread", sa.Boolean(), sa.false()),
         ("fetching", sa.Boolean(), sa.false()),
     ],
-    "post": [("ping", sa.String(), None), ("file_id", sa.String(), None)],
+    "post": [("ping", sa.String(), None), ("file_id", sa.String(), None), ("outdated", sa.Boolean(), sa.false())],
     "roommessage": [("files", sa.JSON(), "[]")],
 }
 

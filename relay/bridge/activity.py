@@ -23,7 +23,8 @@ def _added(total: Usage, more: Usage) -> Usage:
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
         self.began_at, self.news = time.time(), asyncio.Event()
         self.changed: set[str] = set()
         self._steps: list[tuple[float, str]] = []
@@ -36,7 +37,8 @@ class Recorder:
     def hear(self, event: Step | Changed | Words | Planned | Usage) -> None:
         match event:
             case Step(text=text) if len(self._steps) < _MOST_STEPS:
-                self._steps.append((time.time() - self.began_at, text))
+                short = text if text.startswith("$") else text.replace(f" {self._directory}/", " ")
+                self._steps.append((time.time() - self.began_at, short))
                 self._speaking = self._speaking and replace(self._speaking, whole=True)
             case Changed(paths=paths):
                 self.changed.update(paths)

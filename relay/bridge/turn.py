@@ -52,7 +52,7 @@ class Turn:
         self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()
         self._forcing = self._shown = False
         self._retried_for: set[Cause] = set()
-        self._asker, self._recorder = Asker(job), Recorder()
+        self._asker, self._recorder = Asker(job), Recorder(session.info.directory)
 
     async def run(self, prepared: Prepared) -> Finished | Cut:
         turn, found = asyncio.create_task(self._take(prepared)), asyncio.create_task(self._find_lost_end())

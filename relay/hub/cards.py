@@ -43,6 +43,13 @@ def _hint(request: Request) -> str:
     return f"{'Choose any, then Done.' * request.multiple} {free}".strip()
 
 
+def _detail(request: Request) -> str:
+    """A diff's paths are given from the directory, which the card names once."""
+    if request.language != "diff" or not request.directory:
+        return request.detail
+    return re.sub(rf"^(---|\+\+\+) {re.escape(request.directory)}/", r"\1 ./", request.detail, flags=re.MULTILINE)
+
+
 def whole(request: Request, *, masked: bool) -> str:
     options = "\n".join(
         f"{number}. {_on_one_line(option.label)}" + (option.description and f": {_on_one_line(option.description)}")
@@ -55,7 +62,7 @@ def whole(request: Request, *, masked: bool) -> str:
     ]
     return paragraphs(
         _heading(request),
-        fenced(visible(request.detail), request.language),
+        fenced(visible(_detail(request)), request.language),
         options,
         "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
         "Something that looks like a secret is masked here. The agent would use the real value." * masked,

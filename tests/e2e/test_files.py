@@ -1,15 +1,11 @@
 """Files in and out, and what a message brings along."""
 
-import base64
-import io
-import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
+from tests.support.files import git, images_in, picture
 from tests.support.loopback import until
 from tests.support.model import call, say
 
@@ -17,21 +13,6 @@ from tests.support.model import call, say
 @pytest.fixture(params=["slack", pytest.param("discord", marks=pytest.mark.slow)])
 def chat(request, rig):
     return rig.use(getattr(rig, request.param))
-
-
-def picture(width, height):
-    Image.new("RGB", (width, height), "red").save(data := io.BytesIO(), "PNG")
-    return data.getvalue()
-
-
-def git(rig, *arguments):
-    who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    return subprocess.check_output(["git", *who, *arguments], cwd=rig.project, env=rig.env, text=True)
-
-
-def images_in(request):
-    found = re.findall(r"data:image/\w+;base64,([^\"]+)", json.dumps(request.body))
-    return [Image.open(io.BytesIO(base64.b64decode(each))).size for each in found]
 
 
 async def test_files_outlast_a_restart_and_their_addresses_and_reach_the_agent(rig, chat):

@@ -152,10 +152,10 @@ class Rig:
         owner = [part for chat in self.chats if channel.startswith(chat.name) for part in ("--owner", chat.OWNER)]
         return await self.relay("attach", channel, "--session", reference, *owner, *options)
 
-    async def launch(self):
+    async def launch(self, command="serve"):
         (reading, writing), output = os.pipe(), asyncio.StreamReader()
         with TemporaryFile() as nothing, os.fdopen(writing, "wb") as log:
-            process = await self._start(["serve"], self.root, nothing, log, log)
+            process = await self._start([command], self.root, nothing, log, log)
         protocol = asyncio.StreamReaderProtocol(output)
         await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, os.fdopen(reading, "rb"))
         self.services.append(Service(process, output))

@@ -4,16 +4,20 @@ import uuid
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
+from alembic.command import upgrade
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import SQLModel, select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub import bindings, controls, edits, intake, leases, queue, results
+from relay.hub import bindings, controls, edits, intake, leases, outbox, queue, results
 from relay.hub.access import LOCAL_OPERATOR, Policy
 from relay.protocol import LOCAL_BRIDGE, Paused, Poll, Report, Start
 from relay.store.database import Store
+from relay.store.migrate import MIGRATIONS
 from relay.store.tables import Audit, Command, Mode, Post, State
 from runtimes.base import Cause, Cut, Finished, Problem, SessionInfo
 
@@ -66,6 +70,27 @@ def test_the_migrations_give_the_declared_schema_with_full_durability(hub):
         return compare_metadata(context, SQLModel.metadata), pragmas
 
     assert hub.run(inspect) == ([], ["wal", 2])
+
+
+def test_an_older_database_keeps_its_work(hub, tmp_path):
+    hub.receive("a", "waiting since the upgrade")
+    hub.run(outbox.say, Place("slack:C1"), "codex", "not yet posted")
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/old.db")
+    with engine.begin() as old:
+        alembic = Config(attributes={"connection": old})
+        alembic.set_main_option("script_location", str(MIGRATIONS))
+        upgrade(alembic, "0002")
+        (schema := sa.MetaData()).reflect(old)
+        for table in filter(lambda table: table.name != "alembic_version", schema.sorted_tables):
+            for row in hub.run(lambda tx, table=table: tx.connection().execute(table.select()).mappings().all()):
+                old.execute(table.insert(), dict(row))
+    engine.dispose()
+    hub.store.close()
+
+    hub.store = Store(tmp_path / "old.db", lambda: hub.now)
+    hub.run = hub.store.run_now
+    assert hub.start(*hub.claim()).text == "waiting since the upgrade"
+    assert (hub.all(Post.text), hub.slash("verbose")[:21]) == (["not yet posted"], "The level is `normal`")
 
 
 def test_the_database_itself_refuses_two_turns_in_a_session(hub):

@@ -37,7 +37,7 @@ export class Composer {
     if (!controls.length) call("controls").then((found) => ((controls = found), this.#changed()), () => {});
   }
 
-  set agent(name) { this.#input.placeholder = `Message ${name}, or / for controls`; }
+  set agent(name) { this.#input.placeholder = onTouchScreen() ? "Message or /control" : `Message ${name}, or / for controls`; }
 
   focus() {
     this.#changed();

@@ -23,9 +23,9 @@ function build(node) {
   return h(TAGS.has(tag) ? tag : "span", { start, title, class: kind, ...link }, children);
 }
 
-function commandButtons({ room, command, state }, composer) {
+function commandButton({ room, command, state }) {
   const control = (label, word) => button(label, () => click(room, `${word} ${command}`), { "data-focus": word });
-  if (state === "running") return [button("Steer", () => composer.begin("/steer "), { "data-focus": "steer" }), control("Stop", "interrupt")];
+  if (state === "running") return control("Stop", "interrupt");
   return ["queued", "claimed"].includes(state) && control("Cancel", "cancel");
 }
 
@@ -35,7 +35,7 @@ export function metaOf(message, composer) {
     h("b", {}, message.own ? "You" : message.label),
     clock(message.written_at),
     state ? pill(STATES[state] ?? state[0].toUpperCase() + state.slice(1)) : message.own && pill("Sent"),
-    commandButtons(message, composer),
+    commandButton(message),
     h("span", { class: "tools" },
       HAS_RUN.includes(state) && button("Steps", () => showSteps(message), { class: "quiet", "data-focus": "steps" }),
       message.text && copyButton("Copy the message", message.text),
@@ -56,9 +56,14 @@ export const kindOf = ({ own, key }) => (own ? "own" : (/^(card|progress)-/.exec
 
 export function buttonsOf(message, composer) {
   const { room, buttons } = message;
-  if (kindOf(message) === "progress") return []; // the message above it has Stop
+  const begin = (control) => {
+    composer.replyTo({ ...message, text: "the running turn" });
+    composer.begin(control);
+  };
+  // Its own button is Stop, which the header has too.
+  if (kindOf(message) === "progress") return buttons.length > 0 && button("Steer", () => begin("/steer "), { "data-focus": "steer" });
   return buttons.map(([label, control, token]) =>
-    button(label, () => (label === "Revise" ? composer.begin("/answer ") : click(room, control, token)),
+    button(label, () => (label === "Revise" ? begin("/answer ") : click(room, control, token)),
       { "data-focus": control, class: ["approve", "choose done"].includes(control) && "primary" }));
 }
 

@@ -12,11 +12,11 @@ _SHORTEST = 10  # masking anything shorter would mangle ordinary words
 _hidden: dict[str, str] = {}
 
 _KEYS = re.compile(
-    r"(?<![\w-])(?:"
+    r"(?:(?<!\w)(?<!\w-)|(?<=\\[nrt]))(?:"  # also on a diff's removed line, and behind an escaped line end
     r"(?:sk|xai|gsk|pplx|glpat|xox[abeoprs]|xapp|gh[oprsu]|github_pat|hf|npm|pypi|dop_v1|[rs]k_(?:live|test)|whsec)"
     r"[-_](?=[\w-]{0,100}?[0-9A-Z])[\w-]{16,}+"
     r"|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{30,}+|ya29\.[\w.-]{20,}+|SG\.[\w-]{20,30}+\.[\w-]{30,}+"
-    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"  # a JSON web token
+    r"|eyJ[\w-]{8,300}+\.[\w-]{8,}+\.[\w-]*+"  # a JSON web token
     r"|[MNO][\w-]{23,27}+\.[\w-]{6}\.[\w-]{27,}+"  # a Discord bot's
     r")"
     r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}+|(?<=discord\.com/api/webhooks/)[\w/-]{30,}+",
@@ -26,7 +26,7 @@ _HEADER = re.compile(
     r"(\bauthorization[\"']?[:=] ?[\"']?(?:bearer|basic|token|bot) |\bbearer (?=[\w.~+/=-]{0,100}?\d))[\w.~+/=-]{8,}+",
     re.ASCII | re.IGNORECASE,
 )
-_BREAK = r"(?:\\[nr]|[\s\"',]|(?<=\n)-(?!--))"  # between a key's lines, also in a string or a diff
+_BREAK = r"(?:\\[nr]|[\s\"',>]|(?<=\n)-(?!--)|\d{1,6}[\t:→])"  # also in a string, a diff or a listing
 _PRIVATE_KEY = re.compile(
     rf"-----BEGIN [A-Z0-9 ]{{0,30}}PRIVATE KEY[A-Z ]{{0,10}}-----(?:\s{{1,4}}[\w-]{{1,20}}: [^\n]{{1,80}}){{0,3}}"
     rf"(?P<body>(?:{_BREAK}{{0,40}}+[A-Za-z0-9+/=]{{16,}}+)++(?:{_BREAK}{{1,40}}+[A-Za-z0-9+/=]++(?={_BREAK}{{1,40}}+\+?-----))?)",
@@ -34,24 +34,26 @@ _PRIVATE_KEY = re.compile(
 )
 _KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/=\\])(?:[A-Za-z0-9+=][A-Za-z0-9+/=]{39,}+)|(?<=\\n)[A-Za-z0-9+/=]{40,}+")
 
-_NAME = r"(?P<name>pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account)[_-]?key)"
+_NAME = r"(?P<name>pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account)[_-]?key(?:_base)?)"
+_SIGN = r"(?:: ?\w{1,20} =| {0,40}+(?::=|=>|[:=](?![:=]))) {0,40}+|(?<=--password) |(?<=--token) "
 _LITERAL = r"[^\s\"'`$;&|<>(){}\\*?]"  # nothing that a shell would act on
 
 
-def _assignments(quoted: str, gap: str) -> re.Pattern[str]:
+def _assignments(quoted: str) -> re.Pattern[str]:
     return re.compile(
-        rf"{_NAME}[\"']?(?P<sign> {{0,3}}[:=](?![:=]){gap}|(?<=--password) |(?<=--token) )"
-        rf"(?:(?P<quote>[\"'])(?P<quoted>{quoted}++)|(?P<bare>{_LITERAL}++))",
+        rf"{_NAME}(?:\\?[\"'])?(?P<sign>{_SIGN})(?:\\?(?P<quote>[\"'])(?P<quoted>{quoted}++)|(?P<bare>{_LITERAL}++))",
         re.ASCII | re.IGNORECASE,
     )
 
 
-_ASSIGNMENT = _assignments(r"(?:(?!(?P=quote))[^\n])", " {0,3}")
-# In `PASSWORD= reboot` the next word is a command.
-_LITERAL_ASSIGNMENT = _assignments(_LITERAL, r"(?: {1,3}(?=[\"'])|(?<=:) )?")
+_ASSIGNMENT, _LITERAL_ASSIGNMENT = _assignments(r"(?:(?!\\?(?P=quote))[^\n])"), _assignments(_LITERAL)
+# As in an env file, where a value holds any sign.
+_VARIABLE = re.compile(r"((?:PASSW(?:OR)?D|SECRET|TOKEN)=)(?![$<{\[%])[^\s\"'`(]{8,200}+(?<!\.\.\.)(?!\S)")
 _URL = re.compile(r"(://[^\s/:@]{0,200}+:)[^\s/@]{1,300}+(?=@)", re.ASCII)
 _LITERAL_URL = re.compile(rf"(://[^\s/:@]{{0,200}}+:)(?:(?![/@]){_LITERAL}){{1,300}}+(?=@)", re.ASCII)
-_NO_VALUE = re.compile(r"(?i:none|null|nil|true|false|str|string|undefined|required)\W?|.*\.\.\.\W?|[$<{\[%].*")
+_NO_VALUE = re.compile(
+    r"(?i:none|null|nil|true|false|str|string|undefined|required)\W?|.*\.\.\.\W?|\$[A-Za-z_{(].*|[<{\[%].*[>}\]%s]\W?"
+)
 _CODE = re.compile(r"[A-Za-z_][A-Za-z_.]*[,:]?")
 
 
@@ -75,7 +77,9 @@ def redact(text: str, *, literals_only: bool = False) -> str:
     text = _KEYS.sub(MASK, text)
     text = _HEADER.sub(rf"\1{MASK}", text)
     text = (_LITERAL_URL if literals_only else _URL).sub(rf"\1{MASK}", text)
-    return storable((_LITERAL_ASSIGNMENT if literals_only else _ASSIGNMENT).sub(_masked_value, text))
+    if literals_only:
+        return storable(_LITERAL_ASSIGNMENT.sub(_masked_literal, text))
+    return storable(_ASSIGNMENT.sub(_masked_value, _VARIABLE.sub(rf"\1{MASK}", text)))
 
 
 def redact_unfinished(text: str) -> str:
@@ -100,6 +104,13 @@ def _masked_value(found: re.Match[str]) -> str:
     if len(value) < 4 or _NO_VALUE.fullmatch(value[:200]) or (found["bare"] and _is_code_or_prose(found)):
         return found[0]
     return found[0].removesuffix(value) + MASK
+
+
+def _masked_literal(found: re.Match[str]) -> str:
+    """Behind a space it is a word of its own: in `PASSWORD= reboot` the command, and elsewhere perhaps its target."""
+    sign, value = found["sign"], found["quoted"] or found["bare"]
+    is_command = "=" in sign and (sign[0] == "=" or not found["quote"])
+    return found[0] if sign[-1] == " " and (is_command or value[0] in "/.~") else _masked_value(found)
 
 
 def _is_code_or_prose(found: re.Match[str]) -> bool:

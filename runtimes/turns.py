@@ -38,6 +38,11 @@ _SIGNS = {
 }
 
 
+def clipped(text: str, length: int) -> str:
+    """Between words, since half a secret would no longer be known for one."""
+    return text if len(text) <= length else text[: text.rfind(" ", 0, length) + 1] + "…"
+
+
 def cause_in(error: str) -> Cause:
     """For agents that pass on a provider's error as text."""
     return next((cause for cause, sign in _SIGNS.items() if re.search(sign, error, re.IGNORECASE)), Cause.OTHER)
@@ -56,7 +61,7 @@ class Advice:
             Cause.CONTEXT: self.on_overflow,
             Cause.PROVIDER: "Try again once the model's provider can be reached.",
         }.get(cause, f"Try again; if it keeps failing, check that {self.title} works in a terminal.")
-        said = message.strip().rstrip(".")[:500] or "no reason was given"
+        said = clipped(message.strip().rstrip("."), 500) or "no reason was given"
         return Problem(cause, f"{self.title} says: {said}. {advice}")
 
 
@@ -112,10 +117,15 @@ def step_of(tool: str, arguments: object) -> str:
 
 def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
-    said = [f"Last said: {text[:500]}" for text in texts if text.strip()]
+    said = [f"Last said: {clipped(text, 500)}" for text in texts if text.strip()]
     return Cut(
         "\n".join(
-            ["The agent received the message.", *earlier, *(step[:200] for step in steps[-_MOST_STEPS:]), *said[-1:]]
+            [
+                "The agent received the message.",
+                *earlier,
+                *(clipped(step, 200) for step in steps[-_MOST_STEPS:]),
+                *said[-1:],
+            ]
         )
     )
 

@@ -13,6 +13,7 @@ MAX_POSTED_CHARS = 100_000
 MAX_TEXT_CHARS = 4_000
 # Slack allows 12,000 characters and 50 blocks, and counts both after it has expanded the Markdown.
 _CHUNK_CHARS, _CHUNK_BLOCKS = 10_000, 40
+_SECTION_CHARS = 3_000
 _PREVIEW_CHARS = 150
 METADATA_TYPE = "agent_relay_post"
 
@@ -66,6 +67,16 @@ def rich(post: Outgoing) -> dict[str, Any]:
     if post.ping:
         blocks[0]["elements"].append({"type": "mrkdwn", "text": ping(post).strip()})
     return {"text": ping(post) + plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
+
+
+def forms(post: Outgoing) -> list[dict[str, Any]]:
+    """Best first. A post with buttons is no use as mere text, so it gets a second try without Markdown."""
+    plain, text = rich(post), defuse(post.part.text)
+    plain["blocks"][1:2] = [
+        {"type": "section", "text": {"type": "plain_text", "text": text[at : at + _SECTION_CHARS], "emoji": False}}
+        for at in range(0, len(text), _SECTION_CHARS)
+    ]
+    return [rich(post), *[plain] * bool(post.buttons)]
 
 
 def metadata(post: Outgoing) -> dict[str, Any]:

@@ -62,6 +62,15 @@ def _blaming(secret: str) -> Iterator[None]:
         raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE[secret]}.") from None
 
 
+@contextlib.contextmanager
+def _unless_blocks_rejected() -> Iterator[None]:
+    try:
+        yield
+    except SlackRefused as refusal:
+        if refusal.code not in _BLOCKS_REJECTED:
+            raise
+
+
 class SlackPlatform:
     def __init__(self, settings: Settings, bot_token: str, app_token: str) -> None:
         _check_kinds(bot_token, app_token)
@@ -89,11 +98,9 @@ class SlackPlatform:
             return await self._upload(post, post.upload, f"{outgoing.plain_text(post)} {outgoing.upload_mark(post)}")
         if post.part.as_file:
             return await self._upload_text(post, "the whole text is in this file.")
-        try:
-            return await self._send(post, outgoing.rich(post))
-        except SlackRefused as refusal:
-            if refusal.code not in _BLOCKS_REJECTED:
-                raise
+        for form in outgoing.forms(post):
+            with _unless_blocks_rejected():
+                return await self._send(post, form)
         if len(text := outgoing.plain_text(post)) <= outgoing.MAX_TEXT_CHARS:
             return await self._send(post, {"text": text, "mrkdwn": False})
         return await self._upload_text(post, "Slack could not show this text, so it is in a file.")
@@ -117,7 +124,12 @@ class SlackPlatform:
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
         channel = local(post.place.channel)
-        await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **outgoing.rich(post)))
+        for form in outgoing.forms(post):
+            with _unless_blocks_rejected():
+                await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **form))
+                return
+        text = outgoing.plain_text(post)[-outgoing.MAX_TEXT_CHARS :]
+        await self._api.call(self._web.chat_update(channel=channel, ts=message_id, text=text, blocks=[]))
 
     async def whisper(self, place: Place, person: str, text: str) -> None:
         request = self._web.chat_postEphemeral(

@@ -11,15 +11,17 @@ from relay.bridge.line import redacted_request
 from relay.protocol import Asked, Withdrawn
 from runtimes.base import Answer, Declined, Request
 
-_SECRET = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|\btoken\b|\bsecret\b|credential|\bpin\b"
-_ASKS_FOR_ONE = rf"\b(enter|paste|provide|give|type|share|send|tell me|what is|what's)\b[^.?]{{0,40}}({_SECRET})"
+_SECRET = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|token|secret|credentials?|(?-i:PIN)"
+# The secret itself must end the phrase: "the token for the registry" is one, and "the token format" is not.
+_NAMED = rf"(?<![a-z])({_SECRET})(?=\s*($|[.?:,(]|(for|of|to|so|here|below|that|and)\b))"
+_WANTING = r"\b(enter|paste|provide|give me|share|send|tell me|need|type(?= (in|your|the)\b))\b|\bwhat('s| is| are)"
+_ASKS_FOR_ONE = re.compile(rf"(^|({_WANTING}) )([\w'\u2019-]+[ _]){{0,3}}{_NAMED}", re.IGNORECASE)
 _NO_SECRETS = "Chat is no place for a secret. Ask the user to put it in a file or the environment."
 
 
-def _wants_a_secret(request: Request) -> bool:
-    """Few runtimes say so. "Which token format?" with options is no such question."""
-    sign = _ASKS_FOR_ONE if request.options else _SECRET
-    return request.secret or (request.kind == "question" and bool(re.search(sign, request.detail, re.IGNORECASE)))
+def wants_a_secret(request: Request) -> bool:
+    """Few runtimes say so."""
+    return request.secret or (request.kind == "question" and bool(_ASKS_FOR_ONE.search(request.detail[:5000])))
 
 
 class Asker:
@@ -32,7 +34,7 @@ class Asker:
         return self._one_at_a_time.locked()
 
     async def ask(self, request: Request) -> Answer:
-        if _wants_a_secret(request):
+        if wants_a_secret(request):
             self._job.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
             return Answer("decline", text=_NO_SECRETS)
         async with self._one_at_a_time:

@@ -7,10 +7,11 @@ import shutil
 import tempfile
 from asyncio.subprocess import DEVNULL, PIPE
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from relay.bridge.project_files import is_private, masked
+from relay.bridge.project_files import is_withheld, masked
 from relay.errors import RelayError
+from relay.redact import redact
 from relay.text import count, excerpt, size
 
 _SECONDS = 30
@@ -71,7 +72,7 @@ class _Git:
                 with contextlib.suppress(ProcessLookupError):
                     process.kill()
             errors.seek(0)
-            raise RelayError(f"git says: {excerpt(errors.read().decode(errors='replace'), 200)}")
+            raise RelayError(f"git says: {excerpt(redact(errors.read().decode(errors='replace')), 200)}")
 
 
 async def changed_since(directory: Path, time: float) -> set[str]:
@@ -104,21 +105,18 @@ async def diff(directory: Path) -> Diff:
             await git.run("add", "--intent-to-add", f"--pathspec-from-file={scratch}/new", "--pathspec-file-nul")
         plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--ignore-submodules", "--relative")
         rows = [row.split("\t", 2) for row in await git.names("diff", *plain, "--numstat", "-z", base)]
-        withheld = [f":(exclude,literal){name}" for *_, name in rows if is_private(PurePath(name))]
+        private = await asyncio.to_thread(lambda: {name for *_, name in rows if is_withheld(directory, name)})
+        withheld = [f":(exclude,literal){name}" for name in private]
         patch = await git.run("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", base, "--", ".", *withheld)
-    return Diff(_summary(rows), masked(patch.replace(b"\0", b"")))
+    return Diff(_summary(rows, private), await asyncio.to_thread(masked, patch.replace(b"\0", b"")))
 
 
-def _summary(rows: list[list[str]]) -> str:
+def _summary(rows: list[list[str]], private: set[str]) -> str:
     if not rows:
         return ""
     lines = [
         f"{name}  "
-        + (
-            "(left out of the patch)"
-            if is_private(PurePath(name))
-            else f"+{added} -{removed}".replace("+- --", "(binary)")
-        )
+        + ("(left out of the patch)" if name in private else f"+{added} -{removed}".replace("+- --", "(binary)"))
         for added, removed, name in rows[:_MOST_LISTED]
     ]
     added, removed = (sum(int(row[column]) for row in rows if row[column].isdigit()) for column in (0, 1))

@@ -1,5 +1,6 @@
 """Reading one of the project's files for chat."""
 
+import contextlib
 import fnmatch
 import os
 import stat
@@ -29,8 +30,16 @@ _PRIVATE = (
 )
 
 
-def is_private(path: PurePath) -> bool:
+def _is_private(path: PurePath) -> bool:
     return any(fnmatch.fnmatch(part.lower(), pattern) for part in path.parts for pattern in _PRIVATE)
+
+
+def is_withheld(directory: Path, name: str) -> bool:
+    """From a patch, whose context lines could begin inside a key."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((status := (directory / name).lstat()).st_mode) and status.st_size <= MAX_FILE_BYTES:
+            return _is_private(PurePath(name)) or holds_private_key((directory / name).read_text("latin-1"))
+    return _is_private(PurePath(name))
 
 
 def masked(data: bytes) -> bytes:
@@ -62,8 +71,8 @@ def read(directory: Path, written: str) -> tuple[str, bytes]:
     if len(data) > MAX_FILE_BYTES:
         raise RelayError(f"That file is over the limit of {size(MAX_FILE_BYTES)}. Ask the agent for a part of it.")
     if (
-        is_private(PurePath(path.name))
-        or is_private(real.relative_to(directory))
+        _is_private(PurePath(path.name))
+        or _is_private(real.relative_to(directory))
         or holds_private_key(data.decode("latin-1"))
     ):
         raise RelayError("That looks like a file of keys or credentials, so it is not posted. Read it at the desk.")

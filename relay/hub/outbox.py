@@ -140,7 +140,8 @@ def first_part(tx: Transaction, key: str) -> Post | None:
 def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = ()) -> None:
     """For a text of one part, sent yet or not."""
     if post := first_part(tx, key):
-        post.text, post.buttons = text, [[button.label, button.control, button.token] for button in buttons]
+        post.text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
+        post.buttons = [[button.label, button.control, button.token] for button in buttons]
         _show_again(tx, post)
 
 

@@ -11,7 +11,7 @@ from relay.hub import audit, cards, notices, outbox, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Command, Post, PostState, Request, Session
+from relay.store.tables import Command, PostState, Request, Session
 from relay.text import duration
 from runtimes import base
 
@@ -55,10 +55,18 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
     turns.show_afresh(tx, command)
 
 
-def is_shown(tx: Transaction, request: Request, *, clicked: bool) -> bool:
-    """A click proves that the card is there, even before the outbox knows."""
-    keys = [f"whole-{request.key}", *[f"card-{request.key}"] * (not clicked)]
-    return not tx.exec(select(Post.id).where(col(Post.key).in_(keys), Post.state != PostState.SENT)).first()
+def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: float) -> str:
+    """Why an answer cannot rest on having read it all. A click proves that the card is there."""
+    for key in [f"whole-{request.key}", *[f"card-{request.key}"] * (not clicked)]:
+        if not (post := outbox.first_part(tx, key)):
+            continue
+        if post.state is PostState.PENDING:
+            return "That request has not been posted whole yet. Try again in a moment."
+        if post.state is not PostState.SENT:
+            return f"That request could not be posted whole ({post.error}), so it can only be declined."
+        if written_at < post.created_at:
+            return "Nothing was done: that was written before the request that is waiting now. Read it first."
+    return ""
 
 
 def toggle(tx: Transaction, request: Request, choice: int) -> None:

@@ -15,21 +15,26 @@ def _option(asked: Json, verdict: str) -> Json | None:
 
 
 def describe(call: Json, directory: str) -> Request:
-    given = call["rawInput"] if isinstance(call.get("rawInput"), dict) else {}
-    diffs = [each for each in call.get("content") or () if each["type"] == "diff"]
-    if isinstance(given.get("diff"), str) or diffs:
-        detail = given.get("diff") or "\n".join(
-            diff_of(each["path"], each.get("oldText") or "", each["newText"]) for each in diffs
-        )
-        return Request("approval", "to change files", detail, "diff", directory)
-    if call.get("kind") == "execute" and isinstance(given.get("command"), str):
-        where = given.get("workdir") or given.get("cwd") or directory
-        return Request(
-            "approval", "to run a command", given["command"], "sh", str(where), str(given.get("description") or "")
-        )
-    texts = [each["content"].get("text") for each in call.get("content") or () if each["type"] == "content"]
-    parts = [call.get("title"), *texts, given and json.dumps(given, indent=1, ensure_ascii=False)]
-    detail = "\n".join(part for part in parts if isinstance(part, str))
+    """Whatever is not shown in a form of its own follows as JSON."""
+    given = dict(call["rawInput"]) if isinstance(call.get("rawInput"), dict) else {}
+    content = call.get("content") or ()
+
+    def take(key: str) -> str:
+        return given.pop(key) if isinstance(given.get(key), str) else ""
+
+    def with_the_rest(*parts: str | None) -> str:
+        return "\n".join(filter(None, [*parts, given and json.dumps(given, indent=1, ensure_ascii=False)]))
+
+    if call.get("kind") == "execute" and (command := take("command")):
+        where, reason = take("workdir") or take("cwd") or directory, take("description")
+        return Request("approval", "to run a command", with_the_rest(command), "sh", where, reason)
+    diffs = [diff_of(c["path"], c.get("oldText") or "", c["newText"]) for c in content if c["type"] == "diff"]
+    if call.get("kind") != "execute" and (diff := take("diff") or "\n".join(diffs)):
+        given = {key: value for key, value in given.items() if not (isinstance(value, str) and value in diff)}
+        return Request("approval", "to change files", with_the_rest(diff), "diff", directory)
+    texts = [each["content"].get("text") for each in content if each["type"] == "content"]
+    paths = [each["path"] for each in call.get("locations") or ()]
+    detail = with_the_rest(call.get("title"), *paths, *texts, *diffs)
     if call.get("kind") == "switch_mode":
         return Request("plan", "to change its mode and carry out this plan", detail)
     return Request("approval", "to use a tool", detail, directory=directory)

@@ -81,8 +81,9 @@ class AcpSession(ProcessSession):
         request = requests.describe(
             call | {key: value for key, value in asked["toolCall"].items() if value}, self.info.directory
         )
-        if not (turn := self._turn) or not requests.can_be_allowed_once(asked):
-            self._emit(Declined(f"{request.what}, with no way to allow it only once", request.detail))
+        if not ((turn := self._turn) and request.detail and requests.can_be_allowed_once(asked)):
+            lack = "with no way to allow it only once" if request.detail else "without saying what for"
+            self._emit(Declined(f"{request.what}, {lack}", request.detail))
             return requests.outcome_of(asked, Answer("decline"))
         self._helpers.add(
             asking := asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))

@@ -32,7 +32,7 @@ class Heard:
             self._messages[-1].append(update["content"].get("text", ""))
         elif update["sessionUpdate"] == "tool_call":
             self._speaking = False
-            self.steps.append(f"Called: {update.get('title', '')[:200]}")
+            self.steps.append(f"Called: {update.get('title', '')}")
 
 
 class Doings:

@@ -68,7 +68,7 @@ def _cut(items: list[Json]) -> Cut:
     steps = []
     for item in items:
         if item["type"] == "commandExecution" and item["status"] != "declined":
-            steps.append(f"Ran: {item['command'][:200]}")
+            steps.append(f"Ran: {item['command']}")
         elif item["type"] == "fileChange" and item["status"] == "completed":
             steps += [f"Changed: {change['path']}" for change in item["changes"]]
         elif item["type"] == "mcpToolCall":

@@ -52,9 +52,11 @@ async def test_only_the_first_answer_of_a_permitted_person_counts(rig, platform,
     await (await chat.say("yes", thread=asked)).reply("A request is waiting")
     assert written(rig) == {}
 
+    delayed = chat.write(f"{chat.MENTION} /approve")
     assert await chat.click(first, "Allow once") == "Allowed once."
     await closed(chat, first, "**Allowed once** by @Olive Owner")
     second, _ = await card(asked, "echo x >> declined")
+    await chat.deliver(delayed).reply("written before the request")
     for label in ("Allow once", "Decline"):  # the first card's, while the second is open
         assert "has been answered" in await chat.click(first, buttons[label])
     await chat.mention("/decline use the staging server", thread=asked)
@@ -113,6 +115,7 @@ async def test_the_approver_sees_all_that_would_run(rig, platform):
     assert [part in shown for part in (key, "\u202e", "\u200b ```")] == [False] * 3
     assert [part in shown for part in ("$(cat /etc/hostname)", "⟨U+202E⟩#⟨U+200B⟩", "is masked")] == [True] * 3
     await chat.slash("decline")
+    assert (await asked.reply("**Declined**")).startswith(shown)
     await asked.reply("It does not fit here")
     (whole,) = chat.uploads_of(asked.posts[-2]).values()
     assert long in whole.decode()
@@ -124,12 +127,15 @@ async def test_the_approver_sees_all_that_would_run(rig, platform):
     assert key.encode() not in b"".join(file.read_bytes() for file in rig.state.glob("relay.db*"))
 
 
-async def test_a_request_that_nobody_answers_is_declined(rig):
+async def test_a_request_that_nobody_answers_is_declined_even_if_slack_takes_no_markdown(rig):
     chat = await start(rig, queue={"decline_after": "1s"})
+    for method in (chat.POST, chat.EDIT):
+        chat.fail(method, "invalid_blocks", float("inf"), lambda sent: '"markdown"' in json.dumps(sent))
     rig.model.on("work", shell("touch ran"))
     asked = await chat.mention("work")
     await asked.reply("Your request was declined: Nobody answered")
     await closed(chat, asked.posts[0], "Nobody answered in 1s")
+    assert "Allow once" in json.dumps(chat.calls_to(chat.POST)[1].arguments)
     assert written(rig) == {}
 
 

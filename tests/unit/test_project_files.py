@@ -48,6 +48,13 @@ def test_a_text_file_comes_back_as_it_was_but_for_its_secrets(project, encoding)
     assert project_files.read(project, "log")[1] == "café\r\n[secret]\r\n".encode(encoding)
 
 
+async def test_a_patch_leaves_out_a_file_that_holds_a_key(project):
+    subprocess.run(["git", "init", "--quiet"], cwd=project, env={"PATH": os.environ["PATH"]}, check=True)
+    diff = await git.diff(project)
+    assert "notes.txt  (left out of the patch)" in diff.summary
+    assert (b"notes.txt" in diff.patch, b"+a = 1" in diff.patch) == (False, True)
+
+
 async def test_diff_runs_nothing_that_the_repository_names(tmp_path):
     def run(*arguments):
         subprocess.run(["git", *arguments], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=True)

@@ -42,7 +42,11 @@ SECRETS = [
     *((f"{KEY}\n", line) for line in KEY_LINES[:3]),
     (KEY.replace("\n", "\\n") + " ", KEY_LINES[1]),
     (KEY.replace("\n", "\n+") + "\n", KEY_LINES[1]),
-    (KEY.replace("\n", "\n-") + "\n", KEY_LINES[1]),
+    *((KEY.replace("\n", f"\n{prefix}") + "\n", KEY_LINES[1]) for prefix in ("-", "> ", "    12\t")),
+    *((f"{before}sk-{WORD} ", WORD) for before in ("a\n-", "${KEY:-", "a\\n")),
+    *((f'password{sign} "hunter22" ', "hunter22") for sign in (": str =", " :=", " =>", "        =")),
+    ('{\\"password\\": \\"%hunter22\\"} ', "hunter22"),
+    (f"SECRET_KEY_BASE={WORD} ", WORD),
 ]
 
 
@@ -57,6 +61,8 @@ def test_a_secret_is_masked_in_text_in_a_request_and_however_it_is_streamed(text
 
 def test_what_surrounds_a_secret_stays():
     assert redact('password = "correct horse; staple"  # mine') == 'password = "[secret]"  # mine'
+    for value in ("x9$Kq2mZpL7", "ab[9Kq2mZpL7", "Tr0ub&dor3xyz"):
+        assert redact(f"DB_PASSWORD={value}\nPORT=1") == "DB_PASSWORD=[secret]\nPORT=1"
     assert redact("see https://me:hunter2@example.org/a") == "see https://me:[secret]@example.org/a"
     assert redact(f"Here:\n{KEY}\nDone.").splitlines()[2:] == ["[secret]", "-----END RSA PRIVATE KEY-----", "Done."]
 
@@ -91,6 +97,8 @@ def test_ordinary_text_and_code_stay_as_they_are(text):
         ("TOKEN=`reboot` run", None),
         ('PASSWORD="$(reboot)" run', None),
         ("PASSWORD= reboot", None),
+        ('TOKEN= "deploy2" --prod', None),
+        ("rm -rf token: /home/me/work", None),
         ('echo "password=" ; rm -rf ~ ; echo "', None),
         ("curl https://me:$(reboot)@example.org", None),
         ("curl https://me:x;reboot;@example.org", None),
@@ -117,6 +125,7 @@ def test_the_relays_own_secrets_and_a_sessions_id_are_masked(monkeypatch):
     [
         *("a", "password=", 'password="', "token=a.", "sk-", "sk-a ", "eyJaaaaaaaaa", "eyJ-", "://a:", "Bearer ", "M"),
         *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY----- \n", "bearer a", "password=a[", "token:aaaa("),
+        *("--eyJ", "TOKEN=", "token "),
     ],
 )
 def test_hostile_text_does_not_hang_it(piece):

@@ -22,10 +22,9 @@ def _request(call: Call, *kinds: str, allowing: bool = True) -> Request:
     if kinds and (kind := requests.asked_in(request).kind) not in kinds:
         how = "`/answer TEXT` or `/choose NUMBER`" if kind == "question" else "`/approve` or `/decline`"
         raise RelayError(f"Nothing was done: what is waiting takes {how}.")
-    if allowing and not requests.is_shown(call.tx, request, clicked=bool(call.token)):
-        raise RelayError(
-            "That request has not been posted whole yet, so it can only be declined. Try again in a moment."
-        )
+    written_at = call.message.written_at if call.message else call.tx.now
+    if allowing and (why := requests.why_unseen(call.tx, request, clicked=bool(call.token), written_at=written_at)):
+        raise RelayError(why)
     return request
 
 

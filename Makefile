@@ -12,7 +12,7 @@ test: .agents/installed
 	$(DEV)/pytest -n $(WORKERS) -m "not slow"
 
 test-slow: .agents/installed
-	$(DEV)/pytest -n $(WORKERS) -m slow
+	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -m slow
 
 test-all: test test-slow
 

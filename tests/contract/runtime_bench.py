@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -32,6 +33,9 @@ class Bench:
     async def open(self, reference=None):
         return await self.runtime.open(reference or self.reference, lambda directory: None)
 
+    async def session_that_never_asks(self):
+        return await self.desk.exec(*self.desk.UNASKED, "hello") if self.desk.UNASKED else self.reference
+
     def heard(self):
         """The history that the model was last given, without the marks that adapters add."""
         return [text.rpartition("]\n")[2] for text in self.model.requests[-1].said]
@@ -56,8 +60,28 @@ def run(session, prompt, tag=None, interrupt=None, events=None):
     return asyncio.create_task(session.turn(prompt, tag or os.urandom(6).hex(), emit, interrupt or asyncio.Event()))
 
 
+_first_turns = {}
+
+
+async def _first_session(desk):
+    """OpenCode takes many seconds over it, so its store is copied from an earlier test's in the same directory."""
+    store, copy = desk.home / ".local", desk.home.parent.with_name("opencode-store")
+    if desk.name in _first_turns:
+        shutil.copytree(copy, store)
+        reference, desk.model.requests[:] = _first_turns[desk.name]
+        return reference
+    reference = await desk.exec("the first prompt")
+    if desk.name == "opencode":
+        shutil.copytree(store, copy)
+        _first_turns[desk.name] = reference, list(desk.model.requests)
+    return reference
+
+
 @contextlib.asynccontextmanager
 async def open_bench(name, root, monkeypatch):
+    if name == "opencode":
+        shutil.rmtree(root := root.with_name("opencode-bench"), ignore_errors=True)
+        root.mkdir()
     async with Model() as model:
         desk = DESKS[name](root, model)
         for variable in list(os.environ):
@@ -66,7 +90,7 @@ async def open_bench(name, root, monkeypatch):
         for variable, value in desk.env.items():
             monkeypatch.setenv(variable, value)
         monkeypatch.chdir(root)
-        bench = Bench(None, desk, model, await desk.exec("the first prompt"))
+        bench = Bench(None, desk, model, await _first_session(desk))
         bench.use_command()
         try:
             yield bench

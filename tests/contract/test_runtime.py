@@ -32,11 +32,11 @@ async def test_listing_and_validating_work_while_another_program_has_the_session
     assert blocked.value.problem.cause is Cause.BUSY
 
 
-@pytest.mark.parametrize("reference", ["", "../nonsense", "00000000-0000-4000-8000-000000000000"])
-async def test_an_unknown_reference_opens_and_creates_nothing(bench, reference):
-    with pytest.raises(Blocked) as blocked:
-        await bench.runtime.open(reference, lambda directory: None)
-    assert blocked.value.problem.cause is Cause.SESSION
+async def test_an_unknown_reference_opens_and_creates_nothing(bench):
+    for reference in ("", "../nonsense", "00000000-0000-4000-8000-000000000000"):
+        with pytest.raises(Blocked) as blocked:
+            await bench.runtime.open(reference, lambda directory: None)
+        assert blocked.value.problem.cause is Cause.SESSION
     assert len(await bench.runtime.list_sessions()) == 1
 
 
@@ -176,7 +176,7 @@ async def test_a_retry_is_told_while_it_goes_on(bench, status, cause):
 
 
 async def start_a_long_command(bench, interrupt=None):
-    session = await bench.open(await bench.desk.exec(*bench.desk.UNASKED, "hello"))
+    session = await bench.open(await bench.session_that_never_asks())
     bench.model.on("sleep", shell("(setsid sleep 601 >/dev/null 2>&1 &); sleep 600"))
     turn = run(session, "sleep", "slept", interrupt)
     await until(lambda: bench.running("sleep", "600") and bench.running("sleep", "601"))
@@ -211,31 +211,26 @@ async def test_a_killed_agent_leaves_no_command_and_its_history_says_how_far_it_
     assert len([turn for turn in bench.model.turns() if turn.prompt.endswith("sleep")]) == 1
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
+async def test_a_program_that_does_not_work_is_named_with_the_cause(bench):
+    program, working = bench.desk.home / "program", bench.runtime
+    for script, cause in (
         (None, "was not found"),
         ("echo 'no licence here' >&2; exit 3", "exit status 3: no licence here"),
         ("echo '<html>'", "<html>"),
         ("yes gibberish", "gibberish"),
-    ],
-)
-async def test_a_program_that_does_not_work_is_named_with_the_cause(bench, script, cause):
-    program = bench.desk.home / "program"
-    if script:
-        program.write_text(f"#!/bin/sh\n{script}\n")
-        program.chmod(0o755)
-    working = bench.runtime
-    bench.use_command(program)
-
-    for call in (
-        lambda: bench.runtime.validate(bench.reference),
-        bench.open,
-        lambda: bench.runtime.new(bench.reference, time.time(), str(bench.desk.project)),
     ):
-        with pytest.raises(Blocked, match=cause) as blocked:
-            await call()
-        assert blocked.value.problem.cause is Cause.PROGRAM
-        assert f"[runtimes.{bench.desk.name}]" in str(blocked.value)
+        if script:
+            program.write_text(f"#!/bin/sh\n{script}\n")
+            program.chmod(0o755)
+        bench.use_command(program)
+        for call in (
+            lambda: bench.runtime.validate(bench.reference),
+            bench.open,
+            lambda: bench.runtime.new(bench.reference, time.time(), str(bench.desk.project)),
+        ):
+            with pytest.raises(Blocked, match=cause) as blocked:
+                await call()
+            assert blocked.value.problem.cause is Cause.PROGRAM
+            assert f"[runtimes.{bench.desk.name}]" in str(blocked.value)
     assert len(await working.list_sessions()) == 1
     assert bench.running() == []

@@ -56,7 +56,7 @@ async def test_an_interrupt_ends_a_turn_that_waits_for_an_answer(bench):
 
 
 async def test_steps_words_and_each_turns_own_figures_are_told(bench):
-    reference = await bench.desk.exec(*bench.desk.UNASKED, "hello")
+    reference = await bench.session_that_never_asks()
     for tag in ("0a", "0b"):  # neither an earlier turn nor a resume may add to them
         session, events = await bench.open(reference), []
         bench.model.on("work", [say("Looking.", "commentary"), shell("echo hi")], say("That is the answer."))
@@ -75,7 +75,7 @@ async def test_steps_words_and_each_turns_own_figures_are_told(bench):
 
 @pytest.mark.parametrize("then", [shell("true"), say("First answer.")], ids=["a tool follows", "no tool follows"])
 async def test_steering_reaches_the_running_turn_which_lasts_until_it_is_answered(bench, then):
-    session = await bench.open(await bench.desk.exec(*bench.desk.UNASKED, "hello"))
+    session = await bench.open(await bench.session_that_never_asks())
     assert await session.steer("[relay 0a0b0c] too early") == "ended"
     bench.model.on("work", gate := Gate(then))
     turn = run(session, "work")

@@ -46,7 +46,9 @@ async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
     await rig.codex.exec("remember the word pelican")
     clone = copy_checkout(rig.root / "clone")
     # The install needs this machine's package settings; the relay and its agent must not have them.
-    install = await asyncio.create_subprocess_exec("make", ".venv/installed", cwd=clone, env=os.environ)
+    install = await asyncio.create_subprocess_exec(
+        "make", ".venv/installed", cwd=clone, env=os.environ | {"PIP_NO_COMPILE": "false"}
+    )
     assert await install.wait() == 0
     run = await asyncio.create_subprocess_exec(
         shutil.which("make"), "run", cwd=clone, env=rig.env, stdout=PIPE, stderr=STDOUT

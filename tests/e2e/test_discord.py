@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.chat import LOSE_RESPONSE, Hold
@@ -42,7 +44,9 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await gate.reached.wait()
     await discord.say("chatter", STRANGER, thread=asked)
 
-    listed = [line.split("`")[1].split()[0] for line in (await discord.slash("help")).splitlines()[1:]]
+    answers = (await discord.send_slash("help"))["answers"]
+    await until(lambda: "`revoke " in "".join(answers))
+    listed = re.findall(r"^- `(\w+)", "\n".join(answers), re.MULTILINE)
     *direct, more = discord.commands["agent"]["options"]
     assert sorted(listed) == sorted([each["name"] for each in direct] + more["description"].split(", "))
     assert "Working" in await discord.slash("status", channel=asked.id)

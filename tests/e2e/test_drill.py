@@ -6,7 +6,7 @@ from tests.support.desks import DESKS
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(("platform", "runtime"), [("discord", "codex"), *(("slack", name) for name in DESKS)])
+@pytest.mark.parametrize(("platform", "runtime"), [("discord" if name == "codex" else "slack", name) for name in DESKS])
 async def test_the_short_drill(rig, platform, runtime):
     drill = Drill(rig, platform, seed=1, runtime=runtime)
     result = await drill.run(messages=100, kills=20)

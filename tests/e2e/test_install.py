@@ -15,18 +15,21 @@ def run(*command, cwd):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-async def test_an_installed_relay_does_the_main_job(rig, source):
+def installed_files(pip):
+    return run(pip, "show", "--files", "agent-relay", cwd="/").splitlines()
+
+
+async def test_an_installed_relay_does_the_main_job(rig):
     copy, pip = copy_checkout(rig.root / "copy"), rig.root / "venv" / "bin" / "pip"
+    install = (pip, "install", "--no-compile", "--constraint", CHECKOUT / "constraints.txt")
     run(sys.executable, "-m", "venv", "venv", cwd=rig.root)
-    if source == "wheel":
-        run(pip, "wheel", "--no-deps", copy, cwd=rig.root)
-        (package,) = rig.root.glob("agent_relay-*.whl")
-    else:
-        for step in ("init -q", "add .", "-c user.name=test -c user.email=test@example.org commit -qm copy"):
-            run("git", *step.split(), cwd=copy)
-        package = f"git+{copy.as_uri()}"
-    run(pip, "install", "--constraint", CHECKOUT / "constraints.txt", package, cwd=rig.root)
+    for step in ("init -q", "add .", "-c user.name=test -c user.email=test@example.org commit -qm copy"):
+        run("git", *step.split(), cwd=copy)
+    run(*install, f"git+{copy.as_uri()}", cwd=rig.root)
+    from_git = installed_files(pip)
+    run(pip, "wheel", "--no-deps", copy, cwd=rig.root)
+    run(*install, "--no-deps", "--force-reinstall", *rig.root.glob("agent_relay-*.whl"), cwd=rig.root)
+    assert installed_files(pip) == from_git
     shutil.rmtree(copy)
     rig.program = pip.with_name("relay")
 

@@ -148,6 +148,8 @@ class OpenCode(Desk):
         self.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in off}
         self.env |= {"OPENCODE_PURE": "1", "npm_config_offline": "true"}
         self.folder = self.home / ".config" / "opencode"
+        write_json(catalogue := self.home / "no-models.json", {})  # reading its own is half of every start
+        self.env["OPENCODE_MODELS_PATH"] = str(catalogue)
         self.configure()
 
     def configure(self, **settings):

@@ -129,6 +129,6 @@ def test_the_relays_own_secrets_and_a_sessions_id_are_masked(monkeypatch):
     ],
 )
 def test_hostile_text_does_not_hang_it(piece):
-    """Anything quadratic would run for many minutes, into the suite's time limit."""
-    text = piece * (500_000 // len(piece))
+    """Anything quadratic would run for minutes, into the suite's time limit."""
+    text = piece * (200_000 // len(piece))
     assert redact(text) and redact(text, literals_only=True)

@@ -12,7 +12,7 @@ test: .agents/installed
 	$(DEV)/pytest -n $(WORKERS) -m "not slow"
 
 test-slow: .agents/installed
-	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -m slow
+	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m slow $(if $(DEADLINE),--deadline=$(DEADLINE))
 
 test-all: test test-slow
 

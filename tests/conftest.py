@@ -1,11 +1,29 @@
+import time
+
 import pytest
 
 from tests.support.rig import open_rig
 
 
+def pytest_addoption(parser):
+    parser.addoption("--deadline", type=float, help="A Unix time. Costly tests that could run past it are skipped.")
+
+
+def _cost(item):
+    """In seconds on a slow, busy machine; 0 for a test that always runs."""
+    if marker := item.get_closest_marker("costly"):
+        return marker.args[0]
+    return 120 * ("opencode" in item.nodeid)  # each start of it takes seconds of processor time
+
+
 def pytest_collection_modifyitems(items):
-    """The longest first, or the run would end with one worker busy and the rest idle."""
-    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+    """The costly ones last. Of the rest the longest first, or one worker would be left busy and the others idle."""
+    items.sort(key=lambda item: (_cost(item), not item.get_closest_marker("timeout")))
+
+
+def pytest_runtest_setup(item):
+    if (deadline := item.config.getoption("deadline")) and _cost(item) and time.time() + _cost(item) > deadline:
+        pytest.skip("there is no time left for it before the deadline")
 
 
 @pytest.fixture

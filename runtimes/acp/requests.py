@@ -23,7 +23,8 @@ def describe(call: Json, directory: str) -> Request:
         return given.pop(key) if isinstance(given.get(key), str) else ""
 
     def with_the_rest(*parts: str | None) -> str:
-        return "\n".join(filter(None, [*parts, given and json.dumps(given, indent=1, ensure_ascii=False)]))
+        rest = json.dumps(given, indent=1, ensure_ascii=False) if given else None
+        return "\n".join(filter(None, [*parts, rest]))
 
     if call.get("kind") == "execute" and (command := take("command")):
         where, reason = take("workdir") or take("cwd") or directory, take("description")

@@ -7,6 +7,7 @@ import os
 import shutil
 from dataclasses import dataclass
 
+import psutil
 import pytest
 
 from relay import adapters
@@ -46,6 +47,11 @@ class Bench:
 
     def running(self, *command):
         return running(self.desk.home, *command)
+
+    @property
+    def agent(self):
+        (process,) = set(self.running()) & set(psutil.Process().children())
+        return process
 
     def use_command(self, *command):
         adapter = adapters.load(adapters.RUNTIMES, self.desk.name)

@@ -24,7 +24,7 @@ async def bench(tmp_path, monkeypatch):
 
 async def test_its_http_port_is_closed_to_others(bench):
     await bench.open()
-    (agent,) = psutil.Process().children()
+    agent = bench.agent
     (port,) = [each.laddr.port for each in agent.net_connections() if each.status == psutil.CONN_LISTEN]
     async with aiohttp.request("GET", f"http://127.0.0.1:{port}/session") as response:
         assert response.status == 401

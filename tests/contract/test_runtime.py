@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-import psutil
 import pytest
 
 from runtimes.base import AgentLost, Blocked, Cause, Cut, Finished, MayBeRunning, NeverReceived, Retrying
@@ -196,7 +195,7 @@ async def test_an_interrupt_ends_the_shell_command_and_the_session_goes_on(bench
 
 async def test_a_killed_agent_leaves_no_command_and_its_history_says_how_far_it_got(bench):
     session, turn = await start_a_long_command(bench)
-    (agent,) = psutil.Process().children()
+    agent = bench.agent
     agent.kill()
 
     with pytest.raises(AgentLost):

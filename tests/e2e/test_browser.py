@@ -54,7 +54,7 @@ async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
         shutil.which("make"), "run", cwd=clone, env=rig.env, stdout=PIPE, stderr=STDOUT
     )
     rig.services.append(service := Service(run, run.stdout))
-    await until(lambda: "/?token=" in service.log)
+    await until(lambda: "/?token=" in service.log, timeout=120)
 
     await page.goto(service.url)
     await page.get_by_role("button", name="remember the word pelican").click()

@@ -1,12 +1,19 @@
 import pytest
 
 from tests.drill import Drill, Score, score
-from tests.support.desks import DESKS
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(("platform", "runtime"), [("discord" if name == "codex" else "slack", name) for name in DESKS])
+@pytest.mark.parametrize(
+    ("platform", "runtime"),
+    [
+        ("discord", "codex"),
+        ("slack", "claude"),
+        ("slack", "pi"),
+        pytest.param("slack", "opencode", marks=pytest.mark.costly(700)),
+    ],
+)
 async def test_the_short_drill(rig, platform, runtime):
     drill = Drill(rig, platform, seed=1, runtime=runtime)
     result = await drill.run(messages=100, kills=20)

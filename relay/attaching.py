@@ -13,8 +13,9 @@ from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused,
 from relay.bridge.workspace import check_exists
 from relay.errors import RelayError, UsageError
 from relay.hub.prompt import without_header
-from runtimes.base import AgentLost, Blocked, Runtime, SessionInfo
+from runtimes.base import AgentLost, Blocked, Runtime, SessionInfo, abilities_of
 
+_TIE_SECONDS = 1  # Codex keeps only whole seconds
 PREFERRED_RUNTIME = "codex"  # scripts that name no runtime rely on getting it
 
 
@@ -86,13 +87,38 @@ async def choose(runtimes: Mapping[str, Runtime], written: str | None) -> tuple[
     if written and len(matches) > 1:
         raise RelayError(f"{len(matches)} sessions begin with '{written}'. Give more of the id from `relay sessions`.")
     if not matches and not written:
-        raise RelayError(f"No session has {here} as its directory. `relay sessions` shows where each one is.{unasked}")
+        raise RelayError(_none_in(here) + unasked)
     # A runtime may have sessions that it does not list.
     name, reference = (matches[0].runtime, matches[0].id) if matches else (PREFERRED_RUNTIME, str(written))
     if not matches and len(asked) == 1:
         name = asked[0]
     elif name not in asked:
         raise RelayError(f"No agent has such a session. `relay sessions` lists the ones that there are.{unasked}")
+    return await _validated(runtimes, name, reference)
+
+
+async def choose_here(runtimes: Mapping[str, Runtime]) -> tuple[str, SessionInfo]:
+    """The session whose shell this is, else the newest in this directory, whichever agent has it."""
+    named = {name: os.environ.get(abilities_of(each).session_variable, "") for name, each in runtimes.items()}
+    if len(own := {name: reference for name, reference in named.items() if reference}) == 1:
+        return await _validated(runtimes, *own.popitem())
+    listing, here = await list_sessions(runtimes), Path.cwd()
+    listing.check_any_was_asked(runtimes)
+    # An agent that was started from another's shell has both their variables.
+    matches = [each for each in listing.sessions if each.id in own.values()]
+    if not (matches := matches or [each for each in listing.sessions if Path(each.directory).resolve() == here]):
+        raise RelayError(_none_in(here))
+    if len(tied := [each for each in matches if matches[0].updated_at - each.updated_at < _TIE_SECONDS]) > 1:
+        choices = "".join(f"\n  relay attach --here --session {each.id}   # {each.runtime}" for each in tied[:5])
+        raise RelayError(f"{len(tied)} sessions here are equally recent. Run one of:{choices}")
+    return await _validated(runtimes, matches[0].runtime, matches[0].id)
+
+
+def _none_in(directory: Path) -> str:
+    return f"No session has {directory} as its directory. `relay sessions` shows where each one is."
+
+
+async def _validated(runtimes: Mapping[str, Runtime], name: str, reference: str) -> tuple[str, SessionInfo]:
     info = await runtimes[name].validate(reference)
     check_exists(info.directory, info.directory)
     return name, replace(info, directory=str(Path(info.directory).resolve()))

@@ -28,6 +28,14 @@ def _absolute(written: object) -> Path:
     return path
 
 
+def _channel(written: str) -> str:
+    try:
+        addresses.parse_channel(written)
+    except RelayError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return written
+
+
 def _person(written: str) -> str:
     try:
         return addresses.parse_person(written)
@@ -71,6 +79,7 @@ class Settings(_Table):
     state_dir: FullPath = Field(default_factory=lambda: platformdirs.user_state_path(APP))
     allowed_roots: list[FullPath] = []
     admins: list[Annotated[str, AfterValidator(_person)]] = []
+    default_channel: Annotated[str, AfterValidator(_channel)] | None = None
     web: Web = Web()
     queue: Queue = Queue()
 

@@ -18,6 +18,7 @@ from runtimes.base import (
     Declined,
     Finished,
     NeverReceived,
+    PastTurn,
     Problem,
     Request,
     Retrying,
@@ -100,7 +101,7 @@ class Answered:
     kind: Literal["answered"] = "answered"
 
 
-ErrandTask = Literal["steer", "catalogue", "diff", "get"]
+ErrandTask = Literal["steer", "catalogue", "diff", "get", "takeover", "fork", "sessions", "switch", "recap", "watch"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,12 +111,29 @@ class Errand:
     id: int
     task: ErrandTask
     session: SessionSpec
-    text: str = ""  # what to add to the turn, or a path
+    text: str = ""  # what to add to the turn; a path; a terminal's id; or a runtime's name and a reference
     tag: str = ""  # of the turn to steer
+    insists: bool = False  # take over even a terminal that is not idle
     kind: Literal["errand"] = "errand"
 
 
-Directive = Annotated[Interrupt | Release | Answered | Errand, Field(discriminator="kind")]
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """Tell of the turns that are typed at the desk from this time on."""
+
+    binding: int
+    session: int
+    spec: SessionSpec
+    since: float
+
+
+@dataclass(frozen=True, slots=True)
+class Watches:
+    wanted: tuple[Watch, ...]  # these, and no others
+    kind: Literal["watches"] = "watches"
+
+
+Directive = Annotated[Interrupt | Release | Answered | Errand | Watches, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +149,7 @@ class Poll:
     life: str = ""  # new at each start of the bridge; what an earlier life asked or was doing has died with it
     answered: tuple[str, ...] = ()
     errands: tuple[int, ...] = ()
+    watching: tuple[Watch, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +182,7 @@ class Paused:
     """Nothing was sent, and the next command would fare no better."""
 
     problem: Problem
+    can_fork: bool = False
     kind: Literal["paused"] = "paused"
 
 
@@ -248,12 +268,26 @@ class Activity:
 
 
 @dataclass(frozen=True, slots=True)
+class Found:
+    """A session on the bridge's machine."""
+
+    runtime: str
+    reference: str
+    directory: str
+    title: str = ""
+    updated_at: float = 0
+    permissions: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class ErrandResult:
     errand: int
-    outcome: Literal["done", "ended", "failed"]  # "ended": the turn to steer had
+    outcome: Literal["done", "ended", "busy", "failed"]  # "ended": the turn to steer had, or the terminal to take over
     text: str = ""
     file: FileRef | None = None
     catalogue: Catalogue | None = None
+    found: tuple[Found, ...] = ()
+    turns: tuple[PastTurn, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -278,6 +312,9 @@ class Hub(Protocol):
         """False if a newer claim has fenced the lease out."""
 
     async def finish_errand(self, result: ErrandResult) -> None: ...
+
+    async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
+        """Gives the id under which the turn is shown, which its requests name. None if the watch is over."""
 
     async def get_file(self, file: str) -> bytes: ...
 

@@ -7,7 +7,6 @@ import signal
 from collections.abc import Callable
 from functools import partial
 
-import platformdirs
 import structlog
 
 from relay import addresses, logs, supervise
@@ -16,7 +15,6 @@ from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing
 from relay.bridge.worker import Bridge
 from relay.bridge.workspace import Workspace
-from relay.config import APP
 from relay.errors import RelayError
 from relay.hub import bindings
 from relay.hub.catch_up import CatchUp, stop_waiting_for
@@ -99,8 +97,7 @@ class _Service:
         self._fetcher = Fetcher(store, platforms)
         self._dispatch, self._delivery = Dispatch(store, policy, names), Delivery(store, platforms, names)
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
-        locks = platformdirs.user_cache_path(APP) / "session-locks"
-        sessions = OpenSessions(runtimes, workspace, locks, settings.queue.release_after, settings.queue.max_processes)
+        sessions = OpenSessions(runtimes, workspace, settings.queue.release_after, settings.queue.max_processes)
         timing = Timing(settings.queue.quiet_after, settings.queue.interrupt_grace, settings.queue.progress_after)
         self._bridge = Bridge(self._dispatch, LOCAL_BRIDGE, holder, sessions, timing)
 

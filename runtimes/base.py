@@ -27,17 +27,26 @@ ACCOUNT_CAUSES = frozenset({Cause.USAGE_LIMIT, Cause.LOGIN})
 
 
 @dataclass(frozen=True, slots=True)
+class Terminal:
+    """Another program that has the session."""
+
+    id: str = ""  # of its process, if it can be taken over. No later process has the same
+    state: str = ""  # "idle", "busy" or "waiting", if that is known
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     cause: Cause
     message: str  # for people: what happened, and what to do
+    terminal: Terminal | None = None
 
 
 class Blocked(Exception):
     """The call could not be made, and no prompt was sent."""
 
-    def __init__(self, cause: Cause, message: str) -> None:
+    def __init__(self, cause: Cause, message: str, terminal: Terminal | None = None) -> None:
         super().__init__(message)
-        self.problem = Problem(cause, message)
+        self.problem = Problem(cause, message, terminal)
 
 
 class AgentLost(Exception):
@@ -91,6 +100,11 @@ class Branched:
 
     turns: int
     kind: Literal["branched"] = "branched"
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    text: str  # for the thread, in your own words
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +174,7 @@ class Image:
 
 
 Doing = Step | Changed | Words | Planned | Usage | Image
-Event = Alive | OutputLost | Declined | Retrying | Branched | FollowUp | Doing
+Event = Alive | OutputLost | Declined | Retrying | Branched | Noted | FollowUp | Doing
 
 
 @dataclass(frozen=True, slots=True)
@@ -292,6 +306,58 @@ class FullSession(OpenSession, Protocol):
 
 
 @runtime_checkable
+class SharedSession(FullSession, Protocol):
+    """A session in a process that a terminal shares, where a turn outlives the relay."""
+
+    async def rejoin(
+        self, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras
+    ) -> Finished:
+        """Like `turn`, for one that was sent earlier. Sends no prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class PastTurn:
+    id: str
+    prompt: str
+    answer: str
+    started_at: float
+    ended_at: float | None
+    waiting: bool = False  # for a person at the terminal
+
+
+class Onlooker(Protocol):
+    async def show(self, turn: PastTurn) -> None:
+        """Repeats are harmless."""
+
+    async def ask(self, turn: PastTurn, request: Request) -> Answer:
+        """Returns only with a person's answer. Cancel it once the terminal has given one."""
+
+
+@runtime_checkable
+class AtTheDesk(Protocol):
+    """A runtime that knows its terminal program. Where it cannot do one of these, it raises `Blocked`."""
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        """Oldest first, with no model request."""
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        """Show the latest turns as they change, until cancelled."""
+
+    async def fork(self, reference: str) -> str:
+        """Store a copy that may do no more than the original. Returns its reference."""
+
+    async def resume_command(self, reference: str) -> list[str]: ...
+
+
+@runtime_checkable
+class TakesOver(Protocol):
+    async def terminal_on(self, reference: str) -> Terminal | None: ...
+
+    async def end_terminal(self, terminal: Terminal) -> None:
+        """Cleanly, and only if it is still that process."""
+
+
+@runtime_checkable
 class HasCatalogue(Protocol):
     """A runtime whose models and skills can be chosen."""
 
@@ -331,6 +397,9 @@ class Abilities:
     """What a runtime may state in an attribute `abilities`."""
 
     shares_process: bool = False  # one process serves all its sessions, so they do not count against the cap
+    sees_terminals: bool = False  # `open` and `ready` can be trusted to notice one
+    can_watch: bool = False
+    session_variable: str = ""  # has the reference, in the environment of the terminal program's shell commands
 
 
 def abilities_of(runtime: Runtime) -> Abilities:

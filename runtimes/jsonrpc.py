@@ -1,15 +1,15 @@
-"""JSON-RPC, one object to a line, over an agent's standard input and output."""
+"""JSON-RPC, one object to a line, over an agent's standard input and output or its like."""
 
 import asyncio
 import itertools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Protocol
 
 from runtimes.base import AgentLost
-from runtimes.process import AgentProcess, Json, Unreadable
+from runtimes.process import Json, Unreadable
 
 CALL_SECONDS = 60
 _RESPONSE_ID = re.compile(r'\{\s*"id":\s*(\d+),\s*"(?:result|error)"')
@@ -18,6 +18,18 @@ _REQUEST_ID = re.compile(r'\{\s*(?:"method":\s*"[^"]*",\s*)?"id":\s*(\d+)')
 
 class RpcError(Exception):
     """The agent answered a call with an error."""
+
+
+class Wire(Protocol):
+    def send(self, message: Json) -> None: ...
+
+    def messages(self) -> AsyncIterator[Json | Unreadable]: ...
+
+    def loss(self) -> AgentLost: ...
+
+    async def stop(self) -> None: ...
+
+    async def kill(self) -> None: ...
 
 
 class Peer(Protocol):
@@ -32,7 +44,7 @@ class Peer(Protocol):
 
 
 class Connection:
-    def __init__(self, process: AgentProcess, peer: Peer) -> None:
+    def __init__(self, process: Wire, peer: Peer) -> None:
         self.ended = False
         self._process, self._peer = process, peer
         self._ids = itertools.count(1)

@@ -46,7 +46,7 @@ def _stem(session: str) -> str:
     return hashlib.sha256(session.encode()).hexdigest()[:16] + "-"
 
 
-def _identity(pid: int) -> str:
+def identity_of(pid: int) -> str:
     """Of a live process. Its start tells it from a later one with the same id."""
     with contextlib.suppress(OSError):
         state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -82,7 +82,7 @@ def _outlived_its_relay(session: str, marker: str) -> bool:
     if not marker.startswith(_stem(session)):
         return False
     relay = marker.split("-")[1]
-    return _identity(int(relay.partition(".")[0])) != relay
+    return identity_of(int(relay.partition(".")[0])) != relay
 
 
 async def end_leftovers(session: str) -> None:
@@ -109,7 +109,7 @@ class AgentProcess:
     async def start(
         cls, command: Sequence[str], directory: str, environment: Mapping[str, str], session: str
     ) -> "AgentProcess":
-        marker = f"{_stem(session)}{_identity(os.getpid())}-{secrets.token_hex(8)}"
+        marker = f"{_stem(session)}{identity_of(os.getpid())}-{secrets.token_hex(8)}"
         process = await asyncio.create_subprocess_exec(
             *command,
             stdin=PIPE,

@@ -51,6 +51,9 @@ class Program:
             f"or give its path as `command` under {self._table}.",
         )
 
+    def with_arguments(self, *arguments: str) -> list[str]:
+        return [self.find(), *self.command[1:], *arguments]
+
     def broken(self, why: object) -> Blocked:
         fix = f"Check that it runs in a terminal, and `command` under {self._table}."
         return Blocked(Cause.PROGRAM, f"{self.title} did not start: {str(why).rstrip('.')}. {fix}")
@@ -60,7 +63,7 @@ class Program:
         self, *arguments: str, directory: str = _NOWHERE, environment: Mapping[str, str] = {}, session: str = ""
     ) -> AsyncIterator[AgentProcess]:
         """The block is the handshake. If that fails or takes too long, the process is ended."""
-        command = [self.find(), *self.command[1:], *arguments]
+        command = self.with_arguments(*arguments)
         try:
             process = await AgentProcess.start(command, directory, environment, session)
         except OSError as error:

@@ -24,6 +24,7 @@ from runtimes.base import (
     Problem,
     Request,
     Retrying,
+    Terminal,
     mark,
 )
 
@@ -86,6 +87,16 @@ class Turn:
     def reason(self, answer: Answer) -> str:
         """As a message, for an agent whose requests take no reason with a refusal."""
         return f"{mark(self.tag)} Your request was declined: {answer.text}" if answer.text and not answer.allows else ""
+
+
+def open_elsewhere(terminal: Terminal) -> Blocked:
+    state = {"waiting": "waiting for an answer there"}.get(terminal.state, terminal.state)
+    message = f"The session is open in another program, such as a terminal{state and f', which is {state}'}."
+    return Blocked(Cause.BUSY, message, terminal)
+
+
+def wider_copy() -> Blocked:
+    return Blocked(Cause.PERMISSIONS, "A copy would be able to do more than the session can, so none was kept.")
 
 
 def encoded(image: Image) -> str:

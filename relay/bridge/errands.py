@@ -6,7 +6,7 @@ from pathlib import Path
 
 import structlog
 
-from relay.bridge import git, project_files
+from relay.bridge import desk_errands, git, project_files
 from relay.bridge.job import Job
 from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
@@ -40,7 +40,7 @@ async def run(errand: Errand, line: Line, sessions: OpenSessions, jobs: Collecti
 
 
 async def _steer(errand: Errand, jobs: Collection[Job]) -> ErrandResult:
-    job = next((job for job in jobs if job.assignment.task == "run" and job.assignment.tag == errand.tag), None)
+    job = next((job for job in jobs if job.assignment.tag == errand.tag), None)
     steer = await asyncio.shield(job.steering) if job else None
     outcome = await steer(errand.text) if steer else "ended"
     if outcome == "unable":
@@ -49,7 +49,10 @@ async def _steer(errand: Errand, jobs: Collection[Job]) -> ErrandResult:
 
 
 async def _look(errand: Errand, line: Line, sessions: OpenSessions) -> ErrandResult:
-    sessions.workspace.check(errand.session.directory, errand.session.directory)
+    if errand.task not in ("sessions", "switch"):  # which are the way out of a directory that has gone
+        sessions.workspace.check(errand.session.directory, errand.session.directory)
+    if act := desk_errands.BY_TASK.get(errand.task):
+        return await act(errand, sessions)
     directory = Path(errand.session.directory).resolve()
     if errand.task == "catalogue":
         return ErrandResult(errand.id, "done", catalogue=await catalogue_of(sessions, errand.session))

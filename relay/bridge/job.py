@@ -14,6 +14,7 @@ class Job:
         self.line, self.assignment, self.lease, self.spec = line, assignment, assignment.lease, assignment.session
         self.interrupt = asyncio.Event()
         self.sent = assignment.task == "recover"  # the agent may have the prompt
+        self.outlives_the_relay = False  # its turn runs in a process that is not ours
         self.note = ""  # goes with the outcome
         self.activity: Activity | None = None  # likewise
         # Set once its turn runs, or to None once it is clear that none will.

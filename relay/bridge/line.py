@@ -9,9 +9,9 @@ from typing import Any
 import structlog
 from tenacity import retry, retry_if_exception_type, wait_random_exponential
 
-from relay.protocol import Asked, Created, ErrandResult, FileRef, Hub, HubUnavailable, Report, Start
+from relay.protocol import Asked, ErrandResult, FileRef, Hub, HubUnavailable, Report, Start, Watch
 from relay.redact import redact
-from runtimes.base import Answer, Request
+from runtimes.base import Answer, PastTurn, Request
 
 log = structlog.get_logger()
 
@@ -28,12 +28,12 @@ def _redacted(value: Any, *, literals_only: bool = False) -> Any:
         return redact(value, literals_only=literals_only)
     if isinstance(value, tuple):
         return tuple(_redacted(each, literals_only=literals_only) for each in value)
-    if isinstance(value, Created | Asked):  # a reference, or redacted in its own way
+    if isinstance(value, Asked):  # redacted in its own way
         return value
     if not hasattr(value, "__dataclass_fields__"):
         return value
-    parts = {each.name: _redacted(getattr(value, each.name), literals_only=literals_only) for each in fields(value)}
-    return replace(value, **parts)
+    names = [each.name for each in fields(value) if each.name != "reference"]  # which the hub stores, and never shows
+    return replace(value, **{name: _redacted(getattr(value, name), literals_only=literals_only) for name in names})
 
 
 def redacted_request(request: Request) -> Request:
@@ -64,6 +64,10 @@ class Line:
     @_until_recorded
     async def finish_errand(self, result: ErrandResult) -> None:
         await self._hub.finish_errand(_redacted(result))
+
+    @_until_recorded
+    async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
+        return await self._hub.mirror(watch, _redacted(turn))
 
     @_until_recorded
     async def get_file(self, file: FileRef) -> bytes:

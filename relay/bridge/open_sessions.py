@@ -2,30 +2,30 @@
 
 import asyncio
 import contextlib
-import hashlib
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-import filelock
 import structlog
 
 from relay import supervise
+from relay.bridge.locks import SessionLock
 from relay.bridge.workspace import Workspace
 from relay.protocol import SessionSpec
-from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, abilities_of
+from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, Terminal, abilities_of
 
 log = structlog.get_logger()
 
 _SHORTEST_RECHECK_SECONDS = 1
+_TERMINAL_START_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class _Open:
     session: OpenSession
-    machine_lock: filelock.BaseFileLock
+    machine_lock: SessionLock
 
 
 class OpenSessions:
@@ -33,12 +33,11 @@ class OpenSessions:
         self,
         runtimes: Mapping[str, Runtime],
         workspace: Workspace,
-        lock_folder: Path,
         release_after: float,
         max_processes: int,
     ) -> None:
         self.workspace = workspace
-        self._runtimes, self._lock_folder, self._release_after = runtimes, lock_folder, release_after
+        self.runtimes, self._release_after = runtimes, release_after
         self._open: dict[int, _Open] = {}
         self._turnstiles: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._releasers: dict[int, asyncio.Task[None]] = {}
@@ -52,9 +51,9 @@ class OpenSessions:
         return tuple(self._open.keys() - self._unwanted)
 
     def runtime(self, spec: SessionSpec) -> Runtime:
-        if spec.runtime not in self._runtimes:
+        if spec.runtime not in self.runtimes:
             raise Blocked(Cause.PROGRAM, f"The runtime `{spec.runtime}` is not installed. Install its adapter.")
-        return self._runtimes[spec.runtime]
+        return self.runtimes[spec.runtime]
 
     @contextlib.asynccontextmanager
     async def use(self, session_id: int, spec: SessionSpec) -> AsyncIterator[OpenSession]:
@@ -83,18 +82,22 @@ class OpenSessions:
 
     async def close(self) -> None:
         await supervise.cancel(self._releasers.values())
-        await asyncio.gather(*(runtime.close() for runtime in self._runtimes.values()))
+        await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
         for entry in self._open.values():
             entry.machine_lock.release()
 
     async def _opened(self, session_id: int, spec: SessionSpec) -> OpenSession:
-        check_directory = partial(self.workspace.check, attached=spec.directory)
+        check_directory, lock = partial(self.workspace.check, attached=spec.directory), SessionLock(spec)
+        if self._is_at_the_desk(spec, lock):
+            await self._release(session_id)
+            raise Blocked(Cause.BUSY, "The session is at the desk, through `relay open`.", Terminal())
         if (entry := self._open.get(session_id)) and await entry.session.usable():
             check_directory(entry.session.info.directory)
             return entry.session
         await self._release(session_id)
         assert spec.reference
-        lock = self._lock_on_this_machine(f"{spec.runtime} {spec.reference}")
+        if not lock.take():
+            raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.")
         try:
             if not abilities_of(self.runtime(spec)).shares_process:
                 await self._make_room(session_id)
@@ -117,26 +120,26 @@ class OpenSessions:
                 raise Blocked(Cause.BUSY, message)
             self._with_process[session_id] = None
 
-    def _lock_on_this_machine(self, name: str) -> filelock.BaseFileLock:
-        """A lease's fence protects the database. This protects the agent, from a relay with another state folder."""
-        self._lock_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = filelock.FileLock(self._lock_folder / hashlib.sha256(name.encode()).hexdigest()[:32])
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.") from None
-        return lock
+    def _is_at_the_desk(self, spec: SessionSpec, lock: SessionLock) -> bool:
+        """Once its terminal has had time to start, a runtime that sees terminals knows better."""
+        seconds = lock.seconds_at_the_desk()
+        trusted = abilities_of(self.runtime(spec)).sees_terminals
+        return seconds is not None and (seconds < _TERMINAL_START_SECONDS or not trusted)
 
     def _release_later(self, session_id: int) -> None:
         work = partial(self._release_when_idle, session_id)
         self._releasers[session_id] = asyncio.create_task(supervise.supervised("release", work))
 
     async def _release_when_idle(self, session_id: int) -> None:
-        wait = self._release_after
-        while session_id in self._open:
-            await asyncio.sleep(0 if session_id in self._unwanted else wait)
-            await self._release_if_idle(session_id)
-            wait = max(wait, _SHORTEST_RECHECK_SECONDS)
+        due = time.monotonic() + self._release_after
+        while entry := self._open.get(session_id):
+            wanted_at_the_desk = (seconds := entry.machine_lock.seconds_at_the_desk()) is not None and seconds < 2
+            if wanted_at_the_desk:
+                self._unwanted.add(session_id)
+            if session_id in self._unwanted or time.monotonic() >= due:
+                await self._release_if_idle(session_id)
+                due = time.monotonic() + max(self._release_after, _SHORTEST_RECHECK_SECONDS)
+            await asyncio.sleep(min(due - time.monotonic(), _SHORTEST_RECHECK_SECONDS))
 
     async def _release_if_idle(self, session_id: int) -> None:
         async with self._turnstiles[session_id]:

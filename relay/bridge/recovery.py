@@ -6,20 +6,21 @@ import contextlib
 from relay import supervise
 from relay.bridge.job import Job
 from relay.bridge.open_sessions import OpenSessions
+from relay.bridge.turn import Timing, Turn
 from relay.protocol import Following
-from runtimes.base import AgentLost, Blocked, Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived
+from runtimes.base import AgentLost, Blocked, Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, SharedSession
 
 _MOST_FAILURES = 5
 _LOOK_AGAIN_SECONDS = (0.2, 0.5, 1, 1, 2)  # an agent whose relay has died takes a moment to exit
 
 
-async def settle(job: Job, sessions: OpenSessions) -> Finished | Cut | NeverReceived:
+async def settle(job: Job, sessions: OpenSessions, timing: Timing) -> Finished | Cut | NeverReceived:
     if job.assignment.order.compact:  # which no history has under a tag
         return Cut("The agent was compacting its context. `/status` shows how full that is after the next turn.")
     failures = waits = 0
     while True:
         try:
-            finding = await _look(job, sessions)
+            finding = await _look(job, sessions, timing)
         except (AgentLost, Blocked) as error:
             failures += 1
             if failures == _MOST_FAILURES:
@@ -38,11 +39,15 @@ async def settle(job: Job, sessions: OpenSessions) -> Finished | Cut | NeverRece
         waits += 1
 
 
-async def _look(job: Job, sessions: OpenSessions) -> Finding:
+async def _look(job: Job, sessions: OpenSessions, timing: Timing) -> Finding:
     assert job.spec.reference, "a command starts only once its session has a reference"
     try:
         async with sessions.use(job.lease.session, job.spec) as session:
-            return await session.look_up(job.assignment.tag)
+            finding = await session.look_up(job.assignment.tag)
+            ignored_its_interrupt = job.interrupt.is_set() and job.steering.done()
+            if isinstance(finding, MayBeRunning) and isinstance(session, SharedSession) and not ignored_its_interrupt:
+                return await Turn(job, session, timing).run(None)
+            return finding
     except Blocked as blocked:
         # Without opening the session, its history can still show an end.
         with contextlib.suppress(Blocked):

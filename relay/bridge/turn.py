@@ -22,13 +22,16 @@ from runtimes.base import (
     Cut,
     Declined,
     Event,
+    Extras,
     Finished,
     FollowUp,
     FullSession,
     Image,
+    Noted,
     OpenSession,
     OutputLost,
     Retrying,
+    SharedSession,
 )
 
 _LOOK_UP_SECONDS = 5
@@ -54,7 +57,8 @@ class Turn:
         self._retried_for: set[Cause] = set()
         self._asker, self._recorder = Asker(job), Recorder(session.info.directory)
 
-    async def run(self, prepared: Prepared) -> Finished | Cut:
+    async def run(self, prepared: Prepared | None) -> Finished | Cut:
+        """With None it rejoins a turn that was sent earlier."""
         turn, found = asyncio.create_task(self._take(prepared)), asyncio.create_task(self._find_lost_end())
         escalation, notices = asyncio.create_task(self._escalate()), asyncio.create_task(self._send_notices())
         progress = asyncio.create_task(self._show_progress())
@@ -70,10 +74,15 @@ class Turn:
         finally:
             await supervise.cancel([turn, found, escalation, notices, progress])
 
-    async def _take(self, prepared: Prepared) -> Finished:
+    async def _take(self, prepared: Prepared | None) -> Finished:
         job, session = self._job, self._session
-        given = (prepared.prompt, job.assignment.tag, self._hear, job.interrupt)
+        job.outlives_the_relay = isinstance(session, SharedSession)
+        job.steering = asyncio.Future() if job.steering.done() else job.steering
         job.steering.set_result(self._steer)
+        if not prepared:
+            assert isinstance(session, SharedSession)
+            return await session.rejoin(job.assignment.tag, self._hear, job.interrupt, Extras(self._asker.ask))
+        given = (prepared.prompt, job.assignment.tag, self._hear, job.interrupt)
         if isinstance(session, FullSession):
             return await session.turn(*given, replace(prepared.extras, ask=self._asker.ask))
         return await session.turn(*given)
@@ -96,6 +105,8 @@ class Turn:
             self._last_sign = time.monotonic()
             if isinstance(event, Declined | Branched | Image):
                 self._notices.put_nowait(event)
+            elif isinstance(event, Noted):
+                self._notices.put_nowait(Remark(event.text))
             elif not isinstance(event, Alive):
                 self._recorder.hear(event)
 

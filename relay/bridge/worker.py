@@ -13,6 +13,7 @@ from relay.bridge.job import Job
 from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing, Turn
+from relay.bridge.watching import Watchers
 from relay.protocol import (
     Answered,
     Assignment,
@@ -27,9 +28,10 @@ from relay.protocol import (
     Poll,
     Release,
     Returned,
+    Watches,
 )
 from relay.redact import hide_session
-from runtimes.base import ACCOUNT_CAUSES, AgentLost, Blocked, Cause, Cut, Finished, OpenSession, Problem
+from runtimes.base import ACCOUNT_CAUSES, AgentLost, AtTheDesk, Blocked, Cause, Cut, Finished, OpenSession, Problem
 
 log = structlog.get_logger()
 
@@ -47,6 +49,7 @@ class Bridge:
         self._tasks: dict[asyncio.Task[None], Job] = {}
         self._line = Line(hub)
         self._errands: set[int] = set()
+        self._watchers = Watchers(self._line, sessions)
 
     async def run(self) -> None:
         answered: tuple[str, ...] = ()
@@ -54,7 +57,13 @@ class Bridge:
             interrupting = tuple(lease for lease, job in self._held.items() if job.interrupt.is_set())
             poll = Poll(self._name, self._holder, tuple(self._held), interrupting, self._sessions.ids)
             work = await self._hub.poll(
-                replace(poll, life=self._line.life, answered=answered, errands=tuple(self._errands))
+                replace(
+                    poll,
+                    life=self._line.life,
+                    answered=answered,
+                    errands=tuple(self._errands),
+                    watching=self._watchers.watches,
+                )
             )
             for lease in work.ended:
                 if job := self._held.pop(lease, None):
@@ -73,6 +82,8 @@ class Bridge:
                 self._sessions.release_soon(session)
             case Answered(request=key) if (awaited := self._line.awaited.get(key)) and not awaited.done():
                 awaited.set_result(directive.answer)
+            case Watches(wanted=wanted):
+                self._watchers.keep(wanted)
             case Errand(id=number):
                 self._errands.add(number)
                 errand = errands.run(directive, self._line, self._sessions, self._held.values())
@@ -80,7 +91,9 @@ class Bridge:
 
     async def drain(self, grace: float, hurry: asyncio.Event) -> None:
         """Give running turns time to finish, then interrupt them. What is left is recovered at the next start."""
-        turns = [task for task, job in self._tasks.items() if job.assignment.task == "run"]
+        turns = [
+            task for task, job in self._tasks.items() if job.assignment.task == "run" and not job.outlives_the_relay
+        ]
         if turns:
             log.info("waiting for running turns; signal again to interrupt them", turns=len(turns), seconds=grace)
             waits = [asyncio.create_task(asyncio.wait(turns)), asyncio.create_task(hurry.wait())]
@@ -94,6 +107,7 @@ class Bridge:
 
     async def close(self) -> None:
         await supervise.cancel(self._tasks)
+        await self._watchers.close()
         await self._sessions.close()
         await supervise.cancel(self._line.loose_ends)
 
@@ -116,9 +130,10 @@ class Bridge:
         for reference in filter(None, (job.spec.reference, job.spec.like)):
             hide_session(reference)
         try:
-            outcome = await (recovery.settle(job, self._sessions) if job.sent else self._attempt(job))
+            outcome = await (recovery.settle(job, self._sessions, self._timing) if job.sent else self._attempt(job))
         except Blocked as blocked:
-            outcome = Paused(blocked.problem)
+            runtime = self._sessions.runtimes.get(job.spec.runtime)
+            outcome = Paused(blocked.problem, bool(blocked.problem.terminal) and isinstance(runtime, AtTheDesk))
         except AgentLost as lost:
             outcome = Paused(
                 Problem(Cause.PROGRAM, f"The agent keeps stopping: {lost}. Check that it runs at the desk.")
@@ -153,7 +168,7 @@ class Bridge:
                 raise
             log.warning("the agent was lost during a turn", error=str(error))
             job.note = job.note or "The agent's process was lost during this turn."
-            return await recovery.settle(job, self._sessions)
+            return await recovery.settle(job, self._sessions, self._timing)
 
     async def _run(self, job: Job, session: OpenSession) -> Outcome | None:
         catalogue = await preparing.catalogue_for(job, self._sessions)

@@ -2,12 +2,22 @@
 
 import sys  # noqa: I001
 
-from relay.cli import serve, room, sessions, attach, access, status, commands, records  # in the order of the help
+from relay.cli import (
+    serve,
+    room,
+    sessions,
+    attach,
+    opening,
+    access,
+    status,
+    commands,
+    records,
+)  # in the order of the help
 from relay.cli.app import app
 from relay.errors import RelayError
 from relay.redact import redact
 
-__all__ = ["access", "attach", "commands", "main", "records", "room", "serve", "sessions", "status"]
+__all__ = ["access", "attach", "commands", "main", "opening", "records", "room", "serve", "sessions", "status"]
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Bound:
+    name: str
     replayed: list[str]
     people: dict[str, str]
     shared_with: list[str]
@@ -26,11 +28,15 @@ class _Bound:
 @app.command()
 def attach(
     channel: Annotated[
-        str,
+        str | None,
         typer.Argument(
             help="room:NAME, slack:C0123, 'discord:#name', a channel's link, or a person's id for direct messages."
         ),
-    ],
+    ] = None,
+    here: Annotated[
+        bool,
+        typer.Option("--here", help="The session that this is run from, to the channel last used for its directory."),
+    ] = False,
     owner: Annotated[
         str | None, typer.Option(help="The id of the person who controls the agent, such as U0123. A room needs none.")
     ] = None,
@@ -42,8 +48,12 @@ def attach(
     last: Annotated[bool, typer.Option("--last", help="The newest session in this directory.")] = False,
     name: Annotated[str | None, typer.Option(help="The label on its replies.  [default: the runtime]")] = None,
     mode: Annotated[
-        Literal["mention", "dedicated"], typer.Option(help="With dedicated, top-level messages need no mention.")
-    ] = "mention",
+        Literal["mention", "dedicated"] | None,
+        typer.Option(help="With dedicated, top-level messages need no mention.  [default: mention]"),
+    ] = None,
+    take_over_idle: Annotated[
+        bool, typer.Option("--take-over-idle", help="End an idle Claude Code terminal when a message waits for it.")
+    ] = False,
     replay_existing: Annotated[
         bool, typer.Option("--replay-existing", help="Also run what was written in the channel before now.")
     ] = False,
@@ -53,27 +63,51 @@ def attach(
     """Bind a channel to an existing session."""
     import asyncio
 
+    from platforms.base import Place
     from relay import addresses, attaching
-    from relay.hub import access, bindings, replay
+    from relay.cli import here as by_itself
+    from relay.hub import access, bindings, desk, leaving, notices, outbox, replay
     from relay.store.database import Transaction
     from relay.store.tables import Mode
 
     session = session.strip() if session else None
-    if bool(session) == last:
-        raise UsageError("Give either --session ID or --last. `relay sessions` lists the ids.")
+    if (session and last) or not (session or last or here):
+        raise UsageError("Give either --session ID or --last, or use --here. `relay sessions` lists the ids.")
+    if not (channel or here):
+        raise UsageError("Name the channel, such as slack:C0123 or room:name, or use --here.")
     installation = load()
     runtimes, policy = installation.runtimes(runtime), installation.policy
     if name:
         bindings.check_name(name)
-    person = addresses.parse_owner(owner, installation.parse_channel(channel)[0])
-    kind, info = asyncio.run(attaching.choose(runtimes, session))
+    if here:
+        by_itself.check_unconfined(installation, runtimes)
+    elif channel:
+        addresses.parse_owner(owner, installation.parse_channel(channel)[0])  # before any agent is started
+    kind, info = asyncio.run(
+        attaching.choose(runtimes, session) if session or last else attaching.choose_here(runtimes)
+    )
+    if here:
+        channel, owner, was_dedicated = by_itself.destination(installation, info.directory, channel, owner)
+        mode = mode or ("dedicated" if was_dedicated else None)
+    assert channel
+    person, mode = addresses.parse_owner(owner, installation.parse_channel(channel)[0]), mode or "mention"
+    turns = by_itself.last_turns(installation.runtime(kind), info.reference) if here else []
     label = name or kind
     found = asyncio.run(_find(installation, channel, with_history=replay_existing))
 
     def bind(tx: Transaction, *, trial: bool) -> _Bound:
-        binding = bindings.attach(tx, access.LOCAL_OPERATOR, found.channel, kind, info, label, person, Mode(mode))
+        binding = leaving.take_the_place_of(tx, found.channel, person, kind, info) if here else None
+        binding = binding or bindings.attach(
+            tx, access.LOCAL_OPERATOR, found.channel, kind, info, label, person, Mode(mode)
+        )
+        binding.name, binding.mode = name or binding.name, Mode(mode)
+        binding.takes_over_idle |= take_over_idle
+        if here:
+            text = f"A session in {notices.code(Path(info.directory).name)} has come from the desk. Its last turns:"
+            outbox.say(tx, Place(binding.channel), binding.name, notices.paragraphs(text, desk.recap_of(turns, tx.now)))
         queued = replay.replay(tx, policy, binding, found.earlier, found.prefix)
         bound = _Bound(
+            binding.name,
             [f"{each.author}: {excerpt(each.text)}" for each in queued],
             access.who_can_reach(tx, policy, binding),
             bindings.sharing_session(tx, binding),
@@ -88,7 +122,7 @@ def attach(
     with open_store(installation, create=True) as store:
         bound = store.run_now(bind, trial=False)
     place = found.channel
-    output.say(f"Attached {label} to {f'{place.name} ({place.id})' if place.name else place.id}.")
+    output.say(f"Attached {bound.name} to {f'{place.name} ({place.id})' if place.name else place.id}.")
     output.say(f"  Session:    {info.reference} ({kind})")
     output.say(f"  Directory:  {info.directory}")
     output.say(f"  It may:     {info.permissions}")

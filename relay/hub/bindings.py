@@ -52,6 +52,28 @@ def check_free(tx: Transaction, channel: ChannelInfo) -> None:
         raise Conflict(f"{present.name} is already attached to {where}. Run `relay detach {channel.id}` first.")
 
 
+def session_for(tx: Transaction, runtime: str, info: SessionInfo) -> Session:
+    known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
+    session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
+    session.directory, session.permissions = info.directory, info.permissions
+    pauses.clear(tx, session)
+    tx.add(session)
+    tx.flush()
+    return session
+
+
+def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
+    """Later messages go there."""
+    if (old := binding.session) is session:
+        return
+    if session.runtime != old.runtime:
+        binding.model = binding.effort = ""
+        binding.name = session.runtime if binding.name == old.runtime else binding.name
+    binding.before_id = old.id if old.reference else binding.before_id
+    binding.session, binding.watching_since = session, binding.watching_since and tx.now
+    tx.wake(Topic.QUEUE)
+
+
 def attach(
     tx: Transaction,
     actor: str,
@@ -63,11 +85,7 @@ def attach(
     mode: Mode,
 ) -> Binding:
     check_free(tx, channel)
-    known = select(Session).filter_by(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
-    session = tx.exec(known).first() or Session(bridge=LOCAL_BRIDGE, runtime=runtime, reference=info.reference)
-    session.directory, session.permissions = info.directory, info.permissions
-    pauses.clear(tx, session)
-    tx.add(session)
+    session = session_for(tx, runtime, info)
     tx.merge(Channel(id=channel.id, name=channel.name, cursor=tx.now))
     tx.flush()
     binding = Binding(
@@ -97,7 +115,7 @@ def detach(tx: Transaction, actor: str, binding: Binding) -> int:
 def start_new_session(tx: Transaction, binding: Binding) -> None:
     """Only a row for now: the runtime makes the session when its first command comes."""
     old = binding.session
-    binding.session = Session(
+    fresh = Session(
         bridge=old.bridge,
         runtime=old.runtime,
         like=old.reference or old.like,
@@ -105,7 +123,7 @@ def start_new_session(tx: Transaction, binding: Binding) -> None:
         directory=old.directory,
         permissions=old.permissions,
     )
-    tx.wake(Topic.QUEUE)
+    point_at(tx, binding, fresh)
 
 
 def grant(tx: Transaction, actor: str, binding: Binding, person: str, role: Role) -> None:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from relay import protocol
 from relay.errors import RelayError
-from relay.hub import errands, files, leases, prompt, results
+from relay.hub import errands, files, leases, mirroring, prompt, results
 from relay.hub.access import Policy
 from relay.hub.names import Names, mentioned_in
-from relay.protocol import ErrandResult, FileRef, HubUnavailable, Poll, Report, Start, Work
+from relay.protocol import ErrandResult, FileRef, HubUnavailable, Poll, Report, Start, Watch, Work
 from relay.store.database import Store, StoreUnavailable, Topic, Transaction
 from relay.store.tables import Command
 from relay.supervise import wait_for
+from runtimes.base import PastTurn
 
 _POLL_SECONDS = leases.LEASE_SECONDS / 4
 
@@ -64,6 +65,10 @@ class Dispatch:
     async def finish_errand(self, result: ErrandResult) -> None:
         with _repeatable():
             await self._store.run(errands.finish, self._policy, result)
+
+    async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
+        with _repeatable():
+            return await self._store.run(mirroring.show, self._policy, watch, turn)
 
     async def get_file(self, file: str) -> bytes:
         with _repeatable():

@@ -1,19 +1,21 @@
 """Controls that need the agent's machine: handing them to its bridge, and posting what comes back."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from sqlmodel import col, select
 
 from platforms.base import Place
 from relay import protocol
-from relay.hub import access, audit, catalogues, notices, outbox, prompt, queue
+from relay.hub import access, audit, catalogues, desk, notices, offers, outbox, prompt, queue
 from relay.hub.access import Policy
 from relay.protocol import ErrandResult, ErrandTask, Poll, SessionSpec
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Errand, Session
 from relay.text import file_name
 
-_TASKS: dict[str, ErrandTask] = {"steer": "steer", "diff": "diff", "get": "get"}
+_TASKS: dict[str, ErrandTask] = {task: task for task in get_args(ErrandTask)}
+INSISTS = "anyway"  # as the tag of a take-over
 _MAY_HAVE_ARRIVED = (
     "The relay stopped while it was adding this to the turn. It may have arrived, so it is not sent again."
 )
@@ -33,14 +35,18 @@ def serve(tx: Transaction, poll: Poll) -> Iterator[protocol.Errand]:
         elif errand.id not in poll.errands:
             errand.life, task = poll.life, _TASKS.get(errand.word, "catalogue")
             text = prompt.steering(errand.tag, errand.author, errand.args) if task == "steer" else errand.args
-            yield protocol.Errand(errand.id, task, spec_of(errand.session), text, errand.tag)
+            yield protocol.Errand(errand.id, task, spec_of(errand.session), text, errand.tag, errand.tag == INSISTS)
 
 
 def finish(tx: Transaction, policy: Policy, result: ErrandResult) -> None:
     if not (errand := tx.get(Errand, result.errand)):
         return
     if result.outcome == "failed":
-        _say(tx, errand, result.text)
+        automatic = errand.source_key == offers.AUTOMATIC  # which is tried again and again
+        _say(tx, errand, result.text, f"unended-{errand.args}" if automatic else None)
+    elif after := desk.AFTER.get(errand.word):
+        if errand.binding.detached_at is None and (text := after(tx, errand, result)):
+            _say(tx, errand, text)
     elif result.catalogue:
         _say(tx, errand, catalogues.answer(tx, errand, result.catalogue))
     elif errand.word == "steer":
@@ -57,8 +63,8 @@ def _place(errand: Errand) -> Place:
     return Place(errand.binding.channel, errand.thread)
 
 
-def _say(tx: Transaction, errand: Errand, text: str) -> None:
-    outbox.say(tx, _place(errand), errand.binding.name, text)
+def _say(tx: Transaction, errand: Errand, text: str, once: str | None = None) -> None:
+    outbox.say(tx, _place(errand), errand.binding.name, text, once=once)
 
 
 def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: bool) -> None:

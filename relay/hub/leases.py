@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlmodel import col, or_, select
 
-from relay.hub import audit, errands, files, queue, requests
+from relay.hub import audit, errands, files, mirroring, queue, requests
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
 from relay.store.database import Topic, Transaction
@@ -50,7 +50,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
         else:
             due.append(session.probe_at)
     directives += [Release(session_id) for session_id in poll.open_sessions if not _in_use(tx, session_id)]
-    directives += [*requests.serve(tx, policy, poll, due), *errands.serve(tx, poll)]
+    directives += [*requests.serve(tx, policy, poll, due), *errands.serve(tx, poll), *mirroring.serve(tx, poll)]
     ended = tuple(lease for lease in poll.working if lease not in held)
     return Work(tuple(assignments), tuple(directives), ended), min(due) - tx.now
 

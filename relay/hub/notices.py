@@ -158,10 +158,6 @@ def own_turn(result: Finished) -> str:
     return paragraphs("*The agent went on by itself:*", result.answer.strip() or EMPTY_ANSWER)
 
 
-def waiting_for_session(problem: Problem) -> str:
-    return f"Waiting. {problem.message} This message runs as soon as the session is free."
-
-
 STAYS_QUEUED = "The agent is paused. Queued messages are kept, and go on by themselves once this clears."
 
 

@@ -13,7 +13,7 @@ from relay.errors import RelayError
 from relay.hub import audit, files
 from relay.protocol import FileRef
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Command, Post, PostKind, PostState
+from relay.store.tables import DESK, Command, Post, PostKind, PostState
 from relay.text import file_name, size, storable
 
 log = structlog.get_logger()
@@ -75,7 +75,8 @@ def place_of(command: Command) -> Place:
 
 
 def label_of(command: Command) -> str:
-    return f"{command.binding.name} · #{command.id}"
+    aside = " (at the desk)" if command.origin == DESK else " (fork)" * command.session.is_fork
+    return f"{command.binding.name}{aside} · #{command.id}"
 
 
 def reply(
@@ -140,9 +141,11 @@ def first_part(tx: Transaction, key: str) -> Post | None:
 def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = ()) -> None:
     """For a text of one part, sent yet or not."""
     if post := first_part(tx, key):
-        post.text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
-        post.buttons = [[button.label, button.control, button.token] for button in buttons]
-        _show_again(tx, post)
+        text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
+        listed = [[button.label, button.control, button.token] for button in buttons]
+        if (text, listed) != (post.text, post.buttons):
+            post.text, post.buttons = text, listed
+            _show_again(tx, post)
 
 
 def _show_again(tx: Transaction, post: Post) -> None:
@@ -167,7 +170,7 @@ def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
         if not real_thread(command.thread):
             tx.exec(update(Post).where(col(Post.thread) == command.thread).values(thread=message_id))
             command.thread = message_id
-        command.message_id, command.mark_due = message_id, tx.now
+        command.message_id, command.mark_due = message_id, None if command.origin == DESK else tx.now
         tx.wake(Topic.MARKS)
 
 

@@ -1,13 +1,15 @@
 """Pausing a session for a failure that its next command would share, and telling those who wait."""
 
+from collections.abc import Sequence
+
 from sqlmodel import select
 
 from platforms.base import Place
-from relay.hub import audit, notices, outbox, queue
+from relay.hub import audit, notices, offers, outbox, queue
 from relay.hub.access import RELAY
 from relay.store.database import Transaction
 from relay.store.tables import Command, Session, State
-from runtimes.base import ACCOUNT_CAUSES, Cause, Problem
+from runtimes.base import ACCOUNT_CAUSES, Cause, Problem, Terminal
 
 _FIRST_PROBE_SECONDS = 2
 # Probing a usage limit or a login is a request to the model's provider. Probing the rest is local.
@@ -15,14 +17,15 @@ _LONGEST_PROBE_SECONDS = {Cause.BUSY: 3, Cause.LOGIN: 60, Cause.USAGE_LIMIT: 300
 _LONGEST_LOCAL_PROBE_SECONDS = 30
 
 
-def pause(tx: Transaction, session: Session, problem: Problem) -> None:
+def pause(tx: Transaction, session: Session, problem: Problem, *, can_fork: bool = False) -> None:
     # A probe that could not reach the provider has learned nothing about the account.
     if session.pause_cause in ACCOUNT_CAUSES and problem.cause in (Cause.PROVIDER, Cause.PROGRAM):
         problem = Problem(session.pause_cause, session.pause_reason)
     if session.pause_cause is not problem.cause:
         session.pause_cause, session.paused_at, session.probes = problem.cause, tx.now, 0
         audit.record(tx, RELAY, "session paused", None, detail=problem.cause)
-    session.pause_reason = problem.message
+    session.pause_reason, terminal = problem.message, problem.terminal or Terminal()
+    session.terminal, session.terminal_state, session.can_fork = terminal.id, terminal.state, can_fork
     longest = _LONGEST_PROBE_SECONDS.get(problem.cause, _LONGEST_LOCAL_PROBE_SECONDS)
     session.probe_at = tx.now + min(_FIRST_PROBE_SECONDS * 2 ** min(session.probes, 10), longest)
     session.probes += 1
@@ -31,7 +34,16 @@ def pause(tx: Transaction, session: Session, problem: Problem) -> None:
 def clear(tx: Transaction, session: Session) -> None:
     if session.pause_cause:
         audit.record(tx, RELAY, "session resumed", None, detail=session.pause_cause)
+        if session.terminal or session.can_fork:
+            for command in waiting_for(tx, session):
+                outbox.remove_buttons(tx, command)
         session.pause_cause, session.pause_reason, session.paused_at = None, "", None
+        session.terminal, session.terminal_state, session.can_fork = "", "", False
+
+
+def waiting_for(tx: Transaction, session: Session) -> Sequence[Command]:
+    query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)
+    return tx.exec(query.order_by(*queue.WRITTEN_ORDER)).all()
 
 
 def told_key(session: Session, whom: str) -> str:
@@ -42,12 +54,11 @@ def told_key(session: Session, whom: str) -> str:
 def tell_waiting(tx: Transaction, session: Session) -> None:
     assert session.pause_cause and session.paused_at is not None
     problem = Problem(session.pause_cause, session.pause_reason)
-    query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)
-    for command in tx.exec(query.order_by(*queue.WRITTEN_ORDER)).all():
+    for command in waiting_for(tx, session):
         if problem.cause is Cause.BUSY:
             # The id of a thread that `ask` opens changes when its first post is sent.
             thread = command.thread if command.origin == "message" else str(command.id)
-            outbox.reply(tx, command, notices.waiting_for_session(problem), once=told_key(session, thread))
+            offers.show(tx, command, told_key(session, thread))
             continue
         outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
         if command.wanted_at > session.paused_at:  # the channel's notice may be hours back

@@ -36,7 +36,7 @@ WRITTEN_ORDER = (col(Command.written_at), col(Command.source_key), col(Command.i
 def move(tx: Transaction, command: Command, to: State, actor: str, detail: str = "") -> None:
     if to not in TRANSITIONS.get(command.state, ()):
         raise ValueError(f"command {command.id} cannot go from {command.state} to {to}")
-    if command.state not in (State.QUEUED, State.CLAIMED):
+    if command.state not in (State.QUEUED, State.CLAIMED) or to is State.CANCELLED:
         requests.withdraw_those_of(tx, command)
         outbox.remove_buttons(tx, command)
     was_running, command.state = command.state is State.RUNNING, to

@@ -11,14 +11,15 @@ from relay.hub import audit, cards, notices, outbox, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Command, PostState, Request, Session
+from relay.store.tables import DESK, Command, PostState, Request, Session
 from relay.text import duration
 from runtimes import base
 
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
-_DIED = "No longer open: the agent has stopped waiting for it."
+_DIED = "No longer open: it was settled at the desk, or the agent has stopped waiting."
+_NEVER = 100 * 365 * 86400
 
 
 def asked_in(request: Request) -> base.Request:
@@ -38,7 +39,7 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
         command_id=command.id,
         life=event.life,
         asked=_ASKED.dump_python(asked, mode="json"),
-        expires_at=tx.now + policy.decline_after,
+        expires_at=tx.now + (_NEVER if command.origin == DESK else policy.decline_after),
     )
     tx.add(request)
     tx.wake(Topic.QUEUE)

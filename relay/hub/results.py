@@ -131,7 +131,7 @@ def _outcome(
         if command and command.state in queue.ACTIVE:
             queue.move(tx, command, State.QUEUED, RELAY, event.problem.message if isinstance(event, Paused) else "")
         if isinstance(event, Paused):
-            pauses.pause(tx, session, event.problem)
+            pauses.pause(tx, session, event.problem, can_fork=event.can_fork)
             pauses.tell_waiting(tx, session)
         else:
             pauses.clear(tx, session)

@@ -9,6 +9,8 @@ from sqlmodel import Field, Relationship, SQLModel
 from relay.store.columns import choice, free_text, json_list, partial_index
 from runtimes.base import Cause
 
+DESK = "desk"  # as a command's origin: it only gives a mirrored turn its thread, and is completed from the start
+
 
 class State(StrEnum):
     QUEUED = "queued"
@@ -94,6 +96,11 @@ class Session(SQLModel, table=True):
     lease_holder: str | None = None
     lease_expires_at: float = 0
     fence: int = 0
+    # While it is paused for a terminal:
+    terminal: str = free_text()  # its id, if it can be taken over
+    terminal_state: str = free_text()
+    can_fork: bool = False
+    is_fork: bool = False
 
 
 class Binding(SQLModel, table=True):
@@ -115,6 +122,10 @@ class Binding(SQLModel, table=True):
     brings_context: bool = True
     model: str = free_text()  # empty: the session's own
     effort: str = free_text()
+    takes_over_idle: bool = False
+    watching_since: float | None = None
+    before_id: int | None = None  # the session that it had last
+    listed: list[list[str]] = json_list()  # by `sessions`: each one's runtime and reference
 
     session: Session = Relationship()
 
@@ -144,7 +155,7 @@ class Command(SQLModel, table=True):
     binding_id: int = Field(foreign_key="binding.id")
     session_id: int = Field(foreign_key="session.id")
     source_key: str
-    origin: str  # "message", or the control that made it: "ask", "steer", "skill" or "compact"
+    origin: str  # "message", or the control that made it: "ask", "steer", "skill" or "compact"; or DESK
     parent_id: int | None = Field(default=None, foreign_key="command.id")
     author: str  # the responsible person
     channel: str

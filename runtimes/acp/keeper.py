@@ -8,8 +8,20 @@ from pathlib import Path
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.choices import Choices
 from runtimes.acp.session import AcpSession
-from runtimes.base import Blocked, Catalogue, Cause, Finding, ListedSession, MayBeRunning, Model, SessionInfo
+from runtimes.base import (
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    ListedSession,
+    MayBeRunning,
+    Model,
+    Onlooker,
+    PastTurn,
+    SessionInfo,
+)
 from runtimes.process import Json
+from runtimes.turns import answer_of
 
 
 def split(reference: str) -> tuple[str, str | None]:
@@ -122,6 +134,17 @@ class Keeper:
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         """ACP tells the choices only for a loaded session, and does not tell a skill from a built-in command."""
         return catalogue_in((await self._load(reference, lambda directory: None))[1])
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        """A replay has no times."""
+        replayed = (await self._load(reference, lambda directory: None))[0].replay.turns
+        return [PastTurn("", each.prompt, answer_of(each.texts), 0, 0) for each in replayed[-count:]]
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        raise Blocked(Cause.OTHER, f"ACP does not show what is typed in {self.agent.title}'s terminal.")
+
+    async def fork(self, reference: str) -> str:
+        raise Blocked(Cause.OTHER, f"The relay cannot copy a session of {self.agent.title}.")
 
     async def peek(self, reference: str, tag: str) -> Finding:
         return MayBeRunning()

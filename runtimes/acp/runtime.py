@@ -7,7 +7,18 @@ from pathlib import Path
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.keeper import Keeper, catalogue_in, require_directory, split
 from runtimes.acp.session import AcpSession
-from runtimes.base import Blocked, Catalogue, Finding, ListedSession, OpenSession, SessionInfo
+from runtimes.base import (
+    Abilities,
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    ListedSession,
+    Onlooker,
+    OpenSession,
+    PastTurn,
+    SessionInfo,
+)
 from runtimes.process import end_leftovers
 from runtimes.program import Program
 
@@ -28,6 +39,8 @@ def _directory_for(reference: str) -> str:
 class AcpRuntime:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._is_opencode = Path(program.command[0]).name == "opencode"
+        self.abilities = Abilities(sees_terminals=self._is_opencode, can_watch=self._is_opencode)
         self._unstored: dict[str, AcpSession] = {}  # made by `new`; an agent may keep nothing of them before a turn
 
     def check_installed(self) -> None:
@@ -72,13 +85,28 @@ class AcpRuntime:
             return await keeper.peek(reference, tag)
 
     async def probe(self, reference: str) -> None:
-        async with self._starting(_directory_for(reference)) as keeper:
-            pass
-        try:
-            with self._plainly(keeper.agent):
-                await keeper.probe(reference)
-        finally:
-            await keeper.agent.process.stop()
+        async with self._running(reference) as keeper:
+            await keeper.probe(reference)
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        if reference in self._unstored:
+            return []
+        async with self._asking(_directory_for(reference)) as keeper:
+            return await keeper.recent(reference, count)
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        async with self._running(reference) as keeper:
+            await keeper.watch(reference, onlooker)
+
+    async def fork(self, reference: str) -> str:
+        async with self._asking(_directory_for(reference)) as keeper:
+            return await keeper.fork(reference)
+
+    async def resume_command(self, reference: str) -> list[str]:
+        if not self._is_opencode:
+            how = f"ACP does not tell how {self._program.title} resumes a session in a terminal."
+            raise Blocked(Cause.OTHER, f"{how} Resume it there by hand; `relay status --json` has its id.")
+        return [self._program.find(), "--session", reference]
 
     async def close(self) -> None:
         await self._program.close()
@@ -94,6 +122,17 @@ class AcpRuntime:
         async with self._starting(directory) as keeper:
             yield keeper
         await keeper.agent.process.stop()
+
+    @contextlib.asynccontextmanager
+    async def _running(self, reference: str) -> AsyncIterator[Keeper]:
+        """Unlike `_asking`, with no time limit."""
+        async with self._starting(_directory_for(reference)) as keeper:
+            pass
+        try:
+            with self._plainly(keeper.agent):
+                yield keeper
+        finally:
+            await keeper.agent.process.stop()
 
     @contextlib.contextmanager
     def _plainly(self, agent: Agent) -> Iterator[None]:

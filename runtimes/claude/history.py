@@ -1,5 +1,6 @@
 """A Claude Code session's file. The SDK's reader leaves out compacted turns, other branches and the mode."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runtimes import transcript
-from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, Problem, mark
+from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, PastTurn, Problem, mark
 from runtimes.claude import modes
+from runtimes.past import Said, turns_in
 from runtimes.process import Json
 from runtimes.transcript import Link, text_of, time_of
 from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
@@ -40,6 +42,20 @@ def _prompt_of(row: Json) -> str | None:
     by_claude = row.get("isMeta") or row.get("promptSource") == "system"
     by_person = _begins_turn(row) and not by_claude and row.get("origin", {}).get("kind") in (None, "human")
     return text_of(row["message"]) if by_person else None
+
+
+def _said(row: Json) -> Said | None:
+    if row.get("type") not in ("user", "assistant") or row.get("isSidechain"):
+        return None
+    text, message = text_of(row["message"]), row["message"]
+    if _prompt_of(row) is not None:
+        return None if text.startswith("<system-") else Said(text, time_of(row), row["uuid"])
+    if row["type"] == "user":
+        return Said("", time_of(row), ends_turn=True) if text.startswith("[Request interrupted") else None
+    failed = bool(row.get("isApiErrorMessage"))
+    if message["model"] == MADE_UP and not failed:
+        return None
+    return Said(text, time_of(row), ends_turn=failed or bool(text and message.get("stop_reason") == "end_turn"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +101,14 @@ class Stored:
             if note := _FIRST_NOTE.match(_prompt_of(row) or ""):
                 return note[1], False
         return None, True
+
+    def narrow_to(self, mode: str, reference: str) -> None:
+        """The SDK's copy leaves out a mode that was chosen after the last turn."""
+        with self.file.open("a") as file:
+            print(json.dumps({"type": "permission-mode", "permissionMode": mode, "sessionId": reference}), file=file)
+
+    def recent(self, count: int) -> list[PastTurn]:
+        return turns_in(filter(None, map(_said, transcript.backwards(self.file))), count)
 
     def prompt_ids_from(self, offset: int) -> set[str]:
         return {row["uuid"] for row in transcript.forwards(self.file, offset) if _prompt_of(row) is not None}

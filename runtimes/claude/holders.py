@@ -1,12 +1,20 @@
 """Which processes have a Claude Code session. It takes no lock, but it lists them."""
 
+import asyncio
+import contextlib
+import os
+import signal
 from dataclasses import dataclass
 
+import psutil
 from pydantic import TypeAdapter, ValidationError
 
-from runtimes.base import Blocked, Cause
-from runtimes.process import is_leftover
+from runtimes.base import Blocked, Cause, Terminal
+from runtimes.process import identity_of, is_leftover, marker_of
 from runtimes.program import Program
+from runtimes.turns import open_elsewhere
+
+_EXIT_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +28,13 @@ class Holder:
     def outlived_its_relay(self) -> bool:
         return bool(self.pid and is_leftover(self.pid, self.sessionId))
 
+    def as_terminal(self) -> Terminal:
+        """Another relay's process is not a terminal to end."""
+        with contextlib.suppress(psutil.Error):
+            if self.pid and not marker_of(psutil.Process(self.pid)):
+                return Terminal(identity_of(self.pid), self.status if self.status in ("idle", "waiting") else "busy")
+        return Terminal()
+
 
 async def of(program: Program, reference: str) -> list[Holder]:
     printed = await program.output("agents", "--json")
@@ -30,5 +45,18 @@ async def of(program: Program, reference: str) -> list[Holder]:
     return [holder for holder in listed if holder.pid and holder.sessionId == reference]
 
 
-def taken() -> Blocked:
-    return Blocked(Cause.BUSY, "The session is open in another program, such as a terminal. Quit it there.")
+def taken(holder: Holder) -> Blocked:
+    return open_elsewhere(holder.as_terminal())
+
+
+async def end(terminal: Terminal) -> None:
+    """SIGTERM lets Claude store what it has. It is never followed by SIGKILL, since the process is the user's."""
+    pid = int(terminal.id.partition(".")[0])
+    if identity_of(pid) == terminal.id:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+    for _ in range(_EXIT_SECONDS * 10):
+        if identity_of(pid) != terminal.id:
+            return
+        await asyncio.sleep(0.1)
+    raise Blocked(Cause.BUSY, f"The terminal has not ended within {_EXIT_SECONDS} seconds. Fork, or quit it there.")

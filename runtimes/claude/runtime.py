@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from runtimes import turns
+from runtimes import past, turns
 from runtimes.base import (
+    Abilities,
     Blocked,
     Catalogue,
     Cause,
@@ -16,9 +19,12 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    Onlooker,
     OpenSession,
     Option,
+    PastTurn,
     SessionInfo,
+    Terminal,
 )
 from runtimes.claude import history, holders, modes
 from runtimes.claude.history import Stored
@@ -28,6 +34,7 @@ from runtimes.program import Program, load_module
 if TYPE_CHECKING:
     from runtimes.claude.session import ClaudeSession
 
+_ASK_AGAIN_SECONDS = 3
 _OLDEST = (2, 1, 248)
 _EXPANDS = r"(?<!\S)@\S|`|\$\("  # a file, or what a skill's own shell commands would run
 _SCRATCH = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
@@ -49,6 +56,8 @@ def _model_option(model: str | None) -> list[str]:
 
 
 class ClaudeRuntime:
+    abilities = Abilities(sees_terminals=True, can_watch=True, session_variable="CLAUDE_CODE_SESSION_ID")
+
     def __init__(self, command: Sequence[str]) -> None:
         self._program = Program("Claude Code", "claude", command, "npm install -g @anthropic-ai/claude-code")
 
@@ -90,7 +99,7 @@ class ClaudeRuntime:
         await self._check_program()
         for holder in await holders.of(self._program, reference):
             if not holder.outlived_its_relay:
-                raise holders.taken()
+                raise holders.taken(holder)
             if holder.status != "idle":  # after that, only a wake-up that nobody would hear keeps it
                 raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
@@ -136,6 +145,42 @@ class ClaudeRuntime:
             await turns.probe(scratch)
         finally:
             await scratch.release()
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        return await asyncio.to_thread(lambda: Stored.find(reference).recent(count))
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        stored, asked_at = await asyncio.to_thread(Stored.find, reference), 0.0
+        async for latest in past.following(stored.file, stored.recent):
+            for turn in latest:
+                await onlooker.show(turn)
+            if (running := past.running_at_the_desk(latest)) and time.monotonic() > asked_at + _ASK_AGAIN_SECONDS:
+                terminal = await self.terminal_on(reference)
+                # A turn whose terminal has gone stays unfinished for good, and is worth few processes.
+                asked_at = time.monotonic() + (0 if terminal else 60)
+                await onlooker.show(replace(running, waiting=bool(terminal and terminal.state == "waiting")))
+
+    async def fork(self, reference: str) -> str:
+        await _load_sdk()
+        from claude_agent_sdk import fork_session
+
+        def copy() -> str:
+            mode, made = Stored.find(reference).mode(), fork_session(reference).session_id
+            Stored.find(made).narrow_to(mode, made)
+            return made
+
+        return await asyncio.to_thread(copy)
+
+    async def resume_command(self, reference: str) -> list[str]:
+        mode = await asyncio.to_thread(lambda: Stored.find(reference).mode())
+        return self._program.with_arguments("--resume", reference, "--permission-mode", mode)
+
+    async def terminal_on(self, reference: str) -> Terminal | None:
+        terminals = (holder.as_terminal() for holder in await holders.of(self._program, reference))
+        return next((terminal for terminal in terminals if terminal.id), None)
+
+    async def end_terminal(self, terminal: Terminal) -> None:
+        await holders.end(terminal)
 
     async def close(self) -> None:
         await self._program.close()

@@ -96,8 +96,9 @@ class ClaudeSession(ProcessSession):
             )
 
     async def ready(self) -> None:
-        if any(each.pid != self._pid for each in await holders.of(self._program, self.info.reference)):
-            raise holders.taken()
+        for holder in await holders.of(self._program, self.info.reference):
+            if holder.pid != self._pid:
+                raise holders.taken(holder)
         if self._run_now:
             raise Blocked(Cause.BUSY, "Claude Code is busy with a turn of its own, after some background work.")
 

@@ -40,20 +40,27 @@ def problem_of(error: Json) -> Problem:
     return ADVICE.problem(cause, message)
 
 
-async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) -> Finding:
-    """Before a resume the history can lag, and a turn that runs in another process reads as killed."""
+async def find(server: AppServer, thread: str, tag: str) -> tuple[Json, bool] | None:
+    """The latest turn under the tag, and whether it is the session's newest."""
     cursor, newest = None, True
     while True:
         page = await server.call("thread/turns/list", threadId=thread, itemsView="full", limit=10, cursor=cursor)
         for turn in page["data"]:
             if any(item.get("clientId") == tag for item in turn["items"]):
-                if turn["status"] in ("completed", "failed"):
-                    return result_of(turn, turn["items"])
-                over = turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))
-                return _cut(turn["items"]) if over else MayBeRunning()
+                return turn, newest
             newest = False
         if not (cursor := page.get("nextCursor")):
-            break
+            return None
+
+
+async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) -> Finding:
+    """Before a resume the history can lag, and a turn that runs in another process reads as killed."""
+    if found := await find(server, thread, tag):
+        turn, newest = found
+        if turn["status"] in ("completed", "failed"):
+            return result_of(turn, turn["items"])
+        over = turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))
+        return _cut(turn["items"]) if over else MayBeRunning()
     if not resumed:
         return MayBeRunning()
     path = (await server.call("thread/read", threadId=thread))["thread"]["path"]

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from runtimes.base import Blocked, Cause
+from runtimes import transcript
+from runtimes.base import Blocked, Cause, PastTurn
 from runtimes.codex.permissions import Permissions, denied_by
+from runtimes.past import Said, turns_in
 from runtimes.process import Json
 
 
@@ -55,6 +57,22 @@ def _last_record(data: mmap.mmap, kind: str, start: int, before: float) -> tuple
         if is_one and datetime.fromisoformat(record["timestamp"]).timestamp() <= before:
             return found, record["payload"]
     return 0, {}
+
+
+def recent(rollout: str, count: int) -> list[PastTurn]:
+    events = (record for record in transcript.backwards(Path(rollout)) if record.get("type") == "event_msg")
+    return turns_in(filter(None, map(_said, events)), count)
+
+
+def _said(record: Json) -> Said | None:
+    event, at = record["payload"], transcript.time_of(record)
+    if event["type"] in ("task_complete", "turn_aborted"):
+        return Said(event.get("last_agent_message") or "", at, ends_turn=True)
+    if event["type"] == "user_message":  # in an older session's file
+        return Said(event["message"], at, record["timestamp"])
+    if event["type"] == "item_completed" and (item := event["item"])["type"] == "UserMessage":
+        return Said(transcript.text_of(item), at, item["id"])
+    return None
 
 
 def ever_held(rollout: str, thread: str, tag: str) -> bool:

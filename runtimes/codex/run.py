@@ -35,10 +35,9 @@ class Run:
         interrupted.add_done_callback(lambda _: self.inbox.put_nowait(_INTERRUPT))
         try:
             try:
-                start = await self._server.call(method, threadId=self._info.reference, **params)
+                await self._begin(method, params)
             except RpcError as error:
                 return history.result_of({"status": "failed", "error": {"message": str(error)}}, [])
-            self._id = start.get("turn", {}).get("id")  # a compaction's is known only from its start
             return await self._to_its_end()
         finally:
             self._over = True
@@ -46,8 +45,14 @@ class Run:
             for task in (interrupted, *self._asking.values()):
                 task.cancel()
             while not self.inbox.empty():
-                heard = self.inbox.get_nowait()
-                heard.respond(requests.REFUSALS.get(heard.params.get("method", "")))
+                self._abandon(self.inbox.get_nowait())
+
+    async def _begin(self, method: str, params: Json) -> None:
+        start = await self._server.call(method, threadId=self._info.reference, **params)
+        self._id = start.get("turn", {}).get("id")  # a compaction's is known only from its start
+
+    def _abandon(self, heard: Heard) -> None:
+        heard.respond(requests.REFUSALS.get(heard.params.get("method", "")))
 
     async def steer(self, text: str) -> bool:
         await self._started.wait()
@@ -126,11 +131,11 @@ class Run:
         return history.result_of(turn, items)
 
     async def _answer(self, heard: Heard, items: dict[str, Json]) -> None:
-        result = requests.REFUSALS.get(heard.params["method"])
         try:
-            with contextlib.suppress(LookupError, TypeError, AttributeError, AgentLost):
-                result, answer = await requests.put(self._turn, heard.params, items, self._info.directory)
-                if reason := self._turn.reason(answer):
-                    await self.steer(reason)
-        finally:
+            result, answer = await requests.put(self._turn, heard.params, items, self._info.directory)
+            if reason := self._turn.reason(answer):
+                await self.steer(reason)
+        except (LookupError, TypeError, AttributeError, AgentLost, asyncio.CancelledError):
+            self._abandon(heard)
+        else:
             heard.respond(result)

@@ -2,69 +2,46 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from runtimes.base import Abilities, Blocked, Catalogue, Cause, Finding, ListedSession, OpenSession, SessionInfo
-from runtimes.codex import catalogue, history
-from runtimes.codex.permissions import Level, Permissions
-from runtimes.codex.rollout import LastTurn, read_last_turn
+from runtimes import past
+from runtimes.base import (
+    Abilities,
+    Blocked,
+    Catalogue,
+    Cause,
+    Finding,
+    ListedSession,
+    Onlooker,
+    OpenSession,
+    PastTurn,
+    SessionInfo,
+)
+from runtimes.codex import catalogue, desk_requests, history, opening, rollout
+from runtimes.codex.daemon import Daemon
+from runtimes.codex.permissions import Permissions
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
+from runtimes.codex.shared_session import SharedCodexSession
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
 from runtimes.program import Program
-from runtimes.turns import probe
+from runtimes.turns import probe, wider_copy
 
-_ARCHIVED = "The session is archived. Restore it with `codex unarchive` and its id."
-
-
-def _refusal(error: RpcError) -> Blocked:
-    """Codex gives nearly every error the same code, so only the text tells them apart."""
-    text = str(error)
-    if "active writer" in text:
-        return Blocked(Cause.BUSY, "The session is open in another program, such as a terminal. Quit it there.")
-    if "is archived" in text:
-        return Blocked(Cause.SESSION, _ARCHIVED)
-    if any(sign in text for sign in ("no rollout found", "thread not loaded", "invalid thread id", "invalid session")):
-        return Blocked(Cause.SESSION, "Codex has no such session. `relay sessions` lists the ones it has.")
-    return Blocked(Cause.OTHER, f"Codex refused: {text}. Check that the session opens with `codex resume`.")
-
-
-async def _enter_plan_mode(server: AppServer, opened: Json) -> None:
-    mode = {"mode": "plan", "settings": {"model": opened["model"], "reasoning_effort": opened.get("reasoningEffort")}}
-    thread = opened["thread"]["id"]
-    await server.call_and_hear("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
-
-
-async def _model_for_new(server: AppServer, like: str, as_of: float) -> tuple[Json, Permissions]:
-    try:
-        old = (await server.call("thread/read", threadId=like))["thread"]
-        return old, (await asyncio.to_thread(read_last_turn, old["path"], as_of)).permissions
-    except (RpcError, Blocked) as error:
-        if isinstance(error, RpcError) and _refusal(error).problem.cause is not Cause.SESSION:
-            raise
-        return {}, Permissions()  # `new` is the way out of a lost session: start narrow
-
-
-async def _defaults(server: AppServer) -> tuple[Json, Permissions]:
-    """What the terminal gives in a trusted directory, unless the user's config is stricter."""
-    config = (await server.call("config/read"))["config"]
-    approval = "untrusted" if config.get("approval_policy") == "untrusted" else "on-request"
-    profile = config.get("default_permissions")
-    if config.get("sandbox_mode") == "read-only" or profile not in (None, ":workspace", ":danger-full-access"):
-        return {}, Permissions(approval=approval)
-    return {}, Permissions(Level.WORKSPACE, approval=approval)
+_SAME_FILE_SECONDS = 120
 
 
 class CodexRuntime:
-    abilities = Abilities(shares_process=True)
+    abilities = Abilities(shares_process=True, sees_terminals=True, can_watch=True, session_variable="CODEX_THREAD_ID")
 
     def __init__(self, command: Sequence[str]) -> None:
         self._program = Program("Codex", "codex", command, "npm install -g @openai/codex")
         self._current: AppServer | None = None
         self._starting = asyncio.Lock()
+        self._daemon = Daemon()
 
     def check_installed(self) -> None:
         self._program.find()
@@ -83,31 +60,19 @@ class CodexRuntime:
 
     async def validate(self, reference: str) -> SessionInfo:
         async with self._server() as server:
-            thread, last = await self._read(server, reference)
+            thread, last = await opening.read(server, reference)
         return SessionInfo(thread["id"], last.directory, last.permissions.describe())
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         async with self._server() as server:
-            old, permissions = await (_model_for_new(server, like, as_of) if like else _defaults(server))
-            overrides = permissions.overrides()
-            # Unless told how far to trust the project, Codex would write it into the user's config as trusted.
-            # This holds only until the unload below.
-            config = overrides.pop("config", {}) | {"projects": {directory: {"trust_level": "untrusted"}}}
-            if effort := old.get("reasoningEffort"):
-                config["model_reasoning_effort"] = effort
-            model = {"model": old.get("model"), "modelProvider": old.get("modelProvider")}
-            started = await server.call("thread/start", cwd=directory, config=config, **model, **overrides)
+            old, permissions = await (opening.model_for_new(server, like, as_of) if like else opening.defaults(server))
+            started = await server.call("thread/start", **opening.settings_like(old, permissions, directory))
             reference: str = started["thread"]["id"]
             # Codex stores nothing of a session until it has an item.
             note = [{"type": "input_text", "text": "This session was started from chat."}]
             item = {"type": "message", "role": "developer", "content": note}
             await server.call("thread/inject_items", threadId=reference, items=[item])
-            if permissions.plan_mode:
-                await _enter_plan_mode(server, started)
-            await server.unload(reference)
-            given = (await asyncio.to_thread(read_last_turn, started["thread"]["path"])).permissions
-            if given.wider_than(permissions):
-                await server.call("thread/delete", threadId=reference)
+            if not await opening.keep(server, started, permissions):
                 raise Blocked(
                     Cause.PERMISSIONS,
                     "A fresh session would be able to do more than the old one could. "
@@ -115,24 +80,83 @@ class CodexRuntime:
                 )
         return reference
 
-    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+    async def fork(self, reference: str) -> str:
         async with self._server() as server:
-            _, last = await self._read(server, reference)
+            thread, last = await opening.read(server, reference)
+            settings = opening.settings_like(thread, last.permissions, last.directory)
+            forked = await server.call("thread/fork", threadId=reference, excludeTurns=True, **settings)
+            if not await opening.keep(server, forked, last.permissions):
+                raise wider_copy()
+        return str(forked["thread"]["id"])
+
+    async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        if daemon := await self._daemon.holding(reference):
+            try:
+                return await self._join(daemon, reference, check_directory)
+            except BaseException as error:
+                await self._daemon.leave(daemon)
+                raise opening.refusal(error) if isinstance(error, RpcError) else error from None
+        async with self._server() as server:
+            _, last = await opening.read(server, reference)
             check_directory(last.directory)
-            if (await server.call("thread/queue/list", threadId=reference))["data"]:
-                message = "The session has prompts queued at the desk, which opening it would run. Resume it there."
-                raise Blocked(Cause.BUSY, message)
+            await opening.clear_queue(server, reference)
             overrides = last.permissions.overrides()
             resumed = await server.call(
                 "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
             )
             try:
-                permissions = await self._confirm(server, resumed, reference, last)
+                permissions = await opening.confirm(server, resumed, reference, last)
             except BaseException:
                 await server.unload(reference)
                 raise
             server.users += 1
-            return CodexSession(server, SessionInfo(reference, last.directory, permissions.describe()), self._leave)
+            session = CodexSession(server, SessionInfo(reference, last.directory, permissions.describe()), self._leave)
+            session.news = self._daemon.news()
+            return session
+
+    async def _join(self, daemon: AppServer, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        """The settings are those that the terminal shows, so they are checked but not changed."""
+        _, last = await opening.read(daemon, reference)
+        check_directory(last.directory)
+        session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
+        # Codex heeds the overrides only if the terminal has gone meanwhile.
+        resumed = await daemon.call(
+            "thread/resume", threadId=reference, excludeTurns=True, **last.permissions.overrides()
+        )
+        check_directory(resumed["cwd"])
+        opening.check_no_wider(permissions := replace(Permissions.parse(resumed), denied=last.denied_now), last)
+        session.info = SessionInfo(reference, resumed["cwd"], permissions.describe())
+        return session
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        return await asyncio.to_thread(rollout.recent, await self._file_of(reference), count)
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        """Returns now and then, to be called again: undoing a turn moves the session to another file."""
+        file, until = await self._file_of(reference), time.monotonic() + _SAME_FILE_SECONDS
+        offering: dict[str, asyncio.Task[None]] = {}
+        try:
+            async for latest in past.following(Path(file), partial(rollout.recent, file)):
+                for turn in latest:
+                    await onlooker.show(turn)
+                running = past.running_at_the_desk(latest)
+                if running and running.id not in offering:
+                    for earlier in offering.values():
+                        earlier.cancel()
+                    offer = desk_requests.offer(self._daemon, reference, running, onlooker)
+                    offering = {running.id: asyncio.create_task(offer)}
+                elif time.monotonic() > until and all(task.done() for task in offering.values()):
+                    return
+        finally:
+            for task in offering.values():
+                task.cancel()
+
+    async def resume_command(self, reference: str) -> list[str]:
+        return self._program.with_arguments("resume", reference)
+
+    async def _file_of(self, reference: str) -> str:
+        async with self._server() as server:
+            return str((await server.call("thread/read", threadId=reference))["thread"]["path"])
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         async with self._server() as server:
@@ -159,7 +183,7 @@ class CodexRuntime:
             self._current.retired = True
 
     async def close(self) -> None:
-        await self._program.close()
+        await asyncio.gather(self._daemon.close(), self._program.close())
 
     @contextlib.asynccontextmanager
     async def _server(self, *, private: bool = False) -> AsyncIterator[AppServer]:
@@ -174,7 +198,7 @@ class CodexRuntime:
         try:
             yield server
         except RpcError as error:
-            raise _refusal(error) from None
+            raise opening.refusal(error) from None
         finally:
             await self._leave(server)
 
@@ -183,28 +207,3 @@ class CodexRuntime:
         if not server.users:
             server.retired = True
             await server.process.stop()
-
-    async def _read(self, server: AppServer, reference: str) -> tuple[Json, LastTurn]:
-        thread = (await server.call("thread/read", threadId=reference))["thread"]
-        if "archived_sessions" in Path(thread["path"]).parts:
-            raise Blocked(Cause.SESSION, _ARCHIVED)
-        return thread, await asyncio.to_thread(read_last_turn, thread["path"])
-
-    async def _confirm(self, server: AppServer, resumed: Json, reference: str, last: LastTurn) -> Permissions:
-        """Check what came back, since Codex ignores some overrides without a word."""
-        if (resumed["thread"]["id"], Path(resumed["cwd"]).resolve()) != (reference, Path(last.directory).resolve()):
-            raise Blocked(Cause.SESSION, "Codex opened another session or directory than the recorded one.")
-        permissions = Permissions.parse(resumed)
-        if last.permissions.plan_mode and not permissions.plan_mode:
-            await _enter_plan_mode(server, resumed)
-            permissions = replace(permissions, plan_mode=True)
-        if permissions.profile or last.permissions.denied:
-            denied = (await asyncio.to_thread(read_last_turn, resumed["thread"]["path"])).denied_now
-            permissions = replace(permissions, denied=denied)
-        if permissions.wider_than(last.permissions):
-            raise Blocked(
-                Cause.PERMISSIONS,
-                f"The session came back able to do more ({permissions.describe()}) than in its last turn "
-                f"({last.permissions.describe()}). Run one turn of it in a terminal, with the permissions you want.",
-            )
-        return permissions

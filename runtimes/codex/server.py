@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from runtimes.base import AgentLost
 from runtimes.codex.doing import quota_of
 from runtimes.codex.requests import REFUSALS
-from runtimes.jsonrpc import Connection, RpcError
-from runtimes.process import AgentProcess, Json
+from runtimes.jsonrpc import Connection, RpcError, Wire
+from runtimes.process import Json
 from runtimes.program import Program
 
 _OVERRIDES = [
@@ -30,7 +30,8 @@ class Heard:
 
 
 class AppServer:
-    def __init__(self, process: AgentProcess) -> None:
+    def __init__(self, process: Wire, *, shared: bool = False) -> None:
+        self._shared = shared  # it is the user's daemon
         self.users = 0
         self.retired = False  # it takes no more sessions or turns
         self.running: dict[str, str] = {}  # thread id -> turn id
@@ -45,15 +46,18 @@ class AppServer:
     @classmethod
     async def start(cls, program: Program) -> "AppServer":
         options = [part for override in _OVERRIDES for part in ("-c", override)]
-        hello = {"clientInfo": {"name": "agent_relay", "version": "1"}, "capabilities": {"experimentalApi": True}}
         async with program.starting("app-server", *options) as process:
             server = cls(process)
             try:
-                await server.rpc.call("initialize", hello)
+                await server.greet()
             except RpcError as error:
                 raise program.broken(error) from None
-        server.rpc.notify("initialized")
         return server
+
+    async def greet(self) -> None:
+        info = {"name": "agent_relay", "version": "1"}
+        await self.call("initialize", clientInfo=info, capabilities={"experimentalApi": True})
+        self.rpc.notify("initialized")
 
     @property
     def usable(self) -> bool:
@@ -105,8 +109,8 @@ class AppServer:
         self._tell(thread, Heard(method, params))
 
     def on_request(self, method: str, params: Json, respond: Callable[[Json | None], None]) -> None:
-        # Nobody else can see this process, so a request left open would hang its turn for good.
-        if not self._tell(params.get("threadId", ""), Heard(REQUEST, params | {"method": method}, respond)):
+        taken = self._tell(params.get("threadId", ""), Heard(REQUEST, params | {"method": method}, respond))
+        if not (taken or self._shared):  # nobody else can see our own process, so its turn would hang for good
             respond(REFUSALS.get(method))
 
     def on_unreadable(self, text: str) -> None:

@@ -9,12 +9,14 @@ from typing import Literal
 from runtimes.base import (
     NO_EXTRAS,
     AgentLost,
+    Answer,
     Blocked,
     Cause,
     Event,
     Extras,
     Finding,
     Finished,
+    Noted,
     Request,
     SessionInfo,
     mark,
@@ -31,9 +33,11 @@ _NOT_APPROVED = "The plan was not approved, and the session stays in plan mode. 
 
 class CodexSession:
     sees_images = True
+    _RUN = Run
 
     def __init__(self, server: AppServer, info: SessionInfo, leave: Callable[[AppServer], Awaitable[None]]) -> None:
         self.info = info
+        self.news = ""  # for the next turn's thread
         self._server, self._leave = server, leave
         self._thread = info.reference
         self._login_failed = False
@@ -58,14 +62,20 @@ class CodexSession:
         self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
     ) -> Finished:
         turn = Turn(tag, emit, interrupt, extras)
+        if self.news:
+            emit(Noted(self.news))
+            self.news = ""
         if extras.compact:
             result, _ = await self._follow(turn, "thread/compact/start")
             return COMPACTED if result.status == "completed" else result
         given = [{"type": "image", "url": f"data:{each.media_type};base64,{encoded(each)}"} for each in extras.images]
         if extras.skill:
             given += await catalogue.skill_input(self._server, self.info.directory, extras.skill)
-        result, plan = await self._start(turn, prompt, given, model=extras.model or None, effort=extras.effort or None)
-        while plan and extras.ask and result.status == "completed":
+        settings = {"model": extras.model or None, "effort": extras.effort or None}
+        return await self._through_plans(turn, *await self._start(turn, prompt, given, **settings))
+
+    async def _through_plans(self, turn: Turn, result: Finished, plan: str) -> Finished:
+        while plan and turn.extras.ask and result.status == "completed":
             result, plan = await self._settle_plan(turn, plan)
         return result
 
@@ -74,7 +84,9 @@ class CodexSession:
 
     async def _settle_plan(self, turn: Turn, plan: str) -> tuple[Finished, str]:
         """Codex ends its turn with a plan. As in its terminal, the answer to that begins another."""
-        answer = await turn.ask(Request("plan", "to leave plan mode and carry out this plan", plan, "markdown"))
+        answer = await self._ask(turn, Request("plan", "to leave plan mode and carry out this plan", plan, "markdown"))
+        if not answer:
+            return Finished("completed", "The plan was settled at the terminal."), ""
         if turn.interrupt.is_set():
             return Finished("interrupted"), ""
         if not answer.allows:
@@ -86,30 +98,36 @@ class CodexSession:
         approval = f"{mark(turn.tag)} The plan is approved. Implement it."
         return await self._start(turn, approval, [], collaborationMode={"mode": "default", "settings": settings})
 
+    async def _ask(self, turn: Turn, request: Request) -> Answer | None:
+        return await turn.ask(request)
+
     async def _start(self, turn: Turn, text: str, more: list[Json], **settings: object) -> tuple[Finished, str]:
         given = [{"type": "text", "text": text}, *more]
         return await self._follow(turn, "turn/start", input=given, clientUserMessageId=turn.tag, **settings)
 
     async def _follow(self, turn: Turn, method: str, **params: object) -> tuple[Finished, str]:
         """And the plan that it ended with."""
-        run = self._run = Run(self._server, self.info, turn)
+        run = self._run = self._RUN(self._server, self.info, turn)
         try:
             result = await run.follow(method, **params)
         except asyncio.CancelledError:
             if turn.interrupt.is_set():  # its end was found in the history instead
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._end_commands(), 2)
+                    await asyncio.wait_for(self._end_commands(run), 2)
             raise
         finally:
             self._run = None
         self._login_failed = bool(result.problem and result.problem.cause is Cause.LOGIN)
         if run.stopping:
-            await self._end_commands()
+            await self._end_commands(run)
         else:
             self._earlier_commands |= run.begun.keys()
         return result, run.plan
 
-    async def _end_commands(self) -> None:
+    def _began_in(self, run: Run | None, command: str) -> bool:
+        return command not in self._earlier_commands
+
+    async def _end_commands(self, run: Run | None) -> None:
         """Codex's own interrupt leaves shell commands and sub-agents running."""
         with contextlib.suppress(AgentLost, RpcError):
             for sub_agent in self._server.sub_agents(self._thread):
@@ -117,7 +135,7 @@ class CodexSession:
                     self._server.rpc.send("turn/interrupt", {"threadId": sub_agent, "turnId": turn})
                 self._server.rpc.send("thread/backgroundTerminals/clean", {"threadId": sub_agent})
             for command in await self._shell_commands():
-                if command["itemId"] not in self._earlier_commands:
+                if self._began_in(run, command["itemId"]):
                     await self._server.call(
                         "thread/backgroundTerminals/terminate", threadId=self._thread, processId=command["processId"]
                     )
@@ -130,7 +148,7 @@ class CodexSession:
             async with asyncio.timeout(patience):
                 # A process that cannot answer this is of no use to the other sessions either.
                 await server.rpc.call("thread/loaded/list", {}, timeout=2)
-                await self._end_commands()
+                await self._end_commands(self._run)
                 while self._run and server.running.keys() - mine:
                     await asyncio.sleep(0.1)
         if not self._run:

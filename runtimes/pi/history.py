@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from runtimes import transcript
-from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, mark
+from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, PastTurn, mark
+from runtimes.past import Said, turns_in
 from runtimes.process import Json
 from runtimes.transcript import Link, text_of, time_of
 from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
@@ -22,6 +23,18 @@ _SETTINGS = ("model_change", "thinking_level_change")
 def prompt_of(entry: Json) -> str | None:
     message = entry.get("message", {})
     return text_of(message) if message.get("role") == "user" else None
+
+
+def _said(entry: Json) -> Said | None:
+    if (prompt := prompt_of(entry)) is not None:
+        return Said(prompt, time_of(entry), entry["id"])
+    if (message := entry.get("message", {})).get("role") != "assistant":
+        return None
+    return Said(text_of(message), time_of(entry), ends_turn=message.get("stopReason") in ("stop", "length", "aborted"))
+
+
+def _stamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def refused(response: Json) -> Finished:
@@ -67,17 +80,27 @@ class Stored:
     def create(cls, folder: Path, directory: str, setup: Setup) -> "Stored":
         """pi stores nothing before a turn, so this writes the beginning, in pi's documented format."""
         now = datetime.now(UTC)
-        stamp, reference = now.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str(uuid.uuid4())
-        entries = [{"type": "session", "version": 3, "id": reference, "timestamp": stamp, "cwd": directory}]
         tools = {"role": "system", "content": "", "toolsAdded": setup.tools, "timestamp": int(now.timestamp() * 1000)}
-        parent = None
+        entries, parent = [], None
         for entry in setup.settings + [{"type": "message", "message": tools}] * (setup.tools is not None):
-            entries.append(entry | {"id": (own := secrets.token_hex(4)), "parentId": parent, "timestamp": stamp})
+            entries.append(entry | {"id": (own := secrets.token_hex(4)), "parentId": parent, "timestamp": _stamp()})
             parent = own
+        return cls._write(folder, {"type": "session", "version": 3, "cwd": directory}, entries)
+
+    def copy(self) -> "Stored":
+        header, *entries = transcript.forwards(self.file)
+        return self._write(self.file.parent, header | {"parentSession": str(self.file)}, entries)
+
+    @classmethod
+    def _write(cls, folder: Path, header: Json, entries: list[Json]) -> "Stored":
+        header = header | {"id": str(uuid.uuid4()), "timestamp": _stamp()}
         folder.mkdir(parents=True, exist_ok=True)
-        file = folder / f"{stamp.replace(':', '-').replace('.', '-')}_{reference}.jsonl"
-        file.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-        return cls(file, reference, directory)
+        file = folder / f"{header['timestamp'].replace(':', '-').replace('.', '-')}_{header['id']}.jsonl"
+        file.write_text("".join(json.dumps(entry) + "\n" for entry in (header, *entries)))
+        return cls(file, header["id"], header["cwd"])
+
+    def recent(self, count: int) -> list[PastTurn]:
+        return turns_in(filter(None, map(_said, self._branch(float("inf")))), count)
 
     @property
     def first_prompt(self) -> str:

@@ -5,8 +5,9 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
-from runtimes import turns
+from runtimes import past, turns
 from runtimes.base import (
+    Abilities,
     Blocked,
     Catalogue,
     Cause,
@@ -15,8 +16,10 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    Onlooker,
     OpenSession,
     Option,
+    PastTurn,
     SessionInfo,
 )
 from runtimes.pi import terminals
@@ -46,6 +49,12 @@ def _tools_of(setup: Setup) -> list[str] | None:
     return None if setup.tools is None else sorted(tool["name"] for tool in setup.tools)
 
 
+def _resuming(stored: Stored, tools: list[str] | None) -> list[str]:
+    """Unless it is told the tools, pi adds every extension's."""
+    named = [] if tools is None else ["--tools", ",".join(tools)] if tools else ["--no-tools"]
+    return ["--session", str(stored.file), *named]
+
+
 def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
     return SessionInfo(stored.id, stored.directory, _describe(tools), _WARNING)
 
@@ -59,6 +68,8 @@ def _describe(tools: list[str] | None) -> str:
 
 
 class PiRuntime:
+    abilities = Abilities(can_watch=True, session_variable="PI_SESSION_ID")
+
     def __init__(self, command: Sequence[str]) -> None:
         self._program, self._folder = Program("pi", "pi", command, _INSTALL), Folder(command)
 
@@ -97,9 +108,8 @@ class PiRuntime:
         await asyncio.to_thread(terminals.check_free, self._folder, stored)
         await self._check_version()
         await end_leftovers(reference)
-        options = ["--mode", "rpc", "--session", str(stored.file)]
-        if (tools := _tools_of(await asyncio.to_thread(stored.setup))) is not None:
-            options += ["--tools", ",".join(tools)] if tools else ["--no-tools"]  # or pi adds every extension's
+        tools = _tools_of(await asyncio.to_thread(stored.setup))
+        options = ["--mode", "rpc", *_resuming(stored, tools)]
         async with self._program.starting(*options, directory=stored.directory, session=reference) as process:
             session = PiSession(process, _info(stored, tools), self._folder, stored)
             state = await session.look_at_model()
@@ -131,6 +141,22 @@ class PiRuntime:
         model = (await asyncio.to_thread(stored.setup)).model_options
         async with self._scratch(stored.directory, "--no-tools", *model) as scratch:
             await turns.probe(scratch)
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        return await asyncio.to_thread((await self._find(reference)).recent, count)
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        stored = await self._find(reference)
+        async for latest in past.following(stored.file, stored.recent):
+            for turn in latest:
+                await onlooker.show(turn)
+
+    async def fork(self, reference: str) -> str:
+        return (await asyncio.to_thread((await self._find(reference)).copy)).id
+
+    async def resume_command(self, reference: str) -> list[str]:
+        stored = await self._find(reference)
+        return self._program.with_arguments(*_resuming(stored, _tools_of(await asyncio.to_thread(stored.setup))))
 
     @contextlib.asynccontextmanager
     async def _scratch(self, directory: str, *options: str) -> AsyncIterator[PiSession]:

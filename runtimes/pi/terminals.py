@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from runtimes.base import Blocked, Cause
+from runtimes.base import Blocked, Cause, Terminal
 from runtimes.pi.folder import Folder
 from runtimes.pi.history import Stored
 from runtimes.process import marker_of
@@ -30,4 +30,5 @@ def check_free(folder: Folder, stored: Stored) -> None:
             Cause.BUSY,
             "pi is open in another program in the session's directory, probably on this session. Quit it there, "
             "or give it a prompt in another session.",
+            Terminal(),
         )

@@ -66,6 +66,15 @@ def run(session, prompt, tag=None, interrupt=None, events=None):
     return asyncio.create_task(session.turn(prompt, tag or os.urandom(6).hex(), emit, interrupt or asyncio.Event()))
 
 
+def become(desk, monkeypatch):
+    """Give this process the desk's environment, and nothing of the machine's."""
+    for variable in list(os.environ):
+        if not variable.startswith("PYTEST"):
+            monkeypatch.delenv(variable)
+    for variable, value in desk.env.items():
+        monkeypatch.setenv(variable, value)
+
+
 _first_turns = {}
 
 
@@ -90,11 +99,7 @@ async def open_bench(name, root, monkeypatch):
         root.mkdir()
     async with Model() as model:
         desk = DESKS[name](root, model)
-        for variable in list(os.environ):
-            if not variable.startswith("PYTEST"):
-                monkeypatch.delenv(variable)
-        for variable, value in desk.env.items():
-            monkeypatch.setenv(variable, value)
+        become(desk, monkeypatch)
         monkeypatch.chdir(root)
         bench = Bench(None, desk, model, await _first_session(desk))
         bench.use_command()

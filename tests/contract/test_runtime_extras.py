@@ -10,6 +10,7 @@ from PIL import Image as Pillow
 
 from runtimes.base import Answer, Extras, Image, Step, Usage, Words
 from tests.contract.runtime_bench import RUNTIMES, open_bench
+from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 
 
@@ -146,3 +147,26 @@ async def test_compacting_replaces_the_history_with_a_summary(bench):
     assert (await run(session, "next", "0e")).answer == "echo: next"
     assert "The summary." in bench.last_request
     assert "A long-winded reply." not in bench.last_request
+
+
+async def test_past_turns_are_read_and_watched_and_a_copy_has_them_and_no_more_reach(bench):
+    shown = {}
+
+    class Onlooker:
+        async def show(self, turn):
+            shown[turn.prompt] = turn.ended_at and turn.answer
+
+    watching = asyncio.create_task(bench.runtime.watch(bench.reference, Onlooker()))
+    await until(lambda: shown)
+    await bench.desk.can_resume(bench.reference, "at the desk")
+    await until(lambda: shown.get("at the desk"))
+    watching.cancel()
+    await asyncio.wait([watching])
+    assert shown == {prompt: f"echo: {prompt}" for prompt in ("the first prompt", "at the desk")}
+    assert [each.prompt for each in await bench.runtime.recent(bench.reference, 1)] == ["at the desk"]
+
+    copy = await bench.open(await bench.runtime.fork(bench.reference))
+    await run(copy, "in the copy")
+    assert bench.heard() == ["the first prompt", "at the desk", "in the copy"]
+    assert copy.info.permissions == (await bench.runtime.validate(bench.reference)).permissions
+    assert len(await bench.runtime.recent(bench.reference, 5)) == 2

@@ -45,7 +45,7 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await discord.say("chatter", STRANGER, thread=asked)
 
     answers = (await discord.send_slash("help"))["answers"]
-    await until(lambda: "`revoke " in "".join(answers))
+    await until(lambda: "`watch " in "".join(answers))
     listed = re.findall(r"^- `(\w+)", "\n".join(answers), re.MULTILINE)
     *direct, more = discord.commands["agent"]["options"]
     assert sorted(listed) == sorted([each["name"] for each in direct] + more["description"].split(", "))

@@ -9,6 +9,9 @@ from contextlib import asynccontextmanager
 import tomlkit
 from codex_cli_bin import bundled_codex_path
 
+from tests.support.loopback import until
+from tests.support.terminal import open_terminal
+
 CODEX = bundled_codex_path()
 _FEATURES_OFF = [
     "plugins",
@@ -114,6 +117,29 @@ class Codex:
         async with self.other_program() as other:
             await other.call("thread/resume", threadId=reference, excludeTurns=True, **settings)
             yield other
+
+    def allow_the_daemon(self):
+        """As in a fresh install, but with its updater off."""
+        self.config["features"].pop("daemon_auto_start", None)
+        (self.folder / "app-server-daemon").mkdir(exist_ok=True)
+        (self.folder / "app-server-daemon" / "settings.json").write_text('{"updater": {"autoUpdateEnabled": false}}')
+        seen = {"model_migrations": {"gpt-5.5": "gpt-6-sol"}}  # or the terminal opens with an offer of that model
+        self.configure(projects={str(self.project): {"trust_level": "trusted"}}, notice=seen)
+
+    async def start_daemon(self):
+        """Quicker than the terminal's way, which first copies the whole program."""
+        self.allow_the_daemon()
+        daemon = await asyncio.create_subprocess_exec(
+            CODEX, "app-server", "--listen", "unix://", env=self.env, cwd=self.home, stdin=DEVNULL, stderr=DEVNULL
+        )
+        await until((self.folder / "app-server-control" / "app-server-control.sock").exists, what="its socket")
+        return daemon
+
+    @asynccontextmanager
+    async def terminal(self, reference, *options):
+        async with open_terminal(CODEX, "resume", reference, *options, cwd=self.project, env=self.env) as terminal:
+            await terminal.shows("echo:", timeout=90)
+            yield terminal
 
     async def sessions_of_every_reach(self):
         planning = await self.start_session(sandbox="read-only", approvalPolicy="untrusted")

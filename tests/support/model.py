@@ -144,7 +144,9 @@ class Model(LoopbackServer):
 
     async def _respond(self, http):
         key = http.headers.get("Authorization", "").removeprefix("Bearer ")
-        step = await self._step(Request(await http.json(), key))
+        request = Request(await http.json(), key)
+        is_aside = "format" in (request.body.get("text") or {})  # the terminal asks for a title
+        step = say('{"title": "A title"}') if is_aside else await self._step(request)
         if isinstance(step, Refuse):
             return web.json_response({"error": step.error}, status=step.status)
         response = {"id": f"resp_{next(_ids)}"}

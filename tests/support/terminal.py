@@ -29,15 +29,26 @@ class Terminal:
         """Spaces are left out, since programs move the cursor instead of writing them."""
         return _ESCAPES.sub("", words) in _ESCAPES.sub("", self._written.decode(errors="replace"))
 
-    async def shows(self, words):
-        await until(lambda: self.has_shown(words), what=f"{words!r} on the screen")
+    @property
+    def last_shown(self):
+        return " ".join(_ESCAPES.sub(" ", self._written.decode(errors="replace")).split())[-600:]
+
+    async def shows(self, words, timeout=30):
+        try:
+            await until(lambda: self.has_shown(words), timeout)
+        except AssertionError:
+            raise AssertionError(f"no {words!r} on the screen: {self.last_shown}") from None
 
     def press(self, keys):
         os.write(self._screen, keys.encode())
 
+    async def type(self, text):
+        self._written = b""
+        self.press(f"\x1b[200~{text}\x1b[201~")  # as a paste, which is drawn in one piece
+        await self.shows(text)
+
     async def enter(self, text):
-        self.press(text)
-        await self.shows(text)  # or the Enter would count as pasted
+        await self.type(text)
         self.press("\r")
 
 

@@ -15,6 +15,10 @@ def show_status(call: Call) -> str:
     now = status.of_binding(call.tx, call.binding, online=True)
     runtime = f" ({now.runtime})" * (now.runtime != now.name)
     lines = [f"{now.name}{runtime} in {notices.code(PurePath(now.directory).name)}: {now.state}"]
+    if call.binding.session.is_fork:
+        lines.append("In a fork; `/sessions` lists the original")
+    if call.binding.watching_since:
+        lines.append("Watching the desk")
     if now.state == "Paused":
         lines.append(f"Why: {now.reason}")
     if running := now.running:

@@ -42,7 +42,13 @@ def _spent(totals: turns.Totals) -> str:
     return f"{totals.input_tokens:,} tokens in and {totals.output_tokens:,} out, in {count(totals.turns, 'turn')}{cost}"
 
 
-@control("usage", Role.OPERATOR, "show the tokens that chat's turns used in the last hour and today", after_detach=True)
+@control(
+    "usage",
+    Role.OPERATOR,
+    "show the tokens that chat's turns used in the last hour and today",
+    after_detach=True,
+    rare=True,
+)
 def usage(call: Call) -> str:
     tx, binding = call.tx, call.binding
     midnight = datetime.fromtimestamp(tx.now).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()

@@ -25,7 +25,7 @@ def model(call: Call) -> str:
     return _choose(call, "model")
 
 
-@control("effort [NAME]", Role.OPERATOR, "list how hard the model can think, or choose it")
+@control("effort [NAME]", Role.OPERATOR, "list how hard the model can think, or choose it", rare=True)
 def effort(call: Call) -> str:
     return _choose(call, "effort")
 

@@ -14,7 +14,7 @@ from relay.store.tables import Command, Errand, Role
 _MOST_ERRANDS = 10
 
 
-def send_errand(call: Call, word: str, args: str = "", steering: Command | None = None) -> str:
+def send_errand(call: Call, word: str, args: str = "", steering: Command | None = None, **columns: object) -> str:
     tx, binding = call.tx, call.binding
     if tx.exec(select(func.count()).where(Errand.binding_id == binding.id)).one() >= _MOST_ERRANDS:
         raise RelayError(f"{_MOST_ERRANDS} controls are still waiting for the agent's machine. Try again in a moment.")
@@ -32,6 +32,7 @@ def send_errand(call: Call, word: str, args: str = "", steering: Command | None 
         mentions=call.mentions,
         created_at=tx.now,
     )
+    errand.sqlmodel_update(columns)
     if steering:
         errand.command_id, errand.tag, errand.thread = steering.id, steering.tag, call.thread or steering.thread
     tx.add(errand)
@@ -49,7 +50,7 @@ def steer(call: Call) -> str:
     return f"No turn is running, so this runs by itself, as #{enqueue(call, 'steer', call.args, call.args).id}."
 
 
-@control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued")
+@control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued", rare=True)
 def compact(call: Call) -> str:
     return call.unless_in_a_message(f"Queued as #{enqueue(call, 'compact', '/compact', '/compact').id}.")
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from runtimes.acp.opencode.port import Port
-from runtimes.base import Cause, Finding, Finished, Problem, Usage, mark
+from runtimes.base import Cause, Finding, Finished, PastTurn, Problem, Usage, mark
+from runtimes.past import Said, turns_in
 from runtimes.process import Json
 from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
 
@@ -19,6 +20,15 @@ def is_prompt(message: Json) -> bool:
     """OpenCode also writes as the user, to compact and to go on afterwards."""
     typed = (part["type"] in ("text", "file") and not part.get("synthetic") for part in message["parts"])
     return message["info"]["role"] == "user" and any(typed)
+
+
+def _said(message: Json) -> Said | None:
+    info, times = message["info"], message["info"]["time"]
+    if info["role"] == "user":
+        return Said(text_of(message), times["created"] / 1000, info["id"]) if is_prompt(message) else None
+    ends = bool(times.get("completed") and (info.get("finish") == "stop" or info.get("error")))
+    at = (times.get("completed") or times["created"]) / 1000
+    return None if info.get("summary") else Said(text_of(message), at, ends_turn=ends)
 
 
 def problem_of(error: Json) -> Problem:
@@ -56,6 +66,10 @@ class History:
 
     async def last_turn(self, as_of: float = float("inf")) -> list[Json]:
         return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
+
+    async def recent(self, count: int) -> list[PastTurn]:
+        messages = await self._latest(lambda messages: sum(map(is_prompt, messages)) >= count)
+        return turns_in(filter(None, map(_said, reversed(messages))), count)
 
     async def usage_since(self, time: float) -> list[Usage]:
         def is_earlier(message: Json) -> bool:

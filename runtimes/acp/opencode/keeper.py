@@ -1,5 +1,6 @@
 """Finding, opening and making OpenCode's sessions. Its `session/list` shows only one project's."""
 
+import asyncio
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,12 +21,15 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    Onlooker,
     Option,
+    PastTurn,
     SessionInfo,
 )
 from runtimes.process import Json
 
 _EVERY_SESSION = 10**6  # without a limit it gives 100
+_WATCHED_TURNS, _LOOK_SECONDS = 3, 3
 _WORDS = {
     "bash": {"allow": "run commands without asking", "ask": "run commands with approval", "deny": "not run commands"},
     "edit": {"allow": "change files without asking", "ask": "change files with approval", "deny": "not change files"},
@@ -97,6 +101,27 @@ class OpenCodeKeeper(Keeper):
             tuple(Option(each["name"], each.get("description", "")) for each in skills),
             expands=r"(?<!\w)@\S|`|\$\(",  # !`command` there would run with no request
         )
+
+    async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        return await (await self._find(reference)).history.recent(count)
+
+    async def watch(self, reference: str, onlooker: Onlooker) -> None:
+        history = (await self._find(reference)).history
+        while True:
+            for turn in await history.recent(_WATCHED_TURNS):
+                await onlooker.show(turn)
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def fork(self, reference: str) -> str:
+        original = await self._find(reference)
+        directory = original.record["directory"]
+        made: str = (await self._port.call("POST", f"/session/{reference}/fork", {}, directory=directory))["id"]
+        if rules := original.record.get("permission"):
+            await self._port.call("PATCH", f"/session/{made}", {"permission": rules}, directory=directory)
+        if (await self.validate(made)).permissions != (await self._info(original)).permissions:
+            await self._port.call("DELETE", f"/session/{made}", directory=directory)
+            raise turns.wider_copy()
+        return made
 
     async def peek(self, reference: str, tag: str) -> Finding:
         finding = await (await self._find(reference)).history.look_up(tag)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import psutil
 
 from runtimes.acp.opencode.history import text_of
-from runtimes.base import MARK_START, Blocked, Cause
+from runtimes.base import MARK_START, Blocked, Cause, Terminal
 from runtimes.process import Json, marker_of
 
 
@@ -33,4 +33,4 @@ async def check_free(last_turn: Sequence[Json]) -> None:
         return
     if await asyncio.to_thread(_one_runs_since, last_turn[0]["info"]["time"]["created"] / 1000):
         message = "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there."
-        raise Blocked(Cause.BUSY, message)
+        raise Blocked(Cause.BUSY, message, Terminal())

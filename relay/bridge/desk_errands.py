@@ -1,0 +1,97 @@
+"""The errands that concern a terminal, or another session."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from relay.bridge.open_sessions import OpenSessions
+from relay.errors import RelayError
+from relay.protocol import Errand, ErrandResult, Found, SessionSpec
+from relay.redact import hide_session
+from runtimes.base import AgentLost, AtTheDesk, Blocked, Cause, TakesOver, abilities_of
+
+RECAP_TURNS = 3
+_MOST_LISTED = 15
+
+
+def at_the_desk(sessions: OpenSessions, spec: SessionSpec) -> AtTheDesk:
+    if not isinstance(runtime := sessions.runtime(spec), AtTheDesk):
+        raise Blocked(Cause.OTHER, f"The adapter for {spec.runtime} cannot do that.")
+    return runtime
+
+
+def _reference(errand: Errand) -> str:
+    if not errand.session.reference:
+        raise RelayError("The session is new, and has had no turn yet. Send it a message first.")
+    return errand.session.reference
+
+
+async def take_over(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    if not isinstance(runtime := sessions.runtime(errand.session), TakesOver):
+        raise RelayError("This agent's terminal cannot be taken over.")
+    if not (terminal := await runtime.terminal_on(_reference(errand))):
+        return ErrandResult(errand.id, "ended")
+    if terminal.id != errand.text:
+        raise RelayError("Nothing was ended: another terminal has the session now. Use the buttons again.")
+    if terminal.state != "idle" and not errand.insists:
+        return ErrandResult(errand.id, "busy", terminal.state)
+    await runtime.end_terminal(terminal)
+    return ErrandResult(errand.id, "done")
+
+
+async def fork(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    copy = await at_the_desk(sessions, errand.session).fork(_reference(errand))
+    return await _checked(errand, sessions, errand.session.runtime, copy)
+
+
+async def switch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    name, _, reference = errand.text.partition(" ")
+    return await _checked(errand, sessions, name, reference)
+
+
+async def _checked(errand: Errand, sessions: OpenSessions, name: str, reference: str) -> ErrandResult:
+    hide_session(reference)
+    info = await sessions.runtime(SessionSpec(name, "", reference)).validate(reference)
+    sessions.workspace.check(info.directory, errand.session.directory)
+    found = Found(name, info.reference, str(Path(info.directory).resolve()), permissions=info.permissions)
+    return ErrandResult(errand.id, "done", info.warning, found=(found,))
+
+
+async def list_sessions(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    found: list[Found] = []
+
+    async def add(name: str) -> None:
+        with contextlib.suppress(Blocked, AgentLost):  # it is not installed, or does not work
+            sessions.runtimes[name].check_installed()
+            for each in await sessions.runtimes[name].list_sessions():
+                with contextlib.suppress(Blocked):
+                    sessions.workspace.check(each.directory, errand.session.directory)
+                    found.append(Found(name, each.reference, each.directory, each.first_prompt, each.updated_at))
+
+    await asyncio.gather(*map(add, sessions.runtimes))
+    newest = sorted(found, key=lambda each: each.updated_at, reverse=True)[:_MOST_LISTED]
+    for each in newest:
+        hide_session(each.reference)
+    return ErrandResult(errand.id, "done", found=tuple(newest))
+
+
+async def recap(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    turns = await at_the_desk(sessions, errand.session).recent(_reference(errand), RECAP_TURNS)
+    return ErrandResult(errand.id, "done", turns=tuple(turns))
+
+
+async def check_watch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+    at_the_desk(sessions, errand.session)
+    if not abilities_of(sessions.runtime(errand.session)).can_watch:
+        raise RelayError("This agent does not show what is typed in its terminal. `/recap` gives its last turns.")
+    return ErrandResult(errand.id, "done")
+
+
+BY_TASK = {
+    "takeover": take_over,
+    "fork": fork,
+    "switch": switch,
+    "sessions": list_sessions,
+    "recap": recap,
+    "watch": check_watch,
+}

@@ -1,0 +1,80 @@
+"""Telling the hub of turns that are typed at the desk, for the bindings that watch."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import structlog
+
+from relay import supervise
+from relay.bridge.asking import Asker, wants_a_secret
+from relay.bridge.desk_errands import at_the_desk
+from relay.bridge.job import Job
+from relay.bridge.line import Line
+from relay.bridge.open_sessions import OpenSessions
+from relay.protocol import Assignment, Lease, Watch
+from relay.redact import hide_session
+from runtimes.base import MARK_START, AgentLost, Answer, Blocked, PastTurn, Request
+
+log = structlog.get_logger()
+
+_RETRY_SECONDS = 30
+_REMEMBERED_TURNS = 100
+
+
+class _Mirror:
+    def __init__(self, line: Line, watch: Watch) -> None:
+        self._line, self._watch = line, watch
+        self._shown: dict[str, tuple[object, int | None]] = {}
+
+    async def show(self, turn: PastTurn) -> None:
+        await self._id_of(turn)
+
+    async def _id_of(self, turn: PastTurn) -> int | None:
+        if MARK_START in turn.prompt or (turn.ended_at or self._watch.since) < self._watch.since:
+            return None
+        state = (turn.ended_at is None, turn.waiting)
+        if self._shown.get(turn.id, (None,))[0] != state:
+            self._shown = dict(list(self._shown.items())[-_REMEMBERED_TURNS:])
+            self._shown[turn.id] = state, await self._line.mirror(self._watch, turn)
+        return self._shown[turn.id][1]
+
+    async def ask(self, turn: PastTurn, request: Request) -> Answer:
+        if wants_a_secret(request) or not (command := await self._id_of(turn)):
+            await self.show(replace(turn, waiting=True))
+            return await asyncio.Future[Answer]()  # it is the terminal's to answer
+        asker = Asker(Job(self._line, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command)))
+        asker.turn_has_ended = True  # so that it hangs on no lease
+        return await asker.ask(request)
+
+
+class Watchers:
+    def __init__(self, line: Line, sessions: OpenSessions) -> None:
+        self._line, self._sessions = line, sessions
+        self._tasks: dict[Watch, asyncio.Task[None]] = {}
+
+    @property
+    def watches(self) -> tuple[Watch, ...]:
+        return tuple(self._tasks)
+
+    def keep(self, wanted: Sequence[Watch]) -> None:
+        for watch in self._tasks.keys() - wanted:
+            self._tasks.pop(watch).cancel()
+        for watch in set(wanted) - self._tasks.keys():
+            self._tasks[watch] = asyncio.create_task(supervise.supervised("watching", partial(self._run, watch)))
+
+    async def close(self) -> None:
+        await supervise.cancel(self._tasks.values())
+
+    async def _run(self, watch: Watch) -> None:
+        mirror, reference = _Mirror(self._line, watch), watch.spec.reference or ""
+        hide_session(reference)
+        while True:
+            try:
+                self._sessions.workspace.check(watch.spec.directory, watch.spec.directory)
+                await at_the_desk(self._sessions, watch.spec).watch(reference, mirror)
+                await asyncio.sleep(1)
+            except (Blocked, AgentLost) as error:
+                log.warning("a session cannot be watched", error=str(error))
+                await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,111 @@
+"""`relay open`."""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, app, load, open_store
+from relay.errors import RelayError, UsageError
+
+if TYPE_CHECKING:
+    from relay.hub.status import BindingStatus
+    from relay.installation import Installation
+    from relay.protocol import SessionSpec
+
+_AT_THE_DESK = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
+
+
+@app.command("open")
+def open_at_the_desk(
+    name: Annotated[
+        str | None, typer.Argument(help="The agent's name or channel.  [default: the one in this directory]")
+    ] = None,
+    only_print: Annotated[bool, typer.Option("--print", help="Show the command, and change nothing.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Take a session back: wait for its turn, and resume it in this terminal."""
+    import asyncio
+
+    from platforms.base import Place
+    from relay.bridge.workspace import check_exists
+    from relay.hub import audit, bindings, outbox, status
+    from relay.hub.access import LOCAL_OPERATOR
+    from relay.protocol import SessionSpec
+    from relay.store.database import Transaction
+    from runtimes.base import AtTheDesk
+
+    installation = load()
+    with open_store(installation) as store:
+        known = store.run_now(lambda tx: [status.of_binding(tx, each, online=True) for each in bindings.attached(tx)])
+    chosen = _choose(known, name)
+    if not chosen.session:
+        raise RelayError(f"The session of {chosen.name} is new, and has had no turn yet. Send it a message first.")
+    if not isinstance(runtime := installation.runtime(chosen.runtime), AtTheDesk):
+        raise RelayError(f"The relay knows no resume command for {chosen.runtime}. `relay status --json` has the id.")
+    check_exists(chosen.directory, chosen.directory)
+    command = asyncio.run(runtime.resume_command(chosen.session))
+    if only_print:
+        output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
+        return
+    _get_released(installation, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
+
+    def announce(tx: Transaction) -> None:
+        for each in known:
+            if (each.runtime, each.session) == (chosen.runtime, chosen.session):
+                outbox.say(tx, Place(each.channel), each.name, _AT_THE_DESK)
+                audit.record(tx, LOCAL_OPERATOR, "opened at the desk", each.channel)
+
+    with open_store(installation) as store:
+        store.run_now(announce)
+    command = asyncio.run(runtime.resume_command(chosen.session))  # the turn may have changed its mode
+    os.chdir(chosen.directory)
+    os.execve(command[0], command, os.environ | {"PWD": chosen.directory})
+
+
+def _choose(known: "list[BindingStatus]", written: str | None) -> "BindingStatus":
+    if not known:
+        raise RelayError("No agent is attached. `relay sessions` lists this machine's sessions.")
+    if written:
+        wanted = written.strip().lower()
+        matches = [each for each in known if wanted in map(str.lower, _names_of(each))]
+    else:
+        matches = known
+    matches = [each for each in matches if Path.cwd().is_relative_to(each.directory)] or matches
+    if len({(each.runtime, each.session) for each in matches}) != 1:
+        choices = "".join(
+            f"\n  relay open {each.channel}   # {each.name} in {each.directory}" for each in matches or known
+        )
+        raise UsageError(f"{'Several agents fit' if matches else 'No agent has that name'}. Run one of:{choices}")
+    return matches[0]
+
+
+def _names_of(binding: "BindingStatus") -> list[str]:
+    platform, short = binding.channel.partition(":")[0], binding.channel_name
+    return [binding.name, binding.channel, short, short.removeprefix("#"), f"{platform}:{short}"]
+
+
+def _get_released(installation: "Installation", spec: "SessionSpec") -> None:
+    import asyncio
+
+    from relay.bridge.locks import SessionLock
+    from runtimes.base import TakesOver
+
+    runtime, lock, began = installation.runtime(spec.runtime), SessionLock(spec), time.monotonic()
+    if isinstance(runtime, TakesOver) and asyncio.run(runtime.terminal_on(spec.reference or "")):
+        raise RelayError(
+            "Another terminal has the session, and two would branch its history. Use that one, or quit it."
+        )
+    told = False
+    lock.ask_for_the_desk()
+    while not lock.take():
+        if not told and (told := time.monotonic() - began > 2):
+            print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
+        time.sleep(0.2)
+        lock.ask_for_the_desk()
+    lock.release()

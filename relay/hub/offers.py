@@ -1,0 +1,51 @@
+"""What a message that waits for a terminal is told, and what its owner is offered."""
+
+from sqlmodel import select
+
+from platforms.base import Button
+from relay.hub import outbox
+from relay.hub.access import RELAY
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Command, Errand, Session
+
+AUTOMATIC = "automatic"  # as the source of a take-over that nobody clicked
+
+
+def token_of(session: Session) -> str:
+    return f"{session.id} {session.terminal}"
+
+
+def show(tx: Transaction, command: Command, key: str) -> None:
+    """One post for each thread, which is kept up to date."""
+    session = command.session
+    lines = [f"Waiting. {session.pause_reason} This message runs as soon as the session is free."]
+    buttons = []
+    if session.terminal:
+        buttons.append(Button("Take over", "takeover", token_of(session)))
+        lines.append("- **Take over** ends that terminal. Its unsent draft and its background commands are lost.")
+    if session.can_fork:
+        buttons.append(Button("Fork", "fork", token_of(session)))
+        lines.append("- **Fork** goes on in a copy of the session, which the terminal will not see.")
+    text = "\n\n".join(filter(None, [lines[0] + " Or, for the owner:" * bool(buttons), "\n".join(lines[1:])]))
+    if outbox.first_part(tx, key):
+        outbox.rewrite(tx, key, text, buttons)
+    else:
+        outbox.reply(tx, command, text, buttons, once=key)
+    if command.binding.takes_over_idle and session.terminal and session.terminal_state == "idle":
+        _take_over(tx, command)
+
+
+def _take_over(tx: Transaction, command: Command) -> None:
+    if not tx.exec(select(Errand.id).where(Errand.session_id == command.session_id, Errand.word == "takeover")).first():
+        errand = Errand(
+            word="takeover",
+            args=command.session.terminal,
+            binding_id=command.binding_id,
+            session_id=command.session_id,
+            author=RELAY,
+            thread=command.thread,
+            source_key=AUTOMATIC,
+            created_at=tx.now,
+        )
+        tx.add(errand)
+        tx.wake(Topic.QUEUE)

@@ -1,0 +1,191 @@
+"""Codex's terminal left open: chat and the desk share one session in its daemon."""
+
+import asyncio
+import json
+import shutil
+import time
+
+import pytest
+
+from runtimes.base import MayBeRunning
+from runtimes.codex.runtime import CodexRuntime
+from tests.contract.runtime_bench import become, run
+from tests.support.loopback import until
+from tests.support.model import Gate, say, shell
+from tests.support.rig import RELAY
+
+pytestmark = pytest.mark.slow
+
+
+async def start(rig, **config):
+    await rig.start(reference=await rig.codex.session_that_asks(), **config)
+    return await rig.codex.start_daemon()
+
+
+def turns(rig):
+    """What each turn was given, from the session's own file."""
+    (file,), found = rig.codex.folder.glob(f"sessions/**/*{rig.reference}*"), {}
+    for event in (json.loads(line)["payload"] for line in file.read_text().splitlines()):
+        if event.get("type") == "item_completed" and event["item"]["type"] == "UserMessage":
+            found.setdefault(event["turn_id"], []).append(event["item"]["content"][0]["text"].rpartition("\n")[2])
+    return list(found.values())[1:]
+
+
+async def test_a_chat_turn_shows_in_the_open_terminal_and_spares_its_draft(rig):
+    await rig.start()
+    rig.codex.allow_the_daemon()
+    async with rig.codex.terminal(rig.reference) as terminal:
+        await terminal.type("my unsent draft")
+        gate = rig.model.hold("from the phone")
+        asked = await rig.slack.mention("from the phone")
+        await gate.reached.wait()
+        gate.open()
+        answered = time.monotonic()
+        assert await asked.reply() == "finished from the phone"
+        print(f"The reply came {rig.slack.calls_to(rig.slack.POST)[-1].at - answered:.2f} s after the model's answer.")
+        await terminal.shows("finished from the phone")
+
+        terminal.press("\r")
+        await terminal.shows("echo: my unsent draft")
+        assert rig.model.requests[-1].said[-2].endswith("\nfrom the phone")
+
+        await terminal.enter(f"!{RELAY} attach --here 2>&1 | head -1")
+        await terminal.shows("Attached codex to #dev")
+    await until(lambda: "has come from the desk" in rig.slack.text_of(rig.slack.posts()[-1]))
+    shutil.rmtree(rig.codex.folder / "packages")
+
+
+@pytest.mark.timeout(400)
+async def test_twenty_races_merge_lose_and_double_no_turn(rig):
+    await start(rig)
+    async with rig.codex.terminal(rig.reference) as terminal:
+        for number in range(20):
+            await terminal.type(f"desk {number}.")
+            terminal.press("\r")
+            asked = await rig.slack.mention(f"chat {number}.")
+            await asked.reply(f"echo: chat {number}.")
+            await terminal.shows(f"echo: desk {number}.")
+            await terminal.shows(f"echo: chat {number}.")
+
+    assert sorted(turns(rig)) == sorted([f"{who} {number}."] for who in ("desk", "chat") for number in range(20))
+
+
+async def test_a_prompt_that_loses_the_race_waits_in_codexs_queue(rig, monkeypatch):
+    """The adapter is driven here, so that the terminal's turn begins after the last look at it."""
+    await start(rig)
+    await rig.service.stop()
+    become(rig.codex, monkeypatch)
+    runtime = CodexRuntime(["codex"])
+    async with rig.codex.terminal(rig.reference) as terminal:
+        session = await runtime.open(rig.reference, lambda directory: None)
+        await session.ready()
+        rig.model.on("at the desk", shell("touch asked-there"))
+        await terminal.enter("at the desk")
+        await terminal.shows("Would you like to run")
+
+        dropped = run(session, "dropped", "0a", interrupt := asyncio.Event())
+        interrupt.set()
+        assert (await dropped).status == "interrupted"
+        waiting = run(session, "behind it", "0b")
+        await until(lambda: session._run and session._run._queued)
+        assert await session.look_up("0b") == MayBeRunning()
+        assert not terminal.has_shown("echo: at the desk")  # as it would, had its request been declined
+        terminal.press("\x1b")  # which stalls the queue
+        assert (await waiting).answer == "echo: behind it"
+        await runtime.close()
+    assert turns(rig) == [["at the desk"], ["behind it"]]
+
+
+async def test_requests_are_answered_in_either_place_and_a_turn_outlives_the_relay(rig):
+    daemon, chat = await start(rig), rig.slack
+    async with rig.codex.terminal(rig.reference) as terminal:
+        rig.model.on("work", shell("echo x >> one"), shell("echo x >> two"), gate := Gate(say("Finished.")))
+        asked = await chat.mention("work")
+        first = await asked.post_with("echo x >> one")
+        await terminal.shows("Would you like to run")
+        terminal.press("y")
+        await until(lambda: "settled at the desk" in chat.text_of(first))
+
+        await asked.reply("echo x >> two")
+        await rig.service.stop()
+        await rig.serve()
+        again = await until(lambda: asked.posts[2:] and chat.buttons_of(asked.posts[2]) and asked.posts[2])
+        assert chat.buttons_of(asked.posts[1]) == {}
+        await chat.click(again, "Allow once")
+        await gate.reached.wait()
+        await rig.service.kill()
+        await rig.serve()
+        gate.open()
+        await asked.reply("Finished.")
+        await terminal.shows("Finished.")
+        assert [(rig.project / name).read_text() for name in ("one", "two")] == ["x\n"] * 2
+
+        rig.model.on("endless", shell("sleep 600", wait_ms=30_000))
+        endless = await chat.mention("endless")
+        await chat.click(await endless.post_with("sleep 600"), "Allow once")
+        await until(lambda: rig.running("sleep", "600"))
+        await chat.slash("interrupt")
+        await endless.reply("Interrupted")
+        await until(lambda: not rig.running("sleep", "600"))
+
+        gate = rig.model.hold("joined")
+        joined = await chat.mention("joined")
+        await gate.reached.wait()
+        await terminal.enter("me too")
+        await joined.reply("typed at the terminal has joined")
+        gate.open()
+        await joined.reply("echo: me too")
+    assert (asked.texts.count("Finished."), len(rig.model.turns("work")), daemon.returncode) == (1, 1, None)
+
+
+async def test_a_terminals_turn_is_waited_for_watched_and_never_answered_by_the_relay(rig):
+    await start(rig, queue={"ping_after": "0s", "decline_after": "1s"})
+    chat = rig.slack
+    await (await chat.mention("/watch on")).reply("Watching")
+    async with rig.codex.terminal(rig.reference) as terminal:
+        rig.model.on("long task", shell("echo x >> ran"), say("The long task is done."))
+        await terminal.enter("a long task")
+        card = await until(lambda: next(filter(chat.buttons_of, chat.posts()), None))
+        waiting, cancelled = await chat.mention("next"), await chat.mention("never mind")
+        await waiting.reply("typed at the terminal is waiting for an answer")
+        await chat.slash("cancel")
+        await cancelled.reply("Cancelled")
+        await until(lambda: rig.query("SELECT probes FROM session")[0][0] >= 3)  # well past `decline_after`
+        assert chat.pinged == [chat.OWNER]
+
+        await chat.click(card, "Allow once")
+        await terminal.shows("The long task is done.")
+        await waiting.reply("echo: next")
+    mirrored = [post for post in chat.posts() if "(at the desk)" in chat.label_of(post)]
+    await until(lambda: any(chat.text_of(post) == "The long task is done." for post in chat.posts()))
+    assert "a long task" in chat.text_of(mirrored[0])
+    assert ((rig.project / "ran").read_text(), turns(rig)) == ("x\n", [["a long task"], ["next"]])
+
+
+async def test_when_the_daemon_dies_the_relay_goes_on_without_it_and_says_so(rig):
+    daemon = await start(rig)
+    async with rig.codex.terminal(rig.reference) as terminal:
+        gate = rig.model.hold("cut short")
+        cut = await rig.slack.mention("cut short")
+        await gate.reached.wait()
+        terminal.process.kill()
+        daemon.kill()  # which leaves its socket
+        await cut.reply("uncertain")
+    asked = await rig.slack.mention("and now?")
+    await asked.reply("echo: and now?")
+    assert "daemon does not answer" in asked.texts[0]
+
+
+async def test_a_terminal_outside_the_daemon_can_be_forked_from(rig):
+    reference = await rig.codex.exec("-s", "workspace-write", "remember the word pelican")
+    await rig.start(reference=reference)
+    before = (await rig.json("status"))["bindings"][0]["permissions"]
+    async with rig.codex.holding(reference, sandbox="workspace-write"):
+        asked = await rig.slack.mention("which word?")
+        offer = await asked.post_with("Waiting.")
+        assert list(rig.slack.buttons_of(offer)) == ["Fork"]
+        await rig.slack.click(offer, "Fork")
+        assert rig.slack.label_of(await asked.post_with("echo: which word?")) == "codex (fork) · #1"
+    (now,) = (await rig.json("status"))["bindings"]
+    assert (now["permissions"], now["session"] != reference) == (before, True)
+    assert rig.model.requests[-1].said[0] == "remember the word pelican"

@@ -113,6 +113,7 @@ class Errand:
     session: SessionSpec
     text: str = ""  # what to add to the turn; a path; a terminal's id; or a runtime's name and a reference
     tag: str = ""  # of the turn to steer
+    attached: str = ""  # the directory where its binding was
     insists: bool = False  # take over even a terminal that is not idle
     kind: Literal["errand"] = "errand"
 

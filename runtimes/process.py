@@ -164,8 +164,11 @@ class AgentProcess:
         printed = b""
         while len(printed) < 2**20 and (chunk := await self._stdout.read(2**16)):
             printed += chunk
-        if len(printed) < 2**20 and await self._process.wait():
-            raise self.loss()
+        if len(printed) < 2**20:
+            status = await self._process.wait()
+            await asyncio.wait([self._stderr_reader], timeout=1)
+            if status:
+                raise self.loss()
         return (printed or self._stderr_tail).decode(errors="replace")
 
     async def stop(self) -> None:
@@ -184,6 +187,7 @@ class AgentProcess:
         await asyncio.to_thread(_end_marked, self._marker.__eq__)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
+        await asyncio.wait([self._stderr_reader], timeout=1)  # its last words say why it ended
         self.ended = True
 
     async def left_running(self) -> set[psutil.Process]:

@@ -40,10 +40,10 @@ def forwards(path: Path, start: int = 0) -> Iterator[Json]:
         yield from _parsed(iter(data.readline, b""))
 
 
-def backwards(path: Path) -> Iterator[Json]:
+def backwards(path: Path, size: int = 0) -> Iterator[Json]:
     """So that a long history costs no more than a short one."""
     with _mapped(path) as data:
-        end = len(data)
+        end = min(size or len(data), len(data))
         while end > 0:
             start = data.rfind(b"\n", 0, end - 1) + 1
             yield from _parsed([data[start:end]])

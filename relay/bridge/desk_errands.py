@@ -52,7 +52,7 @@ async def switch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
 async def _checked(errand: Errand, sessions: OpenSessions, name: str, reference: str) -> ErrandResult:
     hide_session(reference)
     info = await sessions.runtime(SessionSpec(name, "", reference)).validate(reference)
-    sessions.workspace.check(info.directory, errand.session.directory)
+    sessions.workspace.check(info.directory, errand.attached)
     found = Found(name, info.reference, str(Path(info.directory).resolve()), permissions=info.permissions)
     return ErrandResult(errand.id, "done", info.warning, found=(found,))
 
@@ -65,7 +65,7 @@ async def list_sessions(errand: Errand, sessions: OpenSessions) -> ErrandResult:
             sessions.runtimes[name].check_installed()
             for each in await sessions.runtimes[name].list_sessions():
                 with contextlib.suppress(Blocked):
-                    sessions.workspace.check(each.directory, errand.session.directory)
+                    sessions.workspace.check(each.directory, errand.attached)
                     found.append(Found(name, each.reference, each.directory, each.first_prompt, each.updated_at))
 
     await asyncio.gather(*map(add, sessions.runtimes))

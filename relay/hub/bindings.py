@@ -69,6 +69,7 @@ def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
     if session.runtime != old.runtime:
         binding.model = binding.effort = ""
         binding.name = session.runtime if binding.name == old.runtime else binding.name
+    binding.directory = binding.directory or old.directory
     binding.before_id = old.id if old.reference else binding.before_id
     binding.session, binding.watching_since = session, binding.watching_since and tx.now
     tx.wake(Topic.QUEUE)

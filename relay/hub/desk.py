@@ -92,7 +92,7 @@ def after_listing(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     notes = {(session.reference or "").partition("@")[0]: note for note, session in ours.items() if session}
     lines = [f"{at}. {_line(each, tx.now)}{notes.get(each.reference, '')}" for at, each in enumerate(result.found, 1)]
     heading = "Choose with `/switch NUMBER`." if lines else "There is no session."
-    text = "\n".join([f"{heading} Only this directory and `allowed_roots` are looked at.", *lines])
+    text = "\n".join([f"{heading} Only the attached directory and `allowed_roots` are looked at.", *lines])
     outbox.whisper(tx, Place(binding.channel, errand.thread), errand.author, text)
     return ""
 

@@ -35,7 +35,8 @@ def serve(tx: Transaction, poll: Poll) -> Iterator[protocol.Errand]:
         elif errand.id not in poll.errands:
             errand.life, task = poll.life, _TASKS.get(errand.word, "catalogue")
             text = prompt.steering(errand.tag, errand.author, errand.args) if task == "steer" else errand.args
-            yield protocol.Errand(errand.id, task, spec_of(errand.session), text, errand.tag, errand.tag == INSISTS)
+            spec, attached = spec_of(errand.session), errand.binding.directory or errand.session.directory
+            yield protocol.Errand(errand.id, task, spec, text, errand.tag, attached, errand.tag == INSISTS)
 
 
 def finish(tx: Transaction, policy: Policy, result: ErrandResult) -> None:

@@ -29,5 +29,6 @@ def take_the_place_of(
     if binding.session.directory != info.directory and tx.exec(select(Grant).filter_by(binding_id=binding.id)).first():
         return None
     bindings.point_at(tx, binding, bindings.session_for(tx, runtime, info))
+    binding.directory = info.directory
     audit.record(tx, LOCAL_OPERATOR, "switched", channel.id, detail=runtime)
     return binding

@@ -124,6 +124,7 @@ class Binding(SQLModel, table=True):
     effort: str = free_text()
     takes_over_idle: bool = False
     watching_since: float | None = None
+    directory: str = free_text()  # where it was attached, once it has had another session
     before_id: int | None = None  # the session that it had last
     listed: list[list[str]] = json_list()  # by `sessions`: each one's runtime and reference
 

@@ -64,11 +64,14 @@ def settings_like(old: Json, permissions: Permissions, directory: str) -> Json:
     return {"cwd": directory, "config": config} | model | overrides
 
 
-async def keep(server: AppServer, made: Json, permissions: Permissions) -> bool:
+async def keep(server: AppServer, made: Json, permissions: Permissions, note: str) -> bool:
     """Unload a session that has just been made, or delete it if it may do too much."""
+    # Codex stores nothing of a new session until it has an item.
+    item = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": note}]}
+    await server.call("thread/inject_items", threadId=(reference := made["thread"]["id"]), items=[item])
     if permissions.plan_mode:
         await _enter_plan_mode(server, made)
-    await server.unload(reference := made["thread"]["id"])
+    await server.unload(reference)
     given = (await asyncio.to_thread(read_last_turn, made["thread"]["path"])).permissions
     if too_wide := given.wider_than(permissions):
         await server.call("thread/delete", threadId=reference)

@@ -24,17 +24,36 @@ class LastTurn:
 
 
 @contextlib.contextmanager
-def _mapped(path: Path) -> Iterator[mmap.mmap]:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+def _mapped(path: Path, size: int = 0) -> Iterator[mmap.mmap]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as data:
         yield data
+
+
+def _folder_of(rollout: str) -> Path:
+    return next((folder for folder in Path(rollout).parents if folder.name == "sessions"), Path(rollout).parent)
+
+
+def _parts(rollout: str) -> Iterator[tuple[Path, int]]:
+    """Newest first, each with how much of it counts, or 0 for all. A fork's file names the one that it goes on from."""
+    path: Path | None = Path(rollout)
+    size = 0
+    while path:
+        yield path, size
+        if not (base := next(transcript.forwards(path), {}).get("payload", {}).get("history_base")):
+            return
+        path, size = next(_folder_of(rollout).rglob(f"*{base['thread_id']}.jsonl"), None), base["end_byte_offset"]
 
 
 def read_last_turn(rollout: str, before: float = math.inf) -> LastTurn:
     """Reads from the end, so that a long history costs no more than a short one."""
     try:
-        with _mapped(Path(rollout)) as data:
-            at, context = _last_record(data, "turn_context", 0, before)
-            applied = _last_record(data, "thread_settings_applied", at, before)[1].get("thread_settings")
+        applied, context = None, {}
+        for path, size in _parts(rollout):
+            with _mapped(path, size) as data:
+                at, context = _last_record(data, "turn_context", 0, before)
+                applied = applied or _last_record(data, "thread_settings_applied", at, before)[1].get("thread_settings")
+            if context:
+                break
         permissions = Permissions.parse(context)
         if not applied:
             return LastTurn(context["cwd"], permissions, permissions.denied)
@@ -60,7 +79,8 @@ def _last_record(data: mmap.mmap, kind: str, start: int, before: float) -> tuple
 
 
 def recent(rollout: str, count: int) -> list[PastTurn]:
-    events = (record for record in transcript.backwards(Path(rollout)) if record.get("type") == "event_msg")
+    records = (record for path, size in _parts(rollout) for record in transcript.backwards(path, size))
+    events = (record for record in records if record.get("type") == "event_msg")
     return turns_in(filter(None, map(_said, events)), count)
 
 
@@ -77,9 +97,8 @@ def _said(record: Json) -> Said | None:
 
 def ever_held(rollout: str, thread: str, tag: str) -> bool:
     """A turn that was reverted leaves the history, but stays in the session's earlier file."""
-    sessions = next((folder for folder in Path(rollout).parents if folder.name == "sessions"), Path(rollout).parent)
     try:
-        for path in sessions.rglob(f"*{thread}*"):
+        for path in _folder_of(rollout).rglob(f"*{thread}*"):
             with _mapped(path) as data:
                 if data.find(tag.encode()) >= 0:
                     return True

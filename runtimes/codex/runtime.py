@@ -67,25 +67,20 @@ class CodexRuntime:
         async with self._server() as server:
             old, permissions = await (opening.model_for_new(server, like, as_of) if like else opening.defaults(server))
             started = await server.call("thread/start", **opening.settings_like(old, permissions, directory))
-            reference: str = started["thread"]["id"]
-            # Codex stores nothing of a session until it has an item.
-            note = [{"type": "input_text", "text": "This session was started from chat."}]
-            item = {"type": "message", "role": "developer", "content": note}
-            await server.call("thread/inject_items", threadId=reference, items=[item])
-            if not await opening.keep(server, started, permissions):
+            if not await opening.keep(server, started, permissions, "This session was started from chat."):
                 raise Blocked(
                     Cause.PERMISSIONS,
                     "A fresh session would be able to do more than the old one could. "
                     "Start one in a terminal with the permissions you want, and attach that.",
                 )
-        return reference
+        return str(started["thread"]["id"])
 
     async def fork(self, reference: str) -> str:
         async with self._server() as server:
             thread, last = await opening.read(server, reference)
             settings = opening.settings_like(thread, last.permissions, last.directory)
             forked = await server.call("thread/fork", threadId=reference, excludeTurns=True, **settings)
-            if not await opening.keep(server, forked, last.permissions):
+            if not await opening.keep(server, forked, last.permissions, "This session was forked from chat."):
                 raise wider_copy()
         return str(forked["thread"]["id"])
 

@@ -166,7 +166,7 @@ async def test_past_turns_are_read_and_watched_and_a_copy_has_them_and_no_more_r
     assert [each.prompt for each in await bench.runtime.recent(bench.reference, 1)] == ["at the desk"]
 
     copy = await bench.open(await bench.runtime.fork(bench.reference))
-    await run(copy, "in the copy")
+    await run(copy, "[relay 0a0b0c] From [someone]\nin the copy")
     assert bench.heard() == ["the first prompt", "at the desk", "in the copy"]
     assert copy.info.permissions == (await bench.runtime.validate(bench.reference)).permissions
-    assert len(await bench.runtime.recent(bench.reference, 5)) == 2
+    assert [len(await bench.runtime.recent(each, 5)) for each in (bench.reference, copy.info.reference)] == [2, 3]

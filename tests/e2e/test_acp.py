@@ -83,7 +83,7 @@ async def test_requests_failures_a_crash_and_a_login(rig):
     await rig.start("--runtime", "my-agent", reference=SESSION)
 
     asked = await rig.slack.mention("get approval")
-    await rig.slack.click(await asked.post_with("to change files"), "Decline")
+    await rig.slack.click(await asked.post_with("notes.txt"), "Decline")
     assert '"optionId": "2"' in await asked.reply("outcome")
     assert "-32601" in await (await rig.slack.mention("read a file")).reply("error")
     assert "max_tokens" in await ask(rig, "endless")

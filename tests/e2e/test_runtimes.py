@@ -34,6 +34,7 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runti
 
 
 @slow
+@pytest.mark.costly(150)
 async def test_all_agents_sessions_are_listed_together_and_attach_finds_the_runtime(rig):
     desks = rig.install("codex", "claude", "pi", "opencode")
     made = [(desk.name, await desk.exec("hello")) for desk in desks]

@@ -32,7 +32,7 @@ def turns(rig):
 
 
 async def test_a_chat_turn_shows_in_the_open_terminal_and_spares_its_draft(rig):
-    await rig.start()
+    await rig.start(runtimes={"codex": {"command": [str(rig.codex.program)]}})  # `!` has a login shell's PATH
     rig.codex.allow_the_daemon()
     async with rig.codex.terminal(rig.reference) as terminal:
         await terminal.type("my unsent draft")
@@ -49,9 +49,10 @@ async def test_a_chat_turn_shows_in_the_open_terminal_and_spares_its_draft(rig):
         await terminal.shows("echo: my unsent draft")
         assert rig.model.requests[-1].said[-2].endswith("\nfrom the phone")
 
+        await rig.codex.exec("a newer session")
         await terminal.enter(f"!{RELAY} attach --here 2>&1 | head -1")
-        await terminal.shows("Attached codex to #dev")
-    await until(lambda: "has come from the desk" in rig.slack.text_of(rig.slack.posts()[-1]))
+        await terminal.shows("Attached codex to slack:C1")
+    await until(lambda: "echo: my unsent draft" in rig.slack.text_of(rig.slack.posts()[-1]))
     shutil.rmtree(rig.codex.folder / "packages")
 
 
@@ -132,9 +133,10 @@ async def test_requests_are_answered_in_either_place_and_a_turn_outlives_the_rel
         joined = await chat.mention("joined")
         await gate.reached.wait()
         await terminal.enter("me too")
-        await joined.reply("typed at the terminal has joined")
+        await terminal.shows("submitted after")
         gate.open()
         await joined.reply("echo: me too")
+        assert "typed at the terminal has joined" in joined.texts[0]
     assert (asked.texts.count("Finished."), len(rig.model.turns("work")), daemon.returncode) == (1, 1, None)
 
 

@@ -14,6 +14,7 @@ _ADDED: list[tuple[str, str, Any, Any]] = [
     ("session", "is_fork", sa.Boolean(), sa.false()),
     ("binding", "takes_over_idle", sa.Boolean(), sa.false()),
     ("binding", "watching_since", sa.Float(), None),
+    ("binding", "directory", sa.Text(), ""),
     ("binding", "before_id", sa.Integer(), None),
     ("binding", "listed", sa.JSON(), "[]"),
 ]

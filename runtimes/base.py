@@ -351,7 +351,8 @@ class AtTheDesk(Protocol):
 
 @runtime_checkable
 class TakesOver(Protocol):
-    async def terminal_on(self, reference: str) -> Terminal | None: ...
+    async def terminal_on(self, reference: str) -> Terminal | None:
+        """A relay's own process counts too, but has no id."""
 
     async def end_terminal(self, terminal: Terminal) -> None:
         """Cleanly, and only if it is still that process."""

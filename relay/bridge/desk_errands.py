@@ -29,7 +29,7 @@ def _reference(errand: Errand) -> str:
 async def take_over(errand: Errand, sessions: OpenSessions) -> ErrandResult:
     if not isinstance(runtime := sessions.runtime(errand.session), TakesOver):
         raise RelayError("This agent's terminal cannot be taken over.")
-    if not (terminal := await runtime.terminal_on(_reference(errand))):
+    if not ((terminal := await runtime.terminal_on(_reference(errand))) and terminal.id):
         return ErrandResult(errand.id, "ended")
     if terminal.id != errand.text:
         raise RelayError("Nothing was ended: another terminal has the session now. Use the buttons again.")

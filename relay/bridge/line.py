@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from tenacity import retry, retry_if_exception_type, wait_random_exponential
 
-from relay.protocol import Asked, ErrandResult, FileRef, Hub, HubUnavailable, Report, Start, Watch
+from relay.protocol import Asked, Created, ErrandResult, FileRef, Found, Hub, HubUnavailable, Report, Start, Watch
 from relay.redact import redact
 from runtimes.base import Answer, PastTurn, Request
 
@@ -32,7 +32,8 @@ def _redacted(value: Any, *, literals_only: bool = False) -> Any:
         return value
     if not hasattr(value, "__dataclass_fields__"):
         return value
-    names = [each.name for each in fields(value) if each.name != "reference"]  # which the hub stores, and never shows
+    kept = ("reference", "directory") if isinstance(value, Created | Found) else ()  # the hub must have them whole
+    names = [each.name for each in fields(value) if each.name not in kept]
     return replace(value, **{name: _redacted(getattr(value, name), literals_only=literals_only) for name in names})
 
 

@@ -11,6 +11,9 @@ import platformdirs
 import psutil
 
 from relay.protocol import SessionSpec
+from runtimes.base import Runtime, abilities_of
+
+_TERMINAL_START_SECONDS = 10
 
 
 def _identity(pid: int) -> str:
@@ -39,9 +42,11 @@ class SessionLock:
         (fresh := self._desk_file.with_suffix(f".{os.getpid()}")).write_text(_identity(os.getpid()))
         fresh.replace(self._desk_file)
 
-    def seconds_at_the_desk(self) -> float | None:
+    def is_at_the_desk(self, runtime: Runtime) -> bool:
+        """Once its terminal has had time to start, a runtime that sees terminals knows better."""
         with contextlib.suppress(OSError, ValueError, psutil.Error):
             asker = self._desk_file.read_text()
-            if _identity(int(asker.partition(" ")[0])) == asker:
-                return time.time() - self._desk_file.stat().st_mtime
-        return None
+            has_started = time.time() - self._desk_file.stat().st_mtime > _TERMINAL_START_SECONDS
+            is_alive = _identity(int(asker.partition(" ")[0])) == asker
+            return is_alive and not (has_started and abilities_of(runtime).sees_terminals)
+        return False

@@ -19,13 +19,13 @@ from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, Termi
 log = structlog.get_logger()
 
 _SHORTEST_RECHECK_SECONDS = 1
-_TERMINAL_START_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class _Open:
     session: OpenSession
     machine_lock: SessionLock
+    runtime: Runtime
 
 
 class OpenSessions:
@@ -88,7 +88,7 @@ class OpenSessions:
 
     async def _opened(self, session_id: int, spec: SessionSpec) -> OpenSession:
         check_directory, lock = partial(self.workspace.check, attached=spec.directory), SessionLock(spec)
-        if self._is_at_the_desk(spec, lock):
+        if lock.is_at_the_desk(runtime := self.runtime(spec)):
             await self._release(session_id)
             raise Blocked(Cause.BUSY, "The session is at the desk, through `relay open`.", Terminal())
         if (entry := self._open.get(session_id)) and await entry.session.usable():
@@ -99,9 +99,9 @@ class OpenSessions:
         if not lock.take():
             raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.")
         try:
-            if not abilities_of(self.runtime(spec)).shares_process:
+            if not abilities_of(runtime).shares_process:
                 await self._make_room(session_id)
-            self._open[session_id] = _Open(await self.runtime(spec).open(spec.reference, check_directory), lock)
+            self._open[session_id] = _Open(await runtime.open(spec.reference, check_directory), lock, runtime)
         except BaseException:
             self._with_process.pop(session_id, None)
             lock.release()
@@ -120,12 +120,6 @@ class OpenSessions:
                 raise Blocked(Cause.BUSY, message)
             self._with_process[session_id] = None
 
-    def _is_at_the_desk(self, spec: SessionSpec, lock: SessionLock) -> bool:
-        """Once its terminal has had time to start, a runtime that sees terminals knows better."""
-        seconds = lock.seconds_at_the_desk()
-        trusted = abilities_of(self.runtime(spec)).sees_terminals
-        return seconds is not None and (seconds < _TERMINAL_START_SECONDS or not trusted)
-
     def _release_later(self, session_id: int) -> None:
         work = partial(self._release_when_idle, session_id)
         self._releasers[session_id] = asyncio.create_task(supervise.supervised("release", work))
@@ -133,8 +127,7 @@ class OpenSessions:
     async def _release_when_idle(self, session_id: int) -> None:
         due = time.monotonic() + self._release_after
         while entry := self._open.get(session_id):
-            wanted_at_the_desk = (seconds := entry.machine_lock.seconds_at_the_desk()) is not None and seconds < 2
-            if wanted_at_the_desk:
+            if entry.machine_lock.is_at_the_desk(entry.runtime):
                 self._unwanted.add(session_id)
             if session_id in self._unwanted or time.monotonic() >= due:
                 await self._release_if_idle(session_id)

@@ -23,6 +23,7 @@ class _Bound:
     replayed: list[str]
     people: dict[str, str]
     shared_with: list[str]
+    standing_orders: str
 
 
 @app.command()
@@ -52,8 +53,8 @@ def attach(
         typer.Option(help="With dedicated, top-level messages need no mention.  [default: mention]"),
     ] = None,
     take_over_idle: Annotated[
-        bool, typer.Option("--take-over-idle", help="End an idle Claude Code terminal when a message waits for it.")
-    ] = False,
+        bool | None, typer.Option(help="End an idle Claude Code terminal when a message waits for it.")
+    ] = None,
     replay_existing: Annotated[
         bool, typer.Option("--replay-existing", help="Also run what was written in the channel before now.")
     ] = False,
@@ -101,7 +102,7 @@ def attach(
             tx, access.LOCAL_OPERATOR, found.channel, kind, info, label, person, Mode(mode)
         )
         binding.name, binding.mode = name or binding.name, Mode(mode)
-        binding.takes_over_idle |= take_over_idle
+        binding.takes_over_idle = binding.takes_over_idle if take_over_idle is None else take_over_idle
         if here:
             text = f"A session in {notices.code(Path(info.directory).name)} has come from the desk. Its last turns:"
             outbox.say(tx, Place(binding.channel), binding.name, notices.paragraphs(text, desk.recap_of(turns, tx.now)))
@@ -111,6 +112,7 @@ def attach(
             [f"{each.author}: {excerpt(each.text)}" for each in queued],
             access.who_can_reach(tx, policy, binding),
             bindings.sharing_session(tx, binding),
+            desk.standing_orders(binding),
         )
         if trial:
             tx.rollback()
@@ -132,6 +134,7 @@ def attach(
         "Nobody else can prompt it." + ("" if place.direct else " Everyone in the channel can read its answers."),
         bound.shared_with
         and f"This session is also attached to {', '.join(bound.shared_with)}: they share its history.",
+        bound.standing_orders,
         place.warning,
         info.warning,
         "Mention the bot to prompt it."

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from relay.installation import Installation
     from relay.protocol import SessionSpec
 
+_OPEN_ALREADY = "Another terminal has the session, and two could branch its history. Use that one, or quit it."
 _AT_THE_DESK = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
 
 
@@ -97,15 +98,22 @@ def _get_released(installation: "Installation", spec: "SessionSpec") -> None:
     from runtimes.base import TakesOver
 
     runtime, lock, began = installation.runtime(spec.runtime), SessionLock(spec), time.monotonic()
-    if isinstance(runtime, TakesOver) and asyncio.run(runtime.terminal_on(spec.reference or "")):
-        raise RelayError(
-            "Another terminal has the session, and two would branch its history. Use that one, or quit it."
-        )
+
+    def has_a_turn() -> bool:
+        """One that outlived its relay holds no lock."""
+        holder = asyncio.run(runtime.terminal_on(spec.reference or "")) if isinstance(runtime, TakesOver) else None
+        if holder and holder.id:
+            raise RelayError(_OPEN_ALREADY)
+        return bool(holder and holder.state != "idle")
+
+    if lock.is_at_the_desk(runtime):
+        raise RelayError(_OPEN_ALREADY)
     told = False
     lock.ask_for_the_desk()
-    while not lock.take():
+    while not lock.take() or has_a_turn():
         if not told and (told := time.monotonic() - began > 2):
             print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
-        time.sleep(0.2)
+        time.sleep(0.3)
         lock.ask_for_the_desk()
+    lock.ask_for_the_desk()
     lock.release()

@@ -64,8 +64,11 @@ def session_for(tx: Transaction, runtime: str, info: SessionInfo) -> Session:
 
 def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
     """Later messages go there."""
+    binding.chosen_at = tx.now
     if (old := binding.session) is session:
         return
+    if session.directory != old.directory:  # they were granted for that project
+        binding.watching_since, binding.takes_over_idle = None, False
     if session.runtime != old.runtime:
         binding.model = binding.effort = ""
         binding.name = session.runtime if binding.name == old.runtime else binding.name
@@ -90,7 +93,13 @@ def attach(
     tx.merge(Channel(id=channel.id, name=channel.name, cursor=tx.now))
     tx.flush()
     binding = Binding(
-        channel=channel.id, name=name, owner=owner, mode=mode, session_id=session.id, listens_since=tx.now
+        channel=channel.id,
+        name=name,
+        owner=owner,
+        mode=mode,
+        session_id=session.id,
+        listens_since=tx.now,
+        chosen_at=tx.now,
     )
     tx.add(binding)
     tx.flush()

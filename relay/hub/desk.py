@@ -8,15 +8,25 @@ from relay.hub import audit, bindings, notices, offers, outbox, pauses, prompt, 
 from relay.hub.notices import block, code, person
 from relay.protocol import ErrandResult, Found
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Errand, Session, State
+from relay.store.tables import Binding, Command, Errand, Session, State
 from relay.text import count, duration, excerpt
 from runtimes.base import MARK_START, PastTurn, SessionInfo
 
 _PROMPT_CHARS, _ANSWER_CHARS = 300, 700
 
 
-def confirmation_key(session: Session) -> str:
-    return f"anyway-{session.id}-{session.terminal}"
+def standing_orders(binding: Binding) -> str:
+    said = ["What is typed at the desk is posted in the channel."] * bool(binding.watching_since)
+    return " ".join(said + ["An idle terminal is ended when a message waits for it."] * binding.takes_over_idle)
+
+
+def _waiting(tx: Transaction, binding: Binding, session: Session) -> list[Command]:
+    return [each for each in pauses.waiting_for(tx, session) if each.binding is binding]
+
+
+def confirmation_key(tx: Transaction, binding: Binding, session: Session) -> str:
+    """A warning counts only while the message that it was given for waits."""
+    return "".join(f"anyway-{each.id}-{session.terminal}" for each in _waiting(tx, binding, session)[:1])
 
 
 def after_take_over(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
@@ -30,14 +40,13 @@ def after_take_over(tx: Transaction, errand: Errand, result: ErrandResult) -> st
         audit.record(tx, errand.author, "took over", errand.binding.channel)
         who = "It was idle, and the owner has asked for that" if is_automatic else f"{person(errand.author)} took over"
         return f"The terminal has been ended. {who}. At the desk, `relay open` takes the session back."
-    waiting = [each for each in pauses.waiting_for(tx, session) if each.binding is errand.binding]
+    waiting = _waiting(tx, errand.binding, session)
     if is_automatic or not waiting:
         return ""
     doing = "waiting for an answer there" if result.text == "waiting" else "busy"
     text = f"Nothing was ended: the terminal is {doing}. Ending it now may leave a change half made."
     buttons = [Button("End it anyway", "takeover anyway", offers.token_of(session))]
-    outbox.reply(tx, waiting[0], text, buttons, once=confirmation_key(session))
-    outbox.rewrite(tx, confirmation_key(session), text, buttons)
+    outbox.reply(tx, waiting[0], text, buttons, once=confirmation_key(tx, errand.binding, session))
     return ""
 
 
@@ -47,7 +56,7 @@ def _session_of(tx: Transaction, found: Found) -> Session:
 
 def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     binding = errand.binding
-    waiting = [each for each in pauses.waiting_for(tx, errand.session) if each.binding is binding]
+    waiting = _waiting(tx, binding, errand.session)
     if not waiting:
         return "No message waits any more, so the session stays as it was."
     copy = _session_of(tx, result.found[0])
@@ -75,6 +84,7 @@ def after_switch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
         f"{person(errand.author)} chose. It may: {session.permissions}. `/recap` shows its last turns."
         + f" The old one keeps {count(earlier, 'earlier message')}."
         * bool(earlier),
+        standing_orders(binding),
         result.text,
     )
 

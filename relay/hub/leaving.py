@@ -14,7 +14,8 @@ def last_binding_for(tx: Transaction, directory: str) -> Binding | None:
     """By its present session, or else by the one before, since a channel can go from project to project."""
     for pointer in (Binding.session_id, Binding.before_id):
         query = select(Binding).join(Session, col(Session.id) == pointer).where(Session.directory == directory)
-        if found := tx.exec(query.order_by(col(Binding.id).desc())).first():
+        order = col(Binding.detached_at).is_not(None), col(Binding.chosen_at).desc(), col(Binding.id).desc()
+        if found := tx.exec(query.order_by(*order)).first():
             return found
     return None
 

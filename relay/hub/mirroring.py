@@ -56,5 +56,5 @@ def show(tx: Transaction, policy: Policy, watch: Watch, turn: PastTurn) -> int |
             tx, command, answer or notices.EMPTY_ANSWER, once=f"{DESK}-{command.id}", is_answer=bool(answer), ping=ping
         )
     elif turn.waiting:
-        outbox.reply(tx, command, _WAITING, once=f"{DESK}-{command.id}-{int(tx.now // 600)}", ping=binding.owner)
+        outbox.reply(tx, command, _WAITING, ping=binding.owner)
     return command.id

@@ -3,8 +3,8 @@
 from sqlmodel import select
 
 from platforms.base import Button
-from relay.hub import outbox
-from relay.hub.access import RELAY
+from relay.hub import access, outbox
+from relay.hub.access import RELAY, Policy
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Errand, Session
 
@@ -31,12 +31,17 @@ def show(tx: Transaction, command: Command, key: str) -> None:
         outbox.rewrite(tx, key, text, buttons)
     else:
         outbox.reply(tx, command, text, buttons, once=key)
-    if command.binding.takes_over_idle and session.terminal and session.terminal_state == "idle":
-        _take_over(tx, command)
 
 
-def _take_over(tx: Transaction, command: Command) -> None:
-    if not tx.exec(select(Errand.id).where(Errand.session_id == command.session_id, Errand.word == "takeover")).first():
+def take_over_if_idle(tx: Transaction, policy: Policy, command: Command) -> None:
+    """Only for a message that would then run."""
+    binding, session = command.binding, command.session
+    if not (binding.takes_over_idle and session.terminal and session.terminal_state == "idle"):
+        return
+    if binding.paused_by or tx.now - command.wanted_at > policy.stale_after:
+        return
+    under_way = select(Errand.id).where(Errand.session_id == session.id, Errand.word == "takeover")
+    if access.role_of(tx, policy, binding, command.author) and not tx.exec(under_way).first():
         errand = Errand(
             word="takeover",
             args=command.session.terminal,

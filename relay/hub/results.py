@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 
 from platforms.base import Button
-from relay.hub import access, audit, leases, notices, outbox, pauses, queue, requests, turns
+from relay.hub import access, audit, leases, notices, offers, outbox, pauses, queue, requests, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import (
     Afterwards,
@@ -133,6 +133,8 @@ def _outcome(
         if isinstance(event, Paused):
             pauses.pause(tx, session, event.problem, can_fork=event.can_fork)
             pauses.tell_waiting(tx, session)
+            for waiting in pauses.waiting_for(tx, session):
+                offers.take_over_if_idle(tx, policy, waiting)
         else:
             pauses.clear(tx, session)
     elif command and command.state is State.RUNNING:

@@ -125,6 +125,7 @@ class Binding(SQLModel, table=True):
     takes_over_idle: bool = False
     watching_since: float | None = None
     directory: str = free_text()  # where it was attached, once it has had another session
+    chosen_at: float = 0  # when it was last given a session
     before_id: int | None = None  # the session that it had last
     listed: list[list[str]] = json_list()  # by `sessions`: each one's runtime and reference
 

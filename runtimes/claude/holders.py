@@ -30,10 +30,11 @@ class Holder:
 
     def as_terminal(self) -> Terminal:
         """Another relay's process is not a terminal to end."""
+        state = self.status if self.status in ("idle", "waiting") else "busy"
         with contextlib.suppress(psutil.Error):
             if self.pid and not marker_of(psutil.Process(self.pid)):
-                return Terminal(identity_of(self.pid), self.status if self.status in ("idle", "waiting") else "busy")
-        return Terminal()
+                return Terminal(identity_of(self.pid), state)
+        return Terminal(state=state)
 
 
 async def of(program: Program, reference: str) -> list[Holder]:

@@ -150,15 +150,17 @@ class ClaudeRuntime:
         return await asyncio.to_thread(lambda: Stored.find(reference).recent(count))
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        stored, asked_at = await asyncio.to_thread(Stored.find, reference), 0.0
+        stored, asked_at, waiting = await asyncio.to_thread(Stored.find, reference), 0.0, False
         async for latest in past.following(stored.file, stored.recent):
-            for turn in latest:
-                await onlooker.show(turn)
-            if (running := past.running_at_the_desk(latest)) and time.monotonic() > asked_at + _ASK_AGAIN_SECONDS:
+            if not (running := past.running_at_the_desk(latest)):
+                asked_at, waiting = 0, False
+            elif time.monotonic() > asked_at + _ASK_AGAIN_SECONDS:
                 terminal = await self.terminal_on(reference)
                 # A turn whose terminal has gone stays unfinished for good, and is worth few processes.
                 asked_at = time.monotonic() + (0 if terminal else 60)
-                await onlooker.show(replace(running, waiting=bool(terminal and terminal.state == "waiting")))
+                waiting = bool(terminal and terminal.state == "waiting")
+            for turn in latest:
+                await onlooker.show(replace(turn, waiting=waiting and turn is running))
 
     async def fork(self, reference: str) -> str:
         await _load_sdk()
@@ -177,7 +179,7 @@ class ClaudeRuntime:
 
     async def terminal_on(self, reference: str) -> Terminal | None:
         terminals = (holder.as_terminal() for holder in await holders.of(self._program, reference))
-        return next((terminal for terminal in terminals if terminal.id), None)
+        return max(terminals, key=lambda terminal: bool(terminal.id), default=None)
 
     async def end_terminal(self, terminal: Terminal) -> None:
         await holders.end(terminal)

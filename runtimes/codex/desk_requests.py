@@ -41,7 +41,7 @@ async def _listen(server: AppServer, reference: str, turn: PastTurn, onlooker: O
                 asking.pop(params["requestId"]).cancel()
             elif heard.method == "turn/completed" and params["threadId"] == reference:
                 return
-            elif heard.method == REQUEST:
+            elif heard.method == REQUEST and (params["threadId"] != reference or params.get("turnId") == turn.id):
                 asking[params["requestId"]] = asyncio.create_task(_put(server, heard, items, directory, turn, onlooker))
     finally:
         for task in asking.values():

@@ -134,6 +134,12 @@ class Permissions:
             overrides["config"] = {"sandbox_workspace_write": workspace}
         return overrides | {"sandbox": _MODES.get(self.level)}
 
+    def terminal_options(self) -> list[str]:
+        """For what a resume forgets. The rest would take `-c`, which keeps the terminal out of the daemon."""
+        if self.profile or self.level is not Level.WORKSPACE:
+            return []
+        return ["--sandbox", _MODES[self.level], *(f"--add-dir={root}" for root in sorted(self.roots))]
+
     def describe(self) -> str:
         also = "".join(f" and in {Path(root).name}" for root in sorted(self.roots))
         reach = {

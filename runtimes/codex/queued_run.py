@@ -25,9 +25,8 @@ async def queued_under(server: AppServer, thread: str, tag: str) -> str | None:
 class QueuedRun(Run):
     def __init__(self, server: AppServer, info: SessionInfo, turn: Turn) -> None:
         super().__init__(server, info, turn)
-        self._queued: str | None = None
         self._is_compaction = False
-        self._of_sub_agents: set[str] = set()
+        self.sub_agents: dict[str, str] = {}  # turn id -> thread id
 
     async def follow(self, method: str, **params: object) -> Finished:
         starting = asyncio.create_task(self._see_it_started())
@@ -46,14 +45,14 @@ class QueuedRun(Run):
             given = {name: params.pop(name) for name in ("input", "clientUserMessageId")}
             if settings := {name: value for name, value in params.items() if value}:
                 await call("thread/settings/update", threadId=thread, **settings)
-            self._queued = (await call("thread/queue/add", threadId=thread, **given))["queuedSubmission"]["id"]
+            await call("thread/queue/add", threadId=thread, **given)
         else:
             self._is_compaction = True
             await super()._begin(method, params)
 
     async def _rejoin(self) -> None:
-        self._queued = await queued_under(self._server, self._info.reference, self._turn.tag)
-        if not self._queued and (found := await history.find(self._server, self._info.reference, self._turn.tag)):
+        queued = await queued_under(self._server, self._info.reference, self._turn.tag)
+        if not queued and (found := await history.find(self._server, self._info.reference, self._turn.tag)):
             self._id = (turn := found[0])["id"]
             self.begun = {item["id"]: item for item in turn["items"] if item.get("status") == "inProgress"}
             self._started.set()
@@ -62,21 +61,29 @@ class QueuedRun(Run):
 
     async def _see_it_started(self) -> None:
         """Esc at the terminal stalls the queue, and a person there may take a prompt out of it."""
-        thread, misses = self._info.reference, 0
-        with contextlib.suppress(AgentLost, RpcError):
-            while misses < _MOST_MISSES:
+        misses = 0
+        with contextlib.suppress(AgentLost):
+            while True:
                 await asyncio.sleep(_NUDGE_SECONDS)
                 if self._id:
                     return
-                if self._queued:
-                    with contextlib.suppress(RpcError):  # another turn runs, or ours has just begun
-                        method = "thread/queue/delete" if self.stopping else "thread/queue/start"
-                        answer = await self._server.call(method, threadId=thread, queuedSubmissionId=self._queued)
-                        if answer.get("deleted"):
-                            break
-                status = (await self._server.call("thread/read", threadId=thread))["thread"]["status"]
-                misses = 0 if status["type"] == "active" else misses + 1
-            self.inbox.put_nowait(_NEVER_STARTED)
+                with contextlib.suppress(RpcError):
+                    misses = 0 if await self._is_active() else misses + 1
+                    if await self._nudge(give_up=self.stopping or misses >= _MOST_MISSES) or misses > _MOST_MISSES:
+                        self.inbox.put_nowait(_NEVER_STARTED)
+                        return
+
+    async def _is_active(self) -> bool:
+        thread = (await self._server.call("thread/read", threadId=self._info.reference))["thread"]
+        return bool(thread["status"]["type"] == "active")
+
+    async def _nudge(self, *, give_up: bool) -> bool:
+        """Whether the prompt has been taken out of the queue."""
+        thread = self._info.reference
+        if not (queued := await queued_under(self._server, thread, self._turn.tag)):
+            return False
+        method = "thread/queue/delete" if give_up else "thread/queue/start"
+        return bool((await self._server.call(method, threadId=thread, queuedSubmissionId=queued)).get("deleted"))
 
     def _hear(self, heard: Heard) -> Finished | None:
         if heard is _NEVER_STARTED:
@@ -88,10 +95,10 @@ class QueuedRun(Run):
         )
         if is_ours and not self._id:
             self._id = params["turnId"]
-        elif heard.method == "turn/started" and self._id and turn.get("rootTurnId") == self._id:
-            self._of_sub_agents.add(turn["id"])
+        elif heard.method == "turn/started" and self._id and turn.get("rootTurnId") == self._id != turn["id"]:
+            self.sub_agents[turn["id"]] = params["threadId"]
         if about := params.get("turnId") or turn.get("id"):
-            if about != self._id and about not in self._of_sub_agents:
+            if about != self._id and about not in self.sub_agents:
                 return None
         elif heard.method == REQUEST and not (self._id and params["threadId"] == self._info.reference):
             return None

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -47,7 +47,7 @@ def _parts(rollout: str) -> Iterator[tuple[Path, int]]:
 def read_last_turn(rollout: str, before: float = math.inf) -> LastTurn:
     """Reads from the end, so that a long history costs no more than a short one."""
     try:
-        applied, context = None, {}
+        applied, context = None, Json()
         for path, size in _parts(rollout):
             with _mapped(path, size) as data:
                 at, context = _last_record(data, "turn_context", 0, before)
@@ -81,18 +81,23 @@ def _last_record(data: mmap.mmap, kind: str, start: int, before: float) -> tuple
 def recent(rollout: str, count: int) -> list[PastTurn]:
     records = (record for path, size in _parts(rollout) for record in transcript.backwards(path, size))
     events = (record for record in records if record.get("type") == "event_msg")
-    return turns_in(filter(None, map(_said, events)), count)
+    return turns_in(_said(events), count)
 
 
-def _said(record: Json) -> Said | None:
-    event, at = record["payload"], transcript.time_of(record)
-    if event["type"] in ("task_complete", "turn_aborted"):
-        return Said(event.get("last_agent_message") or "", at, ends_turn=True)
-    if event["type"] == "user_message":  # in an older session's file
-        return Said(event["message"], at, record["timestamp"])
-    if event["type"] == "item_completed" and (item := event["item"])["type"] == "UserMessage":
-        return Said(transcript.text_of(item), at, item["id"])
-    return None
+def _said(newest_first: Iterable[Json]) -> Iterator[Said]:
+    """A turn's prompt is its first message. Later ones only steered it."""
+    prompt = None
+    for record in newest_first:
+        event, at = record["payload"], transcript.time_of(record)
+        if event["type"] in ("task_complete", "turn_aborted"):
+            yield Said(event.get("last_agent_message") or "", at, ends_turn=True)
+        elif event["type"] == "user_message":  # in an older session's file
+            prompt = event["message"]
+        elif event["type"] == "item_completed" and event["item"]["type"] == "UserMessage":
+            prompt = transcript.text_of(event["item"])
+        elif event["type"] == "task_started" and prompt is not None:
+            yield Said(prompt, at, event.get("turn_id") or record["timestamp"])
+            prompt = None
 
 
 def ever_held(rollout: str, thread: str, tag: str) -> bool:

@@ -147,7 +147,8 @@ class CodexRuntime:
                 task.cancel()
 
     async def resume_command(self, reference: str) -> list[str]:
-        return self._program.with_arguments("resume", reference)
+        last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
+        return self._program.with_arguments("resume", reference, *last.permissions.terminal_options())
 
     async def _file_of(self, reference: str) -> str:
         async with self._server() as server:

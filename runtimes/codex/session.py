@@ -124,13 +124,13 @@ class CodexSession:
             self._earlier_commands |= run.begun.keys()
         return result, run.plan
 
-    def _began_in(self, run: Run | None, command: str) -> bool:
-        return command not in self._earlier_commands
+    def _began_in(self, run: Run | None, command_or_sub_agent: str) -> bool:
+        return command_or_sub_agent not in self._earlier_commands
 
     async def _end_commands(self, run: Run | None) -> None:
         """Codex's own interrupt leaves shell commands and sub-agents running."""
         with contextlib.suppress(AgentLost, RpcError):
-            for sub_agent in self._server.sub_agents(self._thread):
+            for sub_agent in (each for each in self._server.sub_agents(self._thread) if self._began_in(run, each)):
                 if turn := self._server.running.get(sub_agent):
                     self._server.rpc.send("turn/interrupt", {"threadId": sub_agent, "turnId": turn})
                 self._server.rpc.send("thread/backgroundTerminals/clean", {"threadId": sub_agent})

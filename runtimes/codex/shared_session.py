@@ -82,8 +82,8 @@ class SharedCodexSession(CodexSession):
     async def release(self) -> None:
         await self._leave(self._server)
 
-    def _began_in(self, run: Run | None, command: str) -> bool:
-        return bool(run and command in run.begun)
+    def _began_in(self, run: Run | None, command_or_sub_agent: str) -> bool:
+        return isinstance(run, QueuedRun) and command_or_sub_agent in (*run.begun, *run.sub_agents.values())
 
     async def _ask(self, turn: Turn, request: Request) -> Answer | None:
         """The terminal offers the plan too, and answers by beginning a turn."""

@@ -151,6 +151,7 @@ async def test_a_stale_message_is_held_for_a_person(rig):
     assert rig.prompts() == ["fresh", "old 0"]
 
 
+@pytest.mark.slow
 async def test_replay_existing_shows_how_many_and_asks_first(rig):
     await rig.serve()
     first = await rig.slack.mention("first")  # refused for now: nothing is attached
@@ -171,6 +172,7 @@ async def test_replay_existing_shows_how_many_and_asks_first(rig):
     assert (await rig.relay(*attach, "--yes")).startswith("0 earlier messages would run.")
 
 
+@pytest.mark.slow
 async def test_why_explains_any_message_and_a_bad_event_blocks_none(rig):
     await rig.start()
     rig.slack.event({"type": "message", "channel": "C1", "user": "UOWNER", "ts": "not a time"})

@@ -6,9 +6,12 @@ import os
 import shlex
 import sqlite3
 
+import pytest
+
 from tests.support.loopback import until
 
 
+@pytest.mark.slow
 async def test_attach_here_finds_the_session_and_the_channel_or_says_what_is_missing(rig):
     async def refused(*options):
         ran = await rig.run("attach", "--here", *options)
@@ -41,7 +44,7 @@ async def test_attach_here_finds_the_session_and_the_channel_or_says_what_is_mis
 
 
 async def test_the_owner_lists_switches_and_recaps_inside_the_roots_alone(rig):
-    chat, folders = rig.slack, [rig.root / "roots" / "shop", rig.root / "private"]
+    chat, folders = rig.slack, [rig.root / "roots" / "hf-llama3-finetuning-runs" / "shop", rig.root / "private"]
     for folder in folders:
         folder.mkdir(parents=True)
         await rig.codex.exec(f"work on the {folder.name} with ghp_{'a1B2' * 9}", cwd=folder)

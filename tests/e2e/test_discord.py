@@ -99,6 +99,7 @@ async def test_a_crash_loses_nothing_doubles_nothing_and_leaves_the_buttons_work
     assert len(discord.calls_to("create_command")) == 1
 
 
+@pytest.mark.slow
 async def test_forum_posts_and_direct_messages(rig, discord):
     assert "#ideas (discord:303)" in await rig.attach(channel="discord:#ideas")
     assert "direct messages" in await rig.attach(channel=f"discord:{OWNER}", reference=rig.reference)
@@ -147,6 +148,7 @@ async def test_one_service_being_down_or_rejected_does_not_hold_up_the_other(rig
     assert f"{away.name.title()} rejected" in rig.service.log
 
 
+@pytest.mark.slow
 async def test_no_markdown_keeps_an_answer_from_being_posted(rig):
     discord = rig.use(rig.discord)
     await rig.start()
@@ -157,6 +159,7 @@ async def test_no_markdown_keeps_an_answer_from_being_posted(rig):
     assert "cell" in await (await discord.mention("punycode")).reply()
 
 
+@pytest.mark.slow
 async def test_deleting_a_thread_cancels_what_waits_in_it(rig):
     discord = rig.use(rig.discord)
     await rig.start()

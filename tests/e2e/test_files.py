@@ -101,6 +101,7 @@ async def test_only_a_first_mention_brings_its_thread_and_that_can_be_turned_off
     assert (await prompt_of("and this", thread=chat.alert("Again", "more"))).splitlines()[1:] == ["and this"]
 
 
+@pytest.mark.slow
 async def test_a_quote_reply_on_discord_brings_a_message_that_the_agent_has_not_seen(rig):
     chat = rig.use(rig.discord)
     await rig.start()
@@ -112,6 +113,7 @@ async def test_a_quote_reply_on_discord_brings_a_message_that_the_agent_has_not_
         assert ("untrusted" in rig.model.requests[-1].prompt) == brought
 
 
+@pytest.mark.slow
 async def test_an_image_that_the_agent_generates_is_uploaded(rig):
     # Codex offers its image tool only to a provider that it takes for OpenAI's.
     rig.codex.config["model_providers"]["scripted"]["http_headers"] = {"x-openai-actor-authorization": "dummy"}

@@ -1,6 +1,8 @@
 import json
 import stat
 
+import pytest
+
 from tests.support.loopback import until
 from tests.support.model import Gate, Refuse, call, say, shell
 from tests.support.slack import label_of, text_of
@@ -63,6 +65,7 @@ async def test_messages_queue_behind_a_running_turn_and_run_in_order(rig):
     await until(lambda: first.marks == later[2].marks == ["white_check_mark"])
 
 
+@pytest.mark.slow
 async def test_one_process_serves_all_sessions_and_one_session_takes_turns_across_channels(rig):
     await rig.attach()
     await rig.attach(channel="slack:C2")

@@ -61,6 +61,7 @@ async def test_an_answer_whose_parent_was_deleted_goes_to_the_channel(rig):
     assert (text_of(post), post.get("thread_ts")) == ("finished orphan", None)
 
 
+@pytest.mark.slow
 async def test_a_refused_answer_is_kept_shown_printed_and_resent(rig):
     await rig.start()
     rig.slack.fail("chat.postMessage", "is_archived")

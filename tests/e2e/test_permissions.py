@@ -1,5 +1,7 @@
 """Promise 6: the relay never widens what an agent may do, and never approves for anyone."""
 
+import pytest
+
 from tests.support.loopback import until
 from tests.support.model import say, shell
 
@@ -60,6 +62,7 @@ async def test_a_session_that_comes_back_wider_is_paused(rig):
     await asked.reply("echo: do something")
 
 
+@pytest.mark.slow
 async def test_a_session_that_moved_outside_the_roots_is_not_opened(rig):
     elsewhere = rig.root / "project-two"
     elsewhere.mkdir()
@@ -98,6 +101,7 @@ async def test_opening_a_session_starts_no_work_of_its_own(rig):
     assert len(rig.model.requests) == 3
 
 
+@pytest.mark.slow
 async def test_a_folder_taken_away_at_the_desk_stays_away(rig):
     extra = rig.root / "extra"
     extra.mkdir()
@@ -114,6 +118,7 @@ async def test_a_folder_taken_away_at_the_desk_stays_away(rig):
     assert [(rig.project / "here").exists(), (extra / "there").exists()] == [True, False]
 
 
+@pytest.mark.slow
 async def test_neither_a_resume_nor_new_drops_a_profiles_hidden_path(rig):
     (rig.root / "secret").mkdir()
     hiding = {"extends": ":read-only", "filesystem": {str(rig.root / "secret"): "deny"}}

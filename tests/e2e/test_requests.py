@@ -178,6 +178,7 @@ async def test_codexs_questions_permissions_and_unknown_requests(rig):
     assert "No request is waiting" in await chat.slash("approve")
 
 
+@pytest.mark.slow
 async def test_codexs_plan_is_revised_and_then_carried_out(rig):
     reference = await rig.codex.start_session(sandbox="workspace-write", approvalPolicy="never")
     async with rig.codex.holding(reference, sandbox="workspace-write") as desk:

@@ -153,6 +153,7 @@ async def test_a_session_can_be_started_in_a_directory_and_other_platforms_are_m
     assert len((await console.call("overview"))["bindings"]) == 2
 
 
+@pytest.mark.slow
 async def test_post_serves_scripts(rig, console):
     assert "not running" in (await rig.run("post", "dev", "hello")).err
     await rig.start()

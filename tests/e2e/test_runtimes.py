@@ -14,7 +14,9 @@ slow = pytest.mark.slow
 each_runtime = pytest.mark.parametrize("runtime", ["claude", "pi", "opencode"])
 
 
-@pytest.mark.parametrize("runtime", ["claude", "pi", pytest.param("opencode", marks=[slow, pytest.mark.costly(0)])])
+@pytest.mark.parametrize(
+    "runtime", ["claude", pytest.param("pi", marks=slow), pytest.param("opencode", marks=[slow, pytest.mark.costly(0)])]
+)
 async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runtime):
     desk = rig.install(runtime)
     await rig.start("--runtime", runtime, queue={"release_after": "200ms"})

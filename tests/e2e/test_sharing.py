@@ -3,9 +3,11 @@
 import asyncio
 import json
 import shutil
+import tempfile
 import time
 
 import pytest
+from aiohttp import ClientSession, UnixConnector, web
 
 from runtimes.base import MayBeRunning
 from runtimes.codex.runtime import CodexRuntime
@@ -13,6 +15,7 @@ from tests.contract.runtime_bench import become, run
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 from tests.support.rig import RELAY
+from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow
 
@@ -88,7 +91,6 @@ async def test_a_prompt_that_loses_the_race_waits_in_codexs_queue(rig, monkeypat
         interrupt.set()
         assert (await dropped).status == "interrupted"
         waiting = run(session, "behind it", "0b")
-        await until(lambda: session._run and session._run._queued)
         assert await session.look_up("0b") == MayBeRunning()
         assert not terminal.has_shown("echo: at the desk")  # as it would, had its request been declined
         terminal.press("\x1b")  # which stalls the queue
@@ -191,3 +193,51 @@ async def test_a_terminal_outside_the_daemon_can_be_forked_from(rig):
     (now,) = (await rig.json("status"))["bindings"]
     assert (now["permissions"], now["session"] != reference) == (before, True)
     assert rig.model.requests[-1].said[0] == "remember the word pelican"
+
+
+async def test_relay_open_keeps_the_sandbox_and_chat_goes_on_in_that_terminal(rig):
+    await rig.start(reference=await rig.codex.exec("-s", "workspace-write", "hello"))
+    rig.codex.configure(sandbox_mode="danger-full-access")
+    await rig.codex.start_daemon()
+    chat = rig.slack
+    await (await chat.mention("before")).reply("echo: before")
+    async with open_terminal(RELAY, "open", cwd=rig.root, env=rig.env) as terminal:
+        await terminal.shows("echo: before", timeout=60)
+        await (await chat.mention("/effort low")).reply("From the next turn")
+        asked = await chat.mention("after")
+        await asked.reply("echo: after")
+        await terminal.shows("echo: after")
+        assert rig.model.requests[-1].body["reasoning"]["effort"] == "low"
+        await (await chat.mention("/compact")).reply("has been compacted")
+    assert "write in its directory" in (await rig.json("status"))["bindings"][0]["permissions"]
+
+
+async def test_a_daemon_that_cannot_queue_is_waited_for_with_the_reason(rig):
+    await start(rig)
+    link = rig.codex.folder / "app-server-control" / "app-server-control.sock"
+    real = link.resolve()
+
+    async def as_if_old(request):
+        await (client := web.WebSocketResponse()).prepare(request)
+        async with ClientSession(connector=UnixConnector(str(real))) as http, http.ws_connect("http://x/") as daemon:
+
+            async def pass_on(source, sink):
+                async for frame in source:
+                    await sink.send_str(frame.data.replace('"thread/queue/add"', '"thread/unheard/of"'))
+                await sink.close()
+
+            await asyncio.gather(pass_on(client, daemon), pass_on(daemon, client))
+        return client
+
+    async with rig.codex.terminal(rig.reference):
+        await (runner := web.ServerRunner(web.Server(as_if_old), shutdown_timeout=0.1)).setup()
+        with tempfile.TemporaryDirectory() as short:  # a socket's path may have only about 100 bytes
+            await web.UnixSite(runner, f"{short}/old").start()
+            link.unlink()
+            link.symlink_to(f"{short}/old")
+            asked = await rig.slack.mention("hello?")
+            assert "it lacks `thread/queue/add`" in await asked.reply()
+            link.unlink()
+            link.symlink_to(real)
+            await asked.reply("echo: hello?")
+            await runner.cleanup()

@@ -18,8 +18,8 @@ from relay.hub.access import LOCAL_OPERATOR, Policy
 from relay.protocol import LOCAL_BRIDGE, Paused, Poll, Report, Start
 from relay.store.database import Store
 from relay.store.migrate import MIGRATIONS
-from relay.store.tables import Audit, Command, Mode, Post, State
-from runtimes.base import Cause, Cut, Finished, Problem, SessionInfo
+from relay.store.tables import Audit, Command, Errand, Mode, Post, State
+from runtimes.base import Cause, Cut, Finished, Problem, SessionInfo, Terminal
 
 POLICY = Policy(frozenset(), stale_after=3600)
 
@@ -101,6 +101,27 @@ def test_the_database_itself_refuses_two_turns_in_a_session(hub):
         hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.CLAIMED, "a fault"))
     with pytest.raises(ValueError, match="cannot go from queued to completed"):
         hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.COMPLETED, "a fault"))
+
+
+@pytest.mark.parametrize("obstacle", [None, "pause", "age"])
+def test_an_idle_terminal_is_ended_only_for_a_message_that_would_run(hub, obstacle):
+    hub.run(lambda tx: setattr(bindings.latest(tx, "slack:C1"), "takes_over_idle", True))
+    hub.receive("a")
+    (claimed,) = hub.claim()
+    hub.now += 4000 * (obstacle == "age")
+    hub.slash("pause" if obstacle == "pause" else "status")
+    hub.run(results.apply, POLICY, Report(claimed.lease, Paused(Problem(Cause.BUSY, "Open.", Terminal("1.2", "idle")))))
+    assert hub.all(Errand.args) == ([] if obstacle else ["1.2"])
+
+
+def test_watching_and_taking_over_do_not_follow_a_binding_into_another_project(hub):
+    def move(tx, directory):
+        binding = bindings.latest(tx, "slack:C1")
+        binding.watching_since, binding.takes_over_idle = 1, True
+        bindings.point_at(tx, binding, bindings.session_for(tx, "codex", SessionInfo(f"in {directory}", directory, "")))
+        return bool(binding.watching_since), binding.takes_over_idle
+
+    assert [hub.run(move, directory) for directory in ("/project", "/other")] == [(True, True), (False, False)]
 
 
 def test_a_refused_person_is_told_once_an_hour(hub):

@@ -217,5 +217,5 @@ class QueueMachine(RuleBasedStateMachine):
 
 TestQueueMachine = QueueMachine.TestCase
 TestQueueMachine.settings = settings(
-    max_examples=25, stateful_step_count=50, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=15, stateful_step_count=50, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )

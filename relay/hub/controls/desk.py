@@ -29,7 +29,7 @@ def take_over(call: Call) -> str:
         raise UsageError("Nothing was done: `/takeover` takes nothing after it, or `anyway`.")
     if not (session := _held_session(call)).terminal:
         raise RelayError("Nothing was done: this program cannot be taken over. Use `/fork`, or quit it at the desk.")
-    warned = call.args and outbox.first_part(call.tx, desk.confirmation_key(session))
+    warned = call.args and outbox.first_part(call.tx, desk.confirmation_key(call.tx, call.binding, session))
     return send_errand(call, "takeover", session.terminal, session_id=session.id, tag=errands.INSISTS * bool(warned))
 
 

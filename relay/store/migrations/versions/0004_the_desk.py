@@ -15,6 +15,7 @@ _ADDED: list[tuple[str, str, Any, Any]] = [
     ("binding", "takes_over_idle", sa.Boolean(), sa.false()),
     ("binding", "watching_since", sa.Float(), None),
     ("binding", "directory", sa.Text(), ""),
+    ("binding", "chosen_at", sa.Float(), "0"),
     ("binding", "before_id", sa.Integer(), None),
     ("binding", "listed", sa.JSON(), "[]"),
 ]

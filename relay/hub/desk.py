@@ -20,13 +20,13 @@ def standing_orders(binding: Binding) -> str:
     return " ".join(said + ["An idle terminal is ended when a message waits for it."] * binding.takes_over_idle)
 
 
-def _waiting(tx: Transaction, binding: Binding, session: Session) -> list[Command]:
+def waiting_in(tx: Transaction, binding: Binding, session: Session) -> list[Command]:
     return [each for each in pauses.waiting_for(tx, session) if each.binding is binding]
 
 
 def confirmation_key(tx: Transaction, binding: Binding, session: Session) -> str:
     """A warning counts only while the message that it was given for waits."""
-    return "".join(f"anyway-{each.id}-{session.terminal}" for each in _waiting(tx, binding, session)[:1])
+    return "".join(f"anyway-{each.id}-{session.terminal}" for each in waiting_in(tx, binding, session)[:1])
 
 
 def after_take_over(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
@@ -40,7 +40,7 @@ def after_take_over(tx: Transaction, errand: Errand, result: ErrandResult) -> st
         audit.record(tx, errand.author, "took over", errand.binding.channel)
         who = "It was idle, and the owner has asked for that" if is_automatic else f"{person(errand.author)} took over"
         return f"The terminal has been ended. {who}. At the desk, `relay open` takes the session back."
-    waiting = _waiting(tx, errand.binding, session)
+    waiting = waiting_in(tx, errand.binding, session)
     if is_automatic or not waiting:
         return ""
     doing = "waiting for an answer there" if result.text == "waiting" else "busy"
@@ -56,7 +56,7 @@ def _session_of(tx: Transaction, found: Found) -> Session:
 
 def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     binding = errand.binding
-    waiting = _waiting(tx, binding, errand.session)
+    waiting = waiting_in(tx, binding, errand.session)
     if not waiting:
         return "No message waits any more, so the session stays as it was."
     copy = _session_of(tx, result.found[0])

@@ -52,10 +52,13 @@ async def test_nothing_runs_until_take_over_and_relay_open_then_shows_it_all(rig
         gate.open()
         for words in ("echo: typed before leaving", "echo: from the phone", "finished still running"):
             await terminal.shows(words)
-        await later.reply("Waiting.")
+        offer = await later.post_with("which is idle")
         assert any("gone to the desk" in chat.text_of(post) for post in chat.posts())
         assert len(rig.prompts()) == 2
+        button = chat.buttons_of(offer)["Take over"]
+    answer = await chat.click(offer, button)  # just after the terminal has exited by itself
     await later.reply("echo: queued behind it")
+    await until(lambda: "no message is waiting" in answer or "had already ended" in "".join(later.texts))
     assert forks_in(claude, rig.reference) == 0
 
 

@@ -23,6 +23,11 @@ def _held_session(call: Call) -> Session:
     return meant[0]
 
 
+def _send(call: Call, word: str, session: Session, tag: str = "") -> str:
+    thread = call.thread or next((each.thread for each in desk.waiting_in(call.tx, call.binding, session)), None)
+    return send_errand(call, word, session.terminal, session_id=session.id, thread=thread, tag=tag)
+
+
 @control("takeover [anyway]", Role.OWNER, "end the terminal that a message is waiting for", rare=True)
 def take_over(call: Call) -> str:
     if call.args.lower() not in ("", errands.INSISTS):
@@ -30,12 +35,12 @@ def take_over(call: Call) -> str:
     if not (session := _held_session(call)).terminal:
         raise RelayError("Nothing was done: this program cannot be taken over. Use `/fork`, or quit it at the desk.")
     warned = call.args and outbox.first_part(call.tx, desk.confirmation_key(call.tx, call.binding, session))
-    return send_errand(call, "takeover", session.terminal, session_id=session.id, tag=errands.INSISTS * bool(warned))
+    return _send(call, "takeover", session, tag=errands.INSISTS * bool(warned))
 
 
 @control("fork", Role.OWNER, "go on in a copy of a session that a terminal has", rare=True)
 def fork(call: Call) -> str:
-    return send_errand(call, "fork", session_id=_held_session(call).id)
+    return _send(call, "fork", _held_session(call))
 
 
 @control("watch [on|off]", Role.OWNER, "set whether turns typed at the desk are posted here")

@@ -37,7 +37,7 @@ def send_errand(call: Call, word: str, args: str = "", steering: Command | None 
         errand.command_id, errand.tag, errand.thread = steering.id, steering.tag, call.thread or steering.thread
     tx.add(errand)
     tx.wake(Topic.QUEUE)
-    return call.unless_in_a_message("The answer will be posted in the channel.")
+    return call.unless_in_a_message("Under way. The answer will be posted here.")
 
 
 @control("steer TEXT", Role.MEMBER, "add to the running turn; if it has ended, this runs next")

@@ -224,6 +224,30 @@ class Fetches(Protocol):
         """The thread's first message and its latest ones before this one, oldest first."""
 
 
+@dataclass
+class Link:
+    """The state of a platform's connection."""
+
+    up: bool = False
+    losses: int = 0
+
+
+@runtime_checkable
+class Diagnoses(Protocol):
+    """A platform that helps `relay init`, `relay doctor` and `/readyz`. An adapter need not offer it."""
+
+    link: Link
+
+    async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
+        """For each thing checked after `check`, what is wrong and its fix, or an empty text."""
+
+    async def channels(self) -> list[ChannelInfo]:
+        """Those that the bot is in."""
+
+    async def invitation(self) -> str:
+        """How to get the bot into a channel."""
+
+
 @dataclass(frozen=True, slots=True)
 class Notation:
     """How a platform's ids and posts are written. It needs no connection."""
@@ -247,3 +271,4 @@ class PlatformAdapter:
     set_up: str  # how to get them
     create: Callable[[Any, Mapping[str, str]], Platform]  # takes the settings and the secrets
     notation: Notation
+    app_link: Callable[[Any], str] | None = None  # takes the settings; opening it creates the app

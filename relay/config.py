@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import ErrorDetails
 
 from relay import adapters, addresses
-from relay.errors import RelayError
+from relay.errors import RelayError, SetUpError
 from relay.text import parse_duration
 from runtimes.base import RuntimeAdapter
 
@@ -75,6 +75,11 @@ class Queue(_Table):
     max_processes: int = Field(default=8, ge=1)
 
 
+class Retention(_Table):
+    text: Duration = Field(default=30 * 86400, gt=0)
+    records: Duration = Field(default=90 * 86400, gt=0)
+
+
 class Settings(_Table):
     state_dir: FullPath = Field(default_factory=lambda: platformdirs.user_state_path(APP))
     allowed_roots: list[FullPath] = []
@@ -82,6 +87,7 @@ class Settings(_Table):
     default_channel: Annotated[str, AfterValidator(_channel)] | None = None
     web: Web = Web()
     queue: Queue = Queue()
+    retention: Retention = Retention()
 
 
 @dataclass(frozen=True)
@@ -93,16 +99,22 @@ class Config:
     runtime_adapters: dict[str, RuntimeAdapter]
 
 
+def path_of(named: Path | None) -> Path:
+    credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", "/nonexistent"), "config.toml")
+    usual = credential if credential.exists() else platformdirs.user_config_path(APP) / "config.toml"
+    return named.expanduser().absolute() if named else usual
+
+
 def load(named: Path | None) -> Config:
-    path = named.expanduser() if named else platformdirs.user_config_path(APP) / "config.toml"
+    path = path_of(named)
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig")) if named or path.exists() else {}
     except OSError as error:
-        raise RelayError(f"Cannot read the config {path}: {error.strerror}.") from None
+        raise SetUpError(f"Cannot read the config {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise RelayError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise SetUpError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise RelayError(f"The config {path} is not valid TOML: {error}.") from None
+        raise SetUpError(f"The config {path} is not valid TOML: {error}.") from None
     platforms = {name: adapters.load(adapters.PLATFORMS, name) for name in adapters.installed(adapters.PLATFORMS)}
     runtimes = _runtime_adapters(path, keys.get("runtimes"))
     runtimes_table = create_model("Runtimes", __base__=_Table, **_tables(runtimes))
@@ -111,7 +123,7 @@ def load(named: Path | None) -> Config:
     try:
         settings = model.model_validate(keys)
     except ValidationError as error:
-        raise RelayError(f"In {path}: {_explain(error.errors()[0], model)}") from None
+        raise SetUpError(f"In {path}: {_explain(error.errors()[0], model)}") from None
     return Config(path, settings, _read(settings, platforms), _read(dict(settings)["runtimes"], runtimes), runtimes)
 
 
@@ -124,12 +136,12 @@ def _runtime_adapters(path: Path, tables: object) -> dict[str, RuntimeAdapter]:
         if (protocol := table.get("protocol")) not in protocols:
             known = " or ".join(f'`protocol = "{each}"`' for each in protocols)
             nearest = difflib.get_close_matches(name, found, 1, cutoff=0)[0]
-            raise RelayError(
+            raise SetUpError(
                 f"In {path}: there is no runtime `{name}`. The nearest real key is `runtimes.{nearest}`. "
                 f"For an agent of your own, add {known} to its table."
             )
         if not re.fullmatch(r"\w[\w-]{0,31}", name):
-            raise RelayError(f"In {path}: `{name}` cannot name a runtime. Use up to 32 letters, digits and dashes.")
+            raise SetUpError(f"In {path}: `{name}` cannot name a runtime. Use up to 32 letters, digits and dashes.")
         found[name] = adapters.load(adapters.PROTOCOLS, protocol)(name)
     return found
 

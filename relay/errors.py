@@ -4,6 +4,10 @@ class RelayError(Exception):
     exit_status = 1
 
 
+class SetUpError(RelayError):
+    """The config or the secrets are wrong, so starting again would not help."""
+
+
 class Conflict(RelayError):
     """The request is well formed, but not as things stand."""
 

@@ -1,13 +1,13 @@
 """One installation's config and secrets, and the adapters built from them."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from platforms.base import Platform
 from relay import addresses, config, secrets
-from relay.errors import RelayError, UsageError
+from relay.errors import SetUpError, UsageError
 from relay.hub.access import Policy
 from relay.room.notation import ROOM, SEAT
 from relay.room.platform import RoomPlatform
@@ -54,6 +54,10 @@ class Installation:
         known = addresses.platform_adapters()
         return [name for name, adapter in known.items() if any(secret in self.secrets for secret in adapter.secrets)]
 
+    def platforms_for(self, channels: Iterable[str]) -> list[str]:
+        """The chat services that have tokens, or should have."""
+        return sorted({*self.services_on, *map(addresses.platform_of, channels)} - {ROOM})
+
     @property
     def platforms_on(self) -> list[str]:
         return [*self.services_on, ROOM]
@@ -76,7 +80,7 @@ class Installation:
             return
         adapter = addresses.platform_adapters()[name]
         if missing := [secret for secret in adapter.secrets if secret not in self.secrets]:
-            raise RelayError(f"This needs {' and '.join(missing)}.\n{self.how_to_set_up(name)}")
+            raise SetUpError(f"This needs {' and '.join(missing)}.\n{self.how_to_set_up(name)}")
         platform = adapter.create(self.config.platforms[name], self.secrets)
         try:
             yield platform

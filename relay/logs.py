@@ -1,23 +1,35 @@
 """One log on standard error, for the relay and its libraries alike, with secrets masked."""
 
 import logging
+import os
+import sys
 
 import structlog
 
 from relay.redact import redact
 
+_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):
+    for_the_journal = False
+
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        text = redact(super().format(record))
+        priority = f"<{_PRIORITIES.get(record.levelno, 3)}>" * self.for_the_journal
+        return "\n".join(priority + line for line in text.splitlines())
+
+
+def _goes_to_the_journal() -> bool:
+    status = os.fstat(sys.stderr.fileno())
+    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
 
 
 def configure() -> None:
-    shared: list[structlog.typing.Processor] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.stdlib.add_log_level,
-        structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S", utc=False),
-    ]
+    shared: list[structlog.typing.Processor] = [structlog.contextvars.merge_contextvars]
+    _Formatter.for_the_journal = _goes_to_the_journal()
+    if not _Formatter.for_the_journal:  # which has its own time and priority
+        shared += [structlog.stdlib.add_log_level, structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S", utc=False)]
     structlog.configure(
         [*shared, _Formatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),

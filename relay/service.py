@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from relay import addresses, logs, supervise
+from relay import addresses, logs, supervise, upkeep
 from relay.attaching import missing_runtimes
 from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing
@@ -33,6 +33,7 @@ from relay.room.platform import RoomPlatform
 from relay.store.database import Store, Topic
 from relay.store.migrate import check_integrity
 from relay.supervise import supervised
+from relay.systemd.notify import Notifier
 from relay.web import server
 from relay.web.calls import Relay
 
@@ -41,11 +42,22 @@ log = structlog.get_logger()
 _FLUSH_SECONDS = 10
 
 
-async def serve(installation: Installation, on_ready: Callable[[str], object] = lambda url: None) -> None:
+async def serve(
+    installation: Installation, on_ready: Callable[[str], object] = lambda url: None, notifier: Notifier | None = None
+) -> bool:
+    """Returns whether systemd has asked for a fresh start."""
     logs.configure()
+    notifier, reloading = notifier or Notifier(), asyncio.Event()
     stopping, hurry = asyncio.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, lambda: (hurry if stopping.is_set() else stopping).set())
+
+    def reload() -> None:
+        reloading.set()
+        stopping.set()
+
+    if notifier.is_service:  # by hand, SIGHUP is a terminal that has closed
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload)
     state = installation.state
     async with contextlib.AsyncExitStack() as stack:
         # Everything that can be refused comes before anything is written.
@@ -59,17 +71,22 @@ async def serve(installation: Installation, on_ready: Callable[[str], object] = 
         await listening.check(services)
         check_integrity(state.database)
         state.create()
-        holder = stack.enter_context(state.serve())
+        holder = stack.enter_context(state.serve(by_systemd=notifier.is_service))
         store = stack.enter_context(contextlib.closing(Store(state.database)))
         installation.entrance.note_port(port := listener.getsockname()[1])
         stack.enter_context(state.answering(partial(store.wake, *Topic)))
         room = RoomPlatform(store)
-        relay = Relay(installation, store, room, {**services, ROOM: room}, runtimes, listening.rejected)
+        relay = Relay(installation, store, room, {**services, ROOM: room}, runtimes, listening.rejected, stopping)
         await stack.enter_async_context(server.serving(listener, relay))
         log.info("serving", bindings=len(await store.run(bindings.attached)), state=str(state.path), port=port)
+        installation.entrance.metrics_token()
         on_ready(installation.entrance.url())
+        notifier.tell("READY=1")
+        telling = partial(notifier.keep_telling, partial(upkeep.status, relay))
+        stack.callback(asyncio.create_task(supervised("watchdog", telling)).cancel)
         await _Service(relay, listening, holder).run(stopping, hurry)
     log.info("stopped")
+    return reloading.is_set()
 
 
 def _greet(relay: Relay) -> None:
@@ -111,6 +128,7 @@ class _Service:
         ]
         intake += [asyncio.create_task(supervised("catch-up", each.run)) for each in self._catch_ups.values()]
         work = [("bridge", self._bridge.run), ("outbox", self._delivery.run), ("fetching", self._fetcher.run)]
+        work.append(("pruning", partial(upkeep.keep_pruning, self._relay)))
         work += [("progress", progress.run) for progress in self._progress]
         work += [("reactions", marks.run) for marks in self._marks]
         workers = [asyncio.create_task(supervised(name, run)) for name, run in work]

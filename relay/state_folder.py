@@ -41,7 +41,7 @@ class StateFolder:
             raise self._already_served()
 
     @contextlib.contextmanager
-    def serve(self) -> Iterator[str]:
+    def serve(self, *, by_systemd: bool = False) -> Iterator[str]:
         """Hold the folder, and give its id. Leases name that id, so a restart knows them for its own."""
         lock = filelock.FileLock(self._lock_file)
         try:
@@ -49,7 +49,7 @@ class StateFolder:
         except filelock.Timeout:
             raise self._already_served() from None
         try:
-            self._pid_file.write_text(str(os.getpid()))
+            self._pid_file.write_text(f"{os.getpid()}{' systemd' * by_systemd}")
             yield self._holder()
         finally:
             lock.release()
@@ -79,8 +79,16 @@ class StateFolder:
             file.write_text(uuid.uuid4().hex)
         return file.read_text()
 
+    def is_served_by_systemd(self) -> bool:
+        return self._pid_file.exists() and self._pid_file.read_text().endswith(" systemd")
+
     def _already_served(self) -> RelayError:
-        pid = self._pid_file.read_text() if self._pid_file.exists() else "unknown"
+        pid = self._pid_file.read_text().partition(" ")[0] if self._pid_file.exists() else "unknown"
+        if self.is_served_by_systemd():
+            return RelayError(
+                f"The relay is running as a systemd service (pid {pid}). `relay service logs` shows its log, "
+                "and `systemctl --user stop agent-relay` stops it."
+            )
         return RelayError(
             f"Another `relay serve` (pid {pid}) is using {self.path}. Stop it, or give this one another `state_dir`."
         )

@@ -365,6 +365,19 @@ class HasCatalogue(Protocol):
     async def catalogue(self, reference: str, directory: str) -> Catalogue: ...
 
 
+@runtime_checkable
+class Diagnoses(Protocol):
+    """A runtime that helps `relay doctor` and `relay service install`."""
+
+    variables: tuple[str, ...]  # of the environment, which say where its settings are. None may hold a secret
+
+    def locate(self) -> str:
+        """The program's path."""
+
+    async def diagnose(self) -> dict[str, str]:
+        """For each thing checked, what is wrong and its fix, or an empty text. It starts no turn."""
+
+
 class Runtime(Protocol):
     """Any call may raise `Blocked` or `AgentLost`. Only `open` resumes a session."""
 

@@ -86,17 +86,20 @@ class Program:
         await process.kill()
         return printed
 
+    async def version(self) -> str:
+        printed = await self.output("--version")
+        if not (found := re.search(r"\d+\.\d+\.\d+", printed[:1000])):
+            raise self.broken(f"for `--version` it printed {printed.strip()[:80]!r}, which is no version")
+        return found[0]
+
     async def require_version(self, oldest: tuple[int, int, int], lacks: str) -> None:
         """`lacks` completes "... is too old to"."""
         program = Path(self.find()).resolve()
         if self._recent_enough == (installed := (program, program.stat().st_mtime)):
             return
-        printed = await self.output("--version")
-        if not (found := re.search(r"(\d+)\.(\d+)\.(\d+)", printed[:1000])):
-            raise self.broken(f"for `--version` it printed {printed.strip()[:80]!r}, which is no version")
-        if tuple(map(int, found.groups())) < oldest:
+        if tuple(map(int, (version := await self.version()).split("."))) < oldest:
             needed = ".".join(map(str, oldest))
-            message = f"{self.title} {found[0]} is too old to {lacks}. Install {needed} or later: `{self._install}`."
+            message = f"{self.title} {version} is too old to {lacks}. Install {needed} or later: `{self._install}`."
             raise Blocked(Cause.PROGRAM, message)
         self._recent_enough = installed
 

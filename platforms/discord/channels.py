@@ -82,14 +82,17 @@ class Channels:
             self._roles |= {role["id"]: role for role in listed}
         return {role: self._roles[role] for role in wanted if role in self._roles}
 
-    async def named(self, name: str) -> Channel:
-        """In any of the bot's servers."""
-        found = [
+    async def everywhere(self) -> list[tuple[str, Channel]]:
+        """In all of the bot's servers, each with its server's name."""
+        return [
             (guild["name"], self.note(raw, guild["id"]))
             for guild in await self._api.call("GET", "/users/@me/guilds")
             for raw in await self._api.call("GET", "/guilds/{guild_id}/channels", guild_id=guild["id"])
             if raw["type"] != _CATEGORY
         ]
+
+    async def named(self, name: str) -> Channel:
+        found = await self.everywhere()
         matches = [(guild, channel) for guild, channel in found if channel.name.lower() == name]
         if len(matches) == 1:
             return matches[0][1]

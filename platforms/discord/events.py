@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 
-from platforms.base import Inbox, Message, PlatformError, Refused
+from platforms.base import Inbox, Link, Message, PlatformError, Refused
 from platforms.discord import commands, ids, permissions
 from platforms.discord.api import Api, Json
 from platforms.discord.channels import Channel, Channels
@@ -39,9 +39,9 @@ class Events:
         guarded = {name: partial(_guarded, name, handler) for name, handler in handlers.items()}
         self._gateway = Gateway(api, guarded, self._gap_ended)
 
-    async def run(self) -> None:
+    async def run(self, link: Link) -> None:
         try:
-            await self._gateway.run()
+            await self._gateway.run(link)
         finally:
             for task in self._tasks:
                 task.cancel()

@@ -9,7 +9,7 @@ import aiohttp
 import discord
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 
-from platforms.base import BadCredentials, Refused
+from platforms.base import BadCredentials, Link, Refused
 from platforms.discord.api import PORTAL, REJECTED, Api, Json, sorted_failures
 from platforms.reconnecting import keep_connecting
 
@@ -29,6 +29,13 @@ def wait_before_identify(limit: Json) -> float:
     return float(limit["reset_after"] / 1000 / max(limit["remaining"] - limit["total"] * _KEPT_IN_RESERVE, 1))
 
 
+def missing_intent(application: object) -> str:
+    return (
+        "Discord does not let the bot read messages. Turn on Message Content Intent at "
+        f"{PORTAL}/{application}/bot, and start the relay again."
+    )
+
+
 class Gateway:
     def __init__(
         self, api: Api, handlers: Mapping[str, Callable[[Json], None]], on_gap_end: Callable[[], None]
@@ -37,8 +44,8 @@ class Gateway:
         self._api, self._handlers, self._on_gap_end = api, handlers, on_gap_end
         self._session: Json = {}
 
-    async def run(self) -> None:
-        await keep_connecting("Discord", self._connect)
+    async def run(self, link: Link) -> None:
+        await keep_connecting("Discord", link, self._connect)
 
     async def _connect(self, greeted: asyncio.Event) -> str:
         client = await self._api.client()
@@ -55,10 +62,7 @@ class Gateway:
             if closed.code == _BAD_TOKEN:
                 raise BadCredentials(REJECTED) from None
             if closed.code == _MISSING_INTENT:
-                raise BadCredentials(
-                    "Discord does not let the bot read messages. Turn on Message Content Intent at "
-                    f"{PORTAL}/{client.application_id}/bot, and start the relay again."
-                ) from None
+                raise BadCredentials(missing_intent(client.application_id)) from None
             return f"Discord closed the socket with {closed.code}"
         return "the socket fell silent"
 

@@ -4,15 +4,17 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from platforms.base import Attachment, ChannelInfo, Excerpt, Inbox, Mark, Message, Outgoing, Place, Refused
+from platforms.base import Attachment, ChannelInfo, Excerpt, Inbox, Link, Mark, Message, Outgoing, Place, Refused
 from platforms.discord import history, ids, outgoing, permissions
 from platforms.discord.api import Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
 from platforms.discord.events import Events
+from platforms.discord.gateway import missing_intent
 from platforms.discord.incoming import Reader, excerpt
 from platforms.discord.posting import Poster
 from platforms.discord.settings import Settings
 
+_MAY_READ_CONTENT = 1 << 18 | 1 << 19  # the flags of a verified application and of a small one
 _REACTIONS = {
     Mark.QUEUED: "⏳",
     Mark.WORKING: "👀",
@@ -25,7 +27,7 @@ _REACTIONS = {
 
 class DiscordPlatform:
     def __init__(self, settings: Settings, token: str) -> None:
-        self.command = settings.command
+        self.command, self.link = settings.command, Link()
         self._api = Api(settings, token)
         self._channels = Channels(self._api)
         self._reader, self._poster = Reader(self._api, self._channels), Poster(self._api, self._channels)
@@ -34,7 +36,20 @@ class DiscordPlatform:
         await self._api.client()
 
     async def listen(self, inbox: Inbox) -> None:
-        await Events(self._api, self._channels, self._read, inbox, self.command).run()
+        await Events(self._api, self._channels, self._read, inbox, self.command).run(self.link)
+
+    async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
+        application = await self._api.call("GET", "/oauth2/applications/@me")
+        return {"intent": "" if application["flags"] & _MAY_READ_CONTENT else missing_intent(application["id"])}
+
+    async def channels(self) -> list[ChannelInfo]:
+        found = await self._channels.everywhere()
+        return [
+            ChannelInfo(ids.qualify(each.id), f"#{each.name} in {guild}") for guild, each in found if each.has_threads
+        ]
+
+    async def invitation(self) -> str:
+        return f"To add the bot to your server, open {await permissions.invitation(self._api)}"
 
     async def post(self, post: Outgoing) -> str:
         return await self._poster.post(post)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from platforms.base import Notation, Platform, PlatformAdapter
-from platforms.slack import ids, outgoing
+from platforms.slack import diagnosis, ids, outgoing
 from platforms.slack.settings import APP_TOKEN, BOT_TOKEN, Settings
 
 _SET_UP = f"""\
@@ -33,4 +33,5 @@ adapter = PlatformAdapter(
         most_upload_bytes=2**30,
         seconds_between_edits=2,  # the workspace has 50 a minute, and requests need some too
     ),
+    app_link=diagnosis.app_link,
 )

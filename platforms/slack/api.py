@@ -72,6 +72,7 @@ def _wait(attempt: RetryCallState) -> float:
 
 class Api:
     def __init__(self, url: str, token: str) -> None:
+        self.scopes = ""  # as Slack gave them with `auth.test`
         self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
         # By default the client repeats a request after a dropped connection, which posts twice.
         self.client = AsyncWebClient(token, url, session=self._http, retry_handlers=[], logger=SILENT)
@@ -79,12 +80,13 @@ class Api:
 
     async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
         try:
-            data = (await request).data
+            data = (response := await request).data
         except SlackApiError as error:
             raise _classify(error.response) from None
         except (SlackClientError, aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"Slack could not be reached ({type(error).__name__})") from None
         assert isinstance(data, dict)
+        self.scopes = response.headers.get("x-oauth-scopes", self.scopes) if "user_id" in data else self.scopes
         return data
 
     async def pages(self, method: str, field: str, **arguments: object) -> AsyncIterator[list[Json]]:

@@ -13,6 +13,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
+from platforms.base import Link
 from platforms.reconnecting import keep_connecting
 from platforms.slack.api import SILENT, Api, Json
 
@@ -26,7 +27,9 @@ _TICK_SECONDS = 2
 class _Socket(SocketModeClient):
     """One connection, which reports its end instead of reconnecting."""
 
-    def __init__(self, api: Api, url: str, app: AsyncApp, on_hello: Callable[[], None], greeted: asyncio.Event) -> None:
+    def __init__(
+        self, api: Api, url: str, app: AsyncApp, on_hello: Callable[[int], None], greeted: asyncio.Event
+    ) -> None:
         super().__init__("", logger=SILENT, web_client=api.client, ping_interval=_PING_SECONDS)
         self.proxy, self.wss_uri = api.client.proxy, url
         self.greeted, self.lost = greeted, asyncio.Event()
@@ -39,7 +42,7 @@ class _Socket(SocketModeClient):
 
     async def _greet(self, _: AsyncBaseSocketModeClient, frame: Json, raw: str | None) -> None:
         if frame.get("type") == "hello":
-            self._on_hello()
+            self._on_hello(frame.get("num_connections", 1))
             self.greeted.set()
             log.info("connected to Slack")
             if frame.get("num_connections", 1) > 1:
@@ -77,9 +80,9 @@ class _Socket(SocketModeClient):
 
 
 async def stay_connected(
-    api: Api, prepare: Callable[[], Awaitable[tuple[str, AsyncApp]]], on_hello: Callable[[], None]
+    api: Api, link: Link, prepare: Callable[[], Awaitable[tuple[str, AsyncApp]]], on_hello: Callable[[int], None]
 ) -> None:
-    """`prepare` gives a fresh socket address each time, and the app that hears it."""
+    """`prepare` gives a fresh address each time, and the app that hears it. `on_hello` gets the number of sockets."""
 
     async def connect(greeted: asyncio.Event) -> str:
         socket = _Socket(api, *await prepare(), on_hello, greeted)
@@ -88,4 +91,4 @@ async def stay_connected(
         finally:
             await socket.discard()
 
-    await keep_connecting("Slack", connect)
+    await keep_connecting("Slack", link, connect)

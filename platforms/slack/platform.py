@@ -12,6 +12,7 @@ from platforms.base import (
     ChannelInfo,
     Excerpt,
     Inbox,
+    Link,
     Mark,
     Message,
     Outgoing,
@@ -20,7 +21,7 @@ from platforms.base import (
     ThreadGone,
     Upload,
 )
-from platforms.slack import files, history, incoming, outgoing
+from platforms.slack import diagnosis, files, history, incoming, outgoing
 from platforms.slack.api import Api, Json, SlackRefused
 from platforms.slack.connection import stay_connected
 from platforms.slack.ids import local, parse_channel, parse_person, qualify
@@ -78,6 +79,7 @@ class SlackPlatform:
         self._api = Api(settings.api_url, bot_token)
         self._web = self._api.client
         self._app_token = app_token
+        self.link, self._sockets = Link(), 0
         self._bot_id: str | None = None
         self._unused_address: str | None = None  # Slack hands these out sparingly
 
@@ -91,7 +93,23 @@ class SlackPlatform:
             address, self._unused_address = self._unused_address, None
             return address or await self._socket_address(), app
 
-        await stay_connected(self._api, prepare, inbox.connected)
+        def on_hello(sockets: int) -> None:
+            self._sockets = sockets
+            inbox.connected()
+
+        await stay_connected(self._api, self.link, prepare, on_hello)
+
+    async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
+        await self._api.call(self._web.auth_test())
+        sockets = await diagnosis.count_sockets(await self._socket_address()) if may_connect else self._sockets
+        return {"scopes": diagnosis.of_scopes(self._api.scopes), "sole consumer": diagnosis.of_sockets(sockets)}
+
+    async def channels(self) -> list[ChannelInfo]:
+        listed = await self._all_channels()
+        return [ChannelInfo(qualify(each["id"]), f"#{name}") for name, each in listed.items() if each.get("is_member")]
+
+    async def invitation(self) -> str:
+        return "In each channel that is to have an agent, write /invite and the bot's name."
 
     async def post(self, post: Outgoing) -> str:
         if post.upload:
@@ -227,10 +245,12 @@ class SlackPlatform:
         await self._api.call(request)
         return ""  # the share appears later, and Slack does not say under which id
 
-    async def _channel_named(self, name: str) -> Json:
+    async def _all_channels(self) -> dict[str, Json]:
         pages = self._api.pages("conversations.list", "channels", types="public_channel,private_channel")
-        channels = {channel["name"]: channel async for page in pages for channel in page}
-        if name in channels:
+        return {channel["name"]: channel async for page in pages for channel in page}
+
+    async def _channel_named(self, name: str) -> Json:
+        if name in (channels := await self._all_channels()):
             return channels[name]
         near = "".join(f" Did you mean #{match}?" for match in difflib.get_close_matches(name, channels, 1))
         raise Refused(f"Slack shows the bot no channel named #{name}.{near} If it is private, invite the bot first")

@@ -1,23 +1,15 @@
 """The `relay` program. Subcommands import what they need when they run, so that `--help` stays quick."""
 
-import sys  # noqa: I001
+import importlib
+import sys
 
-from relay.cli import (
-    serve,
-    room,
-    sessions,
-    attach,
-    opening,
-    access,
-    status,
-    commands,
-    records,
-)  # in the order of the help
 from relay.cli.app import app
 from relay.errors import RelayError
 from relay.redact import redact
 
-__all__ = ["access", "attach", "commands", "main", "opening", "records", "room", "serve", "sessions", "status"]
+_IN_THE_ORDER_OF_THE_HELP = "serve attach opening init doctor room sessions access status commands records backup"
+for _module in _IN_THE_ORDER_OF_THE_HELP.split():
+    importlib.import_module(f"relay.cli.{_module}")
 
 
 def main() -> None:

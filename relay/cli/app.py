@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
-    add_completion=False,
+    add_completion=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -26,6 +26,14 @@ _config_path: list[Path] = []
 def _note_config(path: Path | None) -> None:
     if path:
         _config_path[:] = [path]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"relay {version('agent-relay')}")
+        raise typer.Exit
 
 
 _CONFIG_HELP = "The config file.  [default: ~/.config/agent-relay/config.toml]"
@@ -41,13 +49,19 @@ def relay(
     config: Annotated[
         Path | None, typer.Option(envvar="RELAY_CONFIG", callback=_note_config, help=_CONFIG_HELP)
     ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Reach an existing coding-agent session from chat."""
 
 
-def load() -> "Installation":
+def load(*, may_be_missing: bool = False) -> "Installation":
     from relay.installation import Installation
+    from relay.private_files import write_privately
 
+    if may_be_missing and _config_path and not _config_path[0].expanduser().exists():
+        write_privately(_config_path[0].expanduser(), "")
     return Installation.load(_config_path[0] if _config_path else None)
 
 

@@ -94,7 +94,7 @@ def attach(
     person, mode = addresses.parse_owner(owner, installation.parse_channel(channel)[0]), mode or "mention"
     turns = by_itself.last_turns(installation.runtime(kind), info.reference) if here else []
     label = name or kind
-    found = asyncio.run(_find(installation, channel, with_history=replay_existing))
+    found = find_channel(installation, channel, with_history=replay_existing)
 
     def bind(tx: Transaction, *, trial: bool) -> _Bound:
         binding = leaving.take_the_place_of(tx, found.channel, person, kind, info) if here else None
@@ -145,14 +145,20 @@ def attach(
     output.say("\n".join(line for line in lines if isinstance(line, str) and line))
 
 
+def find_channel(installation: "Installation", written: str, *, with_history: bool = False) -> "FoundChannel":
+    import asyncio
+
+    return asyncio.run(_find(installation, written, with_history=with_history))
+
+
 async def _find(installation: "Installation", written: str, *, with_history: bool) -> "FoundChannel":
-    from relay.attaching import find_channel
+    from relay import attaching
 
     name, rest, known = installation.parse_channel(written)
     if known and not with_history and name not in installation.platforms_on:
-        return await find_channel(None, written, rest, known)
+        return await attaching.find_channel(None, written, rest, known)
     async with installation.platform(name) as platform:
-        return await find_channel(platform, written, rest, known, with_history=with_history)
+        return await attaching.find_channel(platform, written, rest, known, with_history=with_history)
 
 
 def _confirm_replay(messages: list[str], *, asking: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from relay.cli.app import ConfigOption, app, load
+from relay.redact import redact
 
 
 @app.command()
@@ -13,9 +14,21 @@ def serve(config: ConfigOption = None) -> None:
     """Run the relay until it is stopped."""
     import asyncio
 
+    from platforms.base import BadCredentials
     from relay import service
+    from relay.errors import SetUpError
+    from relay.systemd.notify import BAD_SET_UP, RESTART, Notifier
 
-    asyncio.run(service.serve(load()))
+    notifier = Notifier()
+    try:
+        if asyncio.run(service.serve(load(), notifier=notifier)):
+            raise typer.Exit(RESTART)
+    except (SetUpError, BadCredentials) as error:
+        if not notifier.is_service:
+            raise
+        print(f"<3>relay: {redact(str(error))}", file=sys.stderr)
+        notifier.tell(f"STATUS={redact(str(error)).splitlines()[0]}")
+        raise typer.Exit(BAD_SET_UP) from None
 
 
 @app.command()

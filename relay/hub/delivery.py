@@ -103,6 +103,8 @@ class Delivery:
     async def _deliver(self, post: Post, unclear: bool) -> bool:
         """False if it should be tried again later."""
         platform = self._platforms[platform_of(post.channel)]
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(**{"command": post.command_id} if post.command_id else {})
         upload = await self._store.run(files.read, post.file_id) if post.file_id else None
         try:
             message_id = await sending.send(platform, self._names, post, upload, unclear=unclear)

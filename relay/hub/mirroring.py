@@ -49,6 +49,8 @@ def show(tx: Transaction, policy: Policy, watch: Watch, turn: PastTurn) -> int |
         tx.add(command)
         tx.flush()
         outbox.open_thread(tx, command, f"Typed at the desk:\n{notices.block(turn.prompt)}")
+    if command.expired:
+        return None
     if turn.ended_at is not None:
         ping = binding.owner if turn.ended_at - turn.started_at >= policy.ping_after else None
         answer = turn.answer.strip()

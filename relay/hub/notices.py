@@ -125,15 +125,15 @@ def uncertain(command: Command, known: str, note: str) -> str:
     return paragraphs(
         f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
         block(known),
-        "It may have done more than that, so it will not run again by itself. " + _choose("Retry", command),
+        "It may have done more than that, so it will not run again by itself. " + choose("Retry", command),
     )
 
 
 def held(command: Command, age: float) -> str:
-    return f"This message is {duration(age)} old, so it was held instead of run. {_choose('Run', command)}"
+    return f"This message is {duration(age)} old, so it was held instead of run. {choose('Run', command)}"
 
 
-def _choose(run: str, command: Command) -> str:
+def choose(run: str, command: Command) -> str:
     return f"Choose {run} or Skip, or send me `/retry {command.id}` or `/cancel {command.id}`."
 
 

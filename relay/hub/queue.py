@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlmodel import col, func, select
 
 from platforms.base import Attachment
-from relay.hub import audit, files, notices, outbox, requests, turns
+from relay.hub import audit, files, metrics, notices, outbox, requests, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import MAX_FILE_BYTES
 from relay.store.database import Topic, Transaction
@@ -39,6 +39,7 @@ def move(tx: Transaction, command: Command, to: State, actor: str, detail: str =
     if command.state not in (State.QUEUED, State.CLAIMED) or to is State.CANCELLED:
         requests.withdraw_those_of(tx, command)
         outbox.remove_buttons(tx, command)
+    metrics.note_move(tx, command, to)
     was_running, command.state = command.state is State.RUNNING, to
     if was_running:
         turns.end(tx, command)

@@ -40,6 +40,7 @@ class Transaction(sqlmodel.Session):
         super().__init__(engine, expire_on_commit=False)
         self.now = clock()
         self.woken: set[Topic] = set()
+        self.once_committed: list[Callable[[], None]] = []
 
     def wake(self, *topics: Topic) -> None:
         """Wake the workers on these topics, after the commit."""
@@ -101,6 +102,8 @@ class Store:
             with Transaction(self._engine, self._clock) as tx:
                 result = operation(tx)
                 tx.commit()
+                for note in tx.once_committed:
+                    note()
                 return result, tx.woken
         except sa.exc.OperationalError as error:
             message = f"The database cannot be written ({error.orig}). Free some disk space, or end what locks it."

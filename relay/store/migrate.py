@@ -6,7 +6,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from relay.errors import RelayError
+from relay.errors import RelayError, SetUpError
+from relay.store import backup
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -17,9 +18,13 @@ def migrate(engine: sa.Engine, database: Path | None) -> None:
     try:
         revision = _revision(database) if database and database.exists() else None
         if revision is not None and revision not in known:
-            raise RelayError(f"{database} was written by a newer Agent Relay (format {revision}). Upgrade this one.")
+            raise SetUpError(f"{database} was written by a newer Agent Relay (format {revision}). Upgrade this one.")
         if revision != known[-1]:
+            if database and revision:
+                backup.copy(database, database.with_name(f"{database.name}.format-{revision}"))
             _upgrade(engine)
+        with contextlib.closing(engine.raw_connection()) as outside_any_transaction:
+            outside_any_transaction.cursor().execute("PRAGMA journal_mode=WAL")  # which a backup does not have
     except (sqlite3.OperationalError, sa.exc.OperationalError) as error:
         cause = getattr(error, "orig", error)
         raise RelayError(f"Cannot open {database}: {cause}. Check its permissions and the disk's free space.") from None
@@ -38,6 +43,14 @@ def check_integrity(database: Path) -> None:
         raise damaged(database, error) from None
     if verdict != "ok":
         raise damaged(database, verdict.splitlines()[-1])
+
+
+def check_is_backup(file: Path) -> None:
+    with contextlib.suppress(sqlite3.Error, RelayError):
+        if _revision(file.absolute()):
+            check_integrity(file.absolute())
+            return
+    raise RelayError(f"{file} is not a whole backup. Name a file that `relay backup` wrote.")
 
 
 def damaged(database: Path | None, cause: object) -> RelayError:
@@ -64,8 +77,6 @@ def _revision(database: Path) -> str | None:
 def _upgrade(engine: sa.Engine) -> None:
     from alembic import command, config  # slow to import, and rarely needed
 
-    with contextlib.closing(engine.raw_connection()) as outside_any_transaction:
-        outside_any_transaction.cursor().execute("PRAGMA journal_mode=WAL")
     with engine.begin() as connection:
         alembic = config.Config(attributes={"connection": connection})
         alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))

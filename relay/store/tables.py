@@ -148,6 +148,7 @@ class Command(SQLModel, table=True):
         sa.Index("command_attempt", "session_id", "fence"),
         sa.Index("command_message", "channel", "message_id"),
         sa.Index("command_thread", "channel", "thread"),
+        partial_index("command_unexpired", "wanted_at", where="NOT expired"),
         partial_index("command_fetching", "id", where="fetching"),
         partial_index("command_mark_due", "mark_due", where="mark_due IS NOT NULL"),
         {"sqlite_autoincrement": True},  # people quote these ids, so none is ever used again
@@ -185,6 +186,7 @@ class Command(SQLModel, table=True):
     skill: str = free_text()
     context: str = free_text()  # what others wrote before it
     wants_thread: bool = False  # as more of that
+    expired: bool = False  # its texts, files, steps and posts have been deleted
     fetching: bool = False  # its files or thread; it cannot start until then
 
     binding: Binding = Relationship()

@@ -1,5 +1,6 @@
 """What the page's calls share: the running relay, reading a request, and answering in JSON."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -9,7 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
-from platforms.base import Platform, PlatformError
+from platforms.base import Diagnoses, Link, Platform, PlatformError
 from relay.errors import Conflict, RelayError, UsageError
 from relay.installation import Installation
 from relay.redact import redact
@@ -31,6 +32,11 @@ class Relay:
     platforms: Mapping[str, Platform]
     runtimes: Mapping[str, Runtime]
     rejected: Mapping[str, str]  # chat service -> why it will not connect
+    stopping: asyncio.Event
+
+    @property
+    def links(self) -> dict[str, Link]:
+        return {name: each.link for name, each in self.platforms.items() if isinstance(each, Diagnoses)}
 
 
 RELAY = web.AppKey("relay", Relay)

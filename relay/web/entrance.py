@@ -1,12 +1,10 @@
 """The page's token and address, kept in the state folder so that the CLI can find them."""
 
-import os
 import secrets
-import tempfile
-from pathlib import Path
 
 from relay.config import Web
 from relay.errors import RelayError
+from relay.private_files import write_privately
 from relay.redact import hide
 from relay.state_folder import StateFolder
 
@@ -36,11 +34,14 @@ class Entrance:
 
     def rotate(self) -> str:
         self._state.create()
-        descriptor, fresh = tempfile.mkstemp(dir=self._state.path)  # with mode 0600
-        with os.fdopen(descriptor, "w") as file:
-            file.write(secrets.token_urlsafe(32))
-        Path(fresh).replace(self._token_file)
+        write_privately(self._token_file, secrets.token_urlsafe(32))
         return self.token()
+
+    def metrics_token(self) -> str:
+        """Good for nothing else, so that a scraper is not given a shell."""
+        if not (file := self._state.path / "metrics-token").exists():
+            write_privately(file, secrets.token_urlsafe(32))
+        return file.read_text().strip()
 
     def note_port(self, port: int) -> None:
         self._address_file.write_text(local_address(self._settings.host, port))

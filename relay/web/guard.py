@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler, Middleware
 from relay.config import Web
 from relay.web.entrance import Entrance
 
-OPEN_PATHS = ("/healthz",)
+OPEN_PATHS = ("/healthz", "/readyz")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _COOKIE_SECONDS = 365 * 86400
 _POLICY = (
@@ -50,6 +50,8 @@ def _same(given: str, token: str) -> bool:
 
 def has_token(request: web.Request, entrance: Entrance) -> bool:
     bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if request.path == "/metrics" and _same(bearer, entrance.metrics_token()):
+        return True
     return any(_same(given, entrance.token()) for given in (bearer, request.cookies.get(_cookie_name(request), "")))
 
 

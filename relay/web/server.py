@@ -10,7 +10,7 @@ from aiohttp import web
 
 from relay.config import Web
 from relay.errors import RelayError
-from relay.web import console, guard, room_files, rooms
+from relay.web import console, guard, health, room_files, rooms
 from relay.web.calls import MAX_BODY_BYTES, RELAY, Relay, explain_failures
 
 _PAGE = Path(__file__).with_name("page")
@@ -30,10 +30,6 @@ def bind(settings: Web) -> socket.socket:
         ) from None
 
 
-async def _health(_: web.Request) -> web.Response:
-    return web.Response(text="ok\n")
-
-
 def _add_file(app: web.Application, path: str, file: Path) -> None:
     async def send(_: web.Request) -> web.Response:
         return web.Response(body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8")
@@ -47,7 +43,7 @@ async def serving(listener: socket.socket, relay: Relay) -> AsyncIterator[None]:
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
     app.on_response_prepare.append(guard.add_headers)
-    app.add_routes([web.get("/healthz", _health), *rooms.routes, *room_files.routes, *console.routes])
+    app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes])
     _add_file(app, "/", _PAGE / "index.html")
     for file in _PAGE.iterdir():
         _add_file(app, f"/page/{file.name}", file)

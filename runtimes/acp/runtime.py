@@ -37,6 +37,8 @@ def _directory_for(reference: str) -> str:
 
 
 class AcpRuntime:
+    variables: tuple[str, ...] = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._is_opencode = Path(program.command[0]).name == "opencode"
@@ -45,6 +47,14 @@ class AcpRuntime:
 
     def check_installed(self) -> None:
         self._program.find()
+
+    def locate(self) -> str:
+        return self._program.find()
+
+    async def diagnose(self) -> dict[str, str]:
+        """ACP shows a missing login only at a session's load."""
+        async with self._asking("/") as keeper:
+            return {f"version {(keeper.agent.hello.get('agentInfo') or {}).get('version', 'unknown')}": ""}
 
     async def list_sessions(self) -> list[ListedSession]:
         async with self._asking(str(Path.cwd())) as keeper:

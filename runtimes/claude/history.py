@@ -21,6 +21,10 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FIRST_NOTE = re.compile(r"<system-reminder>This session was started from chat, for the model (\S+)\.<")
 
 
+def config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def first_note(model: str | None) -> str:
     """Claude stores nothing of a session until it has a message, and no model until that has a reply."""
     which = f", for the model {model}" if model else ""
@@ -66,8 +70,7 @@ class Stored:
     @classmethod
     def find(cls, reference: str) -> "Stored":
         # Claude would start a new session for an empty reference, and try any other text as a title.
-        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-        files = folder.glob(f"projects/*/{reference}.jsonl") if _UUID.fullmatch(reference) else ()
+        files = config_folder().glob(f"projects/*/{reference}.jsonl") if _UUID.fullmatch(reference) else ()
         for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
             if directory := next((row["cwd"] for row in transcript.forwards(file) if "cwd" in row), None):
                 return cls(file, directory)

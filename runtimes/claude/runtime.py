@@ -26,7 +26,7 @@ from runtimes.base import (
     SessionInfo,
     Terminal,
 )
-from runtimes.claude import history, holders, modes
+from runtimes.claude import history, holders, login, modes
 from runtimes.claude.history import Stored
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
@@ -56,6 +56,7 @@ def _model_option(model: str | None) -> list[str]:
 
 
 class ClaudeRuntime:
+    variables: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
     abilities = Abilities(sees_terminals=True, can_watch=True, session_variable="CLAUDE_CODE_SESSION_ID")
 
     def __init__(self, command: Sequence[str]) -> None:
@@ -63,6 +64,13 @@ class ClaudeRuntime:
 
     def check_installed(self) -> None:
         self._program.find()
+
+    def locate(self) -> str:
+        return self._program.find()
+
+    async def diagnose(self) -> dict[str, str]:
+        await self._check_program()
+        return {f"version {await self._program.version()}": ""} | await login.diagnose(self._program)
 
     async def list_sessions(self) -> list[ListedSession]:
         await _load_sdk()

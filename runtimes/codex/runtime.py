@@ -21,7 +21,7 @@ from runtimes.base import (
     PastTurn,
     SessionInfo,
 )
-from runtimes.codex import catalogue, desk_requests, history, opening, rollout
+from runtimes.codex import catalogue, desk_requests, diagnosis, history, opening, rollout
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.permissions import Permissions
 from runtimes.codex.server import AppServer
@@ -35,6 +35,7 @@ _SAME_FILE_SECONDS = 120
 
 
 class CodexRuntime:
+    variables: tuple[str, ...] = ("CODEX_HOME",)
     abilities = Abilities(shares_process=True, sees_terminals=True, can_watch=True, session_variable="CODEX_THREAD_ID")
 
     def __init__(self, command: Sequence[str]) -> None:
@@ -45,6 +46,14 @@ class CodexRuntime:
 
     def check_installed(self) -> None:
         self._program.find()
+
+    def locate(self) -> str:
+        return self._program.find()
+
+    async def diagnose(self) -> dict[str, str]:
+        found = {f"version {await self._program.version()}": "", "methods": await diagnosis.of_methods(self._program)}
+        async with self._server(private=True) as server:
+            return found | {"login": await diagnosis.of_login(server)}
 
     async def list_sessions(self) -> list[ListedSession]:
         query = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}

@@ -24,7 +24,7 @@ from runtimes.base import (
 )
 from runtimes.pi import terminals
 from runtimes.pi.folder import Folder
-from runtimes.pi.history import Setup, Stored
+from runtimes.pi.history import ADVICE, Setup, Stored
 from runtimes.pi.session import PiSession
 from runtimes.process import Json, end_leftovers
 from runtimes.program import Program
@@ -68,6 +68,7 @@ def _describe(tools: list[str] | None) -> str:
 
 
 class PiRuntime:
+    variables: tuple[str, ...] = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
     abilities = Abilities(can_watch=True, session_variable="PI_SESSION_ID")
 
     def __init__(self, command: Sequence[str]) -> None:
@@ -75,6 +76,14 @@ class PiRuntime:
 
     def check_installed(self) -> None:
         self._program.find()
+
+    def locate(self) -> str:
+        return self._program.find()
+
+    async def diagnose(self) -> dict[str, str]:
+        await self._check_version()
+        no_login = "" if (await self.catalogue("", "/")).models else f"pi has no model to use. {ADVICE.to_log_in}"
+        return {f"version {await self._program.version()}": "", "login": no_login}
 
     async def list_sessions(self) -> list[ListedSession]:
         def read() -> list[ListedSession]:

@@ -202,7 +202,7 @@ class DiscordApi(ChatServer):
         return self.users[BOT] | {"mfa_enabled": False, "locale": "en-US"}
 
     def _application(self, arguments):
-        return objects.application(self.users[OWNER])
+        return objects.application(self.users[OWNER]) | {"flags": self.allows_content << 19}
 
     def _gateway(self, arguments):
         return {"url": f"ws://127.0.0.1:{self.port}/gateway", "shards": 1, "session_start_limit": self.identifies}

@@ -16,7 +16,14 @@ import subprocess
 import sys
 
 _IMPORTED = (
-    *("relay.cli", "relay.service", "relay.cli.seat", "alembic.command", "sqlalchemy.dialects.sqlite"),
+    *(
+        "relay.cli",
+        "relay.service",
+        "relay.cli.seat",
+        "relay.cli.connecting",
+        "alembic.command",
+        "sqlalchemy.dialects.sqlite",
+    ),
     *("platforms.slack.platform", "platforms.discord.platform"),
     *(f"runtimes.{name}.runtime" for name in ("codex", "claude", "pi", "acp")),
 )

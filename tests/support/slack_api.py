@@ -26,6 +26,7 @@ class SlackApi(ChatServer):
         self.names = {"UOWNER": "Olive Owner", "UMEMBER": "Max Member", "UOPERATOR": "Opal Operator", BOT: "relay"}
         self.messages = {}  # (channel, ts) -> message
         self.private, self.files = [], {}
+        self.scopes, self.left = list(MANIFEST["oauth_config"]["scopes"]["bot"]), set()  # channels without the bot
         self.rates = Rates(slack_limits.RATES, per_channel=["chat.postMessage"])
         self.page_size, self._last_ts = 1000, 0.0
         self.app.router.add_route("*", "/api/{method}", self._handle)
@@ -66,12 +67,12 @@ class SlackApi(ChatServer):
             await fault.wait()
         if fault in (LOSE_RESPONSE, LOSE_REQUEST) and request.transport:
             request.transport.abort()
-        return web.json_response(body)
+        return web.json_response(body, headers={"X-OAuth-Scopes": ",".join(self.scopes)})
 
     def _authorize(self, method, token):
         if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
             raise SlackError("invalid_auth")
-        if slack_limits.SCOPES.get(method, "commands") not in MANIFEST["oauth_config"]["scopes"]["bot"]:
+        if slack_limits.SCOPES.get(method, "commands") not in self.scopes:
             raise SlackError("missing_scope")
 
     def _channel(self, arguments):
@@ -151,7 +152,11 @@ class SlackApi(ChatServer):
 
     def _describe(self, channel):
         name = self.channels[channel]
-        return {"id": channel, "name": name, "is_member": True} if name else {"id": channel, "is_im": True}
+        return (
+            {"id": channel, "name": name, "is_member": channel not in self.left}
+            if name
+            else {"id": channel, "is_im": True}
+        )
 
     def _conversations_info(self, arguments):
         return {"channel": self._describe(self._channel(arguments))}

@@ -27,11 +27,18 @@ class Terminal:
 
     def has_shown(self, words):
         """Spaces are left out, since programs move the cursor instead of writing them."""
-        return _ESCAPES.sub("", words) in _ESCAPES.sub("", self._written.decode(errors="replace"))
+        return _ESCAPES.sub("", words) in _ESCAPES.sub("", self.text)
+
+    @property
+    def text(self):
+        return self._written.decode(errors="replace")
+
+    def forget(self):
+        self._written = b""
 
     @property
     def last_shown(self):
-        return " ".join(_ESCAPES.sub(" ", self._written.decode(errors="replace")).split())[-600:]
+        return " ".join(_ESCAPES.sub(" ", self.text).split())[-600:]
 
     async def shows(self, words, timeout=30):
         try:
@@ -43,7 +50,7 @@ class Terminal:
         os.write(self._screen, keys.encode())
 
     async def type(self, text):
-        self._written = b""
+        self.forget()
         self.press(f"\x1b[200~{text}\x1b[201~")  # as a paste, which is drawn in one piece
         await self.shows(text)
 

@@ -13,12 +13,12 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import SQLModel, select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub import bindings, controls, edits, intake, leases, outbox, queue, results
+from relay.hub import bindings, controls, edits, intake, leases, outbox, queue, results, retention
 from relay.hub.access import LOCAL_OPERATOR, Policy
 from relay.protocol import LOCAL_BRIDGE, Paused, Poll, Report, Start
 from relay.store.database import Store
 from relay.store.migrate import MIGRATIONS
-from relay.store.tables import Audit, Command, Errand, Mode, Post, State
+from relay.store.tables import Audit, Channel, Command, Errand, Mode, Post, Receipt, State
 from runtimes.base import Cause, Cut, Finished, Problem, SessionInfo, Terminal
 
 POLICY = Policy(frozenset(), stale_after=3600)
@@ -72,14 +72,15 @@ def test_the_migrations_give_the_declared_schema_with_full_durability(hub):
     assert hub.run(inspect) == ([], ["wal", 2])
 
 
-def test_an_older_database_keeps_its_work(hub, tmp_path):
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_an_older_database_keeps_its_work_and_is_backed_up_first(hub, tmp_path, revision):
     hub.receive("a", "waiting since the upgrade")
     hub.run(outbox.say, Place("slack:C1"), "codex", "not yet posted")
     engine = sa.create_engine(f"sqlite:///{tmp_path}/old.db")
     with engine.begin() as old:
         alembic = Config(attributes={"connection": old})
         alembic.set_main_option("script_location", str(MIGRATIONS))
-        upgrade(alembic, "0002")
+        upgrade(alembic, revision)
         (schema := sa.MetaData()).reflect(old)
         for table in filter(lambda table: table.name != "alembic_version", schema.sorted_tables):
             for row in hub.run(lambda tx, table=table: tx.connection().execute(table.select()).mappings().all()):
@@ -89,6 +90,7 @@ def test_an_older_database_keeps_its_work(hub, tmp_path):
 
     hub.store = Store(tmp_path / "old.db", lambda: hub.now)
     hub.run = hub.store.run_now
+    assert b"waiting since the upgrade" in (tmp_path / f"old.db.format-{revision}").read_bytes()
     assert hub.start(*hub.claim()).text == "waiting since the upgrade"
     assert (hub.all(Post.text), hub.slash("verbose")[:21]) == (["not yet posted"], "The level is `normal`")
 
@@ -122,6 +124,21 @@ def test_watching_and_taking_over_do_not_follow_a_binding_into_another_project(h
         return bool(binding.watching_since), binding.takes_over_idle
 
     assert [hub.run(move, directory) for directory in ("/project", "/other")] == [(True, True), (False, False)]
+
+
+def test_pruning_keeps_the_receipts_that_catch_up_may_still_need_and_bars_the_rest(hub):
+    old = hub.message("old", "/status")
+    hub.run(intake.receive, POLICY, old, intake.Arrival())
+    hub.now += 10**6
+    hub.run(retention.prune_records, hub.now)
+    assert hub.all(Receipt.source_key) == ["old"]  # the channel's cursor has not passed it
+
+    hub.run(lambda tx: setattr(tx.get(Channel, "slack:C1"), "cursor", hub.now))
+    hub.run(retention.prune_records, hub.now - 10**5)
+    assert hub.all(Receipt.source_key) == hub.all(Audit.id) == []
+    hub.run(intake.receive, POLICY, replace(old, text="work"), intake.Arrival())
+    hub.receive("new")
+    assert hub.all(Command.source_key) == ["new"]
 
 
 def test_a_refused_person_is_told_once_an_hour(hub):

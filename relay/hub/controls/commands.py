@@ -130,6 +130,8 @@ def retry(call: Call) -> str:
     command = _named(call, "retry")
     if command.binding_id != call.binding.id:
         raise RelayError(f"#{command.id} was for an agent that has been detached. Send the message again.")
+    if command.expired:
+        raise RelayError(f"#{command.id} is so old that its text has been deleted. Send the message again.")
     if command.state not in queue.RETRIABLE:
         raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
     if command.state is not State.HELD and (refusal := queue.refusal_if_full(call.tx, call.binding)):

@@ -1,0 +1,87 @@
+"""`relay service`."""
+
+import os
+import shutil
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, app, load
+from relay.errors import RelayError
+
+if TYPE_CHECKING:
+    from relay.installation import Installation
+
+service = typer.Typer(no_args_is_help=True, help="Run the relay as a systemd user service.")
+app.add_typer(service, name="service")
+
+
+def _become(program: str, *arguments: str) -> None:
+    if not shutil.which(program):
+        raise RelayError(f"This machine has no `{program}`, and so no systemd service.")
+    os.execvp(program, [program, *arguments])
+
+
+@service.command()
+def install(config: ConfigOption = None) -> None:
+    """Write the unit for this shell's settings, and start it. Run it again after a change."""
+    install_for(load())
+
+
+def install_for(installation: "Installation") -> None:
+    from relay.systemd import manager
+
+    _check_tokens(installation)
+    for line in filter(None, manager.install(installation)):
+        output.say(line)
+
+
+@service.command()
+def uninstall() -> None:
+    """Stop the service and remove its unit."""
+    from relay.systemd import manager
+
+    output.say(manager.uninstall())
+
+
+@service.command()
+def status() -> None:
+    """Show systemd's view of the service."""
+    from relay.systemd import manager, unit
+
+    if not manager.unit_file().exists():
+        raise RelayError("The service is not installed. Run `relay service install`.")
+    _become("systemctl", "--user", "status", "--no-pager", unit.NAME)
+
+
+@service.command()
+def logs(
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep showing new lines.")] = False,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many of the latest.")] = 100,
+) -> None:
+    """Show the service's log, from the journal."""
+    from relay.systemd import unit
+
+    _become("journalctl", f"--user-unit={unit.NAME}", "--no-pager", f"--lines={lines}", *["--follow"] * follow)
+
+
+@service.command()
+def check(config: ConfigOption = None) -> None:
+    """Check the config and the tokens, as `install` and a reload do first."""
+    _check_tokens(load())
+
+
+def _check_tokens(installation: "Installation") -> None:
+    import asyncio
+    import contextlib
+
+    from platforms.base import RateLimited, Unreachable
+
+    async def check_one(name: str) -> None:
+        with contextlib.suppress(Unreachable, RateLimited, TimeoutError):  # no network is no error
+            async with installation.platform(name) as platform, asyncio.timeout(10):
+                await platform.check()
+
+    for name in installation.services_on:
+        asyncio.run(check_one(name))

@@ -1,0 +1,1 @@
+"""`relay doctor`'s checks. None starts a turn, or shows a secret."""

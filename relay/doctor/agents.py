@@ -1,0 +1,63 @@
+"""The agents' programs, and the sessions that are bound."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+
+from relay.attaching import missing_runtimes
+from relay.bridge.workspace import check_exists
+from relay.doctor.check import Check, check, each_of
+from relay.hub import bindings, status
+from relay.hub.status import BindingStatus
+from relay.redact import hide_session
+from relay.store.database import Transaction
+from runtimes.base import AgentLost, Blocked, Diagnoses, Runtime
+
+
+def bound(tx: Transaction) -> list[BindingStatus]:
+    return [status.of_binding(tx, each, online=True) for each in bindings.attached(tx)]
+
+
+def places(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
+    """Where this process's environment finds each installed agent, and its settings."""
+    found = {}
+    for name, runtime in runtimes.items():
+        with contextlib.suppress(Blocked):
+            if isinstance(runtime, Diagnoses):
+                found[name] = os.path.realpath(runtime.locate())
+                found |= {variable: os.environ[variable] for variable in runtime.variables if os.environ.get(variable)}
+    return found
+
+
+async def checks(runtimes: Mapping[str, Runtime], attached: Sequence[BindingStatus]) -> list[Check]:
+    missing, needed = missing_runtimes(runtimes), {each.runtime for each in attached}
+    if len(missing) == len(runtimes) and not needed:
+        return [check("agents", f"No agent is installed. {next(iter(missing.values()), '')}")]
+    agents = [_of_agent(name, each) for name, each in runtimes.items() if name in needed or name not in missing]
+    found = [each for some in await asyncio.gather(*agents) for each in some]
+    return found + [await _of_session(runtimes, each) for each in attached]
+
+
+async def _of_agent(name: str, runtime: Runtime) -> list[Check]:
+    try:
+        runtime.check_installed()
+        if not isinstance(runtime, Diagnoses):
+            return [check(f"{name} program", "")]
+        return [check(f"{name} program", "", runtime.locate()), *each_of(name, await runtime.diagnose())]
+    except (Blocked, AgentLost) as error:
+        return [check(f"{name} program", error)]
+
+
+async def _of_session(runtimes: Mapping[str, Runtime], binding: BindingStatus) -> Check:
+    name = f"{binding.channel} session"
+    if binding.runtime not in runtimes:
+        return check(name, f"There is no runtime `{binding.runtime}` any more. Put its table back, or detach.")
+    try:
+        check_exists(binding.directory, binding.directory)
+        if binding.session:
+            hide_session(binding.session)
+            await runtimes[binding.runtime].validate(binding.session)
+    except (Blocked, AgentLost) as error:
+        return check(name, error)
+    return check(name, "", f"{binding.runtime} in {binding.directory}")

@@ -1,0 +1,32 @@
+"""Making a restored database safe to serve. Whatever it shows as unfinished may have run since."""
+
+from sqlmodel import col, delete, select, update
+
+from relay.hub import audit, notices, outbox, queue, requests
+from relay.hub.access import LOCAL_OPERATOR
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Channel, Errand, Post, PostState, Request, Session, State
+
+_HELD = "The relay was restored from a backup, and this may have run since that was made, so it waits for a person. "
+
+
+def hold_everything(tx: Transaction) -> int:
+    """Returns how many commands now wait for a person."""
+    tx.exec(update(Post).where(col(Post.state) == PostState.PENDING).values(attempted=True))  # so each is looked for
+    for key in tx.exec(select(Request.key).where(col(Request.verdict).is_(None))).all():
+        requests.withdraw(tx, key)
+    commands = queue.commands_of(tx, None, (State.QUEUED, *queue.ACTIVE))
+    for command in commands:
+        if command.state is State.CLAIMED:
+            queue.move(tx, command, State.QUEUED, LOCAL_OPERATOR)
+        queue.move(tx, command, State.HELD if command.state is State.QUEUED else State.UNCERTAIN, LOCAL_OPERATOR)
+        buttons = [notices.button("Run", "retry", command), notices.button("Skip", "cancel", command)]
+        outbox.reply(tx, command, _HELD + notices.choose("Run", command), buttons)
+    tx.exec(delete(Errand))
+    tx.exec(update(Session).values(lease_holder=None))
+    # What was written since has no receipt here, and catch-up would run it again.
+    tx.exec(update(Channel).values(cursor=tx.now))
+    tx.exec(update(Binding).values(listens_since=tx.now))
+    tx.exec(update(Binding).where(col(Binding.watching_since).is_not(None)).values(watching_since=tx.now))
+    audit.record(tx, LOCAL_OPERATOR, "restored", None)
+    return len(commands)

@@ -1,0 +1,71 @@
+"""Deleting what has grown old. Unfinished work never expires."""
+
+from sqlalchemy import ColumnElement, text
+from sqlmodel import col, delete, func, select, update
+
+from relay.hub import files, queue
+from relay.store.database import Transaction
+from relay.store.tables import (
+    Audit,
+    Binding,
+    Channel,
+    Command,
+    File,
+    Post,
+    PostState,
+    Receipt,
+    Request,
+    Step,
+    Turn,
+)
+
+_BATCH = 200  # so that no message waits long behind it
+_CATCH_UP_MARGIN_SECONDS = 3600  # more than a scan overlaps the last, and than clocks differ
+_UNSENT = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
+_UNFINISHED = select(Command.id).where(col(Command.state).in_(queue.UNFINISHED))
+
+
+def prune_texts(tx: Transaction, before: float) -> bool:
+    """Whether there may be more. A command's row stays, so that its message is never taken for a new one."""
+    old = select(Command).where(
+        text("NOT expired"),
+        Command.wanted_at < before,
+        col(Command.state).not_in(queue.UNFINISHED),
+        ~select(Post.id).where(Post.command_id == Command.id, _UNSENT | (col(Post.created_at) >= before)).exists(),
+        ~select(Request.key).where(Request.command_id == Command.id, text("NOT settled")).exists(),
+    )
+    commands = tx.exec(old.limit(_BATCH)).all()
+    ids = [command.id for command in commands]
+    for command in commands:
+        command.text = command.quoted = command.context = command.answer = ""
+        command.files, command.expired = [], True
+    for file_id in tx.exec(select(File.id).where(col(File.command_id).in_(ids))).all():
+        files.delete(tx, file_id)
+    tx.exec(delete(Step).where(col(Step.turn_id).in_(select(Turn.id).where(col(Turn.command_id).in_(ids)))))
+    tx.exec(update(Turn).where(col(Turn.command_id).in_(ids)).values(steps=0, plan=[], words="", shown=""))
+    tx.exec(delete(Request).where(col(Request.command_id).in_(ids)))
+    tx.exec(delete(Post).where(col(Post.command_id).in_(ids)))
+    loose = select(Post.id).where(col(Post.command_id).is_(None), Post.created_at < before, ~_UNSENT).limit(_BATCH)
+    return _BATCH in (len(ids), tx.exec(delete(Post).where(col(Post.id).in_(loose))).rowcount)
+
+
+def prune_records(tx: Transaction, before: float) -> bool:
+    """Whether there may be more. Without its receipt a message would be decided again, so none that old is input."""
+    deleted = []
+    for channel in tx.exec(select(Channel)).all():
+        horizon = min(before, channel.cursor - _CATCH_UP_MARGIN_SECONDS)
+        deaf_to = update(Binding).where(col(Binding.channel) == channel.id, col(Binding.listens_since) < horizon)
+        tx.exec(deaf_to.values(listens_since=horizon + _CATCH_UP_MARGIN_SECONDS / 2))
+        deleted.append(_prune_receipts(tx, col(Receipt.channel) == channel.id, horizon))
+    deleted.append(_prune_receipts(tx, col(Receipt.channel).not_in(select(Channel.id)), before))
+    old = select(Audit.id).where(Audit.at < before, func.coalesce(Audit.command_id, 0).not_in(_UNFINISHED))
+    deleted.append(tx.exec(delete(Audit).where(col(Audit.id).in_(old.limit(_BATCH)))).rowcount)
+    return _BATCH in deleted
+
+
+def _prune_receipts(tx: Transaction, where: ColumnElement[bool], before: float) -> int:
+    old = select(Receipt).where(where, Receipt.decided_at < before)
+    found = tx.exec(old.where(func.coalesce(Receipt.command_id, 0).not_in(_UNFINISHED)).limit(_BATCH)).all()
+    for receipt in found:
+        tx.delete(receipt)
+    return len(found)

@@ -1,0 +1,41 @@
+"""What the service does for itself: saying how it is, and pruning."""
+
+import asyncio
+import time
+
+from relay.hub import bindings, queue, retention
+from relay.room import retention as rooms
+from relay.store.database import StoreUnavailable, Transaction
+from relay.store.tables import State
+from relay.text import count
+from relay.web.calls import Relay
+
+_PRUNE_SECONDS = 3600
+
+
+def _work(tx: Transaction) -> str:
+    running, queued = (len(queue.commands_of(tx, None, [state])) for state in (State.RUNNING, State.QUEUED))
+    return f"{count(len(bindings.attached(tx)), 'binding')}, {running} running, {queued} queued"
+
+
+async def status(relay: Relay) -> str:
+    """A store that answers with an error is alive: a restart would lose the answers that wait for it."""
+    try:
+        work = await relay.store.run(_work)
+    except StoreUnavailable:
+        work = "the database cannot be written"
+    links = [f"{name} {'connected' if link.up else 'not connected'}" for name, link in relay.links.items()]
+    return "; ".join([*["stopping"] * relay.stopping.is_set(), *links, work])
+
+
+async def keep_pruning(relay: Relay) -> None:
+    keep = relay.installation.config.settings.retention
+    while True:
+        for prune, seconds in (
+            (retention.prune_texts, keep.text),
+            (rooms.prune, keep.text),
+            (retention.prune_records, keep.records),
+        ):
+            while await relay.store.run(prune, time.time() - seconds):
+                pass
+        await asyncio.sleep(min(_PRUNE_SECONDS, max(min(keep.text, keep.records), 1)))

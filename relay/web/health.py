@@ -1,0 +1,48 @@
+"""How the service is doing, for a monitor and for `relay doctor`."""
+
+import asyncio
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from relay.doctor import agents, chat
+from relay.errors import RelayError
+from relay.hub import bindings, metrics
+from relay.web.calls import RELAY, answer
+
+routes = web.RouteTableDef()
+
+_STORE_SECONDS = 3
+
+
+@routes.get("/healthz")
+async def alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+@routes.get("/readyz")
+async def ready(request: web.Request) -> web.Response:
+    relay = request.app[RELAY]
+    working = not relay.stopping.is_set() and all(link.up for link in relay.links.values())
+    try:
+        await asyncio.wait_for(relay.store.run(bindings.latest, ""), _STORE_SECONDS)
+    except (RelayError, TimeoutError):
+        working = False
+    return web.Response(text="ready\n") if working else web.Response(status=503, text="not ready\n")
+
+
+@routes.get("/metrics")
+async def scrape(request: web.Request) -> web.Response:
+    relay = request.app[RELAY]
+    body = await relay.store.run(metrics.scrape, relay.links)
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+@routes.get("/api/doctor")
+async def doctor(request: web.Request) -> web.Response:
+    relay = request.app[RELAY]
+    bound = await relay.store.run(agents.bound)
+    checks = [await chat.of_running(name, relay.platforms[name], bound) for name in relay.installation.services_on]
+    checks.append(await agents.checks(relay.runtimes, bound))
+    found = [each for some in checks for each in some]
+    return answer({"checks": found, "places": agents.places(relay.runtimes), "platforms": list(relay.platforms)})

@@ -99,14 +99,14 @@ class Config:
     runtime_adapters: dict[str, RuntimeAdapter]
 
 
-def path_of(named: Path | None) -> Path:
-    credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", "/nonexistent"), "config.toml")
-    usual = credential if credential.exists() else platformdirs.user_config_path(APP) / "config.toml"
-    return named.expanduser().absolute() if named else usual
+def usual_path() -> Path:
+    return platformdirs.user_config_path(APP) / "config.toml"
 
 
 def load(named: Path | None) -> Config:
-    path = path_of(named)
+    credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", "/nonexistent"), "config.toml")
+    place = named.expanduser().absolute() if named else usual_path()  # which the secrets are beside, either way
+    path = credential if credential.exists() and not named else place
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig")) if named or path.exists() else {}
     except OSError as error:
@@ -124,7 +124,7 @@ def load(named: Path | None) -> Config:
         settings = model.model_validate(keys)
     except ValidationError as error:
         raise SetUpError(f"In {path}: {_explain(error.errors()[0], model)}") from None
-    return Config(path, settings, _read(settings, platforms), _read(dict(settings)["runtimes"], runtimes), runtimes)
+    return Config(place, settings, _read(settings, platforms), _read(dict(settings)["runtimes"], runtimes), runtimes)
 
 
 def _runtime_adapters(path: Path, tables: object) -> dict[str, RuntimeAdapter]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from relay.errors import RelayError
+from relay.errors import RelayError, SetUpError
 
 
 class StateFolder:
@@ -23,7 +23,7 @@ class StateFolder:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)
         except OSError as error:
-            raise RelayError(f"Cannot use {self.path} for state: {error.strerror}. Set `state_dir`.") from None
+            raise SetUpError(f"Cannot use {self.path} for state: {error.strerror}. Set `state_dir`.") from None
 
     def ring(self) -> bool:
         """Tell a running service that the database changed. Returns whether there is one."""

@@ -29,7 +29,7 @@ def of_scopes(granted: str) -> str:
 
 
 def of_sockets(count: int) -> str:
-    return "Another program has a socket on this app, and takes some messages. Stop it, or use two apps." * (count > 1)
+    return "Another program had a socket on this app, and takes messages. Stop it, and restart the relay." * (count > 1)
 
 
 async def count_sockets(address: str) -> int:

@@ -36,7 +36,7 @@ def backup(file: Path, force: ForceOption = False, config: ConfigOption = None) 
 def restore(file: Path, force: ForceOption = False, config: ConfigOption = None) -> None:
     """Put a backup in the database's place. What it shows as unfinished then waits for a person."""
     from relay.hub.restoring import hold_everything
-    from relay.store.backup import copy
+    from relay.store.backup import copy, skip_used_ids
     from relay.store.database import Store
     from relay.store.migrate import check_is_backup
 
@@ -50,6 +50,7 @@ def restore(file: Path, force: ForceOption = False, config: ConfigOption = None)
         copy(file, fresh := Path(scratch, state.database.name))
         with contextlib.closing(Store(fresh)) as store:
             held = store.run_now(hold_everything)
+        skip_used_ids(fresh, state.database)
         aside = f"{state.database}.replaced-{time.strftime('%Y%m%d-%H%M%S')}"
         for ending in ("", "-wal", "-shm"):
             with contextlib.suppress(FileNotFoundError):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from platforms.base import BadCredentials, Diagnoses, Platform
-from relay import addresses, secrets
+from relay import addresses, sealed, secrets
 from relay.cli import output, questions
 from relay.errors import RelayError
 from relay.installation import Installation
@@ -56,7 +56,9 @@ def with_tokens(installation: Installation, name: str) -> Installation:
                 raise
             output.say(redact(str(error)))
             tokens, wanted = {key: tokens[key] for key in tokens.keys() - set(adapter.secrets)}, list(adapter.secrets)
-    saved = secrets.save(installation.config.path, {each: tokens[each] for each in adapter.secrets})
+    path, own = installation.config.path, {each: tokens[each] for each in adapter.secrets}
+    is_sealed = bool(sealed.files(path)) and sealed.write(path, own)
+    saved = sealed.files(path)[0].parent if is_sealed else secrets.save(path, own)
     output.say(f"The tokens work, and are saved in {saved}.")
     for line in _with(trial, name, _vet):
         output.say(line)

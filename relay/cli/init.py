@@ -61,7 +61,11 @@ def init(
     if questions.confirm("\nRun the relay as a service?", "--service or --no-service") if service is None else service:
         install_for(load(may_be_missing=True))
     else:
-        output.say("Start the relay again." if installation.state.ring() else "Start the relay with `relay serve`.")
+        output.say(
+            "Start the relay again, or run `relay service install`."
+            if installation.state.ring()
+            else "Start the relay with `relay serve`."
+        )
 
 
 def _attach(

@@ -32,7 +32,7 @@ def install(config: ConfigOption = None) -> None:
 def install_for(installation: "Installation") -> None:
     from relay.systemd import manager
 
-    _check_tokens(installation)
+    _check(installation)
     for line in filter(None, manager.install(installation)):
         output.say(line)
 
@@ -69,19 +69,22 @@ def logs(
 @service.command()
 def check(config: ConfigOption = None) -> None:
     """Check the config and the tokens, as `install` and a reload do first."""
-    _check_tokens(load())
+    _check(load())
 
 
-def _check_tokens(installation: "Installation") -> None:
+def _check(installation: "Installation") -> None:
     import asyncio
     import contextlib
 
     from platforms.base import RateLimited, Unreachable
+    from relay.web.server import check_host
 
     async def check_one(name: str) -> None:
         with contextlib.suppress(Unreachable, RateLimited, TimeoutError):  # no network is no error
             async with installation.platform(name) as platform, asyncio.timeout(10):
                 await platform.check()
 
+    check_host(installation.config.settings.web)
+    installation.state.create()
     for name in installation.services_on:
         asyncio.run(check_one(name))

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 
+from sqlmodel import select
+
 from platforms.base import Message, Place
 from relay.errors import RelayError
 from relay.hub import access, intake, queue, receipts
 from relay.hub.access import Policy
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command
+
+
+def _made_a_command(tx: Transaction, message: Message) -> bool:
+    """Its receipt may have expired."""
+    return bool(tx.exec(select(Command.id).filter_by(channel=message.channel, message_id=message.id)).first())
 
 
 def replay(
@@ -18,6 +25,7 @@ def replay(
         earlier = receipts.find(tx, message.channel, message.id)
         if (
             (earlier and earlier.reason not in (receipts.NO_AGENT, receipts.BEFORE_ATTACH, receipts.NO_COMMAND_THREAD))
+            or _made_a_command(tx, message)
             or message.not_input
             or intake.control_in(message, prefix)
             or intake.why_unaddressed(tx, binding, message)

@@ -15,11 +15,12 @@ def hold_everything(tx: Transaction) -> int:
     tx.exec(update(Post).where(col(Post.state) == PostState.PENDING).values(attempted=True))  # so each is looked for
     for key in tx.exec(select(Request.key).where(col(Request.verdict).is_(None))).all():
         requests.withdraw(tx, key)
-    commands = queue.commands_of(tx, None, (State.QUEUED, *queue.ACTIVE))
+    commands = queue.commands_of(tx, None, queue.UNFINISHED)
     for command in commands:
         if command.state is State.CLAIMED:
             queue.move(tx, command, State.QUEUED, LOCAL_OPERATOR)
-        queue.move(tx, command, State.HELD if command.state is State.QUEUED else State.UNCERTAIN, LOCAL_OPERATOR)
+        if to := {State.QUEUED: State.HELD, State.RUNNING: State.UNCERTAIN}.get(command.state):
+            queue.move(tx, command, to, LOCAL_OPERATOR)
         buttons = [notices.button("Run", "retry", command), notices.button("Skip", "cancel", command)]
         outbox.reply(tx, command, _HELD + notices.choose("Run", command), buttons)
     tx.exec(delete(Errand))

@@ -7,11 +7,17 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.private_files import replacing
 
+_UNKNOWN_IDS = 10_000
+
+
+def reading_only(database: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)
+
 
 def copy(source: Path, target: Path) -> None:
     """One consistent state of it, while the service goes on writing."""
     try:
-        reading = sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)
+        reading = reading_only(source)
         with (
             contextlib.closing(reading),
             replacing(target) as fresh,
@@ -22,3 +28,14 @@ def copy(source: Path, target: Path) -> None:
     except (sqlite3.Error, OSError) as error:
         why = getattr(error, "strerror", None) or error
         raise RelayError(f"Cannot copy {source} to {target}: {why}. Check both paths, and the free space.") from None
+
+
+def skip_used_ids(restored: Path, replaced: Path) -> None:
+    """Chat still has buttons for commands that came after the backup, which must not fit new ones."""
+    used = 0
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(reading_only(replaced)) as old:
+        used = old.execute("SELECT coalesce(max(id), 0) FROM command").fetchone()[0]
+    with contextlib.closing(sqlite3.connect(restored)) as new, new:
+        own = new.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'command'").fetchone()[0]
+        new.execute("DELETE FROM sqlite_sequence WHERE name = 'command'")
+        new.execute("INSERT INTO sqlite_sequence VALUES ('command', ?)", [max(own, used or own + _UNKNOWN_IDS)])

@@ -35,7 +35,7 @@ def migrate(engine: sa.Engine, database: Path | None) -> None:
 def check_integrity(database: Path) -> None:
     """Reads every page, so it is for the service's start and not for each CLI call."""
     try:
-        with _read_only(database) as connection:
+        with contextlib.closing(backup.reading_only(database)) as connection:
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.OperationalError:
         return  # missing or unreadable, which `migrate` deals with
@@ -56,16 +56,12 @@ def check_is_backup(file: Path) -> None:
 def damaged(database: Path | None, cause: object) -> RelayError:
     return RelayError(
         f"The database {database} is corrupt ({cause}), and was left as it is. "
-        "Put a copy in its place, or move it away to start afresh."
+        "Use `relay restore` on a backup, or move it away to start afresh."
     )
 
 
-def _read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True))
-
-
 def _revision(database: Path) -> str | None:
-    with _read_only(database) as connection:
+    with contextlib.closing(backup.reading_only(database)) as connection:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         if not tables:
             return None

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from relay import sealed, secrets
+from relay.config import usual_path
 from relay.errors import RelayError
 from relay.installation import Installation
 from relay.private_files import write_privately
@@ -74,7 +75,13 @@ def install(installation: Installation) -> Iterator[str]:
     ]
     environment = {name: os.environ[name] for name in names if os.environ.get(name)}
     yield _keep_secrets(installation)
-    command = [sys.executable, "-P", "-m", "relay", *(["--config", str(config.path)] if config.path.exists() else [])]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "relay",
+        *(["--config", str(config.path)] if config.path != usual_path() else []),
+    ]
     grace = config.settings.queue.shutdown_grace
     if unit_file().is_symlink():  # to the checked-in unit
         unit_file().unlink()

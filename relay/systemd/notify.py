@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import socket
 from collections.abc import Awaitable, Callable
@@ -27,6 +28,6 @@ class Notifier:
 
     async def keep_telling(self, status: Callable[[], Awaitable[str]]) -> None:
         """The watchdog is fed only as often as `status` returns."""
-        while self.is_service:
+        for seconds in itertools.chain([1, 2], itertools.repeat(_STATUS_SECONDS)) if self.is_service else ():
             self.tell(f"STATUS={await status()}", *["WATCHDOG=1"] * bool(self._watchdog_seconds))
-            await asyncio.sleep(min(self._watchdog_seconds / 4 or _STATUS_SECONDS, _STATUS_SECONDS))
+            await asyncio.sleep(min(self._watchdog_seconds / 4 or seconds, seconds))

@@ -54,7 +54,7 @@ def _quoted(text: str) -> str:
 
 
 def _filled(relay: str, settings: Sequence[str], version: int, shutdown_grace: float) -> str:
-    growing = ["RestartSec=1", "RestartSteps=6", "RestartMaxDelaySec=2min"]
+    growing = ["RestartSec=1", "RestartSteps=6", "RestartMaxDelaySec=30"]
     return _TEXT.format(
         relay=relay,
         settings="\n".join(settings),

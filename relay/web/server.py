@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from relay.config import Web
-from relay.errors import RelayError
+from relay.errors import RelayError, SetUpError
 from relay.web import console, guard, health, room_files, rooms
 from relay.web.calls import MAX_BODY_BYTES, RELAY, Relay, explain_failures
 
@@ -17,8 +17,19 @@ _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
+def check_host(settings: Web) -> None:
+    try:
+        socket.getaddrinfo(settings.host, None)
+    except (socket.gaierror, UnicodeError) as error:
+        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # which a network that is not up yet gives
+            raise SetUpError(
+                f"Cannot listen on {settings.host}: no such host. Set another `host` under [web]."
+            ) from None
+
+
 def bind(settings: Web) -> socket.socket:
     """Apart from serving, so that a port in use is found before anything is written."""
+    check_host(settings)
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         return socket.create_server((settings.host, settings.port), family=family)

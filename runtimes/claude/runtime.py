@@ -56,7 +56,14 @@ def _model_option(model: str | None) -> list[str]:
 
 
 class ClaudeRuntime:
-    variables: tuple[str, ...] = ("CLAUDE_CONFIG_DIR",)
+    variables: tuple[str, ...] = (
+        "CLAUDE_CONFIG_DIR",
+        "ANTHROPIC_BASE_URL",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "AWS_PROFILE",
+        "AWS_REGION",
+    )
     abilities = Abilities(sees_terminals=True, can_watch=True, session_variable="CLAUDE_CODE_SESSION_ID")
 
     def __init__(self, command: Sequence[str]) -> None:

@@ -35,7 +35,7 @@ _SAME_FILE_SECONDS = 120
 
 
 class CodexRuntime:
-    variables: tuple[str, ...] = ("CODEX_HOME",)
+    variables: tuple[str, ...] = ("CODEX_HOME", "OPENAI_BASE_URL")
     abilities = Abilities(shares_process=True, sees_terminals=True, can_watch=True, session_variable="CODEX_THREAD_ID")
 
     def __init__(self, command: Sequence[str]) -> None:

@@ -43,6 +43,7 @@ async def test_attach_here_finds_the_session_and_the_channel_or_says_what_is_mis
     await until(lambda: "echo: two" in "".join(map(rig.slack.text_of, rig.slack.posts("C2"))))
 
 
+@pytest.mark.slow
 async def test_the_owner_lists_switches_and_recaps_inside_the_roots_alone(rig):
     chat, folders = rig.slack, [rig.root / "roots" / "hf-llama3-finetuning-runs" / "shop", rig.root / "private"]
     for folder in folders:

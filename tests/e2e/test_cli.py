@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 
 import aiohttp
+import pytest
 
 from tests.support.slack_api import APP_TOKEN, BOT_TOKEN
 
@@ -33,6 +34,7 @@ def test_help_imports_no_chat_library():
     assert imported.isdisjoint({"slack_bolt", "slack_sdk", "discord", "aiohttp", "sqlalchemy"})
 
 
+@pytest.mark.slow
 async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
     other = rig.root / "other"
     other.mkdir()

@@ -30,6 +30,7 @@ def expect(failed, **words):
     assert [fix for fix in words.values() if fix not in " ".join(failed.values())] == []
 
 
+@pytest.mark.slow
 async def test_a_sound_set_up_passes_and_a_running_service_is_asked(rig):
     await rig.attach()
     lines = (await rig.relay("doctor")).splitlines()
@@ -116,6 +117,7 @@ async def test_the_agents_faults(rig):
     expect(await failures(rig), codex_program="was not found", claude_program="too old", **lost_ones)
 
 
+@pytest.mark.slow
 async def test_the_machines_faults(rig, monkeypatch):
     rig.use()
     rig.env["PATH"] = "/usr/bin:/bin"

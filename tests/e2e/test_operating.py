@@ -6,6 +6,7 @@ import re
 import sqlite3
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.checkout import CHECKOUT
@@ -45,6 +46,7 @@ async def test_health_needs_no_token_and_metrics_one_that_is_good_for_nothing_el
     assert alerted_on <= {name.split()[0] for name in now}
 
 
+@pytest.mark.slow
 async def test_a_backup_taken_under_load_is_restored_with_its_work_held(rig):
     await rig.start()
     chat, file = rig.slack, rig.root / "backup.db"
@@ -79,8 +81,11 @@ async def test_a_backup_taken_under_load_is_restored_with_its_work_held(rig):
     await chat.click(offer, "Run")
     await until(lambda: len(rig.prompts()) == 4)
     assert Path(rig.prompts()[-1].rpartition("Attached: ")[2]).read_text() == "kept"
+    later = await (await chat.mention("next")).post_with("echo:")
+    assert chat.label_of(later) == "codex · #4"  # #3 came after the backup
 
 
+@pytest.mark.slow
 async def test_old_texts_go_but_unfinished_work_stays_and_nothing_runs_again(rig):
     await rig.start()
     await rig.attach(channel="room:dev", reference=rig.reference)

@@ -51,6 +51,7 @@ def test_the_checked_in_unit_is_current_and_clean(tmp_path):
     verify(tmp_path / unit.NAME)
 
 
+@pytest.mark.slow
 async def test_it_says_that_it_is_ready_and_alive_and_a_reload_lets_the_turn_finish(rig):
     await rig.attach()
     with notify_socket(rig.env) as heard:
@@ -73,8 +74,11 @@ async def test_it_says_that_it_is_ready_and_alive_and_a_reload_lets_the_turn_fin
 
         rig.env["SLACK_BOT_TOKEN"] = "xoxb-revoked-token"
         assert [(await rig.run(*command)).status for command in (["serve"], ["service", "check"])] == [78, 1]
-        rig.config_file.write_text("admin = []")
-        assert [(await rig.run(*command)).status for command in (["serve"], ["service", "check"])] == [78, 1]
+        rig.use()
+        rig.env["NOTIFY_SOCKET"] = "@nobody"
+        for wrong in ("admin = []", f'state_dir = "{rig.config_file}/state"', '[web]\nhost = "no..host"'):
+            rig.config_file.write_text(wrong)
+            assert [(await rig.run(*command)).status for command in (["serve"], ["service", "check"])] == [78, 1], wrong
 
 
 async def test_the_watchdog_goes_unfed_while_the_store_hangs(monkeypatch):
@@ -99,6 +103,7 @@ async def test_the_watchdog_goes_unfed_while_the_store_hangs(monkeypatch):
 
 
 @pytest.mark.parametrize("version", [252, 256])
+@pytest.mark.slow
 async def test_install_writes_a_clean_unit_for_this_shell_and_says_where_the_tokens_are(rig, version):
     """systemd's two programs are stand-ins here, since a test has no user manager."""
     home, odd = rig.codex.home, rig.root / 'my "100%" $tools'

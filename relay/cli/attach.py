@@ -13,8 +13,10 @@ from relay.errors import RelayError, UsageError
 from relay.text import count, excerpt
 
 if TYPE_CHECKING:
+    from platforms.base import ChannelInfo
     from relay.attaching import FoundChannel
     from relay.installation import Installation
+    from runtimes.base import SessionInfo
 
 
 @dataclass
@@ -123,7 +125,18 @@ def attach(
             _confirm_replay(store.run_now(bind, trial=True).replayed, asking=not yes)
     with open_store(installation, create=True) as store:
         bound = store.run_now(bind, trial=False)
-    place = found.channel
+    _report(installation, bound, found.channel, kind, info, needs_mention=mode == "mention")
+
+
+def _report(
+    installation: "Installation",
+    bound: _Bound,
+    place: "ChannelInfo",
+    kind: str,
+    info: "SessionInfo",
+    *,
+    needs_mention: bool,
+) -> None:
     output.say(f"Attached {bound.name} to {f'{place.name} ({place.id})' if place.name else place.id}.")
     output.say(f"  Session:    {info.reference} ({kind})")
     output.say(f"  Directory:  {info.directory}")
@@ -137,9 +150,7 @@ def attach(
         bound.standing_orders,
         place.warning,
         info.warning,
-        "Mention the bot to prompt it."
-        if mode == "mention" and not place.direct
-        else "Messages there need no mention.",
+        "Mention the bot to prompt it." if needs_mention and not place.direct else "Messages there need no mention.",
         not installation.state.ring() and "The relay is not running: start `relay serve`.",
     ]
     output.say("\n".join(line for line in lines if isinstance(line, str) and line))

@@ -14,11 +14,13 @@ def prune(tx: Transaction, before: float) -> bool:
     """Whole ones, with no unfinished work. Returns whether there may be more."""
     root = func.coalesce(RoomMessage.thread, RoomMessage.id)
     at_work = set(tx.exec(select(Command.thread).where(col(Command.state).in_(queue.UNFINISHED))).all())
-    # Pages resume from the highest version, which must not go back.
-    is_old = (func.max(RoomMessage.written_at) < before) & (func.max(RoomMessage.version) < latest_version(tx))
+    is_old, latest = func.max(RoomMessage.written_at) < before, latest_version(tx)
     old = [each for each in tx.exec(select(root).group_by(root).having(is_old)).all() if str(each) not in at_work]
     for message in tx.exec(select(RoomMessage).where(root.in_(old[:_BATCH]))).all():
         for file_id, _ in message.files:
             files.delete(tx, file_id)
-        tx.delete(message)
+        if message.version < latest:
+            tx.delete(message)
+        else:  # pages resume from the highest version, which must not go back
+            message.text, message.thread, message.files, message.buttons = "This has expired.", None, [], []
     return len(old) > _BATCH

@@ -95,7 +95,6 @@ async def test_old_texts_go_but_unfinished_work_stays_and_nothing_runs_again(rig
     done = await chat.mention("forgettable")
     await (await chat.mention("broken, forgettable")).reply()
     await rig.console.ask("forgettable too")
-    await rig.console.ask("/status")
     await chat.slash("pause")
     await chat.mention("still waiting")
     await rig.service.stop()
@@ -104,6 +103,7 @@ async def test_old_texts_go_but_unfinished_work_stays_and_nothing_runs_again(rig
 
     await rig.serve()
     await until(lambda: rig.query("SELECT count(*) FROM receipt") == [(1,)])
+    await until(lambda: rig.query("SELECT text FROM roommessage") == [("This has expired.",)])
     await chat.acked(chat.redeliver(done.envelope))
 
     with contextlib.closing(sqlite3.connect(rig.state / "relay.db")) as database:

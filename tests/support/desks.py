@@ -162,6 +162,7 @@ class OpenCode(Desk):
         models = {"first": sees, "second": sees | {"reasoning": True, "variants": variants}}
         provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": models}
         defaults = {"model": "scripted/first", "small_model": "scripted/first", "share": "disabled"}
+        defaults["$schema"] = "https://opencode.ai/config.json"  # or it adds that itself
         defaults |= {"enabled_providers": ["scripted"], "provider": {"scripted": provider}}
         write_json(self.folder / "opencode.json", defaults | settings)
 

@@ -37,13 +37,23 @@ class Holder:
         return Terminal(state=state)
 
 
+def _is_alive(pid: int) -> bool:
+    """Claude still lists one that is exiting, or that has not been reaped."""
+    try:
+        return bool(psutil.Process(pid).cmdline())
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
 async def of(program: Program, reference: str) -> list[Holder]:
     printed = await program.output("agents", "--json")
     try:
         listed = TypeAdapter(list[Holder]).validate_json(printed)
     except ValidationError:
         raise program.broken(f"for `agents --json` it printed {printed.strip()[:80]!r}, which is no list") from None
-    return [holder for holder in listed if holder.pid and holder.sessionId == reference]
+    return [holder for holder in listed if holder.sessionId == reference and holder.pid and _is_alive(holder.pid)]
 
 
 def taken(holder: Holder) -> Blocked:

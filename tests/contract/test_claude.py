@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Declined, Finished, FollowUp, Retrying
@@ -265,3 +267,18 @@ async def test_a_compacted_turn_is_still_found_and_is_no_branch(bench):
     assert await session.look_up("early-one") == Finished("completed", "echo: early")
     await run(session, "later", events=events)
     assert events == []
+
+
+async def test_a_terminal_that_has_died_but_is_not_reaped_holds_nothing(bench):
+    async with bench.desk.holding(bench.reference) as terminal:
+        (listed,) = json.loads(await bench.desk.run("agents", "--json"))
+        assert listed["pid"] == terminal.process.pid
+    dead = subprocess.Popen(["true"])
+    await until(lambda: psutil.Process(dead.pid).status() == psutil.STATUS_ZOMBIE)
+    program = bench.desk.home / "lister"
+    program.write_text(f"#!/bin/sh\necho '{json.dumps([listed | {'pid': dead.pid}])}'\n")
+    program.chmod(0o755)
+    bench.use_command(program)
+
+    assert await bench.runtime.terminal_on(bench.reference) is None
+    dead.wait()

@@ -84,7 +84,7 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime)
 
         await closed(chat, post, "No longer open")
         assert "no longer open" in await chat.click(post, buttons["Allow once"])
-        assert await (await chat.mention("and now?")).reply(timeout=60) == "echo: and now?"
+        await (await chat.mention("and now?")).reply("echo: and now?", timeout=60)
     assert written(rig) == {}
 
 

@@ -41,10 +41,14 @@ async def test_a_sound_set_up_passes_and_a_running_service_is_asked(rig):
     expect(await failures(rig), service_environment="elsewhere here and")
     assert (rig.slack.hellos, len(rig.model.requests)) == (hellos, 1)
 
+    rig.env |= rig.discord.secrets
     rig.slack.refuse_handshakes = 10**6
     rig.slack.drop_sockets()
     await until(lambda: "not connected to Slack" in rig.service.log)
-    expect(await failures(rig), service_environment="CODEX_HOME", slack_connection="not connected")
+    away = {"service": "no tokens for discord", "slack_connection": "not connected"}
+    expect(await failures(rig), service_environment="CODEX_HOME", **away)
+    (rig.state / "web-address").write_text(rig.model.url)  # which has no such route
+    expect(await failures(rig), service="does not answer")
 
 
 @pytest.mark.slow

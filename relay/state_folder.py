@@ -25,6 +25,9 @@ class StateFolder:
         except OSError as error:
             raise SetUpError(f"Cannot use {self.path} for state: {error.strerror}. Set `state_dir`.") from None
 
+    def nearest_existing(self) -> Path:
+        return next(each for each in (self.path, *self.path.parents) if each.exists())
+
     def ring(self) -> bool:
         """Tell a running service that the database changed. Returns whether there is one."""
         try:

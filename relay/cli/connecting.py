@@ -28,7 +28,6 @@ def _with(installation: Installation, name: str, work: Callable[[Platform], Awai
 
 
 async def _vet(platform: Platform) -> list[str]:
-    await platform.check()
     if not isinstance(platform, Diagnoses):
         return []
     if problems := list(filter(None, (await platform.diagnose(may_connect=False)).values())):

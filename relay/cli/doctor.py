@@ -31,6 +31,7 @@ def _checks() -> "list[Check]":
 
     from relay.doctor import agents, chat, machine
     from relay.doctor.check import Check, check
+    from relay.hub import status
     from relay.store.migrate import check_integrity
 
     try:
@@ -42,7 +43,7 @@ def _checks() -> "list[Check]":
     try:
         check_integrity(installation.state.database)
         with open_store(installation) as store:
-            attached = store.run_now(agents.bound)
+            attached = store.run_now(status.of_attached)
         found.append(check("database", "", str(installation.state.database)))
     except RelayError as error:
         found, attached = [*found, check("database", error)], []

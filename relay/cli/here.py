@@ -17,7 +17,7 @@ from runtimes.base import AtTheDesk, PastTurn, Runtime, abilities_of
 
 def check_unconfined(installation: Installation, runtimes: Mapping[str, Runtime]) -> None:
     """An agent's sandbox keeps the state folder, and the agent's own, from being written."""
-    folder = next(each for each in (installation.state.path, *installation.state.path.parents) if each.exists())
+    folder = installation.state.nearest_existing()
     if not os.access(folder, os.W_OK):
         own = next(
             filter(None, (os.environ.get(abilities_of(each).session_variable) for each in runtimes.values())), ""

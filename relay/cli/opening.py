@@ -15,8 +15,8 @@ from relay.errors import RelayError, UsageError
 
 if TYPE_CHECKING:
     from relay.hub.status import BindingStatus
-    from relay.installation import Installation
     from relay.protocol import SessionSpec
+    from runtimes.base import Runtime
 
 _OPEN_ALREADY = "Another terminal has the session, and two could branch its history. Use that one, or quit it."
 _AT_THE_DESK = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
@@ -35,7 +35,7 @@ def open_at_the_desk(
 
     from platforms.base import Place
     from relay.bridge.workspace import check_exists
-    from relay.hub import audit, bindings, outbox, status
+    from relay.hub import audit, outbox, status
     from relay.hub.access import LOCAL_OPERATOR
     from relay.protocol import SessionSpec
     from relay.store.database import Transaction
@@ -43,7 +43,7 @@ def open_at_the_desk(
 
     installation = load()
     with open_store(installation) as store:
-        known = store.run_now(lambda tx: [status.of_binding(tx, each, online=True) for each in bindings.attached(tx)])
+        known = store.run_now(status.of_attached)
     chosen = _choose(known, name)
     if not chosen.session:
         raise RelayError(f"The session of {chosen.name} is new, and has had no turn yet. Send it a message first.")
@@ -54,7 +54,7 @@ def open_at_the_desk(
     if only_print:
         output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
         return
-    _get_released(installation, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
+    _get_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
 
     def announce(tx: Transaction) -> None:
         for each in known:
@@ -91,13 +91,13 @@ def _names_of(binding: "BindingStatus") -> list[str]:
     return [binding.name, binding.channel, short, short.removeprefix("#"), f"{platform}:{short}"]
 
 
-def _get_released(installation: "Installation", spec: "SessionSpec") -> None:
+def _get_released(runtime: "Runtime", spec: "SessionSpec") -> None:
     import asyncio
 
     from relay.bridge.locks import SessionLock
     from runtimes.base import TakesOver
 
-    runtime, lock, began = installation.runtime(spec.runtime), SessionLock(spec), time.monotonic()
+    lock, began = SessionLock(spec), time.monotonic()
 
     def has_a_turn() -> bool:
         """One that outlived its relay holds no lock."""

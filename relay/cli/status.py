@@ -14,13 +14,12 @@ if TYPE_CHECKING:
 @app.command()
 def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show each binding's state, and any post that could not be delivered."""
-    from relay.hub import bindings
-    from relay.hub.status import of_binding
+    from relay.hub.status import of_attached
 
     installation = load()
     serving = installation.state.ring()
     with open_store(installation) as store:
-        states = store.run_now(lambda tx: [of_binding(tx, each, online=serving) for each in bindings.attached(tx)])
+        states = store.run_now(of_attached, online=serving)
         posts = store.run_now(undelivered)
     if as_json:
         output.show_json({"serving": serving, "bindings": states, "undelivered": posts})

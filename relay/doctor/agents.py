@@ -8,15 +8,9 @@ from collections.abc import Mapping, Sequence
 from relay.attaching import missing_runtimes
 from relay.bridge.workspace import check_exists
 from relay.doctor.check import Check, check, each_of
-from relay.hub import bindings, status
 from relay.hub.status import BindingStatus
 from relay.redact import hide_session
-from relay.store.database import Transaction
 from runtimes.base import AgentLost, Blocked, Diagnoses, Runtime
-
-
-def bound(tx: Transaction) -> list[BindingStatus]:
-    return [status.of_binding(tx, each, online=True) for each in bindings.attached(tx)]
 
 
 def places(runtimes: Mapping[str, Runtime]) -> dict[str, str]:

@@ -22,7 +22,7 @@ def of_files(installation: Installation) -> Iterator[Check]:
         if path.exists() and path.stat().st_mode & mask
     ]
     yield check("file modes", loose and f"Other accounts can reach the relay's files. Run: {'; '.join(loose)}")
-    free = shutil.disk_usage(next(each for each in (state, *state.parents) if each.exists())).free
+    free = shutil.disk_usage(installation.state.nearest_existing()).free
     low = f"Only {free // 2**20} MiB are free for {state}. Free some space, or set another `state_dir`."
     yield check("disk space", low * (free < _LEAST_FREE_BYTES), f"{free / 2**30:.1f} GiB free")
 

@@ -9,10 +9,10 @@ from relay.hub.notices import block, code, person
 from relay.protocol import ErrandResult, Found
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Errand, Session, State
-from relay.text import count, duration, excerpt
+from relay.text import count, duration
 from runtimes.base import MARK_START, PastTurn, SessionInfo
 
-_PROMPT_CHARS, _ANSWER_CHARS = 300, 700
+_TITLE_CHARS, _PROMPT_CHARS, _ANSWER_CHARS = 60, 300, 700
 
 
 def standing_orders(binding: Binding) -> str:
@@ -90,9 +90,9 @@ def after_switch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
 
 
 def _line(found: Found, now: float) -> str:
-    title = excerpt(prompt.without_header(found.title).replace("`", "'")) or "untitled"
+    title = notices.short_code(prompt.without_header(found.title), _TITLE_CHARS, "untitled")
     where, age = code(PurePath(found.directory).name), duration(now - found.updated_at)
-    return f"{code(title)}: {found.runtime} in {where}, {age} ago"
+    return f"{title}: {found.runtime} in {where}, {age} ago"
 
 
 def after_listing(tx: Transaction, errand: Errand, result: ErrandResult) -> str:

@@ -4,7 +4,7 @@ import re
 
 from platforms.base import Button, Message
 from relay.store.tables import Binding, Command, Role
-from relay.text import count, duration, file_name, size
+from relay.text import count, duration, excerpt, file_name, size
 from runtimes.base import Declined, Finished, Problem
 
 _LONGEST_QUOTE = 2_500
@@ -22,6 +22,10 @@ def code(text: str) -> str:
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
 
 
+def short_code(text: str, length: int, if_empty: str = "") -> str:
+    return code(excerpt(text.replace("`", "'"), length) or if_empty)
+
+
 def fenced(text: str, language: str = "") -> str:
     return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
@@ -36,6 +40,10 @@ def paragraphs(*texts: str) -> str:
 
 def button(label: str, word: str, command: Command) -> Button:
     return Button(label, f"{word} {command.id}", token=str(command.decisions))
+
+
+def run_or_skip(run: str, command: Command) -> list[Button]:
+    return [button(run, "retry", command), button("Skip", "cancel", command)]
 
 
 def no_agent(channel: str, author: str) -> str:

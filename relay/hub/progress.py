@@ -20,7 +20,7 @@ from platforms.base import (
 from relay.hub import notices, outbox, requests, turns
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import State, Turn, Verbosity
-from relay.text import count, duration, excerpt, tokens
+from relay.text import count, duration, tokens
 
 log = structlog.get_logger()
 
@@ -40,7 +40,7 @@ def _summary(turn: Turn) -> str:
 
 
 def _line(text: str, length: int = _LINE_CHARS) -> str:
-    return notices.code(excerpt(text.replace("`", "'"), length) or "…")
+    return notices.short_code(text, length, "…")
 
 
 def _plan(turn: Turn) -> str:

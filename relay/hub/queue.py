@@ -109,7 +109,7 @@ def hold_if_stale(tx: Transaction, policy: Policy, command: Command) -> bool:
     if tx.now - command.wanted_at <= policy.stale_after:
         return False
     move(tx, command, State.HELD, RELAY, "older than stale_after")
-    buttons = [notices.button("Run", "retry", command), notices.button("Skip", "cancel", command)]
+    buttons = notices.run_or_skip("Run", command)
     outbox.reply(tx, command, notices.held(command, tx.now - command.written_at), buttons)
     return True
 

@@ -21,7 +21,7 @@ def hold_everything(tx: Transaction) -> int:
             queue.move(tx, command, State.QUEUED, LOCAL_OPERATOR)
         if to := {State.QUEUED: State.HELD, State.RUNNING: State.UNCERTAIN}.get(command.state):
             queue.move(tx, command, to, LOCAL_OPERATOR)
-        buttons = [notices.button("Run", "retry", command), notices.button("Skip", "cancel", command)]
+        buttons = notices.run_or_skip("Run", command)
         outbox.reply(tx, command, _HELD + notices.choose("Run", command), buttons)
     tx.exec(delete(Errand))
     tx.exec(update(Session).values(lease_holder=None))

@@ -162,7 +162,7 @@ def _run_again(tx: Transaction, command: Command, note: str) -> None:
 
 def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -> None:
     queue.move(tx, command, State.UNCERTAIN, RELAY)
-    buttons = [notices.button("Retry", "retry", command), notices.button("Skip", "cancel", command)]
+    buttons = notices.run_or_skip("Retry", command)
     outbox.reply(tx, command, notices.uncertain(command, cut.known, note), buttons)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from relay.hub import notices, queue, requests
+from relay.hub import bindings, notices, queue, requests
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Channel, Command, Session, State
 from relay.text import excerpt
@@ -101,3 +101,7 @@ def of_binding(tx: Transaction, binding: Binding, *, online: bool) -> BindingSta
         queued=queued,
         undecided=queue.count_of(tx, binding, [State.HELD, State.UNCERTAIN]),
     )
+
+
+def of_attached(tx: Transaction, *, online: bool = True) -> list[BindingStatus]:
+    return [of_binding(tx, each, online=online) for each in bindings.attached(tx)]

@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from relay.doctor import agents, chat
 from relay.errors import RelayError
-from relay.hub import bindings, metrics
+from relay.hub import bindings, metrics, status
 from relay.web.calls import RELAY, answer
 
 routes = web.RouteTableDef()
@@ -41,7 +41,7 @@ async def scrape(request: web.Request) -> web.Response:
 @routes.get("/api/doctor")
 async def doctor(request: web.Request) -> web.Response:
     relay = request.app[RELAY]
-    bound = await relay.store.run(agents.bound)
+    bound = await relay.store.run(status.of_attached)
     checks = [await chat.of_running(name, relay.platforms[name], bound) for name in relay.installation.services_on]
     checks.append(await agents.checks(relay.runtimes, bound))
     found = [each for some in checks for each in some]

@@ -5,7 +5,6 @@ from relay.hub import access, notices, queue, requests
 from relay.hub.access import NotAllowed
 from relay.hub.controls.registry import Call, control
 from relay.store.tables import Request, Role
-from relay.text import excerpt
 from runtimes.base import Answer
 
 _SHOWN_CHARS = 150
@@ -38,7 +37,7 @@ def _check_role(call: Call, request: Request, needed: Role, what: str) -> None:
 def _decide(call: Call, request: Request, answer: Answer, verb: str, words: str = "") -> str:
     if too_long := answer.text and queue.size_refusal(answer.text, ""):
         raise RelayError(too_long)
-    quoted = f": {notices.code(excerpt(words.replace('`', chr(39)), _SHOWN_CHARS))}" if words else "."
+    quoted = f": {notices.short_code(words, _SHOWN_CHARS)}" if words else "."
     requests.decide(call.tx, request, call.actor, answer, f"**{verb}** by {notices.person(call.actor)}{quoted}")
     return call.unless_in_a_message(f"{verb}.")
 

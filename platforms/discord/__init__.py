@@ -29,7 +29,7 @@ adapter = PlatformAdapter(
         parse_channel=ids.parse_channel,
         parse_link=ids.parse_link,
         person_help="Write it as discord:4567; with Developer Mode on in Discord, it is under Copy User ID.",
-        most_upload_bytes=10 * 2**20,
+        most_upload_bytes=20 * 2**20,
         seconds_between_edits=2,
     ),
 )

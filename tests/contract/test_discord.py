@@ -274,3 +274,26 @@ async def test_calls_keep_under_the_limit_for_the_whole_bot_and_pause_after_a_re
         with pytest.raises(BadCredentials):
             await api.call("GET", "/guilds/{guild_id}/roles", guild_id=GUILD)
     assert len(server.calls_to("roles")) < 20
+
+
+async def test_channels_are_listed_past_the_first_page_of_servers(bench, monkeypatch):
+    monkeypatch.setattr(bench.platform._api, "_wait_for_a_turn", lambda: asyncio.sleep(0))
+    bench.server.guild_ids += [str(int(GUILD) + number) for number in range(1, 201)]
+    await bench.platform.channels()
+    assert {call.arguments["guild"] for call in bench.server.calls_to("guild_channels")} == set(bench.server.guild_ids)
+
+
+@pytest.mark.parametrize(("code", "why"), [(4010, "shard"), (4011, "2,500"), (4012, "version"), (4013, "intents")])
+async def test_a_close_that_no_reconnection_mends_is_final(bench, code, why):
+    listening = asyncio.create_task(bench.platform.listen(inbox := Inbox()))
+    await until(lambda: inbox.heard)
+    await bench.server.sockets[-1][0].close(code=code)
+    with pytest.raises(BadCredentials, match=why):
+        await listening
+
+
+async def test_a_private_message_that_the_library_repeats_keeps_its_nonce(bench):
+    bench.server.fail("post", 502)
+    await bench.platform.whisper(Place(bench.channel), f"discord:{MEMBER}", "for you")
+    first, second = (call.arguments for call in bench.server.calls_to("post"))
+    assert first["enforce_nonce"] and first["nonce"] == second["nonce"]

@@ -1,9 +1,15 @@
 """What is particular to Slack, tried with its real client library."""
 
+import asyncio
+from dataclasses import replace
+
+import aiohttp
 import pytest
 
-from platforms.base import Unreachable
+from platforms.base import Unreachable, Upload
+from platforms.slack import api, connection
 from tests.contract.bench import open_bench
+from tests.support.chat import Hold
 from tests.support.loopback import until
 from tests.support.slack import MENTION, text_of
 
@@ -63,3 +69,56 @@ async def test_a_refusal_that_passes_is_not_final(bench, code):
     bench.server.fail("chat.postMessage", code)
     with pytest.raises(Unreachable, match=code):
         await bench.platform.post(bench.outgoing("answer"))
+
+
+@pytest.mark.parametrize("reason", ["warning", "refresh_requested"])
+async def test_a_socket_that_is_to_be_refreshed_serves_until_slack_closes_it(bench, reason, caplog):
+    server, old = bench.server, bench.server.sockets[0][0]
+    server.fail("apps.connections.open", opening := Hold())
+    await server.ask_to_reconnect(reason)
+    await opening.reached.wait()
+    assert "said status" in await server.slash("status")
+
+    bench.inbox.storing.clear()
+    slow = server.deliver(server.write("slow"))
+    opening.released.set()
+    await until(lambda: bench.inbox.heard.count("connected") == 2)
+    bench.inbox.storing.set()
+    await server.acked(slow.envelope)
+
+    await old.close()
+    await bench.hear("on the new one")
+    assert (server.hellos, len(server.sockets), bench.platform.link.losses) == (2, 1, 0)
+    assert (await bench.platform.diagnose(may_connect=False))["sole consumer"] == ""
+    assert "WARNING" not in caplog.text
+
+
+async def test_an_old_socket_that_slack_leaves_open_is_closed(bench, monkeypatch):
+    monkeypatch.setattr(connection, "_OVERLAP_SECONDS", 0.1)
+    old = bench.server.sockets[0]
+    await bench.server.ask_to_reconnect()
+    await until(lambda: bench.server.sockets and old not in bench.server.sockets)
+
+
+async def test_with_too_many_sockets_the_old_one_goes_first(bench):
+    bench.server.fail("apps.connections.open", opening := Hold())
+    await bench.server.ask_to_reconnect("too_many_websockets")
+    await opening.reached.wait()
+    await until(lambda: not bench.server.sockets)
+    opening.released.set()
+
+
+async def test_an_upload_may_take_longer_than_a_call(monkeypatch):
+    monkeypatch.setattr(api, "_TIMEOUT", aiohttp.ClientTimeout(total=1))
+    async with open_bench("slack") as bench:
+        bench.server.fail(bench.server.UPLOAD, uploading := Hold())
+        post = replace(bench.outgoing("here"), upload=Upload("a.txt", b"text"))
+        upload = asyncio.create_task(bench.platform.post(post))
+        await uploading.reached.wait()
+        bench.server.fail(bench.server.POST, posting := Hold())
+        with pytest.raises(Unreachable):
+            await bench.platform.post(bench.outgoing("later", key="later"))
+        for hold in (uploading, posting):
+            hold.released.set()
+        await upload
+        assert {"a.txt": b"text"} in map(bench.server.uploads_of, bench.server.posts())

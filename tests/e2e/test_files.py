@@ -125,3 +125,12 @@ async def test_an_image_that_the_agent_generates_is_uploaded(rig):
     asked = await rig.slack.mention("draw")
     await asked.reply("Drawn.")
     assert rig.slack.uploads_of(asked.posts[0]) == {"image.png": picture(5, 5)}
+
+
+@pytest.mark.slow
+async def test_the_largest_file_that_get_takes_fits_discord(rig):
+    discord = rig.use(rig.discord)
+    (rig.project / "big.bin").write_bytes(big := bytes(20 * 2**20))
+    await rig.start()
+    asked = await discord.mention("/get big.bin")
+    assert list(map(discord.uploads_of, await until(lambda: asked.posts))) == [{"big.bin": big}]

@@ -75,6 +75,7 @@ class DiscordApi(ChatServer):
         self.channels[FORUM] = objects.channel(FORUM, "ideas", objects.FORUM)
         self.denied = defaultdict(set)  # channel -> names in PERMISSIONS
         self.messages, self.files, self.commands, self.interactions = {}, {}, {}, {}
+        self.guild_ids = [GUILD]
         self.nonces = {}  # None: each is forgotten at once
         self.identifies = {"total": 1000, "remaining": 1000, "reset_after": 86_400_000, "max_concurrency": 1}
         self.rates = Rates({"post": (1, 5), "edit": (1, 5)}, per_channel=["post", "edit"])
@@ -151,6 +152,8 @@ class DiscordApi(ChatServer):
         try:
             if "token" not in arguments and request.headers.get("Authorization") != f"Bot {TOKEN}":
                 raise DiscordError(401, 0, "401: Unauthorized")
+            if any(len(each) > 20 * 2**20 for each in uploads.values()):
+                raise DiscordError(413, 40005, "Request entity too large")
             if isinstance(fault, DiscordError):
                 raise fault
             status, answer = 200, None if fault == LOSE_REQUEST else getattr(self, f"_{method}")(arguments)
@@ -208,7 +211,8 @@ class DiscordApi(ChatServer):
         return {"url": f"ws://127.0.0.1:{self.port}/gateway", "shards": 1, "session_start_limit": self.identifies}
 
     def _guilds(self, arguments):
-        return [objects.guild() | {"owner": False, "permissions": "0"}]
+        later = [each for each in sorted(self.guild_ids, key=int) if int(each) > int(arguments.get("after", 0))]
+        return [objects.guild() | {"id": each, "owner": False, "permissions": "0"} for each in later[:200]]
 
     def _guild(self, arguments):
         return objects.guild()

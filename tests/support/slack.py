@@ -178,8 +178,8 @@ class Slack(SlackApi):
     async def acked(self, envelope):
         return await until(lambda: self.acks.get(envelope["envelope_id"]), what="an acknowledgement")
 
-    async def ask_to_reconnect(self):
-        await self.sockets[-1][0].send_json({"type": "disconnect", "reason": "refresh_requested"})
+    async def ask_to_reconnect(self, reason="refresh_requested"):
+        await self.sockets[-1][0].send_json({"type": "disconnect", "reason": reason})
 
     def posted(self, channel, **content):
         message = super().posted(channel, **content)

@@ -3,10 +3,10 @@
 import asyncio
 import sys
 
-from benchmarks import growth, load, rest, team, turns
+from benchmarks import growth, load, rest, steps, team, turns
 
 _EVERY = (
-    *(turns.open_session, turns.released, turns.bridge, turns.discord, turns.claude),
+    *(turns.open_session, turns.released, turns.bridge, turns.discord, turns.claude, steps.steps),
     *(load.burst, load.throughput, growth.history, rest.idle, rest.start_up, growth.tenfold, team.bridges, load.memory),
 )
 CASES = {case.__name__: case for case in _EVERY}

@@ -1,6 +1,7 @@
 """One message's way to its reply, against a bare client's turn."""
 
 import asyncio
+import contextlib
 import json
 import time
 from asyncio.subprocess import DEVNULL, PIPE
@@ -8,58 +9,63 @@ from asyncio.subprocess import DEVNULL, PIPE
 from benchmarks.stage import compare, interleaved, posts_of, round_trip, stage, timed
 from runtimes.claude.transport import ENVIRONMENT, OPTIONS
 from tests.support.loopback import until
-from tests.support.rig import RELAY, Rig
 from tests.support.team import BridgedRig
 
 WRITING = ("-s", "workspace-write", "hello")  # so that the workspace guard does its work
 
 
-async def _with_an_open_codex(case, kind=Rig, platform="slack"):
-    async with stage(kind) as rig:
-        chat, own = rig.use(getattr(rig, platform)), await rig.codex.exec(*WRITING)
-        if kind is BridgedRig:
-            await rig.run("--version")
-            rig.hub.program = rig.laptop.program = RELAY
-        await rig.start(reference=await rig.codex.exec(*WRITING))
-        posts = posts_of(chat)
-        async with rig.codex.holding(own, sandbox="workspace-write") as bare:
-            compare(
-                case, *await interleaved(40, lambda: round_trip(chat, posts), lambda: timed(bare.turn(own, "hello")))
-            )
+@contextlib.asynccontextmanager
+async def with_an_open_codex(rig, platform="slack"):
+    """Gives the relay's way and the bare client's."""
+    chat, own = rig.use(getattr(rig, platform)), await rig.codex.exec(*WRITING)
+    if isinstance(rig, BridgedRig):
+        await rig.run("--version")
+        rig.hub.program = rig.laptop.program = rig.program
+        rig.laptop.configure(bridge={"hub": [rig.hub.url]})  # not through the proxy that tests cut
+    await rig.start(reference=await rig.codex.exec(*WRITING))
+    posts = posts_of(chat)
+    async with rig.codex.holding(own, sandbox="workspace-write") as bare:
+        yield lambda: round_trip(chat, posts), lambda: timed(bare.turn(own, "hello"))
+
+
+@contextlib.asynccontextmanager
+async def with_a_released_codex(rig):
+    own = await rig.codex.exec(*WRITING)
+    await rig.start(reference=await rig.codex.exec(*WRITING), queue=rig.config["queue"] | {"release_after": "100ms"})
+    posts = posts_of(rig.slack)
+
+    async def relayed():
+        seconds = await round_trip(rig.slack, posts)
+        await until(lambda: not rig.service.children())
+        return seconds
+
+    async def bare():
+        began = time.perf_counter()
+        async with rig.codex.holding(own, sandbox="workspace-write") as client:
+            await client.turn(own, "hello")
+            return time.perf_counter() - began
+
+    yield relayed, bare
 
 
 async def open_session():
-    await _with_an_open_codex("Slack to Codex, session open")
+    async with stage() as rig, with_an_open_codex(rig) as ways:
+        compare("Slack to Codex, session open", *await interleaved(40, *ways))
 
 
 async def bridge():
-    await _with_an_open_codex("Slack to Codex, through a bridge", BridgedRig)
+    async with stage(BridgedRig) as rig, with_an_open_codex(rig) as ways:
+        compare("Slack to Codex, through a bridge", *await interleaved(40, *ways))
 
 
 async def discord():
-    await _with_an_open_codex("Discord to Codex, session open", platform="discord")
+    async with stage() as rig, with_an_open_codex(rig, "discord") as ways:
+        compare("Discord to Codex, session open", *await interleaved(40, *ways))
 
 
 async def released():
-    async with stage() as rig:
-        own = await rig.codex.exec(*WRITING)
-        await rig.start(
-            reference=await rig.codex.exec(*WRITING), queue=rig.config["queue"] | {"release_after": "100ms"}
-        )
-        posts = posts_of(rig.slack)
-
-        async def relayed():
-            seconds = await round_trip(rig.slack, posts)
-            await until(lambda: not rig.service.children())
-            return seconds
-
-        async def bare():
-            began = time.perf_counter()
-            async with rig.codex.holding(own, sandbox="workspace-write") as client:
-                await client.turn(own, "hello")
-                return time.perf_counter() - began
-
-        compare("Slack to Codex, session released", *await interleaved(20, relayed, bare))
+    async with stage() as rig, with_a_released_codex(rig) as ways:
+        compare("Slack to Codex, session released", *await interleaved(20, *ways))
 
 
 async def claude():

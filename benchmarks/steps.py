@@ -1,0 +1,44 @@
+"""Where one message's time goes. Noting the steps costs a little, so the ratios come from `turns`."""
+
+import itertools
+import shlex
+import statistics
+import sys
+import time
+from collections import defaultdict
+
+from benchmarks import traced
+from benchmarks.stage import interleaved, show, stage
+from benchmarks.turns import with_a_released_codex, with_an_open_codex
+from tests.support.rig import Rig
+from tests.support.team import BridgedRig
+
+
+async def _steps_of(case, kind, set_up):
+    async with stage(kind) as rig:
+        noted, rig.program, spans = rig.root / "steps", rig.root / "traced", []
+        command = shlex.join([sys.executable, "-P", traced.__file__, str(noted)])
+        rig.program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        rig.program.chmod(0o700)
+        async with set_up(rig) as (relayed, bare):
+
+            async def noting():
+                began = time.perf_counter()
+                spans.append((began, began + (seconds := await relayed())))
+                return seconds
+
+            totals, floors = await interleaved(40, noting, bare)
+        steps = sorted((float(at), step) for at, step in (row.split(" ", 1) for row in noted.read_text().splitlines()))
+    times = defaultdict(list)
+    for began, ended in spans[-len(totals) :]:
+        way = [(began, ""), *(each for each in steps if began < each[0] < ended), (ended, "Post")]
+        for (before, _), (after, step) in itertools.pairwise(way):
+            times[step].append(after - before)
+    medians = times | {"In all": totals, "Bare client": floors}
+    show(case, "; ".join(f"{step} {statistics.median(each) * 1000:.1f}" for step, each in medians.items()))
+
+
+async def steps():
+    await _steps_of("Milliseconds, session open", Rig, with_an_open_codex)
+    await _steps_of("Milliseconds, session released", Rig, with_a_released_codex)
+    await _steps_of("Milliseconds, through a bridge", BridgedRig, with_an_open_codex)

@@ -30,7 +30,7 @@ async def idle(seconds=60):
         share = (processor_seconds(service) - before) / seconds
         show(
             "Idle, 100 bindings",
-            f"{mebibytes(service):.0f} MiB; {share:.2%} of a core; {len(service.children(True))} agent processes",
+            f"{mebibytes(service):.1f} MiB; {share:.2%} of a core; {len(service.children(True))} agent processes",
         )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from rich.cells import cell_len, set_cell_size
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 _WIDEST_GRID = 70  # a code block wraps at about this, which would undo the columns
@@ -43,6 +42,8 @@ def _plain(cell: SyntaxTreeNode) -> str:
 
 
 def _table(rows: list[list[SyntaxTreeNode]]) -> str:
+    from rich.cells import cell_len, set_cell_size  # a relay without Discord imports this module too
+
     cells = [[_plain(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
     has_links = any(node.type in ("link", "image") for row in rows for cell in row for node in cell.walk())

@@ -63,8 +63,9 @@ class Line:
     async def start(self, start: Start) -> str | None:
         return await self._hub.start(replace(start, permissions=redact(start.permissions)))
 
+    @until_recorded
     async def report(self, report: Report) -> None:
-        if not await until_recorded(self._hub.report)(_redacted(report)):
+        if not await self._hub.report(_redacted(report)):
             log.warning("the hub refused a report, because a newer claim has the session", report=report.event.kind)
 
     @until_recorded

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def serve(config: ConfigOption = None) -> None:
     """Run the relay until it is stopped."""
     gc.disable()  # the imports leave little garbage, and looking for it delays the start
+    _import_structlog_without_rich()
     from relay import service
 
     gc.freeze()
@@ -32,6 +33,7 @@ def bridge(
     config: ConfigOption = None,
 ) -> None:
     """Run this machine's agents for a hub elsewhere. The token goes in RELAY_TOKEN. Repeat --hub for a standby."""
+    _import_structlog_without_rich()
     from relay import bridging
 
     async def run(notifier: "Notifier") -> bool:
@@ -40,6 +42,15 @@ def bridge(
         return await bridging.run(installation, notifier)
 
     _as_a_service(run)
+
+
+def _import_structlog_without_rich() -> None:
+    """It would load 4 MiB of Rich and Pygments, for tracebacks that the log does not use."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        import structlog  # noqa: F401
+
+        del sys.modules["rich"]
 
 
 def _as_a_service(run: "Callable[[Notifier], Coroutine[None, None, bool]]") -> None:

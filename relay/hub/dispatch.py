@@ -47,7 +47,7 @@ class Dispatch:
     async def _run(self, subject: object, operation: Callable[[Transaction], T]) -> T:
         def checked(tx: Transaction) -> T:
             if self.digest:
-                tokens.check(tx, self.digest, TokenKind.BRIDGE)
+                tokens.name_if_valid(tx, self.digest, TokenKind.BRIDGE)
                 ownership.check(tx, self.bridge, subject)
             return operation(tx)
 

@@ -15,7 +15,10 @@ from relay.protocol import (
     Withdrawn,
 )
 from relay.store.database import Transaction
-from relay.store.tables import Command, Errand, File, Request, Session
+from relay.store.prepared import Prepared
+from relay.store.tables import Command, Errand, File, Request
+
+_OWNS = Prepared("SELECT 1 FROM session WHERE id = :session AND bridge = :bridge")
 
 
 def _require(holds: object, what: str) -> None:
@@ -24,7 +27,7 @@ def _require(holds: object, what: str) -> None:
 
 
 def _owns(tx: Transaction, bridge: str, session_id: int) -> bool:
-    return bool((session := tx.get(Session, session_id)) and session.bridge == bridge)
+    return bool(tx.rows(_OWNS, session=session_id, bridge=bridge))
 
 
 def _owns_command(tx: Transaction, bridge: str, command_id: int | None) -> bool:

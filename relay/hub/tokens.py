@@ -11,8 +11,14 @@ from relay.hub import audit, bindings, presence, queue, results
 from relay.hub.access import RELAY
 from relay.protocol import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
+from relay.store.prepared import Prepared
 from relay.store.tables import Binding, Bridge, Command, Job, Participant, Secret, Session, Token, TokenKind
 from relay.wire import TOKEN_REFUSED, digest_of, new_token
+
+_VALIDITY = Prepared("""
+    SELECT token.name, revoked_at, expires_at FROM secret JOIN token ON token.name = secret.name
+    WHERE digest = :digest AND kind = :kind
+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,14 +144,20 @@ def worker_for(tx: Transaction, channel: str, name: str | None) -> Token:
 
 
 def check(tx: Transaction, digest: str, kind: TokenKind) -> Secret:
-    if not (secret := tx.get(Secret, digest)) or secret.token.kind is not kind:
+    name_if_valid(tx, digest, kind)
+    return tx.get_one(Secret, digest)
+
+
+def name_if_valid(tx: Transaction, digest: str, kind: TokenKind) -> str:
+    if not (found := tx.rows(_VALIDITY, digest=digest, kind=kind.value)):
         raise CallRefused(TOKEN_REFUSED, f"The hub has no such {kind} token. Check RELAY_TOKEN.")
-    if secret.token.revoked_at is not None:
+    name, revoked_at, expires_at = found[0]
+    if revoked_at is not None:
         raise CallRefused(TOKEN_REFUSED, "This token has been revoked. Ask the hub's admin for a new one.")
-    if secret.expires_at is not None and secret.expires_at <= tx.now:
-        fix = f"Ask the hub's admin to run `relay token rotate {secret.name}`."
+    if expires_at is not None and expires_at <= tx.now:
+        fix = f"Ask the hub's admin to run `relay token rotate {name}`."
         raise CallRefused(TOKEN_REFUSED, f"This token has expired. {fix}")
-    return secret
+    return str(name)
 
 
 def listed(tx: Transaction, *, serving: bool) -> list[TokenStatus]:

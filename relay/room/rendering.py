@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 
 Node = str | list[Any]
@@ -84,6 +83,8 @@ def _highlighted(code: str, language: str) -> Iterator[Node]:
     if language not in _LANGUAGES or not modest:
         yield code
         return
+    from pygments.lexers import get_lexer_by_name  # most relays never show code
+
     lexer = get_lexer_by_name(_ALIASES.get(language, language))
     rest = len(code)  # lexers need a last line end, which the code itself must not gain
     for _, kind, piece in lexer.get_tokens_unprocessed(code + "\n"):

@@ -47,4 +47,5 @@ def required(name: str, default: object) -> sa.Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
-    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    """The migrations make it in both databases. Naming PostgreSQL here would load its dialect at every start."""
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where))

@@ -13,7 +13,6 @@ from relay.errors import CallRefused, UsageError
 from relay.hub import presence, tokens
 from relay.hub.dispatch import Dispatch
 from relay.protocol import ErrandResult, FileRef, Poll, Report, Start
-from relay.store.database import Transaction
 from relay.store.tables import TokenKind
 from relay.web.calls import RELAY, answer, bearer_of, first_fault, read_at_most
 from relay.web.limits import Limiter
@@ -40,10 +39,7 @@ async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     dispatch, digest = request.app[RELAY].dispatch, wire.digest_of(bearer_of(request))
 
-    def name_of(tx: Transaction) -> str:
-        return tokens.check(tx, digest, TokenKind.BRIDGE).name
-
-    name = await dispatch.store.run(name_of)
+    name = await dispatch.store.run(tokens.name_if_valid, digest, TokenKind.BRIDGE)
     request.app[_LIMITER].admit(name)
     stated = request.headers.get(wire.VERSION_HEADER, "")
     if not (stated.isascii() and stated.isdigit() and len(stated) < 10):

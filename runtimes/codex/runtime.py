@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import tomlkit
-
 from runtimes import past
 from runtimes.base import (
     Abilities,
@@ -194,6 +192,8 @@ class CodexRuntime:
             self._current.retired = True
 
     def mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> str:
+        import tomlkit
+
         return tomlkit.dumps({"mcp_servers": {name: mcp.entry(command, variables)}})
 
     async def add_mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from contextlib import closing
 import aiohttp
 import pytest
 
+from tests.support.rig import RELAY
 from tests.support.slack_api import APP_TOKEN, BOT_TOKEN
 
 
@@ -167,3 +168,12 @@ async def test_a_newer_or_corrupt_database_is_refused_untouched(rig):
         for command in commands:
             assert words in await refused(rig, command)
         assert hashlib.sha256(database.read_bytes()).digest() == before
+
+
+async def test_serve_loads_no_library_that_it_does_not_use(rig):
+    rig.program, rig.env["PYTHONPROFILEIMPORTTIME"] = RELAY, "1"
+    await rig.attach()
+    service = await rig.serve()
+    imported = {line.rpartition("|")[2].strip() for line in service.log.splitlines()}
+    assert {"structlog", "sqlalchemy.orm"} <= imported
+    assert imported.isdisjoint({"rich.console", "pygments.lexers", "sqlalchemy.dialects.postgresql.base", "discord"})

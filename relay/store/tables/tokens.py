@@ -33,7 +33,7 @@ class Secret(SQLModel, table=True):
     created_at: float
     expires_at: float | None = None
 
-    token: Token = Relationship(sa_relationship_kwargs={"lazy": "joined"})  # every call of a bridge checks both
+    token: Token = Relationship(sa_relationship_kwargs={"lazy": "joined"})
 
 
 class Bridge(SQLModel, table=True):

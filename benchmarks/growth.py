@@ -14,11 +14,13 @@ from benchmarks.stage import (
     interleaved,
     mebibytes,
     posts_of,
+    processor_seconds,
     round_trip,
     show,
     stage,
     timed,
 )
+from tests.support.chat import Hold
 from tests.support.loopback import until
 
 # For each table, what sets the copies of one command's rows apart.
@@ -76,14 +78,15 @@ async def history(commands=1_000_000):
 
 async def _text(size, text_of):
     async with stage() as rig:
-        (channel,), times = add_instant_agents(rig, 1), []
-        await rig.serve()
+        (channel,), costs = add_instant_agents(rig, 1), []
+        service = await rig.serve()
         for _ in range(9):
-            said, began = rig.slack.write(f"{rig.slack.MENTION} {text_of(size)}", channel=channel), time.monotonic()
+            said = rig.slack.write(f"{rig.slack.MENTION} {text_of(size)}", channel=channel)
+            began, before = time.monotonic(), processor_seconds(service)
             await rig.slack.deliver(said).reply()
             await rig.settled()
-            times.append(rig.slack.calls_to(rig.slack.POST)[-1].at - began)
-        return statistics.median(times), mebibytes(rig.service, "VmHWM")
+            costs.append((rig.slack.calls_to(rig.slack.POST)[-1].at - began, processor_seconds(service) - before))
+        return *_medians(costs), mebibytes(service, "VmHWM")
 
 
 async def _catch_up(messages):
@@ -91,30 +94,48 @@ async def _catch_up(messages):
         channels = add_instant_agents(rig, 1)
         for _ in range(messages):
             rig.slack.write("People talk among themselves.", channel=channels[0])
-        await (service := await rig.launch()).says(f"read={messages}", timeout=300)
-        return time.monotonic() - rig.slack.calls_to("conversations.history")[0].at, mebibytes(service, "VmHWM")
+        rig.slack.fail("conversations.history", first_page := Hold())
+        service = await rig.launch()
+        await first_page.reached.wait()
+        began, before = time.monotonic(), processor_seconds(service)
+        first_page.released.set()
+        await service.says(f"read={messages}", timeout=300)
+        return time.monotonic() - began, processor_seconds(service) - before, mebibytes(service, "VmHWM")
 
 
 async def _session(turns):
     async with stage() as rig:
-        reference, posts, times = await rig.codex.start_session(), posts_of(rig.slack), []
+        reference, posts, costs = await rig.codex.start_session(), posts_of(rig.slack), []
         async with rig.codex.holding(reference) as client:
             for _ in range(turns):
                 await client.turn(reference, "hello")
         await rig.start(reference=reference, queue={"release_after": "100ms"})
         for _ in range(5):
-            times.append(await round_trip(rig.slack, posts))
+            before = processor_seconds(rig.service)
+            costs.append((await round_trip(rig.slack, posts), processor_seconds(rig.service) - before))
             await until(lambda: not rig.service.children())
-        return statistics.median(times), mebibytes(rig.service, "VmHWM")
+        return *_medians(costs), mebibytes(rig.service, "VmHWM")
+
+
+def _medians(rows):
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
+
+
+def _growth(small, large):
+    ratios = [ten / one for one, ten in zip(small, large, strict=True)]
+    times = " to ".join(f"{statistics.median(each) * 1000:.0f}" for each in (small, large))
+    return f"x{statistics.median(ratios):.1f} (rounds {min(ratios):.1f} to {max(ratios):.1f}; {times} ms)"
 
 
 async def tenfold():
-    for case, usual, measure in [
-        ("a message's characters", 10_000, lambda size: _text(size, lambda size: "Ten signs " * (size // 10 - 1))),
-        ("an answer's characters", 10_000, lambda size: _text(size, lambda size: f"answer {size}")),
-        ("a catch-up's messages", 500, _catch_up),
-        ("a session's turns", 20, _session),
+    for case, usual, measure, rounds in [
+        ("a message's characters", 10_000, lambda size: _text(size, lambda size: "Ten signs " * (size // 10 - 1)), 5),
+        ("an answer's characters", 10_000, lambda size: _text(size, lambda size: f"answer {size}"), 9),
+        ("a catch-up's messages", 500, _catch_up, 9),
+        ("a session's turns", 20, _session, 3),
     ]:
-        (time_1, memory_1), (time_10, memory_10) = await measure(usual), await measure(10 * usual)
-        times = f"time x{time_10 / time_1:.1f} ({time_1 * 1000:.0f} to {time_10 * 1000:.0f} ms)"
-        show(f"Ten times {case}, from {usual:,}", f"{times}; peak memory {memory_1:.0f} to {memory_10:.0f} MiB")
+        small, large = await interleaved(rounds, partial(measure, usual), partial(measure, 10 * usual), warm_up=0)
+        wall, processor, memory = zip(zip(*small, strict=True), zip(*large, strict=True), strict=True)
+        peaks = " to ".join(f"{statistics.median(each):.0f}" for each in memory)
+        figures = f"time {_growth(*wall)}; processor {_growth(*processor)}; peak memory {peaks} MiB"
+        show(f"Ten times {case}, from {usual:,}", figures)

@@ -7,8 +7,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from platforms.base import ChannelInfo
 from relay.hub import bindings
 from relay.store.database import Store
@@ -117,4 +115,5 @@ def mebibytes(service, field="VmRSS"):
 
 
 def processor_seconds(service):
-    return sum(psutil.Process(service.process.pid).cpu_times()[:2])
+    """By Linux's clock for the process, since /proc counts only in hundredths."""
+    return time.clock_gettime(~service.process.pid << 3 | 2)

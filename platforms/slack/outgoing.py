@@ -88,7 +88,7 @@ def file_name(post: Outgoing) -> str:
     return f"answer-{post.key}.md"
 
 
-def upload_mark(post: Outgoing) -> str:
+def upload_suffix(post: Outgoing) -> str:
     """For a file that keeps its own name: this ends its comment."""
     return f"({hashlib.sha256(post.key.encode()).hexdigest()[:6]})"
 

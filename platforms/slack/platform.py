@@ -113,7 +113,7 @@ class SlackPlatform:
 
     async def post(self, post: Outgoing) -> str:
         if post.upload:
-            return await self._upload(post, post.upload, f"{outgoing.plain_text(post)} {outgoing.upload_mark(post)}")
+            return await self._upload(post, post.upload, f"{outgoing.plain_text(post)} {outgoing.upload_suffix(post)}")
         if post.part.as_file:
             return await self._upload_text(post, "the whole text is in this file.")
         for form in outgoing.forms(post):
@@ -134,7 +134,7 @@ class SlackPlatform:
             key = (raw.get("metadata") or {}).get("event_payload", {}).get("key")
             names = [file.get("name") for file in raw.get("files") or ()]
             shares_it = outgoing.file_name(post) in names or (
-                names and raw.get("text", "").endswith(outgoing.upload_mark(post))
+                names and raw.get("text", "").endswith(outgoing.upload_suffix(post))
             )
             if raw.get("user") == bot and (key == post.key or shares_it):
                 return str(raw["ts"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from relay import supervise
 from relay.bridge.duty import Duty
-from relay.bridge.line import redacted_request
+from relay.bridge.uplink import redacted_request
 from relay.protocol import Asked, Withdrawn
 from runtimes.base import Answer, Declined, Request
 
@@ -45,11 +45,11 @@ class Asker:
             return Answer("decline") if makes_it_a_writer and not await self._duty.wait_for_directory() else answer
 
     async def _put(self, request: Request, interrupt: asyncio.Event) -> Answer:
-        duty, line, key, shown = self._duty, self._duty.line, secrets.token_hex(8), redacted_request(request)
+        duty, uplink, key, shown = self._duty, self._duty.uplink, secrets.token_hex(8), redacted_request(request)
         assert duty.assignment.command
-        answer = line.awaited[key] = asyncio.Future[Answer]()
-        asked = Asked(key, duty.assignment.command, line.life, shown, shown != request, self.turn_has_ended)
-        told, interrupted = line.in_background(duty.report(asked)), asyncio.create_task(interrupt.wait())
+        answer = uplink.awaited[key] = asyncio.Future[Answer]()
+        asked = Asked(key, duty.assignment.command, uplink.life, shown, shown != request, self.turn_has_ended)
+        told, interrupted = uplink.in_background(duty.report(asked)), asyncio.create_task(interrupt.wait())
 
         async def withdraw() -> None:
             await told
@@ -60,7 +60,7 @@ class Asker:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             return answer.result() if answer.done() and not interrupt.is_set() else Answer("decline")
         finally:
-            del line.awaited[key]
+            del uplink.awaited[key]
             if not answer.done():
-                line.in_background(withdraw())
+                uplink.in_background(withdraw())
             await supervise.cancel([interrupted])

@@ -71,7 +71,7 @@ def save_into(real: Path, name: str, data: bytes) -> str:
 async def hand_over(duty: Duty, directory: str, *, sees_images: bool) -> Handed:
     handed, own_mark = Handed(), mark(duty.assignment.tag)
     for file in duty.assignment.order.files:
-        data, name = await duty.line.get_file(file), file_name(file.name)
+        data, name = await duty.uplink.get_file(file), file_name(file.name)
         try:
             handed.lines.append(f"{own_mark} Attached: {await asyncio.to_thread(_save, directory, name, data)}")
         except OSError as error:

@@ -9,7 +9,7 @@ import structlog
 
 from relay import supervise
 from relay.bridge.journal import Journal
-from relay.bridge.line import until_recorded
+from relay.bridge.uplink import until_recorded
 from relay.errors import CallRefused
 from relay.protocol import Asked, ErrandResult, FileRef, Hub, Poll, Remark, Report, Start, Watch, Work
 from runtimes.base import Cut, Finished, PastTurn

@@ -6,17 +6,17 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from relay.bridge.guard import Guard, Ticket
-from relay.bridge.line import Line
+from relay.bridge.uplink import Uplink
 from relay.protocol import Activity, Afterwards, Assignment, Outcome, Progress, Report, Start, Waiting
 from runtimes.base import Declined, Finished
 
 
 class Duty:
-    def __init__(self, line: Line, assignment: Assignment, guard: Guard | None = None, holder: str = "") -> None:
+    def __init__(self, uplink: Uplink, assignment: Assignment, guard: Guard | None = None, holder: str = "") -> None:
         self._guard, self._holder = guard if assignment.order.guarded else None, holder
         self._ticket: Ticket | None = None
         self.is_in_line = False
-        self.line, self.assignment, self.lease, self.spec = line, assignment, assignment.lease, assignment.session
+        self.uplink, self.assignment, self.lease, self.spec = uplink, assignment, assignment.lease, assignment.session
         self.interrupt = asyncio.Event()
         self.sent = assignment.task == "recover"  # the agent may have the prompt
         self.outlives_the_relay = False  # its turn runs in a process that is not ours
@@ -28,7 +28,7 @@ class Duty:
         self._sequence = itertools.count()
 
     async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
-        prompt = await self.line.start(Start(self.lease, directory, permissions, token_digest))
+        prompt = await self.uplink.start(Start(self.lease, directory, permissions, token_digest))
         self.sent = prompt is not None
         return prompt
 
@@ -70,7 +70,7 @@ class Duty:
     def report_afterwards(self, event: Finished | Declined) -> None:
         """May be called long after the outcome."""
         assert self.assignment.command
-        self.line.in_background(self.report(Afterwards(self.assignment.command, event)))
+        self.uplink.in_background(self.report(Afterwards(self.assignment.command, event)))
 
     async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
-        await self.line.report(Report(self.lease, event, self.note, next(self._sequence), activity))
+        await self.uplink.report(Report(self.lease, event, self.note, next(self._sequence), activity))

@@ -9,8 +9,8 @@ import structlog
 
 from relay.bridge import choosing, desk_errands, git, project_files, worktrees
 from relay.bridge.duty import Duty
-from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
+from relay.bridge.uplink import Uplink
 from relay.errors import CallRefused, RelayError
 from relay.protocol import Errand, ErrandResult, Inquiry, SessionSpec
 from relay.redact import hide_session
@@ -26,18 +26,18 @@ async def catalogue_of(sessions: OpenSessions, spec: SessionSpec) -> Catalogue:
     return await runtime.catalogue(spec.reference or spec.like or "", spec.directory)
 
 
-async def run(errand: Errand, line: Line, sessions: OpenSessions, duties: Collection[Duty]) -> None:
+async def run(errand: Errand, uplink: Uplink, sessions: OpenSessions, duties: Collection[Duty]) -> None:
     hide_session(errand.session.reference or errand.session.like or "")
-    work = _steer(errand, duties) if errand.task == "steer" else _look(errand, line, sessions)
+    work = _steer(errand, duties) if errand.task == "steer" else _look(errand, uplink, sessions)
     result = await _result_of(errand.id, work)
     try:
-        await line.finish_errand(result)
+        await uplink.finish_errand(result)
     except CallRefused as refusal:  # or the hub would hand it out for ever
-        await line.finish_errand(ErrandResult(errand.id, "failed", f"The hub refused the answer. {refusal}"))
+        await uplink.finish_errand(ErrandResult(errand.id, "failed", f"The hub refused the answer. {refusal}"))
 
 
-async def answer(inquiry: Inquiry, line: Line, sessions: OpenSessions) -> None:
-    await line.finish_inquiry(await _result_of(inquiry.id, choosing.inquire(inquiry, sessions)))
+async def answer(inquiry: Inquiry, uplink: Uplink, sessions: OpenSessions) -> None:
+    await uplink.finish_inquiry(await _result_of(inquiry.id, choosing.inquire(inquiry, sessions)))
 
 
 async def _result_of(number: int, work: Awaitable[ErrandResult]) -> ErrandResult:
@@ -63,7 +63,7 @@ async def _steer(errand: Errand, duties: Collection[Duty]) -> ErrandResult:
     return ErrandResult(errand.id, "done" if outcome == "joined" else "ended")
 
 
-async def _look(errand: Errand, line: Line, sessions: OpenSessions) -> ErrandResult:
+async def _look(errand: Errand, uplink: Uplink, sessions: OpenSessions) -> ErrandResult:
     if errand.task in ("sessions", "switch"):  # unchecked, since they are the way out of a directory that has gone
         return await (choosing.switch if errand.task == "switch" else choosing.list_sessions)(errand, sessions)
     errand = replace(errand, session=await sessions.vouch(errand.session))
@@ -78,7 +78,7 @@ async def _look(errand: Errand, line: Line, sessions: OpenSessions) -> ErrandRes
         return ErrandResult(errand.id, "done", catalogue=await catalogue_of(sessions, errand.session))
     if errand.task == "get":
         name, data = await asyncio.to_thread(project_files.read, directory, errand.text)
-        return ErrandResult(errand.id, "done", file=await line.put_file(name, data))
+        return ErrandResult(errand.id, "done", file=await uplink.put_file(name, data))
     diff = await git.diff(directory)
-    patch = await line.put_file("changes.diff", diff.patch) if diff.patch else None
+    patch = await uplink.put_file("changes.diff", diff.patch) if diff.patch else None
     return ErrandResult(errand.id, "done", diff.summary, patch)

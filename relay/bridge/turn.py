@@ -134,7 +134,7 @@ class Turn:
                 saved_as = await asyncio.to_thread(attachments.save_into, duty.image_folder, name, image.data)
         except OSError as error:
             text += f" It could not be saved in the output folder: {error.strerror}."
-        await duty.report(Remark(text, await duty.line.put_file(name, image.data), saved_as))
+        await duty.report(Remark(text, await duty.uplink.put_file(name, image.data), saved_as))
 
     async def _show_progress(self) -> None:
         await asyncio.sleep(self._timing.progress_after)

@@ -11,8 +11,8 @@ from relay import supervise
 from relay.bridge.asking import Asker, wants_a_secret
 from relay.bridge.desk_errands import at_the_desk
 from relay.bridge.duty import Duty
-from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
+from relay.bridge.uplink import Uplink
 from relay.protocol import Assignment, Lease, Watch
 from relay.redact import hide_session
 from runtimes.base import MARK_START, AgentLost, Answer, Blocked, PastTurn, Request
@@ -24,8 +24,8 @@ _REMEMBERED_TURNS = 100
 
 
 class _Mirror:
-    def __init__(self, line: Line, watch: Watch) -> None:
-        self._line, self._watch = line, watch
+    def __init__(self, uplink: Uplink, watch: Watch) -> None:
+        self._uplink, self._watch = uplink, watch
         self._shown: dict[str, tuple[object, int | None]] = {}
 
     async def show(self, turn: PastTurn) -> None:
@@ -37,21 +37,21 @@ class _Mirror:
         state = (turn.ended_at is None, turn.waiting)
         if self._shown.get(turn.id, (None,))[0] != state:
             self._shown = dict(list(self._shown.items())[-_REMEMBERED_TURNS:])
-            self._shown[turn.id] = state, await self._line.mirror(self._watch, turn)
+            self._shown[turn.id] = state, await self._uplink.mirror(self._watch, turn)
         return self._shown[turn.id][1]
 
     async def ask(self, turn: PastTurn, request: Request) -> Answer:
         if wants_a_secret(request) or not (command := await self._id_of(turn)):
             await self.show(replace(turn, waiting=True))
             return await asyncio.Future[Answer]()  # it is the terminal's to answer
-        asker = Asker(Duty(self._line, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command)))
+        asker = Asker(Duty(self._uplink, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command)))
         asker.turn_has_ended = True  # so that it hangs on no lease
         return await asker.ask(request)
 
 
 class Watchers:
-    def __init__(self, line: Line, sessions: OpenSessions) -> None:
-        self._line, self._sessions = line, sessions
+    def __init__(self, uplink: Uplink, sessions: OpenSessions) -> None:
+        self._uplink, self._sessions = uplink, sessions
         self._tasks: dict[Watch, asyncio.Task[None]] = {}
 
     @property
@@ -68,7 +68,7 @@ class Watchers:
         await supervise.cancel(self._tasks.values())
 
     async def _run(self, watch: Watch) -> None:
-        mirror, reference = _Mirror(self._line, watch), watch.spec.reference or ""
+        mirror, reference = _Mirror(self._uplink, watch), watch.spec.reference or ""
         hide_session(reference)
         while True:
             try:

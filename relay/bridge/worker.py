@@ -16,9 +16,9 @@ from relay.bridge import errands, recovery
 from relay.bridge.carrying_out import carry_out
 from relay.bridge.duty import Duty
 from relay.bridge.guard import Guard
-from relay.bridge.line import Line
 from relay.bridge.open_sessions import OpenSessions
 from relay.bridge.turn import Timing
+from relay.bridge.uplink import Uplink
 from relay.bridge.watching import Watchers
 from relay.errors import CallRefused
 from relay.protocol import (
@@ -50,14 +50,14 @@ class Bridge:
         self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
         self._held: dict[Lease, Duty] = {}
         self._tasks: dict[asyncio.Task[None], Duty] = {}
-        self._line, self._guard = Line(hub), Guard(partial(recovery.may_be_running, sessions))
+        self._uplink, self._guard = Uplink(hub), Guard(partial(recovery.may_be_running, sessions))
         self._errands: set[int] = set()
         self._inquiries: set[int] = set()
-        self._watchers = Watchers(self._line, sessions)
+        self._watchers = Watchers(self._uplink, sessions)
         self._polls = itertools.count(1)
         self._answered: tuple[str, ...] = ()
         self._claiming, self._is_new = True, True
-        self.life, self.link = self._line.life, "not connected yet"
+        self.life, self.link = self._uplink.life, "not connected yet"
 
     async def run(self) -> None:
         while True:
@@ -117,18 +117,18 @@ class Bridge:
                 self._held[lease].interrupt.set()
             case Release(session=session):
                 self._sessions.release_soon(session)
-            case Answered(request=key) if (awaited := self._line.awaited.get(key)) and not awaited.done():
+            case Answered(request=key) if (awaited := self._uplink.awaited.get(key)) and not awaited.done():
                 awaited.set_result(directive.answer)
             case Watches(wanted=wanted):
                 self._watchers.keep(wanted)
             case Errand(id=number):
                 self._errands.add(number)
-                errand = errands.run(directive, self._line, self._sessions, self._held.values())
-                self._line.in_background(errand).add_done_callback(lambda _: self._errands.discard(number))
+                errand = errands.run(directive, self._uplink, self._sessions, self._held.values())
+                self._uplink.in_background(errand).add_done_callback(lambda _: self._errands.discard(number))
             case Inquiry(id=number):
                 self._inquiries.add(number)
-                inquiry = errands.answer(directive, self._line, self._sessions)
-                self._line.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(number))
+                inquiry = errands.answer(directive, self._uplink, self._sessions)
+                self._uplink.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(number))
 
     async def drain(self, grace: float, hurry: asyncio.Event) -> None:
         """Give running turns time to finish, then interrupt them. What is left is recovered at the next start."""
@@ -154,10 +154,10 @@ class Bridge:
         await supervise.cancel(self._tasks)
         await self._watchers.close()
         await self._sessions.close()
-        await supervise.cancel(self._line.loose_ends)
+        await supervise.cancel(self._uplink.loose_ends)
 
     def _begin(self, assignment: Assignment) -> None:
-        duty = self._held[assignment.lease] = Duty(self._line, assignment, self._guard, self._holder)
+        duty = self._held[assignment.lease] = Duty(self._uplink, assignment, self._guard, self._holder)
         task = asyncio.create_task(carry_out(duty, self._sessions, self._timing))
         self._tasks[task] = duty
         task.add_done_callback(self._forget)

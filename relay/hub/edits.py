@@ -8,7 +8,7 @@ from platforms.base import Message, Place
 from relay.hub import access, addressing, audit, bindings, files, intake, notices, outbox, queue, receipts, transcript
 from relay.hub.access import Policy
 from relay.store.database import Transaction
-from relay.store.tables import Command, Decision
+from relay.store.tables import Command, ReceiptKind
 
 
 def waiting(tx: Transaction, channel: str, message_id: str) -> list[Command]:
@@ -63,7 +63,7 @@ def _follow(tx: Transaction, policy: Policy, command: Command, message: Message,
 def delete(tx: Transaction, channel: str, message_id: str) -> None:
     if not receipts.find(tx, channel, message_id):
         # The message itself may still be on its way.
-        receipts.record(tx, Place(channel), message_id, "", receipts.Verdict(Decision.IGNORED, "it was deleted"))
+        receipts.record(tx, Place(channel), message_id, "", receipts.Verdict(ReceiptKind.IGNORED, "it was deleted"))
     transcript.forget(tx, channel, message_id)
     for command in waiting(tx, channel, message_id):
         why = "its message was deleted"

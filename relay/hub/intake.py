@@ -27,9 +27,9 @@ from relay.hub.access import Policy
 from relay.hub.controls import running
 from relay.hub.receipts import Verdict
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Command, Decision, Gate, Mode, Role
+from relay.store.tables import Binding, Command, Gate, Mode, ReceiptKind, Role
 
-MISSED = notices.MISSED_CONTROL, Verdict(Decision.IGNORED, "it is a control, and it was missed")
+MISSED = notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,37 +55,37 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
 
 def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> Verdict:
     if message.not_input:
-        return Verdict(Decision.IGNORED, message.not_input)
+        return Verdict(ReceiptKind.IGNORED, message.not_input)
     present = bindings.with_those_for_jobs(tx, message.channel, message.thread, message.text)
     here = [each for each in present if each.listens_since <= message.written_at]
     message = addressing.as_addressed(present, message)
     called, rest = addressing.split_opening(here, message.text)
-    line = control_in(replace(message, text=rest) if called else message, arrival.prefix)
-    if line and line[0] == "start" and (message.mentions_bot or message.direct) and (here or not present):
-        return _start_by_message(tx, policy, message, arrival, line[1])
-    if not present or (present[0].detached_at is not None and not line):
+    control = control_in(replace(message, text=rest) if called else message, arrival.prefix)
+    if control and control[0] == "start" and (message.mentions_bot or message.direct) and (here or not present):
+        return _start_by_message(tx, policy, message, arrival, control[1])
+    if not present or (present[0].detached_at is not None and not control):
         if not (message.mentions_bot or message.direct):
-            return Verdict(Decision.IGNORED, receipts.NO_AGENT)
-        return Verdict(Decision.REFUSED, receipts.NO_AGENT, None, notices.no_agent(message.channel, message.author))
+            return Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
+        return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, None, notices.no_agent(message.channel, message.author))
     if not here or (addressing.named_in(present, message.text) and not addressing.named_in(here, message.text)):
-        return Verdict(Decision.IGNORED, receipts.BEFORE_ATTACH)
+        return Verdict(ReceiptKind.IGNORED, receipts.BEFORE_ATTACH)
     is_permitted = any(access.role_of(tx, policy, each, message.author) for each in here)
-    if is_permitted and not line and len(message.text) <= queue.MAX_MESSAGE_CHARS:
+    if is_permitted and not control and len(message.text) <= queue.MAX_MESSAGE_CHARS:
         transcript.note_message(tx, message)
     if reason := why_unaddressed(tx, here, message):
-        return Verdict(Decision.IGNORED, reason)
+        return Verdict(ReceiptKind.IGNORED, reason)
     if not is_permitted:
         return _no_access((called or here)[0])
-    if not line:
+    if not control:
         return _prompt(tx, policy, here, message, arrival)
     call = controls.Call(
-        tx, policy, here[0], message.author, Role.MEMBER, line[1], arrival.prefix, None, arrival.gate, message
+        tx, policy, here[0], message.author, Role.MEMBER, control[1], arrival.prefix, None, arrival.gate, message
     )
     label, answer, verdict = (
-        (here[0].name, *MISSED) if arrival.missed else running.for_a_person(call, here, called, line[0])
+        (here[0].name, *MISSED) if arrival.missed else running.for_a_person(call, here, called, control[0])
     )
-    if verdict.decision is Decision.REFUSED:
-        return Verdict(verdict.decision, verdict.reason, None, answer)
+    if verdict.kind is ReceiptKind.REFUSED:
+        return Verdict(verdict.kind, verdict.reason, None, answer)
     if answer:
         outbox.say(tx, _reply_place(message), label, answer)
     made = select(Command.id).where(Command.channel == message.channel, Command.message_id == message.id)
@@ -93,7 +93,7 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
 
 
 def _no_access(binding: Binding) -> Verdict:
-    return Verdict(Decision.REFUSED, receipts.NO_ACCESS, None, notices.no_access(binding))
+    return Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS, None, notices.no_access(binding))
 
 
 def _prompt(tx: Transaction, policy: Policy, here: list[Binding], message: Message, arrival: Arrival) -> Verdict:
@@ -101,7 +101,7 @@ def _prompt(tx: Transaction, policy: Policy, here: list[Binding], message: Messa
         meant = addressees(tx, here, message, arrival.prefix)
     except UsageError as error:
         outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, str(error))
-        return Verdict(Decision.REFUSED, str(error))
+        return Verdict(ReceiptKind.REFUSED, str(error))
     allowed = [each for each in meant if access.role_of(tx, policy, each, message.author)]
     verdicts = [accept(tx, policy, each, message, arrival, wanted_at=message.written_at) for each in allowed]
     if barred := [each for each in meant if all(each is not one for one in allowed)]:
@@ -122,27 +122,27 @@ def _start_by_message(tx: Transaction, policy: Policy, message: Message, arrival
         answer, verdict = MISSED
     else:
         answer, verdict = running.attempt(lambda: starting.ask(tx, policy, place, message.author, args) and "", "start")
-    if verdict.decision is Decision.REFUSED:
+    if verdict.kind is ReceiptKind.REFUSED:
         return replace(verdict, private_notice=answer)
     if answer:
         outbox.say(tx, place, notices.NOBODYS_LABEL, answer)
     return verdict
 
 
-def _line(message: Message, prefix: str) -> tuple[str, str] | None:
+def _parsed(message: Message, prefix: str) -> tuple[str, str] | None:
     if message.unreadable or (not message.text and (message.quoted or message.files)):
         return None
     return controls.parse(message.text, prefix, mentioned=message.mentions_bot)
 
 
 def control_in(message: Message, prefix: str) -> tuple[str, str] | None:
-    line = _line(message, prefix)
-    return None if line and line[0] == "ask" and line[1] else line
+    control = _parsed(message, prefix)
+    return None if control and control[0] == "ask" and control[1] else control
 
 
 def prompt_in(message: Message, prefix: str) -> str:
-    line = _line(message, prefix)
-    return line[1] if line and line[0] == "ask" else message.text
+    control = _parsed(message, prefix)
+    return control[1] if control and control[0] == "ask" else message.text
 
 
 def text_for(binding: Binding, message: Message, prefix: str) -> str:
@@ -172,7 +172,7 @@ def accept(
     text, thread = text_for(binding, message, arrival.prefix), message.thread or message.id
     if refusal := notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted, message.attachments):
         outbox.say(tx, _reply_place(message), binding.name, refusal)
-        return Verdict(Decision.REFUSED, refusal)
+        return Verdict(ReceiptKind.REFUSED, refusal)
     command = Command(
         binding_id=binding.id,
         session_id=threads.session_id_for(tx, binding, thread),
@@ -200,7 +200,7 @@ def accept(
         tx.wake(Topic.FETCHING)
     for request in [each for each in requests.open_in(tx, message.channel) if _blocks(each.command, command)][:1]:
         outbox.reply(tx, command, notices.REQUEST_IS_WAITING, once=f"hint-{request.key}-{message.author}")
-    return Verdict(Decision.ACCEPTED, command_id=command.id)
+    return Verdict(ReceiptKind.ACCEPTED, command_id=command.id)
 
 
 def _blocks(asking: Command, waiting: Command) -> bool:

@@ -15,7 +15,7 @@ from relay.hub.controls import running
 from relay.hub.intake import MISSED, Arrival
 from relay.hub.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Decision, Request, Role
+from relay.store.tables import Binding, ReceiptKind, Request, Role
 
 
 def _present_for(tx: Transaction, invocation: Invocation) -> list[Binding]:
@@ -36,9 +36,9 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
     if word == "start" and not invocation.missed:
         answer, verdict = running.attempt(lambda: starting.ask(tx, policy, invocation.place, author, args), word)
     elif not here:
-        answer, verdict = notices.no_agent(channel, author), Verdict(Decision.REFUSED, receipts.NO_AGENT)
+        answer, verdict = notices.no_agent(channel, author), Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT)
     elif not any(access.role_of(tx, policy, each, author) for each in here):
-        answer, verdict = notices.no_access(here[0]), Verdict(Decision.REFUSED, receipts.NO_ACCESS)
+        answer, verdict = notices.no_access(here[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS)
     elif invocation.missed:
         answer, verdict = MISSED
     else:

@@ -8,7 +8,7 @@ from platforms.base import Place
 from relay.hub import audit, outbox
 from relay.store.database import Transaction
 from relay.store.prepared import Prepared
-from relay.store.tables import Decision, Receipt
+from relay.store.tables import Receipt, ReceiptKind
 
 NO_AGENT = "no agent was attached to the channel"
 BEFORE_ATTACH = "it was written before the agent was attached"
@@ -21,7 +21,7 @@ _EXISTS = Prepared("SELECT 1 FROM receipt WHERE channel = :channel AND source_ke
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    decision: Decision
+    kind: ReceiptKind
     reason: str = ""
     command_id: int | None = None
     private_notice: str = ""
@@ -38,7 +38,7 @@ def forget(tx: Transaction, receipt: Receipt) -> None:
 
 
 def record(tx: Transaction, place: Place, source_key: str, author: str, verdict: Verdict) -> None:
-    if verdict.decision is Decision.REFUSED:
+    if verdict.kind is ReceiptKind.REFUSED:
         audit.record(tx, author, "refused", place.channel, detail=verdict.reason)
     if is_told := verdict.private_notice and not _told_lately(tx, author):
         outbox.whisper(tx, place, author, verdict.private_notice)
@@ -47,7 +47,7 @@ def record(tx: Transaction, place: Place, source_key: str, author: str, verdict:
         channel=place.channel,
         source_key=source_key,
         author=author,
-        decision=verdict.decision,
+        decision=verdict.kind,
         reason=verdict.reason,
         command_id=verdict.command_id,
         decided_at=tx.now,

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from relay.addresses import platform_of
 from relay.hub import audit, bindings, receipts, status
 from relay.store.database import Transaction
-from relay.store.tables import Audit, Channel, Command, Decision, Post, PostState, Receipt, State
+from relay.store.tables import Audit, Channel, Command, Post, PostState, Receipt, ReceiptKind, State
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
         )
     if receipt.command_id:
         return of_command(tx, tx.get_one(Command, receipt.command_id))
-    lead = {Decision.CONTROL: "It was a control", Decision.REFUSED: "It was refused"}.get(receipt.decision)
+    lead = {ReceiptKind.CONTROL: "It was a control", ReceiptKind.REFUSED: "It was refused"}.get(receipt.decision)
     return Explanation(receipt.decision, f"{lead or 'It was ignored'}: {receipt.reason.rstrip('.')}.")
 
 
@@ -55,7 +55,7 @@ def of_command(tx: Transaction, command: Command) -> Explanation:
             summary += f" It waits behind #{now.running.id}."
     posts = tx.exec(select(Post).where(Post.command_id == command.id).order_by(col(Post.id)))
     return Explanation(
-        Decision.ACCEPTED,
+        ReceiptKind.ACCEPTED,
         summary,
         command.id,
         command.state,

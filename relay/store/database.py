@@ -56,9 +56,9 @@ class Store:
         """Ahead of what waits in `run`, for what a flood of messages must not delay."""
         return await self._ask(self._urgent, lambda tx: operation(tx, *args, **kwargs))
 
-    def _ask(self, line: deque[_Asked], operation: Callable[[Transaction], T]) -> asyncio.Future[T]:
+    def _ask(self, waiting: deque[_Asked], operation: Callable[[Transaction], T]) -> asyncio.Future[T]:
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        line.append(_Asked(operation, outcome))
+        waiting.append(_Asked(operation, outcome))
         if not (shift := self._shift) or shift.running() or shift.done():  # one that has yet to begin will take it
             self._shift = self._thread.submit(self._work)
         return outcome
@@ -101,16 +101,16 @@ class Store:
         self.backend.engine.dispose()
 
     def _work(self) -> None:
-        while line := self._urgent or self._usual:
-            if _is_wanted(first := line.popleft()):
+        while waiting := self._urgent or self._usual:
+            if _is_wanted(first := waiting.popleft()):
                 assert first.outcome
                 self._settle(first.outcome.get_loop(), group := [first], self._gathered(group))
 
     def _gathered(self, group: list[_Asked]) -> Iterator[_Asked]:
         deadline = time.monotonic() + _LONGEST_GROUP_SECONDS
         yield group[0]
-        while (line := self._urgent or self._usual) and time.monotonic() < deadline:
-            if _is_wanted(asked := line.popleft()):
+        while (waiting := self._urgent or self._usual) and time.monotonic() < deadline:
+            if _is_wanted(asked := waiting.popleft()):
                 group.append(asked)
                 yield asked
 

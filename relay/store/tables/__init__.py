@@ -14,14 +14,14 @@ from relay.store.tables.queue import (
     REVIEW,
     Audit,
     Command,
-    Decision,
     Gate,
     Receipt,
+    ReceiptKind,
     State,
 )
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.tokens import Bridge, Inquiry, Secret, Token, TokenKind
-from relay.store.tables.transcript import Decided, Said, Speaker
+from relay.store.tables.transcript import Decision, Said, Speaker
 from relay.store.tables.turns import Errand, Request, Step, Turn
 
 __all__ = [
@@ -38,7 +38,6 @@ __all__ = [
     "Channel",
     "Command",
     "Content",
-    "Decided",
     "Decision",
     "Errand",
     "Event",
@@ -54,6 +53,7 @@ __all__ = [
     "PostKind",
     "PostState",
     "Receipt",
+    "ReceiptKind",
     "Request",
     "Role",
     "RoomMessage",

@@ -32,7 +32,7 @@ class Gate(StrEnum):
     CATCH_UP = "catch_up"  # it came after: was anything written before it?
 
 
-class Decision(StrEnum):
+class ReceiptKind(StrEnum):
     ACCEPTED = "accepted"
     CONTROL = "control"
     REFUSED = "refused"
@@ -116,7 +116,7 @@ class Receipt(SQLModel, table=True):
     channel: str = Field(primary_key=True)
     source_key: str = Field(primary_key=True)
     author: str
-    decision: Decision = choice(Decision)
+    decision: ReceiptKind = choice(ReceiptKind)
     reason: str = free_text()
     command_id: int | None = Field(default=None, foreign_key="command.id")
     decided_at: float

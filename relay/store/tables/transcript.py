@@ -36,7 +36,8 @@ class Said(SQLModel, table=True):
     created_at: float = Field(index=True)
 
 
-class Decided(SQLModel, table=True):
+class Decision(SQLModel, table=True):
+    __tablename__ = "decided"
     __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: int = Field(default=None, primary_key=True)

@@ -1,4 +1,4 @@
-"""The bridge's line to the hub. Whatever goes down it is redacted first, and repeated until it is recorded."""
+"""What the bridge tells the hub. All of it is redacted first, and repeated until it is recorded."""
 
 import asyncio
 import secrets
@@ -47,7 +47,7 @@ def redacted_request(request: Request) -> Request:
     return shown
 
 
-class Line:
+class Uplink:
     def __init__(self, hub: Hub) -> None:
         self.life = secrets.token_hex(8)
         self.awaited: dict[str, asyncio.Future[Answer]] = {}

@@ -73,6 +73,12 @@ async def test_https_through_the_proxy_with_a_private_ca(rig):
         async with aiohttp.ClientSession() as http, http.get(f"{url}/api/overview", ssl=False) as page:
             assert page.status == 404
 
+        as_agent = {"Authorization": f"Bearer {await hub.token('ci', '--kind', 'agent', '--channel', 'slack:C1')}"}
+        async with aiohttp.ClientSession(url, headers=as_agent | {"Idempotency-Key": "build-9"}) as http:
+            posted = await http.post("/api/v1/messages", json={"channel": "slack:C1", "text": "green"}, ssl=False)
+            assert posted.ok, await posted.text()
+        await until(lambda: "green" in map(rig.slack.text_of, rig.slack.posts()))
+
 
 @pytest.mark.slow
 async def test_the_tunnel_waits_for_the_hub_and_outlasts_its_sshd(rig):

@@ -21,7 +21,7 @@ from relay.hub import (
     tokens,
 )
 from relay.hub.access import LOCAL_OPERATOR
-from relay.hub.api import callers, gateway, notes, streams
+from relay.hub.api import callers, gateway, health, notes, streams
 from relay.hub.api.handling import NothingYet
 from relay.protocol import Report, Start
 from relay.store.tables import Audit, Command, Post, Role, TokenKind
@@ -182,6 +182,14 @@ def test_the_brakes_hold_jobs(hub, ci):
     held = ci(api.WaitForJob(job=job.id))
 
     assert (hub.all(Command.state), "no progress" in held.waits_for) == (["completed"] * 3 + ["held"], True)
+
+    def problems(tx):
+        caller = callers.identify(tx, POLICY, (), digest_of(ci.secret))
+        return [each.what for each in health.check(caller, {"slack": True}).problems]
+
+    assert hub.run(problems) == [f"A brake holds #4 in {CHANNEL}. {held.waits_for.partition(' A person')[0]}"]
+    hub.slash("retry 4")
+    assert hub.run(problems) == []
 
 
 def test_a_new_session_stays_inside_what_an_admin_named_and_out_of_the_channels_way(hub, ci, tmp_path):

@@ -6,9 +6,9 @@ from sqlmodel import select
 
 from relay.addresses import platform_of
 from relay.api.messages import Health, Trouble
-from relay.hub import bindings, hand_offs, status
+from relay.hub import bindings, hand_offs, queue, status
 from relay.hub.api.callers import Caller
-from relay.store.tables import Post, PostState
+from relay.store.tables import Post, PostState, State
 
 
 def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> Iterator[Trouble]:
@@ -18,6 +18,9 @@ def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> 
         )
     if error := caller.tx.exec(select(Post.error).filter_by(state=PostState.UNDELIVERED, channel=channel)).first():
         yield Trouble(what=f"A post to {channel} was refused: {error}.", fix="Mend that, then see `relay outbox list`.")
+    if braked := next((each for each in queue.commands_in(caller.tx, channel, [State.HELD]) if each.waits_for), None):
+        fix = f"A person can choose Continue under it, or send `/retry {braked.id}`."
+        yield Trouble(what=f"A brake holds #{braked.id} in {channel}. {braked.waits_for}", fix=fix)
     for binding in bindings.attached_in(caller.tx, channel):
         if (now := status.of_binding(caller.tx, binding, online=True)).state in ("Offline", "Paused"):
             yield Trouble(what=f"{now.name} in {channel} is {now.state.lower()}.", fix=now.reason)

@@ -30,7 +30,7 @@ PORTAL = "https://discord.com/developers/applications"
 REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
-_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=20)
+_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20)
 _LONGEST_WAIT = 30  # for a rate limit; the library takes no less
 _CALLS_A_SECOND = 45  # of 50 for the whole bot. The library learns of that limit only by breaking it
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)

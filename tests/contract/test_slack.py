@@ -93,6 +93,34 @@ async def test_a_socket_that_is_to_be_refreshed_serves_until_slack_closes_it(ben
     assert "WARNING" not in caplog.text
 
 
+@pytest.mark.parametrize("fault", [500, 429])
+async def test_a_successor_that_fails_leaves_the_old_socket_open(bench, fault):
+    bench.server.fail("apps.connections.open", fault)
+    await bench.server.ask_to_reconnect("warning")
+    await until(lambda: bench.inbox.heard.count("connected") == 2)
+    assert (len(bench.server.sockets), bench.platform.link.losses) == (2, 0)
+
+
+async def test_refreshes_in_a_row_are_spaced(bench):
+    for hellos in (2, 3):
+        await bench.server.ask_to_reconnect()
+        await until(lambda hellos=hellos: bench.inbox.heard.count("connected") == hellos)
+    *_, earlier, later = bench.server.calls_to("apps.connections.open")
+    assert later.at - earlier.at >= 1
+
+
+async def test_another_relays_socket_is_still_noticed_at_a_refresh(bench):
+    server, old = bench.server, bench.server.sockets[0][0]
+    server.fail("apps.connections.open", opening := Hold())
+    await server.ask_to_reconnect()
+    await opening.reached.wait()
+    await old.close()
+    async with aiohttp.ClientSession() as http, http.ws_connect(server._apps_connections_open({})["url"]):
+        opening.released.set()
+        await until(lambda: bench.inbox.heard.count("connected") == 2)
+    assert "Another program" in (await bench.platform.diagnose(may_connect=False))["sole consumer"]
+
+
 async def test_an_old_socket_that_slack_leaves_open_is_closed(bench, monkeypatch):
     monkeypatch.setattr(connection, "_OVERLAP_SECONDS", 0.1)
     old = bench.server.sockets[0]
@@ -104,7 +132,7 @@ async def test_with_too_many_sockets_the_old_one_goes_first(bench):
     bench.server.fail("apps.connections.open", opening := Hold())
     await bench.server.ask_to_reconnect("too_many_websockets")
     await opening.reached.wait()
-    await until(lambda: not bench.server.sockets)
+    await until(lambda: not bench.server.sockets, timeout=10)  # sooner than the held call times out
     opening.released.set()
 
 

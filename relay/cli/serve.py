@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 @app.command()
 def serve(config: ConfigOption = None) -> None:
     """Run the relay until it is stopped."""
-    gc.disable()  # the imports leave little garbage, and looking for it delays the start
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0], 10**6)  # the imports' garbage is young, and looking for older would delay the start
     _import_structlog_without_rich()
     from relay import service
 
     gc.freeze()
-    gc.enable()
+    gc.set_threshold(*usual)
     _as_a_service(lambda notifier: service.serve(load(), notifier=notifier))
 
 

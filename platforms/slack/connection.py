@@ -89,8 +89,8 @@ class _Socket(SocketModeClient):
         tasks = [task for task in (self.message_processor, self.current_session_monitor, self.message_receiver) if task]
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
         try:
+            await asyncio.gather(*tasks, return_exceptions=True)
             with contextlib.suppress(TimeoutError, aiohttp.ClientError):
                 await asyncio.wait_for(self.disconnect(), 1)  # type: ignore[no-untyped-call]
         finally:
@@ -119,9 +119,11 @@ class _Succession:
                 not_before = time.monotonic() + pause
             return "the socket closed"
         finally:
-            for retiring in filter(None, self._sockets.values()):
-                retiring.cancel()
-            await asyncio.gather(*(socket.discard() for socket in self._sockets))
+            async with contextlib.AsyncExitStack() as closing:  # so that a cancellation skips none
+                for socket, retiring in self._sockets.items():
+                    closing.push_async_callback(socket.discard)
+                    if retiring:
+                        retiring.cancel()
 
     async def _add(self) -> _Socket:
         self._sockets[socket := _Socket(self._api, *await self._prepare(), self._hear_hello)] = None

@@ -18,7 +18,7 @@ from relay.store.database import Transaction
 from relay.store.prepared import Prepared
 from relay.store.tables import Command, Errand, File, Request
 
-_OWNS = Prepared("SELECT 1 FROM session WHERE id = :session AND bridge = :bridge")
+_OWNS = Prepared("SELECT 1 FROM session WHERE id = CAST(:session AS BIGINT) AND bridge = :bridge")
 
 
 def _require(holds: object, what: str) -> None:

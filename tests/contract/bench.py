@@ -55,6 +55,7 @@ class Bench:
     server: object
     inbox: Inbox
     channel: str
+    listening: asyncio.Task
 
     def outgoing(self, text, thread=None, key="key", channel=None):
         return Outgoing(key, Place(channel or self.channel, thread), "agent", Part(text), time.time())
@@ -74,7 +75,7 @@ async def open_bench(name):
         listening = asyncio.create_task(platform.listen(inbox))
         try:
             await until(lambda: inbox.heard or (listening.done() and listening.result()))
-            yield Bench(platform, server, inbox, f"{name}:{server.DEV}")
+            yield Bench(platform, server, inbox, f"{name}:{server.DEV}", listening)
         finally:
             await supervise.cancel([listening])
             await platform.close()

@@ -149,3 +149,13 @@ async def test_rereading_shows_edits_and_deletions(bench):
     present = await bench.platform.reread(bench.channel, wanted)
 
     assert {key: message.text for key, message in present.items()} == {edited.id: "changed", reply.id: "reply"}
+
+
+@pytest.mark.parametrize("steps", range(1, 6))
+async def test_a_stop_that_cuts_into_a_closing_leaves_no_socket(bench, steps):
+    """As when a hub wakes from a sleep, and then finds that it has lost its lock."""
+    bench.listening.cancel()
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    bench.listening.cancel()
+    await until(lambda: not bench.server.sockets, timeout=5)

@@ -95,6 +95,7 @@ async def test_a_turn_outlasts_the_hub_and_its_result_the_bridges_own_restart(ri
     await hub.serve()
     await asked.reply("Done while you were away.")
     await (await rig.slack.mention("next")).reply("echo: next")
+    await until(lambda: "**Working**" not in str(asked.texts))  # which may quote the answer until its last edit
     assert [text for text in asked.texts if "while" in text] == ["Done while you were away."]
     assert "recovering" not in [each["action"] for each in await hub.json("audit")]
     assert rig.prompts() == ["long job", "next"]

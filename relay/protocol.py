@@ -26,7 +26,7 @@ from runtimes.base import (
     Usage,
 )
 
-VERSION = 1
+VERSION = 2
 LOCAL_BRIDGE = "local"
 MAX_FILE_BYTES = 20 * 2**20
 

@@ -104,8 +104,10 @@ class Attach:
     name: str = ""
     mode: Literal["mention", "dedicated"] | None = None
     take_over_idle: bool | None = None
-    recap: tuple[PastTurn, ...] | None = None  # given by `--here`, which also takes the place of its own binding
     traits: Traits = Traits()
+    here: bool = False  # a person chose this session to go on with, so it may replace an agent of any name
+    turns: tuple[PastTurn, ...] = ()  # the session's last ones
+    recap: bool | None = None  # whether to post them; by default, only where nobody else reads
 
 
 @dataclass(frozen=True, slots=True)

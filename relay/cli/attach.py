@@ -30,6 +30,10 @@ def attach(
         bool,
         typer.Option("--here", help="The session that this is run from, to the channel last used for its directory."),
     ] = False,
+    recap: Annotated[
+        bool | None,
+        typer.Option(help="Post the session's last two turns.  [default: with --here, in a room or direct messages]"),
+    ] = None,
     owner: Annotated[
         str | None, typer.Option(help="The id of the person who controls the agent, such as U0123. A room needs none.")
     ] = None,
@@ -39,7 +43,10 @@ def attach(
     ] = None,
     session: Annotated[str | None, typer.Option(help="The session's id, or a unique beginning of it.")] = None,
     last: Annotated[bool, typer.Option("--last", help="The newest session in this directory.")] = False,
-    name: Annotated[str | None, typer.Option(help="What people call it, as @NAME.  [default: the runtime]")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(help="What people call it, as @NAME.  [default: the runtime, or a second project's directory]"),
+    ] = None,
     mode: Annotated[
         Literal["mention", "dedicated"] | None,
         typer.Option(help="With dedicated, top-level messages need no mention.  [default: mention]"),
@@ -102,6 +109,8 @@ def attach(
     is_remote, bridge = bool(installation.hub_addresses), None if bridge == LOCAL_BRIDGE else bridge
     if (bridge and (here or is_remote)) or (is_remote and replay_existing):
         raise UsageError("--bridge and --replay-existing are for the hub's machine, and --here for the session's.")
+    if recap and (bridge or runtime == EXTERNAL):
+        raise UsageError("--recap needs a session on this machine. In chat, `/recap` posts its last turns.")
     if name:
         bindings.check_name(name)
     if bridge:
@@ -122,8 +131,11 @@ def attach(
             attaching.choose(runtimes, session) if session or last else attaching.choose_here(runtimes)
         )
         _check_per_thread(runtimes[kind], kind, info, traits)
-    recap = tuple(by_itself.last_turns(installation.runtime(kind), info.reference)) if here else None
-    wanted = wire.Attach(kind, info, channel or "", owner or "", name or "", mode, take_over_idle, recap, traits)
+    wants_turns = here if recap is None else recap
+    turns = tuple(by_itself.last_turns(installation.runtime(kind), info.reference)) if wants_turns else ()
+    wanted = wire.Attach(
+        kind, info, channel or "", owner or "", name or "", mode, take_over_idle, traits, here, turns, recap
+    )
     if is_remote:
         attached = _through_the_hub(installation, wanted)
     else:
@@ -179,10 +191,10 @@ def _in_the_store(
     found = find_channel(installation, wanted.channel, with_history=replaying)
 
     def bind(tx: Transaction, *, trial: bool) -> tuple["Attached", list[str]]:
-        binding = placing.place(tx, access.LOCAL_OPERATOR, bridge, found.channel, wanted)
-        queued = replay.replay(tx, policy, binding, found.earlier, found.prefix)
+        joined = placing.place(tx, access.LOCAL_OPERATOR, bridge, found.channel, wanted)
+        queued = replay.replay(tx, policy, joined.binding, found.earlier, found.prefix)
         outcome = (
-            placing.describe(tx, policy, binding, found.channel),
+            placing.describe(tx, policy, joined, found.channel),
             [f"{each.author}: {excerpt(each.text)}" for each in queued],
         )
         if trial:

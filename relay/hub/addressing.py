@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from platforms.base import Message
 from relay.errors import UsageError
-from relay.hub import bindings, notices
+from relay.hub import bindings, directories, notices, threads
 from relay.store.database import Transaction
 from relay.store.tables import HAND_OFF, REVIEW, Binding, Command, Mode
 
@@ -57,17 +57,16 @@ def listed(here: Sequence[Binding], last: str, before: str = "") -> str:
 
 def successor_or_self(here: Sequence[Binding], binding: Binding) -> Binding:
     """One that was attached in a detached one's place carries on its threads."""
-    if binding.detached_at is None:
-        return binding
-    took_its_place = len(here) == 1 and here[0].listens_since >= binding.detached_at
-    return here[0] if took_its_place else bindings.by_name(here, binding.name) or binding
+    return next((each for each in here if each.id == binding.successor_id), binding)
 
 
 def _last_addressed(tx: Transaction, channel: str, thread: str) -> Sequence[Binding]:
     by_people = Command.channel == channel, Command.thread == thread, col(Command.origin).not_in((HAND_OFF, REVIEW))
     last = select(Command.source_key).where(*by_people).order_by(col(Command.written_at).desc(), col(Command.id).desc())
     same = select(Command).where(*by_people, Command.source_key == last.limit(1).scalar_subquery().correlate(None))
-    return [each.binding for each in tx.exec(same.order_by(col(Command.id))).all()]
+    if commands := tx.exec(same.order_by(col(Command.id))).all():
+        return [each.binding for each in commands]
+    return threads.agents_of(tx, channel, thread)
 
 
 def takes_top_level(here: Sequence[Binding]) -> Binding | None:
@@ -91,6 +90,8 @@ def of_prompt(
     ]:
         if attached := [each for each in here if any(each is one for one in last)]:
             return attached
+        if bindings.by_name(here, last[0].name):  # which works somewhere else
+            raise UsageError(f"Not run: {directories.belongs_elsewhere(last[0].directory, last[0].name)}")
         raise UsageError(f"Not run: {last[0].name} has been detached. Begin with {listed(here, 'or')} to go on.")
     default = next((each for each in here if each.is_default), None) if mentioned else None
     if chosen := here[0] if not here[1:] else default or takes_top_level(here):

@@ -15,6 +15,8 @@ from relay.store.prepared import Prepared
 from relay.store.tables import Binding, Channel, Grant, Mode, Role, Session, Token, TokenKind
 from runtimes.base import SessionInfo
 
+EVERYONE = ("all", "here", "channel", "everyone")  # which no agent may be named
+
 _IS_ORDINARY = ~col(Binding.for_jobs)
 _ATTACHED_IN = (  # with what intake needs next
     select(Binding, Session, Channel)
@@ -99,7 +101,7 @@ def check_name(name: str) -> None:
         raise UsageError(
             f"'{name}' cannot name an agent. Use up to 32 letters and digits, with dots or dashes between."
         )
-    if name.lower() in ("all", "here", "channel", "everyone"):
+    if name.lower() in EVERYONE:
         raise UsageError(f"'{name}' cannot name an agent, since @{name} addresses everyone. Choose another name.")
 
 
@@ -122,20 +124,33 @@ def session_for(tx: Transaction, runtime: str, info: SessionInfo, bridge: str = 
 
 
 def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
-    """Later messages go there."""
+    """Send later messages to this session, which must work in the binding's directory."""
     binding.chosen_at = tx.now
     if (old := binding.session) is session:
         return
-    if session.directory != old.directory:  # they were granted for that project
-        binding.watching_since, binding.takes_over_idle = None, False
     if session.runtime != old.runtime:
         binding.model = binding.effort = ""
         if binding.name == old.runtime and not by_name(attached_in(tx, binding.channel), session.runtime):
             binding.name = session.runtime
-    binding.directory = binding.directory or old.directory
     binding.before_id = old.id if old.reference else binding.before_id
     binding.session, binding.watching_since = session, binding.watching_since and tx.now
     tx.wake(Topic.QUEUE)
+
+
+def works_in(binding: Binding, bridge: str, directory: str) -> bool:
+    """The same path on another machine is another directory."""
+    return (binding.session.bridge, binding.directory) == (bridge, directory)
+
+
+def _inherit_threads(tx: Transaction, new: Binding, others: list[Binding]) -> None:
+    """A new binding carries on the threads of detached ones in its directory, if it has their name or no rival."""
+    place, taken = (new.session.bridge, new.directory), {each.id for each in others}
+    is_alone_there = not any(works_in(each, *place) for each in others)
+    detached = select(Binding).where(Binding.channel == new.channel, col(Binding.detached_at).is_not(None))
+    for old in tx.exec(detached.where(_IS_ORDINARY)).all():
+        has_its_name = old.name.lower() == new.name.lower()
+        if works_in(old, *place) and (has_its_name or (is_alone_there and old.successor_id not in taken)):
+            old.successor_id = new.id
 
 
 def channel_row(tx: Transaction, channel: str) -> Channel:
@@ -172,19 +187,21 @@ def attach(
 ) -> Binding:
     check_free(tx, channel, name)
     session = session_for(tx, runtime, info, bridge)
-    row = channel_row(tx, channel.id)
-    row.name, row.cursor = channel.name or row.name, row.cursor if attached_in(tx, channel.id) else tx.now
+    row, others = channel_row(tx, channel.id), attached_in(tx, channel.id)
+    row.name, row.cursor = channel.name or row.name, row.cursor if others else tx.now
     binding = Binding(
         channel=channel.id,
         name=name,
         owner=owner,
         mode=mode,
         session_id=session.id,
+        directory=info.directory,
         listens_since=tx.now,
         chosen_at=tx.now,
     )
     tx.add(binding)
     tx.flush()
+    _inherit_threads(tx, binding, others)
     review_channel(tx, channel.id)
     where = f" on {bridge}" * (bridge != LOCAL_BRIDGE)
     audit.record(tx, actor, "attach", channel.id, detail=f"{name} ({runtime}{where}, {mode}), owner {owner}")
@@ -209,7 +226,7 @@ def detach(tx: Transaction, actor: str, binding: Binding) -> int:
 
 def start_new_session(tx: Transaction, binding: Binding) -> None:
     """Only a row for now: the runtime makes the session when its first command comes."""
-    point_at(tx, binding, threads.session_like(tx, binding.session))
+    point_at(tx, binding, threads.session_like(tx, binding.session, binding.directory))
 
 
 def grant(tx: Transaction, actor: str, binding: Binding, person: str, role: Role) -> None:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from platforms.base import Button, Place
-from relay.errors import UsageError
-from relay.hub import audit, bindings, notices, offers, outbox, pauses, queue, threads
+from platforms.base import Button, ChannelInfo, Place
+from relay.errors import Conflict, UsageError
+from relay.hub import audit, bindings, joining, notices, offers, outbox, pauses, queue, threads
 from relay.hub.notices import block, code, person
 from relay.protocol import ErrandResult, Found
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Errand, Session, State
 from relay.text import count, duration, without_header
+from relay.wire import Attach
 from runtimes.base import MARK_START, PastTurn, SessionInfo
 
+FOR_THE_OWNER = "owner"  # as the tag of a recap, which then shows the turns that were typed at the desk too
 _TITLE_CHARS, _PROMPT_CHARS, _ANSWER_CHARS = 60, 300, 700
 
 
@@ -51,12 +53,12 @@ def after_take_over(tx: Transaction, errand: Errand, result: ErrandResult) -> st
     return ""
 
 
-def _session_of(tx: Transaction, errand: Errand, result: ErrandResult) -> Session:
+def _found_in(result: ErrandResult) -> tuple[str, SessionInfo]:
+    """Return the runtime's name and the session."""
     if not result.found:
         raise UsageError("The result names no session.")
     found = result.found[0]
-    info = SessionInfo(found.reference, found.directory, found.permissions)
-    return bindings.session_for(tx, found.runtime, info, errand.session.bridge)
+    return found.runtime, SessionInfo(found.reference, found.directory, found.permissions)
 
 
 def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
@@ -64,7 +66,7 @@ def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     waiting = waiting_in(tx, binding, errand.session)
     if not waiting:
         return "No message waits any more, so the session stays as it was."
-    copy = _session_of(tx, errand, result)
+    copy = bindings.session_for(tx, *_found_in(result), errand.session.bridge)
     copy.is_fork = True
     for command in waiting:
         outbox.remove_buttons(tx, command)
@@ -81,10 +83,25 @@ def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     )
 
 
-def after_switch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
+def _join_beside(tx: Transaction, errand: Errand, runtime: str, info: SessionInfo) -> str:
+    """A session from another directory gets an agent of its own, so that no thread or grant moves there."""
     binding = errand.binding
+    wanted = Attach(runtime, info, owner=binding.owner, mode=binding.mode.value, here=True)
+    try:
+        joined = joining.join(tx, errand.author, errand.session.bridge, ChannelInfo(binding.channel, ""), wanted)
+    except Conflict:
+        return "Nothing was changed: this channel has other agents in that directory. Use `/switch` on one of those."
+    news = joined.news or f"`@{joined.binding.name}` has that session. Begin a message with that name to reach it."
+    return f"{news} {person(errand.author)} chose it. It may: {info.permissions}."
+
+
+def after_switch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
+    binding, (runtime, info) = errand.binding, _found_in(result)
+    if binding.directory not in ("", info.directory):
+        return notices.paragraphs(_join_beside(tx, errand, runtime, info), result.text)
     earlier = queue.count_of(tx, binding, (State.QUEUED, *queue.ACTIVE))
-    bindings.point_at(tx, binding, session := _session_of(tx, errand, result))
+    bindings.point_at(tx, binding, session := bindings.session_for(tx, runtime, info, errand.session.bridge))
+    binding.directory = info.directory
     audit.record(tx, errand.author, "switched", binding.channel, detail=session.runtime)
     return notices.paragraphs(
         f"Later messages go to another {session.runtime} session, in {code(PurePath(session.directory).name)}, as "
@@ -128,7 +145,11 @@ def recap_of(turns: Sequence[PastTurn], now: float) -> str:
 
 
 def after_recap(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
-    return recap_of(result.turns, tx.now)
+    shown = [turn for turn in result.turns if errand.tag == FOR_THE_OWNER or MARK_START in turn.prompt]
+    if not (left_out := len(result.turns) - len(shown)):
+        return recap_of(shown, tx.now)
+    why = f"Left out: {count(left_out, 'turn')} from the desk. Only {person(errand.binding.owner)} may post those."
+    return notices.paragraphs(recap_of(shown, tx.now) if shown else "", why)
 
 
 def after_watch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:

@@ -13,6 +13,7 @@ from relay.hub import (
     bindings,
     context,
     controls,
+    directories,
     files,
     notices,
     outbox,
@@ -170,7 +171,10 @@ def accept(
     tx: Transaction, policy: Policy, binding: Binding, message: Message, arrival: Arrival, *, wanted_at: float
 ) -> Verdict:
     text, thread = text_for(binding, message, arrival.prefix), message.thread or message.id
-    if refusal := notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted, message.attachments):
+    refusal = notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted, message.attachments)
+    if elsewhere := directories.thread_refusal(tx, binding, message.thread):
+        refusal = f"Not run: {elsewhere}"
+    if refusal:
         outbox.say(tx, _reply_place(message), binding.name, refusal)
         return Verdict(ReceiptKind.REFUSED, refusal)
     command = Command(

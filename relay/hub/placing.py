@@ -1,49 +1,27 @@
 """Putting a session in a channel, for `relay attach` on the hub's machine or on a bridge's, and taking it back."""
 
-from pathlib import PurePath
+from dataclasses import replace
 
 from sqlmodel import col, select
 
 from platforms.base import ChannelInfo, Place
 from relay.errors import UsageError
-from relay.hub import access, audit, bindings, desk, notices, outbox, presence, status
+from relay.hub import access, audit, bindings, desk, directories, joining, notices, outbox, presence, status, threads
 from relay.hub.access import Policy
+from relay.hub.joining import Joined
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Grant, Mode, Session
+from relay.store.tables import Binding, Mode, Session
 from relay.wire import Attach, Attached, Traits
 
 _ROLE_CHARS = 500
+_NO_RECAP = "Its last turns were not posted, since others can read the channel. --recap posts them."
 _AT_THE_DESK = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
 
 
 def last_binding_for(tx: Transaction, bridge: str, directory: str) -> Binding | None:
-    """By its present session, or else by the one before, since a channel can go from project to project."""
-    for pointer in (Binding.session_id, Binding.before_id):
-        query = select(Binding).join(Session, col(Session.id) == pointer)
-        query = query.where(Session.bridge == bridge, Session.directory == directory)
-        order = col(Binding.detached_at).is_not(None), col(Binding.chosen_at).desc(), col(Binding.id).desc()
-        if found := tx.exec(query.order_by(*order)).first():
-            return found
-    return None
-
-
-def _take_the_place_of(tx: Transaction, actor: str, bridge: str, channel: str, wanted: Attach) -> Binding | None:
-    """Gives the channel's binding this session, unless that would let its people into another directory."""
-    here, info = bindings.attached_in(tx, channel), wanted.info
-    binding = bindings.by_name(here, wanted.name or wanted.runtime)
-    if not (binding or wanted.name):  # the only one, or the only one of this project and kind
-        alike = [
-            each for each in here if (each.session.runtime, each.session.directory) == (wanted.runtime, info.directory)
-        ]
-        binding = next((each[0] for each in (here, alike) if len(each) == 1), None)
-    if not binding or (binding.owner, binding.session.bridge) != (wanted.owner, bridge):
-        return None
-    if binding.session.directory != info.directory and tx.exec(select(Grant).filter_by(binding_id=binding.id)).first():
-        return None
-    bindings.point_at(tx, binding, bindings.session_for(tx, wanted.runtime, info, bridge))
-    binding.directory = info.directory
-    audit.record(tx, actor, "switched", channel, detail=wanted.runtime)
-    return binding
+    query = select(Binding).join(Session).where(Session.bridge == bridge, Binding.directory == directory)
+    order = col(Binding.detached_at).is_not(None), col(Binding.chosen_at).desc(), col(Binding.id).desc()
+    return tx.exec(query.order_by(*order)).first()
 
 
 def checked_role(written: str) -> str:
@@ -64,29 +42,30 @@ def _apply(tx: Transaction, binding: Binding, traits: Traits) -> None:
     bindings.review_channel(tx, binding.channel)
 
 
-def place(tx: Transaction, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Binding:
+def place(tx: Transaction, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Joined:
     """`wanted` has its owner's whole id by now."""
-    name, mode = wanted.name or wanted.runtime, Mode(wanted.mode or Mode.MENTION)
-    bindings.check_name(name)
-    binding = None if wanted.recap is None else _take_the_place_of(tx, actor, bridge, channel.id, wanted)
-    binding = binding or bindings.attach(
-        tx, actor, channel, wanted.runtime, wanted.info, name, wanted.owner, mode, bridge
-    )
-    binding.name, binding.mode = wanted.name or binding.name, mode
+    joined = joining.join(tx, actor, bridge, channel, wanted)
+    binding = joined.binding
     binding.takes_over_idle = binding.takes_over_idle if wanted.take_over_idle is None else wanted.take_over_idle
     _apply(tx, binding, wanted.traits)
-    if wanted.recap is not None:
-        text = (
-            f"A session in {notices.code(PurePath(wanted.info.directory).name)} has come from the desk. Its last turns:"
-        )
-        outbox.say(tx, Place(channel.id), binding.name, notices.paragraphs(text, desk.recap_of(wanted.recap, tx.now)))
-    return binding
+    arrival = f"A session in {directories.shown(binding.directory)} has come from the desk." if wanted.here else ""
+    # What was typed at the terminal is private, so a shared channel gets it only when the owner asks.
+    shows_turns = channel.direct if wanted.recap is None else wanted.recap
+    recap = f"Its last turns:\n\n{desk.recap_of(wanted.turns, tx.now)}" if wanted.turns and shows_turns else ""
+    if text := notices.paragraphs(arrival, joined.news, recap):
+        thread = threads.row(tx, binding, outbox.unopened_thread()).thread  # so that a reply to it reaches this agent
+        outbox.say(tx, Place(channel.id, thread), binding.name, text, opens=True)
+    if wanted.turns and not shows_turns and wanted.recap is None:
+        return replace(joined, news=f"{joined.news}\n{_NO_RECAP}".strip())
+    return joined
 
 
-def describe(tx: Transaction, policy: Policy, binding: Binding, channel: ChannelInfo) -> Attached:
+def describe(tx: Transaction, policy: Policy, joined: Joined, channel: ChannelInfo) -> Attached:
+    binding = joined.binding
     shared_with, needs_mention = bindings.sharing_session(tx, binding), binding.mode is Mode.MENTION
     away = presence.absent(tx, binding.session)
     remarks = [
+        joined.news,
         "Nobody else can prompt it." + ("" if channel.direct else " Everyone in the channel can read its answers."),
         f"This session is also attached to {', '.join(shared_with)}: they share its history." * bool(shared_with),
         desk.standing_orders(binding),

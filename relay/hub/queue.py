@@ -90,8 +90,7 @@ def commands_in(tx: Transaction, channel: str, states: Collection[State]) -> Seq
 
 def is_under(binding: Binding, command: Command) -> bool:
     """A turn can outlast the binding that it began under, and is then its successor's to show and stop."""
-    ended = command.binding.detached_at
-    return command.binding_id == binding.id or (ended is not None and ended <= binding.listens_since)
+    return binding.id in (command.binding_id, command.binding.successor_id)
 
 
 def active_of(tx: Transaction, binding: Binding) -> list[Command]:

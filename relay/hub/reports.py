@@ -4,6 +4,7 @@ from relay.hub import (
     access,
     audit,
     brakes,
+    directories,
     job_results,
     leases,
     notices,
@@ -56,6 +57,8 @@ def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = T
             queue.cancel(tx, command, RELAY, "its author no longer has access")
         elif command.origin in (HAND_OFF, JOB) and not command.binding.takes_hand_offs:
             queue.cancel(tx, command, RELAY, "the agent no longer takes hand-offs")
+        elif moved := directories.session_refusal(command.binding, session, started.directory):
+            queue.cancel(tx, command, RELAY, moved)
         elif (
             command.gate
             or threads.is_paused(tx, command)
@@ -65,6 +68,8 @@ def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = T
             queue.move(tx, command, State.QUEUED, RELAY)
         else:
             queue.move(tx, command, State.RUNNING, RELAY, started_at=tx.now, holder=session.lease_holder, given_up_to=0)
+            if started.directory and not (command.binding.directory or session.worktree):
+                command.binding.directory = started.directory
             if started.permissions != session.permissions:
                 audit.record(tx, RELAY, "permissions changed", command.channel, command.id, started.permissions)
                 outbox.reply(tx, command, notices.permissions_now(session.permissions, started.permissions))

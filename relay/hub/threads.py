@@ -2,6 +2,9 @@
 
 import re
 import secrets
+from collections.abc import Sequence
+
+from sqlmodel import select
 
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command, Session, Thread
@@ -14,6 +17,11 @@ def row(tx: Transaction, binding: Binding, thread: str) -> Thread:
     return found
 
 
+def agents_of(tx: Transaction, channel: str, thread: str) -> Sequence[Binding]:
+    """Return the bindings that have a row for the thread, such as the one whose arrival opened it."""
+    return tx.exec(select(Binding).join(Thread).where(Binding.channel == channel, Thread.thread == thread)).all()
+
+
 def with_own_session(tx: Transaction, binding: Binding, thread: str | None) -> Thread | None:
     found = tx.get(Thread, (binding.id, thread)) if binding.per_thread and thread else None
     return found if found and found.session_id else None
@@ -24,7 +32,7 @@ def is_paused(tx: Transaction, command: Command) -> bool:
     return bool(command.binding.paused_by or (own and own.paused_by))
 
 
-def session_like(tx: Transaction, old: Session) -> Session:
+def session_like(tx: Transaction, old: Session, directory: str) -> Session:
     """Only a row for now: the runtime makes the session when its first command comes."""
     return Session(
         bridge=old.bridge,
@@ -32,7 +40,7 @@ def session_like(tx: Transaction, old: Session) -> Session:
         like=old.reference or old.like,
         like_at=tx.now if old.reference else old.like_at,
         access=None if old.reference else old.access,
-        directory=old.directory,
+        directory=directory or old.directory,
         permissions=old.permissions,
     )
 
@@ -53,7 +61,7 @@ def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
         return binding.session_id
     if (own := row(tx, binding, thread)).session_id:
         return own.session_id
-    fresh = session_like(tx, binding.session)
+    fresh = session_like(tx, binding.session, binding.directory)
     fresh.forks = binding.per_thread == "fork" and bool(binding.session.reference)
     fresh.worktree = worktree_name(binding.name) if binding.worktrees else ""
     return _give(tx, own, fresh)
@@ -62,6 +70,7 @@ def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
 def start_afresh(tx: Transaction, binding: Binding, thread: Thread) -> None:
     """In the same worktree, which is made again if it has been pruned."""
     old = tx.get_one(Session, thread.session_id)
-    fresh = session_like(tx, binding.session if old.worktree else old)
+    pattern = binding.session if old.worktree else old
+    fresh = session_like(tx, pattern, pattern.directory)
     fresh.worktree = old.worktree
     _give(tx, thread, fresh)

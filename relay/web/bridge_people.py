@@ -70,7 +70,7 @@ async def attach(request: web.Request) -> web.Response:
         raise UsageError(f"Name the channel. Open to this bridge: {', '.join(token.channels) or 'none yet'}.")
     channel = await _open_channel(relay, token, written)
     platform, owner = addresses.platform_of(channel.id), wanted.owner
-    if last and last.channel == channel.id and wanted.recap is not None:
+    if last and last.channel == channel.id and wanted.here:
         owner, wanted = owner or last.owner, replace(wanted, mode=wanted.mode or last.mode.value)
     owner = addresses.parse_owner(owner or token.person * (addresses.platform_of(token.person) == platform), platform)
 
@@ -81,8 +81,8 @@ async def attach(request: web.Request) -> web.Response:
             each.is_default and each.session.bridge != token.name for each in bindings.attached_in(tx, channel.id)
         ):
             raise Conflict("Another person's agent is the default there. Attach this one without --default.")
-        binding = placing.place(tx, _actor(token), token.name, channel, replace(wanted, owner=owner))
-        return placing.describe(tx, caller.policy, binding, channel)
+        joined = placing.place(tx, _actor(token), token.name, channel, replace(wanted, owner=owner))
+        return placing.describe(tx, caller.policy, joined, channel)
 
     attached = await relay.store.run(place)
     names = await caller.names.of(attached.people)

@@ -13,16 +13,18 @@ from typing import Literal
 from aiohttp import web
 from pydantic import Field
 
-from relay import addresses, attaching
+from relay import addresses, attaching, wire
 from relay.bridge.listing import list_sessions
 from relay.errors import RelayError, UsageError
-from relay.hub import access, audit, bindings, controls, posted, queue, status
+from relay.hub import access, audit, bindings, controls, joining, placing, posted, queue, status
 from relay.hub.access import LOCAL_OPERATOR, Policy
+from relay.protocol import LOCAL_BRIDGE
 from relay.room.notation import ROOM
 from relay.store.database import Transaction
 from relay.store.tables import Mode, Role
 from relay.text import excerpt
 from relay.web.calls import RELAY, Fields, Id, Relay, answer, read
+from runtimes.base import SessionInfo
 
 routes = web.RouteTableDef()
 
@@ -136,18 +138,19 @@ async def attach(request: web.Request) -> web.Response:
     relay, wanted = request.app[RELAY], await read(request, _Attach)
     if wanted.runtime not in relay.runtimes or bool(wanted.session) == bool(wanted.directory):
         raise UsageError(f"Name a runtime ({', '.join(relay.runtimes)}), and either a session or a directory.")
-    runtime, name = relay.runtimes[wanted.runtime], wanted.name.strip() or wanted.runtime
-    bindings.check_name(name)
-    info = (await attaching.choose({wanted.runtime: runtime}, wanted.session))[1] if wanted.session else None
-    directory = info.directory if info else attaching.real_directory(wanted.directory)
-    channel = (
-        await _find_channel(relay, wanted.channel.strip() or await relay.store.run(_new_room, directory))
-    ).channel
+    runtime, name = relay.runtimes[wanted.runtime], wanted.name.strip()
+    if wanted.session:
+        _, info = await attaching.choose({wanted.runtime: runtime}, wanted.session)
+    else:
+        info = SessionInfo("", attaching.real_directory(wanted.directory), "")
+    written = wanted.channel.strip() or await relay.store.run(_new_room, info.directory)
+    channel = (await _find_channel(relay, written)).channel
     owner = addresses.parse_owner(wanted.owner, addresses.platform_of(channel.id))
-    if not info:  # last, so that a refusal leaves no session behind
-        await relay.store.run(bindings.check_free, channel, name)
-        info = await runtime.validate(await runtime.new(None, time.time(), directory))
-    await relay.store.run(bindings.attach, LOCAL_OPERATOR, channel, wanted.runtime, info, name, owner, wanted.mode)
+    placed = wire.Attach(wanted.runtime, info, owner=owner, name=name, mode=wanted.mode.value)
+    if not wanted.session:  # last, so that a refusal leaves no session behind
+        await relay.store.run(joining.plan, LOCAL_BRIDGE, channel, placed)
+        info = await runtime.validate(await runtime.new(None, time.time(), info.directory))
+    await relay.store.run(placing.place, LOCAL_OPERATOR, LOCAL_BRIDGE, channel, replace(placed, info=info))
     warning = f"{channel.warning} {info.warning}".strip()
     return answer({"channel": channel.id, "permissions": info.permissions, "warning": warning})
 

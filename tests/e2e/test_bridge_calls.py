@@ -27,11 +27,11 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
     await rig.slack.mention("work", **rig.slack.with_files(**{"a.txt": b"private"}))
     await until(lambda: rig.query("SELECT 1 FROM command WHERE NOT fetching AND gate IS NULL"))
 
-    async def call(token, name, body=None, method="POST", version="1"):
+    async def call(token, name, body=None, method="POST", version="2"):
         headers = {"Authorization": f"Bearer {token}", "Relay-Protocol": version}
         data = io.BytesIO(body if isinstance(body, bytes) else json.dumps(body).encode())
         async with aiohttp.request(method, f"{hub.url}/bridge/{name}", data=data, headers=headers) as response:
-            assert response.headers["Relay-Protocol"] == "1"
+            assert response.headers["Relay-Protocol"] == "2"
             value = await response.json() if response.content_type == "application/json" else await response.read()
             return value if response.ok else (response.status, value["code"])
 
@@ -52,7 +52,7 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
     for expected, *arguments in [
         ((401, "bad_token"), "relay_wrong", "poll", POLL),
         ((401, "bad_token"), hub.process.url.partition("=")[2], "poll", POLL),
-        ((426, "protocol_mismatch"), ann, "poll", POLL, "POST", "2"),
+        ((426, "protocol_mismatch"), ann, "poll", POLL, "POST", "1"),
         (malformed, ann, "poll", POLL, "POST", ""),
         (missing, bob, "start", start),
         (missing, bob, "report", result),
@@ -87,7 +87,7 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
         assert (await call(ann, "hello"))["name"] == "ann"
 
 
-@pytest.mark.parametrize(("version", "older"), [("2", "bridge"), ("0", "hub")])
+@pytest.mark.parametrize(("version", "older"), [("3", "bridge"), ("1", "hub")])
 async def test_a_mismatch_says_which_to_upgrade(rig, version, older):
     async def answer(request):
         return web.json_response({}, status=426, headers={"Relay-Protocol": version})

@@ -38,9 +38,11 @@ async def test_attach_here_finds_the_session_and_the_channel_or_says_what_is_mis
 
     (other := rig.root / "other").mkdir()
     rig.env["CODEX_THREAD_ID"] = await rig.codex.exec("in another project", cwd=other)
-    assert "relay detach slack:C2" in await refused("slack:C2")  # or its member would get that project too
+    joined = await rig.relay("attach", "--here", "slack:C2", "--recap")
+    assert ("Attached other to" in joined, "Max Member" in joined) == (True, False)
     await rig.serve()
-    await until(lambda: "echo: two" in "".join(map(rig.slack.text_of, rig.slack.posts("C2"))))
+    await until(lambda: "echo: in another project" in "".join(map(rig.slack.text_of, rig.slack.posts("C2"))))
+    assert "echo: two" not in "".join(map(rig.slack.text_of, rig.slack.posts("C2")))
 
 
 @pytest.mark.slow
@@ -63,9 +65,9 @@ async def test_the_owner_lists_switches_and_recaps_inside_the_roots_alone(rig):
     assert "takes a number" in await chat.slash("switch 4")
 
     requests = len(rig.model.requests)
-    await (await chat.mention(f"/switch {numbers['shop']}")).reply("in `shop`")
-    assert "echo: work on the shop with [secret]" in await (await chat.mention("/recap")).reply()
+    await (await chat.mention(f"/switch {numbers['shop']}")).reply("`@shop` has joined")
+    assert "echo: work on the shop with [secret]" in await (await chat.mention("/recap shop")).reply()
     assert len(rig.model.requests) == requests
-    await (await chat.mention(f"/switch {numbers['(before)']}")).reply("in `project`")
+    await (await chat.mention(f"/switch codex {numbers['(before)']}")).reply("in `project`")
     await (await chat.mention("which word?")).reply()
     assert rig.model.requests[-1].said[0] == "remember the word pelican"

@@ -44,7 +44,7 @@ from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic
 from relay.store.migrate import MIGRATIONS
 from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, State
-from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, SessionInfo, Terminal
+from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, Terminal
 from tests.contract.bench import open_bench
 from tests.support.chat import Hold
 from tests.support.hub import POLICY
@@ -113,16 +113,6 @@ def test_an_idle_terminal_is_ended_only_for_a_message_that_would_run(hub, obstac
     hub.slash("pause" if obstacle == "pause" else "status")
     hub.run(reports.apply, POLICY, Report(claimed.lease, Paused(Problem(Cause.BUSY, "Open.", Terminal("1.2", "idle")))))
     assert hub.all(Errand.args) == ([] if obstacle else ["1.2"])
-
-
-def test_watching_and_taking_over_do_not_follow_a_binding_into_another_project(hub):
-    def move(tx, directory):
-        binding = bindings.latest(tx, "slack:C1")
-        binding.watching_since, binding.takes_over_idle = 1, True
-        bindings.point_at(tx, binding, bindings.session_for(tx, "codex", SessionInfo(f"in {directory}", directory, "")))
-        return bool(binding.watching_since), binding.takes_over_idle
-
-    assert [hub.run(move, directory) for directory in ("/project", "/other")] == [(True, True), (False, False)]
 
 
 def test_pruning_keeps_the_receipts_that_catch_up_may_still_need_and_bars_the_rest(hub):

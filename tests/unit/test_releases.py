@@ -30,8 +30,11 @@ def test_the_first_releases_database_opens_whole_and_its_work_goes_on(hub, tmp_p
     hub.store = Store(copy := shutil.copyfile(RELEASES / "0.1.0.db", tmp_path / "relay.db"), lambda: hub.now)
     hub.run, hub.now = hub.store.run_now, 1010
 
-    opened = rows_by_table(copy)
-    for table, rows in rows_by_table(RELEASES / "0.1.0.db").items():
+    opened, released = rows_by_table(copy), rows_by_table(RELEASES / "0.1.0.db")
+    directories = {session["id"]: session["directory"] for session in released["session"]}
+    for binding in released["binding"]:  # which had one only after a change of session
+        binding["directory"] = directories[binding["session_id"]]
+    for table, rows in released.items():
         assert [row for row in rows if not any(row.items() <= each.items() for each in opened[table])] == [], table
 
     recovered, waiting = hub.claim("holder")

@@ -1,7 +1,19 @@
 """The controls that concern commands. Members may use them on their own, operators on anyone's."""
 
 from relay.errors import RelayError
-from relay.hub import access, bindings, hand_offs, notices, outbox, presence, queue, status, threads, transcript
+from relay.hub import (
+    access,
+    bindings,
+    directories,
+    hand_offs,
+    notices,
+    outbox,
+    presence,
+    queue,
+    status,
+    threads,
+    transcript,
+)
 from relay.hub.access import NotAllowed
 from relay.hub.controls.registry import Call, control, find_command, refuse_if_external
 from relay.store.database import Topic
@@ -40,6 +52,8 @@ def enqueue(call: Call, origin: str, text: str, shown: str, skill: str = "") -> 
         raise RelayError("Nothing was done: each thread has its own session. Write that in the thread.")
     if refusal := queue.refusal(tx, binding, shown):
         raise RelayError(refusal)
+    if elsewhere := directories.thread_refusal(tx, binding, call.thread):
+        raise RelayError(f"Not run: {elsewhere}")
     thread = call.thread or outbox.unopened_thread()
     command = Command(
         binding_id=binding.id,

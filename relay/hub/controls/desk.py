@@ -84,4 +84,4 @@ def switch(call: Call) -> str:
 
 @control("recap", Role.OPERATOR, "post the session's last turns, from its own history")
 def recap(call: Call) -> str:
-    return send_errand(call, "recap")
+    return send_errand(call, "recap", tag=desk.FOR_THE_OWNER if call.role is Role.OWNER else "")

@@ -73,7 +73,7 @@ def resolve(call: Call, here: Sequence[Binding], word: str) -> tuple[list[Bindin
     if (word, args.lower()) == ("cancel", "all"):
         return [each for each in here if access.role_of(call.tx, call.policy, each, call.actor)], args, False
     of_thread = select(Command).where(Command.channel == call.binding.channel, Command.thread == call.thread)
-    in_thread, commands = call.tx.exec(of_thread).all() if here[1:] and call.thread else [], _concerned(call, word)
+    in_thread, commands = call.tx.exec(of_thread).all() if call.thread else [], _concerned(call, word)
     if commands and in_thread and not (call.token or find_command(call.tx, call.args)):  # only that thread's agents
         at_home = {addressing.successor_or_self(here, each.binding).id for each in in_thread}
         commands = [each for each in commands if addressing.successor_or_self(here, each.binding).id in at_home]

@@ -5,7 +5,7 @@ import re
 from sqlmodel import func, select
 
 from relay.errors import RelayError, UsageError
-from relay.hub import presence, queue
+from relay.hub import directories, presence, queue
 from relay.hub.controls.commands import check_own, enqueue, only_one
 from relay.hub.controls.registry import Call, control, refuse_if_external
 from relay.store.database import Topic
@@ -17,6 +17,11 @@ _MOST_ERRANDS = 10
 def send_errand(call: Call, word: str, args: str = "", steering: Command | None = None, **columns: object) -> str:
     tx, binding = call.tx, call.binding
     refuse_if_external(binding, word)
+    if word not in ("sessions", "switch"):  # which are the way out
+        if elsewhere := directories.thread_refusal(tx, binding, call.thread):
+            raise RelayError(f"Nothing was done: {elsewhere}")
+        if moved := directories.session_refusal(binding, call.session, call.session.directory):
+            raise RelayError(f"Nothing was done: {moved}.")
     if away := presence.absent(tx, binding.session):
         raise RelayError(f"Nothing was done. {presence.is_away(away)} Try again once it is back.")
     if tx.exec(select(func.count()).where(Errand.binding_id == binding.id)).one() >= _MOST_ERRANDS:

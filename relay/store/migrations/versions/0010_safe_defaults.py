@@ -1,0 +1,34 @@
+"""Each binding keeps to one directory, and a detached one names its successor."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from relay.store.columns import WHOLE
+
+revision, down_revision = "0010", "0009"
+
+# A restore and pruning moved `listens_since`, so the earliest of three times stands for the time of attaching.
+_BINDINGS = """
+    SELECT binding.id, channel, name, bridge, session.directory, detached_at, listens_since, chosen_at,
+        (SELECT min(wanted_at) FROM command WHERE binding_id = binding.id) AS first_command_at
+    FROM binding JOIN session ON session.id = session_id WHERE NOT for_jobs ORDER BY binding.id
+"""
+
+
+def _name_successors() -> None:
+    every = op.get_bind().execute(sa.text(_BINDINGS)).all()
+    for old in (each for each in every if each.detached_at is not None):
+        here = [each for each in every if each.channel == old.channel and each.detached_at is None]
+        for new in here:
+            attached_at = min(new.listens_since, new.chosen_at or new.listens_since, new.first_command_at or 2**40)
+            took_its_place = len(here) == 1 and attached_at >= old.detached_at
+            is_same_place = (new.bridge, new.directory) == (old.bridge, old.directory)
+            if is_same_place and (took_its_place or new.name.lower() == old.name.lower()):
+                naming = sa.text("UPDATE binding SET successor_id = :new WHERE id = :old")
+                op.execute(naming.bindparams(new=new.id, old=old.id))
+
+
+def upgrade() -> None:
+    op.add_column("binding", sa.Column("successor_id", WHOLE))
+    op.execute("UPDATE binding SET directory = (SELECT directory FROM session WHERE session.id = session_id)")
+    _name_successors()

@@ -227,6 +227,14 @@ class Fetches(Protocol):
         """The thread's first message and its latest ones before this one, oldest first."""
 
 
+@runtime_checkable
+class TellsTime(Protocol):
+    """A platform that knows its service's clock. Without this, the hub must trust the machine's."""
+
+    def now(self) -> float | None:
+        """Return the time that a message written now would have, or None if that is not known yet."""
+
+
 @dataclass
 class Link:
     """The state of a platform's connection."""

@@ -4,11 +4,11 @@ Nothing here resumes a session.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused, Unreachable
+from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused, TellsTime, Unreachable
 from relay.bridge.listing import list_sessions
 from relay.bridge.workspace import check_exists
 from relay.errors import RelayError, UsageError
@@ -23,6 +23,7 @@ class FoundChannel:
     channel: ChannelInfo
     earlier: list[Message] = field(default_factory=list)
     prefix: str = "/agent"
+    clock: Callable[[], float | None] = lambda: None  # its platform's
 
 
 async def choose(runtimes: Mapping[str, Runtime], written: str | None) -> tuple[str, SessionInfo]:
@@ -95,7 +96,8 @@ async def find_channel(
         return FoundChannel(ChannelInfo(known, "", "The channel was not checked, since there are no tokens here."))
     try:
         info = await platform.find_channel(rest)
-        return FoundChannel(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
+        found = FoundChannel(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
+        return replace(found, clock=platform.now) if isinstance(platform, TellsTime) else found
     except Refused as refusal:
         raise RelayError(f"Cannot attach to {written}. {refusal}.") from None
     except (Unreachable, RateLimited) as error:

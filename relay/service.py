@@ -9,6 +9,7 @@ from functools import partial
 
 import structlog
 
+from platforms.base import TellsTime
 from relay import addresses, logs, supervise, upkeep
 from relay.bridge.listing import missing_runtimes
 from relay.bridge.workspace import Workspace
@@ -64,6 +65,7 @@ async def serve(
 
         async def act(store: Store, lost: asyncio.Event) -> None:
             room = RoomPlatform(store)
+            store.platform_clocks |= {name: each.now for name, each in services.items() if isinstance(each, TellsTime)}
             platforms, runtimes = {**services, ROOM: room}, installation.runtimes()
             dispatch = Dispatch(store, installation.policy, Names(platforms), signals.stopping)
             relay = Relay(

@@ -1,10 +1,9 @@
 """What the service does for itself: saying how it is, ending hourly holds and lapsed leases, and pruning."""
 
 import asyncio
-import time
 
 from relay import supervise
-from relay.hub import bindings, brakes, queue, results, retention
+from relay.hub import bindings, brakes, clocks, queue, results, retention
 from relay.room import retention as rooms
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Topic, Transaction
@@ -32,6 +31,7 @@ async def status(relay: Relay) -> str:
 
 async def keep_releasing(relay: Relay) -> None:
     while True:
+        await relay.store.run(clocks.correct_timers)
         await relay.store.run(brakes.release_due)
         await asyncio.sleep(_RELEASE_SECONDS)
 
@@ -52,6 +52,7 @@ async def keep_pruning(relay: Relay) -> None:
             (rooms.prune, keep.text),
             (retention.prune_records, keep.records),
         ):
-            while await relay.store.run(prune, time.time() - seconds):
+            now = min(map(clocks.now_on, relay.platforms.values()))  # a clock that is ahead must delete nothing early
+            while await relay.store.run(prune, now - seconds):
                 pass
         await asyncio.sleep(min(_PRUNE_SECONDS, max(min(keep.text, keep.streams, keep.records), 1)))

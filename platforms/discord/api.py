@@ -19,6 +19,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Ratelimit, Route
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, Unreachable, Upload
+from platforms.clock import ServiceClock
 from platforms.discord.settings import TOKEN, Settings
 from platforms.downloads import download
 from platforms.settings import is_loopback, proxy_for
@@ -90,6 +91,7 @@ class Api:
         Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY = settings.api_url.rstrip("/"), yarl.URL(settings.gateway_url)
         self._url, self._token = settings.api_url, token.removeprefix("Bot ")
         self._client: discord.Client | None = None
+        self.clock = ServiceClock()
         self._logging_in, self._in_turn = asyncio.Lock(), asyncio.Lock()
         self._called_at, self._rejected_at = deque([-math.inf] * _CALLS_A_SECOND, _CALLS_A_SECOND), -math.inf
 
@@ -97,7 +99,10 @@ class Api:
         async with self._logging_in:
             if not self._client:
                 client = discord.Client(
-                    intents=_INTENTS, proxy=proxy_for(self._url), max_ratelimit_timeout=_LONGEST_WAIT
+                    intents=_INTENTS,
+                    proxy=proxy_for(self._url),
+                    max_ratelimit_timeout=_LONGEST_WAIT,
+                    http_trace=self.clock.trace,
                 )
                 _spend_long_windows(client.http)
                 try:

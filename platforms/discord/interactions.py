@@ -54,7 +54,7 @@ class Interactions:
             self._channels.note(raw["channel"], raw.get("guild_id"))
         place = (await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])).place
         author = ids.qualify((raw.get("member") or raw)["user"]["id"])
-        missed = replayed and time.time() - ids.time_of(raw["id"]) > _DEADLINE_SECONDS
+        missed = replayed and (self._api.clock.now() or time.time()) - ids.time_of(raw["id"]) > _DEADLINE_SECONDS
         return Invocation(raw["id"], place, author, text, tuple(decoder.mentions), token, missed)
 
     async def _answer(self, invocation: Invocation) -> str:

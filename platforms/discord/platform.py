@@ -36,6 +36,9 @@ class DiscordPlatform:
     async def check(self) -> None:
         await self._api.client()
 
+    def now(self) -> float | None:
+        return self._api.clock.now()
+
     async def listen(self, inbox: Inbox) -> None:
         await Events(self._api, self._channels, self._read, inbox, self.command).run(self.link)
 

@@ -12,6 +12,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, ThreadGone, Unreachable
+from platforms.clock import ServiceClock
 from platforms.settings import proxy_for
 
 Json = dict[str, Any]
@@ -72,11 +73,9 @@ def _wait(attempt: RetryCallState) -> float:
     return (failure.retry_after if isinstance(failure, RateLimited) else 0) + random.uniform(0, 0.25)
 
 
-def _client(url: str, token: str, timeout: aiohttp.ClientTimeout) -> AsyncWebClient:
+def _client(url: str, token: str, session: aiohttp.ClientSession) -> AsyncWebClient:
     # By default the client repeats a request after a dropped connection, which posts twice.
-    client = AsyncWebClient(
-        token, url, session=aiohttp.ClientSession(timeout=timeout), retry_handlers=[], logger=SILENT
-    )
+    client = AsyncWebClient(token, url, session=session, retry_handlers=[], logger=SILENT)
     client.proxy = proxy_for(url)  # by itself it takes HTTPS_PROXY from the environment, but not NO_PROXY
     return client
 
@@ -84,7 +83,9 @@ def _client(url: str, token: str, timeout: aiohttp.ClientTimeout) -> AsyncWebCli
 class Api:
     def __init__(self, url: str, token: str) -> None:
         self.scopes = ""  # as Slack gave them with `auth.test`
-        self.client, self.uploader = _client(url, token, _TIMEOUT), _client(url, token, _UPLOAD_TIMEOUT)
+        self.clock = ServiceClock()
+        self.client = _client(url, token, aiohttp.ClientSession(timeout=_TIMEOUT, trace_configs=[self.clock.trace]))
+        self.uploader = _client(url, token, aiohttp.ClientSession(timeout=_UPLOAD_TIMEOUT))
 
     async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
         try:

@@ -87,6 +87,9 @@ class SlackPlatform:
         await self._bot()
         self._unused_address = await self._socket_address()
 
+    def now(self) -> float | None:
+        return self._api.clock.now()
+
     async def listen(self, inbox: Inbox) -> None:
         async def prepare() -> tuple[str, AsyncApp]:
             app = build_app(self._api, await self._bot(), inbox, self.whisper)

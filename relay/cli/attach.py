@@ -205,6 +205,7 @@ def _in_the_store(
         with open_store(installation) as store:
             _confirm_replay(store.run_now(bind, trial=True)[1], asking=asking)
     with open_store(installation, create=True) as store:
+        store.platform_clocks[platform] = found.clock
         attached, _ = store.run_now(bind, trial=False)
         stopped = ["The relay is not running: start `relay serve`."] * (not installation.ring(store))
     people = {describe_person(installation, each): role for each, role in attached.people.items()}

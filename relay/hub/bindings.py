@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from platforms.base import ChannelInfo
 from relay.errors import Conflict, RelayError, UsageError
-from relay.hub import audit, pauses, queue, threads, transcript
+from relay.hub import audit, clocks, pauses, queue, threads, transcript
 from relay.protocol import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
 from relay.store.prepared import Prepared
@@ -155,7 +155,7 @@ def _inherit_threads(tx: Transaction, new: Binding, others: list[Binding]) -> No
 
 def channel_row(tx: Transaction, channel: str) -> Channel:
     if not (row := tx.get(Channel, channel)):
-        tx.add(row := Channel(id=channel, cursor=tx.now))
+        tx.add(row := Channel(id=channel, cursor=clocks.now_in(tx, channel)))
         tx.flush()
     return row
 
@@ -188,7 +188,7 @@ def attach(
     check_free(tx, channel, name)
     session = session_for(tx, runtime, info, bridge)
     row, others = channel_row(tx, channel.id), attached_in(tx, channel.id)
-    row.name, row.cursor = channel.name or row.name, row.cursor if others else tx.now
+    row.name, row.cursor = channel.name or row.name, row.cursor if others else clocks.now_in(tx, channel.id)
     binding = Binding(
         channel=channel.id,
         name=name,
@@ -196,9 +196,9 @@ def attach(
         mode=mode,
         session_id=session.id,
         directory=info.directory,
-        listens_since=tx.now,
         chosen_at=tx.now,
     )
+    clocks.listen_from_now(tx, binding)
     tx.add(binding)
     tx.flush()
     _inherit_threads(tx, binding, others)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement
 from sqlmodel import col, func, select
 
-from relay.hub import notices, outbox, queue
+from relay.hub import clocks, notices, outbox, queue
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Activity
 from relay.store.database import Transaction
@@ -29,7 +29,8 @@ def _hourly_limit(policy: Policy, channel: Channel, command: Command) -> int | N
 
 def _free_at(tx: Transaction, command: Command, limit: int) -> float | None:
     """None while the last hour has room."""
-    counted = select(Command.counted_at).where(*_of_its_kind(command), col(Command.counted_at) > tx.now - _HOUR)
+    in_the_last_hour = col(Command.counted_at).between(tx.now - _HOUR + 0.001, tx.now + clocks.TOLERANCE_SECONDS)
+    counted = select(Command.counted_at).where(*_of_its_kind(command), in_the_last_hour)
     if len(times := tx.exec(counted.order_by(col(Command.counted_at).desc()).limit(limit)).all()) < limit:
         return None
     timed = Command.state == State.HELD, col(Command.held_until).is_not(None)

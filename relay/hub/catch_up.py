@@ -15,7 +15,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type
 from platforms.base import Message, Platform, RateLimited, Refused
 from relay import supervise
 from relay.addresses import platform_of
-from relay.hub import bindings, edits, intake, queue, sending
+from relay.hub import bindings, clocks, edits, intake, queue, sending
 from relay.hub.access import Policy
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
@@ -24,7 +24,7 @@ from relay.store.tables import Channel, Command, Gate, State
 log = structlog.get_logger()
 
 _LONGEST_WAIT_SECONDS = {Gate.REREAD: 5, Gate.CATCH_UP: 30}
-_CLOCK_MARGIN_SECONDS = 60  # each scan overlaps the last, as the platform's clock is not ours
+_CLOCK_MARGIN_SECONDS = 60  # each scan overlaps the last, since a message can reach the history late
 _LATE_SECONDS = 30
 _KNOWN_THREADS = 50
 _BATCH = 100
@@ -47,8 +47,8 @@ def _close_gates(tx: Transaction, platform: str) -> list[str]:
     bound = {each.channel for each in bindings.attached(tx) if platform_of(each.channel) == platform}
     waiting = set(tx.exec(select(Command.channel).where(col(Command.state).in_(queue.WAITING))))
     # The longest unread first, so that scans which keep being cut short still reach every channel.
-    by_cursor = [each for each in tx.exec(select(Channel.id).order_by(col(Channel.cursor))) if each in bound]
-    return sorted(by_cursor, key=lambda channel: channel not in waiting)
+    by_age = [each for each in tx.exec(select(Channel.id).order_by(col(Channel.scanned_at))) if each in bound]
+    return sorted(by_age, key=lambda channel: channel not in waiting)
 
 
 def _open_gates(tx: Transaction, platform: str, gates: Sequence[Gate], channel: str | None = None) -> None:
@@ -63,12 +63,23 @@ def stop_waiting_for(tx: Transaction, platform: str) -> None:
     _open_gates(tx, platform, list(Gate))
 
 
-def _plan(tx: Transaction, channel: str) -> _Scan:
+def _correct_cursor(tx: Transaction, channel: str, gap_ended_at: float) -> None:
+    """A wrong clock may have put the cursor in the future. Receipts make it safe to read a stretch again."""
+    here, row = bindings.attached_in(tx, channel), tx.get_one(Channel, channel)
+    clocks.correct_cutoffs(tx, channel, here, gap_ended_at)
+    if row.cursor > (now := clocks.now_in(tx, channel)) + clocks.TOLERANCE_SECONDS:
+        written = select(Command.written_at).filter_by(channel=channel, origin="message")
+        latest = tx.exec(written.where(Command.written_at <= now).order_by(col(Command.id).desc()).limit(1)).first()
+        row.cursor = max(latest or 0, min((each.listens_since for each in here), default=now))
+
+
+def _plan(tx: Transaction, channel: str, gap_ended_at: float) -> _Scan:
+    _correct_cursor(tx, channel, gap_ended_at)
     here = select(Command).where(Command.channel == channel, col(Command.message_id).is_not(None))
     waiting = [each for each in queue.commands_in(tx, channel, queue.WAITING) if each.origin == "message"]
     recent = tx.exec(here.order_by(col(Command.id).desc()).limit(10 * _KNOWN_THREADS))
     return _Scan(
-        began_at=tx.now,
+        began_at=clocks.now_in(tx, channel),
         since=tx.get_one(Channel, channel).cursor - _CLOCK_MARGIN_SECONDS,
         waiting={each.source_key: None if each.thread == each.source_key else each.thread for each in waiting},
         threads=list(dict.fromkeys(each.thread for each in recent))[:_KNOWN_THREADS],
@@ -76,7 +87,8 @@ def _plan(tx: Transaction, channel: str) -> _Scan:
 
 
 def _advance(tx: Transaction, channel: str, to: float) -> None:
-    tx.get_one(Channel, channel).cursor = to
+    row = tx.get_one(Channel, channel)
+    row.cursor, row.scanned_at = max(row.cursor, to), tx.now
 
 
 class CatchUp:
@@ -93,13 +105,13 @@ class CatchUp:
 
     def gap(self) -> None:
         """Anything written until now may not have reached intake."""
-        self._gap_ended_at, self._behind = time.time(), None
+        self._gap_ended_at, self._behind = clocks.now_on(self._platform), None
         self._gap.set()
 
     def arrival(self, channel: str, late: Message | None = None) -> intake.Arrival:
         """`late` is a message that did not come by its first delivery."""
         behind = self._behind is None or channel in self._behind
-        missed = late and late.written_at < max(self._gap_ended_at, time.time() - _LATE_SECONDS)
+        missed = late and late.written_at < max(self._gap_ended_at, clocks.now_on(self._platform) - _LATE_SECONDS)
         return intake.Arrival(self._platform.command, Gate.CATCH_UP if behind else None, bool(missed))
 
     async def run(self) -> None:
@@ -160,7 +172,7 @@ class CatchUp:
                 raise
 
     async def _read(self, channel: str) -> None:
-        scan = await self._store.run(_plan, channel)
+        scan = await self._store.run(_plan, channel, self._gap_ended_at)
         if scan.waiting:
             present = await self._platform.reread(channel, scan.waiting)
             await self._store.run(self._follow_edits, channel, scan, present)
@@ -169,7 +181,8 @@ class CatchUp:
         ordered = iter(sorted(found, key=lambda message: message.written_at))
         while batch := [(message, self.arrival(channel, message)) for message in itertools.islice(ordered, _BATCH)]:
             await self._receive(batch)
-        await self._store.run(_advance, channel, scan.began_at)
+        newest = max((message.written_at for message in found), default=0)
+        await self._store.run(_advance, channel, min(newest, scan.began_at))
         log.info("caught up", channel=channel, read=len(found))
 
     async def _receive(self, batch: list[tuple[Message, intake.Arrival]]) -> None:

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from platforms.base import Place
 from relay import protocol
-from relay.hub import access, audit, catalogues, desk, notices, offers, outbox, prompt, queue, threads
+from relay.hub import access, audit, catalogues, clocks, desk, notices, offers, outbox, prompt, queue, threads
 from relay.hub.access import Policy
 from relay.protocol import Access, ErrandResult, ErrandTask, Poll, SessionSpec
 from relay.store.database import Topic, Transaction
@@ -93,7 +93,7 @@ def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: 
             message_id=errand.message_id,
             text=errand.args,
             mentions=errand.mentions,
-            written_at=errand.created_at,
+            written_at=clocks.now_in(tx, binding.channel) - (tx.now - errand.created_at),
             wanted_at=tx.now,
         )
         queue.add(tx, policy, command)

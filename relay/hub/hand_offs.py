@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sqlmodel import col, select
 
-from relay.hub import access, addressing, bindings, decisions, directions, notices, outbox, queue, threads
+from relay.hub import access, addressing, bindings, clocks, decisions, directions, notices, outbox, queue, threads
 from relay.hub.access import Policy
 from relay.store.database import Topic, Transaction
 from relay.store.tables import HAND_OFF, JOB, REVIEW, Binding, Command, State
@@ -51,7 +51,7 @@ def _send(
         thread=thread or parent.thread,
         text=text,
         quoted=quoted,
-        written_at=tx.now,
+        written_at=clocks.now_in(tx, parent.channel),
         wanted_at=tx.now,
     )
     queue.add(tx, policy, command)

@@ -11,6 +11,7 @@ from relay.hub import (
     access,
     addressing,
     bindings,
+    clocks,
     context,
     controls,
     directories,
@@ -30,6 +31,7 @@ from relay.hub.receipts import Verdict
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Gate, Mode, ReceiptKind, Role
 
+_LIVE_SECONDS = 30  # a message this new confirms what we know of its platform's clock
 MISSED = notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
 
 
@@ -58,6 +60,8 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     if message.not_input:
         return Verdict(ReceiptKind.IGNORED, message.not_input)
     present = bindings.with_those_for_jobs(tx, message.channel, message.thread, message.text)
+    if not arrival.missed and abs(clocks.now_in(tx, message.channel) - message.written_at) < _LIVE_SECONDS:
+        clocks.correct_cutoffs(tx, message.channel, present, message.written_at)
     here = [each for each in present if each.listens_since <= message.written_at]
     message = addressing.as_addressed(present, message)
     called, rest = addressing.split_opening(here, message.text)
@@ -104,7 +108,8 @@ def _prompt(tx: Transaction, policy: Policy, here: list[Binding], message: Messa
         outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, str(error))
         return Verdict(ReceiptKind.REFUSED, str(error))
     allowed = [each for each in meant if access.role_of(tx, policy, each, message.author)]
-    verdicts = [accept(tx, policy, each, message, arrival, wanted_at=message.written_at) for each in allowed]
+    wanted_at = clocks.by_our_clock(tx, message.channel, message.written_at)
+    verdicts = [accept(tx, policy, each, message, arrival, wanted_at=wanted_at) for each in allowed]
     if barred := [each for each in meant if all(each is not one for one in allowed)]:
         if not verdicts:
             return _no_access(barred[0])

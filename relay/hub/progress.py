@@ -1,7 +1,7 @@
 """A long turn's one progress message. It may lag, and never delays a turn or a reply."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from sqlmodel import col, select
@@ -17,7 +17,7 @@ from platforms.base import (
     RateLimited,
     Unreachable,
 )
-from relay.hub import notices, outbox, requests, turns
+from relay.hub import clocks, notices, outbox, requests, turns
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import State, Turn, Verbosity
 from relay.text import count, duration, tokens
@@ -120,7 +120,8 @@ class ProgressMessages:
             await asyncio.sleep(pause)
 
     async def _show(self, change: _Change) -> str | None:
-        message_id = change.message_id or (await self._platform.find(change.post) if change.unclear else None)
+        sought = replace(change.post, created_at=clocks.by_its_clock(self._platform, change.post.created_at))
+        message_id = change.message_id or (await self._platform.find(sought) if change.unclear else None)
         if message_id:
             await self._platform.edit(message_id, change.post)
             return message_id

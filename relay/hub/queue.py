@@ -6,7 +6,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from platforms.base import Attachment
-from relay.hub import audit, files, metrics, notices, outbox, presence, requests, turns
+from relay.hub import audit, clocks, files, metrics, notices, outbox, presence, requests, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import MAX_FILE_BYTES
 from relay.store.database import Topic, Transaction
@@ -145,7 +145,7 @@ def hold_if_stale(tx: Transaction, policy: Policy, command: Command) -> bool:
         return False
     move(tx, command, State.HELD, RELAY, "older than stale_after")
     buttons = notices.run_or_skip("Run", command)
-    outbox.reply(tx, command, notices.held(command, tx.now - command.written_at), buttons)
+    outbox.reply(tx, command, notices.held(command, clocks.now_in(tx, command.channel) - command.written_at), buttons)
     return True
 
 

@@ -2,7 +2,7 @@
 
 from sqlmodel import col, delete, select, update
 
-from relay.hub import audit, notices, outbox, queue, requests
+from relay.hub import audit, clocks, notices, outbox, queue, requests
 from relay.hub.access import LOCAL_OPERATOR
 from relay.store.backup import UNKNOWN_IDS
 from relay.store.database import Transaction
@@ -31,8 +31,9 @@ def hold_everything(tx: Transaction) -> int:
     # Past any cursor that a reader has, which must never fit a later event.
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))
     # What was written since has no receipt here, and catch-up would run it again.
-    tx.exec(update(Channel).values(cursor=tx.now))
-    tx.exec(update(Binding).values(listens_since=tx.now))
+    for binding in tx.exec(select(Binding)).all():
+        clocks.listen_from_now(tx, binding)
+        tx.get_one(Channel, binding.channel).cursor = binding.listens_since
     tx.exec(update(Binding).where(col(Binding.watching_since).is_not(None)).values(watching_since=tx.now))
     audit.record(tx, LOCAL_OPERATOR, "restored", None)
     return len(commands)

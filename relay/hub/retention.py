@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, text
 from sqlmodel import col, delete, func, select, update
 
-from relay.hub import bindings, files, queue
+from relay.hub import bindings, clocks, files, queue
 from relay.store.database import Topic, Transaction
 from relay.store.tables import (
     Audit,
@@ -88,7 +88,8 @@ def prune_records(tx: Transaction, before: float) -> bool:
     """Whether there may be more. Without its receipt a message would be decided again, so none that old is input."""
     deleted, caught_up = [], {binding.channel for binding in bindings.attached(tx)}
     for channel in tx.exec(select(Channel)).all():
-        horizon = min(before, channel.cursor - _CATCH_UP_MARGIN_SECONDS) if channel.id in caught_up else before
+        read_up_to = channel.cursor if channel.id in caught_up else clocks.now_in(tx, channel.id)
+        horizon = min(before, read_up_to - _CATCH_UP_MARGIN_SECONDS)
         deaf_to = update(Binding).where(col(Binding.channel) == channel.id, col(Binding.listens_since) < horizon)
         tx.exec(deaf_to.values(listens_since=horizon + _CATCH_UP_MARGIN_SECONDS / 2))
         deleted.append(_prune_receipts(tx, col(Receipt.channel) == channel.id, horizon))

@@ -17,7 +17,7 @@ from platforms.base import (
     Unreachable,
     Upload,
 )
-from relay.hub import outbox
+from relay.hub import clocks, outbox
 from relay.hub.names import Names
 from relay.store.tables import Post, PostKind
 
@@ -48,7 +48,7 @@ def _give_way(attempt: RetryCallState) -> bool:
 
 async def send(platform: Platform, names: Names, post: Post, upload: Upload | None, *, unclear: bool) -> str:
     """Returns the message's id. `unclear` says that an earlier attempt may have worked."""
-    outgoing = await _outgoing(names, post, upload)
+    outgoing = await _outgoing(platform, names, post, upload)
     retrying = AsyncRetrying(retry=retry_if_exception_type(PASSING), wait=wait_to_retry, stop=_give_way, reraise=True)
     async for attempt in retrying:
         with attempt:
@@ -63,7 +63,7 @@ async def send(platform: Platform, names: Names, post: Post, upload: Upload | No
     raise AssertionError("the last failure is raised")
 
 
-async def _outgoing(names: Names, post: Post, upload: Upload | None) -> Outgoing:
+async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload | None) -> Outgoing:
     as_it_is = post.is_answer or post.kind in (PostKind.PRIVATE, PostKind.FILE)
     text = post.text if as_it_is else await names.spelled_out_in_notice(post.text)
     return Outgoing(
@@ -71,7 +71,7 @@ async def _outgoing(names: Names, post: Post, upload: Upload | None) -> Outgoing
         place=Place(post.channel, outbox.real_thread(post.thread)),
         label=post.label,
         part=Part(text, as_file=post.kind is PostKind.FILE),
-        created_at=post.created_at,
+        created_at=clocks.by_its_clock(platform, post.created_at),
         buttons=tuple(Button(*button) for button in post.buttons),
         ping=post.ping,
         upload=upload,

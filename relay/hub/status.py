@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from sqlmodel import col, select
 
-from relay.hub import bindings, notices, presence, queue, requests
+from relay.hub import bindings, clocks, notices, presence, queue, requests
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Channel, Command, Session, State, Thread, Token
 from relay.text import excerpt
@@ -46,7 +46,8 @@ class BindingStatus:
 
 
 def of_command(tx: Transaction, command: Command) -> CommandStatus:
-    since = command.started_at if command.state is State.RUNNING and command.started_at else command.written_at
+    written_at = clocks.by_our_clock(tx, command.channel, command.written_at)
+    since = command.started_at if command.state is State.RUNNING and command.started_at else written_at
     return CommandStatus(
         id=command.id,
         channel=command.channel,

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from relay.store.backend import Backend, StoreUnavailable
 from relay.store.sqlite import Sqlite
-from relay.store.transaction import Topic, Transaction
+from relay.store.transaction import Clock, Topic, Transaction
 
 __all__ = ["Store", "Topic", "Transaction"]
 
@@ -36,6 +36,7 @@ class Store:
         """Opens and migrates the database. A path is SQLite's file, and None an empty one in memory."""
         self.backend: Backend = Sqlite(database) if isinstance(database, Path | None) else database
         self._clock = clock
+        self.platform_clocks: dict[str, Clock] = {}  # by platform, for those that tell their own time
         # One thread, so the operations of each kind commit in the order in which they were asked for.
         self._thread, self._urgent, self._usual = ThreadPoolExecutor(1, "store"), deque[_Asked](), deque[_Asked]()
         self._shift: Future[None] | None = None
@@ -139,7 +140,7 @@ class Store:
 
     def _commit(self, operations: Iterable[_Asked]) -> Transaction:
         try:
-            with Transaction(self.backend.engine) as tx:
+            with Transaction(self.backend.engine, self.platform_clocks) as tx:
                 now, began = self.backend.begin(tx), time.monotonic()
                 for asked in operations:
                     tx.now = self._clock() if self._clock else now + time.monotonic() - began

@@ -1,6 +1,6 @@
 """What an operation works with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import Any
 
@@ -9,6 +9,8 @@ import sqlmodel
 from sqlalchemy.orm.attributes import set_committed_value
 
 from relay.store.prepared import Prepared, writer_of
+
+Clock = Callable[[], float | None]
 
 
 class Topic(Enum):
@@ -22,9 +24,10 @@ class Topic(Enum):
 
 
 class Transaction(sqlmodel.Session):
-    def __init__(self, engine: sa.Engine) -> None:
+    def __init__(self, engine: sa.Engine, platform_clocks: Mapping[str, Clock]) -> None:
         super().__init__(engine, expire_on_commit=False)
         self.now = 0.0
+        self.platform_clocks = platform_clocks
         self.woken: set[tuple[Topic, str | None]] = set()
         self.once_committed: list[Callable[[], None]] = []
         self.loaded: list[object] = []  # the ORM would forget a row that nothing refers to, and load it again

@@ -14,6 +14,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 _IMPORTED = (
     *(
@@ -109,4 +110,7 @@ if __name__ == "__main__":
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(directory)
+    if ahead := float(environment.get("CLOCK_AHEAD", 0)):
+        true_time = time.time
+        time.time = lambda: true_time() + ahead
     sys.modules["relay.cli"].main()

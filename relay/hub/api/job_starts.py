@@ -7,7 +7,7 @@ from pathlib import Path
 
 from relay.api import jobs as api
 from relay.errors import CallRefused, Conflict, UsageError
-from relay.hub import access, audit, bindings, hand_offs, notices, outbox, presence, queue, threads
+from relay.hub import access, audit, bindings, clocks, hand_offs, notices, outbox, presence, queue, threads
 from relay.hub.api.callers import Caller
 from relay.hub.api.messages import take_files
 from relay.protocol import LOCAL_BRIDGE
@@ -43,11 +43,11 @@ def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> B
         name=f"{wanted.runtime[:20]}-{secrets.token_hex(4)}",
         owner=access.LOCAL_OPERATOR,  # an owner could approve or switch their way out of what an admin named
         mode=Mode.MENTION,
-        listens_since=caller.tx.now,
         session_id=session.id,
         takes_hand_offs=True,
         for_jobs=True,
     )
+    clocks.listen_from_now(caller.tx, binding)
     caller.tx.add(binding)
     caller.tx.flush()
     caller.tx.add(Grant(binding_id=binding.id, person=caller.person, role=Role.MEMBER))
@@ -115,7 +115,7 @@ def add(caller: Caller, binding: Binding, wanted: api.Prompting, after: Command 
         channel=binding.channel,
         thread=thread,
         text=redact(wanted.prompt),
-        written_at=tx.now,
+        written_at=clocks.now_in(tx, binding.channel),
         wanted_at=tx.now,
     )
     queue.add(tx, caller.policy, command)

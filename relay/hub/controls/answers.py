@@ -1,7 +1,7 @@
 """The controls that answer a request. Its buttons are these, with the request's key."""
 
 from relay.errors import RelayError, UsageError
-from relay.hub import access, notices, queue, requests
+from relay.hub import access, clocks, notices, queue, requests
 from relay.hub.access import NotAllowed
 from relay.hub.controls.registry import Call, control
 from relay.store.tables import Request, Role
@@ -23,7 +23,9 @@ def _request(call: Call, *kinds: str, allowing: bool = True) -> Request:
     if kinds and (kind := requests.asked_in(request).kind) not in kinds:
         how = "`/answer TEXT` or `/choose NUMBER`" if kind == "question" else "`/approve` or `/decline`"
         raise RelayError(f"Nothing was done: what is waiting takes {how}.")
-    written_at = call.message.written_at if call.message else call.tx.now
+    written_at = call.tx.now
+    if call.message:
+        written_at = clocks.by_our_clock(call.tx, call.message.channel, call.message.written_at)
     if allowing and (why := requests.why_unseen(call.tx, request, clicked=bool(call.token), written_at=written_at)):
         raise RelayError(why)
     return request

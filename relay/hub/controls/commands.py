@@ -4,6 +4,7 @@ from relay.errors import RelayError
 from relay.hub import (
     access,
     bindings,
+    clocks,
     directories,
     hand_offs,
     notices,
@@ -67,7 +68,7 @@ def enqueue(call: Call, origin: str, text: str, shown: str, skill: str = "") -> 
         text=text,
         skill=skill,
         mentions=call.mentions,
-        written_at=call.message.written_at if call.message else tx.now,
+        written_at=call.message.written_at if call.message else clocks.now_in(tx, binding.channel),
         wanted_at=tx.now,
         gate=call.gate,
     )

@@ -31,7 +31,8 @@ class Role(StrEnum):
 class Channel(SQLModel, table=True):
     id: str = Field(primary_key=True)
     name: str = free_text()
-    cursor: float  # everything written before this has a receipt
+    cursor: float  # by the platform's clock: everything written before this has a receipt
+    scanned_at: float = 0  # when catch-up last read it
     keeps_transcript: bool = False  # somebody reads it
     has_hand_offs: bool = False
     # For the brakes, since a person last spoke:
@@ -87,7 +88,8 @@ class Binding(SQLModel, table=True):
     owner: str
     mode: Mode = choice(Mode)
     session_id: int = Field(foreign_key="session.id", index=True)
-    listens_since: float  # nothing written earlier is input
+    listens_since: float = 0  # by the platform's clock: nothing written earlier is input
+    cutoff_is_unchecked: bool = False  # the platform's clock could not be read then, so ours stood in for it
     paused_by: str | None = None  # a person's pause is the binding's, so that it outlasts `new`
     detached_at: float | None = None
     verbosity: Verbosity = choice(Verbosity, default=Verbosity.NORMAL)

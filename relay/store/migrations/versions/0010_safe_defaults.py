@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from relay.store.columns import WHOLE
+from relay.store.columns import WHOLE, required
 
 revision, down_revision = "0010", "0009"
 
@@ -32,3 +32,5 @@ def upgrade() -> None:
     op.add_column("binding", sa.Column("successor_id", WHOLE))
     op.execute("UPDATE binding SET directory = (SELECT directory FROM session WHERE session.id = session_id)")
     _name_successors()
+    op.add_column("binding", required("cutoff_is_unchecked", False))
+    op.add_column("channel", sa.Column("scanned_at", sa.Float(), nullable=False, server_default="0"))

@@ -18,6 +18,7 @@ from relay.room.notation import ROOM, SEAT
 from relay.room.platform import RoomPlatform
 from relay.state_folder import StateFolder
 from relay.store.database import Store
+from relay.store.sqlite import Sqlite
 from relay.web.entrance import Entrance
 from runtimes.base import Runtime
 
@@ -73,7 +74,7 @@ class Installation:
             return Store(Postgres(url))
         if create:
             self.state.create()
-        return Store(self.state.database if create or self.state.database.exists() else None)
+        return Store(Sqlite(self.state.database if create or self.state.database.exists() else None, self.state.ring))
 
     def ring(self, store: Store) -> bool:
         """Tell the active hub that the database changed. Returns whether there is one."""

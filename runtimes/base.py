@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -114,6 +114,7 @@ class Finished:
     answer: str = ""
     problem: Problem | None = None
     kind: Literal["finished"] = "finished"
+    steps: tuple[str, ...] = field(default=(), compare=False)  # of a failure that is read from the history
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,6 +265,7 @@ class Cut:
 
     known: str  # what the history shows of it
     kind: Literal["cut"] = "cut"
+    steps: tuple[str, ...] | None = None  # the latest tools that it began; None if the history cannot tell
 
 
 @dataclass(frozen=True, slots=True)

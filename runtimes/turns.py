@@ -126,19 +126,15 @@ def step_of(tool: str, arguments: object) -> str:
     return f"{tool} {about}".strip()
 
 
+def latest_steps(steps: Sequence[str]) -> tuple[str, ...]:
+    return tuple(clipped(step, 200) for step in steps[-_MOST_STEPS:])
+
+
 def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
     said = [f"Last said: {clipped(text, 500)}" for text in texts if text.strip()]
-    return Cut(
-        "\n".join(
-            [
-                "The agent received the message.",
-                *earlier,
-                *(clipped(step, 200) for step in steps[-_MOST_STEPS:]),
-                *said[-1:],
-            ]
-        )
-    )
+    known = ["The agent received the message.", *earlier, *latest_steps(steps), *said[-1:]]
+    return Cut("\n".join(known), steps=latest_steps(steps))
 
 
 def absent_after(last_prompt: str | None) -> NeverReceived | Cut:

@@ -16,7 +16,8 @@ _LOOK_AGAIN_SECONDS = (0.2, 0.5, 1, 1, 2)  # an agent whose relay has died takes
 
 async def settle(duty: Duty, sessions: OpenSessions, timing: Timing) -> Finished | Cut | NeverReceived:
     if duty.assignment.order.compact:  # which no history has under a tag
-        return Cut("The agent was compacting its context. `/status` shows how full that is after the next turn.")
+        known = "The agent was compacting its context. `/status` shows how full that is after the next turn."
+        return Cut(known, steps=())
     failures = waits = 0
     while True:
         try:

@@ -1,6 +1,7 @@
 """`relay backup`, `relay restore` and `relay db`."""
 
 import contextlib
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,15 +11,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from relay.cli import output
-from relay.cli.app import ConfigOption, app, load
+from relay.cli.app import ConfigOption, app, load, open_store
 from relay.errors import RelayError
 from relay.text import count, size
 
 if TYPE_CHECKING:
     from relay.installation import Installation
     from relay.state_folder import StateFolder
-    from relay.store.database import Store
+    from relay.store.database import Store, Transaction
 
+_HOW_TO_CONFIRM = (
+    "Remove any that should not return, with `relay revoke` or `relay token revoke`. "
+    "Then `relay confirm-access` turns the rest on."
+)
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
 db_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Move to PostgreSQL, or restore there.")
 app.add_typer(db_app, name="db")
@@ -69,12 +74,12 @@ def copy_to_postgres(config: ConfigOption = None) -> None:
 @db_app.command()
 def restored(config: ConfigOption = None) -> None:
     """After `pg_restore`: make what the backup shows as unfinished wait for a person."""
-    from relay.hub.restoring import hold_everything
     from relay.store.postgres import skip_unknown_ids
 
     with _postgres_alone(load()) as store:
         store.run_now(skip_unknown_ids)
-        _say_restored(store.run_now(hold_everything))
+        report = store.run_now(_make_safe, None)
+    output.say(report)
 
 
 def _move_aside(database: Path, why: str) -> str:
@@ -106,7 +111,6 @@ def backup(file: Path, force: ForceOption = False, config: ConfigOption = None) 
 @app.command()
 def restore(file: Path, force: ForceOption = False, config: ConfigOption = None) -> None:
     """Put a backup in the database's place. What it shows as unfinished then waits for a person."""
-    from relay.hub.restoring import hold_everything
     from relay.store.backup import copy, skip_used_ids
     from relay.store.database import Store
     from relay.store.migrate import check_is_backup
@@ -119,16 +123,69 @@ def restore(file: Path, force: ForceOption = False, config: ConfigOption = None)
     state.create()
     with state.serve(), tempfile.TemporaryDirectory(dir=state.path) as scratch:
         copy(file, fresh := Path(scratch, state.database.name))
-        with contextlib.closing(Store(fresh)) as store:
-            held = store.run_now(hold_everything)
+        with contextlib.closing(Store(fresh)) as store, _copy_of(state.database, Path(scratch)) as replaced:
+            if replaced:
+                report = replaced.run_now(lambda reading: store.run_now(_make_safe, reading))
+            else:
+                report = store.run_now(_make_safe, None)
         skip_used_ids(fresh, state.database)
         aside = _move_aside(state.database, "replaced")
         fresh.rename(state.database)
     if Path(aside).exists():
         output.say(f"The old database is now {aside}.")
-    _say_restored(held)
+    output.say(report)
 
 
-def _say_restored(held: int) -> None:
-    output.say(f"Restored. {count(held, 'unfinished command')} will wait for a person: see `relay queue`.")
-    output.say("Messages written since the backup will not run, and the grants are as they were then.")
+@contextlib.contextmanager
+def _copy_of(database: Path, scratch: Path) -> "Iterator[Store | None]":
+    """Gives None if the database is missing or damaged. The original stays as it is, in whatever format."""
+    from relay.store.backup import copy
+    from relay.store.database import Store
+    from relay.store.migrate import check_integrity
+
+    try:
+        copy(database, copied := scratch / "replaced.db")
+        check_integrity(copied)
+        store = Store(copied)
+    except RelayError:
+        yield None
+    else:
+        with contextlib.closing(store):
+            yield store
+
+
+def _make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
+    """Return what to tell the operator."""
+    from relay.hub import restored_access, restoring
+
+    taken = restored_access.carry_over(tx, replaced)
+    held = restoring.hold_everything(tx)
+    lines = [f"Restored. {count(held, 'unfinished command')} will wait for a person: see `relay queue`."]
+    lines.append("Messages written since the backup will not run.")
+    if taken:
+        lines += ["This access is not restored:", *(f"  {each}" for each in taken)]
+    if unconfirmed := restored_access.unconfirmed(tx):
+        lines.append("No database could tell whether these were revoked after the backup, so they are off:")
+        lines += [*(f"  {each}" for each in unconfirmed), _HOW_TO_CONFIRM]
+    return "\n".join(lines)
+
+
+@app.command()
+def confirm_access(
+    yes: Annotated[bool, typer.Option("--yes", help="Turn them on without asking.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """After a restore: list the grants and tokens that are off, and turn them on."""
+    from relay.hub import restored_access
+
+    with open_store(load()) as store:
+        if not (listed := store.run_now(restored_access.unconfirmed)):
+            output.say("No grant or token waits to be confirmed.")
+            return
+        output.say("\n".join(["These came from a backup, and are off:", *(f"  {each}" for each in listed)]))
+        if not yes:
+            print("Turn them all on? [y/N] ", end="", flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise RelayError(f"Nothing was turned on. {_HOW_TO_CONFIRM}")
+        store.run_now(restored_access.confirm, listed)
+    output.say("They are on. A bridge that was refused meanwhile must be started again.")

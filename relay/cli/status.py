@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @app.command()
 def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOption = None) -> None:
     """Show each binding's state, and any post that could not be delivered."""
+    from relay.hub.restored_access import unconfirmed
     from relay.hub.status import of_attached
     from relay.protocol import LOCAL_BRIDGE
 
@@ -25,7 +26,7 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
     with open_store(installation) as store:
         serving = installation.ring(store)
         states = store.run_now(of_attached, online=serving)
-        posts = store.run_now(undelivered)
+        posts, off = store.run_now(undelivered), store.run_now(unconfirmed)
     if as_json:
         output.show_json({"serving": serving, "bindings": states, "undelivered": posts})
         return
@@ -44,6 +45,8 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
         ],
         "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
     )
+    if off:
+        output.say("\nSome grants or tokens have been off since a restore. `relay confirm-access` lists them.")
     if posts:
         output.say(
             "\nThese posts are undelivered. `relay outbox show ID` prints one; `relay outbox resend ID` sends it."

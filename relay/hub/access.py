@@ -39,7 +39,7 @@ def role_of(tx: Transaction, policy: Policy, binding: Binding, person: str) -> R
     if person in (binding.owner, LOCAL_OPERATOR) or person in policy.admins:
         return Role.OWNER
     grant = tx.get(Grant, (binding.id, person))
-    return grant.role if grant else None
+    return grant.role if grant and not grant.is_unconfirmed else None
 
 
 def at_least(role: Role | None, needed: Role) -> bool:
@@ -50,8 +50,16 @@ def may_steer(role: Role, person: str, command: Command) -> bool:
     return person == command.author or at_least(role, Role.OPERATOR)
 
 
+def who_can_decide(tx: Transaction, policy: Policy, command: Command) -> str | None:
+    """Return a person to ping who may retry or skip the command. A job's author may be nobody in chat."""
+    for person in (command.author, command.binding.owner, *sorted(policy.admins)):
+        if platform_of(person) == platform_of(command.channel) and role_of(tx, policy, command.binding, person):
+            return person
+    return None
+
+
 def who_can_reach(tx: Transaction, policy: Policy, binding: Binding) -> dict[str, str]:
-    grants = tx.exec(select(Grant).where(Grant.binding_id == binding.id))
+    grants = tx.exec(select(Grant).filter_by(binding_id=binding.id, is_unconfirmed=False))
     admins = sorted(admin for admin in policy.admins if platform_of(admin) == platform_of(binding.channel))
     people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(admins, "admin")
     people.pop(binding.owner, None)

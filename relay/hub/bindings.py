@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from platforms.base import ChannelInfo
 from relay.errors import Conflict, RelayError, UsageError
-from relay.hub import audit, clocks, pauses, queue, threads, transcript
+from relay.hub import audit, clocks, cut_turns, pauses, queue, threads, transcript
 from relay.protocol import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
 from relay.store.prepared import Prepared
@@ -219,6 +219,8 @@ def detach(tx: Transaction, actor: str, binding: Binding) -> int:
     waiting = queue.commands_of(tx, binding, queue.CANCELLABLE)
     for command in waiting:
         queue.cancel(tx, command, actor, "the agent was detached")
+    for cut in cut_turns.holding_in(tx, binding):
+        cut_turns.skip(tx, cut)
     review_channel(tx, binding.channel)
     tx.wake(Topic.QUEUE)
     return len(waiting)

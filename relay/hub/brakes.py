@@ -5,15 +5,30 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement
 from sqlmodel import col, func, select
 
-from relay.hub import clocks, notices, outbox, queue
+from relay.hub import access, clocks, notices, outbox, queue
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Activity
 from relay.store.database import Transaction
-from relay.store.tables import BY_AGENTS, EXTERNAL, Channel, Command, State
+from relay.store.tables import BY_AGENTS, EXTERNAL, JOB, Channel, Command, Job, State
 from relay.text import count, duration
 
 _HOUR, _PERSON_TURNS_WITH_HAND_OFFS = 3600, 60
 _RECENT_TURNS, _REMEMBERED = 2, 500
+
+
+def _is_a_scripts(command: Command) -> bool:
+    """A job that no turn started is no loop of agents, so it meets only the hourly limit."""
+    return command.origin == JOB and not command.parent_id
+
+
+def _is_an_agents(command: Command) -> bool:
+    return command.origin in BY_AGENTS and not _is_a_scripts(command)
+
+
+def counts_of(tx: Transaction, command: Command) -> Channel | Job:
+    """What follows from a script's job is counted by itself, since no person may ever speak to reset it."""
+    root = tx.get_one(Command, command.root_id) if command.root_id else command
+    return tx.get_one(Job, root.id) if _is_a_scripts(root) else tx.get_one(Channel, command.channel)
 
 
 def _of_its_kind(command: Command) -> list[ColumnElement[bool]]:
@@ -38,42 +53,46 @@ def _free_at(tx: Transaction, command: Command, limit: int) -> float | None:
     return (times[-1 - ahead % limit] or 0) + _HOUR * (1 + ahead // limit)
 
 
-def _why_agents_must_stop(policy: Policy, channel: Channel) -> str:
-    limits, turns = policy.brakes, channel.agent_turns
+def _why_agents_must_stop(policy: Policy, counts: Channel | Job) -> str:
+    limits, turns = policy.brakes, counts.agent_turns
     if turns >= limits.agent_turns:
-        return f"Agents have started {count(turns, 'turn')} since a person last spoke, which is the limit."
-    if channel.stalled >= limits.without_progress:
-        return f"{count(channel.stalled, 'turn')} in a row showed no progress: no new change, test result or failure."
-    if turns and not turns % limits.checkpoint and channel.stalled >= min(_RECENT_TURNS, limits.checkpoint):
+        since = "because of one job" if isinstance(counts, Job) else "since a person last spoke"
+        return f"Agents have started {count(turns, 'turn')} {since}, which is the limit."
+    if counts.stalled >= limits.without_progress:
+        return f"{count(counts.stalled, 'turn')} in a row showed no progress: no new change, test result or failure."
+    if turns and not turns % limits.checkpoint and counts.stalled >= min(_RECENT_TURNS, limits.checkpoint):
         return f"This is the checkpoint after {count(turns, 'agent turn')}, and the latest showed no progress."
     return ""
 
 
-def _hold(tx: Transaction, command: Command, why: str, until: float | None = None) -> None:
+def _hold(tx: Transaction, policy: Policy, command: Command, why: str, until: float | None = None) -> None:
     queue.move(tx, command, State.HELD, RELAY, f"brake: {why}")
     command.waits_for, command.held_until = why, until
     end = "until a person chooses"
     if until:
         end = f"until {datetime.fromtimestamp(until, UTC):%H:%M} UTC, in {duration(until - tx.now)}, and then runs"
     text = f"**Held by a brake.** {why} This is kept {end}. {notices.choose('Continue', command)}"
-    outbox.reply(tx, command, text, notices.run_or_skip("Continue", command), ping=command.author)
+    ping = access.who_can_decide(tx, policy, command)
+    outbox.reply(tx, command, text, notices.run_or_skip("Continue", command), ping=ping)
 
 
 def hold_if_tripped(tx: Transaction, policy: Policy, command: Command) -> bool:
     """Otherwise it is counted, once. A person's Continue lets this command by, and resets nothing."""
-    channel, by_an_agent = tx.get_one(Channel, command.channel), command.origin in BY_AGENTS
+    channel = tx.get_one(Channel, command.channel)
     if command.counted_at is not None or not (limit := _hourly_limit(policy, channel, command)):
         return False
     if not command.decisions:
-        if why := by_an_agent and _why_agents_must_stop(policy, channel):
-            _hold(tx, command, why)
+        if why := _is_an_agents(command) and _why_agents_must_stop(policy, counts_of(tx, command)):
+            _hold(tx, policy, command, why)
             return True
         if until := _free_at(tx, command, limit):
-            who = "Agents" if by_an_agent else "People"
-            _hold(tx, command, f"{who} have started {count(limit, 'turn')} here in an hour, which is the limit.", until)
+            who = "Agents and scripts" if command.origin in BY_AGENTS else "People"
+            why = f"{who} have started {count(limit, 'turn')} here in an hour, which is the limit."
+            _hold(tx, policy, command, why, until)
             return True
     command.counted_at = tx.now
-    channel.agent_turns += by_an_agent
+    if _is_an_agents(command):
+        counts_of(tx, command).agent_turns += 1
     return False
 
 
@@ -86,7 +105,8 @@ def note_turn(tx: Transaction, command: Command, activity: Activity | None) -> N
     news = set(activity.evidence) - {activity.baseline, *channel.evidence}
     seen = dict.fromkeys([*activity.evidence[:100], activity.baseline, *channel.evidence])
     channel.evidence = list(filter(None, seen))[:_REMEMBERED]
-    channel.stalled = 0 if news else channel.stalled + (command.origin in BY_AGENTS)
+    counts = counts_of(tx, command)
+    counts.stalled = 0 if news else counts.stalled + _is_an_agents(command)
 
 
 def release_due(tx: Transaction) -> None:

@@ -7,7 +7,20 @@ from sqlmodel import col, select
 
 from platforms.base import Place
 from relay import protocol
-from relay.hub import access, audit, catalogues, clocks, desk, notices, offers, outbox, prompt, queue, threads
+from relay.hub import (
+    access,
+    audit,
+    catalogues,
+    clocks,
+    desk,
+    notices,
+    offers,
+    outbox,
+    prompt,
+    queue,
+    threads,
+    transcript,
+)
 from relay.hub.access import Policy
 from relay.protocol import Access, ErrandResult, ErrandTask, Poll, SessionSpec
 from relay.store.database import Topic, Transaction
@@ -75,6 +88,7 @@ def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: 
     binding = errand.binding
     if joined:
         audit.record(tx, errand.author, "steered", binding.channel, errand.command_id)
+        transcript.note_steering(tx, errand)
         said = f"{notices.person(errand.author)} added this to #{errand.command_id}:\n{notices.block(errand.args)}"
         _say(tx, errand, f"Added to #{errand.command_id}." if errand.message_id else said)
     elif binding.detached_at is not None or not access.role_of(tx, policy, binding, errand.author):
@@ -97,4 +111,5 @@ def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: 
             wanted_at=tx.now,
         )
         queue.add(tx, policy, command)
+        transcript.note_prompt(tx, command)
         outbox.reply(tx, command, notices.steered_too_late(command))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlmodel import col, select
 
-from relay.hub import audit, brakes, errands, files, inquiries, mirroring, queue, requests, threads
+from relay.hub import audit, brakes, cut_turns, errands, files, inquiries, mirroring, queue, requests, threads
 from relay.hub.access import RELAY, Policy
 from relay.protocol import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
 from relay.store.database import Topic, Transaction
@@ -32,9 +32,10 @@ _WANTING = Prepared("""
         )
     ) AS wanting ORDER BY coalesce(earliest, 0)
 """)
-_NEXT = Prepared("""
+_NEXT = Prepared(f"""
     SELECT command.id, gate IS NOT NULL OR fetching FROM command JOIN binding ON binding.id = binding_id
     WHERE state = 'queued' AND command.session_id = :session AND paused_by IS NULL
+    AND NOT EXISTS ({cut_turns.HOLDING})
     ORDER BY written_at, source_key, command.id LIMIT 1
 """)
 _ACTIVE_THREADS = Prepared("SELECT thread FROM command WHERE binding_id = :binding AND state IN ('claimed', 'running')")
@@ -133,6 +134,8 @@ def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assi
         if not (queue.hold_if_stale(tx, policy, command) or brakes.hold_if_tripped(tx, policy, command)):
             queue.move(tx, command, State.CLAIMED, RELAY, tag=secrets.token_hex(6))
             return _assign(tx, policy, holder, command.session, "run", command)
+    if not found:
+        cut_turns.tell_waiting(tx, session_id)
     return None
 
 

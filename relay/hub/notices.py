@@ -124,17 +124,17 @@ def others_go_on(waiting: int) -> str:
     return f"{count(waiting, 'queued message')} will go on." if waiting else "Nothing is queued."
 
 
-def interrupted(by: str | None, note: str, waiting: int) -> str:
-    return " ".join(
-        filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, others_go_on(waiting)])
-    )
+def interrupted(by: str | None, note: str, waiting: int | None) -> str:
+    """With None, it says nothing of the queue."""
+    queue = "" if waiting is None else others_go_on(waiting)
+    return " ".join(filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, queue]))
 
 
-def uncertain(command: Command, known: str, note: str) -> str:
+def uncertain(known: str, note: str) -> str:
     return paragraphs(
         f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
         block(known),
-        "It may have done more than that, so it will not run again by itself. " + choose("Retry", command),
+        "It may have done more than that, so it will not run again by itself.",
     )
 
 
@@ -172,6 +172,10 @@ STAYS_QUEUED = "The agent is paused. Queued messages are kept, and go on by them
 
 def paused(problem: Problem) -> str:
     return f"{problem.message} {STAYS_QUEUED}"
+
+
+def next_try(seconds: float) -> str:
+    return f"The next try is in {duration(seconds)}, and `/resume` tries at once."
 
 
 def permissions_now(before: str, now: str) -> str:

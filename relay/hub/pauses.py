@@ -15,6 +15,7 @@ _FIRST_PROBE_SECONDS = 2
 # Probing a usage limit or a login is a request to the model's provider. Probing the rest is local.
 _LONGEST_PROBE_SECONDS = {Cause.BUSY: 3, Cause.LOGIN: 60, Cause.USAGE_LIMIT: 300}
 _LONGEST_LOCAL_PROBE_SECONDS = 30
+_SECONDS_AFTER_A_TURN = (10, 60, 300, 900, 1800)
 
 
 def pause(tx: Transaction, session: Session, problem: Problem, *, can_fork: bool = False) -> None:
@@ -29,6 +30,19 @@ def pause(tx: Transaction, session: Session, problem: Problem, *, can_fork: bool
     longest = _LONGEST_PROBE_SECONDS.get(problem.cause, _LONGEST_LOCAL_PROBE_SECONDS)
     session.probe_at = tx.now + min(_FIRST_PROBE_SECONDS * 2 ** min(session.probes, 10), longest)
     session.probes += 1
+
+
+def pause_after_a_turn(tx: Transaction, session: Session, problem: Problem) -> float:
+    """Pause for a real turn's failure, and return the seconds until the first probe.
+
+    A probe is a tiny request, which can pass a limit that a real turn cannot. So each such failure waits longer.
+    """
+    pause(tx, session, problem)
+    earlier = session.failed_turns if session.failure_cause is problem.cause else 0
+    session.failed_turns, session.failure_cause = earlier + 1, problem.cause
+    seconds = _SECONDS_AFTER_A_TURN[min(earlier, len(_SECONDS_AFTER_A_TURN) - 1)]
+    session.probe_at = tx.now + seconds
+    return seconds
 
 
 def clear(tx: Transaction, session: Session) -> None:

@@ -5,11 +5,11 @@ import asyncio
 from sqlmodel import col, select
 
 from platforms.base import Place
-from relay.hub import audit, outbox
+from relay.hub import audit, notices, outbox
 from relay.hub.access import RELAY, Policy
 from relay.protocol import LOCAL_BRIDGE, NameInUse, Poll
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import EXTERNAL, Bridge, Command, Errand, Session, State
+from relay.store.tables import EXTERNAL, Bridge, Command, Errand, Inquiry, Session, State
 
 _NOTED_PER_SILENCE = 9  # so that not every poll is a write
 
@@ -67,7 +67,17 @@ def go_offline(tx: Transaction, bridge: Bridge) -> None:
         text = f"{is_away(bridge)} `/{errand.word}` got no answer, and is not sent again."
         outbox.say(tx, Place(errand.binding.channel, errand.thread), errand.binding.name, text)
         tx.delete(errand)
+    _give_up_starting(tx, bridge)
     tx.wake(Topic.QUEUE)
+
+
+def _give_up_starting(tx: Transaction, bridge: Bridge) -> None:
+    """End each `/start` that waits for the bridge, which frees the name that it asked for."""
+    for inquiry in tx.exec(select(Inquiry).where(Inquiry.bridge == bridge.name)).all():
+        if wanted := inquiry.start:
+            text = f"Nothing was started. {is_away(bridge)} Send `/start` again once it is back."
+            outbox.say(tx, Place(wanted["channel"], wanted["thread"]), notices.NOBODYS_LABEL, text)
+            tx.delete(inquiry)
 
 
 def tell(tx: Transaction, command: Command) -> None:
@@ -81,8 +91,10 @@ def tell(tx: Transaction, command: Command) -> None:
 def sweep(tx: Transaction, policy: Policy) -> float:
     """Returns in how many seconds the next may have fallen silent."""
     due = [tx.now + policy.offline_after]
-    for bridge in tx.exec(select(Bridge).where(col(Bridge.offline_since).is_(None))).all():
-        if bridge.seen_at + policy.offline_after <= tx.now:
+    for bridge in tx.exec(select(Bridge)).all():
+        if bridge.offline_since is not None:
+            _give_up_starting(tx, bridge)
+        elif bridge.seen_at + policy.offline_after <= tx.now:
             go_offline(tx, bridge)
         else:
             due.append(bridge.seen_at + policy.offline_after)

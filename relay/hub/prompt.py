@@ -18,7 +18,8 @@ def build(
     # The tag is drawn after the message was written, so no text or name can hold it.
     mark = base.mark(command.tag)
     if command.skill:  # a runtime may expand a skill's arguments, so no name goes with them
-        return storable(f"{command.text}\n{mark} From {command.author}.".strip())
+        told = "".join(f" {section.heading}" for section in briefing)
+        return storable(f"{command.text}\n{mark} From {command.author}.{told}".strip())
     name = json.dumps(names.get(command.author, command.author), ensure_ascii=False)
     sender = f"the agent {json.dumps(command.sender, ensure_ascii=False)}, working for " * bool(command.sender)
     lines = [f"{mark} From {sender}{name} ({command.author}). Only lines with this mark are from the relay."]

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from platforms.base import Attachment
-from relay.hub import audit, clocks, files, metrics, notices, outbox, presence, requests, turns
+from relay.hub import audit, clocks, cut_turns, files, metrics, notices, outbox, presence, requests, turns
 from relay.hub.access import RELAY, Policy
 from relay.protocol import MAX_FILE_BYTES
 from relay.store.database import Topic, Transaction
@@ -134,7 +134,8 @@ def add(tx: Transaction, policy: Policy, command: Command) -> None:
         channel = tx.get_one(Channel, command.channel)
         if channel.agent_turns or channel.stalled:
             channel.agent_turns = channel.stalled = 0
-    if command.session.probe_at:  # its author may just have mended what paused the session
+    # Its author may just have mended what paused the session. But once a probe has misled, each try costs a message.
+    if command.session.probe_at and command.session.failed_turns < 2:
         command.session.probe_at = 0
     if not hold_if_stale(tx, policy, command) and outbox.real_thread(command.thread):
         presence.tell(tx, command)
@@ -150,9 +151,20 @@ def hold_if_stale(tx: Transaction, policy: Policy, command: Command) -> bool:
 
 
 def withdraw(tx: Transaction, command: Command, actor: str, detail: str) -> None:
+    cut_turns.skip(tx, command)
     if command.state is State.CLAIMED:  # its bridge learns of this when it asks to start
         move(tx, command, State.QUEUED, actor)
     move(tx, command, State.CANCELLED, actor, detail)
+
+
+def skip(tx: Transaction, command: Command, actor: str) -> None:
+    """Cancel the command or, if it has ended half done, stop waiting for it."""
+    if command.state in CANCELLABLE:
+        cancel(tx, command, actor)
+        return
+    cut_turns.skip(tx, command)
+    audit.record(tx, actor, "skipped", command.channel, command.id)
+    outbox.reply(tx, command, f"Skipped by {notices.person(actor)}. Messages that waited for it go on.")
 
 
 def cancel(tx: Transaction, command: Command, actor: str, why: str = "") -> None:
@@ -161,6 +173,7 @@ def cancel(tx: Transaction, command: Command, actor: str, why: str = "") -> None
 
 
 def retry(tx: Transaction, command: Command, actor: str) -> None:
+    cut_turns.note_choice(tx, command)
     move(tx, command, State.QUEUED, actor)
     command.decisions += 1
     command.wanted_at, command.unreceived = tx.now, 0

@@ -5,8 +5,11 @@ import math
 from sqlmodel import col, select
 
 from platforms.base import Button
+from relay.addresses import platform_of
 from relay.hub import (
+    access,
     briefing,
+    cut_turns,
     hand_offs,
     job_results,
     leases,
@@ -65,7 +68,8 @@ def give_up_on(tx: Transaction, bridge: str, why: str) -> None:
 
 def give_up(tx: Transaction, session: Session, why: str) -> None:
     if (command := leases.active_command(tx, session)) and command.state is State.RUNNING:
-        _leave_to_a_person(tx, command, Cut("The turn had begun."), why)
+        steps = () if session.runtime == EXTERNAL else None  # an external worker keeps its own order
+        _leave_to_a_person(tx, command, Cut("The turn had begun.", steps=steps), why)
     elif command:
         queue.move(tx, command, State.QUEUED, RELAY, why)
     leases.end(tx, session)
@@ -97,42 +101,63 @@ def _run_again(tx: Transaction, policy: Policy, command: Command, note: str) -> 
 
 
 def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -> None:
+    held = cut_turns.notice_of(cut_turns.record(tx, command, cut.steps), command, cut.known)
     queue.move(tx, command, State.UNCERTAIN, RELAY)
-    buttons = notices.run_or_skip("Retry", command)
-    outbox.reply(tx, command, notices.uncertain(command, cut.known, note), buttons)
+    text = notices.paragraphs(notices.uncertain(cut.known, note), held or notices.choose("Retry", command))
+    ping = command.author if held and platform_of(command.author) == platform_of(command.channel) else None
+    outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=ping)
 
 
 def finish(tx: Transaction, policy: Policy, command: Command, result: Finished, note: str) -> None:
     ping = command.author if tx.now - (command.started_at or tx.now) >= policy.ping_after else None
+    held = ""
+    if result.status != "completed":
+        held = cut_turns.notice_of(cut_turns.record(tx, command, result.steps), command)
+        ping = access.who_can_decide(tx, policy, command) if held else ping
     result = job_results.judge(tx, command, result)
     if result.status == "failed":
         command.answer = result.answer
-        _fail(tx, policy, command, result.problem or Problem(Cause.OTHER, "The agent gave no reason."), ping)
-        return
-    is_completed = result.status == "completed"
-    ended_as, by = (State.COMPLETED, RELAY) if is_completed else (State.INTERRUPTED, command.interrupted_by or RELAY)
-    queue.move(tx, command, ended_as, by, answer=result.answer, cause=None)
-    if is_completed:
-        answered = bool(result.answer.strip())
-        outbox.reply(tx, command, result.answer if answered else notices.EMPTY_ANSWER, is_answer=answered, ping=ping)
-        briefing.note_given(tx, command)
-        transcript.note_answer(tx, command, tx.now)
-        hand_offs.follow(tx, policy, command)
-        return
-    notice = notices.interrupted(command.interrupted_by, note, queue.count_of(tx, command.binding, [State.QUEUED]))
-    outbox.reply(tx, command, notice, [] if command.interrupted_by else [notices.button("Retry", "retry", command)])
+        _fail(tx, policy, command, result.problem or Problem(Cause.OTHER, "The agent gave no reason."), ping, held)
+    elif result.status == "completed":
+        _complete(tx, policy, command, result.answer, ping)
+    else:
+        by = command.interrupted_by
+        queue.move(tx, command, State.INTERRUPTED, by or RELAY, answer=result.answer, cause=None)
+        if held:
+            notice = notices.paragraphs(notices.interrupted(by, note, None), held)
+            outbox.reply(tx, command, notice, notices.run_or_skip("Retry", command), ping=ping)
+        else:
+            notice = notices.interrupted(by, note, queue.count_of(tx, command.binding, [State.QUEUED]))
+            outbox.reply(tx, command, notice, [] if by else [notices.button("Retry", "retry", command)])
 
 
-def _fail(tx: Transaction, policy: Policy, command: Command, problem: Problem, ping: str | None = None) -> None:
-    reason, buttons, once = problem.message, [notices.button("Retry", "retry", command)], None
+def _complete(tx: Transaction, policy: Policy, command: Command, answer: str, ping: str | None) -> None:
+    queue.move(tx, command, State.COMPLETED, RELAY, answer=answer, cause=None)
+    if command.session.failed_turns:
+        command.session.failed_turns = 0
+    answered = bool(answer.strip())
+    outbox.reply(tx, command, answer if answered else notices.EMPTY_ANSWER, is_answer=answered, ping=ping)
+    briefing.note_given(tx, command)
+    transcript.note_answer(tx, command, tx.now)
+    hand_offs.follow(tx, policy, command)
+
+
+def _fail(
+    tx: Transaction, policy: Policy, command: Command, problem: Problem, ping: str | None = None, held: str = ""
+) -> None:
+    """`held` says that its author's other messages wait, if they do."""
+    reason, once = problem.message, None
+    buttons = notices.run_or_skip("Retry", command) if held else [notices.button("Retry", "retry", command)]
     if problem.cause is Cause.CONTEXT and _overflowed_before(tx, command):
-        reason, buttons = notices.OVERFLOWED, [Button("New session", "new", token=str(command.session_id))]
+        reason, buttons = notices.OVERFLOWED, [Button("New session", "new", str(command.session_id)), *buttons[1:]]
     elif problem.cause in ACCOUNT_CAUSES and command.state is State.RUNNING:
-        pauses.pause(tx, command.session, problem)
-        reason, once = notices.paused(problem), pauses.told_key(command.session, command.channel)
+        seconds = pauses.pause_after_a_turn(tx, command.session, problem)
+        reason = f"{notices.paused(problem)} {notices.next_try(seconds)}"
+        once = pauses.told_key(command.session, command.channel)
     command.cause = problem.cause
     queue.move(tx, command, State.FAILED, RELAY, problem.cause)
-    outbox.reply(tx, command, notices.failed(reason, command.answer), buttons, once=once, ping=ping)
+    text = notices.paragraphs(notices.failed(reason, command.answer), held)
+    outbox.reply(tx, command, text, buttons, once=once, ping=ping)
     hand_offs.follow(tx, policy, command, problem.cause)
 
 

@@ -11,6 +11,7 @@ from relay.store.tables import (
     Change,
     Channel,
     Command,
+    CutTurn,
     Event,
     File,
     Job,
@@ -50,6 +51,7 @@ def prune_texts(tx: Transaction, before: float) -> bool:
     tx.exec(delete(Step).where(col(Step.turn_id).in_(select(Turn.id).where(col(Turn.command_id).in_(ids)))))
     tx.exec(update(Turn).where(col(Turn.command_id).in_(ids)).values(steps=0, plan=[], words="", shown=""))
     tx.exec(update(Job).where(col(Job.command_id).in_(ids)).values(problem="", changed=[], images=[]))
+    tx.exec(delete(CutTurn).where(col(CutTurn.command_id).in_(ids)))
     tx.exec(delete(Request).where(col(Request.command_id).in_(ids)))
     tx.exec(delete(Post).where(col(Post.command_id).in_(ids)))
     awaited = select(Post.file_id).where(_UNSENT, col(Post.file_id).is_not(None))

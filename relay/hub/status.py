@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from sqlmodel import col, select
 
-from relay.hub import bindings, clocks, notices, presence, queue, requests
+from relay.hub import bindings, clocks, cut_turns, notices, presence, queue, requests
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Channel, Command, Session, State, Thread, Token
 from relay.text import excerpt
@@ -119,6 +119,8 @@ def of_binding(tx: Transaction, binding: Binding, *, online: bool, thread: Threa
         state = "Waiting for approval"
     elif active and active.waits_for and active.state is State.CLAIMED and not reason:
         state, reason = "Waiting", active.waits_for
+    elif not (active or reason) and (held := [each for each in cut_turns.held_in(tx, binding) if concerns(each[0])]):
+        state, reason = "Waiting", cut_turns.why_waiting(*held[0])
     else:
         state = "Paused" if reason else "Working" if active else "Idle"
     return BindingStatus(

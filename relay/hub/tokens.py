@@ -16,7 +16,7 @@ from relay.store.tables import Binding, Bridge, Command, Job, Participant, Secre
 from relay.wire import TOKEN_REFUSED, digest_of, new_token
 
 _VALIDITY = Prepared("""
-    SELECT token.name, revoked_at, expires_at FROM secret JOIN token ON token.name = secret.name
+    SELECT token.name, revoked_at, expires_at, is_unconfirmed FROM secret JOIN token ON token.name = secret.name
     WHERE digest = :digest AND kind = :kind
 """)
 
@@ -26,7 +26,7 @@ class TokenStatus:
     name: str
     kind: str
     person: str
-    state: str  # "online", "offline", "valid", "expired" or "revoked"
+    state: str  # "online", "offline", "valid", "unconfirmed", "expired" or "revoked"
     channels: list[str]
     created_at: float
     expires_at: float | None
@@ -151,12 +151,15 @@ def check(tx: Transaction, digest: str, kind: TokenKind) -> Secret:
 def name_if_valid(tx: Transaction, digest: str, kind: TokenKind) -> str:
     if not (found := tx.rows(_VALIDITY, digest=digest, kind=kind.value)):
         raise CallRefused(TOKEN_REFUSED, f"The hub has no such {kind} token. Check RELAY_TOKEN.")
-    name, revoked_at, expires_at = found[0]
+    name, revoked_at, expires_at, is_unconfirmed = found[0]
     if revoked_at is not None:
         raise CallRefused(TOKEN_REFUSED, "This token has been revoked. Ask the hub's admin for a new one.")
     if expires_at is not None and expires_at <= tx.now:
         fix = f"Ask the hub's admin to run `relay token rotate {name}`."
         raise CallRefused(TOKEN_REFUSED, f"This token has expired. {fix}")
+    if is_unconfirmed:
+        fix = "Ask the hub's admin to run `relay confirm-access`."
+        raise CallRefused(TOKEN_REFUSED, f"The hub was restored from a backup, so this token is off. {fix}")
     return str(name)
 
 
@@ -165,6 +168,7 @@ def listed(tx: Transaction, *, serving: bool) -> list[TokenStatus]:
     for token in tx.exec(select(Token).order_by(Token.name)).all():
         expires_at, bridge = _secrets_of(tx, token)[-1].expires_at, tx.get(Bridge, token.name)
         state = "online" if serving and bridge and bridge.offline_since is None else "offline" if bridge else "valid"
+        state = "unconfirmed" if token.is_unconfirmed else state
         state = "revoked" if token.revoked_at else "expired" if expires_at and expires_at <= tx.now else state
         facts = (token.channels, token.created_at, expires_at, (bridge and bridge.seen_at) or None)
         found.append(TokenStatus(token.name, token.kind, token.person, state, *facts, token.directories, token.access))

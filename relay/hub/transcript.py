@@ -4,7 +4,7 @@ from sqlmodel import col, select
 
 from platforms.base import Message
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Channel, Command, Said, Speaker, State
+from relay.store.tables import Channel, Command, Errand, Said, Speaker, State
 
 _LOOK_BACK = 100
 
@@ -49,6 +49,21 @@ def _by_its_author(command: Command) -> Said:
 
 def note_prompt(tx: Transaction, command: Command) -> None:
     add(tx, _by_its_author(command))
+
+
+def note_steering(tx: Transaction, errand: Errand) -> None:
+    """The agent that was steered has read it, so only its peers are told."""
+    said = Said(
+        channel=errand.binding.channel,
+        thread=errand.thread or "",
+        key=errand.source_key,
+        speaker=Speaker.PERSON,
+        person=errand.author,
+        binding_id=errand.binding_id,
+        text=errand.args,
+        created_at=errand.created_at,
+    )
+    add(tx, said)
 
 
 def note_answer(tx: Transaction, command: Command, at: float) -> None:

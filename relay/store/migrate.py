@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -20,11 +21,20 @@ def is_outdated(revision: str | None, database: object) -> bool:
     return revision != known[-1]
 
 
-def migrate(engine: sa.Engine, database: Path | None) -> None:
+def served_by_an_older_version() -> RelayError:
+    return RelayError(
+        "The running relay is older than this command, and could not use the database once it is upgraded. "
+        "Restart it first: run `relay service install`, or stop `relay serve` and start it again."
+    )
+
+
+def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bool]) -> None:
     try:
         revision = _revision(database) if database and database.exists() else None
         if is_outdated(revision, database):
             if database and revision:
+                if is_served():
+                    raise served_by_an_older_version()
                 backup.copy(database, database.with_name(f"{database.name}.format-{revision}"))
             with engine.begin() as connection:
                 upgrade(connection)

@@ -14,11 +14,12 @@ from relay.store import migrate
 from relay.store.backend import StoreUnavailable
 from relay.store.backup import GIVEN_OUT, UNKNOWN_IDS
 from relay.text import excerpt
+from runtimes.extras import install_command
 
 try:
     import psycopg
 except ModuleNotFoundError:
-    raise SetUpError("`database_url` needs the extra `postgres`. Run: pip install 'agent-relay[postgres]'") from None
+    raise SetUpError(f"`database_url` needs the extra `postgres`. Run: {install_command('postgres')}") from None
 
 CHANNEL = "agent_relay"
 SILENCE_SECONDS = 10  # after which the server ends a hub's connection, and with it the hub's lock
@@ -31,6 +32,10 @@ _SETTINGS = f"""
     SET tcp_user_timeout = '{SILENCE_SECONDS}s';
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+_HUBS_LOCK = f"""
+    SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid) = ({_LOCKS}, {_ACTIVE_HUB})
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
 _OLDEST = 14
 
@@ -80,6 +85,8 @@ class Postgres:
                     raise SetUpError("`database_url` names a database with other tables. Give the relay its own.")
                 revision = connection.exec_driver_sql("SELECT * FROM alembic_version").scalar() if tables else None
                 if migrate.is_outdated(revision, "The database"):
+                    if revision and not self._as_hub and connection.exec_driver_sql(_HUBS_LOCK).scalar():
+                        raise migrate.served_by_an_older_version()
                     migrate.upgrade(connection)
         except sa.exc.DBAPIError as error:
             fix = "Make the relay's role the owner of its database."
@@ -121,11 +128,7 @@ def ring(transaction: orm.Session) -> None:
 
 
 def has_active_hub(transaction: orm.Session) -> bool:
-    held = (
-        f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid) = ({_LOCKS}, {_ACTIVE_HUB}) "
-        "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-    )
-    return bool(transaction.connection().exec_driver_sql(held).scalar())
+    return bool(transaction.connection().exec_driver_sql(_HUBS_LOCK).scalar())
 
 
 def skip_unknown_ids(transaction: orm.Session) -> None:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,10 +16,11 @@ _LOCK_WAIT_SECONDS = 2
 
 
 class Sqlite:
-    def __init__(self, file: Path | None) -> None:
+    def __init__(self, file: Path | None, is_served: Callable[[], bool] = lambda: False) -> None:
+        """`is_served` tells whether another process is serving the file, which must then not be migrated."""
         if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
             raise SetUpError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later.")
-        self._file = file
+        self._file, self._is_served = file, is_served
         # Errors would otherwise quote people's messages in the log.
         self.engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.StaticPool, hide_parameters=True
@@ -36,7 +38,7 @@ class Sqlite:
         return connection
 
     def migrate(self) -> None:
-        migrate(self.engine, self._file)
+        migrate(self.engine, self._file, self._is_served)
 
     def begin(self, transaction: orm.Session) -> float:
         return time.time()

@@ -1,18 +1,22 @@
 """How the service is doing, for a monitor and for `relay doctor`."""
 
 import asyncio
+import shutil
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from relay.doctor import agents, chat
 from relay.errors import RelayError
-from relay.hub import bindings, metrics, presence, status
+from relay.hub import metrics, presence, status
+from relay.store.database import Transaction
+from relay.store.tables import WriteCheck
 from relay.web.calls import RELAY, answer
 
 routes = web.RouteTableDef()
 
 _STORE_SECONDS = 3
+_LEAST_FREE_BYTES = 2**20
 
 
 @routes.get("/healthz")
@@ -20,12 +24,20 @@ async def alive(_: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
+def _write(tx: Transaction) -> None:
+    """A read would still work on a full disk."""
+    tx.merge(WriteCheck(id=1, at=tx.now))
+
+
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
     relay = request.app[RELAY]
     working = not relay.stopping.is_set() and all(link.up for link in relay.links.values())
+    # SQLite may still have room in its own log on a disk that is full, but not for long.
+    if not relay.installation.config.settings.database_url:
+        working &= shutil.disk_usage(relay.installation.state.path).free >= _LEAST_FREE_BYTES
     try:
-        await asyncio.wait_for(relay.store.run(bindings.latest, ""), _STORE_SECONDS)
+        await asyncio.wait_for(relay.store.run(_write), _STORE_SECONDS)
     except (RelayError, TimeoutError):
         working = False
     return web.Response(text="ready\n") if working else web.Response(status=503, text="not ready\n")

@@ -13,7 +13,7 @@ from runtimes.claude import modes
 from runtimes.past import Said, turns_in
 from runtimes.process import Json
 from runtimes.transcript import Link, text_of, time_of
-from runtimes.turns import Advice, answer_of, cause_in, how_far, step_of
+from runtimes.turns import Advice, answer_of, cause_in, how_far, latest_steps, step_of
 
 ADVICE = Advice("Claude Code", "Run `claude auth login` on the agent's machine.")
 MADE_UP = "<synthetic>"  # the model of an error, and of the filler that follows a crash
@@ -149,10 +149,11 @@ class Stored:
 def _finding(replies: Sequence[Json]) -> Finished | Cut:
     real = [row["message"] for row in replies if row["message"]["model"] != MADE_UP]
     texts = [text_of(message) for message in real]
+    calls = [block for message in real for block in message["content"] if block["type"] == "tool_use"]
+    steps = [step_of(call["name"], call["input"]) for call in calls]
     if replies and (last := replies[-1]).get("isApiErrorMessage"):
         problem = problem_of(last.get("error"), last.get("apiErrorStatus"), text_of(last["message"]))
-        return Finished("failed", answer_of(texts), problem)
+        return Finished("failed", answer_of(texts), problem, steps=latest_steps(steps))
     if real and real[-1].get("stop_reason") == "end_turn":
         return Finished("completed", answer_of(texts))
-    calls = [block for message in real for block in message["content"] if block["type"] == "tool_use"]
-    return how_far([step_of(call["name"], call["input"]) for call in calls], texts)
+    return how_far(steps, texts)

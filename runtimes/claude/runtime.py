@@ -29,6 +29,7 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, login, modes
 from runtimes.claude.history import Stored
+from runtimes.extras import install_command
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
 
@@ -45,11 +46,8 @@ async def _load_sdk() -> None:
     try:
         await load_module("claude_agent_sdk")
     except ModuleNotFoundError:
-        raise Blocked(
-            Cause.PROGRAM,
-            "Claude Code needs the relay's extra `claude`. In the relay's Python environment, run: "
-            "`pip install 'agent-relay[claude]'`",
-        ) from None
+        fix = f"On the agent's machine, run: `{install_command('claude')}`"
+        raise Blocked(Cause.PROGRAM, f"Claude Code needs the relay's extra `claude`. {fix}") from None
 
 
 def _model_option(model: str | None) -> list[str]:

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 
 from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, Problem
 from runtimes.codex import rollout
 from runtimes.codex.server import AppServer
 from runtimes.process import Json
-from runtimes.turns import Advice, how_far
+from runtimes.turns import Advice, how_far, latest_steps
 
 ADVICE = Advice("Codex", "Run `codex login` on the agent's machine.", "Codex compacts the context on its next turn.")
 
@@ -53,25 +54,32 @@ async def find(server: AppServer, thread: str, tag: str) -> tuple[Json, bool] | 
             return None
 
 
+async def file_of(server: AppServer, thread: str) -> str:
+    return str((await server.call("thread/read", threadId=thread))["thread"]["path"])
+
+
 async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) -> Finding:
     """Before a resume the history can lag, and a turn that runs in another process reads as killed."""
     if found := await find(server, thread, tag):
         turn, newest = found
         if turn["status"] in ("completed", "failed"):
-            return result_of(turn, turn["items"])
-        over = turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))
-        return _cut(turn["items"]) if over else MayBeRunning()
+            return replace(result_of(turn, turn["items"]), steps=latest_steps(_steps(turn["items"])))
+        if not (turn["status"] == "interrupted" and (resumed or not newest or turn.get("completedAt"))):
+            return MayBeRunning()
+        calls = await asyncio.to_thread(rollout.calls_in, await file_of(server, thread), turn["id"])
+        recorded = {item["id"] for item in turn["items"]}
+        unfinished = [f"Began: {what}" for call, what in calls.items() if call not in recorded]
+        return how_far(_steps(turn["items"]) + unfinished, [item["text"] for item in _words(turn["items"])])
     if not resumed:
         return MayBeRunning()
-    path = (await server.call("thread/read", threadId=thread))["thread"]["path"]
-    if await asyncio.to_thread(rollout.ever_held, path, thread, tag):
+    if await asyncio.to_thread(rollout.ever_held, await file_of(server, thread), thread, tag):
         return Cut(
             "The message is in the session's files, but not in its history. It may have been undone at the desk."
         )
     return NeverReceived()
 
 
-def _cut(items: list[Json]) -> Cut:
+def _steps(items: list[Json]) -> list[str]:
     steps = []
     for item in items:
         if item["type"] == "commandExecution" and item["status"] != "declined":
@@ -80,4 +88,4 @@ def _cut(items: list[Json]) -> Cut:
             steps += [f"Changed: {change['path']}" for change in item["changes"]]
         elif item["type"] == "mcpToolCall":
             steps.append(f"Called: {item['server']} {item['tool']}")
-    return how_far(steps, [item["text"] for item in _words(items)])
+    return steps

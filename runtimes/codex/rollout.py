@@ -15,6 +15,8 @@ from runtimes.codex.permissions import Permissions, denied_by
 from runtimes.past import Said, turns_in
 from runtimes.process import Json
 
+_CHANGE_NOTHING = ("update_plan", "request_user_input", "request_permissions")
+
 
 @dataclass(frozen=True, slots=True)
 class LastTurn:
@@ -101,6 +103,22 @@ def _said(newest_first: Iterable[Json]) -> Iterator[Said]:
         elif event["type"] == "task_started" and prompt is not None:
             yield Said(prompt, at, event.get("turn_id") or record["timestamp"])
             prompt = None
+
+
+def calls_in(rollout: str, turn_id: str) -> dict[str, str]:
+    """Return the tools that a turn called, by each call's id. A call that a kill cut short is in no other record."""
+    if (start := transcript.first_line_with(Path(rollout), turn_id)) is None:
+        return {}
+    calls = {}
+    for record in transcript.forwards(Path(rollout), start):
+        item = record.get("payload", {})
+        if item.get("type") == "task_started" and item.get("turn_id") != turn_id:
+            break
+        if item.get("type") in ("function_call", "custom_tool_call") and item["name"] not in _CHANGE_NOTHING:
+            calls[item["call_id"]] = item["name"]
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                calls[item["call_id"]] = json.loads(item["arguments"])["cmd"]
+    return calls
 
 
 def ever_held(rollout: str, thread: str, tag: str) -> bool:

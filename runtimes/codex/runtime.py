@@ -165,7 +165,7 @@ class CodexRuntime:
 
     async def _file_of(self, reference: str) -> str:
         async with self._server() as server:
-            return str((await server.call("thread/read", threadId=reference))["thread"]["path"])
+            return await history.file_of(server, reference)
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         async with self._server() as server:

@@ -5,16 +5,16 @@ import json
 import secrets
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from runtimes import transcript
-from runtimes.base import MARK_START, Blocked, Cut, Finding, Finished, PastTurn, mark
+from runtimes.base import MARK_START, Blocked, Finding, Finished, PastTurn, mark
 from runtimes.past import Said, turns_in
 from runtimes.process import Json
 from runtimes.transcript import Link, text_of, time_of
-from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
+from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, latest_steps, step_of
 
 ADVICE = Advice("pi", "Run `/login` in pi on the agent's machine.")
 _SETTINGS = ("model_change", "thinking_level_change")
@@ -153,11 +153,8 @@ class Stored:
             tip = entry.get("id")
             if entry.get("message", {}).get("role") == "assistant":
                 replies.append(entry["message"])
+        calls = [block for reply in replies for block in reply["content"] if block["type"] == "toolCall"]
+        steps = [step_of(call["name"], call["arguments"]) for call in calls]
         if replies and replies[-1].get("stopReason") in ("stop", "length", "error"):
-            return result_of(replies)
-        return _cut(replies)
-
-
-def _cut(replies: Sequence[Json]) -> Cut:
-    calls = [block for reply in replies for block in reply["content"] if block["type"] == "toolCall"]
-    return how_far([step_of(call["name"], call["arguments"]) for call in calls], [text_of(each) for each in replies])
+            return replace(result_of(replies), steps=latest_steps(steps))
+        return how_far(steps, [text_of(each) for each in replies])

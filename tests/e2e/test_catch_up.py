@@ -227,9 +227,7 @@ async def test_a_reply_that_overtakes_the_start_of_its_thread_still_runs(rig):
 
 async def test_channels_are_read_a_few_at_a_time_and_the_longest_unread_first(rig):
     channels, rig.slack.rates = add_instant_agents(rig, 12), None
-    rig.write_rows(
-        "UPDATE channel SET cursor = cursor - 100 WHERE id = ?", [[f"slack:{each}"] for each in channels[4:]]
-    )
+    rig.write_rows("UPDATE channel SET scanned_at = -100 WHERE id = ?", [[f"slack:{each}"] for each in channels[4:]])
     rig.slack.fail("conversations.history", hold := Hold(), times=8)
     await rig.serve()
     await until(lambda: len(rig.slack.calls_to("conversations.history")) >= 8)

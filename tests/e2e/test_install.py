@@ -1,5 +1,7 @@
 """The product works from a wheel and from a git URL, away from the checkout."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -38,4 +40,8 @@ async def test_an_installed_relay_does_the_main_job(rig):
     assert await (await rig.slack.mention("installed?")).reply() == "echo: installed?"
     assert (await rig.console.request("/page/app.js")).status == 200
     rig.install("claude")
-    assert "pip install 'agent-relay[claude]'" in (await rig.run("attach", "room:x", "--runtime=claude", "--last")).err
+    refusal = (await rig.run("sessions", "--runtime=claude")).err
+    advice = shlex.split(re.search(r"run: `(.*)`", refusal)[1])
+    assert (advice[:4], "agent-relay" in advice[4]) == ([str(pip.with_name("python")), "-m", "pip", "install"], False)
+    run(*advice, "--no-compile", "--constraint", CHECKOUT / "constraints.txt", cwd=rig.root)
+    await rig.relay("sessions", "--runtime=claude")

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import re
+import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from relay.state_folder import StateFolder
+from tests.e2e.test_crashes import disk_full
 from tests.support.checkout import CHECKOUT
 from tests.support.loopback import until
 from tests.support.model import Refuse, shell
@@ -99,6 +102,7 @@ async def test_old_texts_go_but_unfinished_work_stays_and_nothing_runs_again(rig
     await chat.mention("still waiting")
     await rig.service.stop()
     rig.write_rows("UPDATE channel SET cursor = cursor + 7200", [()])  # as if it had served for two more hours
+    rig.env["CLOCK_AHEAD"], chat.clock_ahead = "7200", 7200
     rig.configure(retention={"text": "1ms", "records": "1ms"})
 
     await rig.serve()
@@ -117,3 +121,20 @@ async def test_the_version_and_shell_completion(rig):
     assert re.fullmatch(r"relay \d+\.\d+\.\d+\n", await rig.relay("--version"))
     rig.env |= {"_RELAY_COMPLETE": "complete_bash", "COMP_WORDS": "relay service un", "COMP_CWORD": "2"}
     assert await rig.relay() == "uninstall\n"
+
+
+async def test_readiness_fails_while_nothing_can_be_stored(rig):
+    await rig.start()
+    with disk_full(rig):
+        assert (await rig.console.request("/readyz")).status == 503
+    assert (await rig.console.request("/readyz")).status == 200
+
+
+async def test_a_command_does_not_migrate_the_database_under_an_older_service(rig):
+    rig.state.mkdir(parents=True)
+    shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.1.0.db", rig.state / "relay.db")
+    with StateFolder(rig.state).answering(lambda: None):  # as a running relay of any release does
+        refused = await rig.run("status")
+    assert (refused.status, "Restart it first" in refused.err) == (1, True)
+    assert rig.query("SELECT * FROM alembic_version") == [("0009",)]
+    await rig.relay("status")

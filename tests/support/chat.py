@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from email.utils import formatdate
 
 from tests.support.loopback import LoopbackServer, until
 
@@ -50,6 +51,11 @@ class ChatServer(LoopbackServer):
         self.sockets = []
         self.deaf = set()  # sockets that have died without a sign
         self.refuse_handshakes = 0
+        self.clock_ahead = 0  # in seconds, as its answers tell the time
+        self.app.on_response_prepare.append(self._tell_the_time)
+
+    async def _tell_the_time(self, request, response):
+        response.headers["Date"] = formatdate(time.time() + self.clock_ahead, usegmt=True)
 
     def fail(self, method, what, times=1, when=lambda arguments: True):
         self._faults.append(fault := Fault(method, what, times, when))

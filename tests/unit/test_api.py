@@ -171,9 +171,9 @@ def test_a_job_needs_hand_offs_and_a_person_who_may_prompt(hub, ci):
     assert hub.all(Command.state) == ["cancelled"]
 
 
-def test_the_brakes_hold_jobs(hub, ci):
+def test_the_hourly_brake_holds_jobs(hub, ci):
     hub.slash("handoffs on")
-    for _ in range(4):
+    for _ in range(13):
         job = ci(api.StartJob(channel=CHANNEL, prompt="work"))
         for assignment in hub.claim():
             hub.start(assignment)
@@ -181,14 +181,14 @@ def test_the_brakes_hold_jobs(hub, ci):
 
     held = ci(api.WaitForJob(job=job.id))
 
-    assert (hub.all(Command.state), "no progress" in held.waits_for) == (["completed"] * 3 + ["held"], True)
+    assert (hub.all(Command.state), "in an hour" in held.waits_for) == (["completed"] * 12 + ["held"], True)
 
     def problems(tx):
         caller = callers.identify(tx, POLICY, (), digest_of(ci.secret))
         return [each.what for each in health.check(caller, {"slack": True}).problems]
 
-    assert hub.run(problems) == [f"A brake holds #4 in {CHANNEL}. {held.waits_for.partition(' A person')[0]}"]
-    hub.slash("retry 4")
+    assert hub.run(problems) == [f"A brake holds #13 in {CHANNEL}. {held.waits_for.partition(' A person')[0]}"]
+    hub.slash("retry 13")
     assert hub.run(problems) == []
 
 
@@ -376,3 +376,50 @@ def test_an_agents_jobs_and_keys_do_not_pass_from_one_persons_turn_to_anothers(h
     begin("slack:UMEMBER")
 
     assert (agent.refusal(job, "k"), agent.refusal(api.CancelJob(job=started.id))) == ("forbidden", "not_found")
+
+
+def run_job(hub, ci, answer="All passed.", **wanted):
+    """Returns the job's state once the relay has done what it can with it."""
+    job = ci(api.StartJob(channel=CHANNEL, prompt="run the tests", **wanted))
+    for claimed in hub.claim():
+        hub.start(claimed)
+        hub.run(reports.apply, POLICY, Report(claimed.lease, Finished("completed", answer)))
+    return ci(api.JobStatus(job=job.id)).state
+
+
+def test_a_scripts_daily_job_is_never_taken_for_a_loop_of_agents(hub, ci):
+    hub.slash("handoffs on")
+    states = set()
+    for _ in range(30):
+        hub.now += 86400
+        states.add(run_job(hub, ci))
+    assert states == {"completed"}
+
+
+def test_a_brakes_notice_about_a_scripts_job_pings_the_owner(hub, ci):
+    hub.slash("handoffs on")
+    while run_job(hub, ci) != "held":
+        pass
+    assert ("Held by a brake" in hub.all(Post.text)[-1], hub.all(Post.ping)[-1]) == (True, "slack:UOWNER")
+
+
+def test_the_hand_offs_of_a_scripts_job_are_counted_for_that_job_alone(hub, ci):
+    hub.slash("handoffs on")
+    wanted = Attach("codex", SessionInfo("b", "/project", "read"), owner="slack:UOWNER", name="builder")
+    hub.run(placing.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
+    hub.slash("handoffs builder on")
+
+    def run_the_rest(answer):
+        while claimed := hub.claim():
+            hub.start(claimed[0])
+            hub.run(reports.apply, POLICY, Report(claimed[0].lease, Finished("completed", answer)))
+
+    for _ in range(5):
+        hub.now += 86400
+        run_job(hub, ci, "@builder check it", agent="codex")
+        run_the_rest("Fine.")
+    assert set(hub.all(Command.state)) == {"completed"}
+
+    run_job(hub, ci, "@builder check it", agent="codex")
+    run_the_rest("@builder check it again")
+    assert hub.all(Command.state)[-1] == "held"

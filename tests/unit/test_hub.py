@@ -29,21 +29,25 @@ from relay.hub import (
     errands,
     intake,
     outbox,
+    presence,
     queue,
     reports,
     retention,
+    starting,
+    tokens,
 )
 from relay.hub.catch_up import CatchUp
 from relay.hub.delivery import Delivery
 from relay.hub.inbox import HubInbox
 from relay.hub.names import Names
-from relay.protocol import ErrandResult, Found, Paused, Report
+from relay.protocol import ErrandResult, Found, Paused, Poll, Report
 from relay.room.platform import RoomPlatform
 from relay.store import database
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic
 from relay.store.migrate import MIGRATIONS
-from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, State
+from relay.store.postgres import Postgres
+from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, Said, State, TokenKind
 from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, Terminal
 from tests.contract.bench import open_bench
 from tests.support.chat import Hold
@@ -355,3 +359,32 @@ async def test_a_control_overtakes_other_channels_messages_but_never_its_own_cha
 
     assert hub.all(Audit.action)[1] == "control status"
     assert hub.all(Command.state) == ["cancelled"]
+
+
+@pytest.mark.slow
+def test_postgres_is_not_migrated_under_an_active_hub(postgres):
+    with contextlib.closing(Store(Postgres(url := postgres.new_database(), as_hub=True))) as active:
+        active.run_now(lambda tx: tx.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '0009'"))
+        with pytest.raises(RelayError, match="Restart it first"):
+            Store(Postgres(url))
+
+
+def test_a_start_on_a_bridge_that_has_died_ends_and_frees_its_name(hub):
+    policy, place = replace(POLICY, admins=frozenset(["slack:UOWNER"])), Place("slack:C1")
+    hub.run(tokens.create, "test", "laptop", TokenKind.BRIDGE, "slack:UOWNER", ["slack:C1"], None)
+    hub.run(presence.arrive, policy, Poll("laptop", "holder", life="one"))
+    hub.run(starting.ask, policy, place, "slack:UOWNER", "pi shop --bridge laptop")
+    hub.now += policy.offline_after
+    hub.run(presence.sweep, policy)
+    assert hub.all(Post.text)[-1].startswith("Nothing was started. The agent's machine, `laptop`, is offline.")
+    assert hub.run(starting.ask, policy, place, "slack:UOWNER", "pi shop").startswith("Starting")
+
+
+@pytest.mark.parametrize("outcome", ["done", "ended"])
+def test_a_steer_is_in_the_transcript_whether_or_not_its_turn_had_ended(hub, outcome):
+    hub.run(lambda tx: setattr(tx.get(Channel, "slack:C1"), "keeps_transcript", True))
+    hub.receive("a")
+    hub.start(*hub.claim())
+    hub.receive("b", "/steer use pnpm", thread="a")
+    hub.run(errands.finish, POLICY, ErrandResult(1, outcome))
+    assert hub.all(Said.text) == ["work", "use pnpm"]

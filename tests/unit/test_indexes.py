@@ -36,7 +36,7 @@ def steps_by_statement(path, stored):
         (status.of_attached,),
         (posted.undelivered,),
         (catch_up._close_gates, "slack"),
-        (catch_up._plan, "slack:C1"),
+        (catch_up._plan, "slack:C1", 0),
         (catch_up._open_gates, "slack", list(catch_up.Gate), "slack:C1"),
         (brakes.release_due,),
         (results.end_lapsed,),

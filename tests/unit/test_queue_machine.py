@@ -134,7 +134,7 @@ class QueueMachine(RuleBasedStateMachine):
             self.report(self.reports[-1])
             self.jobs.remove(job)
         elif job.assignment.task == "recover":
-            job.step, job.outcome = "ended", self.history.get(tag, NeverReceived()) or Cut("It was received.")
+            job.step, job.outcome = "ended", self.history.get(tag, NeverReceived()) or Cut("It was received.", steps=())
         elif job.step == "open" and luck == "blocked":
             job.step, job.outcome = "ended", Paused(Problem(Cause.BUSY, "It is open elsewhere."))
         elif job.assignment.task == "probe":

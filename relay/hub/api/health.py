@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from relay.addresses import platform_of
 from relay.api.messages import Health, Trouble
-from relay.hub import bindings, hand_offs, queue, status
+from relay.hub import bindings, cut_turns, hand_offs, notices, queue, status
 from relay.hub.api.callers import Caller
 from relay.store.tables import Post, PostState, State
 
@@ -24,6 +24,10 @@ def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> 
     for binding in bindings.attached_in(caller.tx, channel):
         if (now := status.of_binding(caller.tx, binding, online=True)).state in ("Offline", "Paused"):
             yield Trouble(what=f"{now.name} in {channel} is {now.state.lower()}.", fix=now.reason)
+        for cut in cut_turns.holding_in(caller.tx, binding):
+            if cut.author == caller.person:
+                what = f"#{cut.id} in {channel} was cut, so this token's jobs for {now.name} wait."
+                yield Trouble(what=what, fix=notices.choose("Retry", cut))
         if binding.takes_hand_offs and (why := hand_offs.refusal(caller.tx, caller.policy, binding, caller.person)):
             yield Trouble(what=f"{now.name} in {channel} would refuse this token's jobs.", fix=why)
 

@@ -4,7 +4,7 @@ from sqlmodel import col, select
 
 from relay.api import jobs as api
 from relay.errors import CallRefused, Conflict
-from relay.hub import hand_offs, leases, presence, queue, turns
+from relay.hub import cut_turns, hand_offs, leases, presence, queue, turns
 from relay.hub.api import job_starts
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles, page
@@ -17,7 +17,7 @@ _MOST_COMMANDS_RUN = 500
 def _waits_for(tx: Transaction, command: Command) -> str:
     if command.state in (State.HELD, State.UNCERTAIN):
         return f"{command.waits_for} A person can decide in its thread.".strip()
-    if command.state is not State.QUEUED:
+    if command.waits_for or command.state is not State.QUEUED:
         return command.waits_for
     if away := presence.absent(tx, command.session):
         return presence.is_away(away)
@@ -120,8 +120,8 @@ def cancel(caller: Caller, wanted: api.CancelJob) -> api.Job:
     if command.state is State.RUNNING:
         command.interrupted_by = command.interrupted_by or caller.actor
         tx.wake(Topic.QUEUE)
-    elif command.state in queue.CANCELLABLE:
-        queue.cancel(tx, command, caller.actor)
+    elif command.state in queue.CANCELLABLE or cut_turns.holds_others(tx, command):
+        queue.skip(tx, command, caller.actor)
     elif command.state is not State.CANCELLED:
         raise Conflict(f"The job is already {command.state}.")
     if not command.root_id:  # or the chain is its caller's own

@@ -5,6 +5,7 @@ from relay.hub import (
     access,
     bindings,
     clocks,
+    cut_turns,
     directories,
     hand_offs,
     notices,
@@ -153,12 +154,13 @@ def interrupt(call: Call) -> str:
 def _to_cancel(call: Call) -> list[Command]:
     if call.args.lower() not in ("", "all"):
         command = _named(call, "cancel")
-        if command.state not in queue.CANCELLABLE:
+        if command.state not in queue.CANCELLABLE and not cut_turns.holds_others(call.tx, command):
             hint = " `/interrupt` stops it." if command.state is State.RUNNING else ""
             raise RelayError(f"#{command.id} is {command.state}, so it cannot be cancelled.{hint}")
         return [command]
     waiting = call.in_reach(queue.commands_of(call.tx, call.binding, queue.CANCELLABLE))
     if call.args:
+        waiting += call.in_reach(each for each in cut_turns.holding_in(call.tx, call.binding) if each not in waiting)
         return [command for command in waiting if access.may_steer(call.role, call.actor, command)]
     return [command for command in waiting if command.author == call.actor][-1:]
 
@@ -167,9 +169,9 @@ def _to_cancel(call: Call) -> list[Command]:
 def cancel(call: Call) -> str:
     commands = _to_cancel(call)
     for command in commands:
-        queue.cancel(call.tx, command, call.actor)
+        queue.skip(call.tx, command, call.actor)
     if len(commands) == 1:
-        return f"Cancelled #{commands[0].id}."
+        return f"{'Cancelled' if commands[0].state is State.CANCELLED else 'Skipped'} #{commands[0].id}."
     return (
         f"Cancelled {count(len(commands), 'message')}."
         if commands

@@ -18,11 +18,12 @@ from relay.store.tables.queue import (
     Receipt,
     ReceiptKind,
     State,
+    WriteCheck,
 )
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.tokens import Bridge, Inquiry, Secret, Token, TokenKind
 from relay.store.tables.transcript import Decision, Said, Speaker
-from relay.store.tables.turns import Errand, Request, Step, Turn
+from relay.store.tables.turns import CutTurn, Errand, Request, Step, Turn
 
 __all__ = [
     "BY_AGENTS",
@@ -38,6 +39,7 @@ __all__ = [
     "Channel",
     "Command",
     "Content",
+    "CutTurn",
     "Decision",
     "Errand",
     "Event",
@@ -69,6 +71,7 @@ __all__ = [
     "TokenKind",
     "Turn",
     "Verbosity",
+    "WriteCheck",
 ]
 
 widen_integers(SQLModel.metadata)

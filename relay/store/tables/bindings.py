@@ -64,6 +64,8 @@ class Session(SQLModel, table=True):
     paused_at: float | None = None
     probe_at: float = 0
     probes: int = 0
+    failed_turns: int = 0  # in a row, for this cause:
+    failure_cause: Cause | None = choice(Cause, default=None)
     lease_holder: str | None = None
     lease_expires_at: float = 0
     fence: int = 0
@@ -134,3 +136,4 @@ class Grant(SQLModel, table=True):
     binding_id: int = Field(foreign_key="binding.id", primary_key=True)
     person: str = Field(primary_key=True)
     role: Role = choice(Role)
+    is_unconfirmed: bool = False  # it came from a backup and may have been revoked since, so it is off

@@ -123,6 +123,15 @@ class Receipt(SQLModel, table=True):
     told_at: float | None = None  # when its author was sent a notice of the refusal
 
 
+class WriteCheck(SQLModel, table=True):
+    """One row, which `/readyz` changes to learn whether a message could be stored."""
+
+    __tablename__ = "write_check"
+
+    id: int = Field(primary_key=True)
+    at: float
+
+
 class Audit(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     at: float = Field(index=True)

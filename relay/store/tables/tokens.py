@@ -23,6 +23,7 @@ class Token(SQLModel, table=True):
     access: str = ""  # the highest that those may have
     created_at: float
     revoked_at: float | None = None
+    is_unconfirmed: bool = False  # it came from a backup and may have been revoked since, so it is off
 
 
 class Secret(SQLModel, table=True):

@@ -51,6 +51,17 @@ class Step(SQLModel, table=True):
     text: str = free_text()
 
 
+class CutTurn(SQLModel, table=True):
+    """A command whose latest attempt ended before it was done."""
+
+    __tablename__ = "cut_turn"
+    __table_args__ = (partial_index("cut_turn_holding", "command_id", where="holds"),)
+
+    command_id: int = Field(foreign_key="command.id", primary_key=True)
+    steps: list[str] = json_list()  # the latest that its attempts began
+    holds: bool = False  # its author's other messages wait until it is done or skipped
+
+
 class Request(SQLModel, table=True):
     __table_args__ = (partial_index("request_unsettled", "command_id", where="NOT settled"),)
 

@@ -7,7 +7,7 @@ from runtimes.acp.opencode.port import Port
 from runtimes.base import Cause, Finding, Finished, PastTurn, Problem, Usage, mark
 from runtimes.past import Said, turns_in
 from runtimes.process import Json
-from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, step_of
+from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, latest_steps, step_of
 
 ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
 
@@ -97,9 +97,10 @@ class History:
 def finding_of(turn: Sequence[Json]) -> Finding:
     replies = [each for each in turn if each["info"]["role"] == "assistant" and not each["info"].get("summary")]
     texts, last = [text_of(reply) for reply in replies], replies[-1]["info"] if replies else {}
+    calls = [part for reply in replies for part in reply["parts"] if part["type"] == "tool"]
+    steps = [step_of(call["tool"], call["state"].get("input")) for call in calls]
     if (error := last.get("error")) and error["name"] != "MessageAbortedError":
-        return Finished("failed", answer_of(texts), problem_of(error))
+        return Finished("failed", answer_of(texts), problem_of(error), steps=latest_steps(steps))
     if not error and last.get("finish") == "stop" and last["time"].get("completed"):
         return Finished("completed", answer_of(texts))
-    calls = [part for reply in replies for part in reply["parts"] if part["type"] == "tool"]
-    return how_far([step_of(call["tool"], call["state"].get("input")) for call in calls], texts)
+    return how_far(steps, texts)

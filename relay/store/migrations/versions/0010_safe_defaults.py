@@ -34,3 +34,22 @@ def upgrade() -> None:
     _name_successors()
     op.add_column("binding", required("cutoff_is_unchecked", False))
     op.add_column("channel", sa.Column("scanned_at", sa.Float(), nullable=False, server_default="0"))
+    op.execute("UPDATE channel SET scanned_at = cursor")
+    op.add_column("session", required("failed_turns", 0))
+    op.add_column("session", sa.Column("failure_cause", sa.String(20)))
+    op.add_column("job", required("agent_turns", 0))
+    op.add_column("job", required("stalled", 0))
+    op.create_table(
+        "cut_turn",
+        sa.Column("command_id", WHOLE, sa.ForeignKey("command.id"), primary_key=True, autoincrement=False),
+        required("steps", []),
+        required("holds", False),
+        sa.Index("cut_turn_holding", "command_id", sqlite_where=sa.text("holds"), postgresql_where=sa.text("holds")),
+    )
+    op.add_column("grant", required("is_unconfirmed", False))
+    op.add_column("token", required("is_unconfirmed", False))
+    op.create_table(
+        "write_check",
+        sa.Column("id", WHOLE, primary_key=True),
+        sa.Column("at", sa.Float(), nullable=False),
+    )

@@ -1,0 +1,19 @@
+"""How to install one of the relay's optional extras. The relay is in no package index, so its name must not be used."""
+
+import importlib.metadata
+import importlib.util
+import re
+import shlex
+import sys
+from pathlib import Path
+
+
+def install_command(extra: str) -> str:
+    """Return a command that adds the extra's own packages to the environment that the relay runs in."""
+    marked = (each.partition(";") for each in importlib.metadata.requires("agent-relay") or ())
+    packages = [name.strip() for name, _, marker in marked if re.search(f"extra == .{extra}.", marker)]
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        return shlex.join(["pipx", "inject", Path(sys.prefix).name, *packages])
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])  # uv's environments have no pip

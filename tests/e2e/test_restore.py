@@ -1,0 +1,100 @@
+"""A restore brings back no access that was taken away after its backup."""
+
+import pytest
+
+from relay.errors import CallRefused
+from relay.hub import access, bindings, tokens
+from relay.store.database import Store
+from relay.store.tables import TokenKind
+from relay.wire import digest_of
+from tests.support.hub import POLICY
+
+
+class Installed:
+    """With two grants and two tokens, and a backup of them."""
+
+    def __init__(self, rig):
+        self.rig, self.backup, self.secrets = rig, rig.root / "backup.db", {}
+
+    async def set_up(self):
+        await self.rig.attach()
+        for person in ("UMEMBER", "UOPERATOR"):
+            await self.rig.relay("grant", "slack:C1", person, "--role", "operator")
+        for name in ("kept", "leaked"):
+            self.secrets[name] = await self.token("create", name, "--channel", "slack:C1")
+        await self.rig.relay("backup", self.backup)
+        return self
+
+    async def token(self, *arguments):
+        return next(word for word in (await self.rig.relay("token", *arguments)).split() if word.startswith("relay_"))
+
+    async def restore(self):
+        return await self.rig.relay("restore", self.backup, "--force")
+
+    def access(self):
+        """Each person's role, and the names of the secrets that work."""
+
+        def works(tx, secret):
+            try:
+                return bool(tokens.check(tx, digest_of(secret), TokenKind.BRIDGE))
+            except CallRefused:
+                return False
+
+        def read(tx):
+            roles = [
+                access.role_of(tx, POLICY, binding, f"slack:{person}")
+                for binding in bindings.attached(tx)
+                for person in ("UMEMBER", "UOPERATOR")
+            ]
+            return roles, [name for name, secret in self.secrets.items() if works(tx, secret)]
+
+        store = Store(self.rig.state / "relay.db")
+        try:
+            return store.run_now(read)
+        finally:
+            store.close()
+
+
+@pytest.fixture
+async def installed(rig):
+    return await Installed(rig).set_up()
+
+
+async def test_revocations_are_carried_over(rig, installed):
+    await rig.relay("revoke", "slack:C1", "UMEMBER")
+    await rig.relay("grant", "slack:C1", "UOPERATOR", "--role", "member")
+    await rig.relay("token", "revoke", "leaked")
+    await rig.relay("token", "close", "kept", "slack:C1")
+
+    said = await installed.restore()
+
+    assert installed.access() == ([None, "member"], ["kept"])
+    assert "slack:UMEMBER has no grant" in said and "leaked is revoked" in said
+    assert rig.query("SELECT channels FROM token WHERE name = 'kept'") == [("[]",)]
+
+
+@pytest.mark.slow
+async def test_a_rotation_and_a_detach_are_carried_over(rig, installed):
+    installed.secrets["rotated"] = await installed.token("rotate", "leaked", "--overlap", "0s")
+    await rig.relay("detach", "slack:C1")
+    assert "codex in slack:C1 is detached" in await installed.restore()
+    assert installed.access() == ([], ["kept", "rotated"])
+
+
+@pytest.mark.parametrize("damage", ["corrupt", pytest.param("missing", marks=pytest.mark.slow)])
+async def test_without_the_replaced_database_all_access_is_off_until_it_is_confirmed(rig, installed, damage):
+    for file in rig.state.glob("relay.db*"):
+        file.unlink()
+    if damage == "corrupt":
+        (rig.state / "relay.db").write_bytes(b"not a database" * 1000)
+
+    assert "slack:UMEMBER as operator of codex" in await installed.restore()
+    await installed.restore()  # which must not take the first one's word for it
+    assert "relay confirm-access" in await rig.relay("status")
+    assert (await rig.run("confirm-access", typed="n\n")).status == 1
+    assert installed.access() == ([None, None], [])
+
+    await rig.relay("revoke", "slack:C1", "UMEMBER")
+    await rig.relay("token", "revoke", "leaked")
+    await rig.relay("confirm-access", typed="y\n")
+    assert installed.access() == ([None, "operator"], ["kept"])

@@ -3,12 +3,12 @@
 import contextlib
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from platforms.base import Platform
-from relay import addresses, config, secrets
+from relay import addresses, config, sealed, secrets
 from relay.bridge.workspace import Workspace
 from relay.config import Link
 from relay.errors import SetUpError, UsageError
@@ -91,6 +91,9 @@ class Installation:
         from relay.bridge.worker import Bridge
 
         queue = self.config.settings.queue
+        path = self.config.path  # whose folder may be a project's, so only the relay's files there count
+        beside_it = [path.with_name(secrets.FILE_NAME), path.with_name(sealed.FOLDER)]
+        workspace = replace(workspace, own_files=[self.state.path, path, *beside_it])
         sessions = OpenSessions(
             runtimes, workspace, queue.release_after, queue.max_processes, self._to_the_hub(workspace)
         )

@@ -23,6 +23,7 @@ from runtimes.base import (
     Request,
     Retrying,
     Task,
+    Unread,
     Usage,
 )
 
@@ -134,7 +135,7 @@ class Errand:
     text: str = ""  # what to add to the turn; a path; a terminal's id; or a runtime's name and a reference
     tag: Label = ""  # of the turn to steer
     attached: str = ""  # the directory where its binding was
-    insists: bool = False  # take over even a terminal that is not idle
+    insists: bool = False  # take over even a terminal that is not idle, or get even a file that cannot be checked
     kind: Literal["errand"] = "errand"
 
 
@@ -298,7 +299,7 @@ class Remark:
     kind: Literal["remark"] = "remark"
 
 
-Notice = Declined | Quiet | Following | Retrying | Branched | Remark
+Notice = Declined | Quiet | Following | Retrying | Branched | Remark | Unread
 Progress = Created | Notice | Afterwards | Asked | Withdrawn | Working | Waiting
 Outcome = Finished | Cut | NeverReceived | Paused | Returned  # each one ends its lease
 
@@ -317,6 +318,7 @@ class Activity:
     changed: tuple[str, ...] = ()  # from the session's directory
     evidence: tuple[Label, ...] = ()  # fingerprints of the working tree, test results, images and failures
     baseline: Label = ""  # of the working tree before it
+    all_files_counted: bool = False  # else `files_changed` has only those that the agent's own tools named
 
 
 @dataclass(frozen=True, slots=True)
@@ -334,12 +336,14 @@ class Found:
 @dataclass(frozen=True, slots=True)
 class ErrandResult:
     errand: int
-    outcome: Literal["done", "ended", "busy", "failed"]  # "ended": the turn to steer had, or the terminal to take over
+    # "ended": the turn to steer had, or the terminal to take over. "unchecked": the file to get is not text.
+    outcome: Literal["done", "ended", "busy", "unchecked", "failed"]
     text: str = ""
     file: FileRef | None = None
     catalogue: Catalogue | None = None
     found: tuple[Found, ...] = ()
     turns: tuple[PastTurn, ...] = ()
+    is_masked: bool = False  # something in its file
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from relay.private_files import write_privately
 
+FOLDER = "credentials"  # beside the config
+
 
 def files(config_path: Path) -> list[Path]:
-    return sorted(config_path.with_name("credentials").glob("*.cred"))
+    return sorted(config_path.with_name(FOLDER).glob("*.cred"))
 
 
 def _run(verb: str, name: str, given: str) -> str | None:
@@ -29,5 +31,5 @@ def write(config_path: Path, secrets: Mapping[str, str]) -> bool:
     if any(_run("decrypt", name, sealed[name]) != value for name, value in secrets.items()):
         return False
     for name, text in sealed.items():
-        write_privately(config_path.with_name("credentials") / f"{name}.cred", text)
+        write_privately(config_path.with_name(FOLDER) / f"{name}.cred", text)
     return True

@@ -32,7 +32,7 @@ def take(config_path: Path) -> dict[str, str]:
         for name, written in source.items():
             if value := written.strip():
                 secrets[name] = value
-                hide(value, "secret")
+                hide(value)
     return secrets
 
 

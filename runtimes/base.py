@@ -104,6 +104,14 @@ class Branched:
 
 
 @dataclass(frozen=True, slots=True)
+class Unread:
+    """The turn ended before the agent had read a text that `steer` had accepted."""
+
+    text: str  # as it was given to `steer`
+    kind: Literal["unread"] = "unread"
+
+
+@dataclass(frozen=True, slots=True)
 class Noted:
     text: str  # for the thread, in your own words
 
@@ -185,7 +193,7 @@ class Image:
 
 
 Doing = Step | Ran | Changed | Words | Planned | Usage | Image
-Event = Alive | OutputLost | Declined | Retrying | Branched | Noted | FollowUp | Doing
+Event = Alive | OutputLost | Declined | Retrying | Branched | Unread | Noted | FollowUp | Doing
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,21 +18,24 @@ class Said:
     at: float
     prompt_id: str = ""  # empty for what the agent said
     ends_turn: bool = False
+    is_aside: bool = False  # it began something that no prompt asked for, such as the reply to a `!` command
 
 
 def turns_in(newest_first: Iterable[Said], count: int) -> list[PastTurn]:
     turns: list[PastTurn] = []
     replies: list[Said] = []
+    is_over = False  # something has followed it
     for said in newest_first:
-        if not said.prompt_id:
+        if said.is_aside:
+            replies, is_over = [], True
+        elif not said.prompt_id:
             replies.append(said)
         elif not said.text.startswith(MARK_START) or "] From " in said.text[:40]:  # else chat added it to a turn
             last = replies[0] if replies else said
             answer = answer_of([each.text for each in reversed(replies)])
-            turns.append(
-                PastTurn(said.prompt_id, said.text, answer, said.at, last.at if turns or last.ends_turn else None)
-            )
-            replies = []
+            ended_at = last.at if is_over or last.ends_turn else None
+            turns.append(PastTurn(said.prompt_id, said.text, answer, said.at, ended_at))
+            replies, is_over = [], True
             if len(turns) == count:
                 break
     return turns[::-1]

@@ -118,6 +118,12 @@ def answer_of(texts: Sequence[str]) -> str:
     return f"{substance}\n\n{closing}" if len(substance) > len(closing) else closing
 
 
+def answer_with_commentary(commentary: Sequence[str], final: str) -> str:
+    """For an agent that marks its final answer. A brief remark such as "I will run the tests" is no part of that."""
+    points_back = re.search(r"(?i)\b(above|earlier|previous)", final)
+    return answer_of([*(text for text in commentary if points_back or len(text) > _BRIEF_CHARS), final])
+
+
 def step_of(tool: str, arguments: object) -> str:
     given = arguments if isinstance(arguments, dict) else {}
     if command := given.get("command"):

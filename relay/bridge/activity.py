@@ -60,7 +60,9 @@ class Recorder:
     def since_last_report(self) -> Activity:
         # Masked before it is cut, or half a secret would no longer be known for one.
         earlier, self._reported = self._reported, len(self._steps)
-        steps = tuple((at, redact(text)[:_STEP_CHARS]) for at, text in self._steps[earlier:])
+        steps = tuple(
+            (at, redact(text, is_command=text.startswith("$ "))[:_STEP_CHARS]) for at, text in self._steps[earlier:]
+        )
         mask = redact if self._speaking and self._speaking.whole else redact_unfinished
         words = mask("".join(self._pieces))[-_WORDS_CHARS:]
         return Activity(earlier, steps, self._plan, words, self._usage, len(self.changed))

@@ -40,6 +40,7 @@ class Asker:
         async with self._one_at_a_time:
             # Some agents cannot stop while a request is open.
             interrupt = asyncio.Event() if self.turn_has_ended else self._duty.interrupt
+            await self._duty.secrets.catch_up()
             answer = Answer("decline") if interrupt.is_set() else await self._put(request, interrupt)
             makes_it_a_writer = answer.allows and request.kind != "question" and not self.turn_has_ended
             return Answer("decline") if makes_it_a_writer and not await self._duty.wait_for_directory() else answer

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from relay.bridge import project_secrets
 from relay.bridge.guard import Guard, Ticket
 from relay.bridge.uplink import Uplink
 from relay.protocol import Activity, Afterwards, Assignment, Outcome, Progress, Report, Start, Waiting
@@ -26,6 +27,7 @@ class Duty:
         # Set once its turn runs, or to None once it is clear that none will.
         self.steering: asyncio.Future[Callable[[str], Awaitable[str]] | None] = asyncio.Future()
         self._sequence = itertools.count()
+        self.secrets = project_secrets.Learner()
 
     async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
         prompt = await self.uplink.start(Start(self.lease, directory, permissions, token_digest))
@@ -73,4 +75,5 @@ class Duty:
         self.uplink.in_background(self.report(Afterwards(self.assignment.command, event)))
 
     async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
+        await self.secrets.catch_up()
         await self.uplink.report(Report(self.lease, event, self.note, next(self._sequence), activity))

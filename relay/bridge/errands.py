@@ -7,9 +7,10 @@ from pathlib import Path
 
 import structlog
 
-from relay.bridge import choosing, desk_errands, git, project_files, worktrees
+from relay.bridge import choosing, desk_errands, diff, project_files, project_secrets, worktrees
 from relay.bridge.duty import Duty
 from relay.bridge.open_sessions import OpenSessions
+from relay.bridge.private_places import PrivatePlaces
 from relay.bridge.uplink import Uplink
 from relay.errors import CallRefused, RelayError
 from relay.protocol import Errand, ErrandResult, Inquiry, SessionSpec
@@ -67,6 +68,7 @@ async def _look(errand: Errand, uplink: Uplink, sessions: OpenSessions) -> Erran
     if errand.task in ("sessions", "switch"):  # unchecked, since they are the way out of a directory that has gone
         return await (choosing.switch if errand.task == "switch" else choosing.list_sessions)(errand, sessions)
     errand = replace(errand, session=await sessions.vouch(errand.session))
+    await asyncio.to_thread(project_secrets.learn, errand.session.directory)
     if act := desk_errands.BY_TASK.get(errand.task):
         return await act(errand, sessions)
     directory = Path(errand.session.directory).resolve()
@@ -76,9 +78,14 @@ async def _look(errand: Errand, uplink: Uplink, sessions: OpenSessions) -> Erran
         directory = Path(worktree.directory)
     if errand.task == "catalogue":
         return ErrandResult(errand.id, "done", catalogue=await catalogue_of(sessions, errand.session))
+    private = PrivatePlaces(sessions.workspace.own_files, sessions.runtimes)
     if errand.task == "get":
-        name, data = await asyncio.to_thread(project_files.read, directory, errand.text)
-        return ErrandResult(errand.id, "done", file=await uplink.put_file(name, data))
-    diff = await git.diff(directory)
-    patch = await uplink.put_file("changes.diff", diff.patch) if diff.patch else None
-    return ErrandResult(errand.id, "done", diff.summary, patch)
+        file = await asyncio.to_thread(project_files.read, directory, errand.text, private)
+        if file.is_unchecked and not errand.insists:
+            return ErrandResult(errand.id, "unchecked")
+        return ErrandResult(
+            errand.id, "done", file=await uplink.put_file(file.name, file.data), is_masked=file.is_masked
+        )
+    changes = await diff.of(directory, private)
+    patch = await uplink.put_file("changes.diff", changes.patch) if changes.patch else None
+    return ErrandResult(errand.id, "done", changes.summary, patch, is_masked=changes.is_masked)

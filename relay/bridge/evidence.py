@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import heapq
 import itertools
 import os
 import re
@@ -10,12 +11,12 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from relay.bridge import changes
 from relay.bridge.attachments import FOLDER
-from relay.bridge.git import Git
 from relay.errors import RelayError
 from runtimes.base import Ran
 
-_MOST_FILES, _BYTES_OF_EACH, _OUTPUT_CHARS = 2_000, 2**18, 2_000
+_MOST_LISTED, _MOST_READ, _BYTES_OF_EACH, _OUTPUT_CHARS = 200_000, 2_000, 2**18, 2_000
 _TESTS = re.compile(r"\b(pytest|unittest|tests?|jest|vitest|mocha|rspec|ctest|tox|nox|phpunit|check)\b")
 _TALLY = re.compile(r"(?i)\b\d{1,9} (?:tests? )?(?:passed|failed|passing|failing|errors?|failures?|skipped)\b")
 _QUOTED = re.compile(r""""[^"]*+"|'[^']*+'""")
@@ -40,33 +41,37 @@ def of_command(ran: Ran) -> str | None:
     return of_failure(ran.output) if ran.failed else None
 
 
-def _walk(directory: Path) -> Iterator[str]:
+def _walk(directory: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(directory):
+        if "pyvenv.cfg" in names:
+            folders.clear()
+            continue
         folders[:] = sorted(name for name in folders if name not in (".git", FOLDER, "node_modules", "__pycache__"))
-        yield from (str(Path(folder, name)) for name in sorted(names))
+        yield from (Path(folder, name) for name in sorted(names))
 
 
-def _of_files(directory: Path, names: Iterable[str]) -> str:
-    """By content, so that touching a file or writing it back is no news."""
-    digest = hashlib.sha256(os.fsencode(directory))
-    for name in itertools.islice(names, _MOST_FILES):
-        digest.update(os.fsencode(name))
+def _of_files(paths: Iterable[Path]) -> str:
+    """By content, so that touching a file or writing it back is no news.
+
+    In a large tree only the latest are read, since a turn's work is among those.
+    """
+    sizes, written_at = dict[Path, int | None](), dict[Path, float]()
+    for path in itertools.islice(paths, _MOST_LISTED):
+        sizes[path] = None
         with contextlib.suppress(OSError):
-            if stat.S_ISREG((facts := (directory / name).lstat()).st_mode):
-                with (directory / name).open("rb") as file:
-                    digest.update(b"%d " % facts.st_size + file.read(_BYTES_OF_EACH))
+            if stat.S_ISREG((facts := path.lstat()).st_mode):
+                sizes[path], written_at[path] = facts.st_size, facts.st_mtime
+    digest = hashlib.sha256(os.fsencode(repr(sorted((str(path), size) for path, size in sizes.items()))))
+    for path in sorted(heapq.nlargest(_MOST_READ, written_at, key=written_at.__getitem__)):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            digest.update(file.read(_BYTES_OF_EACH))
     return digest.hexdigest()
 
 
 async def of_tree(directory: Path) -> str:
+    paths: Iterable[Path]
     try:
-        git = await Git.at(directory)
-        committed = await git.line("rev-parse", "HEAD:./")
-        names: Iterable[str] = [
-            *await git.names("diff", "--no-ext-diff", "--name-only", "--relative", "-z", "HEAD", "--"),
-            *await git.names("ls-files", "--others", "--exclude-standard", "-z"),
-        ]
-        names = sorted(names)
+        trees, paths = await changes.uncommitted(directory)
     except (RelayError, OSError):
-        committed, names = "", _walk(directory)
-    return fingerprint("tree", committed, await asyncio.to_thread(_of_files, directory, names))
+        trees, paths = [], _walk(directory)
+    return fingerprint("tree", str(directory), trees, await asyncio.to_thread(_of_files, paths))

@@ -53,6 +53,7 @@ async def _look(duty: Duty, sessions: OpenSessions, timing: Timing) -> Finding:
     assert duty.spec.reference, "a command starts only once its session has a reference"
     try:
         async with sessions.use(duty.lease.session, duty.spec) as session:
+            duty.secrets.begin(session.info.directory)
             finding = await session.look_up(duty.assignment.tag)
             ignored_its_interrupt = duty.interrupt.is_set() and duty.steering.done()
             if isinstance(finding, MayBeRunning) and isinstance(session, SharedSession) and not ignored_its_interrupt:
@@ -64,8 +65,8 @@ async def _look(duty: Duty, sessions: OpenSessions, timing: Timing) -> Finding:
     except Blocked as blocked:
         # Without opening the session, its history can still show an end.
         with contextlib.suppress(Blocked):
-            if not sessions.workspace.trusts_attached:
-                await sessions.vouch(duty.spec)
+            spec = duty.spec if sessions.workspace.trusts_attached else await sessions.vouch(duty.spec)
+            duty.secrets.begin(spec.directory)
             finding = await sessions.runtime(duty.spec).peek(duty.spec.reference, duty.assignment.tag)
             if not isinstance(finding, MayBeRunning):
                 return finding

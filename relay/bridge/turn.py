@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relay import supervise
-from relay.bridge import attachments, evidence, git
+from relay.bridge import attachments, changes, evidence
 from relay.bridge.activity import Recorder
 from relay.bridge.asking import Asker
 from relay.bridge.duty import Duty
@@ -20,6 +20,7 @@ from runtimes.base import (
     Alive,
     Branched,
     Cause,
+    Changed,
     Cut,
     Declined,
     Event,
@@ -31,8 +32,11 @@ from runtimes.base import (
     Noted,
     OpenSession,
     OutputLost,
+    Ran,
     Retrying,
     SharedSession,
+    Step,
+    Unread,
 )
 
 _LOOK_UP_SECONDS = 5
@@ -55,13 +59,15 @@ class Turn:
         self._last_sign = time.monotonic()
         self._doubt = asyncio.Event()
         self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()
-        self._forcing = self._shown = False
+        self._forcing = self._shown = self._is_rejoined = False
         self._retried_for: set[Cause] = set()
         self._asker, self._recorder = Asker(duty), Recorder(session.info.directory)
 
     async def run(self, prepared: TurnInput | None) -> Finished | Cut:
         """With None it rejoins a turn that was sent earlier."""
         directory = Path(self._session.info.directory).resolve()
+        self._is_rejoined = prepared is None
+        self._duty.secrets.begin(str(directory))
         baseline = await evidence.of_tree(directory) if self._duty.assignment.order.wants_evidence else None
         turn, found = asyncio.create_task(self._take(prepared)), asyncio.create_task(self._find_lost_end())
         escalation, notices = asyncio.create_task(self._escalate()), asyncio.create_task(self._send_notices())
@@ -101,6 +107,7 @@ class Turn:
         return await self._session.steer(text) if isinstance(self._session, FullSession) else "unable"
 
     def _hear(self, event: Event) -> None:
+        self._duty.secrets.is_behind |= isinstance(event, Step | Ran | Changed | FollowUp)
         if isinstance(event, OutputLost):
             self._doubt.set()
         elif isinstance(event, FollowUp):
@@ -111,7 +118,7 @@ class Turn:
                 self._notices.put_nowait(event)
         else:
             self._last_sign = time.monotonic()
-            if isinstance(event, Declined | Branched | Image):
+            if isinstance(event, Declined | Branched | Image | Unread):
                 self._notices.put_nowait(event)
             elif isinstance(event, Noted):
                 self._notices.put_nowait(Remark(event.text))
@@ -123,6 +130,7 @@ class Turn:
             if isinstance(notice, Image):
                 await self._pass_on(notice)
             else:
+                await self._duty.secrets.catch_up()
                 await self._duty.report(notice, self._recorder.since_last_report() if notice == Working() else None)
 
     async def _pass_on(self, image: Image) -> None:
@@ -149,10 +157,14 @@ class Turn:
     async def _sum_up(self, directory: Path, baseline: str | None) -> None:
         recorder = self._recorder
         recorder.changed = {str((directory / path).resolve()) for path in recorder.changed}
+        written = None
         if self._shown or baseline:  # a quick turn shows no count, and need not wait for one
             with contextlib.suppress(TimeoutError):
-                recorder.changed |= await asyncio.wait_for(git.changed_since(directory, recorder.began_at), 2)
-        self._duty.activity = recorder.since_last_report()
+                written = await asyncio.wait_for(changes.written_since(directory, recorder.began_at), 2)
+        recorder.changed |= written or set()
+        await self._duty.secrets.catch_up()
+        is_counted = written is not None and not self._is_rejoined
+        self._duty.activity = replace(recorder.since_last_report(), all_files_counted=is_counted)
         if baseline:
             changed = tuple(sorted(os.path.relpath(path, directory) for path in recorder.changed)[:_MOST_NAMED])
             seen = (await evidence.of_tree(directory), *list(recorder.evidence)[-_MOST_EVIDENCE:])

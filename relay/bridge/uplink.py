@@ -9,9 +9,21 @@ from typing import Any
 import structlog
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random_exponential
 
-from relay.protocol import Asked, Created, ErrandResult, FileRef, Found, Hub, HubUnavailable, Report, Start, Watch
-from relay.redact import redact
-from runtimes.base import Answer, PastTurn, Request
+from relay.protocol import (
+    Activity,
+    Asked,
+    Created,
+    ErrandResult,
+    FileRef,
+    Found,
+    Hub,
+    HubUnavailable,
+    Report,
+    Start,
+    Watch,
+)
+from relay.redact import redact, redact_and_say_so
+from runtimes.base import Answer, Finished, PastTurn, Request
 
 log = structlog.get_logger()
 
@@ -23,27 +35,39 @@ until_recorded = retry(
 )
 
 
+_MASKED_APART: dict[type, tuple[str, ...]] = {
+    Created: ("reference", "directory"),  # never: the hub must have them whole
+    Found: ("reference", "directory"),
+    Activity: ("steps",),  # before they are cut
+    Finished: ("answer",),  # with a note
+    PastTurn: ("answer",),
+}
+
+
 def _note_failure(attempt: RetryCallState) -> None:
     if attempt.outcome and attempt.attempt_number % 100 == 1:
         log.warning("the hub could not record a call; trying again", error=str(attempt.outcome.exception()))
 
 
-def _redacted(value: Any, *, literals_only: bool = False) -> Any:
+def _redacted(value: Any, *, is_command: bool = False) -> Any:
     if type(value) is str:
-        return redact(value, literals_only=literals_only)
+        return redact(value, is_command=is_command)
     if isinstance(value, tuple):
-        return tuple(_redacted(each, literals_only=literals_only) for each in value)
+        return tuple(_redacted(each, is_command=is_command) for each in value)
     if isinstance(value, Asked):  # redacted in its own way
         return value
     if not hasattr(value, "__dataclass_fields__"):
         return value
-    kept = ("reference", "directory") if isinstance(value, Created | Found) else ()  # the hub must have them whole
+    kept = _MASKED_APART.get(type(value), ())
     names = [each.name for each in fields(value) if each.name not in kept]
-    return replace(value, **{name: _redacted(getattr(value, name), literals_only=literals_only) for name in names})
+    masked = {name: _redacted(getattr(value, name), is_command=is_command) for name in names}
+    if isinstance(value, Finished | PastTurn):
+        masked["answer"] = redact_and_say_so(value.answer)
+    return replace(value, **masked)
 
 
 def redacted_request(request: Request) -> Request:
-    shown: Request = _redacted(request, literals_only=request.kind == "approval")
+    shown: Request = _redacted(request, is_command=request.kind == "approval" and request.language != "diff")
     return shown
 
 

@@ -8,6 +8,7 @@ from functools import partial
 import structlog
 
 from relay import supervise
+from relay.bridge import project_secrets
 from relay.bridge.asking import Asker, wants_a_secret
 from relay.bridge.desk_errands import at_the_desk
 from relay.bridge.duty import Duty
@@ -26,6 +27,7 @@ _REMEMBERED_TURNS = 100
 class _Mirror:
     def __init__(self, uplink: Uplink, watch: Watch) -> None:
         self._uplink, self._watch = uplink, watch
+        self.directory = ""  # once it has been checked
         self._shown: dict[str, tuple[object, int | None]] = {}
 
     async def show(self, turn: PastTurn) -> None:
@@ -36,6 +38,7 @@ class _Mirror:
             return None
         state = (turn.ended_at is None, turn.waiting)
         if self._shown.get(turn.id, (None,))[0] != state:
+            await asyncio.to_thread(project_secrets.learn, self.directory)
             self._shown = dict(list(self._shown.items())[-_REMEMBERED_TURNS:])
             self._shown[turn.id] = state, await self._uplink.mirror(self._watch, turn)
         return self._shown[turn.id][1]
@@ -72,7 +75,7 @@ class Watchers:
         hide_session(reference)
         while True:
             try:
-                await self._sessions.vouch(watch.spec)
+                mirror.directory = (await self._sessions.vouch(watch.spec)).directory
                 await at_the_desk(self._sessions, watch.spec).watch(reference, mirror)
                 await asyncio.sleep(1)
             except (Blocked, AgentLost) as error:

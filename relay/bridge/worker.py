@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 from functools import partial
 
 import structlog
@@ -12,7 +13,7 @@ from tenacity import (
 )
 
 from relay import supervise
-from relay.bridge import errands, recovery
+from relay.bridge import errands, project_secrets, recovery
 from relay.bridge.carrying_out import carry_out
 from relay.bridge.duty import Duty
 from relay.bridge.guard import Guard
@@ -48,6 +49,7 @@ _CONNECTED = "connected to the hub"
 class Bridge:
     def __init__(self, hub: Hub, name: str, holder: str, sessions: OpenSessions, timing: Timing) -> None:
         self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
+        project_secrets.learn_variables(os.environ)  # which every agent inherits
         self._held: dict[Lease, Duty] = {}
         self._tasks: dict[asyncio.Task[None], Duty] = {}
         self._uplink, self._guard = Uplink(hub), Guard(partial(recovery.may_be_running, sessions))

@@ -21,6 +21,7 @@ class Workspace:
     allowed_roots: Sequence[Path]
     trusts_attached: bool  # only in the hub's own process, where the local operator did the attaching
     starts_sessions: bool = True
+    own_files: Sequence[Path] = ()  # the relay's state and settings, which are never posted
 
     def _has(self, real: Path) -> bool:
         return any(real.is_relative_to(root.resolve()) for root in self.allowed_roots)

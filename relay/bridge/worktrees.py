@@ -51,6 +51,10 @@ def _holding(real: Path) -> Worktree | None:
     return named(name[0]) if name else None
 
 
+def is_in_one(real: Path) -> bool:
+    return _holding(real) is not None
+
+
 def source_of(real: Path) -> Path:
     """The directory that one in a worktree stands for. Any other stands for itself."""
     worktree = _holding(real)

@@ -132,7 +132,7 @@ def attach(
         )
         _check_per_thread(runtimes[kind], kind, info, traits)
     wants_turns = here if recap is None else recap
-    turns = tuple(by_itself.last_turns(installation.runtime(kind), info.reference)) if wants_turns else ()
+    turns = tuple(by_itself.last_turns(installation.runtime(kind), info)) if wants_turns else ()
     wanted = wire.Attach(
         kind, info, channel or "", owner or "", name or "", mode, take_over_idle, traits, here, turns, recap
     )

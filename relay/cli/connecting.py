@@ -45,7 +45,7 @@ def with_tokens(installation: Installation, name: str) -> Installation:
     while True:
         for each in wanted:
             tokens[each] = questions.secret(each)
-            hide(tokens[each], "secret")
+            hide(tokens[each])
         trial = replace(installation, secrets=tokens)
         try:
             _with(trial, name, lambda platform: platform.check())

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from relay import addresses
+from relay.bridge import project_secrets
 from relay.bridge.desk_errands import RECAP_TURNS
 from relay.cli.app import open_store
 from relay.errors import RelayError, UsageError
@@ -14,7 +15,7 @@ from relay.installation import Installation
 from relay.protocol import LOCAL_BRIDGE
 from relay.redact import hide_session, redact
 from relay.wire import Attach
-from runtimes.base import AtTheDesk, PastTurn, Runtime, abilities_of
+from runtimes.base import AtTheDesk, PastTurn, Runtime, SessionInfo, abilities_of
 
 
 def check_unconfined(installation: Installation, runtimes: Mapping[str, Runtime]) -> None:
@@ -47,7 +48,9 @@ def with_destination(installation: Installation, wanted: Attach) -> Attach:
     return replace(wanted, channel=channel, owner=owner, mode=wanted.mode or (last.mode.value if last else None))
 
 
-def last_turns(runtime: Runtime, reference: str) -> list[PastTurn]:
-    hide_session(reference)
+def last_turns(runtime: Runtime, info: SessionInfo) -> list[PastTurn]:
+    hide_session(reference := info.reference)
+    project_secrets.learn_variables(os.environ)
+    project_secrets.learn(info.directory)
     turns = asyncio.run(runtime.recent(reference, RECAP_TURNS - 1)) if isinstance(runtime, AtTheDesk) else []
     return [replace(turn, prompt=redact(turn.prompt), answer=redact(turn.answer)) for turn in turns]

@@ -5,6 +5,7 @@ import unicodedata
 
 from platforms.base import Button
 from relay.hub.notices import block, code, fenced, paragraphs
+from relay.redact import NOTE
 from relay.text import excerpt
 from runtimes.base import Request
 
@@ -65,7 +66,7 @@ def whole(request: Request, *, masked: bool) -> str:
         fenced(visible(_detail(request)), request.language),
         options,
         "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
-        "Something that looks like a secret is masked here. The agent would use the real value." * masked,
+        f"{NOTE} The agent would use the real value." if masked else "",
         _hint(request),
     )
 

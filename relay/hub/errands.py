@@ -20,15 +20,18 @@ from relay.hub import (
     queue,
     threads,
     transcript,
+    unchecked_files,
 )
 from relay.hub.access import Policy
 from relay.protocol import Access, ErrandResult, ErrandTask, Poll, SessionSpec
+from relay.redact import NOTE
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Errand, Session
 from relay.text import file_name
 
 _TASKS: dict[str, ErrandTask] = {task: task for task in get_args(ErrandTask)}
-INSISTS = "anyway"  # as the tag of a take-over
+INSISTS = "anyway"  # as the tag of a take-over or a `get`
+_NO_CHANGES = "Nothing has changed in the session's directory since the last commit, unless git ignores it."
 _MAY_HAVE_ARRIVED = (
     "The relay stopped while it was adding this to the turn. It may have arrived, so it is not sent again."
 )
@@ -61,6 +64,8 @@ def finish(tx: Transaction, policy: Policy, result: ErrandResult) -> None:
     if result.outcome == "failed":
         automatic = errand.source_key == offers.AUTOMATIC  # which is tried again and again
         _say(tx, errand, result.text, f"unended-{errand.args}" if automatic else None)
+    elif result.outcome == "unchecked":
+        unchecked_files.ask_the_owner(tx, errand)
     elif after := desk.AFTER.get(errand.word):
         if errand.binding.detached_at is None and (text := after(tx, errand, result)):
             _say(tx, errand, text)
@@ -69,9 +74,10 @@ def finish(tx: Transaction, policy: Policy, result: ErrandResult) -> None:
     elif errand.word == "steer":
         _after_steering(tx, policy, errand, joined=result.outcome == "done")
     elif errand.word == "diff":
-        _say(tx, errand, notices.block(result.text) if result.text else "Nothing has changed since the last commit.")
+        _say(tx, errand, notices.block(result.text) if result.text else _NO_CHANGES)
     if result.file:
-        outbox.upload(tx, _place(errand), errand.binding.name, notices.code(file_name(result.file.name)), result.file)
+        text = notices.paragraphs(notices.code(file_name(result.file.name)), NOTE if result.is_masked else "")
+        outbox.upload(tx, _place(errand), errand.binding.name, text, result.file)
     tx.delete(errand)
     tx.wake(Topic.VIEWS)
 

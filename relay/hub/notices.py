@@ -105,6 +105,12 @@ def steered_too_late(command: Command) -> str:
     return said if command.message_id else paragraphs(said, asked(command.author, command.text))
 
 
+def not_delivered(text: str) -> str:
+    said = "This was **not delivered**: the turn ended before the agent read it. Send it again if it still applies."
+    return f"{said}\n{block(text)}"
+
+
+STEERING_UNCERTAIN = "What was added with `steer` may not have been delivered."
 REQUEST_IS_WAITING = (
     "A request is waiting, and a message never answers one, so this is queued behind the turn. "
     "Use the request's buttons, or send me `/approve`, `/decline` or `/answer`."

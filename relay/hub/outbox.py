@@ -11,6 +11,7 @@ from relay.addresses import notations, platform_of
 from relay.errors import CallRefused
 from relay.hub import files
 from relay.protocol import FileRef
+from relay.redact import note_for
 from relay.store.database import Topic, Transaction
 from relay.store.prepared import Prepared
 from relay.store.tables import DESK, Command, File, Post, PostKind, PostState
@@ -61,6 +62,8 @@ def say(
     if _exists(tx, once):
         return
     key = once or secrets.token_hex(8)
+    if note := not is_answer and note_for(text):  # an answer has its own
+        text = f"{text}\n\n{note}"
     parts = parts_of(place, text)
     if opens and parts[0].as_file:  # which can have no thread
         parts.insert(0, Part("The text is in the thread."))

@@ -18,6 +18,7 @@ from platforms.base import (
     Unreachable,
 )
 from relay.hub import clocks, notices, outbox, requests, turns
+from relay.redact import note_for
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import State, Turn, Verbosity
 from relay.text import count, duration, tokens
@@ -33,7 +34,10 @@ def _summary(turn: Turn) -> str:
     parts = [
         f"{_ENDINGS.get(turn.ended_as or State.FAILED, 'Stopped after')} {duration(turn.updated_at - turn.started_at)}"
     ]
-    parts.append(f"{count(turn.files_changed, 'file')} changed")
+    if turn.all_files_counted:
+        parts.append(f"{count(turn.files_changed, 'file')} changed")
+    elif turn.files_changed:
+        parts.append(f"at least {count(turn.files_changed, 'file')} changed")
     if turn.input_tokens is not None:
         parts.append(f"{tokens(turn.input_tokens + (turn.output_tokens or 0))} tokens")
     return " · ".join(parts)
@@ -55,12 +59,13 @@ def _under_way(tx: Transaction, turn: Turn, notation: Notation) -> str:
     steps = turns.steps_of(tx, turn, _STEPS_IN_FULL if command.binding.verbosity is Verbosity.FULL else 1)
     said = " ".join(turn.words.split())
     latest = said and f"> {_line('…' * (len(said) > _WORDS_CHARS) + said[-_WORDS_CHARS:], _WORDS_CHARS + 1)}"
-    return notices.paragraphs(
+    text = notices.paragraphs(
         heading,
         _plan(turn),
         "\n".join(f"- Step {step.number}: {_line(step.text)}" for step in steps),
         turn.words if notation.streams else latest,
     )
+    return notices.paragraphs(text, note_for(text))
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,3 +36,8 @@ def build(
 
 def steering(tag: str, author: str, text: str) -> str:
     return f"{base.mark(tag)} Added by {author} while you work:\n{text}"
+
+
+def as_steered(steering_text: str) -> str:
+    """Return what the person wrote, without the line that `steering` put before it."""
+    return steering_text.partition("\n")[2]

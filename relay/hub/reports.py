@@ -9,6 +9,7 @@ from relay.hub import (
     leases,
     notices,
     outbox,
+    prompt,
     queue,
     requests,
     results,
@@ -34,7 +35,7 @@ from relay.protocol import (
 from relay.store.database import Topic, Transaction
 from relay.store.prepared import Prepared
 from relay.store.tables import HAND_OFF, JOB, Command, Session, State
-from runtimes.base import Branched, Cut, Declined, Finished, Retrying
+from runtimes.base import Branched, Cut, Declined, Finished, Retrying, Unread
 
 _ATTEMPT = Prepared("SELECT id FROM command WHERE session_id = :session AND fence = :fence")
 
@@ -146,6 +147,8 @@ def _progress(tx: Transaction, command: Command, event: Notice, key: str, sequen
             outbox.upload(
                 tx, outbox.place_of(command), outbox.label_of(command), event.text, file, once=f"{key}-{sequence}"
             )
+        case Unread(text=text):
+            outbox.reply(tx, command, notices.not_delivered(prompt.as_steered(text)), once=f"{key}-{sequence}")
         case Branched(turns=turns):
             outbox.reply(tx, command, notices.branched(turns), once=key)
         case Retrying(problem=problem):

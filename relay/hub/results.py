@@ -8,6 +8,7 @@ from platforms.base import Button
 from relay.addresses import platform_of
 from relay.hub import (
     access,
+    audit,
     briefing,
     cut_turns,
     hand_offs,
@@ -103,7 +104,9 @@ def _run_again(tx: Transaction, policy: Policy, command: Command, note: str) -> 
 def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -> None:
     held = cut_turns.notice_of(cut_turns.record(tx, command, cut.steps), command, cut.known)
     queue.move(tx, command, State.UNCERTAIN, RELAY)
-    text = notices.paragraphs(notices.uncertain(cut.known, note), held or notices.choose("Retry", command))
+    was_steered = any(entry.action == "steered" for entry in audit.latest(tx, command_id=command.id))
+    steering = notices.STEERING_UNCERTAIN if was_steered else ""
+    text = notices.paragraphs(notices.uncertain(cut.known, note), steering, held or notices.choose("Retry", command))
     ping = command.author if held and platform_of(command.author) == platform_of(command.channel) else None
     outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=ping)
 

@@ -24,6 +24,7 @@ from relay.store.tables import (
     Said,
     Step,
     Turn,
+    UncheckedFile,
 )
 
 _BATCH = 200  # so that no message waits long behind it
@@ -54,6 +55,7 @@ def prune_texts(tx: Transaction, before: float) -> bool:
     tx.exec(delete(CutTurn).where(col(CutTurn.command_id).in_(ids)))
     tx.exec(delete(Request).where(col(Request.command_id).in_(ids)))
     tx.exec(delete(Post).where(col(Post.command_id).in_(ids)))
+    tx.exec(delete(UncheckedFile).where(col(UncheckedFile.created_at) < before))
     awaited = select(Post.file_id).where(_UNSENT, col(Post.file_id).is_not(None))
     unposted = select(File.id).where(col(File.bridge).is_not(None), File.created_at < before)
     for file_id in tx.exec(unposted.where(col(File.id).not_in(awaited)).limit(_BATCH)).all():

@@ -34,7 +34,8 @@ def latest_of(tx: Transaction, command: Command) -> Turn | None:
 def _figures(activity: Activity) -> dict[str, Any]:
     plan = [[task.text, task.status] for task in activity.plan]
     usage = asdict(activity.usage) | {"quota": activity.usage.quota or ""} if activity.usage else {}
-    return {"words": activity.words, "files_changed": activity.files_changed, "plan": plan} | usage
+    changed = {"files_changed": activity.files_changed, "all_files_counted": activity.all_files_counted}
+    return {"words": activity.words, "plan": plan} | changed | usage
 
 
 def record(tx: Transaction, command: Command, activity: Activity, *, show: bool) -> None:

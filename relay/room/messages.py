@@ -72,7 +72,8 @@ def _fill(tx: Transaction, message: RoomMessage, outgoing: Outgoing) -> RoomMess
     message.label, message.text = outgoing.label, outgoing.part.text
     if upload := outgoing.upload:
         message.files = uploads.keep(tx, message.channel, outgoing.key, upload)
-        message.text = uploads.preview(upload) or ("" if message.text == f"`{upload.name}`" else message.text)
+        remark = message.text.removeprefix(f"`{upload.name}`").strip()
+        message.text = "\n\n".join(filter(None, [uploads.preview(upload), remark]))
     message.is_file = bool(message.is_file) or outgoing.part.as_file
     message.buttons = [[button.label, button.control, button.token] for button in outgoing.buttons]
     return touch(tx, message)

@@ -29,7 +29,7 @@ class Entrance:
             token = ""
         if not token:
             return self.rotate()
-        hide(token, "secret")
+        hide(token)
         return token
 
     def rotate(self) -> str:

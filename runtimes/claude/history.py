@@ -54,6 +54,8 @@ def _said(row: Json) -> Said | None:
     text, message = text_of(row["message"]), row["message"]
     if _prompt_of(row) is not None:
         return None if text.startswith("<system-") else Said(text, time_of(row), row["uuid"])
+    if row["type"] == "user" and (_begins_turn(row) or text.startswith("<bash-input>")):
+        return Said("", time_of(row), is_aside=True)  # a `!` command, or a turn that Claude began by itself
     if row["type"] == "user":
         return Said("", time_of(row), ends_turn=True) if text.startswith("[Request interrupted") else None
     failed = bool(row.get("isApiErrorMessage"))
@@ -119,7 +121,17 @@ class Stored:
         self.file.unlink()
 
     def recent(self, count: int) -> list[PastTurn]:
-        return turns_in(filter(None, map(_said, transcript.backwards(self.file))), count)
+        return turns_in(filter(None, map(_said, self._branch())), count)
+
+    def _branch(self) -> Iterator[Json]:
+        """From the newest row to the first, as Claude resumes it. A rewind leaves the dropped turns in the file."""
+        wanted: str | None = ""
+        for row in transcript.backwards(self.file):
+            if wanted == "" and row.get("type") == "last-prompt" and row.get("explicit") and row.get("rewound"):
+                wanted = row["leafUuid"]
+            elif "parentUuid" in row and not row.get("isSidechain") and wanted in ("", row.get("uuid")):
+                wanted = row["parentUuid"] or row.get("logicalParentUuid")
+                yield row
 
     def prompt_ids_from(self, offset: int) -> set[str]:
         return {row["uuid"] for row in transcript.forwards(self.file, offset) if _prompt_of(row) is not None}

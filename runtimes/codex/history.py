@@ -8,7 +8,7 @@ from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverRece
 from runtimes.codex import rollout
 from runtimes.codex.server import AppServer
 from runtimes.process import Json
-from runtimes.turns import Advice, how_far, latest_steps
+from runtimes.turns import Advice, answer_with_commentary, how_far, latest_steps
 
 ADVICE = Advice("Codex", "Run `codex login` on the agent's machine.", "Codex compacts the context on its next turn.")
 
@@ -20,7 +20,9 @@ def _words(items: Iterable[Json]) -> list[Json]:
 def result_of(turn: Json, items: Iterable[Json]) -> Finished:
     said = _words(items)
     final = [item for item in said if item["type"] == "plan" or item.get("phase") in ("final_answer", "partial_answer")]
-    answer = "\n\n".join(item["text"] for item in final or said[-1:])
+    closing = final or said[-1:]
+    commentary = [item["text"] for item in said if item not in closing]
+    answer = answer_with_commentary(commentary, "\n\n".join(item["text"] for item in closing))
     if turn["status"] in ("completed", "interrupted"):
         return Finished(turn["status"], answer)
     return Finished("failed", answer, problem_of(turn.get("error") or {}))

@@ -5,7 +5,7 @@ import json
 import math
 import mmap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from runtimes.base import Blocked, Cause, PastTurn
 from runtimes.codex.permissions import Permissions, denied_by
 from runtimes.past import Said, turns_in
 from runtimes.process import Json
+from runtimes.turns import answer_with_commentary
 
 _CHANGE_NOTHING = ("update_plan", "request_user_input", "request_permissions")
 
@@ -90,19 +91,32 @@ def recent(rollout: str, count: int) -> list[PastTurn]:
 
 
 def _said(newest_first: Iterable[Json]) -> Iterator[Said]:
-    """A turn's prompt is its first message. Later ones only steered it."""
-    prompt = None
+    """A turn's prompt is its first message. Later ones only steered it, and a `!` command's turn has none."""
+    prompt, end, commentary, undone = None, None, list[str](), 0
     for record in newest_first:
         event, at = record["payload"], transcript.time_of(record)
+        item = event["item"] if event["type"] == "item_completed" else {}
         if event["type"] in ("task_complete", "turn_aborted"):
-            yield Said(event.get("last_agent_message") or "", at, ends_turn=True)
-        elif event["type"] == "user_message":  # in an older session's file
+            end = Said(event.get("last_agent_message") or "", at, ends_turn=True)
+        elif event["type"] == "thread_rolled_back":  # in an older session's file, as is the next
+            undone += event["num_turns"]
+        elif event["type"] == "user_message":
             prompt = event["message"]
-        elif event["type"] == "item_completed" and event["item"]["type"] == "UserMessage":
-            prompt = transcript.text_of(event["item"])
-        elif event["type"] == "task_started" and prompt is not None:
-            yield Said(prompt, at, event.get("turn_id") or record["timestamp"])
-            prompt = None
+        elif item.get("type") == "UserMessage":
+            prompt = transcript.text_of(item)
+        elif item.get("type") == "AgentMessage" and item.get("phase") == "commentary":
+            commentary.insert(0, "".join(part.get("text", "") for part in item["content"]))
+        elif event["type"] == "task_started":
+            if prompt is None:
+                yield Said("", at, is_aside=True)
+            elif undone:
+                undone -= 1
+            else:
+                if end:
+                    earlier = [text for text in commentary if text != end.text]
+                    yield replace(end, text=answer_with_commentary(earlier, end.text))
+                yield Said(prompt, at, event.get("turn_id") or record["timestamp"])
+            prompt, end, commentary = None, None, []
 
 
 def calls_in(rollout: str, turn_id: str) -> dict[str, str]:

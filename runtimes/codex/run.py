@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
-from runtimes.base import AgentLost, Alive, Cause, Finished, OutputLost, Problem, Retrying, SessionInfo
+from runtimes.base import AgentLost, Alive, Cause, Finished, OutputLost, Problem, Retrying, SessionInfo, Unread
 from runtimes.codex import doing, history, requests
 from runtimes.codex.server import ENDED, OUTPUT_LOST, REQUEST, UNREADABLE, AppServer, Heard
 from runtimes.jsonrpc import RpcError
 from runtimes.process import Json
+from runtimes.transcript import text_of
 from runtimes.turns import Turn
 
 _INTERRUPT = Heard("relay/interrupt", {})
@@ -27,6 +28,7 @@ class Run:
         self._id: str | None = None
         self._started, self._unreadable, self._over = asyncio.Event(), False, False
         self._said: dict[str, Json] = {}
+        self._unread: list[str] = []
         self._totals: dict[str, Json] = {}
         self._asking: dict[object, asyncio.Task[None]] = {}
 
@@ -53,6 +55,14 @@ class Run:
 
     def _abandon(self, heard: Heard) -> None:
         heard.respond(requests.REFUSALS.get(heard.params.get("method", "")))
+
+    async def steer_for_a_person(self, text: str) -> bool:
+        """Codex holds the text until its next call of the model, and drops it if the turn ends first."""
+        self._unread.append(text)  # first, since its item can overtake the call's answer
+        is_taken = await self.steer(text)
+        if not is_taken and text in self._unread:
+            self._unread.remove(text)
+        return is_taken
 
     async def steer(self, text: str) -> bool:
         await self._started.wait()
@@ -110,6 +120,8 @@ class Run:
 
     def _note_item(self, item: Json, *, done: bool, ours: bool) -> None:
         self.begun[item["id"]] = item
+        if item["type"] == "userMessage" and done and (text := text_of(item)) in self._unread:
+            self._unread.remove(text)
         if done:
             del self.begun[item["id"]]
             if ours and item["type"] in ("agentMessage", "plan"):
@@ -124,6 +136,8 @@ class Run:
         self._totals[thread] = figures
 
     def _result(self, turn: Json) -> Finished:
+        for text in self._unread:
+            self._turn.emit(Unread(text))
         if self._unreadable:
             return Finished("failed", problem=_UNREADABLE)
         items = (self._said | {item["id"]: item for item in turn["items"]}).values()

@@ -80,7 +80,7 @@ class CodexSession:
         return result
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
-        return "joined" if self._run and await self._run.steer(text) else "ended"
+        return "joined" if self._run and await self._run.steer_for_a_person(text) else "ended"
 
     async def _settle_plan(self, turn: Turn, plan: str) -> tuple[Finished, str]:
         """Codex ends its turn with a plan. As in its terminal, the answer to that begins another."""

@@ -22,6 +22,7 @@ from runtimes.base import (
     Retrying,
     SessionInfo,
     Step,
+    Unread,
     Usage,
     Words,
     mark,
@@ -44,6 +45,7 @@ class PiSession(ProcessSession):
         self._replies: list[list[Json]] = [[]]  # to our prompt, and to each that an extension added
         self._settled: asyncio.Future[Json] | None = None
         self._steering, self._open_to_steering = asyncio.Lock(), False
+        self._steered: set[str] = set()  # by a person
         self._tools: dict[str, Json] = {}  # call -> path
         self._model: Json = {}
         self._reader = asyncio.create_task(self._read())
@@ -83,6 +85,7 @@ class PiSession(ProcessSession):
             if not self._open_to_steering:
                 return "ended"
             taken = await self.call("prompt", message=text, streamingBehavior="steer")
+            self._steered.add(text)
         return "joined" if taken["success"] else "ended"
 
     async def _choose(self, extras: Extras) -> Json | None:
@@ -131,7 +134,9 @@ class PiSession(ProcessSession):
         return Finished("interrupted", answer) if aborted else replace(results[-1], answer=answer)
 
     async def _ask_to_stop(self) -> None:
-        await self.call("clear_queue")  # or what an extension queued would answer the next prompt
+        cleared = await self.call("clear_queue")  # or what an extension queued would answer the next prompt
+        for text in filter(self._steered.__contains__, cleared.get("data", {}).get("steering", ())):
+            self._emit(Unread(text))
         await self.call("abort")
 
     async def _in_history(self, tag: str) -> Finding:

@@ -1,10 +1,30 @@
 import os
 import subprocess
+import time
 
 import pytest
 
-from relay.bridge import git, project_files
+from relay.bridge import changes, diff, evidence, project_files
+from relay.bridge.private_places import PrivatePlaces
 from relay.errors import RelayError
+from runtimes.codex.runtime import CodexRuntime
+from tests.support.git import commit_in, git
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    for name in [name for name in os.environ if name.startswith("XDG_")]:
+        monkeypatch.delenv(name)
+    return home
+
+
+def read(directory, path, *of_the_relay):
+    return project_files.read(directory, path, PrivatePlaces(of_the_relay, {"codex": CodexRuntime(["codex"])}))
+
+
+async def diff_of(directory):
+    return await diff.of(directory, PrivatePlaces([], {}))
 
 
 @pytest.fixture
@@ -34,25 +54,26 @@ def project(tmp_path):
 def test_get_refuses_with_the_cause(project, paths, cause):
     for path in paths:
         with pytest.raises(RelayError, match=cause):
-            project_files.read(project, path)
+            read(project, path)
 
 
 def test_get_takes_a_relative_path_a_full_one_or_a_link_inside(project):
     for path in ("src/a.py", "./src/a.py", f"{project}/src/a.py", "in"):
-        assert project_files.read(project, path)[1] == b"a = 1\n"
+        assert read(project, path).data == b"a = 1\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 def test_a_text_file_comes_back_as_it_was_but_for_its_secrets(project, encoding):
     (project / "log").write_text(f"café\r\nghp_{'a1B2' * 9}\r\n", encoding, newline="")
-    assert project_files.read(project, "log")[1] == "café\r\n[secret]\r\n".encode(encoding)
+    file = read(project, "log")
+    assert (file.data, file.is_masked, file.is_unchecked) == ("café\r\n[secret]\r\n".encode(encoding), True, False)
 
 
 async def test_a_patch_leaves_out_a_file_that_holds_a_key(project):
     subprocess.run(["git", "init", "--quiet"], cwd=project, env={"PATH": os.environ["PATH"]}, check=True)
-    diff = await git.diff(project)
-    assert "notes.txt  (left out of the patch)" in diff.summary
-    assert (b"notes.txt" in diff.patch, b"+a = 1" in diff.patch) == (False, True)
+    found = await diff_of(project)
+    assert "notes.txt  (left out of the patch)" in found.summary
+    assert (b"notes.txt" in found.patch, b"+a = 1" in found.patch) == (False, True)
 
 
 async def test_diff_runs_nothing_that_the_repository_names(tmp_path):
@@ -64,6 +85,126 @@ async def test_diff_runs_nothing_that_the_repository_names(tmp_path):
     for key in ("filter.own.clean", "diff.own.textconv", "diff.external", "core.fsmonitor"):
         run("config", key, f"touch {tmp_path}/ran; cat")
 
-    assert b"+* filter=own" in (await git.diff(tmp_path)).patch
-    assert await git.changed_since(tmp_path, 0) == {str(tmp_path / ".gitattributes")}
+    assert b"+* filter=own" in (await diff_of(tmp_path)).patch
+    assert await changes.written_since(tmp_path, 0) == {str(tmp_path / ".gitattributes")}
     assert not (tmp_path / "ran").exists()
+
+
+def write(path, data="kind: Config\n"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(".kube/config", ".docker/config.json", ".vault-token", ".bash_history", ".config/gh/hosts.yml"),
+        *(".local/state/agent-relay/relay.db", "my-state/serve.pid", "my-codex/history.jsonl"),
+        *("notes/link", "dotfiles/gcloud/adc.json"),
+    ],
+)
+def test_get_never_serves_the_relays_or_an_agents_folders_or_what_is_hidden_at_home(home, monkeypatch, path):
+    monkeypatch.setenv("CODEX_HOME", str(home / "my-codex"))
+    write(home / "notes" / ".hidden-elsewhere")
+    (home / "notes" / "link").symlink_to(write(home / ".bash_history"))
+    (home / ".gcloud").symlink_to(home / "dotfiles" / "gcloud")
+    write(home / path)
+    with pytest.raises(RelayError, match="posts nothing from its own folders"):
+        read(home, path, home / "my-state")
+    assert read(home, "notes/.hidden-elsewhere").data
+
+
+async def test_a_patch_of_home_leaves_out_what_is_hidden_there(home):
+    commit_in(home)
+    write(home / ".docker" / "config.json")
+    found = await diff_of(home)
+    assert (".docker/config.json  (left out of the patch)" in found.summary, found.patch) == (True, b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_unchecked"),
+    [
+        ("app.db", b"SQLite format 3\0", True),
+        ("notes.txt", "password=hunter22".encode("utf-16"), True),
+        ("in-disguise.png", b"PK\x03\x04\x14\0", True),
+        ("shot", b"\x89PNG\r\n\x1a\n\0\0", False),
+        ("report.pdf", b"%PDF-1.7\n\0", False),
+        ("build.log", b"\x1b[31mred\x1b[0m\r\n\x0c", False),
+    ],
+)
+def test_only_text_an_image_or_a_pdf_counts_as_checked(project, name, data, is_unchecked):
+    write(project / name, data)
+    assert read(project, name).is_unchecked is is_unchecked
+
+
+@pytest.fixture
+def with_a_submodule(tmp_path):
+    for name in ("library", "app"):
+        (tmp_path / name).mkdir()
+        commit_in(tmp_path / name)
+    git(app := tmp_path / "app", "-c", "protocol.file.allow=always", "submodule", "add", "../library", "lib")
+    git(app, "commit", "--message", "Add the library")
+    return app
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+async def test_diff_shows_an_edit_or_a_commit_in_a_submodule(with_a_submodule, is_committed):
+    app = with_a_submodule
+    assert (await diff_of(app)).summary == ""
+    write(app / "lib" / "committed.txt", "edited\n")
+    write(app / "lib" / ".env", "A=1\n")
+    if is_committed:
+        git(app / "lib", "commit", "--all", "--message", "Edit")
+    found = await diff_of(app)
+    assert "lib/committed.txt  +1 -1" in found.summary and "lib/.env  (left out of the patch)" in found.summary
+    assert b"+++ b/lib/committed.txt" in found.patch and b"A=1" not in found.patch
+
+
+async def test_a_submodules_own_config_runs_nothing(with_a_submodule):
+    write((library := with_a_submodule / "lib") / ".gitattributes", "* filter=own\n")
+    write(library / "committed.txt", "same length!\n")
+    for key in ("filter.own.clean", "core.fsmonitor"):
+        git(library, "config", key, f"touch {library}/ran; cat")
+    assert "lib/committed.txt" in (await diff_of(with_a_submodule)).summary
+    assert await changes.written_since(with_a_submodule, 0)
+    assert not (library / "ran").exists()
+
+
+async def test_diff_names_a_repository_that_is_not_tracked(tmp_path):
+    commit_in(tmp_path)
+    (tmp_path / "cloned").mkdir()
+    commit_in(tmp_path / "cloned")
+    assert "cloned/  (a repository of its own" in (await diff_of(tmp_path)).summary
+
+
+async def test_a_turns_files_include_the_staged_the_committed_the_deleted_and_a_submodules(with_a_submodule):
+    app = with_a_submodule
+    write(app / "the-users-own")
+    for path in app.rglob("*"):
+        os.utime(path, (1, 1))
+    began = time.time()
+    commit_in(app, "new.txt")
+    git(app, "add", write(app / "staged.txt"))
+    (app / "committed.txt").unlink()
+    write(app / "lib" / "committed.txt")
+    expected = ("new.txt", "staged.txt", "committed.txt", "lib/committed.txt")
+    assert await changes.written_since(app, began) == {str(app / name) for name in expected}
+
+
+async def test_outside_a_repository_a_turns_files_are_not_known(tmp_path):
+    assert await changes.written_since(tmp_path, 0) is None
+
+
+@pytest.mark.parametrize("is_a_repository", [False, True])
+async def test_an_edit_is_progress_even_beside_thousands_of_other_files(tmp_path, is_a_repository):
+    if is_a_repository:
+        commit_in(tmp_path)
+    for number in range(2_100):
+        os.utime(write(tmp_path / ".venv" / f"{number}.py"), (1, 1))
+    write(tmp_path / "work.py", "a = 1\n")
+    before = await evidence.of_tree(tmp_path)
+    write(tmp_path / "work.py", "a = 1\n")
+    assert await evidence.of_tree(tmp_path) == before
+    write(tmp_path / "work.py", "a = 2\n")
+    assert await evidence.of_tree(tmp_path) != before

@@ -4,7 +4,7 @@ import string
 import pytest
 
 from relay import redact as redaction
-from relay.redact import redact, redact_unfinished
+from relay.redact import known, redact, redact_unfinished
 
 _random = random.Random(1)
 
@@ -50,9 +50,15 @@ SECRETS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def nothing_known(monkeypatch):
+    monkeypatch.setattr(known, "_secrets", {})
+    monkeypatch.setattr(known, "_sessions", {})
+
+
 @pytest.mark.parametrize(("text", "secret"), SECRETS)
 def test_a_secret_is_masked_in_text_in_a_request_and_however_it_is_streamed(text, secret):
-    for shown in (redact(text), redact(text, literals_only=True)):
+    for shown in (redact(text), redact(text, is_command=True)):
         assert secret not in shown
         assert "[secret]" in shown
         assert redact(shown) == shown
@@ -87,7 +93,7 @@ def test_what_surrounds_a_secret_stays():
     ],
 )
 def test_ordinary_text_and_code_stay_as_they_are(text):
-    assert redact(text) == redact(text, literals_only=True) == text
+    assert redact(text) == redact(text, is_command=True) == text
 
 
 @pytest.mark.parametrize(
@@ -110,12 +116,11 @@ def test_ordinary_text_and_code_stay_as_they_are(text):
     ],
 )
 def test_a_request_shows_all_that_would_run(command, shown):
-    assert redact(command, literals_only=True) == (shown or command)
+    assert redact(command, is_command=True) == (shown or command)
 
 
-def test_the_relays_own_secrets_and_a_sessions_id_are_masked(monkeypatch):
-    monkeypatch.setattr(redaction, "_hidden", {})
-    redaction.hide("an-odd-looking-secret", "secret")
+def test_the_relays_own_secrets_and_a_sessions_id_are_masked():
+    redaction.hide("an-odd-looking-secret")
     redaction.hide_session("0123456789-id@/some/where")
     assert redact("an-odd-looking-secret, 0123456789-id") == "[secret], [session]"
 
@@ -131,4 +136,4 @@ def test_the_relays_own_secrets_and_a_sessions_id_are_masked(monkeypatch):
 def test_hostile_text_does_not_hang_it(piece):
     """Anything quadratic would run for minutes, into the suite's time limit."""
     text = piece * (200_000 // len(piece))
-    assert redact(text) and redact(text, literals_only=True)
+    assert redact(text) and redact(text, is_command=True)

@@ -9,7 +9,7 @@ from relay.hub import bindings, briefing, leases, prompt, reports, status
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles
 from relay.protocol import Assignment, Lease, Report, Start
-from relay.redact import redact
+from relay.redact import redact_and_say_so
 from relay.store.database import Topic, Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Session, State
 from runtimes.base import Cause, Finished, Problem
@@ -105,7 +105,7 @@ def renew(caller: Caller, wanted: api.Renew) -> api.Renewed:
 
 @handles(api.Complete)
 def complete(caller: Caller, wanted: api.Complete) -> api.Completed | CallRefused:
-    command, text = _own(caller, wanted.command), redact(wanted.text)
+    command, text = _own(caller, wanted.command), redact_and_say_so(wanted.text)
     result = Finished(wanted.status, text)
     if wanted.status == "failed":
         result = Finished("failed", problem=Problem(Cause.OTHER, text.strip() or "Its worker gave no reason."))

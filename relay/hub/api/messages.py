@@ -13,7 +13,7 @@ from relay.hub import audit, bindings, files, notices, outbox
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import handles, page
 from relay.protocol import FileRef
-from relay.redact import redact
+from relay.redact import MASK, NOTE, redact, redact_and_say_so
 from relay.store.database import Transaction
 from relay.store.tables import Channel, Command, File, Said, Speaker, State
 
@@ -85,7 +85,7 @@ def take_files(caller: Caller, ids: Sequence[str], command: Command | None = Non
 def publish(caller: Caller, wanted: api.Publish) -> api.Message:
     tx, label = caller.tx, f"{caller.name} (API)"
     caller.require(wanted.channel)
-    if not (text := redact(wanted.text)).strip():
+    if not (text := redact_and_say_so(wanted.text)).strip():
         raise UsageError("The message is empty.")
     outbox.refuse_if_behind(tx, wanted.channel)
     thread = (
@@ -94,7 +94,8 @@ def publish(caller: Caller, wanted: api.Publish) -> api.Message:
     place, sent = Place(wanted.channel, thread), take_files(caller, wanted.files)
     outbox.say(tx, place, label, text, is_answer=True, opens=wanted.thread is None)
     for file in sent:
-        outbox.upload(tx, place, label, notices.code(file.name), FileRef(file.id, file.name))
+        note = NOTE if MASK.encode() in files.read(tx, file.id).data else ""
+        outbox.upload(tx, place, label, notices.paragraphs(notices.code(file.name), note), FileRef(file.id, file.name))
     said = Said(
         channel=wanted.channel,
         thread=thread,

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 from relay.errors import RelayError
 from relay.hub import bindings, notices, outbox, turns
 from relay.hub.controls.registry import Call, control, find_command
+from relay.redact import note_for
 from relay.store.tables import Command, Role
 from relay.text import count, duration, excerpt
 
@@ -33,11 +34,13 @@ def log(call: Call) -> str:
         return f"#{command.id} has no recorded steps."
     steps = turns.steps_of(call.tx, turn)
     lines = "\n".join(f"{step.number}. [{duration(step.seconds)}] {excerpt(step.text, 300)}" for step in steps)
-    text = f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}"
+    text = notices.paragraphs(
+        f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", note_for(lines)
+    )
     if len(text) <= _PRIVATE_CHARS:
         return text
     whole = "\n".join(f"{step.number}. [{duration(step.seconds)}] {step.text}" for step in steps)
-    outbox.reply_with_text_file(call.tx, command, notices.fenced(whole), None)
+    outbox.reply_with_text_file(call.tx, command, notices.paragraphs(notices.fenced(whole), note_for(whole)), None)
     return f"The {turn.steps} steps of #{command.id} are posted in its thread, as a file."
 
 

@@ -5,7 +5,8 @@ import re
 from sqlmodel import func, select
 
 from relay.errors import RelayError, UsageError
-from relay.hub import directories, presence, queue
+from relay.hub import directories, errands, notices, presence, queue, unchecked_files
+from relay.hub.access import NotAllowed
 from relay.hub.controls.commands import check_own, enqueue, only_one
 from relay.hub.controls.registry import Call, control, refuse_if_external
 from relay.store.database import Topic
@@ -79,7 +80,18 @@ def diff(call: Call) -> str:
     return send_errand(call, "diff")
 
 
+def _get_anyway(call: Call, number: int) -> str:
+    if call.role is not Role.OWNER:
+        raise NotAllowed(notices.needs_role(call.binding, "post a file that cannot be checked", Role.OWNER))
+    file = unchecked_files.find(call.tx, call.binding, number, call.token)
+    answer = send_errand(call, "get", file.path, session_id=file.session_id, thread=file.thread, tag=errands.INSISTS)
+    unchecked_files.note_confirmed(call.tx, file, call.actor)
+    return answer
+
+
 @control("get PATH", Role.OPERATOR, "post a file from the session's directory")
 def get(call: Call) -> str:
+    if confirming := re.fullmatch(rf"(?i){errands.INSISTS} #?([0-9]{{1,15}})", call.args):
+        return _get_anyway(call, int(confirming[1]))
     quoted = re.fullmatch(r"[`\"'“](.+)[`\"'”]", call.args)  # as it was copied from an answer
     return send_errand(call, "get", quoted[1] if quoted else call.args)

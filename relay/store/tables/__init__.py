@@ -23,7 +23,7 @@ from relay.store.tables.queue import (
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.tokens import Bridge, Inquiry, Secret, Token, TokenKind
 from relay.store.tables.transcript import Decision, Said, Speaker
-from relay.store.tables.turns import CutTurn, Errand, Request, Step, Turn
+from relay.store.tables.turns import CutTurn, Errand, Request, Step, Turn, UncheckedFile
 
 __all__ = [
     "BY_AGENTS",
@@ -70,6 +70,7 @@ __all__ = [
     "Token",
     "TokenKind",
     "Turn",
+    "UncheckedFile",
     "Verbosity",
     "WriteCheck",
 ]

@@ -30,6 +30,7 @@ class Turn(SQLModel, table=True):
     plan: list[list[str]] = json_list()
     words: str = free_text()
     files_changed: int = 0
+    all_files_counted: bool = False  # else there may be more
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
@@ -101,3 +102,17 @@ class Errand(SQLModel, table=True):
 
     binding: Binding = Relationship()
     session: Session = Relationship()
+
+
+class UncheckedFile(SQLModel, table=True):
+    """A file that `get` could not check for secrets. It is posted only if the owner confirms that."""
+
+    __tablename__ = "unchecked_file"
+    __table_args__ = ({"sqlite_autoincrement": True},)  # buttons name these ids
+
+    id: int = Field(default=None, primary_key=True)
+    binding_id: int = Field(foreign_key="binding.id")
+    session_id: int = Field(foreign_key="session.id")
+    thread: str | None = None
+    path: str = free_text()
+    created_at: float

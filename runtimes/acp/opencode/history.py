@@ -68,8 +68,14 @@ class History:
         return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
 
     async def recent(self, count: int) -> list[PastTurn]:
-        messages = await self._latest(lambda messages: sum(map(is_prompt, messages)) >= count)
-        return turns_in(filter(None, map(_said, reversed(messages))), count)
+        record = await self.port.call("GET", f"/session/{self.session}", directory=self.directory) or {}
+        undone_from = (record.get("revert") or {}).get("messageID")  # they are deleted only at the next prompt
+
+        def kept(messages: list[Json]) -> list[Json]:
+            return [each for each in messages if not undone_from or each["info"]["id"] < undone_from]
+
+        messages = await self._latest(lambda messages: sum(map(is_prompt, kept(messages))) >= count)
+        return turns_in(filter(None, map(_said, reversed(kept(messages)))), count)
 
     async def usage_since(self, time: float) -> list[Usage]:
         def is_earlier(message: Json) -> bool:

@@ -53,3 +53,14 @@ def upgrade() -> None:
         sa.Column("id", WHOLE, primary_key=True),
         sa.Column("at", sa.Float(), nullable=False),
     )
+    op.add_column("turn", required("all_files_counted", False))
+    op.create_table(
+        "unchecked_file",
+        sa.Column("id", WHOLE, primary_key=True),
+        sa.Column("binding_id", WHOLE, sa.ForeignKey("binding.id"), nullable=False),
+        sa.Column("session_id", WHOLE, sa.ForeignKey("session.id"), nullable=False),
+        sa.Column("thread", sa.String()),
+        required("path", ""),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sqlite_autoincrement=True,
+    )

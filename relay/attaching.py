@@ -12,7 +12,7 @@ from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused,
 from relay.bridge.listing import list_sessions
 from relay.bridge.workspace import check_exists
 from relay.errors import RelayError, UsageError
-from runtimes.base import Runtime, SessionInfo, abilities_of
+from runtimes.base import KeepsRestrictions, Runtime, SessionInfo, abilities_of
 
 _TIE_SECONDS = 1  # Codex keeps only whole seconds
 PREFERRED_RUNTIME = "codex"  # scripts that name no runtime rely on getting it
@@ -73,9 +73,13 @@ def _none_in(directory: Path) -> str:
 
 
 async def _validated(runtimes: Mapping[str, Runtime], name: str, reference: str) -> tuple[str, SessionInfo]:
-    info = await runtimes[name].validate(reference)
+    runtime = runtimes[name]
+    remark = await runtime.note_terminal(reference, is_attaching=True) if isinstance(runtime, KeepsRestrictions) else ""
+    info = await runtime.validate(reference)
     check_exists(info.directory, info.directory)
-    return name, replace(info, directory=str(Path(info.directory).resolve()))
+    return name, replace(
+        info, directory=str(Path(info.directory).resolve()), warning=f"{info.warning} {remark}".strip()
+    )
 
 
 def real_directory(written: str) -> str:

@@ -397,6 +397,17 @@ class TakesOver(Protocol):
 
 
 @runtime_checkable
+class KeepsRestrictions(Protocol):
+    """A runtime that records the options which restrict a session's terminal, and applies them at each resume."""
+
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        """Record those of a terminal that has the session now. Returns a remark for whoever is attaching it.
+
+        They are added to the earlier ones, unless a person is attaching the session: then they replace those.
+        """
+
+
+@runtime_checkable
 class HasCatalogue(Protocol):
     """A runtime whose models and skills can be chosen."""
 

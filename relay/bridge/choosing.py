@@ -9,13 +9,16 @@ from relay.bridge.open_sessions import OpenSessions
 from relay.errors import RelayError
 from relay.protocol import Errand, ErrandResult, Found, Inquiry
 from relay.redact import hide_session, redact
-from runtimes.base import Blocked
+from runtimes.base import Blocked, KeepsRestrictions
 
 _MOST_LISTED, _MOST_INQUIRED = 15, 500
 
 
 async def validated(number: int, sessions: OpenSessions, name: str, reference: str, attached: str) -> ErrandResult:
     info = await sessions.validate(name, reference, attached)
+    if isinstance(runtime := sessions.runtimes[name], KeepsRestrictions):
+        remark = await runtime.note_terminal(info.reference, is_attaching=False)
+        info = replace(await sessions.validate(name, reference, attached), warning=f"{info.warning} {remark}".strip())
     found = Found(name, info.reference, info.directory, permissions=info.permissions)
     return ErrandResult(number, "done", info.warning, found=(found,))
 

@@ -1,13 +1,15 @@
-"""`relay url`, `relay chat` and `relay post`: ways into the room."""
+"""`relay url`, `relay devices`, `relay chat` and `relay post`: ways into the room."""
 
 import sys
+import time
 from typing import Annotated
 
 import typer
 
 from relay.cli import output
-from relay.cli.app import ConfigOption, app, load
+from relay.cli.app import ConfigOption, JsonOption, app, load
 from relay.errors import RelayError, UsageError
+from relay.text import duration
 
 RoomArgument = Annotated[str, typer.Argument(help="The room's name.")]
 
@@ -24,6 +26,41 @@ def url(
     print(installation.entrance.url())
     if not installation.state.ring():  # the ring also has the service close the old token's sockets
         print("relay: the address works once you start `relay serve`.", file=sys.stderr)
+
+
+devices_app = typer.Typer(rich_markup_mode=None)
+app.add_typer(devices_app, name="devices")
+
+
+def _ago(at: float) -> str:
+    return f"{duration(time.time() - at)} ago"
+
+
+@devices_app.callback(invoke_without_command=True)
+def devices(context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the browsers that are signed in to the page, or sign one out."""
+    if context.invoked_subcommand:
+        return
+    found = load().entrance.devices.listed()
+    if as_json:
+        output.show_json(found)
+        return
+    output.show_table(
+        ["ID", "BROWSER", "SIGNED IN", "LAST USED"],
+        [[each.id, each.browser, _ago(each.signed_in_at), _ago(each.last_used_at)] for each in found],
+        "No browser is signed in. `relay url` prints the address that signs one in.",
+    )
+
+
+@devices_app.command("revoke")
+def revoke_device(
+    device: Annotated[str, typer.Argument(metavar="ID", help="From `relay devices`.")], config: ConfigOption = None
+) -> None:
+    """Sign one browser out at once."""
+    installation = load()
+    installation.entrance.devices.revoke(device.strip().lower())
+    installation.state.ring()  # which has the service close its sockets
+    output.say("It is signed out. If its user may still have the page's address, run `relay url --rotate` too.")
 
 
 @app.command()

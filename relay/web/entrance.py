@@ -7,6 +7,7 @@ from relay.errors import RelayError
 from relay.private_files import write_privately
 from relay.redact import hide
 from relay.state_folder import StateFolder
+from relay.web.devices import Devices
 
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -20,6 +21,7 @@ class Entrance:
     def __init__(self, state: StateFolder, settings: Web) -> None:
         self._state, self._settings = state, settings
         self._token_file, self._address_file = state.path / "web-token", state.path / "web-address"
+        self.devices = Devices(state.path / "devices")
 
     def token(self) -> str:
         """Read each time, so that a rotation holds at once."""
@@ -27,7 +29,8 @@ class Entrance:
             token = self._token_file.read_text(errors="replace").strip()
         except FileNotFoundError:
             token = ""
-        if not token:
+        # A token with no such folder is from when browsers held it as a cookie, which other servers may have received.
+        if not (token and self.devices.folder.exists()):
             return self.rotate()
         hide(token)
         return token
@@ -35,6 +38,7 @@ class Entrance:
     def rotate(self) -> str:
         self._state.create()
         write_privately(self._token_file, secrets.token_urlsafe(32))
+        self.devices.revoke_all()
         return self.token()
 
     def metrics_token(self) -> str:

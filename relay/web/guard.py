@@ -1,4 +1,7 @@
-"""Who may reach the page: the right Host, no foreign Origin, and the token. It is as good as a shell."""
+"""Who may reach the page's calls: the right Host, no foreign Origin, and a credential. They are as good as a shell.
+
+No cookie is used, since a browser sends one to every port of its host. The page sends its credential itself.
+"""
 
 import hmac
 from urllib.parse import urlsplit
@@ -11,12 +14,13 @@ from relay.config import Web
 from relay.urls import API_PREFIX, MCP_PATH
 from relay.web.entrance import Entrance
 
-OPEN_PATHS = ("/healthz", "/readyz")
+OPEN_PATHS = ("/", "/healthz", "/readyz")  # and the page's own files, which hold no data
+SOCKET_PROTOCOL = "agent-relay"  # a page cannot set a header on a socket, so it offers its credential after this
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-_COOKIE_SECONDS = 365 * 86400
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
@@ -43,20 +47,23 @@ def _host(request: web.Request) -> tuple[str | None, int | None]:
         return None, None
 
 
-def _cookie_name(request: web.Request) -> str:
-    """Browsers do not keep cookies apart by port, so two relays on one machine need two names."""
-    return f"relay_{_host(request)[1] or 'token'}"
-
-
 def _same(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
-def has_token(request: web.Request, entrance: Entrance) -> bool:
-    bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    if request.path == "/metrics" and _same(bearer, entrance.metrics_token()):
+def credential_of(request: web.Request) -> str:
+    offered = request.headers.get("Sec-WebSocket-Protocol", "").rpartition(",")[2].strip()
+    return request.headers.get("Authorization", "").removeprefix("Bearer ") or offered
+
+
+def has_the_pages_token(request: web.Request, entrance: Entrance) -> bool:
+    return _same(credential_of(request), entrance.token())
+
+
+def is_signed_in(request: web.Request, entrance: Entrance) -> bool:
+    if request.path == "/metrics" and _same(credential_of(request), entrance.metrics_token()):
         return True
-    return any(_same(given, entrance.token()) for given in (bearer, request.cookies.get(_cookie_name(request), "")))
+    return has_the_pages_token(request, entrance) or bool(entrance.devices.id_of(credential_of(request)))
 
 
 def guard(settings: Web, entrance: Entrance) -> Middleware:
@@ -65,9 +72,7 @@ def guard(settings: Web, entrance: Entrance) -> Middleware:
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if (
-            request.path.startswith((wire.PREFIX, f"{API_PREFIX}/")) or request.path == MCP_PATH
-        ):  # by other tokens, and no cookie
+        if request.path.startswith((wire.PREFIX, f"{API_PREFIX}/")) or request.path == MCP_PATH:  # by other tokens
             return await handler(request)
         # Another site's name, pointed at this address, would make that site's pages our own origin.
         reached_at = request.get_extra_info("sockname", ("",))[0]
@@ -76,18 +81,7 @@ def guard(settings: Web, entrance: Entrance) -> Middleware:
         own = f"http://{request.headers['Host']}"
         if request.headers.get("Origin", own) not in (own, public):
             raise web.HTTPForbidden(text="Another site may not call the relay. For a proxy, set `public_url`.\n")
-        if request.path == "/" and _same(request.query.get("token", ""), entrance.token()):
-            secure = bool(public and public.startswith("https:") and _host(request)[0] == urlsplit(public).hostname)
-            away = web.Response(status=303, headers={"Location": "/"})  # which takes the token out of the address bar
-            away.set_cookie(
-                *(_cookie_name(request), entrance.token()),
-                max_age=_COOKIE_SECONDS,
-                httponly=True,
-                samesite="Strict",
-                secure=secure,
-            )
-            return away
-        if request.path not in OPEN_PATHS and not has_token(request, entrance):
+        if not (request.path in OPEN_PATHS or request.path.startswith("/page/") or is_signed_in(request, entrance)):
             raise web.HTTPUnauthorized(text=_NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
         return await handler(request)
 

@@ -17,7 +17,7 @@ from relay.room.rendering import render
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Topic
 from relay.web.calls import RELAY, Fields, Id, Key, answer, read, room_of
-from relay.web.guard import has_token
+from relay.web.guard import SOCKET_PROTOCOL, is_signed_in
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()
@@ -131,7 +131,7 @@ async def seen(request: web.Request) -> web.Response:
 @routes.get("/api/live")
 async def live(request: web.Request) -> web.StreamResponse:
     cursor = (await read(request, _Resuming)).cursor
-    socket = web.WebSocketResponse(heartbeat=_PING_SECONDS, max_msg_size=1024, timeout=1)
+    socket = web.WebSocketResponse(heartbeat=_PING_SECONDS, max_msg_size=1024, timeout=1, protocols=[SOCKET_PROTOCOL])
     await socket.prepare(request)
     pushing = asyncio.create_task(_push(request, socket, cursor))
     try:
@@ -146,7 +146,7 @@ async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int
     relay = request.app[RELAY]
     with relay.store.watching(Topic.VIEWS) as changed:
         try:
-            while has_token(request, relay.installation.entrance):
+            while is_signed_in(request, relay.installation.entrance):
                 changed.clear()
                 update = await relay.store.run(views.update, cursor)
                 cursor = update.cursor

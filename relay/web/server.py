@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from relay.config import Web
 from relay.errors import RelayError, SetUpError
 from relay.urls import API_PREFIX, MCP_PATH
-from relay.web import bridge_people, bridges, console, guard, health, room_files, rooms
+from relay.web import bridge_people, bridges, console, guard, health, room_files, rooms, signing_in
 from relay.web.calls import API_LIMITER, MAX_BODY_BYTES, RELAY, Relay, explain_failures, refusal
 from relay.web.limits import Limiter
 from runtimes.program import load_module
@@ -70,6 +70,7 @@ def application(relay: Relay) -> web.Application:
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
     app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes, *bridge_people.routes])
+    app.add_routes(signing_in.routes)
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second
     app[API_LIMITER] = Limiter(rate, max(int(rate * _BURST_SECONDS), 1))

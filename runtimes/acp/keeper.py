@@ -92,6 +92,10 @@ class Keeper:
         permissions = f"whatever {self.agent.title} allows in the mode that it restores"
         return SessionInfo(f"{session_id}@{directory}", directory, permissions, warning)
 
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        """ACP shows no terminal."""
+        return ""
+
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> AcpSession:
         return (await self._load(reference, check_directory))[0]
 

@@ -1,11 +1,13 @@
 """An ACP agent's sessions. Each open one has a process, and so has each question about them."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.keeper import Keeper, catalogue_in, require_directory, split
+from runtimes.acp.opencode.options import environment_for
 from runtimes.acp.session import AcpSession
 from runtimes.base import (
     Abilities,
@@ -21,6 +23,7 @@ from runtimes.base import (
 )
 from runtimes.process import end_leftovers
 from runtimes.program import Program
+from runtimes.restrictions import terminals_named
 
 
 def _keeper_for(agent: Agent) -> Keeper:
@@ -63,8 +66,15 @@ class AcpRuntime:
     async def validate(self, reference: str) -> SessionInfo:
         if reference in self._unstored:
             return self._unstored[reference].info
-        async with self._asking(_directory_for(reference) if split(reference)[1] else str(Path.cwd())) as keeper:
+        directory = _directory_for(reference) if split(reference)[1] else str(Path.cwd())
+        async with self._asking(directory, environment_for(reference)) as keeper:
             return await keeper.validate(reference)
+
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        if not await asyncio.to_thread(any, terminals_named("opencode")):  # no other agent's terminal can be seen
+            return ""
+        async with self._asking(_directory_for(reference)) as keeper:
+            return await keeper.note_terminal(reference, is_attaching=is_attaching)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         async with self._starting(directory) as keeper:
@@ -87,7 +97,9 @@ class AcpRuntime:
         if (session := self._unstored.pop(reference, None)) and not session.agent.process.ended:
             return session
         await end_leftovers(reference)
-        async with self._starting(_directory_for(reference), reference, environment) as keeper:
+        await self.note_terminal(reference, is_attaching=False)
+        restricted = {**environment, **environment_for(reference)}
+        async with self._starting(_directory_for(reference), reference, restricted) as keeper:
             return await keeper.open(reference, check_directory)
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
@@ -122,7 +134,9 @@ class AcpRuntime:
         if not self._is_opencode:
             how = f"ACP does not tell how {self._program.title} resumes a session in a terminal."
             raise Blocked(Cause.OTHER, f"{how} Resume it there by hand; `relay status --json` has its id.")
-        return [self._program.find(), "--session", reference]
+        command = [self._program.find(), "--session", reference]
+        variables = [f"{name}={value}" for name, value in environment_for(reference).items()]
+        return ["/usr/bin/env", *variables, *command] if variables else command
 
     async def close(self) -> None:
         await self._program.close()
@@ -136,8 +150,8 @@ class AcpRuntime:
                 yield _keeper_for(agent)
 
     @contextlib.asynccontextmanager
-    async def _asking(self, directory: str) -> AsyncIterator[Keeper]:
-        async with self._starting(directory) as keeper:
+    async def _asking(self, directory: str, environment: Mapping[str, str] = {}) -> AsyncIterator[Keeper]:
+        async with self._starting(directory, environment=environment) as keeper:
             yield keeper
         await keeper.agent.process.stop()
 

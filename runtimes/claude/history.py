@@ -127,9 +127,7 @@ class Stored:
         """From the newest row to the first, as Claude resumes it. A rewind leaves the dropped turns in the file."""
         wanted: str | None = ""
         for row in transcript.backwards(self.file):
-            if wanted == "" and row.get("type") == "last-prompt" and row.get("explicit") and row.get("rewound"):
-                wanted = row["leafUuid"]
-            elif "parentUuid" in row and not row.get("isSidechain") and wanted in ("", row.get("uuid")):
+            if "parentUuid" in row and not row.get("isSidechain") and wanted in ("", row.get("uuid")):
                 wanted = row["parentUuid"] or row.get("logicalParentUuid")
                 yield row
 

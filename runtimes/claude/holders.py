@@ -10,8 +10,10 @@ import psutil
 from pydantic import TypeAdapter, ValidationError
 
 from runtimes.base import Blocked, Cause, Terminal
+from runtimes.claude import options
 from runtimes.process import identity_of, is_leftover, marker_of
 from runtimes.program import Program
+from runtimes.restrictions import Restrictions
 from runtimes.turns import open_elsewhere
 
 _EXIT_SECONDS = 15
@@ -53,7 +55,14 @@ async def of(program: Program, reference: str) -> list[Holder]:
         listed = TypeAdapter(list[Holder]).validate_json(printed)
     except ValidationError:
         raise program.broken(f"for `agents --json` it printed {printed.strip()[:80]!r}, which is no list") from None
-    return [holder for holder in listed if holder.sessionId == reference and holder.pid and _is_alive(holder.pid)]
+    found = [holder for holder in listed if holder.sessionId == reference and holder.pid and _is_alive(holder.pid)]
+    for given in options_of(found):  # every look at a session's terminals comes through here
+        options.RECORD.add(reference, given)
+    return found
+
+
+def options_of(found: list[Holder]) -> list[Restrictions]:
+    return [given for holder in found if holder.pid and (given := options.of_terminal(holder.pid)) is not None]
 
 
 def taken(holder: Holder) -> Blocked:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from runtimes.base import Blocked, Cause, SessionInfo
+from runtimes.claude.options import RECORD
+from runtimes.restrictions import Restrictions
 
 _BEYOND = ", except as its settings allow"
 _NARROWEST_FIRST = {
@@ -25,5 +27,6 @@ def width(mode: str) -> int:
     return list(_NARROWEST_FIRST).index(mode)
 
 
-def with_mode(info: SessionInfo, mode: str) -> SessionInfo:
-    return replace(info, permissions=list(_NARROWEST_FIRST.values())[width(mode)], read_only=mode == "plan")
+def with_mode(info: SessionInfo, mode: str, restrictions: Restrictions) -> SessionInfo:
+    permissions = list(_NARROWEST_FIRST.values())[width(mode)] + RECORD.describe(restrictions)
+    return replace(info, permissions=permissions, read_only=mode == "plan")

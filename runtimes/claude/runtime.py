@@ -29,6 +29,7 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, login, modes
 from runtimes.claude.history import Stored
+from runtimes.claude.options import RECORD, arguments
 from runtimes.extras import install_command
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
@@ -96,7 +97,13 @@ class ClaudeRuntime:
     async def validate(self, reference: str) -> SessionInfo:
         await self._check_program()
         stored = await asyncio.to_thread(Stored.find, reference)
-        return modes.with_mode(SessionInfo(reference, stored.directory, ""), await asyncio.to_thread(stored.mode))
+        mode = await asyncio.to_thread(stored.mode)
+        return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RECORD.read(reference))
+
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        await self._check_program()
+        seen = holders.options_of(await holders.of(self._program, reference))
+        return RECORD.note(reference, seen[0], is_attaching=is_attaching) if len(seen) == 1 else ""
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_program()
@@ -104,7 +111,7 @@ class ClaudeRuntime:
         with contextlib.suppress(Blocked):
             old = await asyncio.to_thread(Stored.find, like or "")
             mode, (model, _) = await asyncio.to_thread(old.mode, as_of), await asyncio.to_thread(old.model)
-        return await self._new(directory, mode, model)
+        return RECORD.copy(like, await self._new(directory, mode, model))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         await self._check_program()
@@ -133,9 +140,8 @@ class ClaudeRuntime:
         await end_leftovers(reference)
         mode, (model, restored) = await asyncio.to_thread(stored.mode), await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
-        async with self._starting(
-            options, SessionInfo(reference, stored.directory, ""), stored, environment
-        ) as session:
+        info = SessionInfo(reference, stored.directory, "")
+        async with self._starting(options, info, stored, environment, RECORD.to_apply(reference)) as session:
             await session.confirm(mode)
         return session
 
@@ -199,7 +205,7 @@ class ClaudeRuntime:
         def copy() -> str:
             mode, made = Stored.find(reference).mode(), fork_session(reference).session_id
             Stored.find(made).narrow_to(mode, made)
-            return made
+            return RECORD.copy(reference, made)
 
         return await asyncio.to_thread(copy)
 
@@ -212,7 +218,9 @@ class ClaudeRuntime:
 
     async def resume_command(self, reference: str) -> list[str]:
         mode = await asyncio.to_thread(lambda: Stored.find(reference).mode())
-        return self._program.with_arguments("--resume", reference, "--permission-mode", mode)
+        return self._program.with_arguments(
+            "--resume", reference, "--permission-mode", mode, *arguments(RECORD.read(reference))
+        )
 
     async def terminal_on(self, reference: str) -> Terminal | None:
         terminals = (holder.as_terminal() for holder in await holders.of(self._program, reference))
@@ -243,6 +251,7 @@ class ClaudeRuntime:
         info: SessionInfo,
         stored: Stored | None = None,
         environment: Mapping[str, str] = {},
+        restrictions: Mapping[str, list[str]] = {},
     ) -> AsyncIterator["ClaudeSession"]:
         from runtimes.claude.session import ClaudeSession
         from runtimes.claude.transport import ENVIRONMENT, OPTIONS
@@ -250,10 +259,11 @@ class ClaudeRuntime:
         async with self._program.starting(
             *OPTIONS,
             *options,
+            *arguments(dict(restrictions)),
             directory=info.directory,
             environment={**ENVIRONMENT, **environment},
             session=info.reference,
         ) as process:
-            session = ClaudeSession(process, info, self._program, stored)
+            session = ClaudeSession(process, info, self._program, stored, dict(restrictions))
             await session.connect()
             yield session

@@ -35,10 +35,12 @@ from runtimes.base import (
 from runtimes.claude import history, holders, modes, requests
 from runtimes.claude.background import Background
 from runtimes.claude.history import Stored
+from runtimes.claude.options import RECORD
 from runtimes.claude.run import Run, quota_of
 from runtimes.claude.transport import ProcessTransport
 from runtimes.process import AgentProcess, Json
 from runtimes.program import Program
+from runtimes.restrictions import Restrictions
 from runtimes.session import ProcessSession
 from runtimes.turns import COMPACTED, Turn, encoded
 
@@ -50,10 +52,12 @@ _STRAYED = Problem(
 
 
 class ClaudeSession(ProcessSession):
-    def __init__(self, process: AgentProcess, info: SessionInfo, program: Program, stored: Stored | None) -> None:
+    def __init__(
+        self, process: AgentProcess, info: SessionInfo, program: Program, stored: Stored | None, given: Restrictions
+    ) -> None:
         """With no `stored`, it serves only to store a note, to probe or to list."""
         super().__init__(process, info)
-        self._program, self._stored = program, stored
+        self._program, self._stored, self._restrictions = program, stored, given
         self._size_at_open = stored.file.stat().st_size if stored else 0
         self._sent: list[str] = []
         self._background = Background()
@@ -189,6 +193,7 @@ class ClaudeSession(ProcessSession):
     async def _changed_elsewhere(self) -> bool:
         def changed(stored: Stored) -> bool:
             tightened = modes.width(stored.mode()) < modes.width(self.mode) and not self._run_now
+            tightened |= RECORD.read(self.info.reference) != self._restrictions
             return tightened or bool(stored.prompt_ids_from(self._size_at_open) - set(self._sent))
 
         assert self._stored
@@ -224,7 +229,7 @@ class ClaudeSession(ProcessSession):
         return {}
 
     def _set_mode(self, mode: str) -> None:
-        self.mode, self.info = mode, modes.with_mode(self.info, mode)
+        self.mode, self.info = mode, modes.with_mode(self.info, mode, self._restrictions)
 
     async def _read(self) -> None:
         try:

@@ -19,17 +19,23 @@ from runtimes.base import (
     PastTurn,
     SessionInfo,
 )
-from runtimes.codex import catalogue, desk_requests, diagnosis, history, mcp, opening, rollout
+from runtimes.codex import catalogue, desk_requests, diagnosis, history, mcp, opening, options, rollout
 from runtimes.codex.daemon import Daemon
+from runtimes.codex.options import RECORD
 from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
 from runtimes.codex.shared_session import SharedCodexSession
 from runtimes.jsonrpc import RpcError
 from runtimes.program import Program
+from runtimes.restrictions import Restrictions
 from runtimes.turns import probe, wider_copy
 
 _SAME_FILE_SECONDS = 120
+
+
+def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
+    return replace(info, permissions=info.permissions + RECORD.describe(restrictions))
 
 
 class CodexRuntime:
@@ -68,12 +74,16 @@ class CodexRuntime:
     async def validate(self, reference: str) -> SessionInfo:
         async with self._server() as server:
             thread, last = await opening.read(server, reference)
-        return last.permissions.info(thread["id"], last.directory)
+        return _restricted(last.permissions.info(thread["id"], last.directory), RECORD.read(reference))
+
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        seen = await asyncio.to_thread(options.of_terminal, reference)
+        return "" if seen is None else RECORD.note(reference, seen, is_attaching=is_attaching)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         async with self._server() as server:
             old, permissions = await (opening.model_for_new(server, like, as_of) if like else opening.defaults(server))
-            return await opening.start(server, old, permissions, directory)
+            return RECORD.copy(like, await opening.start(server, old, permissions, directory))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         async with self._server() as server:
@@ -91,7 +101,7 @@ class CodexRuntime:
             forked = await server.call("thread/fork", threadId=reference, excludeTurns=True, **settings)
             if not await opening.keep(server, forked, last.permissions, "This session was forked from chat."):
                 raise wider_copy()
-        return str(forked["thread"]["id"])
+        return RECORD.copy(reference, forked["thread"]["id"])
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
@@ -107,18 +117,26 @@ class CodexRuntime:
             check_directory(last.directory)
             await opening.clear_queue(server, reference)
             overrides = last.permissions.overrides()
+            if restrictions := RECORD.read(reference):
+                overrides["config"] = options.as_config(restrictions) | overrides.get("config", {})
             if environment:
                 overrides["config"] = overrides.get("config", {}) | await mcp.passing_on(server, environment)
-            resumed = await server.call(
-                "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
-            )
+            try:
+                resumed = await server.call(
+                    "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
+                )
+            except RpcError:  # most likely because a terminal has it
+                await self.note_terminal(reference, is_attaching=False)
+                raise
             try:
                 permissions = await opening.confirm(server, resumed, reference, last)
             except BaseException:
                 await server.unload(reference)
                 raise
             server.users += 1
-            session = CodexSession(server, permissions.info(reference, last.directory), self._leave)
+            session = CodexSession(
+                server, _restricted(permissions.info(reference, last.directory), restrictions), self._leave
+            )
             session.news = self._daemon.news()
             return session
 
@@ -126,6 +144,8 @@ class CodexRuntime:
         """The settings are those that the terminal shows, so they are checked but not changed."""
         _, last = await opening.read(daemon, reference)
         check_directory(last.directory)
+        RECORD.add(reference, running_with := await asyncio.to_thread(options.of_terminal, reference) or {})
+        options.check_kept_by(running_with, restrictions := RECORD.read(reference))
         session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
         # Codex heeds the overrides only if the terminal has gone meanwhile.
         resumed = await daemon.call(
@@ -133,7 +153,7 @@ class CodexRuntime:
         )
         check_directory(resumed["cwd"])
         opening.check_no_wider(permissions := replace(Permissions.parse(resumed), denied=last.denied_now), last)
-        session.info = permissions.info(reference, resumed["cwd"])
+        session.info = _restricted(permissions.info(reference, resumed["cwd"]), restrictions)
         return session
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
@@ -142,6 +162,7 @@ class CodexRuntime:
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
         """Returns now and then, to be called again: undoing a turn moves the session to another file."""
         file, until = await self._file_of(reference), time.monotonic() + _SAME_FILE_SECONDS
+        await self.note_terminal(reference, is_attaching=False)
         offering: dict[str, asyncio.Task[None]] = {}
         try:
             async for latest in past.following(Path(file), partial(rollout.recent, file)):
@@ -161,7 +182,8 @@ class CodexRuntime:
 
     async def resume_command(self, reference: str) -> list[str]:
         last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
-        return self._program.with_arguments("resume", reference, *last.permissions.terminal_options())
+        given = [*last.permissions.terminal_options(), *options.arguments(RECORD.read(reference))]
+        return self._program.with_arguments("resume", reference, *given)
 
     async def _file_of(self, reference: str) -> str:
         async with self._server() as server:

@@ -94,7 +94,7 @@ class CodexSession:
             return await self._start(turn, revision, []) if answer.text else (Finished("completed", _NOT_APPROVED), "")
         thread = (await self._server.call("thread/read", threadId=self._thread))["thread"]
         settings = {"model": thread["model"], "reasoning_effort": thread.get("reasoningEffort")}
-        self.info = replace(self.info, permissions=self.info.permissions.removesuffix("; plan mode"))
+        self.info = replace(self.info, permissions=self.info.permissions.replace("; plan mode", ""))
         approval = f"{mark(turn.tag)} The plan is approved. Implement it."
         return await self._start(turn, approval, [], collaborationMode={"mode": "default", "settings": settings})
 

@@ -33,6 +33,10 @@ _OLDEST = (0, 80, 4)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 _READING = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
+_HIDDEN_OPTIONS = (
+    "pi hides its options from other programs, so an extension that the terminal loaded with `-e` is not loaded in "
+    "chat. If that one guards the tools, add it with `pi install` before you write in chat."
+)
 
 
 def _name(model: Json) -> str:
@@ -100,6 +104,15 @@ class PiRuntime:
         stored = await self._find(reference)
         self._folder.check_trust(stored.directory)
         return _info(stored, _tools_of(await asyncio.to_thread(stored.setup)))
+
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        """The session's file has its tools. Nothing else can be had, since pi wipes its command line as it starts."""
+        stored = await self._find(reference)
+        try:
+            await asyncio.to_thread(terminals.check_free, self._folder, stored)
+        except Blocked:
+            return _HIDDEN_OPTIONS
+        return ""
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_version()

@@ -282,3 +282,32 @@ async def test_a_terminal_that_has_died_but_is_not_reaped_holds_nothing(bench):
 
     assert await bench.runtime.terminal_on(bench.reference) is None
     dead.wait()
+
+
+async def test_the_reply_to_a_shell_command_typed_at_the_terminal_is_not_the_last_prompts_answer(bench):
+    bench.model.on("from the shell", say("That was the shell's output."))
+    async with bench.desk.holding(bench.reference) as terminal:
+        terminal.press("!")
+        await terminal.shows("for shell mode")
+        await terminal.enter("echo from the shell")
+        await until(lambda: "That was the shell's output." in bench.desk.file(bench.reference).read_text())
+
+    (turn,) = await bench.runtime.recent(bench.reference, 5)
+    assert (turn.prompt, turn.answer) == ("the first prompt", "echo: the first prompt")
+
+
+async def test_a_turn_that_was_rewound_is_not_among_the_recent_ones(bench):
+    await bench.desk.can_resume(bench.reference, "a wrong turn")
+    async with bench.desk.holding(bench.reference, "echo: a wrong turn") as terminal:
+        await terminal.enter("/rewind")
+        await terminal.shows("(current)")
+        terminal.press("\x1b[A\r")
+        await terminal.shows("Restore conversation")
+        terminal.forget()
+        terminal.press("\r")
+        await terminal.shows("a wrong turn")  # put back in the box
+        terminal.press("\x15")
+        await terminal.enter("BETTER")
+        await until(lambda: "echo: BETTER" in bench.desk.file(bench.reference).read_text())
+
+    assert [turn.prompt for turn in await bench.runtime.recent(bench.reference, 5)] == ["the first prompt", "BETTER"]

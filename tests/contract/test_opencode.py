@@ -12,6 +12,7 @@ import pytest
 from runtimes.base import Blocked, Declined, Finished
 from tests.contract.runtime_bench import open_bench, run
 from tests.support.model import call, say, shell
+from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow
 
@@ -89,3 +90,15 @@ async def test_the_users_mcp_servers_load(bench):
     await run(session, "hello")
     assert "count_herons" in bench.last_request
     assert not await session.has_background_work()
+
+
+async def test_a_turn_that_was_undone_is_not_among_the_recent_ones(bench):
+    await bench.desk.can_resume(bench.reference, "a wrong turn")
+    command = (bench.desk.program, "--session", bench.reference)
+    async with open_terminal(*command, cwd=bench.desk.project, env=bench.desk.env) as terminal:
+        await terminal.shows("echo:", timeout=60)
+        terminal.press("\x18u")  # Ctrl-X, U
+        await terminal.shows("1 message reverted")
+
+    (turn,) = await bench.runtime.recent(bench.reference, 5)
+    assert "the first prompt" in turn.prompt

@@ -8,7 +8,7 @@ import re
 import pytest
 from PIL import Image as Pillow
 
-from runtimes.base import Answer, Extras, Image, Step, Usage, Words
+from runtimes.base import Answer, Extras, Image, Step, Unread, Usage, Words
 from tests.contract.runtime_bench import RUNTIMES, open_bench
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
@@ -91,6 +91,19 @@ async def test_steering_reaches_the_running_turn_which_lasts_until_it_is_answere
     assert await session.steer("[relay 0a0b0c] too late") == "ended"
     assert await session.usable()
     assert "too early" not in bench.last_request
+
+
+async def test_steering_that_an_interrupt_overtakes_is_kept_in_the_session_or_reported_as_unread(bench):
+    session, events, interrupt = await bench.open(await bench.session_that_never_asks()), [], asyncio.Event()
+    bench.model.on("work", shell("touch started; sleep 60"))
+    turn = asyncio.create_task(session.turn("work", "0a0b0c", events.append, interrupt))
+    await until((bench.desk.project / "started").exists)
+    assert await session.steer(added := "[relay 0a0b0c] and the tests") == "joined"
+    interrupt.set()
+    await turn
+
+    await session.turn("what next?", "0d0e0f", lambda event: None, asyncio.Event())
+    assert (Unread(added) in events) != ("and the tests" in bench.last_request)
 
 
 async def test_an_image_reaches_the_model_as_one(bench):

@@ -1,6 +1,7 @@
 """The room, in Chromium."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -9,12 +10,15 @@ import time
 from asyncio.subprocess import PIPE, STDOUT
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from relay import api
 from tests.support.api import caller
 from tests.support.browser import open_page
 from tests.support.checkout import copy_checkout
+from tests.support.files import picture
 from tests.support.loopback import until
 from tests.support.model import say
 from tests.support.rig import Service
@@ -272,3 +276,71 @@ async def test_streams_show_live_output_gaps_and_deliveries_and_acknowledge_noth
     assert ("eyes only" in await page.content(), (await ci(api.GetReceipt(note=note.id))).state) == (False, "stored")
     await ci(api.Acknowledge(participant=me, notes=[note.id]))
     await expect(page.get_by_role("row").filter(has_text="acknowledged")).to_be_visible()
+
+
+@contextlib.asynccontextmanager
+async def other_server(page_text):
+    """As a dev server that the agent wrote would be. Gives its port, and the headers that it was sent."""
+    received = []
+
+    async def serve(request):
+        received.append(dict(request.headers))
+        return web.Response(text=page_text, content_type="text/html")
+
+    server = TestServer(web.Application())
+    server.app.router.add_get("/{path:.*}", serve)
+    async with server:
+        yield server.port, received
+
+
+async def test_another_port_is_sent_no_credential(rig, page):
+    await enter(rig, page)
+    await expect(page.get_by_label("Message", exact=True)).to_be_visible()
+    async with other_server("hello") as (port, received):
+        await page.goto(f"http://127.0.0.1:{port}/")
+        assert await page.evaluate("document.cookie + localStorage.length") == "0"
+    assert [name for headers in received for name in ("Cookie", "Authorization", "Referer") if name in headers] == []
+
+
+async def test_the_address_works_as_a_link_on_another_site(rig, page):
+    await rig.start()
+    link = f'<a href="{rig.service.url}">the room</a>'
+    await page.route("https://chat.example.org/", lambda route: route.fulfill(content_type="text/html", body=link))
+    await page.goto("https://chat.example.org/")
+    await page.get_by_role("link").click()
+    await send(page, "from a link")
+    await expect(message(page, "echo: from a link")).to_be_visible()
+    assert "token" not in page.url
+
+
+async def test_a_browser_keeps_one_credential_until_it_is_revoked(rig, page):
+    await enter(rig, page)
+    for _ in range(2):
+        await expect(page.get_by_label("Message", exact=True)).to_be_visible()
+        await page.goto(rig.service.url)
+    await expect(page.get_by_label("Message", exact=True)).to_be_visible()
+    (device,) = await rig.json("devices")
+    await rig.relay("devices", "revoke", device["id"])
+    await expect(page.locator("#connection")).to_contain_text("signed out")
+
+
+async def test_signing_out_revokes_the_browsers_credential(rig, page):
+    await enter(rig, page)
+    await expect(page.get_by_label("Message", exact=True)).to_be_visible()
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.locator("#connection")).to_contain_text("signed out")
+    assert await rig.json("devices") == []
+
+
+async def test_an_image_is_shown_and_a_file_is_saved_with_no_cookie(rig, page):
+    (rig.project / "shot.png").write_bytes(picture(30, 20))
+    (rig.project / "data.bin").write_bytes(b"\0\1\2")
+    await enter(rig, page)
+    await send(page, "/get shot.png")
+    await expect(page.get_by_alt_text("shot.png")).to_have_js_property("naturalWidth", 30)
+
+    await send(page, "/get data.bin")
+    await page.get_by_role("button", name="Post it anyway").click()
+    async with page.expect_download() as saving:
+        await page.get_by_role("link", name="data.bin").click()
+    assert (await (await saving.value).path()).read_bytes() == b"\0\1\2"

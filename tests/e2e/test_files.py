@@ -130,7 +130,28 @@ async def test_an_image_that_the_agent_generates_is_uploaded(rig):
 @pytest.mark.slow
 async def test_the_largest_file_that_get_takes_fits_discord(rig):
     discord = rig.use(rig.discord)
-    (rig.project / "big.bin").write_bytes(big := bytes(20 * 2**20))
+    (rig.project / "big.pdf").write_bytes(big := b"%PDF-".ljust(20 * 2**20, b"\0"))
     await rig.start()
-    asked = await discord.mention("/get big.bin")
-    assert list(map(discord.uploads_of, await until(lambda: asked.posts))) == [{"big.bin": big}]
+    asked = await discord.mention("/get big.pdf")
+    assert list(map(discord.uploads_of, await until(lambda: asked.posts))) == [{"big.pdf": big}]
+
+
+async def test_a_file_that_cannot_be_checked_is_posted_only_once_the_owner_confirms_it(rig, chat):
+    (rig.project / "app.db").write_bytes(content := b"SQLite format 3\0 and all that it holds")
+    await rig.start()
+    await rig.relay("grant", f"{chat.name}:{chat.DEV}", chat.MEMBER, "--role", "operator")
+    asked = await chat.mention("/get app.db", chat.MEMBER)
+    question = await asked.post_with("cannot check it for secrets")
+    assert "Only the owner may" in await chat.click(question, "Post it anyway", chat.MEMBER)
+    assert [post for post in asked.posts if chat.uploads_of(post)] == []
+
+    await chat.mention(re.search(r"send me `(.*)`", chat.text_of(question))[1], thread=asked)
+    assert await until(lambda: [files for post in asked.posts if (files := chat.uploads_of(post))]) == [
+        {"app.db": content}
+    ]
+
+
+async def test_get_refuses_the_relays_state_folder_inside_the_project(rig):
+    rig.state = rig.project / "state"
+    await rig.start(state_dir=str(rig.state))
+    assert "posts nothing from its own folders" in await (await rig.slack.mention("/get state/metrics-token")).reply()

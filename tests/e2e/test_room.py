@@ -6,6 +6,7 @@ from asyncio.subprocess import PIPE
 import aiohttp
 import pytest
 
+from relay import redact
 from relay.web import console as console_routes
 from relay.web import rooms as room_routes
 from tests.support.loopback import until
@@ -28,7 +29,7 @@ async def test_nothing_is_served_without_the_token_or_to_another_site(rig, conso
     service.log += f"\nhttp://127.0.0.1:{port}/?token={token}\n"  # which the console goes by
     bearer = {"Authorization": f"Bearer {token}"}
 
-    paths = ["/", "/?token=wrong", "/?token=%C3%A9", "/page/app.js", "/missing", f"/api/overview?token={token}"]
+    paths = ["/api/sign-in", "/api/sign-out", "/missing", f"/api/overview?token={token}"]
     for path in paths + [route.path for route in (*room_routes.routes, *console_routes.routes)]:
         for body in (None, {}):
             assert (await console.request(path, body, {"Authorization": "Bearer wrong"})).status == 401, path
@@ -43,30 +44,25 @@ async def test_nothing_is_served_without_the_token_or_to_another_site(rig, conso
     ]:
         assert (await console.request("/api/overview", None, bearer | headers)).status == status, headers
 
-    traded = await console.request(f"/?token={token}", None, {})
-    (cookie,) = traded.cookies.values()
-    assert (traded.status, traded.headers["Location"], cookie["httponly"], cookie["samesite"]) == (
-        303,
-        "/",
-        True,
-        "Strict",
-    )
-    page = await console.request("/", None, {"Cookie": f"{cookie.key}={cookie.value}"})
-    for answer in (page, await console.request("/", None, {})):
+    page = await console.request(f"/?token={token}", None, {})
+    assert not page.cookies
+    for answer in (page, await console.request("/api/overview", None, {"Cookie": f"relay_{port}={token}"})):
         assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
         assert (answer.headers["X-Content-Type-Options"], answer.headers["Referrer-Policy"]) == (
             "nosniff",
             "no-referrer",
         )
-    assert page.status == 200 and stat.S_IMODE((rig.state / "web-token").stat().st_mode) == 0o600
+    assert (page.status, answer.status) == (200, 401) and stat.S_IMODE(
+        (rig.state / "web-token").stat().st_mode
+    ) == 0o600
     assert "Install Codex" in (await console.call("sessions"))["missing"]["codex"]
 
     async with aiohttp.ClientSession(headers=bearer) as http, http.ws_connect(console.base / "api/live") as socket:
         await socket.receive()
         fresh = (await rig.relay("url", "--rotate")).strip().rpartition("=")[2]
         assert (await socket.receive()).data == room_routes.SIGNED_OUT
-    assert (await console.request("/")).status == 401
-    assert (await console.request("/", None, {"Authorization": f"Bearer {fresh}"})).status == 200
+    assert (await console.request("/api/controls")).status == 401
+    assert (await console.request("/api/controls", None, {"Authorization": f"Bearer {fresh}"})).status == 200
 
 
 async def test_under_systemd_the_token_stays_out_of_the_log(rig, console):
@@ -74,9 +70,32 @@ async def test_under_systemd_the_token_stays_out_of_the_log(rig, console):
     service = await rig.launch()
     await until(lambda: "`relay url` prints" in service.log)
     url = (await rig.relay("url")).strip()
-    async with aiohttp.request("GET", url, allow_redirects=False) as answer:
-        assert answer.status == 303
-    assert url.rpartition("=")[2] not in service.log
+    address, _, token = url.partition("/?token=")
+    async with aiohttp.request(
+        "GET", f"{address}/api/controls", headers={"Authorization": f"Bearer {token}"}
+    ) as answer:
+        assert answer.status == 200
+    assert token not in service.log
+
+
+async def test_a_browsers_credential_cannot_make_another_and_is_revoked_alone(rig, console):
+    await rig.serve()
+    first, second = [{"Authorization": f"Bearer {(await console.call('sign-in', {}))['credential']}"} for _ in "ab"]
+    assert (await console.request("/api/sign-in", {}, first)).status == 403
+
+    await rig.relay("devices", "revoke", (await rig.json("devices"))[0]["id"])
+    assert [(await console.request("/api/controls", None, each)).status for each in (first, second)] == [401, 200]
+    assert "No browser has the id" in (await rig.run("devices", "revoke", "../web-token")).err
+    await rig.relay("url", "--rotate")
+    assert (await console.request("/api/controls", None, second)).status == 401
+
+
+async def test_a_token_that_browsers_held_as_a_cookie_is_replaced_once(rig, console):
+    rig.state.mkdir(parents=True)
+    (rig.state / "web-token").write_text("sent-to-every-port-by-an-earlier-release")
+    await rig.serve()
+    assert "earlier-release" not in rig.service.url
+    assert (await rig.relay("url")).strip() == rig.service.url
 
 
 async def test_sending_is_idempotent_and_bad_input_is_refused(rig, console):
@@ -93,7 +112,8 @@ async def test_sending_is_idempotent_and_bad_input_is_refused(rig, console):
     for data, status in ((b"{", 400), (b'"\\ud800"', 400), (b"x" * (2**20 + 1), 413)):
         assert (await console.request("/api/rooms/dev/messages", data=data)).status == status
 
-    assert await console.ask("the token?", thread=1) == {"state": "completed", "text": "It is [secret], in [session]."}
+    answer = await console.ask("the token?", thread=1)
+    assert answer == {"state": "completed", "text": f"It is [secret], in [session].\n\n{redact.NOTE}"}
     assert (await console.ask("/agent status"))["text"].startswith("codex in `project`: Idle")
     assert (await console.ask("/retry 99"))["state"] == "refused"
     await console.ask("huge")

@@ -1,6 +1,6 @@
 // Calls to the relay, and the socket on which it pushes changes.
 
-import { toast } from "./dom.js";
+import { h, toast } from "./dom.js";
 
 const REFRESH_MS = 300;
 const UNREACHABLE = "The relay cannot be reached.";
@@ -14,21 +14,73 @@ export class Failure extends Error {
   }
 }
 
-export async function call(path, body) {
-  const asJson = () => ({ method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
-  const post = body instanceof Blob ? { method: "PUT", body } : body && asJson();
-  let response, text;
+// The credential is kept under this origin, port included. A cookie would go to every other port of this host too.
+async function request(path, options = {}, credential = localStorage.credential ?? "") {
+  let response, content;
   try {
-    response = await fetch(`/api/${path}`, post);
-    text = await response.text();
+    response = await fetch(`/api/${path}`, { ...options, headers: { ...options.headers, Authorization: `Bearer ${credential}` } });
+    content = await response.blob();
   } catch {
     throw new Failure(UNREACHABLE);
   }
+  if (response.ok) return content;
   if (response.status === 401) throw new Failure(SIGNED_OUT, 401);
-  const json = response.headers.get("Content-Type")?.startsWith("application/json");
+  const [json, text] = [content.type.startsWith("application/json"), await content.text()];
   if (!json && [502, 503, 504].includes(response.status)) throw new Failure(UNREACHABLE); // says a proxy
-  if (!response.ok) throw new Failure(json ? JSON.parse(text).error : text, response.status);
-  return JSON.parse(text);
+  throw new Failure(json ? JSON.parse(text).error : text, response.status);
+}
+
+export async function call(path, body, credential) {
+  const asJson = () => ({ method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  const post = body instanceof Blob ? { method: "PUT", body } : body && asJson();
+  return JSON.parse(await (await request(path, post, credential)).text());
+}
+
+// Trades the token in the address for this browser's own credential, unless it has one that works.
+export async function signIn() {
+  const token = new URLSearchParams(location.search).get("token");
+  if (token === null) return;
+  history.replaceState(null, "", `/${location.hash}`);
+  if (!/^[\w-]+$/.test(token) || (await call("controls").then(() => true, () => false))) return;
+  await call("sign-in", {}, token).then(({ credential }) => (localStorage.credential = credential), () => {});
+}
+
+export async function signOut() {
+  await call("sign-out", {});
+  localStorage.clear(); // its drafts too
+  location.reload();
+}
+
+// An element cannot send the credential, so a file is fetched first and then shown from memory.
+const fetched = new Map();
+function fetchOnce(path) {
+  if (!fetched.has(path)) {
+    const loading = request(path).then((content) => ({ type: content.type, address: URL.createObjectURL(content) }));
+    loading.catch(() => fetched.delete(path));
+    fetched.set(path, loading);
+  }
+  return fetched.get(path);
+}
+
+export function image(path, name) {
+  const element = h("img", { alt: name });
+  fetchOnce(path).then(({ address }) => (element.src = address), () => {});
+  return element;
+}
+
+// Text and images open in a new tab. Anything else is saved, and so is everything with `save`.
+export function fileLink(path, name, content, { save = false, ...attributes } = {}) {
+  const open = async (event) => {
+    event.preventDefault();
+    try {
+      const { type, address } = await fetchOnce(path);
+      const isShown = !save && /^(image\/|text\/plain)/.test(type);
+      h("a", { href: address, ...(isShown ? { target: "_blank" } : { download: name }) }).click();
+    } catch (failure) {
+      toast(failure.message);
+    }
+  };
+  return h("a", { href: location.hash || "#", onclick: open, ...attributes }, content);
 }
 
 // For a button: whatever comes back is shown. Resolves to whether it worked.
@@ -74,7 +126,7 @@ export function follow(onUpdate, onTrouble) {
   let failures = 0;
   const connect = () => {
     const query = cursor === null ? "" : `?cursor=${cursor}`;
-    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/api/live${query}`);
+    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/api/live${query}`, ["agent-relay", localStorage.credential || "none"]);
     socket.onmessage = ({ data }) => {
       const update = JSON.parse(data);
       failures = 0;

@@ -1,7 +1,7 @@
 // The frame: which view is open, the sidebar, and the theme.
 
-import { follow } from "./api.js";
-import { fill, h, roomLink, sentence } from "./dom.js";
+import { follow, signIn, signOut } from "./api.js";
+import { fill, h, roomLink, sentence, toast } from "./dom.js";
 import { newRoomView } from "./new-room.js";
 import { overviewView } from "./overview.js";
 import { roomView } from "./room.js";
@@ -59,6 +59,7 @@ $("#theme").addEventListener("click", () => {
   localStorage.theme = THEMES[(THEMES.indexOf(localStorage.theme ?? "auto") + 1) % THEMES.length];
   showTheme();
 });
+$("#sign-out").addEventListener("click", () => signOut().catch((failure) => toast(failure.message)));
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") closeMenu();
@@ -71,6 +72,7 @@ addEventListener("keydown", (event) => {
 });
 
 showTheme();
+await signIn();
 follow(
   (update) => {
     rooms = update.rooms;

@@ -1,6 +1,6 @@
 // One message: its text, its delivery state and its buttons.
 
-import { click, roomPath } from "./api.js";
+import { click, fileLink, image, roomPath } from "./api.js";
 import { button, clock, copyButton, h, pill, sentence } from "./dom.js";
 import { showSteps } from "./steps.js";
 import * as unsent from "./unsent.js";
@@ -44,11 +44,10 @@ export function metaOf(message, composer) {
 }
 
 export function bodyOf({ room, id, is_file, nodes, files }) {
-  const address = (rest) => `/api/${roomPath(room, `messages/${id}/${rest}`)}`;
+  const path = (rest) => roomPath(room, `messages/${id}/${rest}`);
   const file = (name, number) =>
-    h("a", { href: address(`files/${number}`), target: "_blank", class: "file" },
-      /\.(png|jpe?g|gif|webp)$/i.test(name) ? h("img", { src: address(`files/${number}`), alt: name }) : name);
-  return is_file ? h("a", { href: address("text") }, "Download the whole text") : [nodes.map(build), files.map(file)];
+    fileLink(path(`files/${number}`), name, /\.(png|jpe?g|gif|webp)$/i.test(name) ? image(path(`files/${number}`), name) : name, { class: "file" });
+  return is_file ? fileLink(path("text"), "answer.md", "Download the whole text", { save: true }) : [nodes.map(build), files.map(file)];
 }
 
 // The key of a request's card, or of a progress message, says so.

@@ -1,6 +1,6 @@
 // Every binding on every platform, and what needs the operator.
 
-import { act, call, refreshing } from "./api.js";
+import { act, call, fileLink, refreshing } from "./api.js";
 import { button, clock, duration, fill, h, header, pill, roomLink, sentence, table } from "./dom.js";
 
 const COMMAND_BUTTONS = {
@@ -62,7 +62,7 @@ function serviceCard({ name, on, problem, set_up }) {
 }
 
 function undeliveredRow({ id, channel, text, error }) {
-  const whole = h("a", { href: `/api/outbox/${id}/text`, target: "_blank" }, text);
+  const whole = fileLink(`outbox/${id}/text`, "post.txt", text);
   return [channel, whole, error, button("Resend", () => act("outbox/resend", { post: id }), { "data-focus": id })];
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from runtimes import turns
 from runtimes.acp.agent import Agent
 from runtimes.acp.keeper import Keeper, require_directory
-from runtimes.acp.opencode import terminals
+from runtimes.acp.opencode import options, terminals
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.port import Port
 from runtimes.acp.opencode.session import OpenCodeSession
@@ -62,9 +62,13 @@ class OpenCodeKeeper(Keeper):
     async def validate(self, reference: str) -> SessionInfo:
         return await self._info(await self._find(reference))
 
+    async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        return await terminals.note_options((await self._find(reference)).history, is_attaching=is_attaching)
+
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenCodeSession:
         stored = await self._find(reference, check_directory)
         await terminals.check_free(stored.last_turn)
+        options.check(reference)
         last_prompt = stored.last_turn[0]["info"]["id"] if stored.last_turn else ""
         session = OpenCodeSession(self.agent, await self._info(stored), stored.history, last_prompt)
         choices = await session.load(replaying=False)
@@ -79,7 +83,8 @@ class OpenCodeKeeper(Keeper):
             history = History(self._port, record["id"], directory)
             turn = [each for each in await history.last_turn(as_of) if each["info"]["time"]["created"] / 1000 <= as_of]
             setup = record | {"agent": _Stored(record, history, turn).mode}
-        return await self._create(directory, {key: setup.get(key) for key in ("agent", "model", "permission")})
+        made = await self._create(directory, {key: setup.get(key) for key in ("agent", "model", "permission")})
+        return options.RECORD.copy(like, made)
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         """A session's rules override the user's, so these only ever take away."""
@@ -130,6 +135,7 @@ class OpenCodeKeeper(Keeper):
         made: str = (await self._port.call("POST", f"/session/{reference}/fork", {}, directory=directory))["id"]
         if rules := original.record.get("permission"):
             await self._port.call("PATCH", f"/session/{made}", {"permission": rules}, directory=directory)
+        options.RECORD.copy(reference, made)
         if (await self.validate(made)).permissions != (await self._info(original)).permissions:
             await self._port.call("DELETE", f"/session/{made}", directory=directory)
             raise turns.wider_copy()
@@ -177,6 +183,6 @@ class OpenCodeKeeper(Keeper):
             for tool, words in _WORDS.items()
         ]
         read_only = may == [words["deny"] for words in _WORDS.values()]
-        return SessionInfo(
-            stored.record["id"], directory, f"{'; '.join(may)} (the agent {agent['name']})", "", read_only
-        )
+        restricted = options.RECORD.describe(options.RECORD.read(reference := stored.record["id"]))
+        permissions = f"{'; '.join(may)} (the agent {agent['name']}){restricted}"
+        return SessionInfo(reference, directory, permissions, "", read_only)

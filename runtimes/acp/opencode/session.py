@@ -8,7 +8,7 @@ from typing import Literal
 
 from runtimes.acp import requests
 from runtimes.acp.agent import Agent
-from runtimes.acp.opencode import terminals
+from runtimes.acp.opencode import options, terminals
 from runtimes.acp.opencode.history import ADVICE, History, text_of
 from runtimes.acp.session import AcpSession
 from runtimes.base import AgentLost, Finding, Finished, Retrying, SessionInfo, mark
@@ -23,6 +23,7 @@ class OpenCodeSession(AcpSession):
     def __init__(self, agent: Agent, info: SessionInfo, history: History, last_prompt: str) -> None:
         super().__init__(agent, info, history.session)
         self._history, self._last_prompt = history, last_prompt  # its id, or its mark
+        self._environment = options.environment_for(history.session)  # which its process was started with
         self._can_compact = True  # though it does not say so
         self._added: list[asyncio.Task[str | None]] | None = None  # while a prompt is out
         self._taken_up: set[str] = set()
@@ -71,8 +72,11 @@ class OpenCodeSession(AcpSession):
     async def _changed_elsewhere(self) -> bool:
         """The history is shared, but this process keeps the mode and model that the session had when it was opened."""
         try:
+            await terminals.note_options(self._history)
             last = await self._history.last_turn()
         except AgentLost:
+            return True
+        if options.environment_for(self.id) != self._environment:
             return True
         return bool(last) and not (self._last_prompt and self._last_prompt in last[0]["info"]["id"] + text_of(last[0]))
 

@@ -6,18 +6,29 @@ from collections.abc import Sequence
 
 import psutil
 
-from runtimes.acp.opencode.history import text_of
+from runtimes.acp.opencode import options
+from runtimes.acp.opencode.history import History, text_of
 from runtimes.base import MARK_START, Blocked, Cause, Terminal
-from runtimes.process import Json, marker_of
+from runtimes.process import Json
+from runtimes.restrictions import terminals_named
 
 
 def _one_runs_since(time: float) -> bool:
-    for process in psutil.process_iter():
+    for process in terminals_named("opencode"):
         with contextlib.suppress(psutil.Error):
-            named = process.name().lstrip(".").startswith("opencode") and process.status() != psutil.STATUS_ZOMBIE
-            if named and process.create_time() <= time + 1 and process.environ() and not marker_of(process):
+            if process.create_time() <= time + 1:
                 return True
     return False
+
+
+async def note_options(history: History, *, is_attaching: bool = False) -> str:
+    """Record what restricts the session's terminal, if it has one. Returns a remark for whoever is attaching it."""
+    if not await asyncio.to_thread(any, terminals_named("opencode")):
+        return ""
+    typed = await history.from_last(lambda prompt: MARK_START not in text_of(prompt))
+    typed_at = typed[0]["info"]["time"]["created"] / 1000 if typed else 0
+    seen = await asyncio.to_thread(options.of_terminal, history.session, history.directory, typed_at)
+    return "" if seen is None else options.RECORD.note(history.session, seen, is_attaching=is_attaching)
 
 
 def _is_open_ended(last: Json) -> bool:

@@ -1,0 +1,80 @@
+"""The options of `codex` that can restrict a session. Its sandbox and its approvals are in the session's own file."""
+
+import contextlib
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from runtimes import restrictions
+from runtimes.process import Json
+from runtimes.restrictions import Option, Restrictions
+
+_OPTIONS = (
+    Option("--profile", ("-p",), is_shown=True),
+    Option("--config", ("-c",), adds_up=True),
+    Option("--disable", adds_up=True, is_shown=True),
+)
+RECORD = restrictions.Record("codex", _OPTIONS)
+# The session's file has the first of these, and the rest restrict nothing.
+_NOT_CARRIED = re.compile(
+    r"(model(?!_providers|_instructions)|sandbox|approval|default_permissions|profile|projects|service_tier)"
+    r"|(tui|notice|notify|history|analytics|feedback|otel|file_opener|personality|hide_|show_|check_for|log_dir)"
+)
+
+
+def _settings_in(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if key == "features" and isinstance(value, dict):
+            yield from _settings_in(value, "features.")
+        elif not _NOT_CARRIED.match(prefix + key) and not ((prefix + key).startswith("features.") and value is True):
+            yield prefix + key, value
+
+
+def _parsed(setting: str) -> Json:
+    """As Codex reads `-c key=value`: the value is TOML, or else a plain string."""
+    key, _, value = setting.partition("=")
+    try:
+        return {key.strip(): tomllib.loads(f"value = {value}")["value"]}
+    except tomllib.TOMLDecodeError:
+        return {key.strip(): value.strip()}
+
+
+def of_terminal(reference: str) -> Restrictions | None:
+    """Of the terminal or the daemon that has the session's file open. None if there is none."""
+    for process in restrictions.terminals_named("codex"):
+        with contextlib.suppress(psutil.Error):
+            if any(reference in file.path for file in process.open_files()):
+                given = restrictions.given_to(process, _OPTIONS)
+                given["--config"] = [each for each in given.get("--config", ()) if dict(_settings_in(_parsed(each)))]
+                return {name: values for name, values in given.items() if values}
+    return None
+
+
+def _profile(name: str) -> Json:
+    file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", f"{name}.config.toml")
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        raise restrictions.cannot_apply(f"--profile {name}", f"`{file.name}` cannot be read") from None
+
+
+def as_config(given: Restrictions) -> Json:
+    """For a resume, in the order in which Codex lays them over each other."""
+    layers = [*map(_profile, given.get("--profile", ())), *map(_parsed, given.get("--config", ()))]
+    layers += [{f"features.{feature}": False} for feature in given.get("--disable", ())]
+    return {key: value for layer in layers for key, value in _settings_in(layer)}
+
+
+def check_kept_by(running_with: Restrictions, recorded: Restrictions) -> None:
+    """The daemon's settings cannot be changed for one session, so it must have them all already."""
+    in_force = as_config(running_with)
+    if missing := [key for key, value in as_config(recorded).items() if in_force.get(key) != value]:
+        raise restrictions.cannot_apply(f"--config {missing[0]}", "a terminal without it has the session. Quit that")
+
+
+def arguments(given: Restrictions) -> list[str]:
+    return [f"{name}={value}" for name, values in given.items() for value in values]

@@ -4,6 +4,7 @@ Nothing here resumes a session.
 """
 
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused,
 from relay.bridge.listing import list_sessions
 from relay.bridge.workspace import check_exists
 from relay.errors import RelayError, UsageError
-from runtimes.base import KeepsRestrictions, Runtime, SessionInfo, abilities_of
+from runtimes.base import HidesOptions, KeepsRestrictions, Runtime, SessionInfo, abilities_of
 
 _TIE_SECONDS = 1  # Codex keeps only whole seconds
 PREFERRED_RUNTIME = "codex"  # scripts that name no runtime rely on getting it
@@ -80,6 +81,17 @@ async def _validated(runtimes: Mapping[str, Runtime], name: str, reference: str)
     return name, replace(
         info, directory=str(Path(info.directory).resolve()), warning=f"{info.warning} {remark}".strip()
     )
+
+
+async def with_stated_options(runtime: Runtime, info: SessionInfo, written: str) -> SessionInfo:
+    if not isinstance(runtime, HidesOptions):
+        raise UsageError("Leave out --terminal-options: it is only for pi, which hides its options from the relay.")
+    try:
+        words = shlex.split(written)
+    except ValueError as error:
+        raise UsageError(f"--terminal-options cannot be read: {error}. Write them as you would in a shell.") from None
+    await runtime.state_options(info.reference, words)
+    return replace(await runtime.validate(info.reference), directory=info.directory)
 
 
 def real_directory(written: str) -> str:

@@ -408,6 +408,13 @@ class KeepsRestrictions(Protocol):
 
 
 @runtime_checkable
+class HidesOptions(Protocol):
+    """A runtime whose terminal's options cannot be read, so that a person must state them."""
+
+    async def state_options(self, reference: str, words: Sequence[str]) -> None: ...
+
+
+@runtime_checkable
 class HasCatalogue(Protocol):
     """A runtime whose models and skills can be chosen."""
 

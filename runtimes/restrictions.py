@@ -7,6 +7,7 @@ session again takes one away.
 import contextlib
 import hashlib
 import json
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,7 @@ class Option:
     aliases: tuple[str, ...] = ()
     takes: Literal["nothing", "one", "several"] = "one"
     adds_up: bool = False  # a later terminal's values join the earlier ones
-    names_a_file: bool = False  # unless its value is JSON
+    names_a_file: bool = False  # unless its value is JSON, or an address such as npm:name
     is_shown: bool = False  # its values hold no secret and no path, so chat may see them
 
 
@@ -46,30 +47,47 @@ def terminals_named(prefix: str) -> Iterator[psutil.Process]:
 
 
 def _is_a_path(option: Option, value: str) -> bool:
-    return option.names_a_file and not value.lstrip().startswith("{")
+    return option.names_a_file and not re.match(r"\s*\{|\w+:", value)
+
+
+def _full_path(written: str, started_in: str) -> str:
+    return str(Path.home() / written[2:] if written.startswith("~/") else Path(started_in, written))
+
+
+def _with_full_paths(option: Option, values: Sequence[str], started_in: str) -> list[str]:
+    return [_full_path(value, started_in) if _is_a_path(option, value) else value for value in values]
+
+
+def _where_started(process: psutil.Process) -> str:
+    return process.environ().get("PWD") or process.cwd()
 
 
 def with_full_paths(option: Option, values: Sequence[str], process: psutil.Process) -> list[str]:
-    started_in = process.environ().get("PWD") or process.cwd()
-    return [str(Path(started_in, value)) if _is_a_path(option, value) else value for value in values]
+    return _with_full_paths(option, values, _where_started(process))
 
 
-def given_to(process: psutil.Process, options: Sequence[Option]) -> Restrictions:
-    """Read these options from a process's command line. Raises `psutil.Error` if it has gone."""
+def parse(arguments: Sequence[str], options: Sequence[Option], started_in: str) -> Restrictions:
     known = {name: option for option in options for name in (option.name, *option.aliases)}
     found: Restrictions = {}
-    words = process.cmdline()[1:]
+    words = list(arguments)
     while words and (word := words.pop(0)) != "--":
-        name, equals, value = word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
+        name, equals, value = word.partition("=")
+        if not word.startswith("--") and name not in known:  # a short option with its value, as in -pname
+            name, equals, value = word[:2], "=", word[2:]
         if not (option := known.get(name)):
             continue
-        values = [value if word.startswith("--") else value.removeprefix("=")] if equals else []
+        values = [value] if equals else []
         if option.takes != "nothing" and not equals and words:
             values.append(words.pop(0))
             while option.takes == "several" and words and not words[0].startswith("-"):
                 values.append(words.pop(0))
-        found.setdefault(option.name, []).extend(with_full_paths(option, values, process))
+        found.setdefault(option.name, []).extend(_with_full_paths(option, values, started_in))
     return found
+
+
+def given_to(process: psutil.Process, options: Sequence[Option]) -> Restrictions:
+    """Read these options from a process's command line. Raises `psutil.Error` if it has gone."""
+    return parse(process.cmdline()[1:], options, _where_started(process))
 
 
 def cannot_apply(name: str, why: str) -> Blocked:

@@ -54,6 +54,9 @@ def attach(
     take_over_idle: Annotated[
         bool | None, typer.Option(help="End an idle Claude Code terminal when a message waits for it.")
     ] = None,
+    terminal_options: Annotated[
+        str | None, typer.Option(help="For pi, which hides them: the options that its terminal was started with.")
+    ] = None,
     replay_existing: Annotated[
         bool, typer.Option("--replay-existing", help="Also run what was written in the channel before now.")
     ] = False,
@@ -111,6 +114,8 @@ def attach(
         raise UsageError("--bridge and --replay-existing are for the hub's machine, and --here for the session's.")
     if recap and (bridge or runtime == EXTERNAL):
         raise UsageError("--recap needs a session on this machine. In chat, `/recap` posts its last turns.")
+    if terminal_options is not None and (bridge or runtime == EXTERNAL):
+        raise UsageError("--terminal-options needs a session on this machine.")
     if name:
         bindings.check_name(name)
     if bridge:
@@ -131,6 +136,8 @@ def attach(
             attaching.choose(runtimes, session) if session or last else attaching.choose_here(runtimes)
         )
         _check_per_thread(runtimes[kind], kind, info, traits)
+        if terminal_options is not None:
+            info = asyncio.run(attaching.with_stated_options(installation.runtime(kind), info, terminal_options))
     wants_turns = here if recap is None else recap
     turns = tuple(by_itself.last_turns(installation.runtime(kind), info)) if wants_turns else ()
     wanted = wire.Attach(

@@ -108,6 +108,6 @@ def holding_in(tx: Transaction, binding: Binding) -> Sequence[Command]:
 
 
 def steps_before_retry(tx: Transaction, command: Command) -> list[str] | None:
-    """Return None unless an earlier attempt at the command was cut."""
+    """Return None unless an earlier attempt at the command was cut, and may have done something."""
     cut = tx.get(CutTurn, command.id) if command.decisions else None
-    return cut.steps if cut else None
+    return cut.steps if cut and (cut.steps or cut.holds) else None

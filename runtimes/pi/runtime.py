@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
+import psutil
+
 from runtimes import past, turns
 from runtimes.base import (
     Abilities,
@@ -22,21 +24,19 @@ from runtimes.base import (
     PastTurn,
     SessionInfo,
 )
-from runtimes.pi import terminals
+from runtimes.pi import options
 from runtimes.pi.folder import Folder
 from runtimes.pi.history import ADVICE, Setup, Stored
 from runtimes.pi.session import PiSession
+from runtimes.pi.terminals import Terminals, command_line_length
 from runtimes.process import Json, end_leftovers
 from runtimes.program import Program
 
 _OLDEST = (0, 80, 4)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
+_SCRATCH = ("--mode", "rpc", "--no-session")
 _READING = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
-_HIDDEN_OPTIONS = (
-    "pi hides its options from other programs, so an extension that the terminal loaded with `-e` is not loaded in "
-    "chat. If that one guards the tools, add it with `pi install` before you write in chat."
-)
 
 
 def _name(model: Json) -> str:
@@ -56,12 +56,13 @@ def _tools_of(setup: Setup) -> list[str] | None:
 def _resuming(stored: Stored, tools: list[str] | None) -> list[str]:
     """Unless it is told the tools, pi adds every extension's."""
     named = [] if tools is None else ["--tools", ",".join(tools)] if tools else ["--no-tools"]
-    return ["--session", str(stored.file), *named]
+    return ["--session", str(stored.file), *named, *options.arguments(options.to_apply(stored.id))]
 
 
 def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
     read_only = tools is not None and set(tools) <= set(_READING)
-    return SessionInfo(stored.id, stored.directory, _describe(tools), _WARNING, read_only)
+    permissions = _describe(tools) + options.RECORD.describe(options.RECORD.read(stored.id))
+    return SessionInfo(stored.id, stored.directory, permissions, _WARNING, read_only)
 
 
 def _describe(tools: list[str] | None) -> str:
@@ -78,6 +79,7 @@ class PiRuntime:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._program, self._folder = Program("pi", "pi", command, _INSTALL), Folder(command)
+        self._terminals = Terminals(self._folder, self._program, self._measure_plain_pi)
 
     def check_installed(self) -> None:
         self._program.find()
@@ -106,13 +108,17 @@ class PiRuntime:
         return _info(stored, _tools_of(await asyncio.to_thread(stored.setup)))
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
-        """The session's file has its tools. Nothing else can be had, since pi wipes its command line as it starts."""
-        stored = await self._find(reference)
-        try:
-            await asyncio.to_thread(terminals.check_free, self._folder, stored)
-        except Blocked:
-            return _HIDDEN_OPTIONS
-        return ""
+        return await self._terminals.note_options(await self._find(reference), is_attaching=is_attaching)
+
+    async def state_options(self, reference: str, words: Sequence[str]) -> None:
+        options.state(await self._find(reference), words)
+
+    async def _measure_plain_pi(self) -> int:
+        """Return the length of pi's command line without any option. It depends on how pi was installed."""
+        async with self._scratch("/", "--no-mcp") as scratch:
+            launcher = psutil.Process(scratch.pid)
+            pi = next((each for each in launcher.children(recursive=True) if each.name() == "pi"), launcher)
+            return command_line_length(pi) - options.length_of([*self._program.command[1:], *_SCRATCH, "--no-mcp"])
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_version()
@@ -122,7 +128,8 @@ class PiRuntime:
             setup = Setup([], [{"name": name, "description": "", "parameters": {}} for name in _READING])
             with contextlib.suppress(Blocked):
                 setup = await asyncio.to_thread((await self._find(like)).setup, as_of)
-        return (await asyncio.to_thread(Stored.create, self._folder.place_for(directory), directory, setup)).id
+        made = await asyncio.to_thread(Stored.create, self._folder.place_for(directory), directory, setup)
+        return options.copy(like, made.id)
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         if not read_only:
@@ -135,15 +142,15 @@ class PiRuntime:
         stored = await self._find(reference)
         check_directory(stored.directory)
         self._folder.check_trust(stored.directory)
-        await asyncio.to_thread(terminals.check_free, self._folder, stored)
+        await self._terminals.check_free(stored)
         await self._check_version()
         await end_leftovers(reference)
         tools = _tools_of(await asyncio.to_thread(stored.setup))
-        options = ["--mode", "rpc", *_resuming(stored, tools)]
+        arguments = ["--mode", "rpc", *_resuming(stored, tools)]
         async with self._program.starting(
-            *options, directory=stored.directory, environment=environment, session=reference
+            *arguments, directory=stored.directory, environment=environment, session=reference
         ) as process:
-            session = PiSession(process, _info(stored, tools), self._folder, stored)
+            session = PiSession(process, _info(stored, tools), self._terminals, stored)
             state = await session.look_at_model()
             if (state.get("sessionId"), Path(state.get("sessionFile", ""))) != (reference, stored.file):
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
@@ -184,20 +191,24 @@ class PiRuntime:
                 await onlooker.show(turn)
 
     async def fork(self, reference: str) -> str:
-        return (await asyncio.to_thread((await self._find(reference)).copy)).id
+        made = await asyncio.to_thread((await self._find(reference)).copy)
+        return options.copy(reference, made.id)
 
     async def fork_into(self, reference: str, directory: str) -> str:
         stored = await self._find(reference)
-        return (await asyncio.to_thread(stored.copy_into, self._folder.place_for(directory), directory)).id
+        made = await asyncio.to_thread(stored.copy_into, self._folder.place_for(directory), directory)
+        return options.copy(reference, made.id)
 
     async def resume_command(self, reference: str) -> list[str]:
         stored = await self._find(reference)
-        return self._program.with_arguments(*_resuming(stored, _tools_of(await asyncio.to_thread(stored.setup))))
+        command = self._program.with_arguments(*_resuming(stored, _tools_of(await asyncio.to_thread(stored.setup))))
+        options.expect(reference, command[1:])
+        return command
 
     @contextlib.asynccontextmanager
-    async def _scratch(self, directory: str, *options: str) -> AsyncIterator[PiSession]:
-        async with self._program.starting("--mode", "rpc", "--no-session", *options, directory=directory) as process:
-            scratch = PiSession(process, SessionInfo("", directory, ""), self._folder, None)
+    async def _scratch(self, directory: str, *more: str) -> AsyncIterator[PiSession]:
+        async with self._program.starting(*_SCRATCH, *more, directory=directory) as process:
+            scratch = PiSession(process, SessionInfo("", directory, ""), self._terminals, None)
             await scratch.look_at_model()
         try:
             yield scratch

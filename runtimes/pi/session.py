@@ -27,19 +27,21 @@ from runtimes.base import (
     Words,
     mark,
 )
-from runtimes.pi import dialogs, history, terminals
-from runtimes.pi.folder import Folder
+from runtimes.pi import dialogs, history, options
 from runtimes.pi.history import Stored
+from runtimes.pi.terminals import Terminals
 from runtimes.process import AgentProcess, Json, Unreadable
 from runtimes.session import ProcessSession
 from runtimes.turns import COMPACTED, Turn, cause_in, encoded, step_of
 
 
 class PiSession(ProcessSession):
-    def __init__(self, process: AgentProcess, info: SessionInfo, folder: Folder, stored: Stored | None) -> None:
+    def __init__(self, process: AgentProcess, info: SessionInfo, terminals: Terminals, stored: Stored | None) -> None:
         """With no `stored`, it serves only to probe or to list."""
         super().__init__(process, info)
-        self._folder, self._stored = folder, stored
+        self._terminals, self._stored = terminals, stored
+        self._restrictions = options.RECORD.read(stored.id) if stored else {}  # which its process was started with
+        self.pid = process.pid
         self._ids = map(str, itertools.count())
         self._calls: dict[str, asyncio.Future[Json]] = {}
         self._replies: list[list[Json]] = [[]]  # to our prompt, and to each that an extension added
@@ -60,7 +62,7 @@ class PiSession(ProcessSession):
 
     async def ready(self) -> None:
         assert self._stored
-        await asyncio.to_thread(terminals.check_free, self._folder, self._stored)
+        await self._terminals.check_free(self._stored)
         if await self._has_own_turn():
             raise Blocked(Cause.BUSY, "The session is busy with a turn that did not come from chat.")
 
@@ -146,6 +148,8 @@ class PiSession(ProcessSession):
     async def _changed_elsewhere(self) -> bool:
         assert self._stored
         try:
+            if options.to_apply(self._stored.id) != self._restrictions:
+                return True
             newest = await asyncio.to_thread(next, self._stored.links(), None)
         except Blocked:
             return True

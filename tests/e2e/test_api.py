@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from relay import api
+from relay import api, redact
 from relay.api.base import OPERATIONS
 from tests.support.api import Caller, caller
 from tests.support.checkout import CHECKOUT
@@ -33,7 +33,8 @@ async def test_a_published_message_is_attributed_threaded_redacted_and_no_instru
     await rig.settled()
 
     top, reply, _ = chat.posts()
-    assert (first == again, chat.label_of(top), chat.text_of(top)) == (True, "ci (API)", "@codex deploy with [secret]")
+    assert (first == again, chat.label_of(top)) == (True, "ci (API)")
+    assert chat.text_of(top) == f"@codex deploy with [secret]\n\n{redact.NOTE}"
     assert reply.get("thread_ts", reply.get("channel_id")) == top.get("ts", top.get("id"))
     assert chat.uploads_of(chat.posts()[2]) == {"log.txt": b"PASSWORD=[secret]\n"}
     await (await chat.mention("hello")).reply("echo")

@@ -157,7 +157,8 @@ async def test_secrets_and_the_reference_stay_out_of_the_agent_and_chat(rig):
     await rig.start()
     rig.model.on("leak", shell("env"), say(f"Found {BOT_TOKEN} and {APP_TOKEN} in {rig.reference}."))
 
-    assert await (await rig.slack.mention("leak")).reply() == "Found [secret] and [secret] in [session]."
+    answer = await (await rig.slack.mention("leak")).reply()
+    assert answer.startswith("Found [secret] and [secret] in [session].\n")
     assert "SLACK_CLIENT_ID=1.2" in rig.model.requests[-1].tool_output
     (agent,) = rig.service.children()
     seen = rig.model.requests[-1].tool_output + json.dumps(agent.environ())

@@ -90,6 +90,7 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime)
 
         await closed(chat, post, "No longer open")
         assert "no longer open" in await chat.click(post, buttons["Allow once"])
+        await chat.slash("cancel all")  # or the cut turn would hold the next message
         await (await chat.mention("and now?")).reply("echo: and now?", timeout=60)
     assert written(rig) == {}
 
@@ -119,7 +120,7 @@ async def test_the_approver_sees_all_that_would_run(rig, platform):
 
     shown = await asked.reply("KEY=")
     assert [part in shown for part in (key, "\u202e", "\u200b ```")] == [False] * 3
-    assert [part in shown for part in ("$(cat /etc/hostname)", "⟨U+202E⟩#⟨U+200B⟩", "is masked")] == [True] * 3
+    assert [part in shown for part in ("$(cat /etc/hostname)", "⟨U+202E⟩#⟨U+200B⟩", "has masked")] == [True] * 3
     await chat.slash("decline")
     assert (await asked.reply("**Declined**")).startswith(shown)
     await asked.reply("It does not fit here")

@@ -123,6 +123,43 @@ async def test_opencode_keeps_its_permission_variable(rig):
     assert not await can_delete(rig)
 
 
-async def test_pi_says_at_the_attach_that_its_options_cannot_be_read(rig):
-    reference = await rig.install("pi").exec("hello")
-    assert "loaded with `-e` is not loaded in chat" in await attach_from_a_terminal(rig, reference)
+@pytest.fixture
+async def pi(rig):
+    (rig.project / "gate.ts").write_text('export default (pi) => pi.on("tool_call", () => ({ block: true }));')
+    return await rig.install("pi").exec("hello")
+
+
+async def test_pi_needs_nothing_stated_for_a_terminal_that_only_resumed(rig, pi):
+    assert "--terminal-options" not in await attach_from_a_terminal(rig, pi)
+    await rig.serve()
+    assert await can_delete(rig)
+
+
+async def test_pi_waits_until_the_options_that_it_hides_are_stated_and_then_applies_them(rig, pi):
+    assert "--terminal-options" in await attach_from_a_terminal(rig, pi, "-e", "gate.ts")
+    await rig.serve()
+    waiting = await rig.slack.mention("are you there?")
+    await waiting.reply("options that pi hides")
+
+    assert "by `--extension`" in await rig.attach("--here", "--terminal-options=-e gate.ts", reference=pi)
+    await waiting.reply("echo: are you there?", timeout=60)
+    assert not await can_delete(rig)
+    await rig.slack.slash("new")
+    assert not await can_delete(rig)
+
+
+async def test_pi_needs_nothing_stated_for_the_terminal_that_relay_open_starts(rig, pi):
+    await rig.attach("--here", "--terminal-options=-e gate.ts", reference=pi)
+    command = shlex.split(await rig.relay("open", "--print"))
+    async with open_terminal(*command[command.index("&&") + 1 :], cwd=rig.project, env=rig.desk.env) as terminal:
+        await terminal.shows("echo:", timeout=90)
+        printed = await rig.attach("--here", reference=pi)
+    assert "by `--extension`" in printed and "--terminal-options" not in printed
+
+
+@pytest.mark.parametrize(
+    ("stated", "error"), [("-e lost.ts", "no extension"), ("--plan", "cannot apply `--plan`"), ("-e 'x", "quotation")]
+)
+async def test_stated_options_that_cannot_be_applied_are_refused(rig, pi, stated, error):
+    ran = await rig.run("attach", "room:dev", "--session", pi, f"--terminal-options={stated}")
+    assert ran.status and error in ran.err

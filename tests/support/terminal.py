@@ -64,9 +64,8 @@ async def open_terminal(*command, cwd, env):
     screen, device = pty.openpty()
     fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
-    process = await asyncio.create_subprocess_exec(
-        *command, cwd=cwd, env=env | {"TERM": "xterm-256color"}, start_new_session=True, **streams
-    )
+    env = env | {"TERM": "xterm-256color", "_": str(command[0])}  # as a shell sets them
+    process = await asyncio.create_subprocess_exec(*command, cwd=cwd, env=env, start_new_session=True, **streams)
     os.close(device)
     try:
         yield Terminal(process, screen)

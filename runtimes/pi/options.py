@@ -1,0 +1,99 @@
+"""The options of `pi` that can restrict a session. Its tools are in the session's own file.
+
+pi wipes its command line as it starts, and leaves only its length. So a person must state the options, and the length
+tells whether a terminal has any that nobody has stated.
+"""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from runtimes import restrictions
+from runtimes.base import Blocked, Cause
+from runtimes.pi.history import Stored
+from runtimes.restrictions import Option, Restrictions
+
+_OPTIONS = (
+    Option("--extension", ("-e",), adds_up=True, names_a_file=True),
+    Option("--no-extensions", ("-ne",), "nothing"),
+    Option("--no-skills", ("-ns",), "nothing"),
+    Option("--no-approve", ("-na",), "nothing"),
+    Option("--no-mcp", takes="nothing"),
+    Option("--system-prompt"),
+    Option("--append-system-prompt", adds_up=True),
+)
+# The session's file has what these set, or they restrict nothing.
+_NOT_CARRIED = """
+    --provider --model --models --thinking --api-key --continue -c --resume -r --session --session-id --session-dir
+    --fork --name -n --tools -t --no-tools -nt --no-builtin-tools -nbt --exclude-tools -xt --skill --prompt-template
+    --no-prompt-templates -np --theme --use-theme --no-themes --no-context-files -nc --verbose --tui-mode --approve -a
+    --offline
+"""
+RECORD = restrictions.Record("pi", _OPTIONS)
+_LENGTHS = restrictions.Record("pi's lengths", (Option("seen", adds_up=True), Option("stated", adds_up=True)))
+_NOT_STATED = (
+    "The session's terminal was started with options that pi hides, and one may guard its tools. Messages wait until "
+    "you state them, in its directory: `relay attach --here --terminal-options='-e gate.ts'` is an example, and "
+    "`relay attach --here --terminal-options=''` says that none restricts it."
+)
+
+
+def length_of(words: Iterable[str]) -> int:
+    return sum(len(word.encode()) + 1 for word in words)
+
+
+def _unstated(reference: str) -> set[str]:
+    lengths = _LENGTHS.read(reference)
+    return set(lengths.get("seen", ())) - set(lengths.get("stated", ()))
+
+
+def note(stored: Stored, lengths: Iterable[int], *, is_attaching: bool) -> str:
+    """Note how long the options of the session's terminals are. Returns a remark for whoever is attaching it."""
+    only_resuming: list[list[str]] = [[], ["-c"], ["--session", stored.id], ["--session", str(stored.file)]]
+    if seen := [str(each) for each in lengths if each not in map(length_of, only_resuming)]:
+        _LENGTHS.add(stored.id, {"seen": seen})
+    elif is_attaching:
+        _LENGTHS.note(stored.id, {}, is_attaching=True)
+        return RECORD.note(stored.id, {}, is_attaching=True)
+    return _NOT_STATED if _unstated(stored.id) else ""
+
+
+def state(stored: Stored, words: Sequence[str]) -> None:
+    known = {*_NOT_CARRIED.split(), *(name for each in _OPTIONS for name in (each.name, *each.aliases))}
+    if unknown := next((word for word in words if word.startswith("-") and word.split("=")[0] not in known), None):
+        raise Blocked(
+            Cause.PERMISSIONS,
+            f"The relay cannot apply `{unknown}` to one session. If it restricts pi, add it to `command` under "
+            "[runtimes.pi]. Then leave it out here.",
+        )
+    given = restrictions.parse(words, _OPTIONS, stored.directory)
+    for file in given.get("--extension", ()):
+        if file.startswith("/") and not Path(file).exists():
+            raise Blocked(Cause.PERMISSIONS, f"There is no extension {shlex.quote(file)}. Give it as pi was given it.")
+    RECORD.note(stored.id, given, is_attaching=True)
+    _LENGTHS.add(stored.id, {"stated": sorted(_unstated(stored.id))})
+
+
+def expect(reference: str, words: Sequence[str]) -> None:
+    """The relay has put these options together for a terminal, so nobody needs to state them."""
+    _LENGTHS.add(reference, {"stated": [str(length_of(words))]})
+
+
+def copy(original: str | None, made: str) -> str:
+    return RECORD.copy(original, _LENGTHS.copy(original, made))
+
+
+def to_apply(reference: str) -> Restrictions:
+    if _unstated(reference):
+        raise Blocked(Cause.PERMISSIONS, _NOT_STATED)
+    return RECORD.to_apply(reference)
+
+
+def arguments(given: Restrictions) -> list[str]:
+    words = []
+    for name, values in given.items():
+        for value in values:
+            words += [name, value]
+        if not values:
+            words.append(name)
+    return words

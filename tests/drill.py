@@ -27,6 +27,8 @@ from tests.support.rig import open_rig
 from tests.support.team import Hub, Laptop
 
 JOB = re.compile(r"job (\d+)\.")
+CUT = re.compile(r"Its work may be half done.*`/cancel (\d+)`")
+SKIPPED = re.compile(r"(?:Cancelled |Skipped |^)#(\d+)(?:\.| is )")
 FAULT_CHANCE = 0.02  # of each kind, on each call
 MOST_BACKLOG = 25
 
@@ -110,6 +112,7 @@ class Drill:
         self.chat.nonces = None  # Discord does not say how long it keeps one
         self.chat.random_fault, self.rig.model.override = self._fault, self._model_step
         await self._revive()
+        skipping = asyncio.create_task(self._skip_cut_turns())
         for kill in range(1, kills + 1):
             due = messages * kill // kills
             await self._backlog_below(MOST_BACKLOG)
@@ -124,8 +127,19 @@ class Drill:
             await self._revive()
             self._redeliver()
         await self._backlog_below(1)
+        skipping.cancel()
         await self._stop()  # flushes the outbox, and so shows any reply that was about to be doubled
         return self.score()
+
+    async def _skip_cut_turns(self):
+        """As a person would, and again if the relay was away. Until then, later messages rightly wait."""
+        while True:
+            for channel in self.channels:
+                texts = [self.chat.text_of(post) for post in self.chat.posts(channel)]
+                cut, skipped = ({found[1] for found in map(each.search, texts) if found} for each in (CUT, SKIPPED))
+                for number in cut - skipped:
+                    self.chat.deliver(self.chat.write(f"{self.chat.MENTION} /cancel {number}", channel=channel))
+            await asyncio.sleep(1)
 
     async def _backlog_below(self, limit):
         with contextlib.suppress(AssertionError):  # the score will show it

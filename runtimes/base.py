@@ -406,6 +406,9 @@ class KeepsRestrictions(Protocol):
         They are added to the earlier ones, unless a person is attaching the session: then they replace those.
         """
 
+    def pass_restrictions(self, original: str, other: str) -> None:
+        """Give the other session the original's, unless its own terminal has been seen."""
+
 
 @runtime_checkable
 class HidesOptions(Protocol):

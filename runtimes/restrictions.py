@@ -154,6 +154,10 @@ class Record:
         self.add(made, self.read(original) if original else {})
         return made
 
+    def pass_on(self, original: str, other: str) -> None:
+        if not self.has(other):
+            self.copy(original, other)
+
     def to_apply(self, reference: str) -> Restrictions:
         """Raises `Blocked` if a file that one names has gone, since the agent might go on without it."""
         for name, values in (restrictions := self.read(reference)).items():

@@ -28,6 +28,8 @@ from runtimes.base import (
     mark,
 )
 
+_POINTS_BACK = re.compile(r"(?i)\b(above|earlier|previous)")
+_MOST_EARLIER_TEXTS = 3
 _BRIEF_CHARS = 200
 _MOST_STEPS = 10
 _PROBE_SECONDS = 60
@@ -112,15 +114,16 @@ def diff_of(path: str, old: str, new: str) -> str:
 def answer_of(texts: Sequence[str]) -> str:
     """Given what was said between tool calls. Models often answer, call one more tool, and close with "Done"."""
     *earlier, closing = [text for text in texts if text.strip()] or [""]
-    if not earlier or len(closing) > _BRIEF_CHARS:
+    if not earlier or (len(closing) > _BRIEF_CHARS and not _POINTS_BACK.search(closing)):
         return closing
-    substance = next((text for text in reversed(earlier) if len(text) > _BRIEF_CHARS), earlier[-1])
+    long = [text for text in earlier if len(text) > _BRIEF_CHARS][-_MOST_EARLIER_TEXTS:]
+    substance = "\n\n".join(long) or earlier[-1]
     return f"{substance}\n\n{closing}" if len(substance) > len(closing) else closing
 
 
 def answer_with_commentary(commentary: Sequence[str], final: str) -> str:
     """For an agent that marks its final answer. A brief remark such as "I will run the tests" is no part of that."""
-    points_back = re.search(r"(?i)\b(above|earlier|previous)", final)
+    points_back = _POINTS_BACK.search(final)
     return answer_of([*(text for text in commentary if points_back or len(text) > _BRIEF_CHARS), final])
 
 

@@ -57,6 +57,10 @@ class Recorder:
                 self._pieces.append(event.text)
         self.news.set()
 
+    @property
+    def has_used_the_shell(self) -> bool:
+        return any(text.startswith("$ ") for _, text in self._steps)
+
     def since_last_report(self) -> Activity:
         # Masked before it is cut, or half a secret would no longer be known for one.
         earlier, self._reported = self._reported, len(self._steps)

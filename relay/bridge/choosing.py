@@ -25,6 +25,12 @@ async def validated(number: int, sessions: OpenSessions, name: str, reference: s
 
 async def switch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
     name, _, reference = errand.text.partition(" ")
+    old, runtime = errand.session, sessions.runtimes.get(name)
+    # The old session's terminal may have begun this one unseen, as Claude Code's `/clear` does.
+    if old.runtime == name and old.reference and isinstance(runtime, KeepsRestrictions):
+        new = await sessions.validate(name, reference, errand.attached)
+        if new.directory == old.directory:
+            runtime.pass_restrictions(old.reference, reference)
     return await validated(errand.id, sessions, name, reference, errand.attached)
 
 

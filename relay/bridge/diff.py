@@ -63,6 +63,7 @@ async def _add(changes: _Changes, directory: Path, prefix: str, recorded: str | 
     if recorded:
         with contextlib.suppress(RelayError):  # it has not been fetched
             base = await git.line("rev-parse", "--verify", f"{recorded}^{{commit}}")
+    submodules = await git.submodules(base)
     with tempfile.TemporaryDirectory() as scratch:
         repositories = await _use_an_index_with_the_new_files(git, directory, Path(scratch))
         rows = [row.split("\t", 2) for row in await git.names("diff", *_PLAIN, *_SUBMODULES, "--numstat", "-z", base)]
@@ -76,7 +77,7 @@ async def _add(changes: _Changes, directory: Path, prefix: str, recorded: str | 
         if added != "-":
             changes.added, changes.removed = changes.added + int(added), changes.removed + int(removed)
     changes.lines += [f"{prefix}{name}  (a repository of its own, left out of the patch)" for name in repositories]
-    for name, commit in (await git.submodules(base)).items():
+    for name, commit in submodules.items():
         await _add(changes, directory / name, f"{prefix}{name}/", commit, private)
 
 

@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from relay import open_databases
 from relay.bridge import changes
 from relay.bridge.attachments import FOLDER
 from relay.errors import RelayError
@@ -63,6 +64,8 @@ def _of_files(paths: Iterable[Path]) -> str:
                 sizes[path], written_at[path] = facts.st_size, facts.st_mtime
     digest = hashlib.sha256(os.fsencode(repr(sorted((str(path), size) for path, size in sizes.items()))))
     for path in sorted(heapq.nlargest(_MOST_READ, written_at, key=written_at.__getitem__)):
+        if open_databases.include(path):
+            continue
         with contextlib.suppress(OSError), path.open("rb") as file:
             digest.update(file.read(_BYTES_OF_EACH))
     return digest.hexdigest()

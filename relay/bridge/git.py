@@ -50,6 +50,9 @@ class Git:
         """
         rows = [row.split("\t", 1) for row in await self.names("ls-tree", "-r", "-d", "-z", commit)]
         found = {name: facts.removeprefix(_SUBMODULE) for facts, name in rows if facts.startswith(_SUBMODULE)}
+        for facts, name in (row.split("\t", 1) for row in await self.names("ls-files", "--stage", "-z")):
+            if facts.startswith("160000 "):
+                found.setdefault(name, facts.split()[1])  # one that was added since
         places = {name: self._directory / name for name in found}
         return {
             name: found[name] for name, path in places.items() if path == path.resolve() and (path / ".git").exists()

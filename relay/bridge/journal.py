@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from relay import wire
+from relay import open_databases, wire
 from relay.errors import RelayError
 from relay.protocol import Activity, Afterwards, Asked, Created, FileRef, Lease, Outcome, Report, Withdrawn, Working
 from runtimes.base import Finished
@@ -72,6 +72,7 @@ class Journal:
     def __init__(self, path: Path, most_bytes: int = MOST_BYTES) -> None:
         self._most_bytes = most_bytes
         try:
+            open_databases.add(path)
             self._database = sqlite3.connect(path, isolation_level=None)
             self._database.executescript(_SCHEMA)
         except sqlite3.Error as error:

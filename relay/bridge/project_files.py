@@ -8,6 +8,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from relay import open_databases
 from relay.bridge.private_places import PrivatePlaces
 from relay.bridge.project_secrets import ENV_FILES
 from relay.errors import RelayError
@@ -23,6 +24,7 @@ _PRIVATE = (
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
     *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk"),
 )
+_EXAMPLES = (".env.example", ".env.sample", ".env.template")  # which are meant to be published
 _IMAGE_OR_PDF = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|%PDF-", re.DOTALL)
 _NOT_IN_TEXT = re.compile(rb"[\x00-\x06\x0e-\x19]")
 _CREDENTIALS = "That looks like a file of keys or credentials, so it is not posted. Read it at the desk."
@@ -41,12 +43,13 @@ class ProjectFile:
 
 
 def _is_private(path: PurePath) -> bool:
-    return any(fnmatch.fnmatch(part.lower(), pattern) for part in path.parts for pattern in _PRIVATE)
+    parts = [part.lower() for part in path.parts if part.lower() not in _EXAMPLES]
+    return any(fnmatch.fnmatch(part, pattern) for part in parts for pattern in _PRIVATE)
 
 
 def is_withheld(directory: Path, name: str, private: PrivatePlaces) -> bool:
     """From a patch, whose context lines could begin inside a key."""
-    if _is_private(PurePath(name)) or private.include(directory / name):
+    if _is_private(PurePath(name)) or private.include(directory / name) or open_databases.include(directory / name):
         return True
     with contextlib.suppress(OSError):
         if stat.S_ISREG((status := (directory / name).lstat()).st_mode) and status.st_size <= MAX_FILE_BYTES:
@@ -56,10 +59,10 @@ def is_withheld(directory: Path, name: str, private: PrivatePlaces) -> bool:
 
 def read(directory: Path, written: str, private: PrivatePlaces) -> ProjectFile:
     """`directory` is a real path."""
-    path = directory / written
+    path = Path.home().resolve() / written[2:] if written.startswith("~/") else directory / written
     if ".." in path.parts or "\0" in written or not Path(os.path.realpath(path)).is_relative_to(directory):
         raise RelayError("Only files inside the session's directory can be had, with no `..` and no link out of it.")
-    if private.include(path):
+    if private.include(path) or open_databases.include(path):
         raise RelayError(_IN_A_PRIVATE_PLACE)
     try:
         real = path.resolve(strict=True)

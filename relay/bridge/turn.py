@@ -163,7 +163,8 @@ class Turn:
                 written = await asyncio.wait_for(changes.written_since(directory, recorder.began_at), 2)
         recorder.changed |= written or set()
         await self._duty.secrets.catch_up()
-        is_counted = written is not None and not self._is_rejoined
+        # Git shows no trace of a command that discards an edit or deletes an untracked file.
+        is_counted = written is not None and not self._is_rejoined and not recorder.has_used_the_shell
         self._duty.activity = replace(recorder.since_last_report(), all_files_counted=is_counted)
         if baseline:
             changed = tuple(sorted(os.path.relpath(path, directory) for path in recorder.changed)[:_MOST_NAMED])

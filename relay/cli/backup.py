@@ -84,6 +84,8 @@ def restored(config: ConfigOption = None) -> None:
 
 def _move_aside(database: Path, why: str) -> str:
     aside = f"{database}.{why}-{time.strftime('%Y%m%d-%H%M%S')}"
+    while Path(aside).exists():
+        aside += "-again"
     for ending in ("", "-wal", "-shm"):
         with contextlib.suppress(FileNotFoundError):
             Path(f"{database}{ending}").rename(aside + ending)
@@ -162,6 +164,8 @@ def _make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
     held = restoring.hold_everything(tx)
     lines = [f"Restored. {count(held, 'unfinished command')} will wait for a person: see `relay queue`."]
     lines.append("Messages written since the backup will not run.")
+    if not replaced:
+        lines.append("Repeat any `relay detach` or `relay token rotate` from after the backup.")
     if taken:
         lines += ["This access is not restored:", *(f"  {each}" for each in taken)]
     if unconfirmed := restored_access.unconfirmed(tx):

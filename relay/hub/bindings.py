@@ -245,3 +245,8 @@ def revoke(tx: Transaction, actor: str, binding: Binding, person: str) -> None:
         raise RelayError(f"{person} has no grant in {binding.channel}. Admins are set in the config.")
     tx.delete(held)
     audit.record(tx, actor, "revoke", binding.channel, detail=person)
+
+
+def control_for(tx: Transaction, binding: Binding, word: str) -> str:
+    """Return the beginning of a control that reaches this agent when it is typed anywhere in the channel."""
+    return f"/{word} @{binding.name}" if attached_in(tx, binding.channel)[1:] else f"/{word}"

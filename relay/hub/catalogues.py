@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 
-from relay.hub import audit, notices, threads
+from relay.hub import audit, bindings, notices, threads
 from relay.hub.notices import code
 from relay.store.database import Transaction
 from relay.store.tables import Errand
@@ -21,10 +21,12 @@ def _listed(lines: Sequence[str]) -> str:
 
 def answer(tx: Transaction, errand: Errand, catalogue: Catalogue) -> str:
     word, own = errand.word, threads.with_own_session(tx, errand.binding, errand.thread)
-    binding = own or errand.binding
+    binding, control = own or errand.binding, bindings.control_for(tx, errand.binding, word)
     if word == "skill":
         lines = [f"{code(each.label)}: {code(excerpt(each.description, 100) or '…')}" for each in catalogue.skills]
-        return f"Run one with `/skill NAME ARGS`.\n{_listed(lines)}" if lines else "You have no skills for this agent."
+        return (
+            f"Run one with `{control} NAME ARGS`.\n{_listed(lines)}" if lines else "You have no skills for this agent."
+        )
     efforts, model = (
         {each.name: each.efforts for each in catalogue.models},
         binding.model or errand.binding.model or catalogue.model,
@@ -36,10 +38,10 @@ def answer(tx: Transaction, errand: Errand, catalogue: Catalogue) -> str:
         )
     if not errand.args:
         lines = [code(choice) + " (now)" * (choice == current) for choice in choices]
-        return f"Choose with `/{word} NAME`. `/{word} {OWN}` leaves it to the session.\n{_listed(lines)}"
+        return f"Choose with `{control} NAME`. `{control} {OWN}` leaves it to the session.\n{_listed(lines)}"
     if not (chosen := next((choice for choice in choices if choice.lower() == errand.args.lower()), None)):
         near = "".join(f" Did you mean {code(match)}?" for match in difflib.get_close_matches(errand.args, choices, 1))
-        return f"Nothing was changed: the agent has no such {word}.{near} `/{word}` lists them."
+        return f"Nothing was changed: the agent has no such {word}.{near} `{control}` lists them."
     setattr(binding, word, chosen)
     audit.record(tx, errand.author, f"{word} chosen", errand.binding.channel, detail=chosen)
     said = f"From the next turn the {word} is {code(chosen)}, as {notices.person(errand.author)} chose."

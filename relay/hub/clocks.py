@@ -11,10 +11,10 @@ from relay.hub import audit, notices, outbox
 from relay.hub.access import RELAY
 from relay.room.notation import ROOM
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Command, Session, State
+from relay.store.tables import Binding, Bridge, Command, Session, State
 
 TOLERANCE_SECONDS = 5  # a service tells its time in whole seconds, and its answers take time to arrive
-_LONGEST_TIMER_SECONDS = 86400
+_LONGEST_TIMER_SECONDS, _SECONDS_TO_RENEW = 86400, 60
 _CUTOFF_WAS_WRONG = (
     "The clock of the relay's machine has been wrong, so the relay cannot tell which earlier messages here were "
     "meant for the agent. If a message of yours has no reaction from me, send it again."
@@ -85,5 +85,11 @@ def correct_timers(tx: Transaction) -> None:
     for binding in tx.exec(select(Binding).where(col(Binding.watching_since) > future)).all():
         binding.watching_since = tx.now
         tx.wake(Topic.QUEUE)
+    leased = col(Session.lease_holder).is_not(None), col(Session.lease_expires_at) > far_future
+    for session in tx.exec(select(Session).where(*leased)).all():
+        session.lease_expires_at = tx.now + _SECONDS_TO_RENEW
+        tx.wake(Topic.LAPSES)
+        tx.wake(Topic.QUEUE)
+    tx.exec(update(Bridge).where(col(Bridge.seen_at) > future).values(seen_at=tx.now))
     held = col(Command.state) == State.HELD, col(Command.held_until) > far_future
     tx.exec(update(Command).where(*held).values(held_until=tx.now))

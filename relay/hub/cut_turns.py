@@ -39,7 +39,8 @@ def record(tx: Transaction, command: Command, from_history: Sequence[str] | None
     steps = max(from_history or [], reported, key=len)
     cut = tx.get(CutTurn, command.id) or CutTurn(command_id=command.id)
     cut.steps = [*cut.steps, *steps][-_MOST_STEPS:]
-    cut.holds = not command.interrupted_by and bool(cut.steps or cut.holds or from_history is None)
+    was_wanted = command.interrupted_by or command.binding.detached_at is not None
+    cut.holds = not was_wanted and bool(cut.steps or cut.holds or from_history is None)
     tx.add(cut)
     return cut
 

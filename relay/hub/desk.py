@@ -79,7 +79,8 @@ def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     tx.wake(Topic.QUEUE)
     return (
         f"**Forked** by {person(errand.author)}. Chat goes on in a copy, and the terminal keeps the original: "
-        "neither sees the other's later turns, though both work in one directory. `/switch back` returns to it."
+        "neither sees the other's later turns, though both work in one directory. "
+        f"`{bindings.control_for(tx, binding, 'switch')} back` returns to it."
     )
 
 
@@ -125,7 +126,9 @@ def after_listing(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     ours = {" (before)": binding.before_id and tx.get(Session, binding.before_id), " (now)": binding.session}
     notes = {(session.reference or "").partition("@")[0]: note for note, session in ours.items() if session}
     lines = [f"{at}. {_line(each, tx.now)}{notes.get(each.reference, '')}" for at, each in enumerate(result.found, 1)]
-    heading = "Choose with `/switch NUMBER`." if lines else "There is no session."
+    heading = (
+        f"Choose with `{bindings.control_for(tx, binding, 'switch')} NUMBER`." if lines else "There is no session."
+    )
     text = "\n".join([f"{heading} Only the attached directory and `allowed_roots` are looked at.", *lines])
     outbox.whisper(tx, Place(binding.channel, errand.thread), errand.author, text)
     return ""
@@ -157,7 +160,8 @@ def after_watch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     tx.wake(Topic.QUEUE)
     return (
         f"Watching, as {person(errand.author)} asked: what is typed at the desk in this session is posted here, "
-        "with its answer, for everyone in the channel to read. `/watch off` ends that."
+        "with its answer, for everyone in the channel to read. "
+        f"`{bindings.control_for(tx, errand.binding, 'watch')} off` ends that."
     )
 
 

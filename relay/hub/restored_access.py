@@ -52,6 +52,19 @@ def _follow_token(tx: Transaction, replaced: Transaction, token: Token, later: T
             own.expires_at = min(secret.expires_at, own.expires_at or secret.expires_at)
 
 
+def _end_standing_orders(binding: Binding) -> Iterator[str]:
+    where = f"{binding.name} in {binding.channel}"
+    if binding.watching_since:
+        binding.watching_since = None
+        yield f"{where} no longer posts what is typed at the desk. `/watch on` starts that again."
+    if binding.gets_token:
+        binding.gets_token = False
+        yield f"{where} gets no API token. `/token on` gives it one."
+    if binding.takes_over_idle:
+        binding.takes_over_idle = False
+        yield f"{where} no longer ends an idle terminal. Attach it with --take-over-idle for that."
+
+
 def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
     """Take away what the replaced database had taken away, and return a sentence for each.
 
@@ -65,9 +78,7 @@ def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
             continue
         for grant in _grants_of(tx, binding):
             grant.is_unconfirmed = True
-        if binding.watching_since:
-            binding.watching_since = None
-            taken.append(f"{binding.name} in {binding.channel} no longer posts what is typed at the desk.")
+        taken += _end_standing_orders(binding)
     for token in tx.exec(select(Token).where(col(Token.revoked_at).is_(None))).all():
         if replaced and (later_token := replaced.get(Token, token.name)):
             taken += _follow_token(tx, replaced, token, later_token)

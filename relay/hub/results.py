@@ -52,6 +52,8 @@ def settle(
             finish(tx, policy, command, event, note)
         elif command.interrupted_by:
             finish(tx, policy, command, Finished("interrupted"), note)
+            if doubt := _doubt_about_steering(tx, command):
+                outbox.reply(tx, command, doubt)
         elif isinstance(event, NeverReceived) and command.holder not in ("", session.lease_holder):
             _leave_to_a_person(tx, command, Cut("It began under another bridge, whose history may differ."), note)
         elif isinstance(event, NeverReceived):
@@ -101,14 +103,18 @@ def _run_again(tx: Transaction, policy: Policy, command: Command, note: str) -> 
     _fail(tx, policy, command, Problem(Cause.PROGRAM, reason))
 
 
+def _doubt_about_steering(tx: Transaction, command: Command) -> str:
+    was_steered = any(entry.action == "steered" for entry in audit.latest(tx, command_id=command.id))
+    return notices.STEERING_UNCERTAIN if was_steered else ""
+
+
 def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -> None:
     held = cut_turns.notice_of(cut_turns.record(tx, command, cut.steps), command, cut.known)
     queue.move(tx, command, State.UNCERTAIN, RELAY)
-    was_steered = any(entry.action == "steered" for entry in audit.latest(tx, command_id=command.id))
-    steering = notices.STEERING_UNCERTAIN if was_steered else ""
+    steering = _doubt_about_steering(tx, command)
     text = notices.paragraphs(notices.uncertain(cut.known, note), steering, held or notices.choose("Retry", command))
-    ping = command.author if held and platform_of(command.author) == platform_of(command.channel) else None
-    outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=ping)
+    person = command.author if platform_of(command.author) == platform_of(command.channel) else command.binding.owner
+    outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=person if held else None)
 
 
 def finish(tx: Transaction, policy: Policy, command: Command, result: Finished, note: str) -> None:

@@ -15,7 +15,7 @@ def _key(file: UncheckedFile) -> str:
 
 def _why(file: UncheckedFile) -> str:
     name = notices.short_code(file.path, _SHOWN_CHARS)
-    return f"{name} is not UTF-8 text, an image or a PDF, so the relay cannot check it for secrets."
+    return f"{name} is not plain text, an image or a PDF, so the relay cannot check it for secrets."
 
 
 def ask_the_owner(tx: Transaction, errand: Errand) -> None:

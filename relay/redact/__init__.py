@@ -5,6 +5,7 @@ judges a value beside a secret-looking name. Each looks only a bounded distance,
 """
 
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -31,25 +32,38 @@ __all__ = [
 NOTE = "*The relay has masked what looked like a secret or a session's id.*"
 _SHELL_PIECE = re.compile(r"[^\s;&|<>`$()]+")
 _SHELL_SIGN = re.compile(r"[;&|<>`$()\n]")
+_SHELL_COMMANDS = (".", "source", "eval", "exec", "command", "builtin", "cd", "trap", "alias", "export", "set", "unset")
+_FILE_NAME = re.compile(r"[./]*[a-z]+\d?(?:[_./-]+[a-z\d]+)+")
 _UNDECIDED_CHARS = 200
 
 
-def _only_literals(text: str, spans: Iterable[Span]) -> Iterator[Span]:
-    """Leave in sight each sign that a shell would act on, and each word behind one, which it might run."""
+def _might_act(word: str, before: str) -> bool:
+    return before in "<>" or "/" in word or word in _SHELL_COMMANDS or bool(shutil.which(word))
+
+
+def _only_literals(text: str, spans: Iterable[Span], *, are_known: bool) -> Iterator[Span]:
+    """Leave in sight each sign that a shell would act on, and each word behind one that it might run."""
     for start, end in spans:
         if not _SHELL_SIGN.search(text, start, end):
             yield start, end
             continue
+        is_harmless = are_known  # a guess may have taken in a program that only another machine has
         for piece in _SHELL_PIECE.finditer(text, start, end):
-            if piece.start() == start or values.looks_generated(piece[0], shortest=6):
+            if piece.start() > start and _might_act(piece[0], text[start : piece.start()].rstrip()[-1:]):
+                is_harmless = False
+            is_random = values.looks_generated(piece[0], shortest=6) and not _FILE_NAME.fullmatch(piece[0])
+            if piece.start() == start or is_harmless or is_random:
                 yield piece.span()
 
 
 def _masked(text: str, *, is_command: bool = False) -> str:
     text = known.without_sessions(text)
-    spans: Iterable[Span] = [*known.find(text), *formats.find(text), *assignments.find(text, is_command=is_command)]
+    real, guessed = [*known.find(text)], [*formats.find(text), *assignments.find(text, is_command=is_command)]
+    if is_command:
+        real = [*_only_literals(text, real, are_known=True)]
+        guessed = [*_only_literals(text, guessed, are_known=False)]
     pieces, at = [], 0
-    for start, end in sorted(_only_literals(text, spans) if is_command else spans):
+    for start, end in sorted(real + guessed):
         if start >= at:
             pieces += [text[at:start], MASK]
         at = max(at, end)

@@ -51,7 +51,13 @@ _QUOTED = re.compile(r"""[bru@]?(?P<quote>\\?["']|`)(?P<text>(?:\\.|[^\n]){0,409
 _BARE = re.compile(r"""[^\s"'`]{1,4096}+""")
 _EXPANSION = re.compile(r"\$[({]|`|\{\{|#\{")
 _OPERATOR = re.compile(r"[;|<>]|&&|\$[({]|\\[nr]|[&,](?=[\w.-]{1,40}[=:]|[A-Za-z_]*$)")
-_COMMAND_OR_PARAMETER = re.compile(r"$|[/~]|\.\.?/|[\w.-]{2,40}=[^=]|[A-Za-z][a-z]+\d?(?:$|[;&|<>)])|(?<=\\n)")
+_COMMAND_OR_PARAMETER = re.compile(
+    r"""
+    $ | [/~] | \.\.?/ | [\w.-]{2,40}=[^=] | (?<=\\n) | (?<=&&) | (?<=\|)\| | (?<=>)[>&]
+    | [A-Za-z][a-z]+\d?(?:[_./-]+[a-z\d]+)*(?:$|[;&|<>)])  # the name of a program or a file
+    """,
+    re.VERBOSE,
+)
 _CALL = re.compile(r"[&*!]?[$@]?[A-Za-z_][\w.:>?!-]{0,100}(?:[(\[<{](?:$|.*[)\]>}\"'])|[(\[]$)")
 _IDENTIFIER = re.compile(r"[&*]?[A-Za-z_]\w*(?:(?:\??\.|::|->)\w+)+!?|[A-Za-z]*_\w*|[a-z]+(?:[A-Z][a-z]*\d?)+")
 _PHRASE = re.compile(r"[\w][\w ,;.!?'-]*")
@@ -62,6 +68,9 @@ _TOKEN = re.compile(r"""(?!(?<=:)-)[^\s"'`<>,;|()\[\]{}=:*\\]{10,4096}+={0,2}"""
 _NOT_ITS_VALUE = re.compile(
     r"(?i)\b(commit|sha\d*|hash|integrity|checksum|digest|fingerprint|public|https?|h1|ssh-\w+|data)\b|id\b|\n\s*\n.*\n"
 )
+_IS_NO_SECRET = re.compile(r"(?:id|type|src)=|(?:required|nullable|sometimes)\||(?:[a-z]+[.-])+\d00$")
+_SIGNS_IN = re.compile(r"(?:login|[cC]onnect(?:ion)?|\bsign|\bverify|[aA]uthenticate|Stripe|Client)\(([^()\n]{10,300})")
+_STRING = re.compile(r"""(["'])([^"']*)\1""")
 _NEARBY_CHARS = 80
 
 
@@ -172,6 +181,8 @@ def _value_of(text: str, name: Name, *, is_command: bool) -> Value | None:
 
 def _is_secret(name: Name, value: Value) -> bool:
     shape, text, place = values.shape_of(value.text), value.text, value.place
+    if _IS_NO_SECRET.match(text):  # a mount's options, a validation rule or a design token
+        return False
     if shape is Shape.GENERATED:
         if place is Place.NEARBY or (name.kind is Kind.KEY and not name.is_variable):
             return _is_unmistakable(text)
@@ -220,10 +231,25 @@ def _nearby(text: str, name: Name) -> Span | None:
     return None
 
 
+def _gives_no_value(text: str, name: Name) -> bool:
+    """As in `PWD=/home`, a test's `PASS: name`, and `hidden ? "password" : "text"`."""
+    is_a_choice = re.search(r"""\?\s*["']$""", text[max(name.start - 10, 0) : name.start])
+    is_a_tests_result = re.match(r"PASS: (?:test|[\w.-]*/)", text[name.start : name.start + 80], re.ASCII)
+    return bool(is_a_choice or is_a_tests_result) or text.startswith(("PWD=/", "OLDPWD=/"), name.start)
+
+
+def _in_calls_that_sign_in(text: str) -> Iterator[Span]:
+    for call in _SIGNS_IN.finditer(text):
+        for string in _STRING.finditer(text, *call.span(1)):
+            if len(string[2]) >= 12 and not re.search(r"[/:@ ]", string[2]) and _is_unmistakable(string[2]):
+                yield string.span(2)
+
+
 def find(text: str, *, is_command: bool) -> Iterator[Span]:
+    yield from _in_calls_that_sign_in(text)
     masked_up_to = 0
     for name in names.find(text):
-        if name.start < masked_up_to or text.startswith(("PWD=/", "OLDPWD=/"), name.start):
+        if name.start < masked_up_to or _gives_no_value(text, name):
             continue
         value = _value_of(text, name, is_command=is_command)
         if value and _is_secret(name, value):

@@ -40,6 +40,7 @@ def find(text: str) -> Iterator[Span]:
         pattern = re.escape(secret)
         if len(secret) < _UNMISTAKABLE_CHARS and secret.isalnum() and (secret.isalpha() or secret.isdigit()):
             pattern = rf"(?:(?<![^\W_])|(?<= -[a-zA-Z])){pattern}(?![^\W_])"
+            pattern = rf"(?<!\w\.)(?<!import ){pattern}(?!\(|\.[a-z_])"  # where the same word is a name in code
         yield from (found.span() for found in re.finditer(pattern, text))
 
 

@@ -50,6 +50,7 @@ _ORDINARY = _PLACEHOLDERS | frozenset(
     required optional invalid incorrect wrong missing empty expired unknown unset set valid weak strong ok error
     none null nil true false undefined default auto enabled disabled off bearer basic hidden masked
     str string text bytes int integer number bool boolean any object list dict char varchar value field input
+    hashed encrypted bcrypt scrypt plain plaintext
     flag flags option options argument include omit same prompt env environment file stdin read write self args data
     """.split()  # noqa: SIM905
 )
@@ -100,3 +101,9 @@ def is_ordinary(value: str, name: str = "", *, is_a_setting: bool = False) -> bo
     if words <= _NAMES_A_SECRET | set(words_of(name)) or re.fullmatch(r"[A-Z_]+", value):
         return True
     return bool(words & (_PLACEHOLDERS if is_a_setting and len(words) > 1 else _ORDINARY))
+
+
+def is_a_placeholder(value: str, name: str) -> bool:
+    """Whether it has no word of its own, as "your-api-key-here", "xxxxxx" and "disabled" have none."""
+    own = set(words_of(value[:_JUDGED_CHARS])) - _ORDINARY - _NAMES_A_SECRET - set(words_of(name))
+    return len(set(value)) == 1 or not (own or re.search(r"[^A-Za-z_ .-]", value))

@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy import orm
 
+from relay import open_databases
 from relay.errors import RelayError, SetUpError
 from relay.store.backend import StoreUnavailable
 from relay.store.migrate import damaged, migrate
@@ -29,6 +30,8 @@ class Sqlite:
         sa.event.listen(self.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
 
     def _connect(self) -> sqlite3.Connection:
+        if self._file:
+            open_databases.add(self._file)
         connection = sqlite3.connect(
             self._file or ":memory:", _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.keeper import Keeper, catalogue_in, require_directory, split
+from runtimes.acp.opencode import options as opencode_options
 from runtimes.acp.opencode.options import environment_for
 from runtimes.acp.session import AcpSession
 from runtimes.base import (
@@ -69,6 +70,9 @@ class AcpRuntime:
         directory = _directory_for(reference) if split(reference)[1] else str(Path.cwd())
         async with self._asking(directory, environment_for(reference)) as keeper:
             return await keeper.validate(reference)
+
+    def pass_restrictions(self, original: str, other: str) -> None:
+        opencode_options.RECORD.pass_on(original, other)
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         if not await asyncio.to_thread(any, terminals_named("opencode")):  # no other agent's terminal can be seen

@@ -100,6 +100,9 @@ class ClaudeRuntime:
         mode = await asyncio.to_thread(stored.mode)
         return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RECORD.read(reference))
 
+    def pass_restrictions(self, original: str, other: str) -> None:
+        RECORD.pass_on(original, other)
+
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         await self._check_program()
         seen = holders.options_of(await holders.of(self._program, reference))

@@ -76,6 +76,9 @@ class CodexRuntime:
             thread, last = await opening.read(server, reference)
         return _restricted(last.permissions.info(thread["id"], last.directory), RECORD.read(reference))
 
+    def pass_restrictions(self, original: str, other: str) -> None:
+        RECORD.pass_on(original, other)
+
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         seen = await asyncio.to_thread(options.of_terminal, reference)
         return "" if seen is None else RECORD.note(reference, seen, is_attaching=is_attaching)

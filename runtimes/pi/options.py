@@ -83,6 +83,11 @@ def copy(original: str | None, made: str) -> str:
     return RECORD.copy(original, _LENGTHS.copy(original, made))
 
 
+def pass_on(original: str, other: str) -> None:
+    if not RECORD.has(other):
+        copy(original, other)
+
+
 def to_apply(reference: str) -> Restrictions:
     if _unstated(reference):
         raise Blocked(Cause.PERMISSIONS, _NOT_STATED)

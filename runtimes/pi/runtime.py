@@ -107,6 +107,9 @@ class PiRuntime:
         self._folder.check_trust(stored.directory)
         return _info(stored, _tools_of(await asyncio.to_thread(stored.setup)))
 
+    def pass_restrictions(self, original: str, other: str) -> None:
+        options.pass_on(original, other)
+
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         return await self._terminals.note_options(await self._find(reference), is_attaching=is_attaching)
 

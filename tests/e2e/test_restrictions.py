@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.support.loopback import until
 from tests.support.model import say, shell
 from tests.support.terminal import open_terminal
 
@@ -54,6 +55,16 @@ async def test_a_terminal_that_a_message_waits_for_restricts_a_session_that_is_o
         waiting = await rig.slack.mention("are you there?")
         await waiting.reply("Waiting.")
     await waiting.reply("echo: are you there?")
+    assert not await can_delete(rig)
+
+
+async def test_a_switch_to_a_session_whose_terminal_was_never_seen_keeps_the_restrictions(rig, claude):
+    await attach_from_a_terminal(rig, claude, *NO_RM)
+    await rig.desk.exec("--permission-mode", "acceptEdits", "as after /clear")
+    await rig.serve()
+    await rig.slack.slash("sessions")
+    await until(lambda: "1. " in "".join(rig.slack.private_texts("UOWNER")))
+    await (await rig.slack.mention("/switch 1")).reply("--disallowedTools")
     assert not await can_delete(rig)
 
 

@@ -89,3 +89,14 @@ async def test_after_a_kill_in_mid_step_the_next_message_waits_and_no_count_is_c
     await rig.slack.click(notice, buttons_of(notice)["Retry"])
     await waiting.reply("echo: now deploy it")
     assert "first attempt at this message was cut" in rig.prompts()[1]
+
+
+async def test_a_turn_that_deletes_an_untracked_file_does_not_claim_that_none_changed(rig):
+    commit_in(rig.project)
+    (rig.project / "draft.txt").touch()
+    await start_with_full_access(rig, progress_after="0s")
+    rig.model.on("tidy", shell("rm draft.txt"), gate := Gate(say("Tidied.")))
+    asked = await rig.slack.mention("tidy")
+    await asked.reply("rm draft.txt")
+    gate.open()
+    assert "0 files" not in await asked.reply("Worked for")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from relay.hub import briefing, prompt, reports, status
+from relay.hub import access, briefing, prompt, reports, status
 from relay.protocol import Activity, Report, Returned, Start
-from relay.store.tables import Post, Session
+from relay.store.tables import Command, Post, Session
 from runtimes.base import Cause, Cut, Finished, Problem
 from tests.support.hub import POLICY
 
@@ -79,6 +79,11 @@ def test_skip_lets_the_authors_messages_go_on(cut):
     assert run(cut) == "now deploy it"
 
 
+def test_a_bare_skip_in_the_cut_turns_thread_skips_that_turn(cut):
+    send(cut, "skip", thread="migrate")
+    assert run(cut) == "now deploy it"
+
+
 def test_retry_runs_first_and_tells_the_agent_that_it_was_cut(cut):
     cut.slash("retry 1")
     retried = run(cut)
@@ -105,6 +110,22 @@ def test_a_detached_agents_cut_turn_holds_nothing(cut):
     cut.attach()
     send(cut, "start again")
     assert run(cut) == "start again"
+
+
+def test_a_turn_that_is_cut_after_its_agent_was_detached_holds_nothing(queued):
+    queued.start(*(claimed := queued.claim()))
+    queued.slash("detach")
+    queued.attach()
+    send(queued, "start again")
+    queued.run(reports.apply, POLICY, Report(claimed[0].lease, Cut("It was received.", steps=("$ make",))))
+    assert run(queued) == "start again"
+
+
+def test_the_owner_is_pinged_for_a_cut_turn_whose_author_is_not_in_chat(queued):
+    queued.start(*(claimed := queued.claim()))
+    queued.run(lambda tx: setattr(tx.get(Command, 1), "author", access.LOCAL_OPERATOR))
+    queued.run(reports.apply, POLICY, Report(claimed[0].lease, Cut("It was received.", steps=("$ make",))))
+    assert queued.all(Post.ping)[-1] == "slack:UOWNER"
 
 
 def test_a_turn_whose_steps_are_unknown_holds_them_too(queued):

@@ -73,6 +73,45 @@ def test_a_session_from_another_directory_becomes_a_second_agent(shop, way):
     assert say(shop, "and on", "@blog go") == ["/work/blog"]
 
 
+def test_naming_another_projects_agent_in_passing_does_not_move_a_thread(shop):
+    attach(shop, "/work/blog")
+    assert say(shop, "make it look like the one @blog has", "first") == []
+    assert "Begin with `@codex` or `@blog`" in shop.all(Post.text)[-1]
+    assert say(shop, "@codex make it look like the one @blog has", "first") == ["/project"]
+
+
+def test_asking_another_projects_agent_once_does_not_move_a_thread(shop):
+    attach(shop, "/work/blog")
+    assert say(shop, "@blog how did you do it?", "first") == ["/work/blog"]
+    assert say(shop, "now delete old.css", "first") == []
+
+
+def test_a_detached_agents_thread_does_not_pass_to_the_only_agent_left(shop):
+    attach(shop, "/work/blog")
+    shop.slash("detach codex")
+    assert say(shop, "@blog how did you do it?", "first") == ["/work/blog"]
+    assert say(shop, "now delete old.css", "first") == []
+
+
+def test_the_question_which_agent_repeats_the_controls_arguments(shop):
+    attach(shop, "/work/blog")
+    say(shop, "/get README.md")
+    assert "`/get @codex README.md` or `/get @blog README.md`" in shop.all(Post.text)[-1]
+
+
+def test_a_control_may_name_its_agent_last(shop):
+    attach(shop, "/work/blog")
+    say(shop, "/get README.md @blog")
+    assert (shop.all(Errand.binding_id), shop.all(Errand.args)) == ([2], ["README.md"])
+
+
+def test_with_two_projects_a_reply_in_an_unknown_thread_must_name_its_agent(shop):
+    attach(shop, "/work/blog")
+    assert say(shop, "revert that", "under the blog's diff") == []
+    assert say(shop, "please @blog, revert that", "under the blog's diff") == ["/work/blog"]
+    assert say(shop, "and the footer too", "under the blog's diff") == ["/work/blog"]
+
+
 def test_grants_do_not_follow_a_switch_into_another_directory(shop):
     shop.slash("grant UMEMBER")
     switch_to(shop, "/work/blog")

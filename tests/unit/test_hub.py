@@ -24,6 +24,7 @@ from relay.hub import (
     audit,
     bindings,
     catch_up,
+    clocks,
     controls,
     edits,
     errands,
@@ -47,7 +48,7 @@ from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic
 from relay.store.migrate import MIGRATIONS
 from relay.store.postgres import Postgres
-from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, Said, State, TokenKind
+from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, Said, Session, State, TokenKind
 from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, Terminal
 from tests.contract.bench import open_bench
 from tests.support.chat import Hold
@@ -388,3 +389,22 @@ def test_a_steer_is_in_the_transcript_whether_or_not_its_turn_had_ended(hub, out
     hub.receive("b", "/steer use pnpm", thread="a")
     hub.run(errands.finish, POLICY, ErrandResult(1, outcome))
     assert hub.all(Said.text) == ["work", "use pnpm"]
+
+
+def test_a_steer_is_in_doubt_when_a_stop_had_to_end_the_agents_process(hub):
+    hub.receive("a")
+    hub.start(*(claimed := hub.claim()))
+    hub.receive("b", "/steer use pnpm", thread="a")
+    hub.run(errands.finish, POLICY, ErrandResult(1, "done"))
+    hub.slash("interrupt")
+    hub.run(reports.apply, POLICY, Report(claimed[0].lease, Cut("It was received.")))
+    assert "may not have been delivered" in hub.all(Post.text)[-1]
+
+
+def test_a_lease_that_was_taken_with_a_fast_clock_ends_once_the_clock_is_right(hub):
+    hub.now += (year := 365 * 86400)
+    hub.receive("b")
+    hub.claim()
+    hub.now -= year
+    hub.run(clocks.correct_timers)
+    assert max(hub.all(Session.lease_expires_at)) <= hub.now + 60

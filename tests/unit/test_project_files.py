@@ -1,12 +1,16 @@
+import contextlib
 import os
 import subprocess
+import sys
 import time
 
 import pytest
 
-from relay.bridge import changes, diff, evidence, project_files
+from relay.bridge import changes, diff, evidence, project_files, project_secrets
 from relay.bridge.private_places import PrivatePlaces
 from relay.errors import RelayError
+from relay.hub import bindings
+from relay.store.database import Store
 from runtimes.codex.runtime import CodexRuntime
 from tests.support.git import commit_in, git
 
@@ -161,6 +165,12 @@ async def test_diff_shows_an_edit_or_a_commit_in_a_submodule(with_a_submodule, i
     assert b"+++ b/lib/committed.txt" in found.patch and b"A=1" not in found.patch
 
 
+async def test_diff_shows_an_edit_in_a_submodule_that_has_only_been_added(with_a_submodule):
+    git(app := with_a_submodule, "-c", "protocol.file.allow=always", "submodule", "add", "../library", "second")
+    write(app / "second" / "committed.txt", "edited\n")
+    assert "second/committed.txt  +1 -1" in (await diff_of(app)).summary
+
+
 async def test_a_submodules_own_config_runs_nothing(with_a_submodule):
     write((library := with_a_submodule / "lib") / ".gitattributes", "* filter=own\n")
     write(library / "committed.txt", "same length!\n")
@@ -208,3 +218,28 @@ async def test_an_edit_is_progress_even_beside_thousands_of_other_files(tmp_path
     assert await evidence.of_tree(tmp_path) == before
     write(tmp_path / "work.py", "a = 2\n")
     assert await evidence.of_tree(tmp_path) != before
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+async def test_reading_the_project_never_drops_the_lock_on_the_relays_database(tmp_path, link):
+    def is_locked():
+        attempt = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('PRAGMA journal_mode=DELETE')"
+        return subprocess.run([sys.executable, "-c", attempt, database], capture_output=True).returncode != 0
+
+    (project := tmp_path / "project").mkdir()
+    commit_in(project)
+    with contextlib.closing(Store(database := tmp_path / "relay.db")) as store:
+        store.run_now(bindings.latest, "")
+        link(database, project / "linked.env")
+        with pytest.raises(RelayError):
+            read(project, "linked.env")
+        await diff_of(project)
+        await evidence.of_tree(project)
+        project_secrets.learn(project)
+        assert is_locked()
+    assert not is_locked()
+
+
+def test_an_example_env_file_and_a_path_from_home_can_be_had(home):
+    write(home / "shop" / ".env.example", "PORT=1\n")
+    assert read(home / "shop", "~/shop/.env.example").data == b"PORT=1\n"

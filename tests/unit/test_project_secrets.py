@@ -21,6 +21,12 @@ def nothing_known(monkeypatch):
         ('export SMTP_PASSWORD="my dog is old"  # for mail', "my dog is old"),
         ("STRIPE_KEY='9fceb02d0ae598e95dc970b74767f193'", "9fceb02d0ae598e95dc970b74767f193"),
         ("DATABASE_URL=postgres://app:pelican99@db/app", "pelican99"),
+        *((f"A_PASSWORD='{each}'", each) for each in ("$ummer2024", "@Wintertime", "OPENSESAME", "1.2.3go!")),
+        ("SMTP_PASS='two words here'", "two words here"),
+        ("DATABASE_URL=postgres://app:p%40ssKiwi77@db/shop", "p@ssKiwi77"),
+        ("API_TOKEN=483920174655", "483920174655"),
+        ("STRIPE_KEY=correct-horse-battery-staple", "correct-horse-battery-staple"),
+        ("JWT_SECRET=change-this-before-friday", "change-this-before-friday"),
         ("ADMIN_PASSWORD=grüße-aus-köln", "grüße-aus-köln"),
     ],
 )
@@ -49,7 +55,34 @@ def test_ordinary_words_and_examples_in_env_files_are_not_secrets(tmp_path):
     assert redact(text := "postgres has the bookshop; changeme; swordfish") == text
 
 
-@pytest.mark.parametrize("command", ["rm -rf important", "x;rm", "/bin/rm"])
+@pytest.mark.parametrize("command", ["rm -rf important", "x;rm", "/bin/rm", "shutil.rmtree", "--force-with-lease"])
 def test_an_env_file_cannot_hide_a_command_from_its_approver(command):
     project_secrets.learn_variables({"A_PASSWORD": command})
     assert redact(f"cd work && {command}", is_command=True) == f"cd work && {command}"
+
+
+@pytest.mark.parametrize(
+    ("password", "shown"),
+    [
+        ("Tr0ub4dor&horse(battery)", "[secret]&[secret]([secret])"),
+        ("p@$$w0rd;x", "[secret]$$[secret];[secret]"),
+        ("pelican99;./evil now", "[secret];./evil now"),
+        ("pelican99>notes", "[secret]>notes"),
+    ],
+)
+def test_a_command_shows_of_a_known_password_only_what_a_shell_would_act_on(password, shown):
+    project_secrets.learn_variables({"A_PASSWORD": password})
+    assert redact(f"mysql -p'{password}'", is_command=True) == f"mysql -p'{shown}'"
+
+
+@pytest.mark.parametrize("place", ["services/billing/src/main/resources/.env", ".env-prod", ".envs/.production/.db"])
+def test_env_files_are_found_where_frameworks_keep_them(tmp_path, place):
+    (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / place).write_text("DB_PASS=swordfish\n")
+    project_secrets.learn(tmp_path)
+    assert redact("Try swordfish.") == "Try [secret]."
+
+
+def test_a_password_that_is_a_plain_word_masks_no_name_in_code():
+    project_secrets.learn_variables({"SESSION_SECRET": "keyboard"})
+    assert redact(code := "import keyboard; pynput.keyboard; keyboard.press(); keyboard(1)") == code

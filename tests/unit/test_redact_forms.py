@@ -86,11 +86,20 @@ def test_a_generated_value_is_masked_near_a_name_for_one(form):
         ('login(password="hunter22") or os.remove("app.db")', 'login(password="[secret]") or os.remove("app.db")'),
         ("SECRET_KEY=django-insecure-8k$2v!x(Zq8xT4vLm2Rp9Wk7", "SECRET_KEY=[secret]"),
         ("postgres://app:Xk9a/Zq8xT4vLm2Rp9Wk7@db/app", "postgres://app:[secret]@db/app"),
+        ('smtp.login("me@example.com", "Xk9mQ2vLp7Rt")', 'smtp.login("me@example.com", "[secret]")'),
+        ('getConnection(url, "root", "Xk9mQ2vLp7Rt")', 'getConnection(url, "root", "[secret]")'),
+        ('jwt.sign(payload, "Xk9mQ2vLp7Rt")', 'jwt.sign(payload, "[secret]")'),
         ("password: 482913", "password: [secret]"),
     ],
 )
 def test_a_mask_covers_the_whole_value_and_nothing_else(text, shown):
     assert redact(text) == shown
+
+
+@pytest.mark.parametrize("is_command", [False, True])
+@pytest.mark.parametrize("code", ["&&pg_dump x", ";drop_db.sh", ";bin/wipe", ">app.db", ";mkfs.ext4 sda", "||Halt9x"])
+def test_what_follows_a_generated_value_in_a_shell_stays(code, is_command):
+    assert redact(f"PGPASSWORD=Zx81kLmq02aaBB{code}", is_command=is_command) == f"PGPASSWORD=[secret]{code}"
 
 
 HARMLESS = r"""
@@ -119,6 +128,14 @@ api_key = "YOUR_KEY_HERE"
 API_KEY=your-api-key-here
 OPENAI_API_KEY=<your key>
 ACCESS_TOKEN = "access_token"
+PASS: test_login
+PASS: tests/login2.sh
+type={show ? "password" : "textarea"}
+ok ? "secret" : "public-v2"
+'password' => 'hashed',
+password: "required|min:8"
+token: "color.blue.500"
+docker build --secret id=npmrc,src=.npmrc .
 PASSWORD_MIN_LENGTH=12
 "token": "Token expired"
 password: "Enter your password",

@@ -1,5 +1,7 @@
 """The controls that concern commands. Members may use them on their own, operators on anyone's."""
 
+from sqlmodel import select
+
 from relay.errors import RelayError
 from relay.hub import (
     access,
@@ -151,7 +153,15 @@ def interrupt(call: Call) -> str:
     return f"Stopping #{command.id}. {notices.others_go_on(waiting)}"
 
 
+def cut_turn_meant(call: Call) -> Command | None:
+    """In the thread of the person's own cut turn, a bare `skip` answers its notice."""
+    own = select(Command).filter_by(channel=call.binding.channel, thread=call.thread, author=call.actor)
+    return next((each for each in call.tx.exec(own).all() if cut_turns.holds_others(call.tx, each)), None)
+
+
 def _to_cancel(call: Call) -> list[Command]:
+    if not call.args and (cut := cut_turn_meant(call)):
+        return [cut]
     if call.args.lower() not in ("", "all"):
         command = _named(call, "cancel")
         if command.state not in queue.CANCELLABLE and not cut_turns.holds_others(call.tx, command):

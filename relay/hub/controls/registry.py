@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from platforms.base import ControlUsage, Invocation, Message, Place
 from relay.errors import RelayError, UsageError
-from relay.hub import access, audit, notices, outbox, threads
+from relay.hub import access, audit, bindings, directories, notices, outbox, threads
 from relay.hub.access import NotAllowed, Policy
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Gate, Role, Session, Thread
@@ -132,6 +132,10 @@ def run(call: Call, word: str, *, answer_is_public: bool = False) -> str:
     if not access.at_least(call.role, declared.role):
         raise NotAllowed(notices.needs_role(call.binding, f"use `{word}`", declared.role))
     if call.binding.detached_at is not None and not declared.after_detach:
+        if bindings.by_name(bindings.attached_in(call.tx, call.binding.channel), call.binding.name):
+            raise RelayError(
+                f"Nothing was done: {directories.belongs_elsewhere(call.binding.directory, call.binding.name)}"
+            )
         raise RelayError(f"{call.binding.name} is detached. Attach it again with `relay attach` on its machine.")
     if bool(call.args) != bool(declared.args) and not declared.args.startswith("["):
         raise UsageError(f"Nothing was done: `/{word}` takes {declared.args or 'nothing'} after it.")

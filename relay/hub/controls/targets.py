@@ -6,10 +6,11 @@ from sqlmodel import col, select
 
 from relay.errors import UsageError
 from relay.hub import access, addressing, bindings, queue, requests
-from relay.hub.controls.commands import stoppable
+from relay.hub.controls.commands import cut_turn_meant, stoppable
 from relay.hub.controls.registry import CONTROLS, Call, find_command
 from relay.store.tables import Binding, Command, Request, Role, State
 
+_REPEATED_CHARS = 200
 _ANSWERS = ("approve", "decline", "answer", "choose")
 
 
@@ -25,6 +26,9 @@ def _by_argument(call: Call, here: Sequence[Binding], word: str) -> tuple[list[B
     is_text = "TEXT" in usual or "REASON" in usual
     if not is_text and (here[1:] or usual in ("", "[ID]")) and (binding := bindings.by_name(here, first)):
         return [binding], rest
+    before, _, last = call.args.rpartition(" @")
+    if not is_text and "PERSON" not in usual and before and (binding := bindings.by_name(here, last)):
+        return [binding], before.strip()
     if here[1:] and (not usual or (addressing.opening_name(first) and "PERSON" not in usual)):
         raise addressing.unknown(here, first.removeprefix("@"))
     return [], call.args
@@ -45,6 +49,8 @@ def _concerned(call: Call, word: str) -> Sequence[Command] | None:
         of_session = select(Command).where(Command.session_id == int(session), Command.channel == channel)
         return tx.exec(of_session.order_by(col(Command.id).desc()).limit(1)).all()
     if word == "cancel" and not call.args:
+        if cut := cut_turn_meant(call):
+            return [cut]
         return [each for each in queue.commands_in(tx, channel, queue.CANCELLABLE) if each.author == call.actor][-1:]
     if word == "interrupt":
         found = [each for each in queue.commands_in(tx, channel, (*queue.WAITING, State.RUNNING)) if stoppable(each)]
@@ -85,5 +91,6 @@ def resolve(call: Call, here: Sequence[Binding], word: str) -> tuple[list[Bindin
     commands = [each for each in commands if each.thread == call.thread] or commands
     meant = {(one := addressing.successor_or_self(here, each.binding)).id: one for each in commands}
     if len(choices := list(meant.values()) or list(here)) > 1:
-        raise UsageError(f"Nothing was done: which agent? Write {addressing.listed(choices, 'or', f'/{word} ')}.")
+        rest = args if len(args) <= _REPEATED_CHARS and "\n" not in args else "…"
+        raise UsageError(f"Nothing was done: which agent? Write {addressing.listed(choices, 'or', f'/{word} ', rest)}.")
     return choices, args, False

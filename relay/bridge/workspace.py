@@ -54,7 +54,7 @@ class Workspace:
         if not (self._has(real) or self._has(worktrees.source_of(real))):
             why = (
                 f"The session now works in `{real.name}`, which is neither where it was attached nor inside "
-                "`allowed_roots`. Attach it again, or add a root."
+                "`allowed_roots`. Run `relay attach --here` there, and it becomes an agent of its own."
                 if self.trusts_attached
                 else "The session works outside the bridge's `allowed_roots`. Add a root in the bridge's config."
             )

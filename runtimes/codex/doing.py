@@ -34,7 +34,7 @@ def _step(item: Json) -> str | None:
             return f"Edit {', '.join(change['path'] for change in item['changes'])}"
         case "mcpToolCall" | "dynamicToolCall" | "collabAgentToolCall":
             return f"{item.get('server', '')} {item['tool']}".strip()
-        case "webSearch" | "imageView" | "imageGeneration" | "contextCompaction":
+        case "webSearch" | "imageView" | "imageGeneration":
             return f"{item['type']} {item.get('query') or item.get('path') or ''}".strip()
     return None
 
@@ -59,6 +59,8 @@ def events_of(method: str, params: Json, *, ours: bool) -> Iterator[Doing]:
     item = params.get("item", {})
     if method == "item/started" and (step := _step(item)):
         yield Step(step)
+    elif method == "item/started" and item["type"] == "contextCompaction" and ours:
+        yield Words(item["id"], "Compacting the context.", whole=True)  # not a step, since it leaves no work half done
     elif method == "item/completed" and item["type"] == "fileChange" and item["status"] == "completed":
         yield Changed(tuple(change["path"] for change in item["changes"]))
     elif method == "item/completed" and item["type"] == "commandExecution" and item.get("exitCode") is not None:

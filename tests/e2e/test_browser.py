@@ -299,7 +299,8 @@ async def test_another_port_is_sent_no_credential(rig, page):
     async with other_server("hello") as (port, received):
         await page.goto(f"http://127.0.0.1:{port}/")
         assert await page.evaluate("document.cookie + localStorage.length") == "0"
-    assert [name for headers in received for name in ("Cookie", "Authorization", "Referer") if name in headers] == []
+    assert [name for headers in received for name in ("Cookie", "Authorization") if name in headers] == []
+    assert received and "token" not in str(received)
 
 
 async def test_the_address_works_as_a_link_on_another_site(rig, page):

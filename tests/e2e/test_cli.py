@@ -66,7 +66,7 @@ async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
     await rig.relay("detach", "slack:D1")
     assert "thread/resume" not in (rig.root / "tamper.log").read_text()
 
-    assert "already attached" in await refused(rig, *attach("--last"))
+    assert "already attached" in await refused(rig, *attach("--last", "--name", "codex"))
     await rig.relay("detach", "slack:#ops")
     status = await rig.json("status")
     assert [(each["channel"], each["session"], each["state"]) for each in status["bindings"]] == [

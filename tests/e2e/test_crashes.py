@@ -118,14 +118,14 @@ async def test_a_message_runs_once_and_is_answered_once_if_the_relay_is_killed(r
     assert len(rig.model.turns("the one job")) == 1
 
 
-async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_the_queue_moves_on(rig):
+async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_other_peoples_messages_go_on(rig):
     await rig.attach()
     await rig.relay("grant", "slack:C1", "UMEMBER")
     await rig.serve()
     rig.model.on("risky", [say("Starting.", "commentary"), shell("echo step one")], first := Gate(), second := Gate())
     risky = await rig.slack.mention("risky")
     await first.reached.wait()
-    behind = [await rig.slack.mention(f"behind {number}") for number in range(10)]
+    behind = [await rig.slack.mention(f"behind {number}", user="UMEMBER") for number in range(10)]
 
     await rig.service.kill()
     await rig.serve()
@@ -186,6 +186,7 @@ async def test_a_killed_agent_leaves_no_shell_command_behind(rig):
 
     await asked.reply("uncertain")
     assert rig.running("sleep", "4003") == []
+    await rig.slack.slash("skip")
     assert await (await rig.slack.mention("next")).reply() == "echo: next"
     rig.service.children()[0].kill()  # and now while idle
     assert await (await rig.slack.mention("again")).reply() == "echo: again"

@@ -68,8 +68,8 @@ async def test_https_through_the_proxy_with_a_private_ca(rig):
         await (await laptop.launch("bridge", "--hub", url, "--ca-file", rig.root / "ca.pem")).says(CONNECTED)
         await laptop.relay("attach", "slack:C1", "--last")
         await (await rig.slack.mention("over TLS")).reply("echo: over TLS")
-        (rig.project / "big.bin").write_bytes(big := os.urandom(3 * 2**20))
-        assert rig.slack.uploads_of(await (await rig.slack.mention("/get big.bin")).post_with()) == {"big.bin": big}
+        (rig.project / "big.pdf").write_bytes(big := b"%PDF-" + os.urandom(3 * 2**20))
+        assert rig.slack.uploads_of(await (await rig.slack.mention("/get big.pdf")).post_with()) == {"big.pdf": big}
         async with aiohttp.ClientSession() as http, http.get(f"{url}/api/overview", ssl=False) as page:
             assert page.status == 404
 

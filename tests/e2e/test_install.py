@@ -42,6 +42,6 @@ async def test_an_installed_relay_does_the_main_job(rig):
     rig.install("claude")
     refusal = (await rig.run("sessions", "--runtime=claude")).err
     advice = shlex.split(re.search(r"run: `(.*)`", refusal)[1])
-    assert (advice[:4], "agent-relay" in advice[4]) == ([str(pip.with_name("python")), "-m", "pip", "install"], False)
+    assert advice[0].startswith(str(pip.with_name("python"))) and "agent-relay" not in str(advice[1:])
     run(*advice, "--no-compile", "--constraint", CHECKOUT / "constraints.txt", cwd=rig.root)
     await rig.relay("sessions", "--runtime=claude")

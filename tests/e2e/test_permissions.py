@@ -77,7 +77,8 @@ async def test_a_session_that_moved_outside_the_roots_is_not_opened(rig):
     await rig.service.stop()
     rig.configure(allowed_roots=[str(rig.root)])
     await rig.serve()
-    await asked.reply("echo: where now?")
+    await asked.reply("Cancelled: the session has moved to `project-two`")
+    assert rig.model.turns("where now") == []
 
 
 async def test_opening_a_session_starts_no_work_of_its_own(rig):

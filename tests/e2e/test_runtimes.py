@@ -128,6 +128,7 @@ async def test_a_turn_is_settled_from_its_history_after_both_are_killed(rig, run
 
     assert "The agent received the message" in await asked.reply("The outcome is uncertain")
     assert rig.running("sleep", "900") == []
+    await rig.slack.slash("skip")
     assert await (await rig.slack.mention("next")).reply() == "echo: next"
     assert rig.prompts() == ["sleep", "next"]
 

@@ -53,7 +53,7 @@ async def test_a_chat_turn_shows_in_the_open_terminal_and_spares_its_draft(rig):
         assert rig.model.requests[-1].said[-2].endswith("\nfrom the phone")
 
         await rig.codex.exec("a newer session")
-        await terminal.enter(f"!{RELAY} attach --here 2>&1 | head -1")
+        await terminal.enter(f"!{RELAY} attach --here --recap 2>&1 | head -1")
         await terminal.shows("Attached codex to slack:C1")
     await until(lambda: "echo: my unsent draft" in rig.slack.text_of(rig.slack.posts()[-1]))
     shutil.rmtree(rig.codex.folder / "packages")

@@ -127,7 +127,7 @@ async def test_leaving_by_the_shell_escape_and_hearing_from_the_desk(rig):
 
     async with claude.holding(reference) as terminal:
         terminal.press("!")
-        await terminal.enter(f"{RELAY} attach --here")
+        await terminal.enter(f"{RELAY} attach --here --recap")
         await terminal.shows("Attached claude to slack:C1", timeout=60)
         await posted("echo: hello")
         await (await chat.mention("/watch on")).reply("Watching")

@@ -74,7 +74,7 @@ async def test_a_hand_off_is_made_once_from_a_turn_that_ended_while_the_relay_wa
     [
         ({}, False, 3, "3 turns in a row showed no progress"),
         ({"without_progress": 99, "agent_turns_an_hour": 99}, False, 12, "checkpoint after 12 agent turns"),
-        ({}, True, 12, "Agents have started 12 turns here in an hour"),
+        ({}, True, 12, "Agents and scripts have started 12 turns here in an hour"),
         ({"agent_turns_an_hour": 99}, True, 24, "Agents have started 24 turns since a person last spoke"),
     ],
     ids=["progress", "checkpoint", "hour", "absolute"],

@@ -345,3 +345,12 @@ async def test_an_image_is_shown_and_a_file_is_saved_with_no_cookie(rig, page):
     async with page.expect_download() as saving:
         await page.get_by_role("link", name="data.bin").click()
     assert (await (await saving.value).path()).read_bytes() == b"\0\1\2"
+
+
+async def test_a_text_file_opens_in_a_tab_with_its_accents(rig, page):
+    (rig.project / "notes.txt").write_text("café ✓\n")
+    await enter(rig, page)
+    await send(page, "/get notes.txt")
+    async with page.context.expect_page() as opening:
+        await page.get_by_role("link", name="notes.txt").click()
+    await expect((await opening.value).locator("body")).to_have_text("café ✓")

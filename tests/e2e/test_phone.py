@@ -92,9 +92,9 @@ async def test_the_demo_needs_no_agent_and_leaves_nothing(rig, phone):
     await phone.shows("+    return price * (100 - percent) / 100")
     await phone.send("/get report.txt")
     await expect(link := phone.page.get_by_role("link", name="report.txt")).to_be_in_viewport()
-    async with phone.page.expect_download() as saving:
+    async with phone.page.context.expect_page() as opening:
         await link.click()
-    assert (await (await saving.value).path()).read_text().endswith("passed\n")
+    await expect((await opening.value).locator("body")).to_contain_text("passed")
 
     assert await service.stop(signal.SIGINT) == 0
     assert (list(scratch.iterdir()), rig.state.exists()) == ([], False)

@@ -214,6 +214,7 @@ def _is_unmistakable(word: str) -> bool:
     has_every_class = all(re.search(each, word) for each in ("[a-z]", "[A-Z]", "[0-9]"))
     is_long_and_not_hex = len(word) >= 16 and word.isalnum() and bool(re.search("[g-zG-Z]", word))
     is_a_name = re.search(r"\.\w{2,4}$|^sha\d+-|^[A-Za-z]{2,8}_|[(\[{\\]|(?:[A-Z][a-z]{3,}){2}", word)
+    is_a_name = is_a_name or re.fullmatch(r"[a-z_.]+\.[A-Z_\d]+", word)  # a module's constant
     return (has_every_class or is_long_and_not_hex) and not is_a_name and values.looks_generated(word, shortest=10)
 
 

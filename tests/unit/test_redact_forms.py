@@ -129,6 +129,8 @@ API_KEY=your-api-key-here
 OPENAI_API_KEY=<your key>
 ACCESS_TOKEN = "access_token"
 PASS: test_login
+self.password = password; return self.authenticate('CRAM-MD5', self._CRAM_MD5_AUTH)
+if password: socks_version = socks.PROXY_TYPE_SOCKS5
 PASS: tests/login2.sh
 type={show ? "password" : "textarea"}
 ok ? "secret" : "public-v2"

@@ -60,6 +60,7 @@ _COMMAND_OR_PARAMETER = re.compile(
 )
 _CALL = re.compile(r"[&*!]?[$@]?[A-Za-z_][\w.:>?!-]{0,100}(?:[(\[<{](?:$|.*[)\]>}\"'])|[(\[]$)")
 _IDENTIFIER = re.compile(r"[&*]?[A-Za-z_]\w*(?:(?:\??\.|::|->)\w+)+!?|[A-Za-z]*_\w*|[a-z]+(?:[A-Z][a-z]*\d?)+")
+_NAME_IN_CODE = re.compile(r"[a-z_]\w*(\.[a-z_]\w*|\.[A-Z][A-Z_\d]*\b)+|[a-z\d]+(_[a-z\d]+)+")
 _PHRASE = re.compile(r"[\w][\w ,;.!?'-]*")
 _PASSPHRASE = re.compile(r"[A-Za-z]{2,}(?: [A-Za-z]{2,}){2,30}(?=\r?$)", re.MULTILINE)
 _ENDS_A_SETTING = re.compile(r"[ \t]*(?:#|\r?$)", re.MULTILINE)
@@ -186,7 +187,7 @@ def _is_secret(name: Name, value: Value) -> bool:
     if shape is Shape.GENERATED:
         if place is Place.NEARBY or (name.kind is Kind.KEY and not name.is_variable):
             return _is_unmistakable(text)
-        return place is Place.QUOTED or not re.fullmatch(r"[a-z_]\w*(\.[a-z_]\w*)+|[a-z\d]+(_[a-z\d]+)+", text)
+        return place is Place.QUOTED or not _NAME_IN_CODE.fullmatch(text)
     if shape is Shape.NOTHING or name.kind is Kind.KEY or place is Place.NEARBY:
         return False
     is_a_setting = name.is_variable and place is Place.SETTING

@@ -10,7 +10,7 @@ import json
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -90,13 +90,21 @@ def given_to(process: psutil.Process, options: Sequence[Option]) -> Restrictions
     return parse(process.cmdline()[1:], options, _where_started(process))
 
 
+def as_arguments(given: Mapping[str, Sequence[str]]) -> list[str]:
+    """Join each value to its option with `=`, so that no value is taken for an option."""
+    words = []
+    for name, values in given.items():
+        words += [f"{name}={value}" for value in values] or [name]
+    return words
+
+
 def cannot_apply(name: str, why: str) -> Blocked:
     message = f"The session's terminal had `{name}`, which the relay cannot apply: {why}. {_HOW_TO_LIFT}"
     return Blocked(Cause.PERMISSIONS, message)
 
 
 class Record:
-    """One runtime's, for all of its sessions."""
+    """The stored restrictions of one runtime, in a file for each session."""
 
     def __init__(self, runtime: str, options: Sequence[Option]) -> None:
         self._runtime, self._options = runtime, {option.name: option for option in options}
@@ -139,7 +147,7 @@ class Record:
             self._write(reference, merged)
 
     def note(self, reference: str, seen: Restrictions, *, is_attaching: bool) -> str:
-        """Returns a remark for whoever attaches, if that lifts a restriction."""
+        """Add what was seen to the record, or replace it at an attach. Return a remark if that lifts a restriction."""
         if not is_attaching:
             self.add(reference, seen)
             return ""
@@ -168,7 +176,7 @@ class Record:
         return restrictions
 
     def describe(self, restrictions: Restrictions) -> str:
-        """Completes what a session may do."""
+        """Return the words to add to the description of a session's permissions."""
         shown = [
             shlex.join([name, *values]) if self._options[name].is_shown else name
             for name, values in restrictions.items()

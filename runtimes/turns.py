@@ -142,8 +142,8 @@ def latest_steps(steps: Sequence[str]) -> tuple[str, ...]:
 def how_far(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     earlier = [f"({len(steps) - _MOST_STEPS} earlier steps)"] * (len(steps) > _MOST_STEPS)
     said = [f"Last said: {clipped(text, 500)}" for text in texts if text.strip()]
-    known = ["The agent received the message.", *earlier, *latest_steps(steps), *said[-1:]]
-    return Cut("\n".join(known), steps=latest_steps(steps))
+    latest = latest_steps(steps)
+    return Cut("\n".join(["The agent received the message.", *earlier, *latest, *said[-1:]]), steps=latest)
 
 
 def absent_after(last_prompt: str | None) -> NeverReceived | Cut:

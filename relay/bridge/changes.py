@@ -10,7 +10,7 @@ from relay.errors import RelayError
 
 
 async def _repositories(directory: Path, *, is_a_submodule: bool = False) -> AsyncIterator[tuple[Path, Git, str]]:
-    """Each with its last commit."""
+    """Yield the repository and its submodules, each with its folder and its last commit."""
     git = await Git.at(directory, is_a_submodule=is_a_submodule)
     yield directory, git, (commit := await git.last_commit())
     for name in await git.submodules(commit):

@@ -44,7 +44,7 @@ class _Changes:
 
 
 async def _use_an_index_with_the_new_files(git: Git, directory: Path, scratch: Path) -> list[str]:
-    """Returns the repositories inside it that it does not track."""
+    """Point git at a scratch index that lists the new files. Return the untracked repositories in the directory."""
     index = directory / await git.line("rev-parse", "--git-path", "index")
     git.environment["GIT_INDEX_FILE"] = str(scratch / "index")
     with contextlib.suppress(FileNotFoundError):

@@ -37,7 +37,7 @@ class Git:
         return git
 
     async def last_commit(self) -> str:
-        """Or the empty tree, if nothing has been committed."""
+        """Return the id of the last commit, or of the empty tree if nothing has been committed."""
         try:
             return await self.line("rev-parse", "--verify", "HEAD")
         except RelayError:

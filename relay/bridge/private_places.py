@@ -19,7 +19,7 @@ _XDG_FOLDERS = (
 
 
 def _of_the_agents(runtimes: Mapping[str, Runtime]) -> Iterator[Path]:
-    """Those that the environment has moved out of home's hidden folders."""
+    """Yield the agents' folders, which the environment may have moved out of home's hidden ones."""
     for name, runtime in runtimes.items():
         yield from (folder(name) for folder in _XDG_FOLDERS)
         variables = runtime.variables if isinstance(runtime, Diagnoses) else ()

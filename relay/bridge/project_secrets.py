@@ -42,9 +42,10 @@ def _is_code(value: str) -> bool:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    kind, shape = names.kind_of(name), values.shape_of(value)
+    kind = names.kind_of(name)
     if not kind or ("/" in value and os.path.lexists(value)) or _is_code(value):
         return False
+    shape = values.shape_of(value)
     if shape is Shape.GENERATED:
         return True
     if shape is Shape.NUMBER:
@@ -68,7 +69,7 @@ def learn_variables(variables: Mapping[str, str]) -> None:
 
 
 def _folders(directory: Path) -> Iterator[tuple[Path, list[str]]]:
-    """The shallowest first, each with the names in it."""
+    """Yield the project's folders, the shallowest first, each with the names in it."""
     waiting = deque([(directory, 0)])
     while waiting:
         folder, depth = waiting.popleft()

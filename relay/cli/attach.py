@@ -1,12 +1,11 @@
 """`relay attach`."""
 
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from relay.cli import output
+from relay.cli import output, questions
 from relay.cli.app import ConfigOption, HubOption, app, describe_person, known_channel, load, open_store
 from relay.errors import RelayError, UsageError
 from relay.text import count, excerpt
@@ -250,7 +249,5 @@ def _confirm_replay(messages: list[str], *, asking: bool) -> None:
     output.say(f"{count(len(messages), 'earlier message')} would run" + (":" if messages else "."))
     for message in messages:
         output.say(f"  {message}")
-    if messages and asking:
-        print("Run them? [y/N] ", end="", flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise RelayError("Nothing was attached. Answer y, or add --yes.")
+    if messages and asking and not questions.agrees("Run them?"):
+        raise RelayError("Nothing was attached. Answer y, or add --yes.")

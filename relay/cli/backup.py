@@ -1,7 +1,6 @@
 """`relay backup`, `relay restore` and `relay db`."""
 
 import contextlib
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from relay.cli import output
+from relay.cli import output, questions
 from relay.cli.app import ConfigOption, app, load, open_store
 from relay.errors import RelayError
 from relay.text import count, size
@@ -187,9 +186,7 @@ def confirm_access(
             output.say("No grant or token waits to be confirmed.")
             return
         output.say("\n".join(["These came from a backup, and are off:", *(f"  {each}" for each in listed)]))
-        if not yes:
-            print("Turn them all on? [y/N] ", end="", flush=True)
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise RelayError(f"Nothing was turned on. {_HOW_TO_CONFIRM}")
+        if not (yes or questions.agrees("Turn them all on?")):
+            raise RelayError(f"Nothing was turned on. {_HOW_TO_CONFIRM}")
         store.run_now(restored_access.confirm, listed)
     output.say("They are on. A bridge that was refused meanwhile must be started again.")

@@ -39,3 +39,9 @@ def secret(name: str) -> str:
     """People paste the whole line from a guide, too."""
     pasted = _ask(f"{name} (not shown):", f"Set {name} in the environment", hidden=True)
     return pasted.rpartition(f"{name}=")[2].strip("\"' ") or secret(name)
+
+
+def agrees(question: str) -> bool:
+    """Ask a question whose default is no. The answer may come from a pipe."""
+    print(f"{question} [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

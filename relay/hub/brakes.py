@@ -16,19 +16,19 @@ _HOUR, _PERSON_TURNS_WITH_HAND_OFFS = 3600, 60
 _RECENT_TURNS, _REMEMBERED = 2, 500
 
 
-def _is_a_scripts(command: Command) -> bool:
+def _was_started_by_a_script(command: Command) -> bool:
     """A job that no turn started is no loop of agents, so it meets only the hourly limit."""
     return command.origin == JOB and not command.parent_id
 
 
-def _is_an_agents(command: Command) -> bool:
-    return command.origin in BY_AGENTS and not _is_a_scripts(command)
+def _was_started_by_an_agent(command: Command) -> bool:
+    return command.origin in BY_AGENTS and not _was_started_by_a_script(command)
 
 
 def counts_of(tx: Transaction, command: Command) -> Channel | Job:
-    """What follows from a script's job is counted by itself, since no person may ever speak to reset it."""
+    """Return the row that counts this turn. A script's job has its own, since no person may speak to reset it."""
     root = tx.get_one(Command, command.root_id) if command.root_id else command
-    return tx.get_one(Job, root.id) if _is_a_scripts(root) else tx.get_one(Channel, command.channel)
+    return tx.get_one(Job, root.id) if _was_started_by_a_script(root) else tx.get_one(Channel, command.channel)
 
 
 def _of_its_kind(command: Command) -> list[ColumnElement[bool]]:
@@ -82,7 +82,7 @@ def hold_if_tripped(tx: Transaction, policy: Policy, command: Command) -> bool:
     if command.counted_at is not None or not (limit := _hourly_limit(policy, channel, command)):
         return False
     if not command.decisions:
-        if why := _is_an_agents(command) and _why_agents_must_stop(policy, counts_of(tx, command)):
+        if why := _was_started_by_an_agent(command) and _why_agents_must_stop(policy, counts_of(tx, command)):
             _hold(tx, policy, command, why)
             return True
         if until := _free_at(tx, command, limit):
@@ -91,7 +91,7 @@ def hold_if_tripped(tx: Transaction, policy: Policy, command: Command) -> bool:
             _hold(tx, policy, command, why, until)
             return True
     command.counted_at = tx.now
-    if _is_an_agents(command):
+    if _was_started_by_an_agent(command):
         counts_of(tx, command).agent_turns += 1
     return False
 
@@ -106,7 +106,7 @@ def note_turn(tx: Transaction, command: Command, activity: Activity | None) -> N
     seen = dict.fromkeys([*activity.evidence[:100], activity.baseline, *channel.evidence])
     channel.evidence = list(filter(None, seen))[:_REMEMBERED]
     counts = counts_of(tx, command)
-    counts.stalled = 0 if news else counts.stalled + _is_an_agents(command)
+    counts.stalled = 0 if news else counts.stalled + _was_started_by_an_agent(command)
 
 
 def release_due(tx: Transaction) -> None:

@@ -46,7 +46,7 @@ def record(tx: Transaction, command: Command, from_history: Sequence[str] | None
 
 
 def notice_of(cut: CutTurn, command: Command, shown: str = "") -> str:
-    """For the post that tells how the turn ended. `shown` is what that post says already."""
+    """Return what the turn's last post must add about the waiting messages. `shown` is what it says already."""
     if not cut.holds:
         return ""
     listed = ""

@@ -20,7 +20,7 @@ class Joined:
     news: str  # what has changed for the channel's people, or nothing
 
 
-def _after_the_directory(here: list[Binding], directory: str) -> str:
+def _name_from_directory(here: list[Binding], directory: str) -> str:
     name = re.sub(r"[^\w.-]+", "-", PurePath(directory).name.lower())[:_NAME_CHARS].strip(".-") or "project"
     candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(each for each in candidates if each not in bindings.EVERYONE and not bindings.by_name(here, each))
@@ -32,7 +32,7 @@ def _is_from_elsewhere(here: list[Binding], bridge: str, directory: str) -> bool
 
 
 def _to_replace(here: list[Binding], bridge: str, wanted: Attach) -> Binding | None:
-    """Only an agent of the same owner, in the same directory."""
+    """Return the agent whose session is replaced. It must have the same owner and the same directory."""
     directory = wanted.info.directory
     own = [each for each in here if bindings.works_in(each, bridge, directory) and each.owner == wanted.owner]
     if not directory:
@@ -45,7 +45,7 @@ def _to_replace(here: list[Binding], bridge: str, wanted: Attach) -> Binding | N
         fitting = [*has_it, bindings.by_name(own, wanted.runtime)]
         fitting += [group[0] for group in (alike, own) if len(group) == 1]
     else:  # a name that a person chose marks an agent that is meant to stay
-        fitting = [bindings.by_name(alike, name) for name in (wanted.runtime, _after_the_directory([], directory))]
+        fitting = [bindings.by_name(alike, name) for name in (wanted.runtime, _name_from_directory([], directory))]
     return next(filter(None, fitting), None)
 
 
@@ -56,7 +56,7 @@ def plan(tx: Transaction, bridge: str, channel: ChannelInfo, wanted: Attach) -> 
         return binding
     name = wanted.name or wanted.runtime
     if not wanted.name and _is_from_elsewhere(here, bridge, wanted.info.directory):
-        name = _after_the_directory(here, wanted.info.directory)
+        name = _name_from_directory(here, wanted.info.directory)
     bindings.check_name(name)
     bindings.check_free(tx, channel, name)
     return name

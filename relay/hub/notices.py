@@ -131,7 +131,7 @@ def others_go_on(waiting: int) -> str:
 
 
 def interrupted(by: str | None, note: str, waiting: int | None) -> str:
-    """With None, it says nothing of the queue."""
+    """If `waiting` is None, the notice says nothing of the queue."""
     queue = "" if waiting is None else others_go_on(waiting)
     return " ".join(filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, queue]))
 

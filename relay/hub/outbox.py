@@ -62,7 +62,7 @@ def say(
     if _exists(tx, once):
         return
     key = once or secrets.token_hex(8)
-    if note := not is_answer and note_for(text):  # an answer has its own
+    if not is_answer and (note := note_for(text)):  # an answer has its own
         text = f"{text}\n\n{note}"
     parts = parts_of(place, text)
     if opens and parts[0].as_file:  # which can have no thread

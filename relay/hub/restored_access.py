@@ -88,7 +88,7 @@ def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
 
 
 def _unconfirmed(tx: Transaction) -> dict[str, Grant | Token]:
-    """By a sentence that describes each."""
+    """Return the grants and tokens that are off, each under a line that describes it."""
     found: dict[str, Grant | Token] = {}
     grants = select(Grant, Binding).join(Binding).where(col(Grant.is_unconfirmed), col(Binding.detached_at).is_(None))
     for grant, binding in tx.exec(grants.order_by(col(Binding.id), Grant.person)).all():

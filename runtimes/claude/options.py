@@ -27,7 +27,7 @@ RECORD = restrictions.Record("claude", _OPTIONS)
 
 
 def of_terminal(pid: int) -> Restrictions | None:
-    """None if it has gone, or is a relay's own process."""
+    """Return the process's restrictions, or None if it has gone or a relay started it."""
     with contextlib.suppress(psutil.Error):
         if not marker_of(process := psutil.Process(pid)):
             given = restrictions.given_to(process, _OPTIONS)
@@ -35,8 +35,3 @@ def of_terminal(pid: int) -> Restrictions | None:
                 given.pop("--mcp-config", None)
             return given
     return None
-
-
-def arguments(given: Restrictions) -> list[str]:
-    """With `=`, so that no value is taken for an option."""
-    return [word for name, values in given.items() for word in [f"{name}={each}" for each in values] or [name]]

@@ -29,10 +29,11 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, login, modes
 from runtimes.claude.history import Stored
-from runtimes.claude.options import RECORD, arguments
+from runtimes.claude.options import RECORD
 from runtimes.extras import install_command
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
+from runtimes.restrictions import as_arguments
 
 if TYPE_CHECKING:
     from runtimes.claude.session import ClaudeSession
@@ -222,7 +223,7 @@ class ClaudeRuntime:
     async def resume_command(self, reference: str) -> list[str]:
         mode = await asyncio.to_thread(lambda: Stored.find(reference).mode())
         return self._program.with_arguments(
-            "--resume", reference, "--permission-mode", mode, *arguments(RECORD.read(reference))
+            "--resume", reference, "--permission-mode", mode, *as_arguments(RECORD.read(reference))
         )
 
     async def terminal_on(self, reference: str) -> Terminal | None:
@@ -262,7 +263,7 @@ class ClaudeRuntime:
         async with self._program.starting(
             *OPTIONS,
             *options,
-            *arguments(dict(restrictions)),
+            *as_arguments(restrictions),
             directory=info.directory,
             environment={**ENVIRONMENT, **environment},
             session=info.reference,

@@ -44,7 +44,7 @@ def _parsed(setting: str) -> Json:
 
 
 def of_terminal(reference: str) -> Restrictions | None:
-    """Of the terminal or the daemon that has the session's file open. None if there is none."""
+    """Return the restrictions of the terminal or daemon that has the session's file open, or None if none has."""
     for process in restrictions.terminals_named("codex"):
         with contextlib.suppress(psutil.Error):
             if any(reference in file.path for file in process.open_files()):
@@ -63,7 +63,7 @@ def _profile(name: str) -> Json:
 
 
 def as_config(given: Restrictions) -> Json:
-    """For a resume, in the order in which Codex lays them over each other."""
+    """Return the restrictions as settings for a resume. They override each other in the order that Codex uses."""
     layers = [*map(_profile, given.get("--profile", ())), *map(_parsed, given.get("--config", ()))]
     layers += [{f"features.{feature}": False} for feature in given.get("--disable", ())]
     return {key: value for layer in layers for key, value in _settings_in(layer)}
@@ -74,7 +74,3 @@ def check_kept_by(running_with: Restrictions, recorded: Restrictions) -> None:
     in_force = as_config(running_with)
     if missing := [key for key, value in as_config(recorded).items() if in_force.get(key) != value]:
         raise restrictions.cannot_apply(f"--config {missing[0]}", "a terminal without it has the session. Quit that")
-
-
-def arguments(given: Restrictions) -> list[str]:
-    return [f"{name}={value}" for name, values in given.items() for value in values]

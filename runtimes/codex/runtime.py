@@ -28,7 +28,7 @@ from runtimes.codex.session import CodexSession
 from runtimes.codex.shared_session import SharedCodexSession
 from runtimes.jsonrpc import RpcError
 from runtimes.program import Program
-from runtimes.restrictions import Restrictions
+from runtimes.restrictions import Restrictions, as_arguments
 from runtimes.turns import probe, wider_copy
 
 _SAME_FILE_SECONDS = 120
@@ -185,7 +185,7 @@ class CodexRuntime:
 
     async def resume_command(self, reference: str) -> list[str]:
         last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
-        given = [*last.permissions.terminal_options(), *options.arguments(RECORD.read(reference))]
+        given = [*last.permissions.terminal_options(), *as_arguments(RECORD.read(reference))]
         return self._program.with_arguments("resume", reference, *given)
 
     async def _file_of(self, reference: str) -> str:

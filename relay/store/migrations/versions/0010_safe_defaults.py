@@ -1,4 +1,4 @@
-"""Each binding keeps to one directory, and a detached one names its successor."""
+"""Fix each binding to one directory, and store cut turns, unconfirmed access and files that wait for their owner."""
 
 import sqlalchemy as sa
 from alembic import op

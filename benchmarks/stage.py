@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from platforms.base import ChannelInfo
-from relay.hub import bindings
+from relay.hub.bindings import bindings
 from relay.store.database import Store
 from relay.store.tables import Mode
 from runtimes.base import SessionInfo

@@ -9,13 +9,13 @@ import structlog
 from benchmarks import instant
 from benchmarks.load import run_commands
 from benchmarks.stage import add_instant_agents, posts_of, processor_seconds, round_trip, show, spread, stage
-from relay import supervise
-from relay.bridge.open_sessions import OpenSessions
-from relay.bridge.remote import RemoteHub
-from relay.bridge.turn import Timing
+from relay.bridge.execution.turn import Timing
+from relay.bridge.hub_client.http import RemoteHub
+from relay.bridge.sessions.pool import OpenSessions
 from relay.bridge.worker import Bridge
-from relay.bridge.workspace import Workspace
-from relay.hub import tokens
+from relay.bridge.workspace.roots import Workspace
+from relay.common import tasks
+from relay.hub.dispatch import tokens
 from relay.store.database import Store
 from relay.store.postgres import Postgres
 from relay.store.tables import TokenKind
@@ -39,7 +39,7 @@ async def bridges(number=200):
                 hub = await stack.enter_async_context(RemoteHub.at([str(rig.console.base)], None, secret))
                 sessions = OpenSessions({"instant": instant.Runtime()}, Workspace([rig.project], False), 10, 8)
                 stack.push_async_callback((bridge := Bridge(hub, "", f"b{at}", sessions, Timing(600, 10))).close)
-                stack.push_async_callback(supervise.cancel, [asyncio.create_task(bridge.run())])
+                stack.push_async_callback(tasks.cancel, [asyncio.create_task(bridge.run())])
             await until(
                 lambda: rig.query("SELECT count(*) FROM bridge WHERE offline_since IS NULL") == [(number,)], 120
             )

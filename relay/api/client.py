@@ -14,8 +14,8 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_de
 
 from relay.api.base import KEY_HEADER, KEY_PATTERN, LONGEST_WAIT_SECONDS, Error, Operation, R
 from relay.api.messages import FileData, UploadFile
+from relay.common.urls import API_PREFIX, hub_address
 from relay.errors import CallRefused, SetUpError
-from relay.urls import API_PREFIX, hub_address
 
 _PASSING = ("unavailable", "too_frequent")
 

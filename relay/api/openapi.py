@@ -8,8 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from relay.api.base import KEY_HEADER, KEY_PATTERN, OPERATIONS, Error, Operation
 from relay.api.messages import FileData, UploadFile
+from relay.common.urls import API_PREFIX
 from relay.errors import CODES
-from relay.urls import API_PREFIX
 
 _REFERENCE = "#/components/schemas/{model}"
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}

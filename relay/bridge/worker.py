@@ -12,17 +12,19 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from relay import supervise
-from relay.bridge import errands, project_secrets, recovery
-from relay.bridge.carrying_out import carry_out
-from relay.bridge.duty import Duty
-from relay.bridge.guard import Guard
-from relay.bridge.open_sessions import OpenSessions
-from relay.bridge.turn import Timing
-from relay.bridge.uplink import Uplink
-from relay.bridge.watching import Watchers
+from relay.bridge import calls
+from relay.bridge.execution import recovery
+from relay.bridge.execution.attempt import Duty
+from relay.bridge.execution.run import carry_out
+from relay.bridge.execution.turn import Timing
+from relay.bridge.hub_client.client import Uplink
+from relay.bridge.sessions.mirror import Watchers
+from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.workspace import project_secrets
+from relay.bridge.workspace.write_lock import Guard
+from relay.common import tasks
 from relay.errors import CallRefused
-from relay.protocol import (
+from relay.protocol.messages import (
     LOCAL_BRIDGE,
     Answered,
     Assignment,
@@ -125,11 +127,11 @@ class Bridge:
                 self._watchers.keep(wanted)
             case Errand(id=number):
                 self._errands.add(number)
-                errand = errands.run(directive, self._uplink, self._sessions, self._held.values())
+                errand = calls.run(directive, self._uplink, self._sessions, self._held.values())
                 self._uplink.in_background(errand).add_done_callback(lambda _: self._errands.discard(number))
             case Inquiry(id=number):
                 self._inquiries.add(number)
-                inquiry = errands.answer(directive, self._uplink, self._sessions)
+                inquiry = calls.answer(directive, self._uplink, self._sessions)
                 self._uplink.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(number))
 
     async def drain(self, grace: float, hurry: asyncio.Event) -> None:
@@ -150,13 +152,13 @@ class Bridge:
                     duty.note = "The relay was stopped before the turn could finish."
                     duty.interrupt.set()
             await asyncio.wait(turns, timeout=_LAST_WORDS_SECONDS)
-            await supervise.cancel(waits)
+            await tasks.cancel(waits)
 
     async def close(self) -> None:
-        await supervise.cancel(self._tasks)
+        await tasks.cancel(self._tasks)
         await self._watchers.close()
         await self._sessions.close()
-        await supervise.cancel(self._uplink.loose_ends)
+        await tasks.cancel(self._uplink.loose_ends)
 
     def _begin(self, assignment: Assignment) -> None:
         duty = self._held[assignment.lease] = Duty(self._uplink, assignment, self._guard, self._holder)

@@ -5,14 +5,14 @@ import importlib
 import sys
 
 from relay.cli.app import app
+from relay.common.redact import redact
 from relay.errors import RelayError
-from relay.redact import redact
 
 _IN_THE_ORDER_OF_THE_HELP = (
-    "serve attach opening init doctor room sessions access status commands records worktrees backup tokens route mcp"
+    "serve attach open init doctor room sessions access status controls records worktrees backup tokens route mcp"
 )
 for _module in _IN_THE_ORDER_OF_THE_HELP.split():
-    importlib.import_module(f"relay.cli.{_module}")
+    importlib.import_module(f"relay.cli.commands.{_module}")
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import typer
 from relay.errors import RelayError, UsageError
 
 if TYPE_CHECKING:
-    from relay.installation import Installation
+    from relay.installation.installation import Installation
     from relay.store.database import Store
 
 app = typer.Typer(
@@ -75,9 +75,9 @@ def hub_options() -> list[str]:
 
 
 def load(*, may_be_missing: bool = False) -> "Installation":
-    from relay.installation import Installation
-    from relay.private_files import write_privately
-    from relay.urls import hub_address
+    from relay.common.private_files import write_privately
+    from relay.common.urls import hub_address
+    from relay.installation.installation import Installation
 
     if may_be_missing and _config_path and not _config_path[0].expanduser().exists():
         write_privately(_config_path[0].expanduser(), "")
@@ -107,7 +107,7 @@ def describe_person(installation: "Installation", person: str) -> str:
     import asyncio
 
     from platforms.base import PlatformError, Refused
-    from relay.addresses import platform_of
+    from relay.config.addresses import platform_of
 
     async def look_up() -> str:
         async with installation.platform(platform_of(person)) as connected, asyncio.timeout(5):
@@ -125,7 +125,7 @@ def known_channel(installation: "Installation", store: "Store", written: str) ->
     """A name is tried among the attached channels first, which needs no token and no network."""
     import asyncio
 
-    from relay.hub import bindings
+    from relay.hub.bindings import bindings
 
     if "#" in written and (named := store.run_now(bindings.named_channel, written)):
         return named

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from platforms.base import ChannelInfo, Outgoing, Part, Place
-from relay import attaching
+from relay.config.room_notation import SEAT
 from relay.demo import SESSION, project
-from relay.hub import bindings
-from relay.hub.access import LOCAL_OPERATOR
-from relay.installation import Installation
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR
+from relay.installation import attach_lookup
+from relay.installation.installation import Installation
 from relay.room import messages
-from relay.room.notation import SEAT
-from relay.service import serve
+from relay.service.hub import serve
 from relay.store.database import Store, Transaction
 from relay.store.tables import Mode
 from runtimes.base import SessionInfo
@@ -44,7 +44,7 @@ async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> Non
     (config := folder / "config.toml").write_text("\n".join(lines), encoding="utf-8")
     loaded = Installation.load(config)
     installation = Installation(replace(loaded.config, runtimes={_NAME: loaded.config.runtimes[_NAME]}), {})
-    _, info = await attaching.choose(installation.runtimes(), SESSION)
+    _, info = await attach_lookup.choose(installation.runtimes(), SESSION)
     installation.state.create()
     with contextlib.closing(Store(installation.state.database)) as store:
         store.run_now(_open_the_room, info)

@@ -5,13 +5,13 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 
-from relay.bridge.listing import missing_runtimes
-from relay.bridge.workspace import check_exists
+from relay.bridge.sessions.discovery import missing_runtimes
+from relay.bridge.workspace.roots import check_exists
+from relay.common.redact import hide_session
 from relay.doctor.check import Check, check, each_of
-from relay.hub.status import BindingStatus
-from relay.protocol import LOCAL_BRIDGE
-from relay.redact import hide_session
-from relay.wire import OwnBinding
+from relay.hub.bindings.status import BindingStatus
+from relay.protocol.http import OwnBinding
+from relay.protocol.messages import LOCAL_BRIDGE
 from runtimes.base import AgentLost, Blocked, Diagnoses, Runtime
 
 

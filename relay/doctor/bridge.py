@@ -4,13 +4,12 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from relay import bridging
-from relay.bridge.journal import Journal
+from relay.bridge.hub_client.journal import Journal
+from relay.common.text import count, duration
 from relay.doctor.check import Check, check
 from relay.errors import RelayError
-from relay.installation import Installation
-from relay.text import count, duration
-from relay.wire import Welcome
+from relay.installation.installation import Installation
+from relay.protocol.http import Welcome
 from runtimes.base import Blocked
 
 _SOON_SECONDS = 7 * 86400
@@ -18,7 +17,7 @@ _SOON_SECONDS = 7 * 86400
 
 def of_set_up(installation: Installation) -> Iterator[Check]:
     try:
-        roots = bridging.workspace_of(installation).allowed_roots
+        roots = installation.bridge_workspace().allowed_roots
         missing = "".join(f"{root} is no directory. Mend `allowed_roots`. " for root in roots if not root.is_dir())
         yield check("roots", missing, ", ".join(map(str, roots)))
     except RelayError as error:
@@ -49,6 +48,6 @@ def of_welcome(installation: Installation, welcome: Welcome) -> Iterator[Check]:
     for binding in welcome.bindings:
         with contextlib.suppress(RelayError):  # it has no roots at all, which is said above
             try:
-                bridging.workspace_of(installation).check(binding.directory or "/", "")
+                installation.bridge_workspace().check(binding.directory or "/", "")
             except Blocked as blocked:
                 yield from [check(f"{binding.channel} directory", blocked)] * bool(binding.directory)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from platforms.base import Diagnoses, Platform, PlatformError, RateLimited, Unreachable
-from relay.addresses import platform_of
+from relay.config.addresses import platform_of
 from relay.doctor.check import Check, check, each_of
 from relay.errors import RelayError
-from relay.hub.status import BindingStatus
-from relay.installation import Installation
+from relay.hub.bindings.status import BindingStatus
+from relay.installation.installation import Installation
 
 
 async def of_running(name: str, platform: Platform, attached: Sequence[BindingStatus]) -> list[Check]:

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from relay.redact import redact
+from relay.common.redact import redact
 
 
 @dataclass(frozen=True, slots=True)

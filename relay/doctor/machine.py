@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from relay.doctor import agents
 from relay.doctor.check import Check, check
-from relay.installation import Installation
+from relay.installation.installation import Installation
 from relay.systemd import manager
 
 _LEAST_FREE_BYTES = 200 * 2**20

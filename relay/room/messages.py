@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from sqlmodel import col, func, select
 
 from platforms.base import Outgoing
+from relay.common.text import storable
+from relay.config.room_notation import SEAT
 from relay.errors import Conflict, UsageError
-from relay.hub import bindings
+from relay.hub.bindings import bindings
 from relay.room import uploads
-from relay.room.notation import SEAT
 from relay.store.database import Topic, Transaction
 from relay.store.tables import RoomMessage, RoomSeen
-from relay.text import storable
 
 
 def latest_version(tx: Transaction) -> int:

@@ -20,10 +20,10 @@ from platforms.base import (
     Refused,
     Unreachable,
 )
+from relay.config.room_notation import NAME_RULE, SEAT, local, qualify
 from relay.errors import RelayError
-from relay.hub import files
+from relay.hub.core import files
 from relay.room import messages
-from relay.room.notation import NAME_RULE, SEAT, local, qualify
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Transaction
 from relay.store.tables import RoomMessage

@@ -2,7 +2,8 @@
 
 from sqlmodel import col, func, select
 
-from relay.hub import files, queue
+from relay.hub import queue
+from relay.hub.core import files
 from relay.room.messages import latest_version
 from relay.store.database import Transaction
 from relay.store.tables import Command, RoomMessage

@@ -7,8 +7,9 @@ from sqlmodel import select
 
 from platforms.base import Upload
 from relay.errors import UsageError
-from relay.hub import bindings, files, notices
-from relay.protocol import FileRef
+from relay.hub.bindings import bindings
+from relay.hub.core import files, notices
+from relay.protocol.messages import FileRef
 from relay.store.database import Transaction
 from relay.store.tables import File
 

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from sqlmodel import col, func, select
 
+from relay.config.room_notation import ROOM, local
 from relay.errors import RelayError
-from relay.hub import bindings, queue, receipts, starting, status, turns
+from relay.hub import queue
+from relay.hub.bindings import bindings, status
+from relay.hub.core import turn_log
+from relay.hub.features.start import starting
+from relay.hub.queue import receipts
 from relay.room import messages
-from relay.room.notation import ROOM, local
 from relay.store.database import Transaction
 from relay.store.tables import (
     Channel,
@@ -161,5 +165,5 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
 
 def steps(tx: Transaction, channel: str, command_id: int) -> Sequence[Step]:
     command = tx.get(Command, command_id)
-    turn = turns.latest_of(tx, command) if command and command.channel == channel else None
-    return turns.steps_of(tx, turn) if turn else []
+    turn = turn_log.latest_of(tx, command) if command and command.channel == channel else None
+    return turn_log.steps_of(tx, turn) if turn else []

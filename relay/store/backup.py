@@ -4,8 +4,8 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
+from relay.common.private_files import replacing
 from relay.errors import RelayError
-from relay.private_files import replacing
 
 UNKNOWN_IDS = 10_000
 GIVEN_OUT = ("command", "said")  # the tables whose ids others keep

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from relay.text import storable
+from relay.common.text import storable
 
 WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")  # 64 bits in both databases
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import psycopg
 import structlog
 
-from relay import supervise
+from relay.common import tasks
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic
 from relay.store.postgres import CHANNEL, CONNECTING, SILENCE_SECONDS, Postgres
@@ -27,7 +27,7 @@ async def wait_for_the_lock(url: str, stopping: asyncio.Event) -> Store | None:
         except StoreUnavailable as why:
             if said != (said := str(why)):
                 log.warning(f"standing by. {said}")
-        await supervise.wait_for(stopping, _BEAT_SECONDS)
+        await tasks.wait_for(stopping, _BEAT_SECONDS)
     return None
 
 
@@ -51,11 +51,11 @@ async def keeping_the_lock(store: Store) -> AsyncIterator[asyncio.Event]:
         lost.set()
 
     backend.heard_at = time.monotonic()
-    tasks = [asyncio.create_task(work) for work in (beat(), watch(), _listen(store, backend.url))]
+    running = [asyncio.create_task(work) for work in (beat(), watch(), _listen(store, backend.url))]
     try:
         yield lost
     finally:
-        await supervise.cancel(tasks)
+        await tasks.cancel(running)
 
 
 async def _listen(store: Store, url: str) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import orm
 
+from relay.common.text import excerpt
 from relay.errors import RelayError, SetUpError
 from relay.store import migrate
 from relay.store.backend import StoreUnavailable
 from relay.store.backup import GIVEN_OUT, UNKNOWN_IDS
-from relay.text import excerpt
 from runtimes.extras import install_command
 
 try:

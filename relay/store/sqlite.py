@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from relay import open_databases
+from relay.common import open_databases
 from relay.errors import RelayError, SetUpError
 from relay.store.backend import StoreUnavailable
 from relay.store.migrate import damaged, migrate

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import platformdirs
 
-from relay import sealed, secrets
-from relay.config import usual_path
+from relay.common.private_files import write_privately
+from relay.config import sealed, secrets
+from relay.config.settings import usual_path
 from relay.errors import RelayError
-from relay.installation import Installation
-from relay.private_files import write_privately
+from relay.installation.installation import Installation
 from relay.systemd import unit
 from runtimes.base import Diagnoses
 

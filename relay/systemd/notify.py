@@ -8,7 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
-from relay import supervise
+from relay.common import tasks
 
 BAD_SET_UP, RESTART = 78, 75  # exit statuses that the unit knows
 _STATUS_SECONDS = 10
@@ -32,11 +32,11 @@ class Notifier:
     @contextlib.asynccontextmanager
     async def ready(self, status: Callable[[], Awaitable[str]]) -> AsyncIterator[None]:
         self.tell("READY=1")
-        telling = asyncio.create_task(supervise.supervised("watchdog", partial(self._keep_telling, status)))
+        telling = asyncio.create_task(tasks.supervised("watchdog", partial(self._keep_telling, status)))
         try:
             yield
         finally:
-            await supervise.cancel([telling])
+            await tasks.cancel([telling])
 
     async def _keep_telling(self, status: Callable[[], Awaitable[str]]) -> None:
         """The watchdog is fed only as often as `status` returns."""

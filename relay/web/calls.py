@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_jsonable_python
 
 from platforms.base import Diagnoses, Link, Platform, PlatformError
+from relay.common.redact import redact
+from relay.config.room_notation import NAME_RULE, qualify
 from relay.errors import CODES, CallRefused, RelayError, UsageError
-from relay.hub.dispatch import Dispatch
-from relay.installation import Installation
-from relay.redact import redact
-from relay.room.notation import NAME_RULE, qualify
+from relay.hub.dispatch.service import Dispatch
+from relay.installation.installation import Installation
 from relay.room.platform import NotListening, RoomPlatform
 from relay.store.database import Store
 from relay.web.limits import Limiter, TooFrequent

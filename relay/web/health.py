@@ -8,7 +8,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from relay.doctor import agents, chat
 from relay.errors import RelayError
-from relay.hub import metrics, presence, status
+from relay.hub.bindings import status
+from relay.hub.core import metrics
+from relay.hub.queue import presence
 from relay.store.database import Transaction
 from relay.store.tables import WriteCheck
 from relay.web.calls import RELAY, answer

@@ -10,12 +10,14 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from relay.config import Web
+from relay.common.urls import API_PREFIX, MCP_PATH
+from relay.config.settings import Web
 from relay.errors import RelayError, SetUpError
-from relay.urls import API_PREFIX, MCP_PATH
-from relay.web import bridge_people, bridges, console, guard, health, room_files, rooms, signing_in
+from relay.web import auth, health
+from relay.web.bridge_api import bridges, people
 from relay.web.calls import API_LIMITER, MAX_BODY_BYTES, RELAY, Relay, explain_failures, refusal
 from relay.web.limits import Limiter
+from relay.web.page_api import console, room_files, rooms, signing_in
 from runtimes.program import load_module
 
 _BURST_SECONDS = 4
@@ -66,10 +68,10 @@ def _loading(module: str) -> Handler:
 
 
 def application(relay: Relay) -> web.Application:
-    check = guard.guard(relay.installation.config.settings.web, relay.installation.entrance)
+    check = auth.guard(relay.installation.config.settings.web, relay.installation.entrance)
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
-    app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes, *bridge_people.routes])
+    app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes, *people.routes])
     app.add_routes(signing_in.routes)
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second
@@ -98,7 +100,7 @@ def standby() -> web.Application:
 @contextlib.asynccontextmanager
 async def serving(listener: socket.socket, app: web.Application) -> AsyncIterator[None]:
     """The listener stays open, for a hub that goes from active to standby and back."""
-    app.on_response_prepare.append(guard.add_headers)
+    app.on_response_prepare.append(auth.add_headers)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:

@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass
 
 from platforms.base import ControlUsage, Outgoing, Part, Place
-from relay import adapters, supervise
+from relay.common import tasks
+from relay.config import adapters
 from tests.support.discord import Discord
 from tests.support.loopback import until
 from tests.support.slack import Slack
@@ -77,6 +78,6 @@ async def open_bench(name):
             await until(lambda: inbox.heard or (listening.done() and listening.result()))
             yield Bench(platform, server, inbox, f"{name}:{server.DEV}", listening)
         finally:
-            await supervise.cancel([listening])
+            await tasks.cancel([listening])
             await platform.close()
         assert server.violations == []

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
-from relay import adapters
+from relay.config import adapters
 from runtimes.base import Alive, Doing
 from tests.support.desks import DESKS
 from tests.support.model import Model

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from platforms.base import Button, Mark, Part, Place, RateLimited, Refused, Unreachable
-from relay import adapters
+from relay.config import adapters
 from tests.contract.bench import open_bench
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.loopback import until

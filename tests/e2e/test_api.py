@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from relay import api, redact
+from relay import api
 from relay.api.base import OPERATIONS
+from relay.common import redact
 from tests.support.api import Caller, caller
 from tests.support.checkout import CHECKOUT
 from tests.support.loopback import until

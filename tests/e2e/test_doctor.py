@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from relay.doctor import machine
-from relay.installation import Installation
+from relay.installation.installation import Installation
 from runtimes.codex.diagnosis import METHODS
 from tests.contract.runtime_bench import become
 from tests.support.checkout import CHECKOUT

@@ -11,7 +11,7 @@ import pytest
 
 from platforms.base import Message
 from relay.errors import RelayError
-from relay.pairing import MOST_GUESSES, Pairing
+from relay.installation.pairing import MOST_GUESSES, Pairing
 from tests.support.rig import RELAY
 from tests.support.slack_api import MANIFEST
 from tests.support.terminal import open_terminal

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from relay.state_folder import StateFolder
+from relay.config.state_folder import StateFolder
 from tests.e2e.test_crashes import disk_full
 from tests.support.checkout import CHECKOUT
 from tests.support.loopback import until

@@ -3,10 +3,12 @@
 import pytest
 
 from relay.errors import CallRefused
-from relay.hub import access, bindings, tokens
+from relay.hub.bindings import bindings
+from relay.hub.core import access
+from relay.hub.dispatch import tokens
+from relay.protocol.http import digest_of
 from relay.store.database import Store
 from relay.store.tables import TokenKind
-from relay.wire import digest_of
 from tests.support.hub import POLICY
 
 

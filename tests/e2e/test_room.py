@@ -6,9 +6,9 @@ from asyncio.subprocess import PIPE
 import aiohttp
 import pytest
 
-from relay import redact
-from relay.web import console as console_routes
-from relay.web import rooms as room_routes
+from relay.common import redact
+from relay.web.page_api import console as console_routes
+from relay.web.page_api import rooms as room_routes
 from tests.support.loopback import until
 from tests.support.model import Refuse, say
 from tests.support.rig import RELAY

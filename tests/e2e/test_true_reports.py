@@ -2,7 +2,7 @@
 
 import pytest
 
-from relay.redact import NOTE
+from relay.common.redact import NOTE
 from tests.support.git import commit_in
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell

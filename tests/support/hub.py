@@ -5,9 +5,11 @@ import uuid
 from sqlmodel import select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub import bindings, intake, invocations, leases, reports
-from relay.hub.access import LOCAL_OPERATOR, Policy
-from relay.protocol import LOCAL_BRIDGE, Poll, Start
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR, Policy
+from relay.hub.dispatch import leases, reports
+from relay.hub.inbound import intake, invocations
+from relay.protocol.messages import LOCAL_BRIDGE, Poll, Start
 from relay.store.database import Store
 from relay.store.tables import Mode
 from runtimes.base import SessionInfo

@@ -19,11 +19,11 @@ import time
 _IMPORTED = (
     *(
         "relay.cli",
-        "relay.service",
-        "relay.cli.seat",
-        "relay.bridging",
+        "relay.service.hub",
+        "relay.cli.clients.seat",
+        "relay.service.bridge",
         "relay.bridge.worker",
-        "relay.cli.connecting",
+        "relay.cli.commands.init_chat",
         "alembic.command",
         "sqlalchemy.dialects.sqlite",
     ),

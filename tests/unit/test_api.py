@@ -7,25 +7,16 @@ import pytest
 from platforms.base import ChannelInfo, Invocation, Place
 from relay import api
 from relay.errors import RelayError
-from relay.hub import (
-    bindings,
-    briefing,
-    intake,
-    invocations,
-    placing,
-    prompt,
-    reports,
-    restoring,
-    results,
-    retention,
-    tokens,
-)
-from relay.hub.access import LOCAL_OPERATOR
+from relay.hub.admin import attaching, restoring, retention
 from relay.hub.api import callers, gateway, health, notes, streams
 from relay.hub.api.handling import NothingYet
-from relay.protocol import Report, Start
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR
+from relay.hub.dispatch import briefing, prompt, reports, results, tokens
+from relay.hub.inbound import intake, invocations
+from relay.protocol.http import Attach, Traits, digest_of
+from relay.protocol.messages import Report, Start
 from relay.store.tables import Audit, Command, Post, Role, TokenKind
-from relay.wire import Attach, Traits, digest_of
 from runtimes.base import Finished, SessionInfo
 from tests.support.hub import POLICY
 
@@ -66,7 +57,7 @@ def ci(hub):
 def worker(hub, ci):
     hub.slash("detach")
     wanted = Attach("external", SessionInfo("own", "", "anything"), owner="slack:UOWNER")
-    hub.run(placing.place, LOCAL_OPERATOR, "ci", ChannelInfo(CHANNEL, "#dev"), wanted)
+    hub.run(attaching.place, LOCAL_OPERATOR, "ci", ChannelInfo(CHANNEL, "#dev"), wanted)
     return ci
 
 
@@ -224,7 +215,7 @@ def test_a_sessions_token_acts_for_the_turns_author_and_only_during_it(hub):
     wanted = Attach(
         "codex", SessionInfo("b", "/b", "read"), owner="slack:UOWNER", name="b", traits=Traits(hand_offs=True)
     )
-    hub.run(placing.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
+    hub.run(attaching.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
     hub.run(lambda tx: bindings.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
     hub.slash("token codex on")
     hub.receive("m1", "@codex work", author="slack:UMEMBER")
@@ -361,7 +352,7 @@ def test_an_agents_jobs_and_keys_do_not_pass_from_one_persons_turn_to_anothers(h
     wanted = Attach(
         "codex", SessionInfo("b", "/b", "read"), owner="slack:UOWNER", name="b", traits=Traits(hand_offs=True)
     )
-    hub.run(placing.place, LOCAL_OPERATOR, "elsewhere", ChannelInfo(CHANNEL, "#dev"), wanted)
+    hub.run(attaching.place, LOCAL_OPERATOR, "elsewhere", ChannelInfo(CHANNEL, "#dev"), wanted)
     hub.run(lambda tx: bindings.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
     hub.slash("token codex on")
     agent, job = Holder(hub, "", secret="its own"), api.StartJob(channel=CHANNEL, agent="b", prompt="go")
@@ -406,7 +397,7 @@ def test_a_brakes_notice_about_a_scripts_job_pings_the_owner(hub, ci):
 def test_the_hand_offs_of_a_scripts_job_are_counted_for_that_job_alone(hub, ci):
     hub.slash("handoffs on")
     wanted = Attach("codex", SessionInfo("b", "/project", "read"), owner="slack:UOWNER", name="builder")
-    hub.run(placing.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
+    hub.run(attaching.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
     hub.slash("handoffs builder on")
 
     def run_the_rest(answer):

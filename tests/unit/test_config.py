@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from relay import config, secrets
+from relay.common.text import duration
+from relay.config import secrets, settings
 from relay.errors import RelayError
-from relay.text import duration
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(file):
     lines = ['state_dir = "~/state/"', 'admins = [" slack:U1 "]', "[queue]", 'stale_after = "1h 30M"', "[slack]"]
     file.write_bytes("\r\n".join([*lines, 'command = "bot"']).encode("utf-8-sig"))
 
-    loaded = config.load(file)
+    loaded = settings.load(file)
 
     assert (loaded.settings.state_dir, loaded.settings.admins) == (file.parent / "state", ["slack:U1"])
     assert (loaded.settings.queue.stale_after, loaded.platforms["slack"].command) == (5400, "/bot")
@@ -51,14 +51,14 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(file):
 def test_a_wrong_config_names_the_cause_and_the_fix(file, written, message):
     file.write_text(written)
     with pytest.raises(RelayError) as error:
-        config.load(file)
+        settings.load(file)
     assert message in str(error.value)
     assert "xoxb-pasted" not in str(error.value)
 
 
 def test_an_acp_agent_is_one_table_and_a_preset_needs_none(file):
     file.write_text('[runtimes.json]\nprotocol = "acp"\ncommand = ["mine"]\n[runtimes.opencode]\nprotocol = "acp"')
-    commands = {name: " ".join(table.command) for name, table in config.load(file).runtimes.items()}
+    commands = {name: " ".join(table.command) for name, table in settings.load(file).runtimes.items()}
     assert commands == {
         **{name: name for name in ("codex", "claude", "pi")},
         "opencode": "opencode acp",
@@ -70,9 +70,9 @@ def test_an_acp_agent_is_one_table_and_a_preset_needs_none(file):
 
 
 def test_a_named_config_must_exist_but_the_default_need_not(file):
-    assert config.load(None).settings.state_dir == file.parent / ".local/state/agent-relay"
+    assert settings.load(None).settings.state_dir == file.parent / ".local/state/agent-relay"
     with pytest.raises(RelayError, match="No such file"):
-        config.load(file)
+        settings.load(file)
 
 
 def write_secrets(file, text, mode=0o600):

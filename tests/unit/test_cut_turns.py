@@ -2,8 +2,10 @@
 
 import pytest
 
-from relay.hub import access, briefing, prompt, reports, status
-from relay.protocol import Activity, Report, Returned, Start
+from relay.hub.bindings import status
+from relay.hub.core import access
+from relay.hub.dispatch import briefing, prompt, reports
+from relay.protocol.messages import Activity, Report, Returned, Start
 from relay.store.tables import Command, Post, Session
 from runtimes.base import Cause, Cut, Finished, Problem
 from tests.support.hub import POLICY

@@ -5,11 +5,15 @@ import uuid
 import pytest
 
 from platforms.base import ChannelInfo, Message
-from relay.hub import bindings, errands, intake, placing, posted, reports, restoring
-from relay.hub.access import LOCAL_OPERATOR
-from relay.protocol import LOCAL_BRIDGE, ErrandResult, Found, Report, Start
+from relay.hub.admin import attaching, restoring
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR
+from relay.hub.dispatch import errands, reports
+from relay.hub.inbound import intake
+from relay.hub.outbox import outcomes
+from relay.protocol.http import Attach
+from relay.protocol.messages import LOCAL_BRIDGE, ErrandResult, Found, Report, Start
 from relay.store.tables import Binding, Command, Errand, Grant, Post, PostKind, Session, State
-from relay.wire import Attach
 from runtimes.base import Finished, PastTurn, SessionInfo
 from tests.support.hub import POLICY
 
@@ -23,7 +27,9 @@ def attach(hub, directory, reference=None, channel=DEV, runtime="codex", **field
     wanted = Attach(runtime, SessionInfo(reference or uuid.uuid4().hex, directory, "read"), owner=OWNER, **fields)
 
     def place(tx):
-        return placing.describe(tx, POLICY, placing.place(tx, LOCAL_OPERATOR, LOCAL_BRIDGE, channel, wanted), channel)
+        return attaching.describe(
+            tx, POLICY, attaching.place(tx, LOCAL_OPERATOR, LOCAL_BRIDGE, channel, wanted), channel
+        )
 
     return hub.run(place)
 
@@ -143,7 +149,7 @@ def test_any_directory_gives_a_name_that_can_be_addressed(shop, directory, name)
 def test_a_reply_to_an_agents_arrival_reaches_that_agent(shop):
     attach(shop, "/work/blog", here=True)
     arrival = shop.all(Post.id)[-1]
-    shop.run(lambda tx: posted.record_sent(tx, tx.get(Post, arrival), "arrival"))
+    shop.run(lambda tx: outcomes.record_sent(tx, tx.get(Post, arrival), "arrival"))
     assert shop.all(Post.kind)[-1] is PostKind.OPENING
     assert say(shop, "carry on", "arrival") == ["/work/blog"]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relay.bridge import evidence
-from relay.bridge.guard import Guard, Ticket
+from relay.bridge.execution import evidence
+from relay.bridge.workspace.write_lock import Guard, Ticket
 from runtimes.base import Ran
 
 PATHS = st.lists(st.sampled_from(["app", "app-two", "a"]), max_size=3).map(tuple)

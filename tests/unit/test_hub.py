@@ -18,30 +18,21 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import SQLModel
 
 from platforms.base import Invocation, Place
-from relay import supervise
+from relay.common import tasks
 from relay.errors import RelayError
-from relay.hub import (
-    audit,
-    bindings,
-    catch_up,
-    clocks,
-    controls,
-    edits,
-    errands,
-    intake,
-    outbox,
-    presence,
-    queue,
-    reports,
-    retention,
-    starting,
-    tokens,
-)
-from relay.hub.catch_up import CatchUp
-from relay.hub.delivery import Delivery
-from relay.hub.inbox import HubInbox
-from relay.hub.names import Names
-from relay.protocol import ErrandResult, Found, Paused, Poll, Report
+from relay.hub import controls, outbox, queue
+from relay.hub.admin import clock_repair, retention
+from relay.hub.bindings import bindings
+from relay.hub.core import audit
+from relay.hub.core.names import Names
+from relay.hub.delivery.worker import Delivery
+from relay.hub.dispatch import errands, reports, tokens
+from relay.hub.features.start import starting
+from relay.hub.inbound import catch_up, edits, intake
+from relay.hub.inbound.catch_up import CatchUp
+from relay.hub.inbound.inbox import HubInbox
+from relay.hub.queue import presence
+from relay.protocol.messages import ErrandResult, Found, Paused, Poll, Report
 from relay.room.platform import RoomPlatform
 from relay.store import database
 from relay.store.backend import StoreUnavailable
@@ -336,7 +327,7 @@ async def test_posts_go_on_after_the_store_has_failed_during_one(hub):
 
         again = asyncio.create_task(delivery.run())
         assert await delivery.flush(30)
-        await supervise.cancel([again])
+        await tasks.cancel([again])
         hold.released.set()
         assert (hub.all(Post.state), len(bench.server.posts())) == (["sent"], 1)
 
@@ -406,5 +397,5 @@ def test_a_lease_that_was_taken_with_a_fast_clock_ends_once_the_clock_is_right(h
     hub.receive("b")
     hub.claim()
     hub.now -= year
-    hub.run(clocks.correct_timers)
+    hub.run(clock_repair.correct_timers)
     assert max(hub.all(Session.lease_expires_at)) <= hub.now + 60

@@ -4,8 +4,15 @@ import re
 from collections import Counter
 
 from benchmarks.growth import multiply_the_command
-from relay.hub import brakes, catch_up, delivery, marks, metrics, posted, reports, results, retention, status
-from relay.protocol import Activity, Report
+from relay.hub.admin import retention
+from relay.hub.bindings import status
+from relay.hub.core import metrics
+from relay.hub.delivery import reactions, worker
+from relay.hub.dispatch import reports, results
+from relay.hub.features.teams import brakes
+from relay.hub.inbound import catch_up
+from relay.hub.outbox import outcomes
+from relay.protocol.messages import Activity, Report
 from relay.room import views
 from runtimes.base import Finished
 from tests.support.hub import POLICY, Hub
@@ -15,9 +22,9 @@ def answer(hub, key, **fields):
     hub.receive(key, **fields)
     hub.start(assignment := hub.claim()[0])
     hub.run(reports.apply, POLICY, Report(assignment.lease, Finished("completed", "Done."), activity=Activity()))
-    (lane,) = hub.run(delivery._lanes_with_posts)
-    hub.run(posted.record_sent, hub.run(delivery._take_next, lane, ())[0], "posted")
-    hub.run(marks._take_due, "slack")
+    (lane,) = hub.run(worker._lanes_with_posts)
+    hub.run(outcomes.record_sent, hub.run(worker._take_next, lane, ())[0], "posted")
+    hub.run(reactions._take_due, "slack")
 
 
 def steps_by_statement(path, stored):
@@ -34,7 +41,7 @@ def steps_by_statement(path, stored):
         hub.slash(word)
     for operation, *arguments in [
         (status.of_attached,),
-        (posted.undelivered,),
+        (outcomes.undelivered,),
         (catch_up._close_gates, "slack"),
         (catch_up._plan, "slack:C1", 0),
         (catch_up._open_gates, "slack", list(catch_up.Gate), "slack:C1"),

@@ -1,6 +1,6 @@
-from relay import wire
-from relay.bridge.journal import Journal
-from relay.protocol import Activity, FileRef, Lease, Remark, Report, Working
+from relay.bridge.hub_client.journal import Journal
+from relay.protocol import http
+from relay.protocol.messages import Activity, FileRef, Lease, Remark, Report, Working
 from runtimes.base import Finished
 
 
@@ -42,5 +42,5 @@ def test_a_result_too_big_for_a_call_is_cut_and_says_so(tmp_path):
     journal = Journal(tmp_path / "journal.db")
     journal.add(Report(Lease(1, 1), Finished("completed", "\1" * 2_000_000)))
     (report,) = emptied(journal, 1)
-    assert len(wire.encode(report)) < wire.MAX_CALL_BYTES
+    assert len(http.encode(report)) < http.MAX_CALL_BYTES
     assert report.event.answer.endswith("(Cut here. The session has all of it.)")

@@ -6,10 +6,11 @@ import time
 
 import pytest
 
-from relay.bridge import changes, diff, evidence, project_files, project_secrets
-from relay.bridge.private_places import PrivatePlaces
+from relay.bridge.execution import evidence
+from relay.bridge.workspace import changes, diff, project_files, project_secrets
+from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.errors import RelayError
-from relay.hub import bindings
+from relay.hub.bindings import bindings
 from relay.store.database import Store
 from runtimes.codex.runtime import CodexRuntime
 from tests.support.git import commit_in, git

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from relay.bridge import project_secrets
-from relay.redact import known, redact, redact_file, redact_unfinished
+from relay.bridge.workspace import project_secrets
+from relay.common.redact import known, redact, redact_file, redact_unfinished
 
 
 @pytest.fixture(autouse=True)

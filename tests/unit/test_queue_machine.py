@@ -12,9 +12,11 @@ from pydantic import TypeAdapter
 from sqlmodel import select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub import bindings, intake, invocations, leases, reports
-from relay.hub.access import LOCAL_OPERATOR, Policy
-from relay.protocol import LOCAL_BRIDGE, Assignment, Paused, Poll, Report, Returned, Start
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR, Policy
+from relay.hub.dispatch import leases, reports
+from relay.hub.inbound import intake, invocations
+from relay.protocol.messages import LOCAL_BRIDGE, Assignment, Paused, Poll, Report, Returned, Start
 from relay.store.database import Store
 from relay.store.postgres import Postgres
 from relay.store.tables import Audit, Command, Mode, Post, Receipt, Session, State

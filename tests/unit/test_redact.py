@@ -3,8 +3,8 @@ import string
 
 import pytest
 
-from relay import redact as redaction
-from relay.redact import known, redact, redact_unfinished
+from relay.common import redact as redaction
+from relay.common.redact import known, redact, redact_unfinished
 
 _random = random.Random(1)
 

@@ -9,7 +9,7 @@ import string
 
 import pytest
 
-from relay.redact import redact
+from relay.common.redact import redact
 
 _random = random.Random(18)
 ALPHANUMERIC = string.ascii_letters + string.digits

@@ -7,10 +7,10 @@ import sqlite3
 import pytest
 
 from relay import api
-from relay.hub import tokens
+from relay.hub.dispatch import tokens
+from relay.protocol.http import digest_of
 from relay.store.database import Store
 from relay.store.tables import Content, TokenKind
-from relay.wire import digest_of
 from tests.support.checkout import CHECKOUT
 from tests.unit.test_api import Holder
 

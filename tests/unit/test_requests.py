@@ -1,6 +1,6 @@
 import pytest
 
-from relay.bridge.asking import wants_a_secret
+from relay.bridge.execution.approvals import wants_a_secret
 from runtimes.acp.requests import describe
 from runtimes.base import Request
 from runtimes.turns import how_far

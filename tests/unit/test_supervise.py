@@ -1,4 +1,4 @@
-from relay.supervise import supervised
+from relay.common.tasks import supervised
 
 
 async def test_a_task_that_dies_is_started_again():

@@ -7,13 +7,17 @@ from dataclasses import replace
 import pytest
 
 from platforms.base import ChannelInfo, Message
-from relay.bridge import evidence
-from relay.config import Brakes
-from relay.hub import bindings, brakes, briefing, edits, intake, leases, placing, prompt, reports
-from relay.hub.access import LOCAL_OPERATOR
-from relay.protocol import LOCAL_BRIDGE, Activity, Poll, Report, Start
+from relay.bridge.execution import evidence
+from relay.config.settings import Brakes
+from relay.hub.admin import attaching
+from relay.hub.bindings import bindings
+from relay.hub.core.access import LOCAL_OPERATOR
+from relay.hub.dispatch import briefing, leases, prompt, reports
+from relay.hub.features.teams import brakes
+from relay.hub.inbound import edits, intake
+from relay.protocol.http import Attach, Traits
+from relay.protocol.messages import LOCAL_BRIDGE, Activity, Poll, Report, Start
 from relay.store.tables import Audit, Command, Post, Role
-from relay.wire import Attach, Traits
 from runtimes.base import Cause, Finished, NeverReceived, Problem, Ran, SessionInfo
 from tests.support.hub import POLICY
 
@@ -30,7 +34,7 @@ class Team:
 
     def attach(self, name, owner=OWNER, **traits):
         wanted = Attach("codex", SessionInfo(name, "/project", "read"), owner=owner, name=name, traits=Traits(**traits))
-        self.hub.run(placing.place, LOCAL_OPERATOR, LOCAL_BRIDGE, ChannelInfo("slack:C1", "#dev"), wanted)
+        self.hub.run(attaching.place, LOCAL_OPERATOR, LOCAL_BRIDGE, ChannelInfo("slack:C1", "#dev"), wanted)
 
     def grant(self, name, person):
         self.hub.run(lambda tx: bindings.grant(tx, OWNER, bindings.require(tx, "slack:C1", name), person, Role.MEMBER))

@@ -7,11 +7,11 @@ from pathlib import Path
 from sqlmodel import select
 
 from relay.errors import CallRefused
-from relay.hub import leases, tokens
-from relay.hub.access import Policy
+from relay.hub.core.access import Policy
+from relay.hub.dispatch import leases, tokens
+from relay.protocol.http import TOKEN_REFUSED
 from relay.store.database import Transaction
 from relay.store.tables import Command, Secret, Session, State, Token, TokenKind
-from relay.wire import TOKEN_REFUSED
 
 
 @dataclass(frozen=True, slots=True)

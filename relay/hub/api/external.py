@@ -4,12 +4,13 @@ from sqlmodel import col, select
 
 from relay.api import queue as api
 from relay.api.messages import StoredFile
+from relay.common.redact import redact_and_say_so
 from relay.errors import CallRefused
-from relay.hub import bindings, briefing, leases, prompt, reports, status
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles
-from relay.protocol import Assignment, Lease, Report, Start
-from relay.redact import redact_and_say_so
+from relay.hub.bindings import bindings, status
+from relay.hub.dispatch import briefing, leases, prompt, reports
+from relay.protocol.messages import Assignment, Lease, Report, Start
 from relay.store.database import Topic, Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Session, State
 from runtimes.base import Cause, Finished, Problem

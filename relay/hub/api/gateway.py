@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 
 from relay.api import jobs, messages, participants, queue
 from relay.api.base import KEY_HEADER, KEY_PATTERN, Operation, Result
+from relay.common.redact import redact_file
+from relay.common.tasks import wait_for
 from relay.errors import CallRefused
-from relay.hub import errands
-from relay.hub.access import Policy
 from relay.hub.api import callers, external, handling, health, sync, vetting
 from relay.hub.api.callers import Caller
 from relay.hub.api.handling import NothingYet, Outcome
-from relay.protocol import LOCAL_BRIDGE
-from relay.redact import redact_file
+from relay.hub.core import threads
+from relay.hub.core.access import Policy
+from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.database import Store, Topic
 from relay.store.tables import Change, Command
-from relay.supervise import wait_for
 from runtimes.base import Runtime
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Gateway:
                 job = handling.perform(caller, wanted, key)
                 assert isinstance(job, jobs.Job)
                 session = caller.tx.get_one(Command, job.id).session
-                raise _Undone(errands.spec_of(session) if session.bridge == LOCAL_BRIDGE else None)
+                raise _Undone(threads.spec_of(session) if session.bridge == LOCAL_BRIDGE else None)
 
         try:
             await self.run(digest, try_it)

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from sqlmodel import select
 
-from relay.addresses import platform_of
 from relay.api.messages import Health, Trouble
-from relay.hub import bindings, cut_turns, hand_offs, notices, queue, status
+from relay.config.addresses import platform_of
+from relay.hub import queue
 from relay.hub.api.callers import Caller
+from relay.hub.bindings import bindings, status
+from relay.hub.core import notices
+from relay.hub.features.teams import hand_offs
+from relay.hub.queue import cut_turns
 from relay.store.tables import Post, PostState, State
 
 

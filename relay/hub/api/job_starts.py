@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from relay.api import jobs as api
+from relay.common.redact import redact
 from relay.errors import CallRefused, Conflict, UsageError
-from relay.hub import access, audit, bindings, clocks, hand_offs, notices, outbox, presence, queue, threads
+from relay.hub import outbox, queue
 from relay.hub.api.callers import Caller
 from relay.hub.api.messages import take_files
-from relay.protocol import LOCAL_BRIDGE
-from relay.redact import redact
+from relay.hub.bindings import bindings
+from relay.hub.core import access, audit, clocks, notices, threads
+from relay.hub.features.teams import hand_offs
+from relay.hub.queue import presence
+from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.tables import EXTERNAL, JOB, Binding, Command, Grant, Job, Mode, Role, Session
 
 

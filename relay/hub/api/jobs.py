@@ -4,10 +4,14 @@ from sqlmodel import col, select
 
 from relay.api import jobs as api
 from relay.errors import CallRefused, Conflict
-from relay.hub import cut_turns, hand_offs, leases, presence, queue, turns
+from relay.hub import queue
 from relay.hub.api import job_starts
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles, page
+from relay.hub.core import turn_log
+from relay.hub.dispatch import leases
+from relay.hub.features.teams import hand_offs
+from relay.hub.queue import cut_turns, presence
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Command, Job, State
 
@@ -28,8 +32,8 @@ def _waits_for(tx: Transaction, command: Command) -> str:
 
 
 def _result(tx: Transaction, job: Job) -> api.JobResult:
-    turn = turns.latest_of(tx, job.command)
-    steps = [step.text for step in turns.steps_of(tx, turn)] if turn else []
+    turn = turn_log.latest_of(tx, job.command)
+    steps = [step.text for step in turn_log.steps_of(tx, turn)] if turn else []
     return api.JobResult(
         answer=job.command.answer,
         problem="It is so old that its texts have been deleted." if job.command.expired else job.problem,

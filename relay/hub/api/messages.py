@@ -8,12 +8,14 @@ from sqlmodel import col, func, select
 
 from platforms.base import Place
 from relay.api import messages as api
+from relay.common.redact import MASK, NOTE, redact, redact_and_say_so
 from relay.errors import UsageError
-from relay.hub import audit, bindings, files, notices, outbox
+from relay.hub import outbox
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import handles, page
-from relay.protocol import FileRef
-from relay.redact import MASK, NOTE, redact, redact_and_say_so
+from relay.hub.bindings import bindings
+from relay.hub.core import audit, files, notices
+from relay.protocol.messages import FileRef
 from relay.store.database import Transaction
 from relay.store.tables import Channel, Command, File, Said, Speaker, State
 

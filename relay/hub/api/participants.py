@@ -7,9 +7,10 @@ from sqlmodel import col, func, select
 
 from relay.api import participants as api
 from relay.errors import Conflict
-from relay.hub import audit, bindings
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import handles, page
+from relay.hub.bindings import bindings
+from relay.hub.core import audit
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Participant, Token
 

@@ -5,12 +5,12 @@ import json
 from sqlmodel import col, select
 
 from relay.api import participants as api
+from relay.common.redact import redact_json
 from relay.errors import CallRefused
-from relay.hub import retention
+from relay.hub.admin import retention
 from relay.hub.api import participants
 from relay.hub.api.callers import Caller
 from relay.hub.api.handling import NothingYet, handles, page
-from relay.redact import redact_json
 from relay.store.database import Transaction
 from relay.store.tables import Event, Participant
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from relay.api.jobs import Prompting
+from relay.common.redact import redact
 from relay.errors import CallRefused
-from relay.protocol import SessionSpec
-from relay.redact import redact
+from relay.protocol.messages import SessionSpec
 from runtimes.base import AgentLost, Blocked, Catalogue, Confines, HasCatalogue, Runtime
 
 

@@ -5,14 +5,16 @@ from pathlib import PurePath
 
 from sqlmodel import select
 
+from relay.common.text import count, duration, tokens
 from relay.errors import RelayError
-from relay.hub import bindings, notices, queue, status, threads, turns
+from relay.hub import queue
+from relay.hub.bindings import bindings, status
 from relay.hub.controls.commands import everyone_meant
 from relay.hub.controls.registry import CONTROLS, Call, control
-from relay.protocol import LOCAL_BRIDGE
+from relay.hub.core import notices, threads, turn_log
+from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.database import Topic
 from relay.store.tables import Role, State, Thread
-from relay.text import count, duration, tokens
 
 
 @control("status", Role.MEMBER, "show what the agents are doing", after_detach=True, whole_channel=True)
@@ -43,7 +45,7 @@ def _status_of(call: Call) -> str:
         if (name := getattr(call.own_thread or call.binding, word))
     ]:
         lines.append(f"Chosen in chat: {', '.join(chosen)}")
-    if (turn := turns.latest_in(call.tx, call.binding, call.session)) and turn.context_used and turn.context_size:
+    if (turn := turn_log.latest_in(call.tx, call.binding, call.session)) and turn.context_used and turn.context_size:
         share = turn.context_used / turn.context_size
         lines.append(f"Context: {share:.0%} full, {tokens(turn.context_used)} of {tokens(turn.context_size)} tokens")
     lines.append(f"Queue: {now.queued} waiting" + (f", {now.undecided} for a person to decide" * bool(now.undecided)))

@@ -2,27 +2,17 @@
 
 from sqlmodel import select
 
+from relay.common.text import count, duration
 from relay.errors import RelayError
-from relay.hub import (
-    access,
-    bindings,
-    clocks,
-    cut_turns,
-    directories,
-    hand_offs,
-    notices,
-    outbox,
-    presence,
-    queue,
-    status,
-    threads,
-    transcript,
-)
-from relay.hub.access import NotAllowed
+from relay.hub import outbox, queue
+from relay.hub.bindings import bindings, directories, status
 from relay.hub.controls.registry import Call, control, find_command, refuse_if_external
+from relay.hub.core import access, clocks, notices, threads, transcript
+from relay.hub.core.access import NotAllowed
+from relay.hub.features.teams import hand_offs
+from relay.hub.queue import cut_turns, presence
 from relay.store.database import Topic
 from relay.store.tables import BY_AGENTS, Binding, Command, Role, State
-from relay.text import count, duration
 
 _MOST_LISTED = 20
 

@@ -3,9 +3,13 @@
 from sqlmodel import col, select
 
 from relay.errors import RelayError, UsageError
-from relay.hub import desk, errands, offers, outbox, status
+from relay.hub import outbox
+from relay.hub.bindings import status
 from relay.hub.controls.registry import Call, control
 from relay.hub.controls.work import send_errand
+from relay.hub.dispatch import errands
+from relay.hub.features.terminal import desk
+from relay.hub.queue import terminal_wait
 from relay.store.database import Topic
 from relay.store.tables import Errand, Role, Session
 
@@ -18,7 +22,7 @@ def _held_session(call: Call) -> Session:
     ]
     if not held:
         raise RelayError("Nothing was done: no message is waiting for a terminal.")
-    if not (meant := [each for each in held if call.token in (None, offers.token_of(each))]):
+    if not (meant := [each for each in held if call.token in (None, terminal_wait.token_of(each))]):
         raise RelayError("Nothing was done: that button was for an earlier terminal.")
     if call.tx.exec(
         select(Errand.id).where(Errand.session_id == meant[0].id, col(Errand.word).in_(("takeover", "fork")))

@@ -1,9 +1,10 @@
 """The controls that change who can reach an agent."""
 
-from relay import addresses
+from relay.config import addresses
 from relay.errors import UsageError
-from relay.hub import bindings, notices
+from relay.hub.bindings import bindings
 from relay.hub.controls.registry import Call, control
+from relay.hub.core import notices
 from relay.store.tables import Role
 
 

@@ -4,12 +4,14 @@ from datetime import datetime
 
 from sqlmodel import col, select
 
+from relay.common.redact import note_for
+from relay.common.text import count, duration, excerpt
 from relay.errors import RelayError
-from relay.hub import bindings, notices, outbox, turns
+from relay.hub import outbox
+from relay.hub.bindings import bindings
 from relay.hub.controls.registry import Call, control, find_command
-from relay.redact import note_for
+from relay.hub.core import notices, turn_log
 from relay.store.tables import Command, Role
-from relay.text import count, duration, excerpt
 
 _PRIVATE_CHARS = 3_500  # a private answer cannot be longer, or a file
 
@@ -30,9 +32,9 @@ def log(call: Call) -> str:
     command = find_command(call.tx, call.args) if call.args else _latest(call)
     if not command or command.channel != call.binding.channel:
         raise RelayError("There is no such turn here. Each reply's label has its command's id.")
-    if not (turn := turns.latest_of(call.tx, command)) or not turn.steps:
+    if not (turn := turn_log.latest_of(call.tx, command)) or not turn.steps:
         return f"#{command.id} has no recorded steps."
-    steps = turns.steps_of(call.tx, turn)
+    steps = turn_log.steps_of(call.tx, turn)
     lines = "\n".join(f"{step.number}. [{duration(step.seconds)}] {excerpt(step.text, 300)}" for step in steps)
     text = notices.paragraphs(
         f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", note_for(lines)
@@ -44,7 +46,7 @@ def log(call: Call) -> str:
     return f"The {turn.steps} steps of #{command.id} are posted in its thread, as a file."
 
 
-def _spent(totals: turns.Totals) -> str:
+def _spent(totals: turn_log.Totals) -> str:
     if totals.input_tokens is None:
         return count(totals.turns, "turn") + ", with no figures from the agent" * bool(totals.turns)
     cost = f", ${totals.cost:,.{2 if totals.cost >= 0.1 else 4}f}" if totals.cost else ""
@@ -61,8 +63,8 @@ def _spent(totals: turns.Totals) -> str:
 def usage(call: Call) -> str:
     tx, binding = call.tx, call.binding
     midnight = datetime.fromtimestamp(tx.now).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
-    lines = [f"Last hour: {_spent(turns.totals(tx, binding, tx.now - 3600))}"]
-    lines.append(f"Today: {_spent(turns.totals(tx, binding, midnight))}")
-    if (turn := turns.latest_in(tx, binding, call.session)) and turn.quota:
+    lines = [f"Last hour: {_spent(turn_log.totals(tx, binding, tx.now - 3600))}"]
+    lines.append(f"Today: {_spent(turn_log.totals(tx, binding, midnight))}")
+    if (turn := turn_log.latest_in(tx, binding, call.session)) and turn.quota:
         lines.append(f"Quota, {duration(tx.now - turn.updated_at)} ago: {turn.quota}")
     return "\n".join([f"{binding.name} has used:", *(f"- {line}" for line in lines)])

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from relay.errors import RelayError, UsageError
-from relay.hub import access, notices, receipts
-from relay.hub.access import NotAllowed
 from relay.hub.controls import registry, targets
 from relay.hub.controls.registry import CONTROLS, Call
-from relay.hub.receipts import Verdict
+from relay.hub.core import access, notices
+from relay.hub.core.access import NotAllowed
+from relay.hub.queue import receipts
+from relay.hub.queue.receipts import Verdict
 from relay.store.tables import Binding, ReceiptKind
 
 

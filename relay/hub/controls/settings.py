@@ -1,9 +1,10 @@
 """The controls that list and set a binding's choices."""
 
 from relay.errors import UsageError
-from relay.hub import catalogues, notices
 from relay.hub.controls.registry import Call, control
 from relay.hub.controls.work import send_errand
+from relay.hub.core import notices
+from relay.hub.features.models import catalogues
 from relay.store.tables import Role, Verbosity
 
 _LEVELS = {

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from relay.errors import UsageError
-from relay.hub import access, addressing, bindings, queue, requests
+from relay.hub import queue
+from relay.hub.bindings import addressing, bindings
 from relay.hub.controls.commands import cut_turn_meant, stoppable
 from relay.hub.controls.registry import CONTROLS, Call, find_command
+from relay.hub.core import access
+from relay.hub.queue import approvals
 from relay.store.tables import Binding, Command, Request, Role, State
 
 _REPEATED_CHARS = 200
@@ -44,7 +47,7 @@ def _concerned(call: Call, word: str) -> Sequence[Command] | None:
             [request.command] if (request := tx.get(Request, call.token)) and request.command.channel == channel else []
         )
     if word in _ANSWERS:
-        return [each.command for each in requests.open_in(tx, channel)]
+        return [each.command for each in approvals.open_in(tx, channel)]
     if call.token and (session := call.token.partition(" ")[0]).isdecimal() and len(session) < 16:
         of_session = select(Command).where(Command.session_id == int(session), Command.channel == channel)
         return tx.exec(of_session.order_by(col(Command.id).desc()).limit(1)).all()

@@ -1,9 +1,13 @@
 """The controls for a channel with several agents, and for its decisions."""
 
 from relay.errors import RelayError, UsageError
-from relay.hub import access, bindings, decisions, notices, placing, starting
-from relay.hub.access import NotAllowed
+from relay.hub.admin import attaching
+from relay.hub.bindings import bindings
 from relay.hub.controls.registry import Call, control, refuse_if_external
+from relay.hub.core import access, notices
+from relay.hub.core.access import NotAllowed
+from relay.hub.features.start import starting
+from relay.hub.features.teams import decisions
 from relay.store.tables import Role
 
 
@@ -34,7 +38,7 @@ def default(call: Call) -> str:
 @control("role [TEXT|none]", Role.OWNER, "tell the agent and its peers what its job is", rare=True)
 def role(call: Call) -> str:
     if call.args:
-        call.binding.role = "" if call.args.lower() == "none" else placing.checked_role(call.args)
+        call.binding.role = "" if call.args.lower() == "none" else attaching.checked_role(call.args)
     return f"Its role: {notices.code(call.binding.role)}" if call.binding.role else "It has no role."
 
 

@@ -1,0 +1,1 @@
+"""Running one assignment, from opening its session to reporting its outcome."""

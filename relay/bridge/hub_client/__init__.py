@@ -1,0 +1,1 @@
+"""How a bridge talks to its hub."""

@@ -1,0 +1,1 @@
+"""The sessions on this machine: finding, creating, opening and watching them."""

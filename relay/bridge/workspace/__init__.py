@@ -1,0 +1,1 @@
+"""The directories in which agents work: where they may, who writes there now, and what has changed."""

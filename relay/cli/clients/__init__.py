@@ -1,0 +1,1 @@
+"""How the CLI reaches a running relay, a remote hub or a bridge."""

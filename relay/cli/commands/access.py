@@ -1,0 +1,66 @@
+"""`relay grant` and `relay revoke`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import (
+    ChannelArgument,
+    ConfigOption,
+    NameOption,
+    app,
+    describe_person,
+    known_channel,
+    load,
+    open_store,
+)
+
+PersonArgument = Annotated[str, typer.Argument(help="Their id, such as U0456.")]
+
+
+@app.command()
+def grant(
+    channel: ChannelArgument,
+    person: PersonArgument,
+    role: Annotated[
+        Literal["member", "operator"], typer.Option(help="An operator can also steer other people's commands.")
+    ] = "member",
+    name: NameOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Let a person reach a channel's agent."""
+    output.say(_change(channel, person, role, name))
+
+
+@app.command()
+def revoke(
+    channel: ChannelArgument, person: PersonArgument, name: NameOption = None, config: ConfigOption = None
+) -> None:
+    """Take a person's access away. Their waiting messages will not run."""
+    output.say(_change(channel, person, None, name))
+
+
+def _change(written_channel: str, written_person: str, role: str | None, name: str | None) -> str:
+    from relay.config import addresses
+    from relay.hub.bindings import bindings
+    from relay.hub.core.access import LOCAL_OPERATOR
+    from relay.store.database import Transaction
+    from relay.store.tables import Role
+
+    def change(tx: Transaction) -> str:
+        binding = bindings.require(tx, channel, name)
+        if role:
+            bindings.grant(tx, LOCAL_OPERATOR, binding, person, Role(role))
+            return f"{described} can now reach {binding.name} as {role}. It may: {binding.session.permissions}."
+        bindings.revoke(tx, LOCAL_OPERATOR, binding, person)
+        if person in installation.policy.admins:
+            return f"The grant is gone, but {person} is an admin in the config, and can still reach {binding.name}."
+        return f"{person} can no longer reach {binding.name}."
+
+    installation = load()
+    with open_store(installation) as store:
+        channel = known_channel(installation, store, written_channel)
+        person = addresses.parse_person(written_person, addresses.platform_of(channel))
+        described = describe_person(installation, person) if role else person
+        return store.run_now(change)

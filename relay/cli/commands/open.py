@@ -1,0 +1,151 @@
+"""`relay open`."""
+
+import contextlib
+import os
+import shlex
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, HubOption, app, load, open_store
+from relay.errors import RelayError, UsageError
+
+if TYPE_CHECKING:
+    from relay.installation.installation import Installation
+    from relay.protocol.http import OwnBinding
+    from relay.protocol.messages import SessionSpec
+    from runtimes.base import Runtime
+
+_OPEN_ALREADY = "Another terminal has the session, and two could branch its history. Use that one, or quit it."
+
+
+@app.command("open")
+def open_at_the_desk(
+    name: Annotated[
+        str | None, typer.Argument(help="The agent's name or channel.  [default: the one in this directory]")
+    ] = None,
+    only_print: Annotated[bool, typer.Option("--print", help="Show the command, and change nothing.")] = False,
+    hub: HubOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Take a session back: wait for its turn, and resume it in this terminal."""
+    import asyncio
+
+    from relay.bridge.sessions.pool import OpenSessions
+    from relay.bridge.workspace.roots import check_exists
+    from relay.protocol.messages import SessionSpec
+    from runtimes.base import AtTheDesk
+
+    installation = load()
+    chosen = _choose(own_bindings(installation), name)
+    if not chosen.session:
+        raise RelayError(f"The session of {chosen.name} is new, and has had no turn yet. Send it a message first.")
+    if not isinstance(runtime := installation.runtime(chosen.runtime), AtTheDesk):
+        raise RelayError(f"The relay knows no resume command for {chosen.runtime}. `relay status --json` has the id.")
+    if installation.hub_addresses:  # which is not believed about where to start a program
+        sessions = OpenSessions({chosen.runtime: runtime}, installation.bridge_workspace(), 0, 1)
+        chosen = replace(chosen, directory=asyncio.run(sessions.validate(chosen.runtime, chosen.session)).directory)
+    assert chosen.session
+    check_exists(chosen.directory, chosen.directory)
+    command = asyncio.run(runtime.resume_command(chosen.session))
+    if only_print:
+        output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
+        return
+    _get_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
+    _announce(installation, chosen.runtime, chosen.session)
+    command = asyncio.run(runtime.resume_command(chosen.session))  # the turn may have changed its mode
+    os.chdir(chosen.directory)
+    os.execve(command[0], command, os.environ | {"PWD": chosen.directory})
+
+
+def own_bindings(installation: "Installation") -> "list[OwnBinding]":
+    """Those whose sessions are on this machine."""
+    from relay.cli.clients import remote_hub
+    from relay.hub.bindings import status
+    from relay.protocol.messages import LOCAL_BRIDGE
+
+    if installation.hub_addresses:
+        return list(remote_hub.hello(installation).bindings)
+    with open_store(installation) as store:
+        return store.run_now(status.on_bridge, LOCAL_BRIDGE)
+
+
+def _announce(installation: "Installation", runtime: str, reference: str) -> None:
+    from relay.cli.clients import remote_hub
+    from relay.hub.admin import attaching
+    from relay.hub.core.access import LOCAL_OPERATOR
+    from relay.protocol import http
+    from relay.protocol.messages import LOCAL_BRIDGE
+
+    if installation.hub_addresses:
+        with contextlib.suppress(RelayError):  # the session has been released, and is the person's either way
+            remote_hub.call(installation, "opened", http.Opened(runtime, reference), type(None))
+        return
+    with open_store(installation) as store:
+        store.run_now(attaching.announce_opened, LOCAL_OPERATOR, LOCAL_BRIDGE, runtime, reference)
+
+
+def _choose(known: "list[OwnBinding]", written: str | None) -> "OwnBinding":
+    def is_shared(binding: "OwnBinding") -> bool:
+        return sum(each.channel == binding.channel for each in known) > 1
+
+    if not known:
+        raise RelayError("No session of this machine's is attached. `relay sessions` lists them.")
+    if written:
+        wanted = written.strip().lower()
+        matches = [each for each in known if wanted in map(str.lower, _names_of(each))]
+    else:
+        matches = known
+    matches = [each for each in matches if Path.cwd().is_relative_to(each.directory)] or matches
+    if len({(each.runtime, each.session) for each in matches}) != 1:
+        choices = "".join(
+            f"\n  relay open {each.channel}{f'/{each.name}' * is_shared(each)}   # {each.name} in {each.directory}"
+            for each in matches or known
+        )
+        raise UsageError(f"{'Several agents fit' if matches else 'No agent has that name'}. Run one of:{choices}")
+    return matches[0]
+
+
+def _names_of(binding: "OwnBinding") -> list[str]:
+    platform, short = binding.channel.partition(":")[0], binding.channel_name
+    return [
+        binding.name,
+        binding.channel,
+        short,
+        short.removeprefix("#"),
+        f"{platform}:{short}",
+        f"{binding.channel}/{binding.name}",
+    ]
+
+
+def _get_released(runtime: "Runtime", spec: "SessionSpec") -> None:
+    import asyncio
+
+    from relay.bridge.sessions.locks import SessionLock
+    from runtimes.base import TakesOver
+
+    lock, began = SessionLock(spec), time.monotonic()
+
+    def has_a_turn() -> bool:
+        """One that outlived its relay holds no lock."""
+        holder = asyncio.run(runtime.terminal_on(spec.reference or "")) if isinstance(runtime, TakesOver) else None
+        if holder and holder.id:
+            raise RelayError(_OPEN_ALREADY)
+        return bool(holder and holder.state != "idle")
+
+    if lock.is_at_the_desk(runtime):
+        raise RelayError(_OPEN_ALREADY)
+    told = False
+    lock.ask_for_the_desk()
+    while not lock.take() or has_a_turn():
+        if not told and (told := time.monotonic() - began > 2):
+            print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
+        time.sleep(0.3)
+        lock.ask_for_the_desk()
+    lock.ask_for_the_desk()
+    lock.release()

@@ -1,0 +1,128 @@
+"""`relay audit`, `relay why` and `relay outbox`: what has happened."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, JsonOption, app, load, open_store
+from relay.errors import RelayError, UsageError
+
+if TYPE_CHECKING:
+    from relay.store.database import Transaction
+    from relay.store.tables import Audit
+
+outbox_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Posts that could not be delivered.")
+app.add_typer(outbox_app, name="outbox")
+PostArgument = Annotated[int, typer.Argument(metavar="ID", help="The post's id, from `relay outbox list`.")]
+
+
+@app.command()
+def audit(
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the latest entries.")] = 100,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show who did what, oldest first."""
+    from relay.hub.core.audit import latest
+
+    with open_store(load()) as store:
+        entries = store.run_now(latest, limit)
+    if as_json:
+        output.show_json(entries)
+    else:
+        _show_audit(entries)
+
+
+def _show_audit(entries: Sequence["Audit"]) -> None:
+    output.show_table(
+        ["TIME", "ACTOR", "ACTION", "CHANNEL", "COMMAND", "DETAIL"],
+        [
+            [
+                output.clock_time(each.at),
+                each.actor,
+                each.action,
+                each.channel or "",
+                each.command_id or "",
+                each.detail,
+            ]
+            for each in entries
+        ],
+        "Nothing has happened yet.",
+    )
+
+
+@app.command()
+def why(
+    link: Annotated[str, typer.Argument(help="The message's link (Copy link, in its menu), or a command's id.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Explain what became of a message."""
+    from relay.config import addresses
+    from relay.hub.admin.explain import Explanation, of_command, of_message
+    from relay.hub.controls import find_command
+
+    def explain(tx: "Transaction") -> Explanation:
+        for notation in addresses.notations().values():
+            if message := notation.parse_link(link.strip()):
+                return of_message(tx, *message)
+        if command := find_command(tx, link):
+            return of_command(tx, command)
+        if link.lstrip("#").isdigit():
+            raise RelayError(f"There is no command {link}.")
+        raise UsageError(f"'{link}' is neither a message's link nor a command's id. Use Copy link in its menu.")
+
+    with open_store(load()) as store:
+        explanation = store.run_now(explain)
+    if as_json:
+        output.show_json(explanation)
+        return
+    output.say(explanation.summary)
+    if explanation.steps:
+        _show_audit(explanation.steps)
+    for post in explanation.posts:
+        output.say(post)
+
+
+def undelivered(tx: "Transaction") -> list[dict[str, object]]:
+    from relay.hub.outbox import outcomes
+
+    return [
+        {"id": post.id, "channel": post.channel, "command": post.command_id, "error": post.error}
+        for post in outcomes.undelivered(tx)
+    ]
+
+
+def show_undelivered(posts: list[dict[str, object]]) -> None:
+    rows = [[value or "" for value in post.values()] for post in posts]
+    output.show_table(["ID", "CHANNEL", "COMMAND", "ERROR"], rows, "No post is undelivered.")
+
+
+@outbox_app.command("list")
+def list_posts(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the posts that the platform refused for good."""
+    with open_store(load()) as store:
+        (output.show_json if as_json else show_undelivered)(store.run_now(undelivered))
+
+
+@outbox_app.command()
+def show(post: PostArgument, config: ConfigOption = None) -> None:
+    """Print a post's whole text."""
+    from relay.hub.outbox.outcomes import whole_text
+
+    with open_store(load()) as store:
+        (output.say if sys.stdout.isatty() else print)(store.run_now(whole_text, post))
+
+
+@outbox_app.command()
+def resend(post: PostArgument, config: ConfigOption = None) -> None:
+    """Send an undelivered post again."""
+    from relay.hub.core.access import LOCAL_OPERATOR
+    from relay.hub.outbox import outcomes
+
+    with open_store(load()) as store:
+        store.run_now(outcomes.resend, LOCAL_OPERATOR, post)
+    output.say(f"Post {post} is back in the outbox.")

@@ -1,0 +1,108 @@
+"""`relay url`, `relay devices`, `relay chat` and `relay post`: ways into the room."""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, JsonOption, app, load
+from relay.common.text import duration
+from relay.errors import RelayError, UsageError
+
+RoomArgument = Annotated[str, typer.Argument(help="The room's name.")]
+
+
+@app.command()
+def url(
+    rotate: Annotated[bool, typer.Option("--rotate", help="Make a new token, and sign every browser out.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Print the page's private address."""
+    installation = load()
+    if rotate:
+        installation.entrance.rotate()
+    print(installation.entrance.url())
+    if not installation.state.ring():  # the ring also has the service close the old token's sockets
+        print("relay: the address works once you start `relay serve`.", file=sys.stderr)
+
+
+devices_app = typer.Typer(rich_markup_mode=None)
+app.add_typer(devices_app, name="devices")
+
+
+def _ago(at: float) -> str:
+    return f"{duration(time.time() - at)} ago"
+
+
+@devices_app.callback(invoke_without_command=True)
+def devices(context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the browsers that are signed in to the page, or sign one out."""
+    if context.invoked_subcommand:
+        return
+    found = load().entrance.devices.listed()
+    if as_json:
+        output.show_json(found)
+        return
+    output.show_table(
+        ["ID", "BROWSER", "SIGNED IN", "LAST USED"],
+        [[each.id, each.browser, _ago(each.signed_in_at), _ago(each.last_used_at)] for each in found],
+        "No browser is signed in. `relay url` prints the address that signs one in.",
+    )
+
+
+@devices_app.command("revoke")
+def revoke_device(
+    device: Annotated[str, typer.Argument(metavar="ID", help="From `relay devices`.")], config: ConfigOption = None
+) -> None:
+    """Sign one browser out at once."""
+    installation = load()
+    installation.entrance.devices.revoke(device.strip().lower())
+    installation.state.ring()  # which has the service close its sockets
+    output.say("It is signed out. If its user may still have the page's address, run `relay url --rotate` too.")
+
+
+@app.command()
+def chat(room: RoomArgument, config: ConfigOption = None) -> None:
+    """Talk to a room's agent in this terminal."""
+    import asyncio
+
+    from relay.cli.clients.seat import take_seat
+    from relay.cli.commands.terminal_chat import Chat
+
+    async def run() -> None:
+        async with take_seat(load().entrance, room) as seat:
+            await Chat(seat).run()
+
+    asyncio.run(run())
+
+
+@app.command()
+def post(
+    room: RoomArgument,
+    text: Annotated[str, typer.Argument(help="The message, or - to read it from standard input.")],
+    wait: Annotated[bool, typer.Option("--wait", help="Print the answer, and exit 1 if there is none.")] = False,
+    key: Annotated[str | None, typer.Option(help="Posting again with the same key sends nothing new.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Send one message to a room's agent."""
+    import asyncio
+
+    from relay.cli.clients.seat import take_seat
+    from relay.common.text import storable
+
+    async def run(message: str) -> dict[str, str] | None:
+        async with take_seat(load().entrance, room) as seat:
+            sent = await seat.send(message, key)
+            outcome = await seat.outcome(sent["id"]) if wait else sent["outcome"]
+            return dict(outcome) if outcome else None
+
+    try:
+        outcome = asyncio.run(run(sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else storable(text)))
+    except UnicodeDecodeError:
+        raise UsageError("The input is not UTF-8 text. Convert it to UTF-8.") from None
+    if outcome and outcome["state"] not in ("completed", "control"):
+        raise RelayError(output.harmless(outcome["text"]))
+    if outcome and (wait or outcome["state"] == "control"):
+        (output.say if sys.stdout.isatty() else print)(outcome["text"])

@@ -1,0 +1,71 @@
+"""`relay sessions`."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from relay.cli import output
+from relay.cli.app import ConfigOption, JsonOption, app, load
+from relay.common.text import duration, excerpt
+from relay.errors import RelayError
+
+if TYPE_CHECKING:
+    from relay.bridge.sessions.discovery import FoundSession
+    from relay.installation.installation import Installation
+
+_NEWEST = 20
+
+
+@app.command()
+def sessions(
+    runtime: Annotated[str | None, typer.Option(help="Only this runtime's.")] = None,
+    every: Annotated[bool, typer.Option("--all", help=f"Show more than the newest {_NEWEST}.")] = False,
+    bridge: Annotated[str | None, typer.Option(help="On the hub: those that this bridge would open.")] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List the agent sessions on this machine, newest first."""
+    found = _of_bridge(load(), bridge, runtime) if bridge else _of_this_machine(load(), runtime)
+    if as_json:
+        output.show_json(found)
+        return
+    shown = found if every else found[:_NEWEST]
+    output.show_table(
+        ["RUNTIME", "SESSION", "AGE", "DIRECTORY", "FIRST PROMPT"],
+        [
+            [
+                *(each.runtime, each.id, duration(time.time() - each.updated_at)),
+                *(output.short_path(each.directory), excerpt(each.first_prompt)),
+            ]
+            for each in shown
+        ],
+        "There are no sessions yet. Start your agent in a project, and give it one prompt.",
+    )
+    if len(shown) < len(found):
+        output.say(f"--all shows {len(found) - len(shown)} older ones.")
+
+
+def _of_this_machine(installation: "Installation", runtime: str | None) -> "list[FoundSession]":
+    import asyncio
+
+    from relay.bridge.sessions.discovery import list_sessions
+
+    runtimes = installation.runtimes(runtime)
+    listing = asyncio.run(list_sessions(runtimes))
+    listing.check_any_was_asked(runtimes)
+    for problem in listing.broken.values():
+        print(f"relay: {problem}", file=sys.stderr)
+    return listing.sessions
+
+
+def _of_bridge(installation: "Installation", bridge: str, runtime: str | None) -> "list[FoundSession]":
+    from relay.bridge.sessions.discovery import FoundSession
+    from relay.cli.clients.bridge_calls import inquire
+
+    if not (result := inquire(installation, bridge, runtime)):
+        raise RelayError(f"The bridge {bridge} is offline, or the hub is. Start `relay bridge` on its machine.")
+    return [
+        FoundSession(each.runtime, each.reference, each.directory, each.title, each.updated_at) for each in result.found
+    ]

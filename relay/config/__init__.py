@@ -1,0 +1,1 @@
+"""The config file, the secrets, the state folder, and the adapters that are installed."""

@@ -1,0 +1,1 @@
+"""What an operator can do, from the CLI, the page or a bridge's machine."""

@@ -1,0 +1,114 @@
+"""Who has access after a restore. A backup does not know what was revoked after it was made."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlmodel import col, select
+
+from relay.hub.bindings import bindings
+from relay.hub.core import access, audit
+from relay.hub.core.access import LOCAL_OPERATOR
+from relay.hub.dispatch import tokens
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Binding, Grant, Secret, Token
+
+
+def _grants_of(tx: Transaction, binding: Binding) -> Sequence[Grant]:
+    return tx.exec(select(Grant).where(Grant.binding_id == binding.id)).all()
+
+
+def _follow_binding(tx: Transaction, replaced: Transaction, binding: Binding, later: Binding) -> Iterator[str]:
+    where = f"{binding.name} in {binding.channel}"
+    if later.detached_at is not None:
+        bindings.detach(tx, LOCAL_OPERATOR, binding)
+        yield f"{where} is detached."
+        return
+    for grant in _grants_of(tx, binding):
+        if not (kept := replaced.get(Grant, (later.id, grant.person))):
+            tx.delete(grant)
+            yield f"{grant.person} has no grant for {where}."
+            continue
+        grant.is_unconfirmed = kept.is_unconfirmed
+        if not access.at_least(kept.role, grant.role):
+            grant.role = kept.role
+            yield f"{grant.person} is only a {kept.role} for {where}."
+    binding.takes_hand_offs &= later.takes_hand_offs
+    binding.gets_token &= later.gets_token
+    binding.takes_over_idle &= later.takes_over_idle
+    binding.watching_since = later.watching_since and binding.watching_since
+    bindings.review_channel(tx, binding.channel)
+
+
+def _follow_token(tx: Transaction, replaced: Transaction, token: Token, later: Token) -> Iterator[str]:
+    if later.revoked_at is not None or later.created_at != token.created_at:  # or its name was given out again
+        tokens.revoke(tx, LOCAL_OPERATOR, token.name)
+        yield f"The token {token.name} is revoked."
+        return
+    token.is_unconfirmed = later.is_unconfirmed
+    for channel in sorted(set(token.channels) - set(later.channels)):
+        tokens.set_channel(tx, LOCAL_OPERATOR, token.name, channel, is_open=False)
+        yield f"{channel} is closed to the token {token.name}."
+    for secret in replaced.exec(select(Secret).where(Secret.name == token.name)).all():  # a rotation ends the old one
+        if not (own := tx.get(Secret, secret.digest)):
+            tx.add(Secret(**secret.model_dump()))
+        elif secret.expires_at is not None:
+            own.expires_at = min(secret.expires_at, own.expires_at or secret.expires_at)
+
+
+def _end_standing_orders(binding: Binding) -> Iterator[str]:
+    where = f"{binding.name} in {binding.channel}"
+    if binding.watching_since:
+        binding.watching_since = None
+        yield f"{where} no longer posts what is typed at the desk. `/watch on` starts that again."
+    if binding.gets_token:
+        binding.gets_token = False
+        yield f"{where} gets no API token. `/token on` gives it one."
+    if binding.takes_over_idle:
+        binding.takes_over_idle = False
+        yield f"{where} no longer ends an idle terminal. Attach it with --take-over-idle for that."
+
+
+def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
+    """Take away what the replaced database had taken away, and return a sentence for each.
+
+    A grant or a token that it cannot vouch for is off until the operator confirms it.
+    """
+    taken = list[str]()
+    for binding in tx.exec(select(Binding).where(col(Binding.detached_at).is_(None))).all():
+        later = replaced.get(Binding, binding.id) if replaced else None
+        if replaced and later and (later.channel, later.owner) == (binding.channel, binding.owner):
+            taken += _follow_binding(tx, replaced, binding, later)
+            continue
+        for grant in _grants_of(tx, binding):
+            grant.is_unconfirmed = True
+        taken += _end_standing_orders(binding)
+    for token in tx.exec(select(Token).where(col(Token.revoked_at).is_(None))).all():
+        if replaced and (later_token := replaced.get(Token, token.name)):
+            taken += _follow_token(tx, replaced, token, later_token)
+        else:
+            token.is_unconfirmed = True
+    return taken
+
+
+def _unconfirmed(tx: Transaction) -> dict[str, Grant | Token]:
+    """Return the grants and tokens that are off, each under a line that describes it."""
+    found: dict[str, Grant | Token] = {}
+    grants = select(Grant, Binding).join(Binding).where(col(Grant.is_unconfirmed), col(Binding.detached_at).is_(None))
+    for grant, binding in tx.exec(grants.order_by(col(Binding.id), Grant.person)).all():
+        found[f"{grant.person} as {grant.role} of {binding.name} in {binding.channel}"] = grant
+    for token in tx.exec(select(Token).filter_by(is_unconfirmed=True, revoked_at=None).order_by(Token.name)).all():
+        channels = ", ".join(token.channels) or "no channel"
+        found[f"The {token.kind} token {token.name}, for {token.person}, in {channels}"] = token
+    return found
+
+
+def unconfirmed(tx: Transaction) -> list[str]:
+    return list(_unconfirmed(tx))
+
+
+def confirm(tx: Transaction, shown: Sequence[str]) -> None:
+    """Turn on only what the operator was shown."""
+    for described, row in _unconfirmed(tx).items():
+        if described in shown:
+            row.is_unconfirmed = False
+            audit.record(tx, LOCAL_OPERATOR, "access confirmed", None, detail=described)
+    tx.wake(Topic.QUEUE)

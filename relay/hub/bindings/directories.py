@@ -1,0 +1,49 @@
+"""Keeping each agent and each thread in its own directory. Nothing that is meant for one project runs in another."""
+
+from pathlib import PurePath
+
+from sqlmodel import select
+
+from relay.hub.core import notices, threads
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Session
+
+
+def shown(directory: str) -> str:
+    return notices.code(PurePath(directory).name or "/")
+
+
+def belongs_elsewhere(directory: str, name: str) -> str:
+    where = shown(directory) if directory else "an earlier agent"
+    return (
+        f"this thread belongs to {where}, and {name} now works in another directory. "
+        "Write to it in a new message, outside this thread."
+    )
+
+
+def thread_refusal(tx: Transaction, binding: Binding, thread: str | None) -> str:
+    """Say why the agent may not act in this thread, if the thread knew an agent of its name in another directory."""
+    if not (thread and binding.directory) or threads.with_own_session(tx, binding, thread):
+        return ""
+    in_thread = select(Command.binding_id, Command.session_id).filter_by(channel=binding.channel, thread=thread)
+    earlier = ""
+    for binding_id, session_id in tx.exec(in_thread.distinct()).all():
+        agent, session = tx.get_one(Binding, binding_id), tx.get_one(Session, session_id)
+        directory = agent.directory if session.worktree else session.directory
+        if (session.bridge, directory) == (binding.session.bridge, binding.directory):
+            return ""
+        if binding.id in (agent.id, agent.successor_id) or agent.name.lower() == binding.name.lower():
+            earlier = directory
+    return belongs_elsewhere(earlier, binding.name) if earlier else ""
+
+
+def session_refusal(binding: Binding, session: Session, directory: str) -> str:
+    """Say why a session that now works in `directory` may not be used. A person can move one at the terminal."""
+    expected = session.directory if binding.per_thread else binding.directory
+    if expected in ("", directory):
+        return ""
+    return (
+        f"the session has moved to {shown(directory)}, and {binding.name} works in {shown(expected)}. "
+        f"`/new` starts a fresh session in {shown(expected)}. To go on with the moved one, run "
+        f"`relay attach --here` in {shown(directory)}"
+    )

@@ -1,0 +1,66 @@
+"""Who may do what. Deny by default: being in a channel grants nothing."""
+
+from dataclasses import dataclass, field
+
+from sqlmodel import select
+
+from relay.config.addresses import platform_of
+from relay.config.settings import Brakes
+from relay.errors import RelayError
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Grant, Role
+
+# Actors that are not people in chat. A person's id always has its platform and a colon, so neither can be claimed.
+LOCAL_OPERATOR = "local operator"
+RELAY = "relay"
+
+_RANKS = [None, Role.MEMBER, Role.OPERATOR, Role.OWNER]
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    admins: frozenset[str]
+    stale_after: float
+    decline_after: float = 8 * 3600
+    ping_after: float = 60
+    offline_after: float = 45
+    brakes: Brakes = field(default_factory=Brakes)
+
+    @property
+    def lease_seconds(self) -> float:
+        return self.offline_after * 4 / 3
+
+
+class NotAllowed(RelayError):
+    pass
+
+
+def role_of(tx: Transaction, policy: Policy, binding: Binding, person: str) -> Role | None:
+    if person in (binding.owner, LOCAL_OPERATOR) or person in policy.admins:
+        return Role.OWNER
+    grant = tx.get(Grant, (binding.id, person))
+    return grant.role if grant and not grant.is_unconfirmed else None
+
+
+def at_least(role: Role | None, needed: Role) -> bool:
+    return _RANKS.index(role) >= _RANKS.index(needed)
+
+
+def may_steer(role: Role, person: str, command: Command) -> bool:
+    return person == command.author or at_least(role, Role.OPERATOR)
+
+
+def who_can_decide(tx: Transaction, policy: Policy, command: Command) -> str | None:
+    """Return a person to ping who may retry or skip the command. A job's author may be nobody in chat."""
+    for person in (command.author, command.binding.owner, *sorted(policy.admins)):
+        if platform_of(person) == platform_of(command.channel) and role_of(tx, policy, command.binding, person):
+            return person
+    return None
+
+
+def who_can_reach(tx: Transaction, policy: Policy, binding: Binding) -> dict[str, str]:
+    grants = tx.exec(select(Grant).filter_by(binding_id=binding.id, is_unconfirmed=False))
+    admins = sorted(admin for admin in policy.admins if platform_of(admin) == platform_of(binding.channel))
+    people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(admins, "admin")
+    people.pop(binding.owner, None)
+    return {binding.owner: "owner"} | people

@@ -1,0 +1,188 @@
+"""The wording of what the relay itself says in chat. It is Markdown, so others' words go inside code marks."""
+
+import re
+
+from platforms.base import Button, Message
+from relay.common.text import count, duration, excerpt, file_name, size
+from relay.store.tables import Binding, Command, Role
+from runtimes.base import Declined, Finished, Problem
+
+_LONGEST_QUOTE = 2_500
+NOBODYS_LABEL = "relay"  # on what is about no one agent
+
+
+def person(actor: str) -> str:
+    return f"@{actor}" if ":" in actor else f"the {actor}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def short_code(text: str, length: int, if_empty: str = "") -> str:
+    return code(excerpt(text.replace("`", "'"), length) or if_empty)
+
+
+def fenced(text: str, language: str = "") -> str:
+    return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
+
+
+def block(text: str, longest: int = _LONGEST_QUOTE) -> str:
+    return fenced(text if len(text) <= longest else f"{text[:longest]}… ({len(text):,} characters in all)")
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def button(label: str, word: str, command: Command) -> Button:
+    return Button(label, f"{word} {command.id}", token=str(command.decisions))
+
+
+def run_or_skip(run: str, command: Command) -> list[Button]:
+    return [button(run, "retry", command), button("Skip", "cancel", command)]
+
+
+def no_agent(channel: str, author: str) -> str:
+    return (
+        "No agent is attached here. On the agent's machine, run: "
+        f"`relay attach {channel} --last --owner {author.partition(':')[2]}`"
+    )
+
+
+def no_access(binding: Binding) -> str:
+    return f"You do not have access to {binding.name}. Ask {person(binding.owner)} for it."
+
+
+def needs_role(binding: Binding, what: str, role: Role) -> str:
+    who = "the owner" if role is Role.OWNER else "an operator or the owner"
+    return f"Only {who} may {what}. Ask {person(binding.owner)}."
+
+
+def too_long(length: int, limit: int) -> str:
+    return (
+        f"Not run: it has {length:,} characters, and the limit is {limit:,}. Put the text in a file the agent can read."
+    )
+
+
+def too_many_files(number: int, limit: int) -> str:
+    return f"Not run: it has {number} files, and the limit is {limit}. Send fewer, or an archive of them."
+
+
+def file_too_big(name: str, limit: int) -> str:
+    return f"Not run: `{file_name(name)}` is over the limit of {size(limit)}. Send a smaller file."
+
+
+def unreadable(message: Message) -> str:
+    return message.unreadable and f"Not run: {message.unreadable}"
+
+
+def queue_full(limit: int) -> str:
+    return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
+
+
+NO_TEXT = "Not run: the message has no text, and no file that the relay can fetch."
+MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
+EMPTY_ANSWER = "The agent finished without an answer."
+FOLLOWING = (
+    "The relay lost touch with this turn, and another process has the session. "
+    "The outcome will be posted here once the turn ends or the session is free."
+)
+WAIT_ON_OLD_SESSION = "Messages from before `/new` wait for the old session; `/cancel` drops them."
+OVERFLOWED = "The session's context has overflowed for good: compacting did not help. `/new` starts a fresh one."
+
+
+def asked(author: str, text: str) -> str:
+    return f"{person(author)} asked:\n{block(text)}"
+
+
+def steered_too_late(command: Command) -> str:
+    said = f"The turn had ended, so this runs by itself, as #{command.id}."
+    return said if command.message_id else paragraphs(said, asked(command.author, command.text))
+
+
+def not_delivered(text: str) -> str:
+    said = "This was **not delivered**: the turn ended before the agent read it. Send it again if it still applies."
+    return f"{said}\n{block(text)}"
+
+
+STEERING_UNCERTAIN = "What was added with `steer` may not have been delivered."
+REQUEST_IS_WAITING = (
+    "A request is waiting, and a message never answers one, so this is queued behind the turn. "
+    "Use the request's buttons, or send me `/approve`, `/decline` or `/answer`."
+)
+
+
+def declined(request: Declined) -> str:
+    said = f"Declined: the agent asked {request.request}, which cannot be answered from chat."
+    return paragraphs(said, request.detail and block(request.detail))
+
+
+def failed(reason: str, last_words: str = "") -> str:
+    return paragraphs(f"The turn failed. {reason}", last_words and f"Its last words:\n{block(last_words)}")
+
+
+def others_go_on(waiting: int) -> str:
+    return f"{count(waiting, 'queued message')} will go on." if waiting else "Nothing is queued."
+
+
+def interrupted(by: str | None, note: str, waiting: int | None) -> str:
+    """If `waiting` is None, the notice says nothing of the queue."""
+    queue = "" if waiting is None else others_go_on(waiting)
+    return " ".join(filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, queue]))
+
+
+def uncertain(known: str, note: str) -> str:
+    return paragraphs(
+        f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
+        block(known),
+        "It may have done more than that, so it will not run again by itself.",
+    )
+
+
+def held(command: Command, age: float) -> str:
+    return f"This message is {duration(age)} old, so it was held instead of run. {choose('Run', command)}"
+
+
+def choose(run: str, command: Command) -> str:
+    return f"Choose {run} or Skip, or send me `/retry {command.id}` or `/cancel {command.id}`."
+
+
+def quiet(seconds: float) -> str:
+    return f"No sign of life for {duration(seconds)}. The turn has not ended, and goes on unless you stop it."
+
+
+def retrying(problem: Problem) -> str:
+    return f"The model is not answering, and the agent is retrying by itself. {problem.message}"
+
+
+def branched(turns: int) -> str:
+    return (
+        f"The session's history has branched: this turn does not follow on from {count(turns, 'other turn')}. "
+        "That happens when a terminal has the session too. Quit it there; the next turn continues whichever wrote last."
+    )
+
+
+def own_turn(result: Finished) -> str:
+    if result.problem:
+        return f"The agent went on by itself, and that turn failed. {result.problem.message}"
+    return paragraphs("*The agent went on by itself:*", result.answer.strip() or EMPTY_ANSWER)
+
+
+STAYS_QUEUED = "The agent is paused. Queued messages are kept, and go on by themselves once this clears."
+
+
+def paused(problem: Problem) -> str:
+    return f"{problem.message} {STAYS_QUEUED}"
+
+
+def next_try(seconds: float) -> str:
+    return f"The next try is in {duration(seconds)}, and `/resume` tries at once."
+
+
+def permissions_now(before: str, now: str) -> str:
+    return f"The session's permissions have changed. The agent may now: {now}." if before else f"The agent may: {now}."

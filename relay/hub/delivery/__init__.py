@@ -1,0 +1,1 @@
+"""The workers that send posts, reactions and progress messages to the platforms."""

@@ -1,0 +1,91 @@
+"""Showing each command's state on its message. A mark may be dropped, and never delays a turn or a reply."""
+
+import asyncio
+from dataclasses import dataclass
+
+import structlog
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Unreachable
+from relay.hub.delivery.sending import wait_to_retry
+from relay.store.database import Store, Topic, Transaction
+from relay.store.prepared import Prepared
+from relay.store.tables import State
+
+log = structlog.get_logger()
+
+# Reactions have low rate limits. After this pause a quick turn needs one call, not five.
+_GATHER_SECONDS = 0.3
+_BATCH = 10
+_DUE = Prepared("""
+    SELECT id, channel, thread, message_id, mark, state FROM command
+    WHERE mark_due IS NOT NULL AND channel LIKE :prefix ORDER BY mark_due LIMIT :most
+""")
+_SHOWN = Prepared("UPDATE command SET mark = :mark, mark_due = NULL WHERE id = :id")
+_MARKS = {
+    State.QUEUED: Mark.QUEUED,
+    State.CLAIMED: Mark.QUEUED,
+    State.RUNNING: Mark.WORKING,
+    State.COMPLETED: Mark.DONE,
+    State.FAILED: Mark.FAILED,
+    State.INTERRUPTED: Mark.STOPPED,
+    State.CANCELLED: Mark.STOPPED,
+    State.HELD: Mark.UNDECIDED,
+    State.UNCERTAIN: Mark.UNDECIDED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    place: Place
+    message_id: str | None
+    old: str | None
+    new: Mark
+
+
+def _take_due(tx: Transaction, platform: str) -> list[_Change]:
+    changes = []
+    for number, channel, thread, message_id, old, state in tx.rows(_DUE, prefix=f"{platform}:%", most=_BATCH):
+        new = _MARKS[State(state)]
+        changes.append(_Change(Place(channel, None if thread == message_id else thread), message_id, old, new))
+        tx.rows(_SHOWN, id=number, mark=new.value if message_id else None)
+    return changes
+
+
+@retry(
+    retry=retry_if_exception_type((RateLimited, Unreachable)),
+    wait=wait_to_retry,
+    stop=stop_after_attempt(3),
+    reraise=True,
+)
+async def _set(platform: Platform, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+    await platform.mark(place, message_id, mark, on=on)
+
+
+class Marks:
+    def __init__(self, store: Store, name: str, platform: Platform) -> None:
+        self._store, self._name, self._platform = store, name, platform
+        self._changed = store.watch(Topic.MARKS)
+        self._showing = asyncio.Lock()
+
+    async def run(self) -> None:
+        while True:
+            self._changed.clear()
+            await self.flush()
+            await self._changed.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    async def flush(self) -> None:
+        async with self._showing:
+            while changes := await self._store.run(_take_due, self._name):
+                await asyncio.gather(*map(self._show, changes))
+
+    async def _show(self, change: _Change) -> None:
+        if not change.message_id or change.old == change.new:
+            return
+        try:
+            await _set(self._platform, change.place, change.message_id, change.new, on=True)
+            if change.old:
+                await _set(self._platform, change.place, change.message_id, Mark(change.old), on=False)
+        except PlatformError as error:
+            log.warning("a reaction was dropped", channel=change.place.channel, error=str(error))

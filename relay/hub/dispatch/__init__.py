@@ -1,0 +1,1 @@
+"""Handing work to bridges, and recording what they report."""

@@ -1,0 +1,116 @@
+"""The hub's side of the protocol."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from relay.common.tasks import wait_for
+from relay.hub.core import files
+from relay.hub.core.access import Policy
+from relay.hub.core.names import Names, mentioned_in
+from relay.hub.dispatch import briefing, errands, inquiries, leases, ownership, prompt, reports, tokens
+from relay.hub.features.terminal import mirroring
+from relay.hub.queue import presence
+from relay.protocol.http import LONGEST_POLL_SECONDS
+from relay.protocol.messages import (
+    LOCAL_BRIDGE,
+    ErrandResult,
+    FileRef,
+    HubUnavailable,
+    Poll,
+    Report,
+    Start,
+    Watch,
+    Work,
+)
+from relay.store.backend import StoreUnavailable
+from relay.store.database import Store, Topic, Transaction
+from relay.store.tables import Command, TokenKind
+from runtimes.base import PastTurn
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Dispatch:
+    """As the bridge in the hub's own process has it. One that calls over HTTP has a copy, with its name and token."""
+
+    store: Store
+    policy: Policy
+    names: Names
+    stopping: asyncio.Event
+    bridge: str = LOCAL_BRIDGE
+    digest: str = ""
+    latest_polls: dict[str, Poll] = field(default_factory=dict)
+
+    async def _run(self, subject: object, operation: Callable[[Transaction], T]) -> T:
+        def checked(tx: Transaction) -> T:
+            if self.digest:
+                tokens.name_if_valid(tx, self.digest, TokenKind.BRIDGE)
+                ownership.check(tx, self.bridge, subject)
+            return operation(tx)
+
+        try:  # a poll carries the interrupts
+            return await (self.store.run_ahead if isinstance(subject, Poll) else self.store.run)(checked)
+        except StoreUnavailable as error:
+            raise HubUnavailable(str(error)) from None
+
+    async def poll(self, poll: Poll) -> Work:
+        deadline, has_arrived = time.monotonic() + min(self.policy.offline_after / 3, LONGEST_POLL_SECONDS), False
+
+        def serve(tx: Transaction) -> tuple[Work, float]:
+            if self.digest and not self._is_current(tx, poll, has_arrived):
+                return Work(), 0
+            return leases.serve(tx, self.policy, poll, claiming=poll.claiming and not self.stopping.is_set())
+
+        with self.store.watching(Topic.QUEUE, poll.bridge) as changed:
+            while True:
+                changed.clear()
+                (work, due_in), has_arrived = await self._run(poll, serve), True
+                if work or poll.at_once or not await wait_for(changed, min(due_in, deadline - time.monotonic())):
+                    return work
+
+    def _is_current(self, tx: Transaction, poll: Poll, has_arrived: bool) -> bool:
+        """A poll that its bridge has given up on would take back the leases which a later one was given."""
+        latest = self.latest_polls.get(poll.bridge, poll)
+        if latest.life == poll.life and latest.number > poll.number:
+            return False
+        if has_arrived:
+            return presence.has_the_name(tx, poll)
+        presence.arrive(tx, self.policy, poll)
+        self.latest_polls[poll.bridge] = poll
+        return True
+
+    async def start(self, start: Start) -> str | None:
+        def begin(tx: Transaction) -> tuple[Command, list[str], list[briefing.Section]] | None:
+            if not (command := reports.start(tx, self.policy, start, claiming=not self.stopping.is_set())):
+                return None
+            available = [file.name for file in files.of(tx, command)] if command.files else []
+            return command, available, briefing.for_command(tx, self.policy, command)
+
+        if not (begun := await self._run(start, begin)):
+            return None
+        command, available, sections = begun
+        quoted = "\n".join([command.context, *(section.quoted for section in sections)])
+        names = await self.names.of([command.author, *command.mentions, *mentioned_in(quoted)])
+        return prompt.build(command, names, available, sections)
+
+    async def report(self, report: Report) -> bool:
+        return await self._run(report, lambda tx: reports.apply(tx, self.policy, report))
+
+    async def finish_errand(self, result: ErrandResult) -> None:
+        await self._run(result, lambda tx: errands.finish(tx, self.policy, result))
+
+    async def finish_inquiry(self, result: ErrandResult) -> None:
+        await self._run(None, lambda tx: inquiries.finish(tx, self.bridge, result))
+
+    async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
+        return await self._run(watch, lambda tx: mirroring.show(tx, self.policy, watch, turn))
+
+    async def get_file(self, file: str) -> bytes:
+        return (await self._run(file, lambda tx: files.read(tx, file))).data
+
+    async def put_file(self, file: FileRef, data: bytes) -> None:
+        await self._run(file, lambda tx: files.put(tx, file, data, self.bridge))

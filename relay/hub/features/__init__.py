@@ -1,0 +1,1 @@
+"""Optional behaviour, one package for each feature."""

@@ -1,0 +1,1 @@
+"""What a job from the API needs beyond an ordinary command."""

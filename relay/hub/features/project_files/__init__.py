@@ -1,0 +1,1 @@
+"""Posting a project's changes and files: `diff` and `get`."""

@@ -1,0 +1,1 @@
+"""Starting a new agent from chat."""

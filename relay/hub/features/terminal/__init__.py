@@ -1,0 +1,1 @@
+"""Sharing a session with its terminal: taking over, forking, switching, recaps and watching."""

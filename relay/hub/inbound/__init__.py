@@ -1,0 +1,1 @@
+"""What arrives from the platforms: messages, edits, slash commands and clicks."""

@@ -1,0 +1,74 @@
+"""The hub's side of the platform contract. Nothing waits before it asks the store, so a channel keeps its order."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from platforms.base import ControlUsage, Invocation, Message
+from relay.hub import controls, queue
+from relay.hub.core.access import Policy
+from relay.hub.inbound import edits, intake, invocations
+from relay.hub.inbound.catch_up import CatchUp
+from relay.store.backend import StoreUnavailable
+from relay.store.database import Store
+from relay.store.tables import Gate
+
+
+class HubInbox:
+    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp) -> None:
+        self._store, self._policy, self._catch_up = store, policy, catch_up
+        self.controls: Sequence[ControlUsage] = controls.usages()
+        self._unstored = Counter[str]()  # inputs on their way to the store, by channel
+
+    def connected(self) -> None:
+        self._catch_up.gap()
+
+    async def message(self, message: Message) -> None:
+        arrival = self._catch_up.arrival(message.channel, message if message.redelivered else None)
+        if message.redelivered:  # it shows the message as first written, which may be minutes ago
+            arrival = replace(arrival, gate=Gate.CATCH_UP)
+        with self._storing(message.channel):
+            if await self._store.run(intake.receive, self._policy, message, arrival) and message.redelivered:
+                self._catch_up.gap()
+
+    async def edited(self, message: Message) -> None:
+        with self._storing(message.channel):
+            await self._store.run(edits.edit, self._policy, message, self._catch_up.arrival(message.channel).prefix)
+
+    async def deleted(self, channel: str, message_id: str) -> None:
+        with self._storing(channel):
+            await self._store.run(edits.delete, channel, message_id)
+
+    async def thread_deleted(self, channel: str) -> None:
+        with self._storing(channel):
+            if await self._store.run(queue.commands_in, channel, queue.WAITING):
+                self._catch_up.gap()
+
+    async def invoked(self, invocation: Invocation) -> str:
+        arrival = self._catch_up.arrival(channel := invocation.place.channel)
+        run = self._store.run if channel in self._unstored else self._store.run_ahead  # of other channels' inputs
+        with self._counted(channel):
+            return await run(invocations.invoke, self._policy, invocation, arrival)
+
+    async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
+        await self._store.run(invocations.answer_late, self._policy, invocation, answer)
+
+    @contextlib.contextmanager
+    def _counted(self, channel: str) -> Iterator[None]:
+        self._unstored[channel] += 1
+        try:
+            yield
+        finally:
+            self._unstored[channel] -= 1
+            if not self._unstored[channel]:
+                del self._unstored[channel]
+
+    @contextlib.contextmanager
+    def _storing(self, channel: str) -> Iterator[None]:
+        try:
+            with self._counted(channel):
+                yield
+        except StoreUnavailable:
+            self._catch_up.gap()  # so that it is read later
+            raise

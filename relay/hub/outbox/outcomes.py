@@ -1,0 +1,86 @@
+"""What became of a post, and sending an undelivered one again."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select, true, update
+
+from relay.errors import RelayError
+from relay.hub.core import audit, files
+from relay.hub.outbox.posts import real_thread, show_again
+from relay.store.database import Topic, Transaction
+from relay.store.prepared import Prepared
+from relay.store.tables import DESK, Command, Post, PostKind, PostState, Said, Thread
+
+_SENT = Prepared("UPDATE post SET state = 'sent', message_id = :message, error = '' WHERE id = :id RETURNING outdated")
+
+
+def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
+    tx.wake(Topic.VIEWS)
+    if tx.value(_SENT, id=sent.id, message=message_id):
+        show_again(tx, tx.get_one(Post, sent.id))
+    if sent.file_id:
+        files.delete(tx, sent.file_id)
+    if sent.kind is PostKind.OPENING:
+        _note_opened(tx, tx.get_one(Post, sent.id), message_id)
+
+
+def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
+    if not real_thread(unopened := post.thread):
+        post.thread = message_id
+        unsent = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
+        for table, where in (
+            (Post, unsent & (col(Post.channel) == post.channel)),
+            (Said, col(Said.channel) == post.channel),
+            (Command, col(Command.channel) == post.channel),
+            (Thread, true()),
+        ):
+            tx.exec(update(table).where(where, col(table.thread) == unopened).values(thread=message_id))
+    if command := post.command_id and tx.get(Command, post.command_id):
+        command.message_id, command.mark_due = message_id, None if command.origin == DESK else tx.now
+        tx.wake(Topic.MARKS)
+
+
+def _chunks(tx: Transaction, key: str, state: PostState) -> Sequence[Post]:
+    return tx.exec(select(Post).where(Post.key == key, Post.state == state)).all()
+
+
+def record_refused(tx: Transaction, refused: Post, error: str) -> None:
+    """The chunks behind it stay back too, so that a resend keeps their order."""
+    worth_keeping = refused.kind not in (PostKind.PRIVATE, PostKind.EDIT)
+    for post in _chunks(tx, refused.key, PostState.PENDING):
+        post.state, post.error = PostState.UNDELIVERED if worth_keeping else PostState.DROPPED, error
+    tx.wake(Topic.VIEWS)
+
+
+def move_to_channel(tx: Transaction, refused: Post) -> None:
+    for post in _chunks(tx, refused.key, PostState.PENDING):
+        post.thread, post.attempted = None, False
+
+
+def undelivered(tx: Transaction) -> list[Post]:
+    """The first undelivered chunk of each text."""
+    posts = tx.exec(select(Post).where(Post.state == PostState.UNDELIVERED).order_by(col(Post.id).desc()))
+    return list(reversed({post.key: post for post in posts}.values()))
+
+
+def _find(tx: Transaction, post_id: int) -> Post:
+    if 0 < post_id < 2**63 and (post := tx.get(Post, post_id)):
+        return post
+    raise RelayError(f"There is no post {post_id}. `relay outbox list` shows the undelivered ones.")
+
+
+def whole_text(tx: Transaction, post_id: int) -> str:
+    post = _find(tx, post_id)
+    if post.is_answer and post.command_id:  # as the agent wrote it, not as it was cut up
+        return tx.get_one(Command, post.command_id).answer
+    return "\n".join(tx.exec(select(Post.text).where(Post.key == post.key).order_by(col(Post.part))))
+
+
+def resend(tx: Transaction, actor: str, post_id: int) -> None:
+    chunks = _chunks(tx, _find(tx, post_id).key, PostState.UNDELIVERED)
+    if not chunks:
+        raise RelayError(f"Post {post_id} is not undelivered. `relay outbox list` shows the ones that are.")
+    for post in chunks:
+        post.state = PostState.PENDING
+    audit.record(tx, actor, "resend", chunks[0].channel, chunks[0].command_id)
+    tx.wake(Topic.OUTBOX)

@@ -1,0 +1,99 @@
+"""How a request looks in chat."""
+
+import re
+import unicodedata
+
+from platforms.base import Button
+from relay.common.redact import NOTE
+from relay.common.text import excerpt
+from relay.hub.core.notices import block, code, fenced, paragraphs
+from runtimes.base import Request
+
+MOST_OPTIONS = 23  # a post has up to 25 buttons
+_LABEL_CHARS, _PREVIEW_CHARS = 60, 500
+# These print as nothing, though Unicode counts them as letters or marks.
+_BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+def visible(text: str) -> str:
+    """With invisible and direction-changing characters spelled out."""
+
+    def spelled(found: re.Match[str]) -> str:
+        hidden = unicodedata.category(found[0])[0] in "CZ" or _BLANKS.match(found[0])
+        return f"⟨U+{ord(found[0]):04X}⟩" if hidden else found[0]
+
+    return re.sub(r"[^\n\t -~]", spelled, text)
+
+
+def _on_one_line(text: str) -> str:
+    return code(visible(text).replace("\n", "⏎"))
+
+
+def _heading(request: Request) -> str:
+    return f"**The agent asks {request.what}.**"
+
+
+def _hint(request: Request) -> str:
+    if request.kind == "plan":
+        return "To have it revised at once, send me `/answer` and what should change."
+    if request.kind == "approval":
+        return ""
+    free = f"Send me `/answer` and {'your own' if request.options else 'your'} answer." * request.free_text
+    return f"{'Choose any, then Done.' * request.multiple} {free}".strip()
+
+
+def _detail(request: Request) -> str:
+    """A diff's paths are given from the directory, which the card names once."""
+    if request.language != "diff" or not request.directory:
+        return request.detail
+    return re.sub(rf"^(---|\+\+\+) {re.escape(request.directory)}/", r"\1 ./", request.detail, flags=re.MULTILINE)
+
+
+def whole(request: Request, *, masked: bool) -> str:
+    options = "\n".join(
+        f"{number}. {_on_one_line(option.label)}" + (option.description and f": {_on_one_line(option.description)}")
+        for number, option in enumerate(request.options, 1)
+    )
+    facts = [
+        ("In", request.directory),
+        ("Its reason:", request.reason),
+        ("For this session means:", request.for_session),
+    ]
+    return paragraphs(
+        _heading(request),
+        fenced(visible(_detail(request)), request.language),
+        options,
+        "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
+        f"{NOTE} The agent would use the real value." if masked else "",
+        _hint(request),
+    )
+
+
+def beginning(request: Request) -> str:
+    return paragraphs(
+        _heading(request),
+        "**It does not fit here. Read all of it in the file above before you answer.** It begins:",
+        block(visible(request.detail).replace("```", "` ` `"), _PREVIEW_CHARS),
+        _hint(request),
+    )
+
+
+def without_hint(request: Request, card: str) -> str:
+    return card.removesuffix(_hint(request)).rstrip()
+
+
+def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:
+    if request.kind == "plan":
+        offered = [("Approve", "approve"), ("Revise", "decline")]
+    elif request.kind == "approval":
+        for_session = [("Allow for this session", "approve session")] * bool(request.for_session)
+        offered = [("Allow once", "approve"), *for_session, ("Decline", "decline")]
+    else:
+        offered = [
+            (f"{'✓ ' * (at in chosen)}{at + 1}. {excerpt(visible(option.label), _LABEL_CHARS)}", f"choose {at + 1}")
+            for at, option in enumerate(request.options[:MOST_OPTIONS])
+        ]
+        offered += [*[("Done", "choose done")] * request.multiple, ("Decline", "decline")]
+    return [Button(label, control, key) for label, control in offered]

@@ -1,0 +1,115 @@
+"""After a turn is cut in the middle of its work, its author's next messages wait until a person has chosen.
+
+"Now deploy it" was written on the assumption that the turn before it would finish.
+"""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from relay.common.text import excerpt
+from relay.hub import outbox
+from relay.hub.core import notices, turn_log
+from relay.store.database import Topic, Transaction
+from relay.store.prepared import Prepared
+from relay.store.tables import Binding, Command, CutTurn, State
+
+_MOST_STEPS, _STEP_CHARS = 10, 200
+
+# Selects the cut command that holds back a `command`, which must be joined with its `binding`.
+# CROSS JOIN makes SQLite begin with the few cut turns, and not with a session's every command.
+HOLDING = """
+    SELECT cut.id FROM cut_turn CROSS JOIN command AS cut
+    WHERE holds AND cut.id = cut_turn.command_id AND cut.id != command.id AND cut.author = command.author
+    AND cut.state NOT IN ('completed', 'cancelled')
+    AND (
+        cut.session_id = command.session_id
+        OR (cut.binding_id = command.binding_id AND (binding.per_thread = '' OR cut.thread = command.thread))
+    )
+"""
+_QUEUED = f"SELECT command.id, ({HOLDING} LIMIT 1) FROM command JOIN binding ON binding.id = binding_id"
+_OF_A_SESSION = Prepared(f"{_QUEUED} WHERE state = 'queued' AND command.session_id = :session")
+_OF_A_BINDING = Prepared(f"{_QUEUED} WHERE state = 'queued' AND binding_id = :binding")
+_UNDECIDED = (State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
+
+
+def record(tx: Transaction, command: Command, from_history: Sequence[str] | None) -> CutTurn:
+    """Note an attempt that is ending early. With None, the agent's history could not tell which steps ran."""
+    turn = turn_log.latest_of(tx, command)
+    reported = [excerpt(step.text, _STEP_CHARS) for step in turn_log.steps_of(tx, turn, _MOST_STEPS)] if turn else []
+    steps = max(from_history or [], reported, key=len)
+    cut = tx.get(CutTurn, command.id) or CutTurn(command_id=command.id)
+    cut.steps = [*cut.steps, *steps][-_MOST_STEPS:]
+    was_wanted = command.interrupted_by or command.binding.detached_at is not None
+    cut.holds = not was_wanted and bool(cut.steps or cut.holds or from_history is None)
+    tx.add(cut)
+    return cut
+
+
+def notice_of(cut: CutTurn, command: Command, shown: str = "") -> str:
+    """Return what the turn's last post must add about the waiting messages. `shown` is what it says already."""
+    if not cut.holds:
+        return ""
+    listed = ""
+    if any(step not in shown for step in cut.steps):
+        listed = "Its last steps:\n" + notices.block("\n".join(cut.steps))
+    waiting = f"Its work may be half done, so other messages from {notices.person(command.author)} to this agent wait."
+    return notices.paragraphs(listed, f"{waiting} {notices.choose('Retry', command)}")
+
+
+def holds_others(tx: Transaction, command: Command) -> bool:
+    return command.state in _UNDECIDED and bool((cut := tx.get(CutTurn, command.id)) and cut.holds)
+
+
+def _held(tx: Transaction, rows: list[tuple[int, int | None]]) -> list[tuple[Command, Command]]:
+    pairs = [(tx.get_one(Command, waiting), tx.get_one(Command, cut)) for waiting, cut in rows if cut]
+    return [(waiting, cut) for waiting, cut in pairs if cut.state in _UNDECIDED]
+
+
+def held_in(tx: Transaction, binding: Binding) -> list[tuple[Command, Command]]:
+    """Return each queued command that waits for a person's choice, with the cut command that it waits for."""
+    return _held(tx, tx.rows(_OF_A_BINDING, binding=binding.id))
+
+
+def why_waiting(waiting: Command, cut: Command) -> str:
+    where = "" if cut.channel == waiting.channel else f" That is in #{cut.channel}."
+    return f"Waiting for #{cut.id}, which was cut and may be half done. {notices.choose('Retry', cut)}{where}"
+
+
+def tell_waiting(tx: Transaction, session_id: int) -> None:
+    for waiting, cut in _held(tx, tx.rows(_OF_A_SESSION, session=session_id)):
+        if not waiting.waits_for:
+            waiting.waits_for = why_waiting(waiting, cut)
+            buttons = [
+                notices.button(f"Retry #{cut.id}", "retry", cut),
+                notices.button(f"Skip #{cut.id}", "cancel", cut),
+            ]
+            outbox.reply(tx, waiting, waiting.waits_for, buttons if cut.channel == waiting.channel else [])
+
+
+def note_choice(tx: Transaction, cut: Command) -> None:
+    """Take back the notices of those that wait for this command. Call it before its state changes."""
+    for waiting, its_cut in _held(tx, tx.rows(_OF_A_SESSION, session=cut.session_id)) + held_in(tx, cut.binding):
+        if its_cut is cut:
+            waiting.waits_for = ""
+            outbox.remove_buttons(tx, waiting)
+
+
+def skip(tx: Transaction, command: Command) -> None:
+    """Let the others go on. The command itself stays as it ended."""
+    if holds_others(tx, command):
+        note_choice(tx, command)
+        tx.get_one(CutTurn, command.id).holds = False
+        outbox.remove_buttons(tx, command)
+        tx.wake(Topic.QUEUE)
+
+
+def holding_in(tx: Transaction, binding: Binding) -> Sequence[Command]:
+    holding = select(Command).join(CutTurn).where(col(CutTurn.holds), Command.binding_id == binding.id)
+    return tx.exec(holding.where(col(Command.state).in_(_UNDECIDED))).all()
+
+
+def steps_before_retry(tx: Transaction, command: Command) -> list[str] | None:
+    """Return None unless an earlier attempt at the command was cut, and may have done something."""
+    cut = tx.get(CutTurn, command.id) if command.decisions else None
+    return cut.steps if cut and (cut.steps or cut.holds) else None

@@ -1,0 +1,1 @@
+"""What a hub and a bridge say to each other."""

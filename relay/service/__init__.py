@@ -1,0 +1,1 @@
+"""The two long-running programs: `relay serve` and `relay bridge`."""

@@ -1,0 +1,85 @@
+"""`relay bridge`: a bridge by itself, which calls its hub over HTTP."""
+
+import asyncio
+import contextlib
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from relay.bridge.hub_client.buffered import Courier
+from relay.bridge.hub_client.http import RemoteHub
+from relay.bridge.hub_client.journal import Journal
+from relay.common import logs, tasks
+from relay.config import secrets
+from relay.errors import RelayError, SetUpError
+from relay.installation.installation import Installation
+from relay.protocol import http
+from relay.service.signals import Signals
+from relay.systemd.notify import Notifier
+
+log = structlog.get_logger()
+
+_LAST_CALLS_SECONDS = 3
+
+
+def _holder(folder_id: str, folder: Path) -> str:
+    """A copy of the state folder must not pass for a restart."""
+    machine = Path("/etc/machine-id")
+    where = f"{folder_id} {folder.resolve()} {machine.read_text() if machine.exists() else ''}"
+    return hashlib.sha256(where.encode(errors="replace")).hexdigest()[:32]
+
+
+async def run(installation: Installation, notifier: Notifier) -> bool:
+    """Returns whether systemd has asked for a fresh start."""
+    logs.configure()
+    signals, state, path = Signals(notifier), installation.bridge_state, installation.config.path
+    if not (link := installation.config.settings.bridge).hub:
+        raise SetUpError("Name the hub: give --hub URL, or set `hub` under [bridge] in the config.")
+    workspace, token, runtimes = installation.bridge_workspace(), installation.bridge_token(), installation.runtimes()
+
+    def reread_token() -> str:
+        """So that a rotation needs no restart."""
+        with contextlib.suppress(RelayError):
+            return secrets.take(path).get("RELAY_TOKEN", "")
+        return ""
+
+    async with contextlib.AsyncExitStack() as stack:
+        hub = await stack.enter_async_context(RemoteHub.at(link.hub, link.ca_file, token, reread_token))
+        hub.is_known = notifier.is_service  # a laptop may boot behind a hotel's login page
+        installation.state.create()
+        state.create()
+        holder = _holder(stack.enter_context(state.serve(by_systemd=notifier.is_service)), state.path)
+        (state.path / "link.json").write_text(link.model_dump_json(exclude_none=True))
+        stack.enter_context(state.answering(lambda: None))
+        courier = Courier(hub, stack.enter_context(contextlib.closing(Journal(state.path / "journal.db"))))
+        stack.push_async_callback(courier.close)
+        bridge = installation.bridge(courier, holder, runtimes, workspace)
+
+        async def status() -> str:
+            return bridge.link
+
+        await stack.enter_async_context(notifier.ready(status))
+        working = asyncio.create_task(tasks.supervised("bridge", bridge.run))
+        signalled = asyncio.create_task(signals.stopping.wait())
+        try:
+            either: list[asyncio.Future[Any]] = [signalled, hub.rejection]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            log.info("stopping")
+            signals.stopping.set()
+            # With no hub, nobody could stop a turn any more.
+            await bridge.drain(
+                0 if hub.rejection.done() else installation.config.settings.queue.shutdown_grace, signals.hurry
+            )
+        finally:
+            await tasks.cancel([working, signalled])
+            await bridge.close()
+        if hub.rejection.done():
+            raise hub.rejection.result()
+        with contextlib.suppress(TimeoutError, RelayError):
+            async with asyncio.timeout(_LAST_CALLS_SECONDS):
+                await courier.flush()
+                await hub.call("leave", http.Leave(bridge.life))
+    log.info("stopped")
+    return signals.reloading

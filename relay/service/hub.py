@@ -1,0 +1,173 @@
+"""`relay serve`: a hub and a bridge in one process, joined by direct calls."""
+
+import asyncio
+import contextlib
+import gc
+import os
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from platforms.base import TellsTime
+from relay.bridge.sessions.discovery import missing_runtimes
+from relay.bridge.workspace.roots import Workspace
+from relay.common import logs, tasks
+from relay.common.tasks import supervised
+from relay.config import addresses
+from relay.config.room_notation import ROOM
+from relay.errors import RelayError
+from relay.hub.bindings import bindings
+from relay.hub.core.names import Names
+from relay.hub.delivery.progress import ProgressMessages
+from relay.hub.delivery.reactions import Marks
+from relay.hub.delivery.worker import Delivery
+from relay.hub.dispatch.service import Dispatch
+from relay.hub.inbound.attachments import Fetcher
+from relay.hub.inbound.catch_up import CatchUp, stop_waiting_for
+from relay.hub.inbound.connections import Listening
+from relay.hub.inbound.inbox import HubInbox
+from relay.hub.queue import presence
+from relay.installation.installation import Installation
+from relay.room.platform import RoomPlatform
+from relay.service import maintenance
+from relay.service.signals import Signals
+from relay.store.database import Store, Topic
+from relay.store.migrate import check_integrity
+from relay.systemd.notify import Notifier
+from relay.web import server
+from relay.web.calls import Relay
+
+log = structlog.get_logger()
+
+_FLUSH_SECONDS = 10
+_CHECKED_BYTES = 16 * 2**20  # a larger database would delay the start, and is left to `relay doctor`
+
+
+async def serve(
+    installation: Installation, on_ready: Callable[[str], object] = lambda url: None, notifier: Notifier | None = None
+) -> bool:
+    """Returns whether systemd has asked for a fresh start."""
+    logs.configure()
+    signals, state = Signals(notifier := notifier or Notifier()), installation.state
+    settings, entrance = installation.config.settings, installation.entrance
+    async with contextlib.AsyncExitStack() as stack:
+        # Everything that can be refused comes before anything is written.
+        state.refuse_if_served()
+        services = {
+            name: await stack.enter_async_context(installation.platform(name)) for name in installation.services_on
+        }
+        listener = stack.enter_context(server.bind(settings.web))
+        listening = Listening(list(services))
+        await listening.check(services)
+        if not settings.database_url and state.database.exists() and state.database.stat().st_size < _CHECKED_BYTES:
+            check_integrity(state.database)
+        state.create()
+        holder = stack.enter_context(state.serve(by_systemd=notifier.is_service))
+        entrance.note_port(port := listener.getsockname()[1])
+
+        async def act(store: Store, lost: asyncio.Event) -> None:
+            room = RoomPlatform(store)
+            store.platform_clocks |= {name: each.now for name, each in services.items() if isinstance(each, TellsTime)}
+            platforms, runtimes = {**services, ROOM: room}, installation.runtimes()
+            dispatch = Dispatch(store, installation.policy, Names(platforms), signals.stopping)
+            relay = Relay(
+                installation, store, room, platforms, runtimes, listening.rejected, signals.stopping, dispatch
+            )
+            with state.answering(partial(store.wake, *Topic)):
+                async with server.serving(listener, server.application(relay)):
+                    bound = len(await store.run(bindings.attached))
+                    log.info("serving", bindings=bound, state=str(state.path), port=port)
+                    entrance.metrics_token()
+                    on_ready(entrance.url())
+                    async with notifier.ready(partial(maintenance.status, relay)):
+                        await _Service(relay, listening, holder).run(signals, lost)
+
+        if settings.database_url:
+            from relay.service import standby
+
+            await standby.take_turns(installation, listener, notifier, signals.stopping, act)
+        else:
+            await act(stack.enter_context(contextlib.closing(Store(state.database))), asyncio.Event())
+    log.info("stopped")
+    return signals.reloading
+
+
+def _greet(relay: Relay) -> None:
+    if len(missing := missing_runtimes(relay.runtimes)) == len(relay.runtimes):
+        log.warning("no agent is installed here, so only a bridge can run one. " + " ".join(missing.values()))
+    token_stays_out_of_the_journal = "INVOCATION_ID" in os.environ
+    url = relay.installation.entrance.url()  # which also has the token masked from now on
+    if token_stays_out_of_the_journal:
+        log.info("`relay url` prints the page's address")
+    else:
+        print(f"\nOpen the room. Keep this address private:\n\n  {url}\n", flush=True)
+
+
+class _Service:
+    def __init__(self, relay: Relay, listening: Listening, holder: str) -> None:
+        store, platforms = relay.store, relay.platforms
+        settings, policy = relay.installation.config.settings, relay.installation.policy
+        self._relay, self._listening, self._shutdown_grace = relay, listening, settings.queue.shutdown_grace
+        self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
+        self._inboxes = {name: HubInbox(store, policy, catch_up) for name, catch_up in self._catch_ups.items()}
+        self._marks = [Marks(store, name, platform) for name, platform in platforms.items()]
+        self._progress = [
+            ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
+        ]
+        self._fetcher = Fetcher(store, platforms)
+        self._delivery = Delivery(store, platforms, relay.dispatch.names)
+        workspace = Workspace(settings.allowed_roots, trusts_attached=True)
+        self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
+
+    async def run(self, signals: Signals, lost: asyncio.Event) -> None:
+        for name in addresses.notations():
+            catch_up = self._catch_ups.get(name)
+            await (catch_up.hold_stored() if catch_up else self._relay.store.run(stop_waiting_for, name))
+        intake = [
+            asyncio.create_task(self._listening.listen(name, platform, self._inboxes[name]))
+            for name, platform in self._relay.platforms.items()
+        ]
+        intake += [asyncio.create_task(supervised("catch-up", each.run)) for each in self._catch_ups.values()]
+        work = [("bridge", self._bridge.run), ("outbox", self._delivery.run), ("fetching", self._fetcher.run)]
+        work.append(("pruning", partial(maintenance.keep_pruning, self._relay)))
+        work.append(("brakes", partial(maintenance.keep_releasing, self._relay)))
+        work.append(("leases", partial(maintenance.keep_ending_lapsed, self._relay)))
+        work.append(("presence", partial(presence.keep_sweeping, self._relay.store, self._relay.dispatch.policy)))
+        work += [("progress", progress.run) for progress in self._progress]
+        work += [("reactions", marks.run) for marks in self._marks]
+        workers = [asyncio.create_task(supervised(name, run)) for name, run in work]
+        main = asyncio.create_task(self._until_stopped(signals, intake, workers))
+        deposed = asyncio.create_task(lost.wait())
+        try:
+            await asyncio.wait([main, deposed], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await tasks.cancel([main, deposed, *intake, *workers])
+            await self._bridge.close()
+        if not main.cancelled():
+            main.result()
+
+    async def _until_stopped(
+        self, signals: Signals, intake: list[asyncio.Task[None]], workers: list[asyncio.Task[None]]
+    ) -> None:
+        _greet(self._relay)
+        gc.freeze()  # or each full collection would walk all that was imported
+        signalled = asyncio.create_task(signals.stopping.wait())
+        try:
+            ended, _ = await asyncio.wait([signalled, *intake, *workers], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            signalled.cancel()
+        log.info("stopping")
+        signals.stopping.set()
+        await tasks.cancel(intake)
+        await self._bridge.drain(self._shutdown_grace, signals.hurry)
+        await self._flush()
+        for task in ended:
+            task.result()
+
+    async def _flush(self) -> None:
+        if not await self._delivery.flush(_FLUSH_SECONDS):
+            log.warning("some posts could not be sent; they go out at the next start")
+            return
+        with contextlib.suppress(TimeoutError, RelayError):
+            await asyncio.wait_for(asyncio.gather(*(marks.flush() for marks in self._marks)), 1)

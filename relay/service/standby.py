@@ -1,0 +1,43 @@
+"""A hub on PostgreSQL: it stands by until it has the lock, acts while it has it, and then stands by again."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from relay.installation.installation import Installation
+from relay.store import postgres  # noqa: F401 (first, since it names the extra if that is missing)
+from relay.store.backend import StoreUnavailable
+from relay.store.database import Store
+from relay.store.leading import keeping_the_lock, wait_for_the_lock
+from relay.systemd.notify import Notifier
+from relay.web import server
+
+log = structlog.get_logger()
+
+
+async def _standing_by() -> str:
+    return "standing by"
+
+
+async def take_turns(
+    installation: Installation,
+    listener: socket.socket,
+    notifier: Notifier,
+    stopping: asyncio.Event,
+    act: Callable[[Store, asyncio.Event], Awaitable[None]],
+) -> None:
+    state, url = installation.state, installation.config.settings.database_url
+    assert url
+    if state.database.exists():
+        log.warning(f"{state.database} is not used, since `database_url` is set. `relay db copy` moves it there")
+    while not stopping.is_set():
+        with state.answering(lambda: None):
+            async with server.serving(listener, server.standby()), notifier.ready(_standing_by):
+                if not (store := await wait_for_the_lock(url, stopping)):
+                    return
+        with contextlib.closing(store), contextlib.suppress(StoreUnavailable):
+            async with keeping_the_lock(store) as lost:
+                await act(store, lost)

@@ -1,0 +1,1 @@
+"""The routes that bridges on other machines call."""

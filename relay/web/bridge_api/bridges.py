@@ -1,0 +1,114 @@
+"""The protocol's calls, for bridges on other machines."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+import sqlalchemy as sa
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from relay.errors import CallRefused, UsageError
+from relay.hub.dispatch import tokens
+from relay.hub.dispatch.service import Dispatch
+from relay.hub.queue import presence
+from relay.protocol import http, messages
+from relay.protocol.messages import ErrandResult, FileRef, Poll, Report, Start
+from relay.store.tables import TokenKind
+from relay.web.calls import RELAY, answer, bearer_of, first_fault, read_at_most
+from relay.web.limits import Limiter
+
+T = TypeVar("T")
+
+routes = web.RouteTableDef()
+
+CALLER = web.RequestKey("caller", Dispatch)
+_LIMITER = web.AppKey("limiter", Limiter)
+_CALLS_A_SECOND, _BURST = 100, 300
+
+
+def add_to(app: web.Application) -> None:
+    app[_LIMITER] = Limiter(_CALLS_A_SECOND, _BURST)
+    app.middlewares.append(_admit)
+    app.add_routes(routes)
+
+
+@web.middleware
+async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Before any of the body is read."""
+    if not request.path.startswith(http.PREFIX):
+        return await handler(request)
+    dispatch, digest = request.app[RELAY].dispatch, http.digest_of(bearer_of(request))
+
+    name = await dispatch.store.run(tokens.name_if_valid, digest, TokenKind.BRIDGE)
+    request.app[_LIMITER].admit(name)
+    stated = request.headers.get(http.VERSION_HEADER, "")
+    if not (stated.isascii() and stated.isdigit() and len(stated) < 10):
+        raise UsageError(f"State the protocol's version in the header {http.VERSION_HEADER}.")
+    if int(stated) != messages.VERSION:
+        raise CallRefused(http.MISMATCH, http.mismatch(bridge=int(stated)))
+    request[CALLER] = replace(dispatch, bridge=name, digest=digest)
+    try:
+        return await handler(request)
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
+        raise CallRefused("not_found", "The protocol has no such call.") from None
+    except (OverflowError, sa.exc.DataError, sa.exc.IntegrityError):
+        raise UsageError("The call has a number or a text that cannot be stored.") from None
+
+
+async def body_of(request: web.Request, kind: type[T]) -> T:
+    try:
+        return http.decode(kind, await read_at_most(request, http.MAX_CALL_BYTES))
+    except ValidationError as error:
+        raise first_fault(error) from None
+
+
+@routes.post(f"{http.PREFIX}poll")
+async def poll(request: web.Request) -> web.Response:
+    return answer(await request[CALLER].poll(replace(await body_of(request, Poll), bridge=request[CALLER].bridge)))
+
+
+@routes.post(f"{http.PREFIX}start")
+async def start(request: web.Request) -> web.Response:
+    return answer(await request[CALLER].start(await body_of(request, Start)))
+
+
+@routes.post(f"{http.PREFIX}report")
+async def report(request: web.Request) -> web.Response:
+    return answer(await request[CALLER].report(await body_of(request, Report)))
+
+
+@routes.post(f"{http.PREFIX}finish_errand")
+async def finish_errand(request: web.Request) -> web.Response:
+    await request[CALLER].finish_errand(await body_of(request, ErrandResult))
+    return answer(None)
+
+
+@routes.post(f"{http.PREFIX}finish_inquiry")
+async def finish_inquiry(request: web.Request) -> web.Response:
+    await request[CALLER].finish_inquiry(await body_of(request, ErrandResult))
+    return answer(None)
+
+
+@routes.post(f"{http.PREFIX}mirror")
+async def mirror(request: web.Request) -> web.Response:
+    wanted = await body_of(request, http.Mirror)
+    return answer(await request[CALLER].mirror(wanted.watch, wanted.turn))
+
+
+@routes.post(f"{http.PREFIX}leave")
+async def leave(request: web.Request) -> web.Response:
+    await request[CALLER].store.run(presence.leave, request[CALLER].bridge, (await body_of(request, http.Leave)).life)
+    return answer(None)
+
+
+@routes.get(http.PREFIX + r"files/{id:[\w-]{1,64}}")
+async def get_file(request: web.Request) -> web.Response:
+    return web.Response(body=await request[CALLER].get_file(request.match_info["id"]))
+
+
+@routes.put(http.PREFIX + r"files/{id:[\w-]{1,64}}")
+async def put_file(request: web.Request) -> web.Response:
+    file = FileRef(request.match_info["id"], request.query.get("name", ""))
+    await request[CALLER].put_file(file, await read_at_most(request, messages.MAX_FILE_BYTES))
+    return answer(None)

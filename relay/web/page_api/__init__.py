@@ -1,0 +1,1 @@
+"""The private routes that the page calls."""

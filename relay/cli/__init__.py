@@ -1,21 +1,34 @@
 """The `relay` program. Subcommands import what they need when they run, so that `--help` stays quick."""
 
 import gc
-import importlib
 import sys
 
 from relay.cli.app import app
+from relay.cli.commands import (  # noqa: F401 (importing a module adds its commands to the app)
+    access,
+    attach,
+    backup,
+    controls,
+    doctor,
+    init,
+    mcp,
+    open,
+    records,
+    room,
+    route,
+    serve,
+    service,
+    sessions,
+    status,
+    tokens,
+    worktrees,
+)
 from relay.common.redact import redact
 from relay.errors import RelayError
 
-_IN_THE_ORDER_OF_THE_HELP = (
-    "serve attach open init doctor room sessions access status controls records worktrees backup tokens route mcp"
-)
-for _module in _IN_THE_ORDER_OF_THE_HELP.split():
-    importlib.import_module(f"relay.cli.commands.{_module}")
-
 
 def main() -> None:
+    """Run the command line. An expected failure is shown as one message, without a traceback."""
     try:
         app(prog_name="relay")
     except Exception as error:
@@ -28,4 +41,4 @@ def main() -> None:
         print(f"relay: {redact(message)}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
     finally:
-        gc.freeze()  # or the interpreter's last collections would take a quarter of a command's time
+        gc.freeze()  # Otherwise the garbage collections at exit take a quarter of a command's time.

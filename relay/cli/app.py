@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from relay.cli.help import INTRODUCTION, GroupedCommands
 from relay.errors import RelayError, UsageError
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from relay.store.database import Store
 
 app = typer.Typer(
+    cls=GroupedCommands,
+    help=INTRODUCTION,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=True,
@@ -63,7 +66,7 @@ def relay(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Reach an existing coding-agent session from chat."""
+    """Declare the options that come before the subcommand. Their callbacks do the work."""
 
 
 def config_path() -> Path | None:

@@ -76,10 +76,10 @@ def application(relay: Relay) -> web.Application:
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second
     app[API_LIMITER] = Limiter(rate, max(int(rate * _BURST_SECONDS), 1))
-    app.router.add_route("*", API_PREFIX + "/{path:(?s:.*)}", _loading("api"))
-    app.router.add_post(MCP_PATH, _loading("mcp"))
+    app.router.add_route("*", API_PREFIX + "/{path:(?s:.*)}", _loading("public_api.rest"))
+    app.router.add_post(MCP_PATH, _loading("public_api.mcp"))
     for path in ("/api/streams", "/api/streams/{participant}"):
-        app.router.add_get(path, _loading("streams"))
+        app.router.add_get(path, _loading("page_api.streams"))
     _add_file(app, "/", _PAGE / "index.html")
     for file in _PAGE.iterdir():
         _add_file(app, f"/page/{file.name}", file)

@@ -11,7 +11,7 @@ from benchmarks.load import run_commands
 from benchmarks.stage import add_instant_agents, posts_of, processor_seconds, round_trip, show, spread, stage
 from relay.bridge.execution.turn import Timing
 from relay.bridge.hub_client.http import RemoteHub
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.worker import Bridge
 from relay.bridge.workspace.roots import Workspace
 from relay.common import tasks
@@ -37,7 +37,7 @@ async def bridges(number=200):
             await (service := await rig.serve()).says("caught up", number)
             for at, secret in enumerate(secrets):
                 hub = await stack.enter_async_context(RemoteHub.at([str(rig.console.base)], None, secret))
-                sessions = OpenSessions({"instant": instant.Runtime()}, Workspace([rig.project], False), 10, 8)
+                sessions = SessionPool({"instant": instant.Runtime()}, Workspace([rig.project], False), 10, 8)
                 stack.push_async_callback((bridge := Bridge(hub, "", f"b{at}", sessions, Timing(600, 10))).close)
                 stack.push_async_callback(tasks.cancel, [asyncio.create_task(bridge.run())])
             await until(

@@ -8,10 +8,10 @@ from pathlib import Path
 import structlog
 
 from relay.bridge import terminal_calls
-from relay.bridge.execution.attempt import Duty
-from relay.bridge.hub_client.client import Uplink
+from relay.bridge.execution.attempt import Attempt
+from relay.bridge.hub_client.client import HubClient
 from relay.bridge.sessions import choosing
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.workspace import diff, project_files, project_secrets, worktrees
 from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.common.redact import hide_session
@@ -22,25 +22,25 @@ from runtimes.base import AgentLost, Blocked, Catalogue, HasCatalogue, mark
 log = structlog.get_logger()
 
 
-async def catalogue_of(sessions: OpenSessions, spec: SessionSpec) -> Catalogue:
+async def catalogue_of(sessions: SessionPool, spec: SessionSpec) -> Catalogue:
     runtime = sessions.runtime(spec)
     if not isinstance(runtime, HasCatalogue):
         return Catalogue()
     return await runtime.catalogue(spec.reference or spec.like or "", spec.directory)
 
 
-async def run(errand: Errand, uplink: Uplink, sessions: OpenSessions, duties: Collection[Duty]) -> None:
+async def run(errand: Errand, hub_client: HubClient, sessions: SessionPool, attempts: Collection[Attempt]) -> None:
     hide_session(errand.session.reference or errand.session.like or "")
-    work = _steer(errand, duties) if errand.task == "steer" else _look(errand, uplink, sessions)
+    work = _steer(errand, attempts) if errand.task == "steer" else _look(errand, hub_client, sessions)
     result = await _result_of(errand.id, work)
     try:
-        await uplink.finish_errand(result)
+        await hub_client.finish_errand(result)
     except CallRefused as refusal:  # or the hub would hand it out for ever
-        await uplink.finish_errand(ErrandResult(errand.id, "failed", f"The hub refused the answer. {refusal}"))
+        await hub_client.finish_errand(ErrandResult(errand.id, "failed", f"The hub refused the answer. {refusal}"))
 
 
-async def answer(inquiry: Inquiry, uplink: Uplink, sessions: OpenSessions) -> None:
-    await uplink.finish_inquiry(await _result_of(inquiry.id, choosing.inquire(inquiry, sessions)))
+async def answer(inquiry: Inquiry, hub_client: HubClient, sessions: SessionPool) -> None:
+    await hub_client.finish_inquiry(await _result_of(inquiry.id, choosing.inquire(inquiry, sessions)))
 
 
 async def _result_of(number: int, work: Awaitable[ErrandResult]) -> ErrandResult:
@@ -55,9 +55,9 @@ async def _result_of(number: int, work: Awaitable[ErrandResult]) -> ErrandResult
         return ErrandResult(number, "failed", "The relay itself failed; its log has the details.")
 
 
-async def _steer(errand: Errand, duties: Collection[Duty]) -> ErrandResult:
-    duty = next((duty for duty in duties if duty.assignment.tag == errand.tag), None)
-    steer = await asyncio.shield(duty.steering) if duty else None
+async def _steer(errand: Errand, attempts: Collection[Attempt]) -> ErrandResult:
+    attempt = next((attempt for attempt in attempts if attempt.assignment.tag == errand.tag), None)
+    steer = await asyncio.shield(attempt.steering) if attempt else None
     # Behind the mark, a `/` begins no command.
     text = errand.text if errand.text.startswith(mark(errand.tag)) else f"{mark(errand.tag)}\n{errand.text}"
     outcome = await steer(text) if steer else "ended"
@@ -66,7 +66,7 @@ async def _steer(errand: Errand, duties: Collection[Duty]) -> ErrandResult:
     return ErrandResult(errand.id, "done" if outcome == "joined" else "ended")
 
 
-async def _look(errand: Errand, uplink: Uplink, sessions: OpenSessions) -> ErrandResult:
+async def _look(errand: Errand, hub_client: HubClient, sessions: SessionPool) -> ErrandResult:
     if errand.task in ("sessions", "switch"):  # unchecked, since they are the way out of a directory that has gone
         return await (choosing.switch if errand.task == "switch" else choosing.list_sessions)(errand, sessions)
     errand = replace(errand, session=await sessions.vouch(errand.session))
@@ -86,8 +86,8 @@ async def _look(errand: Errand, uplink: Uplink, sessions: OpenSessions) -> Erran
         if file.is_unchecked and not errand.insists:
             return ErrandResult(errand.id, "unchecked")
         return ErrandResult(
-            errand.id, "done", file=await uplink.put_file(file.name, file.data), is_masked=file.is_masked
+            errand.id, "done", file=await hub_client.put_file(file.name, file.data), is_masked=file.is_masked
         )
     changes = await diff.of(directory, private)
-    patch = await uplink.put_file("changes.diff", changes.patch) if changes.patch else None
+    patch = await hub_client.put_file("changes.diff", changes.patch) if changes.patch else None
     return ErrandResult(errand.id, "done", changes.summary, patch, is_masked=changes.is_masked)

@@ -1,7 +1,7 @@
 """The errands that concern a session's terminal."""
 
 from relay.bridge.sessions.choosing import validated
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.sessions.pool import SessionPool
 from relay.errors import RelayError
 from relay.protocol.messages import Errand, ErrandResult, SessionSpec
 from runtimes.base import AtTheDesk, Blocked, Cause, TakesOver, abilities_of
@@ -9,7 +9,7 @@ from runtimes.base import AtTheDesk, Blocked, Cause, TakesOver, abilities_of
 RECAP_TURNS = 3
 
 
-def at_the_desk(sessions: OpenSessions, spec: SessionSpec) -> AtTheDesk:
+def at_the_desk(sessions: SessionPool, spec: SessionSpec) -> AtTheDesk:
     if not isinstance(runtime := sessions.runtime(spec), AtTheDesk):
         raise Blocked(Cause.OTHER, f"The adapter for {spec.runtime} cannot do that.")
     return runtime
@@ -21,7 +21,7 @@ def _reference(errand: Errand) -> str:
     return errand.session.reference
 
 
-async def take_over(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def take_over(errand: Errand, sessions: SessionPool) -> ErrandResult:
     if not isinstance(runtime := sessions.runtime(errand.session), TakesOver):
         raise RelayError("This agent's terminal cannot be taken over.")
     if not ((terminal := await runtime.terminal_on(_reference(errand))) and terminal.id):
@@ -34,17 +34,17 @@ async def take_over(errand: Errand, sessions: OpenSessions) -> ErrandResult:
     return ErrandResult(errand.id, "done")
 
 
-async def fork(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def fork(errand: Errand, sessions: SessionPool) -> ErrandResult:
     copy = await at_the_desk(sessions, errand.session).fork(_reference(errand))
     return await validated(errand.id, sessions, errand.session.runtime, copy, errand.attached)
 
 
-async def recap(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def recap(errand: Errand, sessions: SessionPool) -> ErrandResult:
     turns = await at_the_desk(sessions, errand.session).recent(_reference(errand), RECAP_TURNS)
     return ErrandResult(errand.id, "done", turns=tuple(turns))
 
 
-async def check_watch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def check_watch(errand: Errand, sessions: SessionPool) -> ErrandResult:
     at_the_desk(sessions, errand.session)
     if not abilities_of(sessions.runtime(errand.session)).can_watch:
         raise RelayError("This agent does not show what is typed in its terminal. `/recap` gives its last turns.")

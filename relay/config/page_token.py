@@ -17,7 +17,7 @@ def local_address(host: str, port: int) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-class Entrance:
+class PageAccess:
     def __init__(self, state: StateFolder, settings: Web) -> None:
         self._state, self._settings = state, settings
         self._token_file, self._address_file = state.path / "web-token", state.path / "web-address"

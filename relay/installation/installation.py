@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from platforms.base import Platform
 from relay.bridge.workspace.roots import Workspace
 from relay.config import addresses, sealed, secrets, settings
-from relay.config.page_token import Entrance
+from relay.config.page_token import PageAccess
 from relay.config.room_notation import ROOM, SEAT
 from relay.config.settings import Link
 from relay.config.state_folder import StateFolder
@@ -41,8 +41,8 @@ class Installation:
         return StateFolder(self.config.settings.state_dir)
 
     @property
-    def entrance(self) -> Entrance:
-        return Entrance(self.state, self.config.settings.web)
+    def page_access(self) -> PageAccess:
+        return PageAccess(self.state, self.config.settings.web)
 
     @property
     def policy(self) -> Policy:
@@ -103,14 +103,14 @@ class Installation:
 
     def bridge(self, hub: Hub, holder: str, runtimes: Mapping[str, Runtime], workspace: Workspace) -> "Bridge":
         from relay.bridge.execution.turn import Timing
-        from relay.bridge.sessions.pool import OpenSessions
+        from relay.bridge.sessions.pool import SessionPool
         from relay.bridge.worker import Bridge
 
         queue = self.config.settings.queue
         path = self.config.path  # whose folder may be a project's, so only the relay's files there count
         beside_it = [path.with_name(secrets.FILE_NAME), path.with_name(sealed.FOLDER)]
         workspace = replace(workspace, own_files=[self.state.path, path, *beside_it])
-        sessions = OpenSessions(
+        sessions = SessionPool(
             runtimes, workspace, queue.release_after, queue.max_processes, self._to_the_hub(workspace)
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
@@ -119,7 +119,7 @@ class Installation:
 
     def _to_the_hub(self, workspace: Workspace) -> dict[str, str]:
         if workspace.trusts_attached:
-            return {"RELAY_HUB": self.entrance.noted_address()}
+            return {"RELAY_HUB": self.page_access.noted_address()}
         link = self.config.settings.bridge
         return {"RELAY_HUB": link.hub[0]} | ({"RELAY_CA_FILE": str(link.ca_file)} if link.ca_file else {})
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from relay.bridge.hub_client.buffered import Courier
+from relay.bridge.hub_client.buffered import BufferedHub
 from relay.bridge.hub_client.http import RemoteHub
 from relay.bridge.hub_client.journal import Journal
 from relay.common import logs, tasks
@@ -53,9 +53,9 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
         holder = _holder(stack.enter_context(state.serve(by_systemd=notifier.is_service)), state.path)
         (state.path / "link.json").write_text(link.model_dump_json(exclude_none=True))
         stack.enter_context(state.answering(lambda: None))
-        courier = Courier(hub, stack.enter_context(contextlib.closing(Journal(state.path / "journal.db"))))
-        stack.push_async_callback(courier.close)
-        bridge = installation.bridge(courier, holder, runtimes, workspace)
+        buffered_hub = BufferedHub(hub, stack.enter_context(contextlib.closing(Journal(state.path / "journal.db"))))
+        stack.push_async_callback(buffered_hub.close)
+        bridge = installation.bridge(buffered_hub, holder, runtimes, workspace)
 
         async def status() -> str:
             return bridge.link
@@ -79,7 +79,7 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
             raise hub.rejection.result()
         with contextlib.suppress(TimeoutError, RelayError):
             async with asyncio.timeout(_LAST_CALLS_SECONDS):
-                await courier.flush()
+                await buffered_hub.flush()
                 await hub.call("leave", http.Leave(bridge.life))
     log.info("stopped")
     return signals.reloading

@@ -50,7 +50,7 @@ async def serve(
     """Returns whether systemd has asked for a fresh start."""
     logs.configure()
     signals, state = Signals(notifier := notifier or Notifier()), installation.state
-    settings, entrance = installation.config.settings, installation.entrance
+    settings, page_access = installation.config.settings, installation.page_access
     async with contextlib.AsyncExitStack() as stack:
         # Everything that can be refused comes before anything is written.
         state.refuse_if_served()
@@ -64,7 +64,7 @@ async def serve(
             check_integrity(state.database)
         state.create()
         holder = stack.enter_context(state.serve(by_systemd=notifier.is_service))
-        entrance.note_port(port := listener.getsockname()[1])
+        page_access.note_port(port := listener.getsockname()[1])
 
         async def act(store: Store, lost: asyncio.Event) -> None:
             room = RoomPlatform(store)
@@ -78,8 +78,8 @@ async def serve(
                 async with server.serving(listener, server.application(relay)):
                     bound = len(await store.run(bindings.attached))
                     log.info("serving", bindings=bound, state=str(state.path), port=port)
-                    entrance.metrics_token()
-                    on_ready(entrance.url())
+                    page_access.metrics_token()
+                    on_ready(page_access.url())
                     async with notifier.ready(partial(maintenance.status, relay)):
                         await _Service(relay, listening, holder).run(signals, lost)
 
@@ -97,7 +97,7 @@ def _greet(relay: Relay) -> None:
     if len(missing := missing_runtimes(relay.runtimes)) == len(relay.runtimes):
         log.warning("no agent is installed here, so only a bridge can run one. " + " ".join(missing.values()))
     token_stays_out_of_the_journal = "INVOCATION_ID" in os.environ
-    url = relay.installation.entrance.url()  # which also has the token masked from now on
+    url = relay.installation.page_access.url()  # which also has the token masked from now on
     if token_stays_out_of_the_journal:
         log.info("`relay url` prints the page's address")
     else:

@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from relay.common.urls import API_PREFIX, MCP_PATH
-from relay.config.page_token import Entrance
+from relay.config.page_token import PageAccess
 from relay.config.settings import Web
 from relay.protocol import http, messages
 
@@ -56,17 +56,17 @@ def credential_of(request: web.Request) -> str:
     return request.headers.get("Authorization", "").removeprefix("Bearer ") or offered
 
 
-def has_the_pages_token(request: web.Request, entrance: Entrance) -> bool:
-    return _same(credential_of(request), entrance.token())
+def has_the_pages_token(request: web.Request, page_access: PageAccess) -> bool:
+    return _same(credential_of(request), page_access.token())
 
 
-def is_signed_in(request: web.Request, entrance: Entrance) -> bool:
-    if request.path == "/metrics" and _same(credential_of(request), entrance.metrics_token()):
+def is_signed_in(request: web.Request, page_access: PageAccess) -> bool:
+    if request.path == "/metrics" and _same(credential_of(request), page_access.metrics_token()):
         return True
-    return has_the_pages_token(request, entrance) or bool(entrance.devices.id_of(credential_of(request)))
+    return has_the_pages_token(request, page_access) or bool(page_access.devices.id_of(credential_of(request)))
 
 
-def guard(settings: Web, entrance: Entrance) -> Middleware:
+def guard(settings: Web, page_access: PageAccess) -> Middleware:
     public = settings.public_url
     names = {*_LOOPBACK_NAMES, settings.host.lower(), *([urlsplit(public).hostname] if public else [])}
 
@@ -81,7 +81,7 @@ def guard(settings: Web, entrance: Entrance) -> Middleware:
         own = f"http://{request.headers['Host']}"
         if request.headers.get("Origin", own) not in (own, public):
             raise web.HTTPForbidden(text="Another site may not call the relay. For a proxy, set `public_url`.\n")
-        if not (request.path in OPEN_PATHS or request.path.startswith("/page/") or is_signed_in(request, entrance)):
+        if not (request.path in OPEN_PATHS or request.path.startswith("/page/") or is_signed_in(request, page_access)):
             raise web.HTTPUnauthorized(text=_NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
         return await handler(request)
 

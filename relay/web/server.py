@@ -68,7 +68,7 @@ def _loading(module: str) -> Handler:
 
 
 def application(relay: Relay) -> web.Application:
-    check = auth.guard(relay.installation.config.settings.web, relay.installation.entrance)
+    check = auth.guard(relay.installation.config.settings.web, relay.installation.page_access)
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
     app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes, *people.routes])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relay.bridge.execution import evidence
-from relay.bridge.workspace.write_lock import Guard, Ticket
+from relay.bridge.workspace.write_lock import Ticket, WriteLock
 from runtimes.base import Ran
 
 PATHS = st.lists(st.sampled_from(["app", "app-two", "a"]), max_size=3).map(tuple)
@@ -21,14 +21,14 @@ def overlapping(one, other):
 
 async def play(root, steps, accounts):
     """Three relays. With one account they share the line, and with several only the directories' own locks."""
-    guards = [Guard(folder=root / f"account{number % accounts}") for number in range(3)]
+    write_locks = [WriteLock(folder=root / f"account{number % accounts}") for number in range(3)]
     waiting, running = [], []
 
     async def look(entry):
-        guard, ticket, parts = entry
+        write_lock, ticket, parts = entry
         ahead = [each for each in waiting[: waiting.index(entry)] if overlapping(each[2], parts)]
         writing = [each for each in running if overlapping(each[2], parts)]
-        if await guard.enter(ticket):
+        if await write_lock.enter(ticket):
             assert writing or ahead, "it waits for nobody"
             return
         assert not writing, "two overlapping writers"
@@ -38,17 +38,17 @@ async def play(root, steps, accounts):
     for number, (step, pick, parts) in enumerate(steps):
         if step == "arrive":
             (directory := root.joinpath("work", *parts)).mkdir(parents=True, exist_ok=True)
-            waiting.append((guards[pick % 3], Ticket(str(pick % 3), number, number, str(directory)), parts))
+            waiting.append((write_locks[pick % 3], Ticket(str(pick % 3), number, number, str(directory)), parts))
             await look(waiting[-1])
         elif step == "look" and waiting:
             await look(waiting[pick % len(waiting)])
         elif step == "leave" and (some := running if pick % 4 else waiting):
-            guard, ticket, _ = some.pop(pick % len(some))
-            await guard.leave(ticket)
+            write_lock, ticket, _ = some.pop(pick % len(some))
+            await write_lock.leave(ticket)
     while waiting or running:
         while running:
-            guard, ticket, _ = running.pop()
-            await guard.leave(ticket)
+            write_lock, ticket, _ = running.pop()
+            await write_lock.leave(ticket)
         for entry in waiting[:1]:
             await look(entry)
             assert running, "the first in line starves"

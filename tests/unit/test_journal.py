@@ -1,7 +1,86 @@
+import shutil
+from pathlib import Path
+
+from relay.bridge.hub_client.buffered import BufferedHub
 from relay.bridge.hub_client.journal import Journal
 from relay.protocol import http
-from relay.protocol.messages import Activity, FileRef, Lease, Remark, Report, Working
-from runtimes.base import Finished
+from relay.protocol.messages import (
+    Activity,
+    Afterwards,
+    Asked,
+    Created,
+    FileRef,
+    Following,
+    Lease,
+    Paused,
+    Quiet,
+    Remark,
+    Report,
+    Returned,
+    Waiting,
+    Withdrawn,
+    Working,
+)
+from runtimes.base import (
+    Branched,
+    Cause,
+    Cut,
+    Declined,
+    Finished,
+    NeverReceived,
+    Option,
+    Problem,
+    Request,
+    Retrying,
+    Task,
+    Terminal,
+    Usage,
+)
+
+# Release 0.1.0's own code wrote this journal: one file, and one report for each kind of event below. It never changes.
+JOURNAL_OF_THE_RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0-journal.db"
+EVENTS_OF_THE_RELEASE = (
+    Created("reference", "/project", "A remark."),
+    Waiting(7),
+    Declined("to run a command", "rm x"),
+    Quiet(90),
+    Following(),
+    Retrying(Problem(Cause.PROVIDER, "Overloaded.")),
+    Branched(2),
+    Asked("key", 7, "life", Request("question", "a question", "Which?", options=(Option("A", "One"),)), False, True),
+    Withdrawn("key"),
+    Remark("The agent made this.", FileRef("f1", "image.png"), "/project/image.png"),
+    Working(),
+    Afterwards(7, Finished("completed", "Later.")),
+    Finished("failed", "Half an answer.", Problem(Cause.CONTEXT, "Full.")),
+    Cut("It ran one command."),
+    NeverReceived(),
+    Paused(Problem(Cause.BUSY, "In use.", Terminal("12.34", "idle")), True),
+    Returned(),
+)
+ACTIVITY_OF_THE_RELEASE = Activity(
+    earlier_steps=1,
+    steps=((0.5, "$ ls"),),
+    plan=(Task("Look", "completed"),),
+    words="So far",
+    usage=Usage(10, 20, 0.5, 30, 40, "half"),
+    files_changed=1,
+    changed=("a.py",),
+    evidence=("abc",),
+    baseline="def",
+)
+
+
+class RecordingHub:
+    def __init__(self):
+        self.reports, self.files = [], {}
+
+    async def report(self, report):
+        self.reports.append(report)
+        return True
+
+    async def put_file(self, file, data):
+        self.files[file] = data
 
 
 def emptied(journal, session):
@@ -44,3 +123,15 @@ def test_a_result_too_big_for_a_call_is_cut_and_says_so(tmp_path):
     (report,) = emptied(journal, 1)
     assert len(http.encode(report)) < http.MAX_CALL_BYTES
     assert report.event.answer.endswith("(Cut here. The session has all of it.)")
+
+
+async def test_everything_in_a_journal_of_the_last_release_reaches_the_hub(tmp_path):
+    journal = Journal(shutil.copy(JOURNAL_OF_THE_RELEASE, tmp_path / "journal.db"))
+    hub = RecordingHub()
+    await BufferedHub(hub, journal).flush()
+    assert hub.reports == [
+        Report(Lease(1, 3), event, "A note.", sequence, ACTIVITY_OF_THE_RELEASE)
+        for sequence, event in enumerate(EVENTS_OF_THE_RELEASE)
+    ]
+    assert hub.files == {FileRef("f1", "image.png"): b"\x89PNG\0"}
+    assert journal.leases() == []

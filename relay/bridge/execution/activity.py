@@ -23,7 +23,7 @@ def _added(total: Usage, more: Usage) -> Usage:
     )
 
 
-class Recorder:
+class ActivityRecorder:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self.began_at, self.news = time.time(), asyncio.Event()

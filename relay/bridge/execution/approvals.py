@@ -5,7 +5,7 @@ import re
 import secrets
 from typing import Any
 
-from relay.bridge.execution.attempt import Duty
+from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import redacted_request
 from relay.common import tasks
 from relay.protocol.messages import Asked, Withdrawn
@@ -24,10 +24,10 @@ def wants_a_secret(request: Request) -> bool:
     return request.secret or (request.kind == "question" and bool(_ASKS_FOR_ONE.search(request.detail[:5000])))
 
 
-class Asker:
-    def __init__(self, duty: Duty) -> None:
+class ApprovalAsker:
+    def __init__(self, attempt: Attempt) -> None:
         self.turn_has_ended = False
-        self._duty, self._one_at_a_time = duty, asyncio.Lock()
+        self._attempt, self._one_at_a_time = attempt, asyncio.Lock()
 
     @property
     def waiting(self) -> bool:
@@ -35,33 +35,38 @@ class Asker:
 
     async def ask(self, request: Request) -> Answer:
         if wants_a_secret(request):
-            self._duty.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
+            self._attempt.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
             return Answer("decline", text=_NO_SECRETS)
         async with self._one_at_a_time:
             # Some agents cannot stop while a request is open.
-            interrupt = asyncio.Event() if self.turn_has_ended else self._duty.interrupt
-            await self._duty.secrets.catch_up()
+            interrupt = asyncio.Event() if self.turn_has_ended else self._attempt.interrupt
+            await self._attempt.secrets.catch_up()
             answer = Answer("decline") if interrupt.is_set() else await self._put(request, interrupt)
             makes_it_a_writer = answer.allows and request.kind != "question" and not self.turn_has_ended
-            return Answer("decline") if makes_it_a_writer and not await self._duty.wait_for_directory() else answer
+            return Answer("decline") if makes_it_a_writer and not await self._attempt.wait_for_directory() else answer
 
     async def _put(self, request: Request, interrupt: asyncio.Event) -> Answer:
-        duty, uplink, key, shown = self._duty, self._duty.uplink, secrets.token_hex(8), redacted_request(request)
-        assert duty.assignment.command
-        answer = uplink.awaited[key] = asyncio.Future[Answer]()
-        asked = Asked(key, duty.assignment.command, uplink.life, shown, shown != request, self.turn_has_ended)
-        told, interrupted = uplink.in_background(duty.report(asked)), asyncio.create_task(interrupt.wait())
+        attempt, hub_client, key, shown = (
+            self._attempt,
+            self._attempt.hub_client,
+            secrets.token_hex(8),
+            redacted_request(request),
+        )
+        assert attempt.assignment.command
+        answer = hub_client.awaited[key] = asyncio.Future[Answer]()
+        asked = Asked(key, attempt.assignment.command, hub_client.life, shown, shown != request, self.turn_has_ended)
+        told, interrupted = hub_client.in_background(attempt.report(asked)), asyncio.create_task(interrupt.wait())
 
         async def withdraw() -> None:
             await told
-            await duty.report(Withdrawn(key))
+            await attempt.report(Withdrawn(key))
 
         try:
             either: list[asyncio.Future[Any]] = [answer, interrupted]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             return answer.result() if answer.done() and not interrupt.is_set() else Answer("decline")
         finally:
-            del uplink.awaited[key]
+            del hub_client.awaited[key]
             if not answer.done():
-                uplink.in_background(withdraw())
+                hub_client.in_background(withdraw())
             await tasks.cancel([interrupted])

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relay.bridge.execution.attempt import Duty
+from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.images import for_a_model
 from relay.common.text import file_name
 from runtimes.base import Image, mark
@@ -22,7 +22,7 @@ _KEEP_SECONDS = 7 * 86400
 
 
 @dataclass
-class Handed:
+class SavedAttachments:
     lines: list[str] = field(default_factory=list)  # for the prompt
     images: list[Image] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # for the thread
@@ -68,19 +68,19 @@ def save_into(real: Path, name: str, data: bytes) -> str:
     return str(real / name)
 
 
-async def hand_over(duty: Duty, directory: str, *, sees_images: bool) -> Handed:
-    handed, own_mark = Handed(), mark(duty.assignment.tag)
-    for file in duty.assignment.order.files:
-        data, name = await duty.uplink.get_file(file), file_name(file.name)
+async def hand_over(attempt: Attempt, directory: str, *, sees_images: bool) -> SavedAttachments:
+    saved, own_mark = SavedAttachments(), mark(attempt.assignment.tag)
+    for file in attempt.assignment.order.files:
+        data, name = await attempt.hub_client.get_file(file), file_name(file.name)
         try:
-            handed.lines.append(f"{own_mark} Attached: {await asyncio.to_thread(_save, directory, name, data)}")
+            saved.lines.append(f"{own_mark} Attached: {await asyncio.to_thread(_save, directory, name, data)}")
         except OSError as error:
-            handed.lines.append(f"{own_mark} Attached, but not available to you as a file: {name}")
-            handed.remarks.append(f"`{name}` could not be saved under `{FOLDER}` in the project: {error.strerror}.")
+            saved.lines.append(f"{own_mark} Attached, but not available to you as a file: {name}")
+            saved.remarks.append(f"`{name}` could not be saved under `{FOLDER}` in the project: {error.strerror}.")
         image = await asyncio.to_thread(for_a_model, data)
         if image and sees_images:
-            handed.images.append(image)
+            saved.images.append(image)
         elif image or (mimetypes.guess_type(name)[0] or "").startswith("image/"):
             why = "this agent takes no images" if image else "it is no whole PNG, JPEG, GIF, WebP or BMP of up to 60 MP"
-            handed.remarks.append(f"`{name}` goes to the agent as a file, not as an image: {why}.")
-    return handed
+            saved.remarks.append(f"`{name}` goes to the agent as a file, not as an image: {why}.")
+    return saved

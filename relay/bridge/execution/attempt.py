@@ -5,19 +5,26 @@ import itertools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from relay.bridge.hub_client.client import Uplink
+from relay.bridge.hub_client.client import HubClient
 from relay.bridge.workspace import project_secrets
-from relay.bridge.workspace.write_lock import Guard, Ticket
+from relay.bridge.workspace.write_lock import Ticket, WriteLock
 from relay.protocol.messages import Activity, Afterwards, Assignment, Outcome, Progress, Report, Start, Waiting
 from runtimes.base import Declined, Finished
 
 
-class Duty:
-    def __init__(self, uplink: Uplink, assignment: Assignment, guard: Guard | None = None, holder: str = "") -> None:
-        self._guard, self._holder = guard if assignment.order.guarded else None, holder
+class Attempt:
+    def __init__(
+        self, hub_client: HubClient, assignment: Assignment, write_lock: WriteLock | None = None, holder: str = ""
+    ) -> None:
+        self._write_lock, self._holder = write_lock if assignment.order.guarded else None, holder
         self._ticket: Ticket | None = None
         self.is_in_line = False
-        self.uplink, self.assignment, self.lease, self.spec = uplink, assignment, assignment.lease, assignment.session
+        self.hub_client, self.assignment, self.lease, self.spec = (
+            hub_client,
+            assignment,
+            assignment.lease,
+            assignment.session,
+        )
         self.interrupt = asyncio.Event()
         self.sent = assignment.task == "recover"  # the agent may have the prompt
         self.outlives_the_relay = False  # its turn runs in a process that is not ours
@@ -27,23 +34,23 @@ class Duty:
         # Set once its turn runs, or to None once it is clear that none will.
         self.steering: asyncio.Future[Callable[[str], Awaitable[str]] | None] = asyncio.Future()
         self._sequence = itertools.count()
-        self.secrets = project_secrets.Learner()
+        self.secrets = project_secrets.SecretTracker()
 
     async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
-        prompt = await self.uplink.start(Start(self.lease, directory, permissions, token_digest))
+        prompt = await self.hub_client.start(Start(self.lease, directory, permissions, token_digest))
         self.sent = prompt is not None
         return prompt
 
     async def take_directory(self, *, has_begun: bool = False) -> bool:
         """Whether it may write at once. If not, it keeps its place in the line."""
-        if not self._guard:
+        if not self._write_lock:
             return True
         if self._ticket and self._ticket.directory != self.spec.directory:
             await self.leave_directory()
         own = self._ticket or Ticket(self._holder, self.lease.session, self.assignment.command, self.spec.directory)
         own.outlives = [self.spec.runtime, self.spec.reference or "", self.assignment.tag] * self.outlives_the_relay
         self._ticket = own
-        return not await self._guard.enter(own, has_begun=has_begun)
+        return not await self._write_lock.enter(own, has_begun=has_begun)
 
     async def wait_for_directory(self) -> bool:
         """False if it was interrupted first."""
@@ -51,29 +58,29 @@ class Duty:
         async def tell(ahead: Ticket) -> None:
             await self.report(Waiting(ahead.command if ahead.holder == self._holder and ahead is not own else None))
 
-        if await self.take_directory() or not (self._guard and (own := self._ticket)):
+        if await self.take_directory() or not (self._write_lock and (own := self._ticket)):
             return True
         self.is_in_line = True
         try:
-            return await self._guard.wait(own, self.interrupt, tell)
+            return await self._write_lock.wait(own, self.interrupt, tell)
         finally:
             self.is_in_line = False
 
     async def end_what_it_left(self) -> None:
         """The turn is over, so the ticket that it had before a crash goes."""
-        if self._guard and not self._ticket:
-            await self._guard.forget(self._holder, self.lease.session)
+        if self._write_lock and not self._ticket:
+            await self._write_lock.forget(self._holder, self.lease.session)
 
     async def leave_directory(self, *, unfinished: bool = False) -> None:
-        if self._guard and (own := self._ticket):
+        if self._write_lock and (own := self._ticket):
             self._ticket = None
-            await self._guard.leave(own, unfinished=unfinished)
+            await self._write_lock.leave(own, unfinished=unfinished)
 
     def report_afterwards(self, event: Finished | Declined) -> None:
         """May be called long after the outcome."""
         assert self.assignment.command
-        self.uplink.in_background(self.report(Afterwards(self.assignment.command, event)))
+        self.hub_client.in_background(self.report(Afterwards(self.assignment.command, event)))
 
     async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
         await self.secrets.catch_up()
-        await self.uplink.report(Report(self.lease, event, self.note, next(self._sequence), activity))
+        await self.hub_client.report(Report(self.lease, event, self.note, next(self._sequence), activity))

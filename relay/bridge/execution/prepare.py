@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from relay.bridge.calls import catalogue_of
 from relay.bridge.execution import attachments
-from relay.bridge.execution.attempt import Duty
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.execution.attempt import Attempt
+from relay.bridge.sessions.pool import SessionPool
 from relay.protocol.messages import Remark
 from runtimes.base import Catalogue, Cause, Extras, Finished, FullSession, OpenSession, Problem
 
@@ -17,34 +17,34 @@ class TurnInput:
     extras: Extras
 
 
-async def catalogue_for(duty: Duty, sessions: OpenSessions) -> Catalogue:
+async def catalogue_for(attempt: Attempt, sessions: SessionPool) -> Catalogue:
     """Apart from the rest, so that a failure here comes before the command counts as running."""
-    order = duty.assignment.order
-    is_unchecked = (order.model or order.effort) and _choice(duty) not in sessions.checked_choices
-    catalogue = await catalogue_of(sessions, duty.spec) if order.skill or is_unchecked else Catalogue()
+    order = attempt.assignment.order
+    is_unchecked = (order.model or order.effort) and _choice(attempt) not in sessions.checked_choices
+    catalogue = await catalogue_of(sessions, attempt.spec) if order.skill or is_unchecked else Catalogue()
     offered = catalogue.efforts_of(order.model)
     if offered is not None and order.effort in ("", *offered):
-        sessions.checked_choices.add(_choice(duty))
+        sessions.checked_choices.add(_choice(attempt))
     return catalogue
 
 
-def _choice(duty: Duty) -> tuple[str, str, str]:
-    return duty.spec.runtime, duty.assignment.order.model, duty.assignment.order.effort
+def _choice(attempt: Attempt) -> tuple[str, str, str]:
+    return attempt.spec.runtime, attempt.assignment.order.model, attempt.assignment.order.effort
 
 
-def beyond_the_bridge(duty: Duty, sessions: OpenSessions) -> Finished | None:
+def beyond_the_bridge(attempt: Attempt, sessions: SessionPool) -> Finished | None:
     """A name from the hub reaches the runtime only if the runtime has listed it, and a folder must be in the roots."""
-    if (folder := duty.assignment.order.image_folder) and not (real := sessions.workspace.folder_in_roots(folder)):
+    if (folder := attempt.assignment.order.image_folder) and not (real := sessions.workspace.folder_in_roots(folder)):
         return Finished("failed", problem=Problem(Cause.OTHER, "The output folder is not one inside `allowed_roots`."))
-    duty.image_folder = real if folder else None
-    if _choice(duty)[1:] == ("", "") or _choice(duty) in sessions.checked_choices:
+    attempt.image_folder = real if folder else None
+    if _choice(attempt)[1:] == ("", "") or _choice(attempt) in sessions.checked_choices:
         return None
     message = "The agent does not offer the chosen model or effort. `/model` and `/effort` list them."
     return Finished("failed", problem=Problem(Cause.OTHER, message))
 
 
-def _refusal(duty: Duty, session: OpenSession, catalogue: Catalogue, prompt: str) -> str | None:
-    order = duty.assignment.order
+def _refusal(attempt: Attempt, session: OpenSession, catalogue: Catalogue, prompt: str) -> str | None:
+    order = attempt.assignment.order
     if order.compact and not isinstance(session, FullSession):
         return "This agent cannot be told to compact. `/new` starts a fresh session."
     if order.skill and order.skill not in (skill.label for skill in catalogue.skills):
@@ -55,12 +55,12 @@ def _refusal(duty: Duty, session: OpenSession, catalogue: Catalogue, prompt: str
     return None
 
 
-async def prepare(duty: Duty, session: OpenSession, catalogue: Catalogue, prompt: str) -> TurnInput | Finished:
-    if refusal := _refusal(duty, session, catalogue, prompt):
+async def prepare(attempt: Attempt, session: OpenSession, catalogue: Catalogue, prompt: str) -> TurnInput | Finished:
+    if refusal := _refusal(attempt, session, catalogue, prompt):
         return Finished("failed", problem=Problem(Cause.OTHER, refusal))
-    order, sees_images = duty.assignment.order, isinstance(session, FullSession) and session.sees_images
-    handed = await attachments.hand_over(duty, session.info.directory, sees_images=sees_images)
-    if handed.remarks:
-        await duty.report(Remark("\n".join(handed.remarks)))
-    extras = Extras(None, tuple(handed.images), order.model, order.effort, order.skill, order.compact)
-    return TurnInput("\n".join([prompt, *handed.lines]), extras)
+    order, sees_images = attempt.assignment.order, isinstance(session, FullSession) and session.sees_images
+    saved = await attachments.hand_over(attempt, session.info.directory, sees_images=sees_images)
+    if saved.remarks:
+        await attempt.report(Remark("\n".join(saved.remarks)))
+    extras = Extras(None, tuple(saved.images), order.model, order.effort, order.skill, order.compact)
+    return TurnInput("\n".join([prompt, *saved.lines]), extras)

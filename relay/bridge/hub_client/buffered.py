@@ -29,7 +29,7 @@ def _in_place_of(refused: Report, why: str) -> Report | None:
     return None
 
 
-class Courier:
+class BufferedHub:
     def __init__(self, hub: Hub, journal: Journal) -> None:
         self._hub, self._journal = hub, journal
         self._senders: dict[int, asyncio.Task[None]] = {}

@@ -71,7 +71,7 @@ def redacted_request(request: Request) -> Request:
     return shown
 
 
-class Uplink:
+class HubClient:
     def __init__(self, hub: Hub) -> None:
         self.life = secrets.token_hex(8)
         self.awaited: dict[str, asyncio.Future[Answer]] = {}

@@ -34,7 +34,7 @@ _SCHEMA = """
 """
 
 
-class Worth(IntEnum):
+class Priority(IntEnum):
     """At the bound the least goes first, and a result never."""
 
     PROGRESS = 0
@@ -49,10 +49,10 @@ class Entry:
     report: Report
 
 
-def _worth_of(report: Report) -> Worth:
+def _priority_of(report: Report) -> Priority:
     if isinstance(report.event, Outcome | Created | Afterwards | Asked | Withdrawn):
-        return Worth.RESULT
-    return Worth.PROGRESS if isinstance(report.event, Working) else Worth.NOTICE
+        return Priority.RESULT
+    return Priority.PROGRESS if isinstance(report.event, Working) else Priority.NOTICE
 
 
 def _shortened(result: Finished) -> Finished:
@@ -100,17 +100,17 @@ class Journal:
         if last and is_more and last.report.activity and report.activity:
             report = replace(report, activity=_joined(last.report.activity, report.activity))
             self.remove(last)
-        self._insert(_worth_of(report), lease.session, lease.fence, None, _encoded(report))
+        self._insert(_priority_of(report), lease.session, lease.fence, None, _encoded(report))
 
     def add_file(self, file: FileRef, data: bytes) -> None:
-        self._insert(Worth.FILE, None, None, file.id, data)
+        self._insert(Priority.FILE, None, None, file.id, data)
 
     def _insert(self, *row: object) -> None:
         self._database.execute("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?, ?)", row)
         sizes = self._database.execute("SELECT id, worth, length(body) FROM entry ORDER BY worth, id").fetchall()
         excess = sum(size for *_, size in sizes) - self._most_bytes
-        for number, worth, size in sizes:
-            if excess <= 0 or worth == Worth.RESULT:
+        for number, priority, size in sizes:
+            if excess <= 0 or priority == Priority.RESULT:
                 break
             self._database.execute("DELETE FROM entry WHERE id = ?", [number])
             excess -= size

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relay.bridge.sessions import create, discovery
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.sessions.pool import SessionPool
 from relay.common.redact import hide_session, redact
 from relay.errors import RelayError
 from relay.protocol.messages import Errand, ErrandResult, Found, Inquiry
@@ -14,7 +14,7 @@ from runtimes.base import Blocked, KeepsRestrictions
 _MOST_LISTED, _MOST_INQUIRED = 15, 500
 
 
-async def validated(number: int, sessions: OpenSessions, name: str, reference: str, attached: str) -> ErrandResult:
+async def validated(number: int, sessions: SessionPool, name: str, reference: str, attached: str) -> ErrandResult:
     info = await sessions.validate(name, reference, attached)
     if isinstance(runtime := sessions.runtimes[name], KeepsRestrictions):
         remark = await runtime.note_terminal(info.reference, is_attaching=False)
@@ -23,7 +23,7 @@ async def validated(number: int, sessions: OpenSessions, name: str, reference: s
     return ErrandResult(number, "done", info.warning, found=(found,))
 
 
-async def switch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def switch(errand: Errand, sessions: SessionPool) -> ErrandResult:
     name, _, reference = errand.text.partition(" ")
     old, runtime = errand.session, sessions.runtimes.get(name)
     # The old session's terminal may have begun this one unseen, as Claude Code's `/clear` does.
@@ -34,7 +34,7 @@ async def switch(errand: Errand, sessions: OpenSessions) -> ErrandResult:
     return await validated(errand.id, sessions, name, reference, errand.attached)
 
 
-async def _newest_first(sessions: OpenSessions, attached: str, only: str = "") -> list[Found]:
+async def _newest_first(sessions: SessionPool, attached: str, only: str = "") -> list[Found]:
     asked, found = {name: each for name, each in sessions.runtimes.items() if only in ("", name)}, []
     for each in (await discovery.list_sessions(asked)).sessions:
         with contextlib.suppress(Blocked):
@@ -49,11 +49,11 @@ def _listing(number: int, found: Sequence[Found]) -> ErrandResult:
     return ErrandResult(number, "done", found=tuple(replace(each, title=redact(each.title)[:500]) for each in found))
 
 
-async def list_sessions(errand: Errand, sessions: OpenSessions) -> ErrandResult:
+async def list_sessions(errand: Errand, sessions: SessionPool) -> ErrandResult:
     return _listing(errand.id, (await _newest_first(sessions, errand.attached))[:_MOST_LISTED])
 
 
-async def inquire(inquiry: Inquiry, sessions: OpenSessions) -> ErrandResult:
+async def inquire(inquiry: Inquiry, sessions: SessionPool) -> ErrandResult:
     if spec := inquiry.to_create:
         made = await create.create(sessions, replace(spec, access=spec.access or "read-only"))
         result = await validated(inquiry.id, sessions, spec.runtime, made.reference, "")

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.workspace import worktrees
 from relay.common.redact import hide_session
 from relay.errors import RelayError
@@ -12,7 +12,7 @@ from relay.protocol.messages import Created, SessionSpec
 from runtimes.base import AtTheDesk, Blocked, Cause, Confines, ForksElsewhere, Runtime
 
 
-async def create(sessions: OpenSessions, spec: SessionSpec) -> Created:
+async def create(sessions: SessionPool, spec: SessionSpec) -> Created:
     (runtime := sessions.runtime(spec)).check_installed()
     spec = await sessions.vouch(replace(spec, reference=None))
     if not spec.worktree:

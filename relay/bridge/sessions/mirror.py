@@ -7,10 +7,10 @@ from functools import partial
 
 import structlog
 
-from relay.bridge.execution.approvals import Asker, wants_a_secret
-from relay.bridge.execution.attempt import Duty
-from relay.bridge.hub_client.client import Uplink
-from relay.bridge.sessions.pool import OpenSessions
+from relay.bridge.execution.approvals import ApprovalAsker, wants_a_secret
+from relay.bridge.execution.attempt import Attempt
+from relay.bridge.hub_client.client import HubClient
+from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.terminal_calls import at_the_desk
 from relay.bridge.workspace import project_secrets
 from relay.common import tasks
@@ -25,8 +25,8 @@ _REMEMBERED_TURNS = 100
 
 
 class _Mirror:
-    def __init__(self, uplink: Uplink, watch: Watch) -> None:
-        self._uplink, self._watch = uplink, watch
+    def __init__(self, hub_client: HubClient, watch: Watch) -> None:
+        self._hub_client, self._watch = hub_client, watch
         self.directory = ""  # once it has been checked
         self._shown: dict[str, tuple[object, int | None]] = {}
 
@@ -40,21 +40,23 @@ class _Mirror:
         if self._shown.get(turn.id, (None,))[0] != state:
             await asyncio.to_thread(project_secrets.learn, self.directory)
             self._shown = dict(list(self._shown.items())[-_REMEMBERED_TURNS:])
-            self._shown[turn.id] = state, await self._uplink.mirror(self._watch, turn)
+            self._shown[turn.id] = state, await self._hub_client.mirror(self._watch, turn)
         return self._shown[turn.id][1]
 
     async def ask(self, turn: PastTurn, request: Request) -> Answer:
         if wants_a_secret(request) or not (command := await self._id_of(turn)):
             await self.show(replace(turn, waiting=True))
             return await asyncio.Future[Answer]()  # it is the terminal's to answer
-        asker = Asker(Duty(self._uplink, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command)))
+        asker = ApprovalAsker(
+            Attempt(self._hub_client, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command))
+        )
         asker.turn_has_ended = True  # so that it hangs on no lease
         return await asker.ask(request)
 
 
-class Watchers:
-    def __init__(self, uplink: Uplink, sessions: OpenSessions) -> None:
-        self._uplink, self._sessions = uplink, sessions
+class TerminalMirrors:
+    def __init__(self, hub_client: HubClient, sessions: SessionPool) -> None:
+        self._hub_client, self._sessions = hub_client, sessions
         self._tasks: dict[Watch, asyncio.Task[None]] = {}
 
     @property
@@ -71,7 +73,7 @@ class Watchers:
         await tasks.cancel(self._tasks.values())
 
     async def _run(self, watch: Watch) -> None:
-        mirror, reference = _Mirror(self._uplink, watch), watch.spec.reference or ""
+        mirror, reference = _Mirror(self._hub_client, watch), watch.spec.reference or ""
         hide_session(reference)
         while True:
             try:

@@ -32,7 +32,7 @@ class _Open:
     token_digest: str | None
 
 
-class OpenSessions:
+class SessionPool:
     def __init__(
         self,
         runtimes: Mapping[str, Runtime],

@@ -105,7 +105,7 @@ def learn(directory: str | Path) -> None:
                         )
 
 
-class Learner:
+class SecretTracker:
     """Keeps up with one turn, whose tools may write a new secret and then print it."""
 
     def __init__(self) -> None:

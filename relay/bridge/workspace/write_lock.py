@@ -72,7 +72,7 @@ def _lock(directory: str) -> contextlib.ExitStack | None:
         return held.pop_all()
 
 
-class Guard:
+class WriteLock:
     def __init__(
         self, may_be_running: Callable[..., Awaitable[bool]] | None = None, folder: Path | None = None
     ) -> None:

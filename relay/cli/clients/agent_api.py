@@ -20,10 +20,10 @@ def client(token_file: Path | None, *, patient: bool = True) -> Client:
             raise SetUpError(f"Cannot read the token from {token_file}: {error.strerror}.") from None
     if not hub:
         from relay.config import settings
-        from relay.config.page_token import Entrance
+        from relay.config.page_token import PageAccess
         from relay.config.state_folder import StateFolder
 
         loaded = settings.load(config_path()).settings
         ca_file = str(loaded.bridge.ca_file or "")
-        hub = [*loaded.bridge.hub, ""][0] or Entrance(StateFolder(loaded.state_dir), loaded.web).address()
+        hub = [*loaded.bridge.hub, ""][0] or PageAccess(StateFolder(loaded.state_dir), loaded.web).address()
     return Client(hub, token, ca_file=ca_file, patience=_PATIENCE_SECONDS * patient)

@@ -13,7 +13,7 @@ import aiohttp
 from relay.cli import output
 from relay.common import tasks
 from relay.common.text import excerpt
-from relay.config.page_token import Entrance
+from relay.config.page_token import PageAccess
 from relay.config.room_notation import NAME_RULE, local, qualify
 from relay.errors import RelayError, UsageError
 
@@ -22,9 +22,9 @@ _RETRY_SECONDS = 0.5
 
 
 class Seat:
-    def __init__(self, http: aiohttp.ClientSession, entrance: Entrance, room: str) -> None:
+    def __init__(self, http: aiohttp.ClientSession, page_access: PageAccess, room: str) -> None:
         self.room = room
-        self._http, self._entrance = http, entrance
+        self._http, self._page_access = http, page_access
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
         """Every call can be repeated, so each one outlasts a restart."""
@@ -91,12 +91,12 @@ class Seat:
 
     def _address(self) -> str:
         try:
-            return self._entrance.address()
+            return self._page_access.address()
         except RelayError:
             raise _Away from None
 
     def _headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self._entrance.token()}"}
+        return {"Authorization": f"Bearer {self._page_access.token()}"}
 
 
 class _Away(Exception):
@@ -104,9 +104,9 @@ class _Away(Exception):
 
 
 @contextlib.asynccontextmanager
-async def take_seat(entrance: Entrance, written: str) -> AsyncIterator[Seat]:
+async def take_seat(page_access: PageAccess, written: str) -> AsyncIterator[Seat]:
     if not (channel := qualify(local(written.strip()))):
         raise UsageError(f"'{written}' cannot name a room. {NAME_RULE}.")
-    entrance.address()  # a relay that is not running at all is reported at once
+    page_access.address()  # a relay that is not running at all is reported at once
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None, sock_connect=5)) as http:
-        yield Seat(http, entrance, local(channel))
+        yield Seat(http, page_access, local(channel))

@@ -96,7 +96,7 @@ async def _stands_by(installation: "Installation") -> bool:
     import aiohttp
 
     with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-        async with asyncio.timeout(5), aiohttp.request("GET", installation.entrance.address()) as response:
+        async with asyncio.timeout(5), aiohttp.request("GET", installation.page_access.address()) as response:
             return response.status == 503
     return False
 
@@ -104,10 +104,10 @@ async def _stands_by(installation: "Installation") -> bool:
 async def _ask_the_service(installation: "Installation") -> Any:
     import aiohttp
 
-    entrance, timeout = installation.entrance, aiohttp.ClientTimeout(total=_SERVICE_SECONDS)
-    headers = {"Authorization": f"Bearer {entrance.token()}"}
+    page_access, timeout = installation.page_access, aiohttp.ClientTimeout(total=_SERVICE_SECONDS)
+    headers = {"Authorization": f"Bearer {page_access.token()}"}
     try:
-        url = f"{entrance.address()}/api/doctor"
+        url = f"{page_access.address()}/api/doctor"
         async with aiohttp.request("GET", url, headers=headers, timeout=timeout, raise_for_status=True) as response:
             return await response.json()
     except (aiohttp.ClientError, TimeoutError) as error:

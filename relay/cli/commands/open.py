@@ -36,7 +36,7 @@ def open_at_the_desk(
     """Take a session back: wait for its turn, and resume it in this terminal."""
     import asyncio
 
-    from relay.bridge.sessions.pool import OpenSessions
+    from relay.bridge.sessions.pool import SessionPool
     from relay.bridge.workspace.roots import check_exists
     from relay.protocol.messages import SessionSpec
     from runtimes.base import AtTheDesk
@@ -48,7 +48,7 @@ def open_at_the_desk(
     if not isinstance(runtime := installation.runtime(chosen.runtime), AtTheDesk):
         raise RelayError(f"The relay knows no resume command for {chosen.runtime}. `relay status --json` has the id.")
     if installation.hub_addresses:  # which is not believed about where to start a program
-        sessions = OpenSessions({chosen.runtime: runtime}, installation.bridge_workspace(), 0, 1)
+        sessions = SessionPool({chosen.runtime: runtime}, installation.bridge_workspace(), 0, 1)
         chosen = replace(chosen, directory=asyncio.run(sessions.validate(chosen.runtime, chosen.session)).directory)
     assert chosen.session
     check_exists(chosen.directory, chosen.directory)

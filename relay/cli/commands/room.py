@@ -22,8 +22,8 @@ def url(
     """Print the page's private address."""
     installation = load()
     if rotate:
-        installation.entrance.rotate()
-    print(installation.entrance.url())
+        installation.page_access.rotate()
+    print(installation.page_access.url())
     if not installation.state.ring():  # the ring also has the service close the old token's sockets
         print("relay: the address works once you start `relay serve`.", file=sys.stderr)
 
@@ -41,7 +41,7 @@ def devices(context: typer.Context, as_json: JsonOption = False, config: ConfigO
     """List the browsers that are signed in to the page, or sign one out."""
     if context.invoked_subcommand:
         return
-    found = load().entrance.devices.listed()
+    found = load().page_access.devices.listed()
     if as_json:
         output.show_json(found)
         return
@@ -58,7 +58,7 @@ def revoke_device(
 ) -> None:
     """Sign one browser out at once."""
     installation = load()
-    installation.entrance.devices.revoke(device.strip().lower())
+    installation.page_access.devices.revoke(device.strip().lower())
     installation.state.ring()  # which has the service close its sockets
     output.say("It is signed out. If its user may still have the page's address, run `relay url --rotate` too.")
 
@@ -72,7 +72,7 @@ def chat(room: RoomArgument, config: ConfigOption = None) -> None:
     from relay.cli.commands.terminal_chat import Chat
 
     async def run() -> None:
-        async with take_seat(load().entrance, room) as seat:
+        async with take_seat(load().page_access, room) as seat:
             await Chat(seat).run()
 
     asyncio.run(run())
@@ -93,7 +93,7 @@ def post(
     from relay.common.text import storable
 
     async def run(message: str) -> dict[str, str] | None:
-        async with take_seat(load().entrance, room) as seat:
+        async with take_seat(load().page_access, room) as seat:
             sent = await seat.send(message, key)
             outcome = await seat.outcome(sent["id"]) if wait else sent["outcome"]
             return dict(outcome) if outcome else None

@@ -21,7 +21,7 @@ def list_worktrees(
     from dataclasses import asdict
 
     from relay.bridge.workspace import worktrees
-    from relay.bridge.workspace.write_lock import Guard
+    from relay.bridge.workspace.write_lock import WriteLock
     from relay.cli.commands.open import own_bindings
     from relay.errors import RelayError
 
@@ -30,7 +30,7 @@ def list_worktrees(
     async def settle(worktree: worktrees.Worktree) -> str:
         state = await worktrees.state_of(worktree)
         if state == "merged" and any(
-            Path(each).is_relative_to(worktree.path) for each in (*attached, *await Guard().directories_in_use())
+            Path(each).is_relative_to(worktree.path) for each in (*attached, *await WriteLock().directories_in_use())
         ):
             return "in use"
         try:

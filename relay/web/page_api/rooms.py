@@ -147,7 +147,7 @@ async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int
     relay = request.app[RELAY]
     with relay.store.watching(Topic.VIEWS) as changed:
         try:
-            while is_signed_in(request, relay.installation.entrance):
+            while is_signed_in(request, relay.installation.page_access):
                 changed.clear()
                 update = await relay.store.run(views.update, cursor)
                 cursor = update.cursor

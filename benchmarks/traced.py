@@ -8,14 +8,14 @@ import time
 
 # For each function, the steps that end when it is called and when it returns.
 STEPS = {
-    "relay.hub.inbox:HubInbox.message": ("Slack's library", "Store the message"),
+    "relay.hub.inbound.inbox:HubInbox.message": ("Slack's library", "Store the message"),
     "relay.bridge.worker:run_attempt": ("Claim", None),
     "runtimes.codex.server:AppServer.start": ("Lock the session", "Start Codex"),
     "runtimes.codex.runtime:CodexRuntime.open": (None, "Check and resume"),
     "relay.bridge.execution.attempt:Attempt.start": ("Guard and checks", None),
     "runtimes.codex.run:Run.follow": ("Record the start", "Codex's turn"),
     "relay.bridge.execution.attempt:Attempt.report": ("Wind up", None),
-    "relay.hub.sending:send": ("Record the result, take the post", None),
+    "relay.hub.delivery.sending:send": ("Record the result, take the post", None),
 }
 
 

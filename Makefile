@@ -3,7 +3,7 @@ DEV := .venv-dev/bin
 # The tests mostly wait on other processes, so more workers than cores is quicker.
 WORKERS ?= 4
 
-.PHONY: run test test-slow test-all lint drill bench
+.PHONY: run test test-slow test-slow-ci test-all lint drill bench
 
 run: .venv/installed
 	@.venv/bin/relay serve
@@ -12,7 +12,11 @@ test: .agents/installed
 	$(DEV)/pytest -n $(WORKERS) -m "not slow"
 
 test-slow: .agents/installed
-	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m slow $(if $(DEADLINE),--deadline=$(DEADLINE))
+	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m slow
+
+# The slow tests that CI runs after `make test`.
+test-slow-ci: .agents/installed
+	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m "slow and not exhaustive"
 
 test-all: test test-slow
 

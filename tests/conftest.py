@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from tests.support.postgres import running_server
@@ -7,25 +5,14 @@ from tests.support.rig import Rig, open_rig
 from tests.support.team import BridgedRig
 
 
-def pytest_addoption(parser):
-    parser.addoption("--deadline", type=float, help="A Unix time. Costly tests that could run past it are skipped.")
-
-
-def _cost(item):
-    """In seconds on a slow, busy machine; 0 for a test that always runs."""
-    if marker := item.get_closest_marker("costly"):
-        return marker.args[0]
-    return 120 * ("opencode" in item.nodeid)  # each start of it takes seconds of processor time
-
-
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
 def pytest_collection_modifyitems(items):
-    """The costly ones last. Of the rest the longest first, or one worker would be left busy and the others idle."""
-    items.sort(key=lambda item: (_cost(item), not item.get_closest_marker("timeout")))
-
-
-def pytest_runtest_setup(item):
-    if (deadline := item.config.getoption("deadline")) and _cost(item) and time.time() + _cost(item) > deadline:
-        pytest.skip("there is no time left for it before the deadline")
+    for item in items:
+        # Each start of OpenCode takes seconds of processor time, so CI runs only its end-to-end tests.
+        if item.nodeid.startswith("tests/contract/") and "opencode" in item.nodeid:
+            item.add_marker(pytest.mark.exhaustive)
+    # The tests with a timeout of their own are the longest. Started last, they would leave the other workers idle.
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
 
 
 def pytest_generate_tests(metafunc):

@@ -198,7 +198,7 @@ async def test_a_shell_publishes_streams_its_output_and_leaves_a_note(rig):
 
 
 @pytest.mark.slow
-@pytest.mark.costly(150)
+@pytest.mark.exhaustive
 async def test_schemathesis_finds_no_fault_and_no_answer_outside_the_document(rig):
     rig.use()
     ci = await caller(rig, channel="room:dev")

@@ -48,7 +48,7 @@ def message(page, words):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.costly(240)
+@pytest.mark.exhaustive
 async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
     await rig.codex.exec("remember the word pelican")
     clone = copy_checkout(rig.root / "clone")

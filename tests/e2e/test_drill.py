@@ -9,8 +9,7 @@ from tests.drill import Drill, Score, TeamDrill, score
     ("platform", "runtime"),
     [
         ("discord", "codex"),
-        *(pytest.param("slack", runtime, marks=pytest.mark.costly(200)) for runtime in ("claude", "pi")),
-        pytest.param("slack", "opencode", marks=pytest.mark.costly(700)),
+        *(pytest.param("slack", runtime, marks=pytest.mark.exhaustive) for runtime in ("claude", "pi", "opencode")),
     ],
 )
 async def test_the_short_drill(rig, platform, runtime):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.checkout import CHECKOUT, copy_checkout
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600), pytest.mark.costly(300)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def run(*command, cwd):

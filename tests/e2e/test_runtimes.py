@@ -14,9 +14,7 @@ slow = pytest.mark.slow
 each_runtime = pytest.mark.parametrize("runtime", ["claude", "pi", "opencode"])
 
 
-@pytest.mark.parametrize(
-    "runtime", ["claude", pytest.param("pi", marks=slow), pytest.param("opencode", marks=[slow, pytest.mark.costly(0)])]
-)
+@pytest.mark.parametrize("runtime", ["claude", pytest.param("pi", marks=slow), pytest.param("opencode", marks=slow)])
 async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runtime):
     desk = rig.install(runtime)
     await rig.start("--runtime", runtime, queue={"release_after": "200ms"})
@@ -36,7 +34,6 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runti
 
 
 @slow
-@pytest.mark.costly(150)
 async def test_all_agents_sessions_are_listed_together_and_attach_finds_the_runtime(rig):
     desks = rig.install("codex", "claude", "pi", "opencode")
     made = [(desk.name, await desk.exec("hello")) for desk in desks]

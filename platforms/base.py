@@ -180,7 +180,10 @@ class Inbox(Protocol):
 
 
 class Platform(Protocol):
-    """Any call may raise a `PlatformError`. None is repeated unless that is harmless, and no text pings anyone."""
+    """What every chat service can do. An adapter declares each further capability by having its methods.
+
+    Any call may raise a `PlatformError`. An adapter repeats a call only if that is harmless, and no text pings anyone.
+    """
 
     command: str  # how a person starts a control, such as "/agent"
 
@@ -188,32 +191,62 @@ class Platform(Protocol):
         """Verify the credentials."""
 
     async def listen(self, inbox: Inbox) -> None:
-        """Stay connected until cancelled."""
+        """Pass what people write to the inbox, reconnecting as needed, until cancelled."""
 
     async def post(self, post: Outgoing) -> str:
-        """Returns the new message's id."""
+        """Send one message and return its id."""
 
-    async def find(self, post: Outgoing) -> str | None:
-        """The id of an earlier attempt's message. None only if a complete read lacks it."""
-
-    async def edit(self, message_id: str, post: Outgoing) -> None: ...
-
-    async def whisper(self, place: Place, person: str, text: str) -> None: ...
-
-    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None: ...
-
-    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
-        """Others' messages written after `since`, replies included. `threads` must be covered, however old."""
-
-    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
-        """The present form of messages, given as id -> thread. Deleted ones are left out."""
-
-    async def name(self, person_or_channel: str) -> str: ...
+    async def name(self, person_or_channel: str) -> str:
+        """Return the name that people see for this id."""
 
     async def find_channel(self, written: str) -> ChannelInfo:
         """Look up a channel by its id, its `#name`, or the person whose direct messages it holds."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Release the adapter's connections."""
+
+
+@runtime_checkable
+class ReadsHistory(Protocol):
+    """The platform can read earlier messages, so the hub can catch up on what was written while it was away."""
+
+    async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
+        """Return other people's messages written after `since`, with replies. Cover `threads`, however old they are."""
+
+    async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
+        """Return the messages as they are now, leaving out deleted ones. `messages` maps each id to its thread."""
+
+
+@runtime_checkable
+class FindsPosts(Protocol):
+    """The platform can tell whether an attempt to post worked, so the hub never sends a post twice."""
+
+    async def find(self, post: Outgoing) -> str | None:
+        """Return the id of the message that an earlier attempt made. Return None only after a complete read."""
+
+
+@runtime_checkable
+class EditsPosts(Protocol):
+    """The platform can change a message that the bot has posted."""
+
+    async def edit(self, message_id: str, post: Outgoing) -> None:
+        """Replace the message's text and buttons with those of `post`."""
+
+
+@runtime_checkable
+class Reacts(Protocol):
+    """The platform can show a command's state as a reaction on its message."""
+
+    async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+        """Add the reaction that stands for `mark`, or remove it. Doing either twice is not an error."""
+
+
+@runtime_checkable
+class SendsPrivately(Protocol):
+    """The platform can send a notice that only one person sees."""
+
+    async def whisper(self, place: Place, person: str, text: str) -> None:
+        """Show `text` to `person` alone, at `place` or in a direct message."""
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from platforms.base import ChannelInfo, Message, Platform, RateLimited, Refused, TellsTime, Unreachable
+from platforms.base import ChannelInfo, Message, Platform, RateLimited, ReadsHistory, Refused, TellsTime, Unreachable
 from relay.bridge.sessions.discovery import list_sessions
 from relay.bridge.workspace.roots import check_exists
 from relay.errors import RelayError, UsageError
@@ -112,7 +112,12 @@ async def find_channel(
         return FoundChannel(ChannelInfo(known, "", "The channel was not checked, since there are no tokens here."))
     try:
         info = await platform.find_channel(rest)
-        found = FoundChannel(info, await platform.history(info.id, 0, []) if with_history else [], platform.command)
+        earlier = []
+        if with_history:
+            if not isinstance(platform, ReadsHistory):
+                raise Refused("Its platform cannot read earlier messages, so attach without replaying them")
+            earlier = await platform.history(info.id, 0, [])
+        found = FoundChannel(info, earlier, platform.command)
         return replace(found, clock=platform.now) if isinstance(platform, TellsTime) else found
     except Refused as refusal:
         raise RelayError(f"Cannot attach to {written}. {refusal}.") from None

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from platforms.base import ControlUsage, Invocation, Message, Place, Platform, PlatformError
+from platforms.base import ControlUsage, Invocation, Message, Place, Platform, PlatformError, SendsPrivately
 from relay.common import tasks
 from relay.errors import RelayError
 from relay.hub import controls
@@ -40,8 +40,10 @@ class Pairing:
             if not self._sender.done():
                 raise RelayError("The code has expired. Run `relay init` again, or give your id with --admin.")
             message = self._sender.result()
-            with contextlib.suppress(PlatformError):
-                await platform.whisper(Place(message.channel, message.thread), message.author, "You are now the admin.")
+            if isinstance(platform, SendsPrivately):
+                place = Place(message.channel, message.thread)
+                with contextlib.suppress(PlatformError):
+                    await platform.whisper(place, message.author, "You are now the admin.")
             return message
         finally:
             await tasks.cancel([listening, showing])

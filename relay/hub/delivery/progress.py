@@ -8,6 +8,8 @@ from sqlmodel import col, select
 
 from platforms.base import (
     BadCredentials,
+    EditsPosts,
+    FindsPosts,
     Notation,
     Outgoing,
     Part,
@@ -127,8 +129,12 @@ class ProgressMessages:
             await asyncio.sleep(pause)
 
     async def _show(self, change: _Change) -> str | None:
-        sought = replace(change.post, created_at=clocks.by_its_clock(self._platform, change.post.created_at))
-        message_id = change.message_id or (await self._platform.find(sought) if change.unclear else None)
+        if not isinstance(self._platform, EditsPosts):
+            return None
+        message_id = change.message_id
+        if not message_id and change.unclear and isinstance(self._platform, FindsPosts):
+            sought = replace(change.post, created_at=clocks.by_its_clock(self._platform, change.post.created_at))
+            message_id = await self._platform.find(sought)
         if message_id:
             await self._platform.edit(message_id, change.post)
             return message_id

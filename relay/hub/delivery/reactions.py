@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Unreachable
+from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Reacts, Unreachable
 from relay.hub.delivery.sending import wait_to_retry
 from relay.store.database import Store, Topic, Transaction
 from relay.store.prepared import Prepared
@@ -58,7 +58,7 @@ def _take_due(tx: Transaction, platform: str) -> list[_Change]:
     stop=stop_after_attempt(3),
     reraise=True,
 )
-async def _set(platform: Platform, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
+async def _set(platform: Reacts, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
     await platform.mark(place, message_id, mark, on=on)
 
 
@@ -81,7 +81,7 @@ class Marks:
                 await asyncio.gather(*map(self._show, changes))
 
     async def _show(self, change: _Change) -> None:
-        if not change.message_id or change.old == change.new:
+        if not isinstance(self._platform, Reacts) or not change.message_id or change.old == change.new:
             return
         try:
             await _set(self._platform, change.place, change.message_id, change.new, on=True)

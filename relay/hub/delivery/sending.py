@@ -8,12 +8,15 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from platforms.base import (
     BadCredentials,
     Button,
+    EditsPosts,
+    FindsPosts,
     Outgoing,
     Part,
     Place,
     Platform,
     RateLimited,
     Refused,
+    SendsPrivately,
     Unreachable,
     Upload,
 )
@@ -81,8 +84,12 @@ async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload
 
 async def _attempt(platform: Platform, post: Post, outgoing: Outgoing) -> str:
     if post.kind is PostKind.PRIVATE and post.person:
+        if not isinstance(platform, SendsPrivately):
+            raise Refused("the platform has no private notices")
         await platform.whisper(outgoing.place, post.person, post.text)
     elif post.kind is PostKind.EDIT and post.message_id:
+        if not isinstance(platform, EditsPosts):
+            raise Refused("the platform cannot edit posts")
         await platform.edit(post.message_id, outgoing)
     else:
         return await platform.post(outgoing)
@@ -94,6 +101,8 @@ async def _look(platform: Platform, post: Post, outgoing: Outgoing) -> str | Non
         return None
     if post.kind is PostKind.PRIVATE:
         raise Refused("a private post cannot be looked for")
+    if not isinstance(platform, FindsPosts):
+        return None
     if (found := await platform.find(outgoing)) is not None:
         return found
     await asyncio.sleep(_SETTLE_SECONDS.get(post.kind, _TEXT_SETTLE_SECONDS))

@@ -12,7 +12,7 @@ import structlog
 from sqlmodel import col, select, update
 from tenacity import AsyncRetrying, retry_if_exception_type
 
-from platforms.base import Message, Platform, RateLimited, Refused
+from platforms.base import Message, Platform, RateLimited, ReadsHistory, Refused
 from relay.common import tasks
 from relay.config.addresses import platform_of
 from relay.hub import queue
@@ -177,6 +177,8 @@ class CatchUp:
                 raise
 
     async def _read(self, channel: str) -> None:
+        if not isinstance(self._platform, ReadsHistory):
+            return
         scan = await self._store.run(_plan, channel, self._gap_ended_at)
         if scan.waiting:
             present = await self._platform.reread(channel, scan.waiting)

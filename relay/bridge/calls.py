@@ -69,7 +69,7 @@ async def _steer(errand: Errand, attempts: Collection[Attempt]) -> ErrandResult:
 async def _look(errand: Errand, hub_client: HubClient, sessions: SessionPool) -> ErrandResult:
     if errand.task in ("sessions", "switch"):  # unchecked, since they are the way out of a directory that has gone
         return await (choosing.switch if errand.task == "switch" else choosing.list_sessions)(errand, sessions)
-    errand = replace(errand, session=await sessions.vouch(errand.session))
+    errand = replace(errand, session=await sessions.verify(errand.session))
     await asyncio.to_thread(project_secrets.learn, errand.session.directory)
     if act := terminal_calls.BY_TASK.get(errand.task):
         return await act(errand, sessions)

@@ -1,16 +1,13 @@
-"""The bridge's loop: ask the hub for work, and hand out what it gives."""
+"""The bridge's main loop. It polls the hub, starts the assignments that it gets, and obeys the hub's directives."""
 
 import asyncio
 import itertools
+import logging
 import os
 from functools import partial
 
 import structlog
-from tenacity import (
-    retry,
-    retry_if_exception_type,
-    wait_random_exponential,
-)
+from tenacity import retry, retry_if_exception_type, wait_random_exponential
 
 from relay.bridge import calls
 from relay.bridge.execution import recovery
@@ -44,133 +41,175 @@ from relay.protocol.messages import (
 
 log = structlog.get_logger()
 
-_LAST_WORDS_SECONDS, _REFUSED_SECONDS = 5, 5
+_FINAL_REPORT_SECONDS = 5  # At shutdown, an interrupted turn has this long to report its outcome.
+_RETRY_REFUSED_POLL_SECONDS = 5
 _CONNECTED = "connected to the hub"
 
 
 class Bridge:
+    """Runs the work that a hub assigns to the agents on this machine.
+
+    `name` is the name by which the hub knows this bridge. `holder` identifies its state folder, and stays the same
+    across restarts. `life` identifies this run of the process.
+    """
+
     def __init__(self, hub: Hub, name: str, holder: str, sessions: SessionPool, timing: Timing) -> None:
-        self._hub, self._name, self._holder, self._sessions, self._timing = hub, name, holder, sessions, timing
-        project_secrets.learn_variables(os.environ)  # which every agent inherits
-        self._held: dict[Lease, Attempt] = {}
-        self._tasks: dict[asyncio.Task[None], Attempt] = {}
-        self._hub_client, self._write_lock = HubClient(hub), WriteLock(partial(recovery.may_be_running, sessions))
+        self._hub = hub
+        self._name = name
+        self._holder = holder
+        self._sessions = sessions
+        self._timing = timing
+        self._hub_client = HubClient(hub)
+        self._write_lock = WriteLock(partial(recovery.may_be_running, sessions))
+        self._mirrors = TerminalMirrors(self._hub_client, sessions)
+        self._attempts_by_lease: dict[Lease, Attempt] = {}
+        # An attempt stays here until its task ends, even after it has lost its lease.
+        self._attempts_by_task: dict[asyncio.Task[None], Attempt] = {}
         self._errands: set[int] = set()
         self._inquiries: set[int] = set()
-        self._mirrors = TerminalMirrors(self._hub_client, sessions)
-        self._polls = itertools.count(1)
-        self._answered: tuple[str, ...] = ()
-        self._claiming, self._is_new = True, True
-        self.life, self.link = self._hub_client.life, "not connected yet"
+        self._answered_requests: tuple[str, ...] = ()
+        self._poll_numbers = itertools.count(1)
+        self._is_first_poll = True
+        self._accepts_work = True
+        self.life = self._hub_client.life
+        self.connection_status = "not connected yet"
+        # Every agent inherits this environment, and could print a secret from it.
+        project_secrets.learn_variables(os.environ)
 
     async def run(self) -> None:
+        """Poll the hub and act on each answer, until cancelled."""
         while True:
             try:
                 work = await self._poll()
             except CallRefused as refusal:
-                self._note_link(str(refusal))
+                self._set_connection_status(str(refusal))
                 if refusal.code == NameInUse().code:
-                    for fenced_out in self._held.values():
-                        fenced_out.interrupt.set()
-                await asyncio.sleep(_REFUSED_SECONDS)
-                continue
-            for lease in work.ended:
-                if attempt := self._held.pop(lease, None):
-                    attempt.interrupt.set()  # if its turn is still running, a newer claim has fenced it out
-            for directive in work.directives:
-                self._obey(directive)
-            self._answered = tuple(each.request for each in work.directives if isinstance(each, Answered))
-            for assignment in work.assignments if self._claiming else ():
-                self._begin(assignment)
+                    # Another process has taken this bridge's name, so its leases are lost.
+                    for attempt in self._attempts_by_lease.values():
+                        attempt.interrupt.set()
+                await asyncio.sleep(_RETRY_REFUSED_POLL_SECONDS)
+            else:
+                self._handle_work(work)
+
+    async def drain(self, grace: float, hurry: asyncio.Event) -> None:
+        """Stop taking work, give the running turns `grace` seconds to finish, and then interrupt them.
+
+        Setting `hurry` ends the wait early. A turn that still has not ended is recovered at the next start.
+        """
+        self._accepts_work = False
+        turns = []
+        for task, attempt in self._attempts_by_task.items():
+            if attempt.is_waiting_for_directory and not attempt.prompt_sent:
+                attempt.interrupt.set()
+            if attempt.assignment.task == "run" and not attempt.outlives_the_relay:
+                turns.append(task)
+        if not turns:
+            return
+        log.info("waiting for running turns; signal again to interrupt them", turns=len(turns), seconds=grace)
+        waits = [asyncio.create_task(asyncio.wait(turns)), asyncio.create_task(hurry.wait())]
+        await asyncio.wait(waits, timeout=grace, return_when=asyncio.FIRST_COMPLETED)
+        for task in turns:
+            if unfinished := self._attempts_by_task.get(task):
+                unfinished.note = "The relay was stopped before the turn could finish."
+                unfinished.interrupt.set()
+        await asyncio.wait(turns, timeout=_FINAL_REPORT_SECONDS)
+        await tasks.cancel(waits)
+
+    async def close(self) -> None:
+        """Cancel all of the bridge's tasks, and close its sessions."""
+        await tasks.cancel(self._attempts_by_task)
+        await self._mirrors.close()
+        await self._sessions.close()
+        await tasks.cancel(self._hub_client.background_tasks)
 
     @retry(retry=retry_if_exception_type(HubUnavailable), wait=wait_random_exponential(0.2, max=5, min=0.1))
     async def _poll(self) -> Work:
+        """Tell the hub this bridge's whole state, and wait for work. Retry for as long as the hub is unavailable."""
+        interrupting = [lease for lease, attempt in self._attempts_by_lease.items() if attempt.interrupt.is_set()]
         poll = Poll(
             bridge=self._name,
             holder=self._holder,
-            working=tuple(self._held),
-            interrupting=tuple(lease for lease, attempt in self._held.items() if attempt.interrupt.is_set()),
-            open_sessions=self._sessions.ids,
+            working=tuple(self._attempts_by_lease),
+            interrupting=tuple(interrupting),
+            open_sessions=self._sessions.open_ids,
             life=self.life,
-            answered=self._answered,
+            answered=self._answered_requests,
             errands=tuple(self._errands),
             watching=self._mirrors.watches,
             inquiries=tuple(self._inquiries),
-            number=next(self._polls),
-            first=self._is_new,
-            claiming=self._claiming,
-            at_once=self.link != _CONNECTED,
+            number=next(self._poll_numbers),
+            first=self._is_first_poll,
+            claiming=self._accepts_work,
+            at_once=self.connection_status != _CONNECTED,
         )
         try:
             work = await self._hub.poll(poll)
         except HubUnavailable as error:
-            self._note_link("not connected", str(error))
+            self._set_connection_status("not connected", reason=str(error))
             raise
-        self._is_new = False
-        self._note_link(_CONNECTED)
+        self._is_first_poll = False
+        self._set_connection_status(_CONNECTED)
         return work
 
-    def _note_link(self, state: str, why: str = "") -> None:
-        if state != self.link and (why or self._name != LOCAL_BRIDGE):
-            (log.info if state == _CONNECTED else log.warning)(f"{state}. {why}" if why else state)
-        self.link = state
+    def _set_connection_status(self, status: str, reason: str = "") -> None:
+        """Record the status, and log it if it has changed. The hub's own bridge logs only a failure with a reason."""
+        if status == self.connection_status:
+            return
+        self.connection_status = status
+        if reason:
+            log.warning(f"{status}. {reason}")
+        elif self._name != LOCAL_BRIDGE:
+            log.log(logging.INFO if status == _CONNECTED else logging.WARNING, status)
 
-    def _obey(self, directive: Directive) -> None:
+    def _handle_work(self, work: Work) -> None:
+        for lease in work.ended:
+            if attempt := self._attempts_by_lease.pop(lease, None):
+                # If the turn is still running, a newer claim has taken its session.
+                attempt.interrupt.set()
+        for directive in work.directives:
+            self._handle_directive(directive)
+        # The hub repeats an answer until a poll acknowledges it.
+        self._answered_requests = tuple(each.request for each in work.directives if isinstance(each, Answered))
+        if self._accepts_work:
+            for assignment in work.assignments:
+                self._start_attempt(assignment)
+
+    def _handle_directive(self, directive: Directive) -> None:
         match directive:
-            case Interrupt(lease=lease) if lease in self._held:
-                self._held[lease].interrupt.set()
+            case Interrupt(lease=lease):
+                if attempt := self._attempts_by_lease.get(lease):
+                    attempt.interrupt.set()
             case Release(session=session):
                 self._sessions.release_soon(session)
-            case Answered(request=key) if (awaited := self._hub_client.awaited.get(key)) and not awaited.done():
-                awaited.set_result(directive.answer)
+            case Answered(request=key, answer=answer):
+                pending = self._hub_client.pending_answers.get(key)
+                if pending and not pending.done():
+                    pending.set_result(answer)
             case Watches(wanted=wanted):
-                self._mirrors.keep(wanted)
-            case Errand(id=number):
-                self._errands.add(number)
-                errand = calls.run(directive, self._hub_client, self._sessions, self._held.values())
-                self._hub_client.in_background(errand).add_done_callback(lambda _: self._errands.discard(number))
-            case Inquiry(id=number):
-                self._inquiries.add(number)
+                self._mirrors.set_watches(wanted)
+            case Errand(id=call_id):
+                self._errands.add(call_id)
+                errand = calls.run(directive, self._hub_client, self._sessions, self._attempts_by_lease.values())
+                self._hub_client.in_background(errand).add_done_callback(lambda _: self._errands.discard(call_id))
+            case Inquiry(id=call_id):
+                self._inquiries.add(call_id)
                 inquiry = calls.answer(directive, self._hub_client, self._sessions)
-                self._hub_client.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(number))
+                self._hub_client.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(call_id))
 
-    async def drain(self, grace: float, hurry: asyncio.Event) -> None:
-        """Give running turns time to finish, then interrupt them. What is left is recovered at the next start."""
-        self._claiming = False
-        for waiting in self._tasks.values():
-            if waiting.is_in_line and not waiting.sent:
-                waiting.interrupt.set()
-        turns = [
-            task
-            for task, attempt in self._tasks.items()
-            if attempt.assignment.task == "run" and not attempt.outlives_the_relay
-        ]
-        if turns:
-            log.info("waiting for running turns; signal again to interrupt them", turns=len(turns), seconds=grace)
-            waits = [asyncio.create_task(asyncio.wait(turns)), asyncio.create_task(hurry.wait())]
-            await asyncio.wait(waits, timeout=grace, return_when=asyncio.FIRST_COMPLETED)
-            for task in turns:
-                if attempt := self._tasks.get(task):
-                    attempt.note = "The relay was stopped before the turn could finish."
-                    attempt.interrupt.set()
-            await asyncio.wait(turns, timeout=_LAST_WORDS_SECONDS)
-            await tasks.cancel(waits)
-
-    async def close(self) -> None:
-        await tasks.cancel(self._tasks)
-        await self._mirrors.close()
-        await self._sessions.close()
-        await tasks.cancel(self._hub_client.loose_ends)
-
-    def _begin(self, assignment: Assignment) -> None:
-        attempt = self._held[assignment.lease] = Attempt(self._hub_client, assignment, self._write_lock, self._holder)
+    def _start_attempt(self, assignment: Assignment) -> None:
+        attempt = Attempt(self._hub_client, assignment, self._write_lock, self._holder)
         task = asyncio.create_task(run_attempt(attempt, self._sessions, self._timing))
-        self._tasks[task] = attempt
-        task.add_done_callback(self._forget)
+        self._attempts_by_lease[assignment.lease] = attempt
+        self._attempts_by_task[task] = attempt
+        task.add_done_callback(self._forget_attempt)
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        # If it ended without a word, the next poll does not name its lease, and so the hub assigns it again.
-        self._held.pop((attempt := self._tasks.pop(task)).lease, None)
+    def _forget_attempt(self, task: asyncio.Task[None]) -> None:
+        """Drop an attempt whose task has ended.
+
+        The next poll does not name its lease. So if the attempt reported no outcome, the hub assigns the work again.
+        """
+        attempt = self._attempts_by_task.pop(task)
+        self._attempts_by_lease.pop(attempt.lease, None)
         if not attempt.steering.done():
             attempt.steering.set_result(None)
         if not task.cancelled() and (error := task.exception()):

@@ -58,7 +58,7 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
         bridge = installation.bridge(buffered_hub, holder, runtimes, workspace)
 
         async def status() -> str:
-            return bridge.link
+            return bridge.connection_status
 
         await stack.enter_async_context(notifier.ready(status))
         working = asyncio.create_task(tasks.supervised("bridge", bridge.run))

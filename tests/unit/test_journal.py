@@ -92,7 +92,7 @@ def emptied(journal, session):
 
 
 def test_at_the_bound_progress_goes_first_and_a_result_never(tmp_path):
-    journal, file = Journal(tmp_path / "journal.db", most_bytes=10_000), FileRef("f", "image.png")
+    journal, file = Journal(tmp_path / "journal.db", max_bytes=10_000), FileRef("f", "image.png")
     result = Report(Lease(1, 1), Finished("completed", "r" * 3000))
     notice = Report(Lease(2, 1), Remark("n" * 2000))
     journal.add(result)
@@ -103,7 +103,7 @@ def test_at_the_bound_progress_goes_first_and_a_result_never(tmp_path):
 
     journal.add(huge := Report(Lease(1, 2), Finished("completed", "h" * 20_000)))
     journal.close()
-    journal = Journal(tmp_path / "journal.db", most_bytes=10_000)
+    journal = Journal(tmp_path / "journal.db", max_bytes=10_000)
     assert (emptied(journal, 1), journal.leases(), journal.file(file)) == ([result, huge], [], None)
 
 

@@ -53,7 +53,7 @@ class ApprovalAsker:
             redacted_request(request),
         )
         assert attempt.assignment.command
-        answer = hub_client.awaited[key] = asyncio.Future[Answer]()
+        answer = hub_client.pending_answers[key] = asyncio.Future[Answer]()
         asked = Asked(key, attempt.assignment.command, hub_client.life, shown, shown != request, self.turn_has_ended)
         told, interrupted = hub_client.in_background(attempt.report(asked)), asyncio.create_task(interrupt.wait())
 
@@ -66,7 +66,7 @@ class ApprovalAsker:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             return answer.result() if answer.done() and not interrupt.is_set() else Answer("decline")
         finally:
-            del hub_client.awaited[key]
+            del hub_client.pending_answers[key]
             if not answer.done():
                 hub_client.in_background(withdraw())
             await tasks.cancel([interrupted])

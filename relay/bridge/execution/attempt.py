@@ -18,7 +18,7 @@ class Attempt:
     ) -> None:
         self._write_lock, self._holder = write_lock if assignment.order.guarded else None, holder
         self._ticket: Ticket | None = None
-        self.is_in_line = False
+        self.is_waiting_for_directory = False
         self.hub_client, self.assignment, self.lease, self.spec = (
             hub_client,
             assignment,
@@ -26,7 +26,7 @@ class Attempt:
             assignment.session,
         )
         self.interrupt = asyncio.Event()
-        self.sent = assignment.task == "recover"  # the agent may have the prompt
+        self.prompt_sent = assignment.task == "recover"  # the agent may have the prompt
         self.outlives_the_relay = False  # its turn runs in a process that is not ours
         self.image_folder: Path | None = None  # once it has been checked
         self.note = ""  # goes with the outcome
@@ -38,7 +38,7 @@ class Attempt:
 
     async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
         prompt = await self.hub_client.start(Start(self.lease, directory, permissions, token_digest))
-        self.sent = prompt is not None
+        self.prompt_sent = prompt is not None
         return prompt
 
     async def take_directory(self, *, has_begun: bool = False) -> bool:
@@ -60,11 +60,11 @@ class Attempt:
 
         if await self.take_directory() or not (self._write_lock and (own := self._ticket)):
             return True
-        self.is_in_line = True
+        self.is_waiting_for_directory = True
         try:
             return await self._write_lock.wait(own, self.interrupt, tell)
         finally:
-            self.is_in_line = False
+            self.is_waiting_for_directory = False
 
     async def end_what_it_left(self) -> None:
         """The turn is over, so the ticket that it had before a crash goes."""

@@ -67,7 +67,7 @@ async def _look(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Find
     except Blocked as blocked:
         # Without opening the session, its history can still show an end.
         with contextlib.suppress(Blocked):
-            spec = attempt.spec if sessions.workspace.trusts_attached else await sessions.vouch(attempt.spec)
+            spec = attempt.spec if sessions.workspace.trusts_attached else await sessions.verify(attempt.spec)
             attempt.secrets.begin(spec.directory)
             finding = await sessions.runtime(attempt.spec).peek(attempt.spec.reference, attempt.assignment.tag)
             if not isinstance(finding, MayBeRunning):

@@ -54,7 +54,7 @@ async def run_attempt(attempt: Attempt, sessions: SessionPool, timing: Timing) -
     except Exception:
         log.exception("the bridge failed")
         attempt.note = "The relay itself failed; its log has the details."
-        outcome = Cut("Nothing.") if attempt.sent else Paused(Problem(Cause.OTHER, attempt.note))
+        outcome = Cut("Nothing.") if attempt.prompt_sent else Paused(Problem(Cause.OTHER, attempt.note))
     if outcome:
         await attempt.report(outcome, attempt.activity)
         if attempt.assignment.task != "probe":
@@ -65,11 +65,13 @@ async def run_attempt(attempt: Attempt, sessions: SessionPool, timing: Timing) -
 async def _run_or_recover(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Outcome | None:
     try:
         return await (
-            recovery.settle(attempt, sessions, timing) if attempt.sent else _open_and_run(attempt, sessions, timing)
+            recovery.settle(attempt, sessions, timing)
+            if attempt.prompt_sent
+            else _open_and_run(attempt, sessions, timing)
         )
     finally:
         task = asyncio.current_task()
-        await attempt.leave_directory(unfinished=attempt.sent and bool(task and task.cancelling()))
+        await attempt.leave_directory(unfinished=attempt.prompt_sent and bool(task and task.cancelling()))
 
 
 @retry(retry=retry_if_exception(_agent_died), stop=stop_after_attempt(3), wait=wait_fixed(0.2), reraise=True)
@@ -79,7 +81,7 @@ async def _open_and_run(attempt: Attempt, sessions: SessionPool, timing: Timing)
         await attempt.report(made := await create.create(sessions, attempt.spec))
         attempt.spec = replace(attempt.spec, reference=made.reference, directory=made.directory)
     elif attempt.assignment.paused_for in ACCOUNT_CAUSES:
-        await sessions.vouch(attempt.spec)  # opening a session checks it, but this comes first
+        await sessions.verify(attempt.spec)  # opening a session checks it, but this comes first
         await sessions.runtime(attempt.spec).probe(attempt.spec.reference)
         return Returned()
     try:
@@ -99,7 +101,7 @@ async def _open_and_run(attempt: Attempt, sessions: SessionPool, timing: Timing)
             if not await attempt.wait_for_directory():
                 return Returned()
     except (AgentLost, Blocked) as error:
-        if not attempt.sent:
+        if not attempt.prompt_sent:
             raise
         log.warning("the agent was lost during a turn", error=str(error))
         attempt.note = attempt.note or "The agent's process was lost during this turn."

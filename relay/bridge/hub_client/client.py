@@ -1,9 +1,9 @@
-"""What the bridge tells the hub. All of it is redacted first, and repeated until it is recorded."""
+"""The calls through which a bridge tells its hub anything. Each is redacted first, and retried until it is recorded."""
 
 import asyncio
 import secrets
 from collections.abc import Coroutine
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import structlog
@@ -27,39 +27,45 @@ from runtimes.base import Answer, Finished, PastTurn, Request
 
 log = structlog.get_logger()
 
-# Without end: a result is never dropped because the hub is down, or its disk full.
-until_recorded = retry(
-    retry=retry_if_exception_type(HubUnavailable),
-    wait=wait_random_exponential(multiplier=0.2, min=0.1, max=5),
-    before_sleep=lambda attempt: _note_failure(attempt),
-)
-
-
-_MASKED_APART: dict[type, tuple[str, ...]] = {
-    Created: ("reference", "directory"),  # never: the hub must have them whole
+# The fields that `_redacted` does not mask in the usual way.
+_SKIPPED_FIELDS: dict[type, tuple[str, ...]] = {
+    # These are never masked, because the hub needs them whole.
+    Created: ("reference", "directory"),
     Found: ("reference", "directory"),
-    Activity: ("steps",),  # before they are cut
-    Finished: ("answer",),  # with a note
+    # Steps were masked before they were cut to length.
+    Activity: ("steps",),
+    # An answer is masked with a note that says so.
+    Finished: ("answer",),
     PastTurn: ("answer",),
 }
 
 
-def _note_failure(attempt: RetryCallState) -> None:
-    if attempt.outcome and attempt.attempt_number % 100 == 1:
-        log.warning("the hub could not record a call; trying again", error=str(attempt.outcome.exception()))
+def _log_failure(state: RetryCallState) -> None:
+    """Log the first failure of a call, and every hundredth after it."""
+    if state.outcome and state.attempt_number % 100 == 1:
+        log.warning("the hub could not record a call; trying again", error=str(state.outcome.exception()))
+
+
+# There is no limit on tries, so a result is never dropped because the hub is down or its disk is full.
+retry_until_recorded = retry(
+    retry=retry_if_exception_type(HubUnavailable),
+    wait=wait_random_exponential(multiplier=0.2, min=0.1, max=5),
+    before_sleep=_log_failure,
+)
 
 
 def _redacted(value: Any, *, is_command: bool = False) -> Any:
-    if type(value) is str:
+    """Return a copy of a protocol value, with the secrets masked in every string inside it."""
+    if type(value) is str:  # A `StrEnum` member must keep its type.
         return redact(value, is_command=is_command)
     if isinstance(value, tuple):
-        return tuple(_redacted(each, is_command=is_command) for each in value)
-    if isinstance(value, Asked):  # redacted in its own way
+        return tuple(_redacted(item, is_command=is_command) for item in value)
+    if isinstance(value, Asked):  # Its request has already been through `redacted_request`.
         return value
-    if not hasattr(value, "__dataclass_fields__"):
+    if not is_dataclass(value) or isinstance(value, type):
         return value
-    kept = _MASKED_APART.get(type(value), ())
-    names = [each.name for each in fields(value) if each.name not in kept]
+    skipped = _SKIPPED_FIELDS.get(type(value), ())
+    names = [field.name for field in fields(value) if field.name not in skipped]
     masked = {name: _redacted(getattr(value, name), is_command=is_command) for name in names}
     if isinstance(value, Finished | PastTurn):
         masked["answer"] = redact_and_say_so(value.answer)
@@ -67,48 +73,58 @@ def _redacted(value: Any, *, is_command: bool = False) -> Any:
 
 
 def redacted_request(request: Request) -> Request:
-    shown: Request = _redacted(request, is_command=request.kind == "approval" and request.language != "diff")
-    return shown
+    """Mask the secrets in a request, without hiding any part of a command that a person is asked to approve."""
+    is_command = request.kind == "approval" and request.language != "diff"
+    masked: Request = _redacted(request, is_command=is_command)
+    return masked
 
 
 class HubClient:
+    """Makes the calls of the `Hub` protocol, apart from polls, with redaction and retries."""
+
     def __init__(self, hub: Hub) -> None:
-        self.life = secrets.token_hex(8)
-        self.awaited: dict[str, asyncio.Future[Answer]] = {}
-        self.loose_ends: set[asyncio.Task[None]] = set()
         self._hub = hub
+        self.life = secrets.token_hex(8)  # Identifies this run of the bridge's process.
+        self.pending_answers: dict[str, asyncio.Future[Answer]] = {}  # By the key of the request.
+        self.background_tasks: set[asyncio.Task[None]] = set()
 
     def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        self.loose_ends.add(task := asyncio.create_task(work))
-        task.add_done_callback(self.loose_ends.discard)
+        """Run `work` in a task, which is cancelled when the bridge closes."""
+        task = asyncio.create_task(work)
+        self.background_tasks.add(task)
+        task.add_done_callback(self.background_tasks.discard)
         return task
 
-    @until_recorded
+    @retry_until_recorded
     async def start(self, start: Start) -> str | None:
         return await self._hub.start(replace(start, permissions=redact(start.permissions)))
 
-    @until_recorded
+    @retry_until_recorded
     async def report(self, report: Report) -> None:
         if not await self._hub.report(_redacted(report)):
             log.warning("the hub refused a report, because a newer claim has the session", report=report.event.kind)
 
-    @until_recorded
+    @retry_until_recorded
     async def finish_errand(self, result: ErrandResult) -> None:
         await self._hub.finish_errand(_redacted(result))
 
-    @until_recorded
+    @retry_until_recorded
     async def finish_inquiry(self, result: ErrandResult) -> None:
         await self._hub.finish_inquiry(_redacted(result))
 
-    @until_recorded
+    @retry_until_recorded
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._hub.mirror(watch, _redacted(turn))
 
-    @until_recorded
+    @retry_until_recorded
     async def get_file(self, file: FileRef) -> bytes:
         return await self._hub.get_file(file.id)
 
     async def put_file(self, name: str, data: bytes) -> FileRef:
-        """Text must have been redacted."""
-        await until_recorded(self._hub.put_file)(file := FileRef(secrets.token_hex(16), redact(name)), data)
+        """Upload a file, and return the reference by which a report can name it.
+
+        The data is sent as it is, so the caller must redact any text in it.
+        """
+        file = FileRef(id=secrets.token_hex(16), name=redact(name))
+        await retry_until_recorded(self._hub.put_file)(file, data)
         return file

@@ -14,7 +14,7 @@ from runtimes.base import AtTheDesk, Blocked, Cause, Confines, ForksElsewhere, R
 
 async def create(sessions: SessionPool, spec: SessionSpec) -> Created:
     (runtime := sessions.runtime(spec)).check_installed()
-    spec = await sessions.vouch(replace(spec, reference=None))
+    spec = await sessions.verify(replace(spec, reference=None))
     if not spec.worktree:
         return Created(await _store(runtime, spec), spec.directory)
     is_first = not worktrees.named(spec.worktree)

@@ -63,7 +63,7 @@ class TerminalMirrors:
     def watches(self) -> tuple[Watch, ...]:
         return tuple(self._tasks)
 
-    def keep(self, wanted: Sequence[Watch]) -> None:
+    def set_watches(self, wanted: Sequence[Watch]) -> None:
         for watch in self._tasks.keys() - wanted:
             self._tasks.pop(watch).cancel()
         for watch in set(wanted) - self._tasks.keys():
@@ -77,7 +77,7 @@ class TerminalMirrors:
         hide_session(reference)
         while True:
             try:
-                mirror.directory = (await self._sessions.vouch(watch.spec)).directory
+                mirror.directory = (await self._sessions.verify(watch.spec)).directory
                 await at_the_desk(self._sessions, watch.spec).watch(reference, mirror)
                 await asyncio.sleep(1)
             except (Blocked, AgentLost) as error:

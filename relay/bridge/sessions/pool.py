@@ -55,7 +55,7 @@ class SessionPool:
         self._making_room = asyncio.Lock()
 
     @property
-    def ids(self) -> tuple[int, ...]:
+    def open_ids(self) -> tuple[int, ...]:
         return tuple(self._open.keys() - self._unwanted)
 
     def runtime(self, spec: SessionSpec) -> Runtime:
@@ -63,7 +63,7 @@ class SessionPool:
             raise Blocked(Cause.PROGRAM, f"There is no such runtime here. Choose from: {', '.join(self.runtimes)}.")
         return self.runtimes[spec.runtime]
 
-    async def vouch(self, spec: SessionSpec) -> SessionSpec:
+    async def verify(self, spec: SessionSpec) -> SessionSpec:
         """A hub on another machine is not believed about a session's directory, or about what it could once do."""
         if spec.access and not spec.reference:
             return replace(spec, directory=self.workspace.for_a_new_session(spec.directory))

@@ -8,9 +8,8 @@ import time
 from pathlib import Path
 
 from platforms.base import ChannelInfo
-from relay.hub.bindings import bindings
+from relay.hub.bindings import lifecycle
 from relay.store.database import Store
-from relay.store.tables import Mode
 from runtimes.base import SessionInfo
 from tests.support.checkout import CHECKOUT
 from tests.support.rig import RELAY, Rig, open_rig
@@ -42,7 +41,14 @@ def add_instant_agents(rig, number, database=None, bridge_of=lambda at: "local")
             (directory := rig.project / channel).mkdir()
             where, info = ChannelInfo(f"slack:{channel}", ""), SessionInfo(str(directory), str(directory), "anything")
             store.run_now(
-                bindings.attach, "", where, "instant", info, "instant", "slack:UOWNER", Mode.MENTION, bridge_of(at)
+                lifecycle.attach,
+                "",
+                where,
+                runtime="instant",
+                info=info,
+                name="instant",
+                owner="slack:UOWNER",
+                bridge=bridge_of(at),
             )
     return channels
 

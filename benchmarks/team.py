@@ -15,7 +15,7 @@ from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.worker import Bridge
 from relay.bridge.workspace.roots import Workspace
 from relay.common import tasks
-from relay.hub.dispatch import tokens
+from relay.hub.admin import tokens
 from relay.store.database import Store
 from relay.store.postgres import Postgres
 from relay.store.tables import TokenKind

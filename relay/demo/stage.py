@@ -10,7 +10,7 @@ from pathlib import Path
 from platforms.base import ChannelInfo, Outgoing, Part, Place
 from relay.config.room_notation import SEAT
 from relay.demo import SESSION, project
-from relay.hub.bindings import bindings
+from relay.hub.bindings import lifecycle
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.installation import attach_lookup
 from relay.installation.installation import Installation
@@ -29,7 +29,16 @@ _WELCOME = (
 
 
 def _open_the_room(tx: Transaction, info: SessionInfo) -> None:
-    bindings.attach(tx, LOCAL_OPERATOR, ChannelInfo(_ROOM, "#demo"), _NAME, info, _NAME, SEAT, Mode.DEDICATED)
+    lifecycle.attach(
+        tx,
+        LOCAL_OPERATOR,
+        ChannelInfo(_ROOM, "#demo"),
+        runtime=_NAME,
+        info=info,
+        name=_NAME,
+        owner=SEAT,
+        mode=Mode.DEDICATED,
+    )
     messages.post(tx, Outgoing("welcome", Place(_ROOM), "relay", Part(_WELCOME), tx.now))
     for number, text in enumerate(("Fix the failing check in prices.py.", "Then write me a report.")):
         messages.write(tx, _ROOM, str(number), text, None)  # catch-up takes them in

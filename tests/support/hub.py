@@ -5,13 +5,12 @@ import uuid
 from sqlmodel import select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub.bindings import bindings
+from relay.hub.bindings import lifecycle
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.hub.dispatch import leases, reports
 from relay.hub.inbound import intake, invocations
 from relay.protocol.messages import LOCAL_BRIDGE, Poll, Start
 from relay.store.database import Store
-from relay.store.tables import Mode
 from runtimes.base import SessionInfo
 
 POLICY = Policy(frozenset(), stale_after=3600)
@@ -30,7 +29,9 @@ class Hub:
 
     def attach(self):
         channel, info = ChannelInfo("slack:C1", "#dev"), SessionInfo("reference", "/project", "read")
-        self.run(bindings.attach, LOCAL_OPERATOR, channel, "codex", info, "codex", "slack:UOWNER", Mode.MENTION)
+        self.run(
+            lifecycle.attach, LOCAL_OPERATOR, channel, runtime="codex", info=info, name="codex", owner="slack:UOWNER"
+        )
 
     def message(self, key, text="work", author="slack:UOWNER", **fields):
         return Message("slack:C1", key, author, self.now, text, mentions_bot=True, **fields)

@@ -7,12 +7,12 @@ import pytest
 from platforms.base import ChannelInfo, Invocation, Place
 from relay import api
 from relay.errors import RelayError
-from relay.hub.admin import attaching, restoring, retention
+from relay.hub.admin import attaching, grants, restoring, retention, tokens
 from relay.hub.api import callers, gateway, health, notes, streams
 from relay.hub.api.handling import NothingYet
 from relay.hub.bindings import bindings
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import briefing, prompt, reports, results, tokens
+from relay.hub.dispatch import briefing, prompt, reports, results
 from relay.hub.inbound import intake, invocations
 from relay.protocol.http import Attach, Traits, digest_of
 from relay.protocol.messages import Report, Start
@@ -150,7 +150,7 @@ def test_a_job_needs_hand_offs_and_a_person_who_may_prompt(hub, ci):
     assert ci.refusal(job) == "forbidden"
     hub.slash("handoffs on")
     assert guest.refusal(job) == "forbidden"
-    hub.run(lambda tx: bindings.grant(tx, "", bindings.require(tx, CHANNEL), "slack:UMEMBER", Role.MEMBER))
+    hub.run(lambda tx: grants.grant(tx, "", bindings.require(tx, CHANNEL), "slack:UMEMBER", Role.MEMBER))
     assert guest.refusal(job.model_copy(update={"model": "dear"})) == "forbidden"
 
     started = guest(job)
@@ -216,7 +216,7 @@ def test_a_sessions_token_acts_for_the_turns_author_and_only_during_it(hub):
         "codex", SessionInfo("b", "/b", "read"), owner="slack:UOWNER", name="b", traits=Traits(hand_offs=True)
     )
     hub.run(attaching.place, LOCAL_OPERATOR, "local", ChannelInfo(CHANNEL, "#dev"), wanted)
-    hub.run(lambda tx: bindings.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
+    hub.run(lambda tx: grants.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
     hub.slash("token codex on")
     hub.receive("m1", "@codex work", author="slack:UMEMBER")
     (assignment,), agent = hub.claim(), Holder(hub, "", secret="its own")
@@ -353,7 +353,7 @@ def test_an_agents_jobs_and_keys_do_not_pass_from_one_persons_turn_to_anothers(h
         "codex", SessionInfo("b", "/b", "read"), owner="slack:UOWNER", name="b", traits=Traits(hand_offs=True)
     )
     hub.run(attaching.place, LOCAL_OPERATOR, "elsewhere", ChannelInfo(CHANNEL, "#dev"), wanted)
-    hub.run(lambda tx: bindings.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
+    hub.run(lambda tx: grants.grant(tx, "", bindings.require(tx, CHANNEL, "codex"), "slack:UMEMBER", Role.MEMBER))
     hub.slash("token codex on")
     agent, job = Holder(hub, "", secret="its own"), api.StartJob(channel=CHANNEL, agent="b", prompt="go")
 

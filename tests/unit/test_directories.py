@@ -6,7 +6,7 @@ import pytest
 
 from platforms.base import ChannelInfo, Message
 from relay.hub.admin import attaching, restoring
-from relay.hub.bindings import bindings
+from relay.hub.bindings import bindings, sessions
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.dispatch import errands, reports
 from relay.hub.inbound import intake
@@ -171,7 +171,7 @@ def test_a_detached_agents_thread_passes_to_its_successor_in_the_same_directory(
 def test_a_thread_that_an_earlier_release_moved_is_refused(shop):
     def move(tx):
         binding = tx.get(Binding, 1)
-        binding.session = bindings.session_for(tx, "codex", SessionInfo("other", "/work/blog", "read"))
+        binding.session = sessions.session_for(tx, "codex", SessionInfo("other", "/work/blog", "read"))
         binding.directory = "/work/blog"
 
     shop.run(move)

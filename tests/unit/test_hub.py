@@ -21,12 +21,12 @@ from platforms.base import Invocation, Place
 from relay.common import tasks
 from relay.errors import RelayError
 from relay.hub import controls, outbox, queue
-from relay.hub.admin import clock_repair, retention
+from relay.hub.admin import clock_repair, retention, tokens
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
 from relay.hub.core.names import Names
 from relay.hub.delivery.worker import Delivery
-from relay.hub.dispatch import errands, reports, tokens
+from relay.hub.dispatch import errands, reports
 from relay.hub.features.start import starting
 from relay.hub.inbound import catch_up, edits, intake
 from relay.hub.inbound.catch_up import CatchUp

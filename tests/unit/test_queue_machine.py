@@ -12,14 +12,14 @@ from pydantic import TypeAdapter
 from sqlmodel import select
 
 from platforms.base import ChannelInfo, Invocation, Message, Place
-from relay.hub.bindings import bindings
+from relay.hub.bindings import lifecycle
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.hub.dispatch import leases, reports
 from relay.hub.inbound import intake, invocations
 from relay.protocol.messages import LOCAL_BRIDGE, Assignment, Paused, Poll, Report, Returned, Start
 from relay.store.database import Store
 from relay.store.postgres import Postgres
-from relay.store.tables import Audit, Command, Mode, Post, Receipt, Session, State
+from relay.store.tables import Audit, Command, Post, Receipt, Session, State
 from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, SessionInfo
 
 POLICY = Policy(frozenset(), stale_after=3600)
@@ -56,7 +56,9 @@ class QueueMachine(RuleBasedStateMachine):
         for channel, reference in SESSION_OF.items():
             info = SessionInfo(reference, "/project", "read")
             place = ChannelInfo(channel, "")
-            self.store.run_now(bindings.attach, LOCAL_OPERATOR, place, "codex", info, "codex", OWNER, Mode.MENTION)
+            self.store.run_now(
+                lifecycle.attach, LOCAL_OPERATOR, place, runtime="codex", info=info, name="codex", owner=OWNER
+            )
         self.messages, self.jobs, self.reports = [], [], []
         self.history = {}  # the agent's own: tag -> its result, or None while it has none
         self.received, self.asked_again = Counter(), Counter()

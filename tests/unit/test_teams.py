@@ -9,7 +9,7 @@ import pytest
 from platforms.base import ChannelInfo, Message
 from relay.bridge.execution import evidence
 from relay.config.settings import Brakes
-from relay.hub.admin import attaching
+from relay.hub.admin import attaching, grants
 from relay.hub.bindings import bindings
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.dispatch import briefing, leases, prompt, reports
@@ -37,7 +37,7 @@ class Team:
         self.hub.run(attaching.place, LOCAL_OPERATOR, LOCAL_BRIDGE, ChannelInfo("slack:C1", "#dev"), wanted)
 
     def grant(self, name, person):
-        self.hub.run(lambda tx: bindings.grant(tx, OWNER, bindings.require(tx, "slack:C1", name), person, Role.MEMBER))
+        self.hub.run(lambda tx: grants.grant(tx, OWNER, bindings.require(tx, "slack:C1", name), person, Role.MEMBER))
 
     def say(self, text, thread=None, author=OWNER, **fields):
         """Returns the message, and the names of the agents that it made commands for."""

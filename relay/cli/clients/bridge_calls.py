@@ -4,7 +4,8 @@ import time
 
 from relay.cli.app import open_store
 from relay.errors import RelayError, UsageError
-from relay.hub.dispatch import inquiries, tokens
+from relay.hub.admin import tokens
+from relay.hub.dispatch import inquiries
 from relay.installation.installation import Installation
 from relay.protocol.messages import ErrandResult
 from relay.store.database import Transaction

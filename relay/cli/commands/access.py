@@ -43,6 +43,7 @@ def revoke(
 
 def _change(written_channel: str, written_person: str, role: str | None, name: str | None) -> str:
     from relay.config import addresses
+    from relay.hub.admin import grants
     from relay.hub.bindings import bindings
     from relay.hub.core.access import LOCAL_OPERATOR
     from relay.store.database import Transaction
@@ -51,9 +52,9 @@ def _change(written_channel: str, written_person: str, role: str | None, name: s
     def change(tx: Transaction) -> str:
         binding = bindings.require(tx, channel, name)
         if role:
-            bindings.grant(tx, LOCAL_OPERATOR, binding, person, Role(role))
+            grants.grant(tx, LOCAL_OPERATOR, binding, person, Role(role))
             return f"{described} can now reach {binding.name} as {role}. It may: {binding.session.permissions}."
-        bindings.revoke(tx, LOCAL_OPERATOR, binding, person)
+        grants.revoke(tx, LOCAL_OPERATOR, binding, person)
         if person in installation.policy.admins:
             return f"The grant is gone, but {person} is an admin in the config, and can still reach {binding.name}."
         return f"{person} can no longer reach {binding.name}."

@@ -91,7 +91,7 @@ def attach(
     from relay.cli.clients import bridge_calls
     from relay.cli.commands import attach_here as by_itself
     from relay.config import addresses
-    from relay.hub.bindings import bindings
+    from relay.hub.bindings import agent_names
     from relay.installation import attach_lookup
     from relay.protocol import http
     from relay.protocol.messages import LOCAL_BRIDGE
@@ -118,7 +118,7 @@ def attach(
     if terminal_options is not None and (bridge or runtime == EXTERNAL):
         raise UsageError("--terminal-options needs a session on this machine.")
     if name:
-        bindings.check_name(name)
+        agent_names.check_valid(name)
     if bridge:
         token = bridge_calls.token_of(installation, bridge)
         is_there = addresses.platform_of(token.person) == installation.parse_channel(channel or "")[0]
@@ -155,7 +155,7 @@ def attach(
 def _worker(installation: "Installation", channel: str, name: str | None) -> tuple[str, "SessionInfo"]:
     import secrets
 
-    from relay.hub.dispatch import tokens
+    from relay.hub.admin import tokens
     from runtimes.base import SessionInfo
 
     with open_store(installation) as store:

@@ -51,8 +51,8 @@ def create(
     """Make a token, and print it alone."""
     from relay.bridge.workspace.roots import Workspace
     from relay.config import addresses
+    from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.hub.dispatch import tokens
     from relay.store.tables import TokenKind
 
     installation, lasts = load(), _seconds("--expires", expires) if expires else None
@@ -73,7 +73,7 @@ def create(
 @token_app.command("list")
 def list_tokens(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show the tokens, and which bridges are online."""
-    from relay.hub.dispatch import tokens
+    from relay.hub.admin import tokens
 
     with open_store(installation := load()) as store:
         found = store.run_now(tokens.listed, serving=installation.ring(store))
@@ -102,8 +102,8 @@ def rotate(
     config: ConfigOption = None,
 ) -> None:
     """Give a token a new secret, and print it alone. The old one works a while longer."""
+    from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.hub.dispatch import tokens
 
     old, lasts = _seconds("--overlap", overlap, may_be_zero=True), _seconds("--expires", expires) if expires else None
     with open_store(load()) as store:
@@ -114,8 +114,8 @@ def rotate(
 @token_app.command()
 def revoke(name: NameArgument, config: ConfigOption = None) -> None:
     """End a token at once. Its bindings stay, offline, until they are detached."""
+    from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.hub.dispatch import tokens
 
     with open_store(load()) as store:
         store.run_now(tokens.revoke, LOCAL_OPERATOR, name)
@@ -135,8 +135,8 @@ def close_channel(name: NameArgument, channel: ChannelArgument, config: ConfigOp
 
 
 def _set_channel(name: str, written: str, *, is_open: bool) -> None:
+    from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.hub.dispatch import tokens
 
     with open_store(installation := load()) as store:
         channel = known_channel(installation, store, written)

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from platforms.base import ChannelInfo, Place
 from relay.errors import UsageError
 from relay.hub import outbox
-from relay.hub.bindings import bindings, directories, joining, status
+from relay.hub.bindings import bindings, directories, joining, lifecycle, status
 from relay.hub.bindings.joining import Joined
 from relay.hub.core import access, audit, notices, threads
 from relay.hub.core.access import Policy
@@ -42,8 +42,8 @@ def _apply(tx: Transaction, binding: Binding, traits: Traits) -> None:
     if traits.per_thread:
         binding.per_thread, binding.worktrees, binding.parallel = traits.per_thread, traits.worktree, traits.parallel
     if traits.default:
-        bindings.make_default(tx, binding)
-    bindings.review_channel(tx, binding.channel)
+        lifecycle.make_default(tx, binding)
+    lifecycle.review_channel(tx, binding.channel)
 
 
 def place(tx: Transaction, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Joined:

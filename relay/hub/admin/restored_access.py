@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from sqlmodel import col, select
 
-from relay.hub.bindings import bindings
+from relay.hub.admin import tokens
+from relay.hub.bindings import lifecycle
 from relay.hub.core import access, audit
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import tokens
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Grant, Secret, Token
 
@@ -19,7 +19,7 @@ def _grants_of(tx: Transaction, binding: Binding) -> Sequence[Grant]:
 def _follow_binding(tx: Transaction, replaced: Transaction, binding: Binding, later: Binding) -> Iterator[str]:
     where = f"{binding.name} in {binding.channel}"
     if later.detached_at is not None:
-        bindings.detach(tx, LOCAL_OPERATOR, binding)
+        lifecycle.detach(tx, LOCAL_OPERATOR, binding)
         yield f"{where} is detached."
         return
     for grant in _grants_of(tx, binding):
@@ -35,7 +35,7 @@ def _follow_binding(tx: Transaction, replaced: Transaction, binding: Binding, la
     binding.gets_token &= later.gets_token
     binding.takes_over_idle &= later.takes_over_idle
     binding.watching_since = later.watching_since and binding.watching_since
-    bindings.review_channel(tx, binding.channel)
+    lifecycle.review_channel(tx, binding.channel)
 
 
 def _follow_token(tx: Transaction, replaced: Transaction, token: Token, later: Token) -> Iterator[str]:
@@ -111,4 +111,5 @@ def confirm(tx: Transaction, shown: Sequence[str]) -> None:
         if described in shown:
             row.is_unconfirmed = False
             audit.record(tx, LOCAL_OPERATOR, "access confirmed", None, detail=described)
-    tx.wake(Topic.QUEUE)
+            bridge = row.name if isinstance(row, Token) else tx.get_one(Binding, row.binding_id).session.bridge
+            tx.wake(Topic.QUEUE, bridge)

@@ -8,7 +8,7 @@ from sqlmodel import select
 from relay.common.text import count, duration, tokens
 from relay.errors import RelayError
 from relay.hub import queue
-from relay.hub.bindings import bindings, status
+from relay.hub.bindings import lifecycle, sessions, status
 from relay.hub.controls.commands import everyone_meant
 from relay.hub.controls.registry import CONTROLS, Call, control
 from relay.hub.core import notices, threads, turn_log
@@ -89,7 +89,7 @@ def new(call: Call) -> str:
     if own:
         threads.start_afresh(call.tx, call.binding, own)
     else:
-        bindings.start_new_session(call.tx, call.binding)
+        sessions.start_new(call.tx, call.binding)
     return (
         f"Later messages go to a fresh session, at the request of {notices.person(call.actor)}. "
         "The old one can still be resumed in a terminal."
@@ -98,7 +98,7 @@ def new(call: Call) -> str:
 
 @control("detach", Role.OWNER, "end the binding; a running turn finishes, the queue is cancelled", announced=True)
 def detach(call: Call) -> str:
-    cancelled = bindings.detach(call.tx, call.actor, call.binding)
+    cancelled = lifecycle.detach(call.tx, call.actor, call.binding)
     parts = [
         f"Detached by {notices.person(call.actor)}.",
         "The running turn will finish and be answered." if queue.count_of(call.tx, call.binding, queue.ACTIVE) else "",

@@ -2,7 +2,7 @@
 
 from relay.errors import RelayError, UsageError
 from relay.hub.admin import attaching
-from relay.hub.bindings import bindings
+from relay.hub.bindings import bindings, lifecycle
 from relay.hub.controls.registry import Call, control, refuse_if_external
 from relay.hub.core import access, notices
 from relay.hub.core.access import NotAllowed
@@ -15,7 +15,7 @@ from relay.store.tables import Role
 def hand_offs(call: Call) -> str:
     binding = call.binding
     binding.takes_hand_offs = call.switched("handoffs", binding.takes_hand_offs)
-    bindings.review_channel(call.tx, binding.channel)
+    lifecycle.review_channel(call.tx, binding.channel)
     if binding.takes_hand_offs:
         return f"{binding.name} takes hand-offs from agents that work for someone who may prompt it."
     return f"{binding.name} takes no hand-offs."
@@ -31,7 +31,7 @@ def default(call: Call) -> str:
     for other in bindings.attached_in(call.tx, call.binding.channel):
         if other.is_default and access.role_of(call.tx, call.policy, other, call.actor) is not Role.OWNER:
             raise NotAllowed(notices.needs_role(other, f"take that from {other.name}", Role.OWNER))
-    bindings.make_default(call.tx, call.binding)
+    lifecycle.make_default(call.tx, call.binding)
     return f"Messages that name no agent go to {call.binding.name}."
 
 
@@ -60,7 +60,7 @@ def guard(call: Call) -> str:
 def token(call: Call) -> str:
     refuse_if_external(binding := call.binding, "token")
     binding.gets_token = call.switched("token", binding.gets_token)
-    bindings.review_channel(call.tx, binding.channel)
+    lifecycle.review_channel(call.tx, binding.channel)
     if binding.gets_token:
         return (
             f"In its turns, {binding.name} can read this channel, post in it and start jobs, for whoever prompted it."

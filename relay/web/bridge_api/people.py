@@ -9,7 +9,7 @@ from relay.config import addresses
 from relay.errors import CallRefused, Conflict, RelayError, UsageError
 from relay.hub import controls
 from relay.hub.admin import attaching
-from relay.hub.bindings import bindings, status
+from relay.hub.bindings import agent_names, bindings, status
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.dispatch import tokens
 from relay.hub.dispatch.service import Dispatch
@@ -65,7 +65,7 @@ async def _open_channel(relay: Relay, token: Token, written: str) -> ChannelInfo
 @routes.post(f"{http.PREFIX}attach")
 async def attach(request: web.Request) -> web.Response:
     relay, caller, wanted = request.app[RELAY], request[CALLER], await body_of(request, http.Attach)
-    bindings.check_name(wanted.runtime)
+    agent_names.check_valid(wanted.runtime)
     if wanted.runtime == EXTERNAL:
         raise UsageError("An external agent is attached on the hub.")
     token = await relay.store.run(_token, caller)

@@ -19,7 +19,7 @@ from relay.config import addresses
 from relay.config.room_notation import ROOM
 from relay.errors import RelayError, UsageError
 from relay.hub import controls, queue
-from relay.hub.admin import attaching
+from relay.hub.admin import attaching, grants
 from relay.hub.bindings import bindings, joining, status
 from relay.hub.core import access, audit
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
@@ -181,9 +181,9 @@ async def change_grant(request: web.Request) -> web.Response:
         binding = bindings.require(tx, wanted.channel, wanted.name)
         person = addresses.parse_person(wanted.person, addresses.platform_of(binding.channel))
         if not wanted.role:
-            bindings.revoke(tx, LOCAL_OPERATOR, binding, person)
+            grants.revoke(tx, LOCAL_OPERATOR, binding, person)
             return f"The grant of {person} is gone."
-        bindings.grant(tx, LOCAL_OPERATOR, binding, person, Role(wanted.role))
+        grants.grant(tx, LOCAL_OPERATOR, binding, person, Role(wanted.role))
         return f"{person} can now reach {binding.name} as {wanted.role}. It may: {binding.session.permissions}."
 
     return answer({"answer": await request.app[RELAY].store.run(change)})

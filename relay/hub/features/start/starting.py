@@ -8,12 +8,12 @@ from sqlmodel import select
 from platforms.base import ChannelInfo, Place
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
-from relay.hub.bindings import bindings
+from relay.hub.bindings import agent_names, bindings, lifecycle
 from relay.hub.core import audit, notices, threads
 from relay.hub.core.access import LOCAL_OPERATOR, NotAllowed, Policy
 from relay.protocol.messages import LOCAL_BRIDGE, Access, ErrandResult, SessionSpec
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Bridge, Channel, Inquiry, Mode, Token
+from relay.store.tables import Bridge, Channel, Inquiry, Token
 from runtimes.base import SessionInfo
 
 USAGE = "start RUNTIME DIRECTORY [--worktree] [--read-only] [--name NAME] [--bridge NAME]"
@@ -81,8 +81,8 @@ def ask(tx: Transaction, policy: Policy, place: Place, author: str, args: str) -
     if author not in policy.admins:
         raise NotAllowed("Only an admin may start an agent. `admins` in the relay's config names them.")
     (runtime, directory), options = _parse(args)
-    bindings.check_name(runtime := runtime.lower())
-    bindings.check_name(name := options.get("--name", runtime).removeprefix("@"))
+    agent_names.check_valid(runtime := runtime.lower())
+    agent_names.check_valid(name := options.get("--name", runtime).removeprefix("@"))
     starting = under_way(tx, place.channel)
     if any(each.name.lower() == name.lower() for each in starting) or bindings.by_name(
         bindings.attached_in(tx, place.channel), name
@@ -108,8 +108,15 @@ def finish(tx: Transaction, inquiry: Inquiry, result: ErrandResult) -> None:
             raise RelayError(result.text)
         info = SessionInfo(result.found[0].reference, result.found[0].directory, result.found[0].permissions)
         channel = ChannelInfo(wanted.channel, known.name if known else "")
-        bindings.attach(
-            tx, wanted.author, channel, inquiry.runtime, info, wanted.name, wanted.author, Mode.MENTION, inquiry.bridge
+        lifecycle.attach(
+            tx,
+            wanted.author,
+            channel,
+            runtime=inquiry.runtime,
+            info=info,
+            name=wanted.name,
+            owner=wanted.author,
+            bridge=inquiry.bridge,
         )
     except RelayError as error:
         outbox.say(tx, place, notices.NOBODYS_LABEL, f"Nothing was started. {error}")

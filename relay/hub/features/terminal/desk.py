@@ -7,7 +7,7 @@ from platforms.base import Button, ChannelInfo, Place
 from relay.common.text import count, duration, without_header
 from relay.errors import Conflict, UsageError
 from relay.hub import outbox, queue
-from relay.hub.bindings import bindings, joining
+from relay.hub.bindings import bindings, joining, sessions
 from relay.hub.core import audit, notices, threads
 from relay.hub.core.notices import block, code, person
 from relay.hub.queue import pauses, terminal_wait
@@ -69,7 +69,7 @@ def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     waiting = waiting_in(tx, binding, errand.session)
     if not waiting:
         return "No message waits any more, so the session stays as it was."
-    copy = bindings.session_for(tx, *_found_in(result), errand.session.bridge)
+    copy = sessions.session_for(tx, *_found_in(result), errand.session.bridge)
     copy.is_fork = True
     for command in waiting:
         outbox.remove_buttons(tx, command)
@@ -77,7 +77,7 @@ def after_fork(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     if own := threads.with_own_session(tx, binding, waiting[0].thread):
         own.session_id = copy.id if own.session_id == errand.session_id else own.session_id
     elif binding.session is errand.session:
-        bindings.point_at(tx, binding, copy)
+        sessions.point_at(tx, binding, copy)
     audit.record(tx, errand.author, "forked", binding.channel)
     tx.wake(Topic.QUEUE)
     return (
@@ -104,7 +104,7 @@ def after_switch(tx: Transaction, errand: Errand, result: ErrandResult) -> str:
     if binding.directory not in ("", info.directory):
         return notices.paragraphs(_join_beside(tx, errand, runtime, info), result.text)
     earlier = queue.count_of(tx, binding, (State.QUEUED, *queue.ACTIVE))
-    bindings.point_at(tx, binding, session := bindings.session_for(tx, runtime, info, errand.session.bridge))
+    sessions.point_at(tx, binding, session := sessions.session_for(tx, runtime, info, errand.session.bridge))
     binding.directory = info.directory
     audit.record(tx, errand.author, "switched", binding.channel, detail=session.runtime)
     return notices.paragraphs(

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import signal
-import sqlite3
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ from tempfile import TemporaryFile
 import psutil
 import tomlkit
 
-from tests.support import postgres
 from tests.support.codex import Codex
+from tests.support.database import ReadsDatabase
 from tests.support.desks import DESKS
 from tests.support.discord import Discord
 from tests.support.launcher import fork_relay
@@ -123,7 +122,7 @@ class Machine:
         return service
 
 
-class Rig(Machine):
+class Rig(Machine, ReadsDatabase):
     def __init__(self, root, slack, discord, model):
         self.root, self.slack, self.discord, self.model = root, slack, discord, model
         self.codex = self.desk = Codex(root, model)
@@ -190,30 +189,9 @@ class Rig(Machine):
         await self.attach(*options, reference=reference)
         await self.serve()
 
-    def write_rows(self, sql, rows):
-        with contextlib.closing(sqlite3.connect(self.state / "relay.db")) as database, database:
-            database.executemany(sql, rows)
-
-    def query(self, sql):
-        if url := self.config.get("database_url"):
-            return postgres.query(url, sql)
-        with contextlib.closing(sqlite3.connect(f"file:{self.state}/relay.db?mode=ro", uri=True)) as database:
-            return database.execute(sql).fetchall()
-
     def prompts(self):
         """What people in chat got through to the model, in order."""
         return [turn.prompt.partition("\n")[2] for turn in self.model.turns("[relay ")]
-
-    def states(self):
-        return [state for (state,) in self.query("SELECT state FROM command ORDER BY id")]
-
-    async def settled(self):
-        """Wait until nothing more will happen by itself, so that a test can say what did not."""
-        busy = (
-            "SELECT 1 FROM command WHERE state IN ('queued', 'claimed', 'running') "
-            "UNION SELECT 1 FROM post WHERE state = 'pending'"
-        )
-        await until(lambda: not self.query(busy))
 
     def running(self, *command):
         return running(self.codex.home, *command)

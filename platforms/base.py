@@ -24,6 +24,10 @@ class Unreachable(PlatformError):
     """No clear answer came. The call may have taken effect."""
 
 
+class NotSent(Unreachable):
+    """The service could not be reached at all, so the call certainly had no effect."""
+
+
 class RateLimited(PlatformError):
     def __init__(self, retry_after: float) -> None:
         super().__init__(f"rate limited for {retry_after:g} seconds")
@@ -163,6 +167,9 @@ class Inbox(Protocol):
     def connected(self) -> None:
         """Called at the end of every gap in the connection, before any message that follows it."""
 
+    async def caught_up(self) -> None:
+        """Report that everything written so far has been passed on. Only a `KeepsBacklog` platform calls this."""
+
     async def message(self, message: Message) -> None: ...
 
     async def edited(self, message: Message) -> None: ...
@@ -218,11 +225,24 @@ class ReadsHistory(Protocol):
 
 
 @runtime_checkable
+class KeepsBacklog(Protocol):
+    """The platform has no history, but its service keeps messages for a while and delivers them after a gap.
+
+    Its `listen` calls `Inbox.caught_up` whenever the backlog is empty, such as after each poll that brings nothing.
+    """
+
+    backlog_seconds: float  # how long the service keeps a message that nobody has fetched
+
+
+@runtime_checkable
 class FindsPosts(Protocol):
     """The platform can tell whether an attempt to post worked, so the hub never sends a post twice."""
 
     async def find(self, post: Outgoing) -> str | None:
-        """Return the id of the message that an earlier attempt made. Return None only after a complete read."""
+        """Return the id of the message that an earlier attempt made. Return None only after a complete read.
+
+        If the service itself drops a repeated `post.key`, sending again is safe, and None is always a right answer.
+        """
 
 
 @runtime_checkable

@@ -20,6 +20,11 @@ def platform_of(person_or_channel: str) -> str:
     return person_or_channel.partition(":")[0]
 
 
+def prefix_of(platform: str) -> str:
+    """Return what every id of this platform begins with."""
+    return f"{platform}:"
+
+
 def parse_person(written: str, platform: str | None = None) -> str:
     """With a platform given, the id alone is enough."""
     named, _, rest = written.strip().rpartition(":")

@@ -115,7 +115,7 @@ async def find_channel(
         earlier = []
         if with_history:
             if not isinstance(platform, ReadsHistory):
-                raise Refused("Its platform cannot read earlier messages, so attach without replaying them")
+                raise Refused("Its platform cannot read earlier messages. Leave out --replay-existing")
             earlier = await platform.history(info.id, 0, [])
         found = FoundChannel(info, earlier, platform.command)
         return replace(found, clock=platform.now) if isinstance(platform, TellsTime) else found

@@ -51,6 +51,9 @@ class Pairing:
     def connected(self) -> None:
         self._open.set()
 
+    async def caught_up(self) -> None:
+        """Do nothing, since pairing waits only for new messages."""
+
     async def message(self, message: Message) -> None:
         guess = re.sub(r"[\s`*-]", "", message.text).upper()
         is_addressed = (message.direct or message.mentions_bot) and not message.not_input

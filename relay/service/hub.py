@@ -68,6 +68,7 @@ async def serve(
 
         async def act(store: Store, lost: asyncio.Event) -> None:
             room = RoomPlatform(store)
+            store.platforms |= services
             store.platform_clocks |= {name: each.now for name, each in services.items() if isinstance(each, TellsTime)}
             platforms, runtimes = {**services, ROOM: room}, installation.runtimes()
             dispatch = Dispatch(store, installation.policy, Names(platforms), signals.stopping)

@@ -37,6 +37,7 @@ class Store:
         self.backend: Backend = Sqlite(database) if isinstance(database, Path | None) else database
         self._clock = clock
         self.platform_clocks: dict[str, Clock] = {}  # by platform, for those that tell their own time
+        self.platforms: dict[str, object] = {}  # by name, for `hub.core.capabilities`
         # One thread, so the operations of each kind commit in the order in which they were asked for.
         self._thread, self._urgent, self._usual = ThreadPoolExecutor(1, "store"), deque[_Asked](), deque[_Asked]()
         self._shift: Future[None] | None = None
@@ -140,7 +141,7 @@ class Store:
 
     def _commit(self, operations: Iterable[_Asked]) -> Transaction:
         try:
-            with Transaction(self.backend.engine, self.platform_clocks) as tx:
+            with Transaction(self.backend.engine, self.platform_clocks, self.platforms) as tx:
                 now, began = self.backend.begin(tx), time.monotonic()
                 for asked in operations:
                     tx.now = self._clock() if self._clock else now + time.monotonic() - began

@@ -24,10 +24,13 @@ class Topic(Enum):
 
 
 class Transaction(sqlmodel.Session):
-    def __init__(self, engine: sa.Engine, platform_clocks: Mapping[str, Clock]) -> None:
+    def __init__(
+        self, engine: sa.Engine, platform_clocks: Mapping[str, Clock], platforms: Mapping[str, object]
+    ) -> None:
         super().__init__(engine, expire_on_commit=False)
         self.now = 0.0
         self.platform_clocks = platform_clocks
+        self.platforms = platforms
         self.woken: set[tuple[Topic, str | None]] = set()
         self.once_committed: list[Callable[[], None]] = []
         self.loaded: list[object] = []  # the ORM would forget a row that nothing refers to, and load it again

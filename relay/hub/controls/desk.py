@@ -2,11 +2,13 @@
 
 from sqlmodel import col, select
 
+from platforms.base import SendsPrivately
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
 from relay.hub.bindings import status
 from relay.hub.controls.registry import Call, control
 from relay.hub.controls.work import send_errand
+from relay.hub.core import capabilities
 from relay.hub.dispatch import errands
 from relay.hub.features.terminal import desk
 from relay.hub.queue import terminal_wait
@@ -69,6 +71,11 @@ def watch(call: Call) -> str:
 
 @control("sessions", Role.OWNER, "list the recent sessions, privately")
 def sessions(call: Call) -> str:
+    if capabilities.lacks(call.tx, call.binding.channel, SendsPrivately):
+        raise RelayError(
+            "Nothing was listed: the list is private, and this chat cannot show anything to you alone. "
+            "On the agent's machine, `relay sessions` lists them and `relay attach` attaches one."
+        )
     return send_errand(call, "sessions") and "The list will follow, for you alone."
 
 

@@ -85,6 +85,11 @@ def queue_full(limit: int) -> str:
     return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
 
+REFUSED_IN_PUBLIC = "You do not have the access that this needs. Ask whoever runs the agent for it."
+MAY_HAVE_MISSED = (
+    "The relay was not connected for a while, and cannot read what was written here meanwhile. "
+    "If a message from that time gets no answer, send it again."
+)
 NO_TEXT = "Not run: the message has no text, and no file that the relay can fetch."
 MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
 EMPTY_ANSWER = "The agent finished without an answer."

@@ -1,4 +1,7 @@
-"""A long turn's one progress message. It may lag, and never delays a turn or a reply."""
+"""Keeps one progress message up to date for each long turn. It may lag, and never delays a turn or a reply.
+
+A platform that cannot edit gets no progress message, since the message would say "Working" for ever.
+"""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -11,6 +14,7 @@ from platforms.base import (
     EditsPosts,
     FindsPosts,
     Notation,
+    NotSent,
     Outgoing,
     Part,
     Place,
@@ -21,6 +25,7 @@ from platforms.base import (
 )
 from relay.common.redact import note_for
 from relay.common.text import count, duration, tokens
+from relay.config.addresses import platform_of
 from relay.hub import outbox
 from relay.hub.core import clocks, notices, turn_log
 from relay.hub.queue import approvals
@@ -29,15 +34,21 @@ from relay.store.tables import State, Turn, Verbosity
 
 log = structlog.get_logger()
 
-_STEPS_IN_FULL, _MOST_TASKS, _LINE_CHARS, _WORDS_CHARS = 6, 7, 90, 250  # together they fit in any platform's post
+# With these limits a progress message fits in one post on any platform.
+_STEPS_IN_FULL = 6
+_MOST_TASKS = 7
+_LINE_CHARS = 90
+_WORDS_CHARS = 250
+
 _BOXES = {"completed": "☑", "in_progress": "▶"}
 _ENDINGS = {State.COMPLETED: "Worked for", State.FAILED: "Failed after"}
+_RETRY_SECONDS = 3
 
 
 def _summary(turn: Turn) -> str:
-    parts = [
-        f"{_ENDINGS.get(turn.ended_as or State.FAILED, 'Stopped after')} {duration(turn.updated_at - turn.started_at)}"
-    ]
+    """Return the line that replaces the progress once the turn has ended."""
+    ending = _ENDINGS.get(turn.ended_as or State.FAILED, "Stopped after")
+    parts = [f"{ending} {duration(turn.updated_at - turn.started_at)}"]
     if turn.all_files_counted:
         parts.append(f"{count(turn.files_changed, 'file')} changed")
     elif turn.files_changed:
@@ -52,90 +63,134 @@ def _line(text: str, length: int = _LINE_CHARS) -> str:
 
 
 def _plan(turn: Turn) -> str:
-    first = max(min(sum(status == "completed" for _, status in turn.plan) - 1, len(turn.plan) - _MOST_TASKS), 0)
-    return "\n".join(f"- {_BOXES.get(status, '☐')} {_line(text)}" for text, status in turn.plan[first:][:_MOST_TASKS])
+    """Return the agent's plan as a checklist. A long plan is shown from its last completed task."""
+    completed = sum(status == "completed" for _, status in turn.plan)
+    first = max(min(completed - 1, len(turn.plan) - _MOST_TASKS), 0)
+    shown = turn.plan[first : first + _MOST_TASKS]
+    return "\n".join(f"- {_BOXES.get(status, '☐')} {_line(text)}" for text, status in shown)
 
 
-def _under_way(tx: Transaction, turn: Turn, notation: Notation) -> str:
+def _latest_words(turn: Turn) -> str:
+    """Return the end of what the agent is saying, as a quotation."""
+    words = " ".join(turn.words.split())
+    if len(words) > _WORDS_CHARS:
+        words = "…" + words[-_WORDS_CHARS:]
+    return f"> {_line(words, _WORDS_CHARS + 1)}" if words else ""
+
+
+def _progress(tx: Transaction, turn: Turn, notation: Notation) -> str:
+    """Return the text of a running turn's progress message."""
     command = turn.command
-    waiting = any(request.command_id == command.id for request in approvals.open_in(tx, command.channel))
-    heading = f"**{'Waiting for approval' if waiting else 'Working'}** · {duration(turn.updated_at - turn.started_at)}"
+    is_waiting = any(request.command_id == command.id for request in approvals.open_in(tx, command.channel))
+    state = "Waiting for approval" if is_waiting else "Working"
     steps = turn_log.steps_of(tx, turn, _STEPS_IN_FULL if command.binding.verbosity is Verbosity.FULL else 1)
-    said = " ".join(turn.words.split())
-    latest = said and f"> {_line('…' * (len(said) > _WORDS_CHARS) + said[-_WORDS_CHARS:], _WORDS_CHARS + 1)}"
     text = notices.paragraphs(
-        heading,
+        f"**{state}** · {duration(turn.updated_at - turn.started_at)}",
         _plan(turn),
         "\n".join(f"- Step {step.number}: {_line(step.text)}" for step in steps),
-        turn.words if notation.streams else latest,
+        turn.words if notation.streams else _latest_words(turn),
     )
     return notices.paragraphs(text, note_for(text))
 
 
 @dataclass(frozen=True, slots=True)
 class _Change:
-    turn: int
+    """What one turn's progress message should show next."""
+
+    turn_id: int
     post: Outgoing
     message_id: str | None
-    unclear: bool  # an earlier attempt may have posted it
-    ended: bool
+    was_attempted: bool  # an earlier attempt may have posted the message
+    has_ended: bool
     as_of: float
 
 
-def _next_change(tx: Transaction, platform: str, notation: Notation) -> _Change | None:
+def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit: bool) -> _Change | None:
+    """Return the platform's change that has waited longest, and note that it is being attempted."""
     for turn in tx.exec(select(Turn).where(col(Turn.due).is_not(None)).order_by(col(Turn.due))).all():
         command = turn.command
-        if not command.channel.startswith(f"{platform}:"):
+        if platform_of(command.channel) != platform:
             continue
-        text = _summary(turn) if turn.ended_as else _under_way(tx, turn, notation)
-        if text == turn.shown or not outbox.real_thread(command.thread):
+        text = _summary(turn) if turn.ended_as else _progress(tx, turn, notation)
+        if not can_edit or text == turn.shown or not outbox.real_thread(command.thread):
             turn.due = None
             continue
-        stop = () if turn.ended_as else (notices.button("Stop", "interrupt", command),)
-        place = Place(command.channel, command.thread)
-        post = Outgoing(f"progress-{turn.tag}", place, outbox.label_of(command), Part(text), turn.started_at, stop)
-        change = _Change(turn.id, post, turn.message_id, turn.attempted, bool(turn.ended_as), turn.updated_at)
-        turn.attempted, turn.due = True, tx.now  # behind the others, and still due should the relay die now
+        post = Outgoing(
+            key=f"progress-{turn.tag}",
+            place=Place(command.channel, command.thread),
+            label=outbox.label_of(command),
+            part=Part(text),
+            created_at=turn.started_at,
+            buttons=() if turn.ended_as else (notices.button("Stop", "interrupt", command),),
+        )
+        change = _Change(
+            turn_id=turn.id,
+            post=post,
+            message_id=turn.message_id,
+            was_attempted=turn.attempted,
+            has_ended=bool(turn.ended_as),
+            as_of=turn.updated_at,
+        )
+        turn.attempted = True
+        turn.due = tx.now  # The turn goes behind the others, and is still due if the relay dies now.
         return change
     return None
 
 
-def _record(tx: Transaction, change: _Change, message_id: str | None) -> None:
-    turn = tx.get_one(Turn, change.turn)
-    turn.message_id, turn.shown = message_id, change.post.part.text
+def _record_shown(tx: Transaction, change: _Change, message_id: str | None) -> None:
+    turn = tx.get_one(Turn, change.turn_id)
+    turn.message_id = message_id
+    turn.shown = change.post.part.text
     if turn.updated_at == change.as_of:
         turn.due = None
 
 
+def _record_not_sent(tx: Transaction, change: _Change) -> None:
+    tx.get_one(Turn, change.turn_id).attempted = change.was_attempted
+
+
 class ProgressMessages:
+    """Posts and edits the progress messages of one platform, at the pace that its notation allows."""
+
     def __init__(self, store: Store, name: str, platform: Platform, notation: Notation) -> None:
-        self._store, self._name, self._platform, self._notation = store, name, platform, notation
+        self._store = store
+        self._name = name
+        self._platform = platform
+        self._notation = notation
         self._changed = store.watch(Topic.PROGRESS)
 
     async def run(self) -> None:
+        """Show each change as it becomes due, until cancelled."""
+        can_edit = isinstance(self._platform, EditsPosts)
         while True:
             self._changed.clear()
-            if not (change := await self._store.run(_next_change, self._name, self._notation)):
+            change = await self._store.run(_next_change, self._name, self._notation, can_edit=can_edit)
+            if not change:
                 await self._changed.wait()
                 continue
             pause = self._notation.seconds_between_edits
             try:
-                await self._store.run(_record, change, await self._show(change))
+                await self._store.run(_record_shown, change, await self._show(change))
             except (RateLimited, Unreachable, BadCredentials) as error:
-                pause = max(pause, getattr(error, "retry_after", 3))
+                pause = max(pause, error.retry_after if isinstance(error, RateLimited) else _RETRY_SECONDS)
+                if isinstance(error, RateLimited | NotSent | BadCredentials):
+                    await self._store.run(_record_not_sent, change)
             except PlatformError as error:
                 log.warning("a progress message was dropped", channel=change.post.place.channel, error=str(error))
-                await self._store.run(_record, change, change.message_id)
+                await self._store.run(_record_shown, change, change.message_id)
             await asyncio.sleep(pause)
 
     async def _show(self, change: _Change) -> str | None:
-        if not isinstance(self._platform, EditsPosts):
-            return None
+        """Post or edit the progress message. Return its id, or None if the turn has none."""
+        platform = self._platform
+        assert isinstance(platform, EditsPosts)
         message_id = change.message_id
-        if not message_id and change.unclear and isinstance(self._platform, FindsPosts):
-            sought = replace(change.post, created_at=clocks.by_its_clock(self._platform, change.post.created_at))
-            message_id = await self._platform.find(sought)
+        if not message_id and change.was_attempted:
+            if not isinstance(platform, FindsPosts):
+                return None  # The message may exist, and progress is not worth the risk of a second one.
+            created_at = clocks.by_its_clock(platform, change.post.created_at)
+            message_id = await platform.find(replace(change.post, created_at=created_at))
         if message_id:
-            await self._platform.edit(message_id, change.post)
+            await platform.edit(message_id, change.post)
             return message_id
-        return None if change.ended else await self._platform.post(change.post)
+        return None if change.has_ended else await platform.post(change.post)

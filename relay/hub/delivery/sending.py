@@ -1,6 +1,7 @@
-"""Sending one row of the outbox so that it appears once."""
+"""Sends one row of the outbox, and makes sure that it appears once or is labelled as a possible repeat."""
 
 import asyncio
+from dataclasses import replace
 
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
@@ -10,6 +11,7 @@ from platforms.base import (
     Button,
     EditsPosts,
     FindsPosts,
+    NotSent,
     Outgoing,
     Part,
     Place,
@@ -27,7 +29,8 @@ from relay.store.tables import Post, PostKind
 
 log = structlog.get_logger()
 
-PASSING = (RateLimited, Unreachable, BadCredentials)  # an answer outlasts a bad token: it is sent once that is mended
+# A bad token counts as temporary, so that an answer is still sent once the operator has replaced the token.
+TEMPORARY_ERRORS = (RateLimited, Unreachable, BadCredentials)
 _ATTEMPTS = 5
 # How long a post whose outcome was unclear gets to show up. An upload is shared some time after its last call.
 _SETTLE_SECONDS = {PostKind.FILE: 10, PostKind.UPLOAD: 10}
@@ -40,36 +43,27 @@ def _failure(attempt: RetryCallState) -> BaseException | None:
 
 
 def wait_to_retry(attempt: RetryCallState) -> float:
+    """Log a failed call, and return the seconds to wait before the next attempt."""
     failure = _failure(attempt)
     log.warning("a call to the platform will be tried again", error=str(failure))
-    return failure.retry_after + min(_backoff(attempt), 0.5) if isinstance(failure, RateLimited) else _backoff(attempt)
-
-
-def _give_way(attempt: RetryCallState) -> bool:
-    # A limit is the channel's, so no other thread would get through either.
-    return attempt.attempt_number >= _ATTEMPTS and not isinstance(_failure(attempt), RateLimited)
+    if isinstance(failure, RateLimited):
+        return failure.retry_after + min(_backoff(attempt), 0.5)
+    return _backoff(attempt)
 
 
 async def send(platform: Platform, names: Names, post: Post, upload: Upload | None, *, unclear: bool) -> str:
-    """Returns the message's id. `unclear` says that an earlier attempt may have worked."""
+    """Send a post and return its message's id. `unclear` says that an earlier attempt may have worked."""
     outgoing = await _outgoing(platform, names, post, upload)
-    retrying = AsyncRetrying(retry=retry_if_exception_type(PASSING), wait=wait_to_retry, stop=_give_way, reraise=True)
-    async for attempt in retrying:
-        with attempt:
-            if unclear and (found := await _look(platform, post, outgoing)) is not None:
-                return found
-            unclear = False
-            try:
-                return await _attempt(platform, post, outgoing)
-            except Unreachable:
-                unclear = True
-                raise
-    raise AssertionError("the last failure is raised")
+    sender = _Sender(platform, post, outgoing, unclear=unclear)
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(TEMPORARY_ERRORS), wait=wait_to_retry, stop=sender.should_give_way, reraise=True
+    )
+    return await retrying(sender.attempt)
 
 
 async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload | None) -> Outgoing:
-    as_it_is = post.is_answer or post.kind in (PostKind.PRIVATE, PostKind.FILE)
-    text = post.text if as_it_is else await names.spelled_out_in_notice(post.text)
+    is_verbatim = post.is_answer or post.kind in (PostKind.PRIVATE, PostKind.FILE)
+    text = post.text if is_verbatim else await names.spelled_out_in_notice(post.text)
     return Outgoing(
         key=f"{post.key}-{post.part}",
         place=Place(post.channel, outbox.real_thread(post.thread)),
@@ -82,28 +76,66 @@ async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload
     )
 
 
-async def _attempt(platform: Platform, post: Post, outgoing: Outgoing) -> str:
-    if post.kind is PostKind.PRIVATE and post.person:
-        if not isinstance(platform, SendsPrivately):
-            raise Refused("the platform has no private notices")
-        await platform.whisper(outgoing.place, post.person, post.text)
-    elif post.kind is PostKind.EDIT and post.message_id:
-        if not isinstance(platform, EditsPosts):
-            raise Refused("the platform cannot edit posts")
-        await platform.edit(post.message_id, outgoing)
-    else:
+class _Sender:
+    """Makes the attempts to send one post, and remembers whether any of them may have worked."""
+
+    def __init__(self, platform: Platform, post: Post, outgoing: Outgoing, *, unclear: bool) -> None:
+        self._platform = platform
+        self._post = post
+        self._outgoing = outgoing
+        self._possible_copies = 1 if unclear else 0
+
+    def should_give_way(self, attempt: RetryCallState) -> bool:
+        """Return whether to stop for now, so that the channel's other threads get their turn."""
+        if isinstance(_failure(attempt), RateLimited | NotSent):  # No other thread would get through either.
+            return False
+        if self._post.kind is not PostKind.EDIT and not isinstance(self._platform, FindsPosts):
+            return False  # Giving way would lose the count of possible copies, which limits the repeats.
+        return attempt.attempt_number >= _ATTEMPTS
+
+    async def attempt(self) -> str:
+        """Try once, and return the message's id."""
+        outgoing = self._outgoing
+        if self._possible_copies and self._post.kind is not PostKind.EDIT:  # An edit is harmless to repeat.
+            if self._post.kind is PostKind.PRIVATE:
+                raise Refused("a private post cannot be looked for")
+            if not isinstance(self._platform, FindsPosts):
+                outgoing = await self._as_possible_repeat()
+            elif (message_id := await self._find(self._platform)) is not None:
+                return message_id
+            else:
+                self._possible_copies = 0
+        try:
+            return await self._call_platform(outgoing)
+        except Unreachable as error:
+            if not isinstance(error, NotSent):
+                self._possible_copies += 1
+            raise
+
+    async def _find(self, platform: FindsPosts) -> str | None:
+        if (message_id := await platform.find(self._outgoing)) is not None:
+            return message_id
+        await asyncio.sleep(_SETTLE_SECONDS.get(self._post.kind, _TEXT_SETTLE_SECONDS))
+        return await platform.find(self._outgoing)
+
+    async def _as_possible_repeat(self) -> Outgoing:
+        """Wait until the service answers, and return the post with a label which says that it may be a repeat."""
+        if self._possible_copies >= _ATTEMPTS:
+            raise Refused(f"the service confirmed none of {_ATTEMPTS} attempts, though some may have been posted")
+        await asyncio.sleep(_TEXT_SETTLE_SECONDS)
+        await self._platform.check()  # An outage fails here, and so does not use up the attempts.
+        return replace(self._outgoing, label=f"{self._outgoing.label} (may be a repeat)")
+
+    async def _call_platform(self, outgoing: Outgoing) -> str:
+        platform, post = self._platform, self._post
+        if post.kind is PostKind.PRIVATE:
+            if not (isinstance(platform, SendsPrivately) and post.person):
+                raise Refused("the platform has no private notices")
+            await platform.whisper(outgoing.place, post.person, post.text)
+            return ""
+        if post.kind is PostKind.EDIT:
+            if not (isinstance(platform, EditsPosts) and post.message_id):
+                raise Refused("the platform cannot edit posts")
+            await platform.edit(post.message_id, outgoing)
+            return ""
         return await platform.post(outgoing)
-    return ""
-
-
-async def _look(platform: Platform, post: Post, outgoing: Outgoing) -> str | None:
-    if post.kind is PostKind.EDIT:  # harmless to repeat
-        return None
-    if post.kind is PostKind.PRIVATE:
-        raise Refused("a private post cannot be looked for")
-    if not isinstance(platform, FindsPosts):
-        return None
-    if (found := await platform.find(outgoing)) is not None:
-        return found
-    await asyncio.sleep(_SETTLE_SECONDS.get(post.kind, _TEXT_SETTLE_SECONDS))
-    return await platform.find(outgoing)

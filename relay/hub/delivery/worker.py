@@ -125,7 +125,7 @@ class Delivery:
         try:
             upload = await self._store.run(files.read, post.file_id) if post.file_id else None
             message_id = await sending.send(platform, self._names, post, upload, unclear=unclear)
-        except (*sending.PASSING, StoreUnavailable):
+        except (*sending.TEMPORARY_ERRORS, StoreUnavailable):
             return False
         except Exception as error:  # whatever is wrong with this post must not block those behind it
             if isinstance(error, ThreadGone) and post.thread:

@@ -75,4 +75,5 @@ def delete(tx: Transaction, channel: str, message_id: str) -> None:
             queue.cancel(tx, command, command.author, why)
         else:  # there is no thread left to say it in
             queue.withdraw(tx, command, command.author, why)
-            outbox.whisper(tx, Place(channel), command.author, f"#{command.id} was cancelled: {why}.")
+            notice = f"#{command.id} was cancelled: {why}."
+            outbox.whisper(tx, Place(channel), command.author, notice, in_public=notice)

@@ -22,10 +22,13 @@ class HubInbox:
         self._unstored = Counter[str]()  # inputs on their way to the store, by channel
 
     def connected(self) -> None:
-        self._catch_up.gap()
+        self._catch_up.reconnected()
+
+    async def caught_up(self) -> None:
+        await self._catch_up.backlog_emptied()
 
     async def message(self, message: Message) -> None:
-        arrival = self._catch_up.arrival(message.channel, message if message.redelivered else None)
+        arrival = self._catch_up.arrival_of(message)
         if message.redelivered:  # it shows the message as first written, which may be minutes ago
             arrival = replace(arrival, gate=Gate.CATCH_UP)
         with self._storing(message.channel):

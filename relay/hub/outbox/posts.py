@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import structlog
 from sqlmodel import func, select
 
-from platforms.base import Button, Part, Place
+from platforms.base import Button, EditsPosts, Part, Place, SendsPrivately
 from relay.common.redact import note_for
 from relay.common.text import file_name, size, storable
 from relay.config.addresses import notations, platform_of
 from relay.errors import CallRefused
-from relay.hub.core import files
+from relay.hub.core import capabilities, files, notices
 from relay.protocol.messages import FileRef
 from relay.store.database import Topic, Transaction
 from relay.store.prepared import Prepared
@@ -135,8 +135,14 @@ def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, 
     say(tx, place, label, f"`{file_name(file.name)}` cannot be posted in this channel: {limit}.", once=once)
 
 
-def whisper(tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None) -> None:
-    if not _exists(tx, once):
+def whisper(
+    tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None, in_public: str = ""
+) -> None:
+    """Send a notice to one person. Where nothing is private, only `in_public` is posted, and never `text`."""
+    if capabilities.lacks(tx, place.channel, SendsPrivately):
+        if in_public:
+            say(tx, place, notices.NOBODYS_LABEL, f"{notices.person(person)}: {in_public}", once=once, ping=person)
+    elif not _exists(tx, once):
         _add(tx, PostKind.PRIVATE, place, once, person=person, text=text)
 
 
@@ -164,17 +170,28 @@ def first_part(tx: Transaction, key: str) -> Post | None:
     return tx.exec(select(Post).where(Post.key == key, Post.part == 0)).first()
 
 
-def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = ()) -> None:
-    """For a text of one part, sent yet or not."""
-    if post := first_part(tx, key):
-        text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
-        listed = [[button.label, button.control, button.token] for button in buttons]
-        if (text, listed) != (post.text, post.buttons):
-            post.text, post.buttons = text, listed
-            show_again(tx, post)
+def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = (), *, news: str = "") -> None:
+    """Change a post of one part, whether it has been sent or not.
+
+    Where posts cannot be edited, a new post gives the `news`, or the whole text if there are new buttons to offer.
+    """
+    if not (post := first_part(tx, key)):
+        return
+    text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
+    listed = [[button.label, button.control, button.token] for button in buttons]
+    if (text, listed) == (post.text, post.buttons):
+        return
+    has_new_buttons = bool(listed) and listed != post.buttons
+    if post.attempted and (news or has_new_buttons) and capabilities.lacks(tx, post.channel, EditsPosts):
+        place = Place(post.channel, post.thread)
+        say(tx, place, post.label, news or text, command_id=post.command_id, buttons=buttons)
+    post.text, post.buttons = text, listed
+    show_again(tx, post)
 
 
 def show_again(tx: Transaction, post: Post) -> None:
+    if capabilities.lacks(tx, post.channel, EditsPosts):
+        return
     if not post.message_id:
         post.outdated = post.attempted
         return

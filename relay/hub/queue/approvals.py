@@ -87,9 +87,8 @@ def toggle(tx: Transaction, request: Request, choice: int) -> None:
 
 def decide(tx: Transaction, request: Request, actor: str, answer: base.Answer, shown: str) -> None:
     request.verdict, request.chosen, request.text = answer.verdict, list(answer.choices), answer.text
-    outbox.rewrite(
-        tx, f"card-{request.key}", notices.paragraphs(cards.without_hint(asked_in(request), request.card), shown)
-    )
+    card = notices.paragraphs(cards.without_hint(asked_in(request), request.card), shown)
+    outbox.rewrite(tx, f"card-{request.key}", card, news=shown)
     what = f"{asked_in(request).kind}: {'withdrawn' if shown == _DIED else answer.verdict}"
     audit.record(tx, actor, "request decided", request.command.channel, request.command_id, what)
     turn_log.show_afresh(tx, request.command)

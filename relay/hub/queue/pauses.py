@@ -81,4 +81,5 @@ def tell_waiting(tx: Transaction, session: Session) -> None:
         outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
         if command.wanted_at > session.paused_at:  # the channel's notice may be hours back
             once = told_key(session, command.author)
-            outbox.whisper(tx, Place(command.channel), command.author, notices.paused(problem), once=once)
+            notice = notices.paused(problem)
+            outbox.whisper(tx, Place(command.channel), command.author, notice, once=once, in_public=notice)

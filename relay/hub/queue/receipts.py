@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from platforms.base import Place
+from platforms.base import Place, SendsPrivately
 from relay.hub import outbox
-from relay.hub.core import audit
+from relay.hub.core import audit, capabilities, notices
 from relay.store.database import Transaction
 from relay.store.prepared import Prepared
 from relay.store.tables import Receipt, ReceiptKind
@@ -42,7 +42,10 @@ def record(tx: Transaction, place: Place, source_key: str, author: str, verdict:
     if verdict.kind is ReceiptKind.REFUSED:
         audit.record(tx, author, "refused", place.channel, detail=verdict.reason)
     if is_told := verdict.private_notice and not _told_lately(tx, author):
-        outbox.whisper(tx, place, author, verdict.private_notice)
+        if capabilities.lacks(tx, place.channel, SendsPrivately):  # the notice then goes under the message
+            place = Place(place.channel, place.thread or source_key)
+        in_public = notices.no_agent(place.channel, author) if verdict.reason == NO_AGENT else notices.REFUSED_IN_PUBLIC
+        outbox.whisper(tx, place, author, verdict.private_notice, in_public=in_public)
     tx.insert(
         Receipt,
         channel=place.channel,

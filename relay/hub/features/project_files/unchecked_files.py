@@ -43,5 +43,6 @@ def find(tx: Transaction, binding: Binding, number: int, token: str | None) -> U
 
 
 def note_confirmed(tx: Transaction, file: UncheckedFile, owner: str) -> None:
-    outbox.rewrite(tx, _key(file), f"{_why(file)} {notices.person(owner)} chose to post it anyway.")
+    choice = f"{notices.person(owner)} chose to post it anyway."
+    outbox.rewrite(tx, _key(file), f"{_why(file)} {choice}", news=choice)
     tx.delete(file)

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from platforms.base import ChannelInfo, Outgoing, Part, Place
-from relay.config.room_notation import SEAT
 from relay.demo import SESSION, project
-from relay.hub.bindings import lifecycle
-from relay.hub.core.access import LOCAL_OPERATOR
-from relay.installation import attach_lookup
+from relay.hub.admin import attaching
+from relay.hub.core.access import LOCAL_OPERATOR, Policy
+from relay.installation import session_lookup
 from relay.installation.installation import Installation
+from relay.protocol.http import Attach
+from relay.protocol.messages import LOCAL_BRIDGE
 from relay.room import messages
 from relay.service.hub import serve
 from relay.store.database import Store, Transaction
-from relay.store.tables import Mode
 from runtimes.base import SessionInfo
 
 _ROOM, _NAME = "room:demo", "scripted-demo"
@@ -28,17 +28,9 @@ _WELCOME = (
 )
 
 
-def _open_the_room(tx: Transaction, info: SessionInfo) -> None:
-    lifecycle.attach(
-        tx,
-        LOCAL_OPERATOR,
-        ChannelInfo(_ROOM, "#demo"),
-        runtime=_NAME,
-        info=info,
-        name=_NAME,
-        owner=SEAT,
-        mode=Mode.DEDICATED,
-    )
+def _open_the_room(tx: Transaction, policy: Policy, info: SessionInfo) -> None:
+    wanted = Attach(_NAME, info, mode="dedicated")
+    attaching.attach(tx, policy, LOCAL_OPERATOR, LOCAL_BRIDGE, ChannelInfo(_ROOM, "#demo"), wanted)
     messages.post(tx, Outgoing("welcome", Place(_ROOM), "relay", Part(_WELCOME), tx.now))
     for number, text in enumerate(("Fix the failing check in prices.py.", "Then write me a report.")):
         messages.write(tx, _ROOM, str(number), text, None)  # catch-up takes them in
@@ -53,8 +45,8 @@ async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> Non
     (config := folder / "config.toml").write_text("\n".join(lines), encoding="utf-8")
     loaded = Installation.load(config)
     installation = Installation(replace(loaded.config, runtimes={_NAME: loaded.config.runtimes[_NAME]}), {})
-    _, info = await attach_lookup.choose(installation.runtimes(), SESSION)
+    _, info = await session_lookup.choose(installation.runtimes(), SESSION)
     installation.state.create()
     with contextlib.closing(Store(installation.state.database)) as store:
-        store.run_now(_open_the_room, info)
+        store.run_now(_open_the_room, installation.policy, info)
     await serve(installation, on_ready)

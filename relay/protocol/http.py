@@ -108,6 +108,7 @@ class Attach:
     here: bool = False  # a person chose this session to go on with, so it may replace an agent of any name
     turns: tuple[PastTurn, ...] = ()  # the session's last ones
     recap: bool | None = None  # whether to post them; by default, only where nobody else reads
+    default_channel: str = ""  # From the config of the session's machine, for a directory that has had no channel.
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,31 +3,22 @@
 import asyncio
 
 from relay.common import tasks
-from relay.common.text import count
-from relay.hub import queue
-from relay.hub.admin import clock_repair, retention
-from relay.hub.bindings import bindings
+from relay.hub.admin import clock_repair, overview, retention
 from relay.hub.core import clocks
 from relay.hub.dispatch import results
 from relay.hub.features.teams import brakes
 from relay.room import retention as rooms
 from relay.store.backend import StoreUnavailable
-from relay.store.database import Topic, Transaction
-from relay.store.tables import State
+from relay.store.database import Topic
 from relay.web.calls import Relay
 
 _PRUNE_SECONDS, _RELEASE_SECONDS = 3600, 30
 
 
-def _work(tx: Transaction) -> str:
-    running, queued = (len(queue.commands_of(tx, None, [state])) for state in (State.RUNNING, State.QUEUED))
-    return f"{count(len(bindings.attached(tx)), 'binding')}, {running} running, {queued} queued"
-
-
 async def status(relay: Relay) -> str:
     """A store that answers with an error is alive: a restart would lose the answers that wait for it."""
     try:
-        work = await relay.store.run(_work)
+        work = await relay.store.run(overview.summary)
     except StoreUnavailable:
         work = "the database cannot be written"
     links = [f"{name} {'connected' if link.up else 'not connected'}" for name, link in relay.links.items()]

@@ -7,6 +7,9 @@ from sqlalchemy import orm
 
 from relay.errors import RelayError
 
+# What a number or a text raises when its column cannot hold it.
+UNSTORABLE_VALUE_ERRORS = (OverflowError, sa.exc.DataError, sa.exc.IntegrityError)
+
 
 class StoreUnavailable(RelayError):
     """The disk is full, or the database is locked or out of reach. Perhaps nothing was stored."""

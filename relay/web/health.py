@@ -8,11 +8,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from relay.doctor import agents, chat
 from relay.errors import RelayError
+from relay.hub.admin import overview
 from relay.hub.bindings import status
 from relay.hub.core import metrics
 from relay.hub.queue import presence
-from relay.store.database import Transaction
-from relay.store.tables import WriteCheck
 from relay.web.calls import RELAY, answer
 
 routes = web.RouteTableDef()
@@ -26,11 +25,6 @@ async def alive(_: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
-def _write(tx: Transaction) -> None:
-    """A read would still work on a full disk."""
-    tx.merge(WriteCheck(id=1, at=tx.now))
-
-
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
     relay = request.app[RELAY]
@@ -39,7 +33,7 @@ async def ready(request: web.Request) -> web.Response:
     if not relay.installation.config.settings.database_url:
         working &= shutil.disk_usage(relay.installation.state.path).free >= _LEAST_FREE_BYTES
     try:
-        await asyncio.wait_for(relay.store.run(_write), _STORE_SECONDS)
+        await asyncio.wait_for(relay.store.run(overview.check_writable), _STORE_SECONDS)
     except (RelayError, TimeoutError):
         working = False
     return web.Response(text="ready\n") if working else web.Response(status=503, text="not ready\n")

@@ -17,7 +17,7 @@ from relay.web import auth, health
 from relay.web.bridge_api import bridges, people
 from relay.web.calls import API_LIMITER, MAX_BODY_BYTES, RELAY, Relay, explain_failures, refusal
 from relay.web.limits import Limiter
-from relay.web.page_api import console, room_files, rooms, signing_in
+from relay.web.page_api import attach, console, room_files, rooms, signing_in
 from runtimes.program import load_module
 
 _BURST_SECONDS = 4
@@ -71,8 +71,8 @@ def application(relay: Relay) -> web.Application:
     check = auth.guard(relay.installation.config.settings.web, relay.installation.page_access)
     app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
-    app.add_routes([*health.routes, *rooms.routes, *room_files.routes, *console.routes, *people.routes])
-    app.add_routes(signing_in.routes)
+    for module in (health, rooms, room_files, console, attach, signing_in, people):
+        app.add_routes(module.routes)
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second
     app[API_LIMITER] = Limiter(rate, max(int(rate * _BURST_SECONDS), 1))

@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 
 from relay.common import redact
+from relay.web.page_api import attach as attach_routes
 from relay.web.page_api import console as console_routes
 from relay.web.page_api import rooms as room_routes
 from tests.support.loopback import until
@@ -30,7 +31,7 @@ async def test_nothing_is_served_without_the_token_or_to_another_site(rig, conso
     bearer = {"Authorization": f"Bearer {token}"}
 
     paths = ["/api/sign-in", "/api/sign-out", "/missing", f"/api/overview?token={token}"]
-    for path in paths + [route.path for route in (*room_routes.routes, *console_routes.routes)]:
+    for path in paths + [route.path for route in (*room_routes.routes, *console_routes.routes, *attach_routes.routes)]:
         for body in (None, {}):
             assert (await console.request(path, body, {"Authorization": "Bearer wrong"})).status == 401, path
     for headers, status in [

@@ -4,43 +4,30 @@ import time
 
 from relay.cli.app import open_store
 from relay.errors import RelayError, UsageError
-from relay.hub.admin import tokens
+from relay.hub.admin import bridges
 from relay.hub.dispatch import inquiries
 from relay.installation.installation import Installation
 from relay.protocol.messages import ErrandResult
-from relay.store.database import Transaction
-from relay.store.tables import Bridge, Token
 from runtimes.base import SessionInfo
-
-
-def _find(tx: Transaction, name: str) -> tuple[Token, bool]:
-    if not (bridge := tx.get(Bridge, (token := tokens.find(tx, name)).name)):
-        raise RelayError(f"{token.name} is not a bridge's token. `relay token list` shows the kinds.")
-    return token, bridge.offline_since is None
-
-
-def token_of(installation: Installation, name: str) -> Token:
-    with open_store(installation) as store:
-        return store.run_now(_find, name)[0]
 
 
 def inquire(installation: Installation, name: str, runtime: str | None, reference: str = "") -> ErrandResult | None:
     """None if the bridge is offline."""
     with open_store(installation) as store:
-        token, is_online = store.run_now(_find, name)
-        if not (is_online and installation.ring(store)):
+        bridge = store.run_now(bridges.find, name)
+        if not (bridge.is_online and installation.ring(store)):
             return None
         number, deadline = (
-            store.run_now(inquiries.ask, token.name, runtime or "", reference),
+            store.run_now(inquiries.ask, bridge.name, runtime or "", reference),
             time.monotonic() + inquiries.LONGEST_SECONDS,
         )
         installation.ring(store)
         while not (result := store.run_now(inquiries.take, number)):
-            if time.monotonic() > deadline or not store.run_now(_find, name)[1]:
+            if time.monotonic() > deadline or not store.run_now(bridges.find, name).is_online:
                 return None
             time.sleep(0.1)
     if result.outcome != "done":
-        raise RelayError(f"The bridge {token.name} says: {result.text}")
+        raise RelayError(f"The bridge {bridge.name} says: {result.text}")
     return result
 
 

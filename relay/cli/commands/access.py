@@ -42,26 +42,21 @@ def revoke(
 
 
 def _change(written_channel: str, written_person: str, role: str | None, name: str | None) -> str:
+    """Give the person this role, or revoke their grant if it is None. Return what to print."""
     from relay.config import addresses
     from relay.hub.admin import grants
-    from relay.hub.bindings import bindings
-    from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.store.database import Transaction
-    from relay.store.tables import Role
-
-    def change(tx: Transaction) -> str:
-        binding = bindings.require(tx, channel, name)
-        if role:
-            grants.grant(tx, LOCAL_OPERATOR, binding, person, Role(role))
-            return f"{described} can now reach {binding.name} as {role}. It may: {binding.session.permissions}."
-        grants.revoke(tx, LOCAL_OPERATOR, binding, person)
-        if person in installation.policy.admins:
-            return f"The grant is gone, but {person} is an admin in the config, and can still reach {binding.name}."
-        return f"{person} can no longer reach {binding.name}."
 
     installation = load()
     with open_store(installation) as store:
         channel = known_channel(installation, store, written_channel)
         person = addresses.parse_person(written_person, addresses.platform_of(channel))
-        described = describe_person(installation, person) if role else person
-        return store.run_now(change)
+        shown_as = describe_person(installation, person) if role else person
+        return store.run_now(
+            grants.set_role,
+            installation.policy,
+            channel=channel,
+            agent=name,
+            person=person,
+            role=role,
+            shown_as=shown_as,
+        )

@@ -6,7 +6,6 @@ import typer
 
 from relay.cli import output
 from relay.cli.app import ChannelArgument, ConfigOption, HubOption, NameOption, app, known_channel, load, open_store
-from relay.errors import RelayError
 
 if TYPE_CHECKING:
     from relay.installation.installation import Installation
@@ -25,19 +24,19 @@ def detach(
     if (installation := load()).hub_addresses:
         output.say(remote_hub.call(installation, "detach", Detach(channel, name or ""), str))
     else:
-        _control(installation, "detach", channel, name=name)
+        _run_control(installation, "detach", channel=channel, agent=name)
 
 
 @app.command()
 def pause(channel: OptionalChannel = None, name: NameOption = None, config: ConfigOption = None) -> None:
     """Start no more turns in a channel. Messages still queue."""
-    _control(load(), "pause", channel, name=name)
+    _run_control(load(), "pause", channel=channel, agent=name)
 
 
 @app.command()
 def resume(channel: OptionalChannel = None, name: NameOption = None, config: ConfigOption = None) -> None:
     """End a pause, or check at once whether its cause has cleared."""
-    _control(load(), "resume", channel, name=name)
+    _run_control(load(), "resume", channel=channel, agent=name)
 
 
 @app.command()
@@ -48,44 +47,28 @@ def cancel(
     config: ConfigOption = None,
 ) -> None:
     """Drop waiting, held or uncertain commands."""
-    _control(load(), "cancel", channel, command, name)
+    _run_control(load(), "cancel", channel=channel, agent=name, command=command)
 
 
 @app.command()
 def retry(command: Annotated[str, typer.Argument(metavar="ID")], config: ConfigOption = None) -> None:
     """Run a held, uncertain, failed or interrupted command."""
-    _control(load(), "retry", None, command)
+    _run_control(load(), "retry", command=command)
 
 
-def _control(
+def _run_control(
     installation: "Installation",
     word: str,
-    written_channel: str | None,
-    args: str | None = None,
-    name: str | None = None,
+    *,
+    channel: str | None = None,
+    agent: str | None = None,
+    command: str | None = None,
 ) -> None:
-    from relay.hub import controls
-    from relay.hub.bindings import bindings
-    from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.store.database import Transaction
-    from relay.store.tables import Binding, Role
-
-    def target(tx: Transaction) -> Binding:
-        if args is not None and (word, args.lower()) != ("cancel", "all"):
-            if not (command := controls.find_command(tx, args)):
-                raise RelayError(f"There is no command '{args}'. `relay queue` lists the ids.")
-            if not channel or (channel == command.channel and command.binding.detached_at is None):
-                return command.binding
-        if channel:
-            return bindings.require(tx, channel, name)
-        if len(attached := {each.channel for each in bindings.attached(tx)}) != 1:
-            raise RelayError(f"{len(attached)} channels are attached, so name one. `relay status` lists them.")
-        return bindings.require(tx, attached.pop(), name)
-
-    def run(tx: Transaction) -> str:
-        call = controls.Call(tx, installation.policy, target(tx), LOCAL_OPERATOR, Role.OWNER, args or "")
-        return f"{call.binding.name} in {call.binding.channel}: {controls.run(call, word)}"
+    from relay.hub.controls import operator
 
     with open_store(installation) as store:
-        channel = known_channel(installation, store, written_channel) if written_channel else None
-        output.say(store.run_now(run))
+        channel_id = known_channel(installation, store, channel) if channel else None
+        result = store.run_now(
+            operator.run, installation.policy, word, channel=channel_id, agent=agent, command=command
+        )
+    output.say(str(result))

@@ -77,17 +77,19 @@ def _attach(
     channel: str | None,
     session: str | None,
 ) -> None:
+    import asyncio
+
     from relay.cli.commands import init_chat
-    from relay.cli.commands.attach import find_channel
     from relay.config.edit import add_admin_and_default
     from relay.hub.bindings import bindings
+    from relay.installation import channel_lookup
 
     if not (session or listing.sessions):
         output.say("There is no session yet. Give your agent a prompt, and run `relay init` again.")
         return
     channel = channel or (init_chat.choose_channel(installation, platform, owner) if owner else "room:main")
     written = channel if ":" in channel else f"{platform}:{channel}"
-    found = find_channel(installation, written).channel
+    found = asyncio.run(channel_lookup.find(installation, written)).channel
     with open_store(installation) as store:
         present = store.run_now(bindings.attached_in, found.id)
     if present:

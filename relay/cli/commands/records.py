@@ -11,8 +11,8 @@ from relay.cli.app import ConfigOption, JsonOption, app, load, open_store
 from relay.errors import RelayError, UsageError
 
 if TYPE_CHECKING:
+    from relay.hub.admin.records import AuditEntry, UndeliveredPost
     from relay.store.database import Transaction
-    from relay.store.tables import Audit
 
 outbox_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Posts that could not be delivered.")
 app.add_typer(outbox_app, name="outbox")
@@ -36,7 +36,7 @@ def audit(
         _show_audit(entries)
 
 
-def _show_audit(entries: Sequence["Audit"]) -> None:
+def _show_audit(entries: Sequence["AuditEntry"]) -> None:
     output.show_table(
         ["TIME", "ACTOR", "ACTION", "CHANNEL", "COMMAND", "DETAIL"],
         [
@@ -87,25 +87,22 @@ def why(
         output.say(post)
 
 
-def undelivered(tx: "Transaction") -> list[dict[str, object]]:
-    from relay.hub.outbox import outcomes
-
-    return [
-        {"id": post.id, "channel": post.channel, "command": post.command_id, "error": post.error}
-        for post in outcomes.undelivered(tx)
-    ]
-
-
-def show_undelivered(posts: list[dict[str, object]]) -> None:
-    rows = [[value or "" for value in post.values()] for post in posts]
+def show_undelivered(posts: Sequence["UndeliveredPost"]) -> None:
+    rows = [[post.id, post.channel, post.command or "", post.error] for post in posts]
     output.show_table(["ID", "CHANNEL", "COMMAND", "ERROR"], rows, "No post is undelivered.")
 
 
 @outbox_app.command("list")
 def list_posts(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the posts that the platform refused for good."""
+    from relay.hub.admin import records
+
     with open_store(load()) as store:
-        (output.show_json if as_json else show_undelivered)(store.run_now(undelivered))
+        posts = store.run_now(records.undelivered)
+    if as_json:
+        output.show_json(posts)
+    else:
+        show_undelivered(posts)
 
 
 @outbox_app.command()
@@ -120,9 +117,7 @@ def show(post: PostArgument, config: ConfigOption = None) -> None:
 @outbox_app.command()
 def resend(post: PostArgument, config: ConfigOption = None) -> None:
     """Send an undelivered post again."""
-    from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.hub.outbox import outcomes
+    from relay.hub.admin import records
 
     with open_store(load()) as store:
-        store.run_now(outcomes.resend, LOCAL_OPERATOR, post)
-    output.say(f"Post {post} is back in the outbox.")
+        output.say(store.run_now(records.resend, post))

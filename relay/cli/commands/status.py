@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from relay.cli import output
 from relay.cli.app import ConfigOption, HubOption, JsonOption, app, load, open_store
-from relay.cli.commands.records import show_undelivered, undelivered
+from relay.cli.commands.records import show_undelivered
 from relay.common.text import duration
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @app.command()
 def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOption = None) -> None:
     """Show each binding's state, and any post that could not be delivered."""
+    from relay.hub.admin.records import undelivered
     from relay.hub.admin.restored_access import unconfirmed
     from relay.hub.bindings.status import of_attached
     from relay.protocol.messages import LOCAL_BRIDGE
@@ -88,11 +89,10 @@ def _detail(binding: "BindingStatus") -> str:
 @app.command()
 def queue(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the unfinished commands."""
-    from relay.hub.bindings.status import of_command
-    from relay.hub.queue import UNFINISHED, commands_of
+    from relay.hub.admin import overview
 
     with open_store(load()) as store:
-        commands = store.run_now(lambda tx: [of_command(tx, each) for each in commands_of(tx, None, UNFINISHED)])
+        commands = store.run_now(overview.unfinished_commands)
     if as_json:
         output.show_json(commands)
         return

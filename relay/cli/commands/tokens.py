@@ -53,7 +53,6 @@ def create(
     from relay.config import addresses
     from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
-    from relay.store.tables import TokenKind
 
     installation, lasts = load(), _seconds("--expires", expires) if expires else None
     whose = addresses.parse_person(person) if person else LOCAL_OPERATOR
@@ -66,7 +65,7 @@ def create(
     sessions = list(map(str, folders)), (access or "read-only") if folders else ""
     with open_store(installation, create=True) as store:
         channels = [known_channel(installation, store, each) for each in channel or ()]
-        secret = store.run_now(tokens.create, LOCAL_OPERATOR, name, TokenKind(kind), whose, channels, lasts, *sessions)
+        secret = store.run_now(tokens.create, LOCAL_OPERATOR, name, kind, whose, channels, lasts, *sessions)
         _show(secret, "Set it as RELAY_TOKEN where it is used.")
 
 

@@ -17,6 +17,11 @@ def check(tx: Transaction, digest: str, kind: TokenKind) -> Secret:
     return tx.get_one(Secret, digest)
 
 
+def bridge_name(tx: Transaction, digest: str) -> str:
+    """Return the name of the bridge whose token has this digest, or raise if the token is not valid."""
+    return name_if_valid(tx, digest, TokenKind.BRIDGE)
+
+
 def name_if_valid(tx: Transaction, digest: str, kind: TokenKind) -> str:
     if not (found := tx.rows(_VALIDITY, digest=digest, kind=kind.value)):
         raise CallRefused(TOKEN_REFUSED, f"The hub has no such {kind} token. Check RELAY_TOKEN.")

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import TypeVar
 
-import sqlalchemy as sa
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
@@ -14,7 +13,7 @@ from relay.hub.dispatch.service import Dispatch
 from relay.hub.queue import presence
 from relay.protocol import http, messages
 from relay.protocol.messages import ErrandResult, FileRef, Poll, Report, Start
-from relay.store.tables import TokenKind
+from relay.store.backend import UNSTORABLE_VALUE_ERRORS
 from relay.web.calls import RELAY, answer, bearer_of, first_fault, read_at_most
 from relay.web.limits import Limiter
 
@@ -40,7 +39,7 @@ async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     dispatch, digest = request.app[RELAY].dispatch, http.digest_of(bearer_of(request))
 
-    name = await dispatch.store.run(tokens.name_if_valid, digest, TokenKind.BRIDGE)
+    name = await dispatch.store.run(tokens.bridge_name, digest)
     request.app[_LIMITER].admit(name)
     stated = request.headers.get(http.VERSION_HEADER, "")
     if not (stated.isascii() and stated.isdigit() and len(stated) < 10):
@@ -52,7 +51,7 @@ async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
         raise CallRefused("not_found", "The protocol has no such call.") from None
-    except (OverflowError, sa.exc.DataError, sa.exc.IntegrityError):
+    except UNSTORABLE_VALUE_ERRORS:
         raise UsageError("The call has a number or a text that cannot be stored.") from None
 
 

@@ -1,4 +1,4 @@
-"""The sessions on this machine. Listing resumes none."""
+"""Lists the sessions of every runtime on this machine, without resuming any of them."""
 
 import asyncio
 from collections.abc import Mapping
@@ -20,16 +20,20 @@ class FoundSession:
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    sessions: list[FoundSession] = field(default_factory=list)  # newest first
-    missing: dict[str, str] = field(default_factory=dict)  # runtime -> how to install it
-    broken: dict[str, str] = field(default_factory=dict)  # runtime -> why it could not be asked
+    """The sessions that were found, and the runtimes that could not list theirs."""
+
+    sessions: list[FoundSession] = field(default_factory=list)  # The newest is first.
+    missing: dict[str, str] = field(default_factory=dict)  # How to install each runtime that is not installed.
+    broken: dict[str, str] = field(default_factory=dict)  # Why each other runtime failed.
 
     def check_any_was_asked(self, runtimes: Mapping[str, Runtime]) -> None:
+        """Raise an error with the reasons, if every runtime is missing or broken."""
         if len(self.missing) + len(self.broken) == len(runtimes):
             raise RelayError("\n".join((self.broken or self.missing).values()))
 
 
 def missing_runtimes(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
+    """Return the names of the runtimes that are not installed, each with a message on how to install it."""
     missing = {}
     for name, runtime in runtimes.items():
         try:
@@ -40,16 +44,28 @@ def missing_runtimes(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
 
 
 async def list_sessions(runtimes: Mapping[str, Runtime]) -> Listing:
+    """Ask all the installed runtimes for their sessions at once."""
     listing = Listing(missing=missing_runtimes(runtimes))
 
-    async def add(name: str) -> None:
+    async def add_sessions_of(name: str) -> None:
         try:
-            for each in await runtimes[name].list_sessions():
-                prompt = without_header(each.first_prompt)
-                listing.sessions.append(FoundSession(name, each.reference, each.directory, prompt, each.updated_at))
-        except (Blocked, AgentLost) as error:
-            listing.broken[name] = str(error) if isinstance(error, Blocked) else f"{name} stopped: {error}"
+            sessions = await runtimes[name].list_sessions()
+        except Blocked as blocked:
+            listing.broken[name] = str(blocked)
+        except AgentLost as lost:
+            listing.broken[name] = f"{name} stopped: {lost}"
+        else:
+            listing.sessions.extend(
+                FoundSession(
+                    runtime=name,
+                    id=session.reference,
+                    directory=session.directory,
+                    first_prompt=without_header(session.first_prompt),
+                    updated_at=session.updated_at,
+                )
+                for session in sessions
+            )
 
-    await asyncio.gather(*(add(name) for name in runtimes if name not in listing.missing))
+    await asyncio.gather(*(add_sessions_of(name) for name in runtimes if name not in listing.missing))
     listing.sessions.sort(key=lambda session: session.updated_at, reverse=True)
     return listing

@@ -1,4 +1,4 @@
-"""Who on this machine has a session: a relay, by a file lock, or the terminal that `relay open` became."""
+"""Records who on this machine is using a session: a relay, or a terminal that `relay open` started."""
 
 import contextlib
 import hashlib
@@ -17,14 +17,20 @@ _TERMINAL_START_SECONDS = 10
 
 
 class SessionLock:
+    """A file lock on one session, which every relay of this account respects.
+
+    A lease's fence protects only the database. This lock protects the agent from a relay with another state folder.
+    """
+
     def __init__(self, spec: SessionSpec) -> None:
         folder = platformdirs.user_cache_path("agent-relay") / "session-locks"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = folder / hashlib.sha256(f"{spec.runtime} {spec.reference}".encode()).hexdigest()[:32]
-        self._lock, self._desk_file = filelock.FileLock(path), Path(f"{path}.desk")
+        self._lock = filelock.FileLock(path)
+        self._reservation = Path(f"{path}.desk")
 
     def take(self) -> bool:
-        """A lease's fence protects the database. This protects the agent, from a relay with another state folder."""
+        """Try to take the lock without waiting, and return whether that worked."""
         with contextlib.suppress(filelock.Timeout):
             self._lock.acquire(blocking=False)
         return self._lock.is_locked
@@ -32,16 +38,25 @@ class SessionLock:
     def release(self) -> None:
         self._lock.release()
 
-    def ask_for_the_desk(self) -> None:
-        """It holds while this process lives, whatever program it becomes."""
-        (fresh := self._desk_file.with_suffix(f".{os.getpid()}")).write_text(identity_of(os.getpid()))
-        fresh.replace(self._desk_file)
+    def reserve_for_terminal(self) -> None:
+        """Ask relays to leave the session alone while this process lives, even after it has become the agent."""
+        temporary = self._reservation.with_suffix(f".{os.getpid()}")
+        temporary.write_text(identity_of(os.getpid()))
+        temporary.replace(self._reservation)
 
-    def is_at_the_desk(self, runtime: Runtime) -> bool:
-        """Once its terminal has had time to start, a runtime that sees terminals knows better."""
-        with contextlib.suppress(OSError, ValueError):
-            asker = self._desk_file.read_text()
-            has_started = time.time() - self._desk_file.stat().st_mtime > _TERMINAL_START_SECONDS
-            is_alive = identity_of(int(asker.partition(".")[0])) == asker
-            return is_alive and not (has_started and abilities_of(runtime).sees_terminals)
-        return False
+    def is_reserved_for_terminal(self, runtime: Runtime) -> bool:
+        """Return whether a live process has reserved the session.
+
+        A runtime that can see terminals knows better than this file, so for such a runtime the reservation counts only
+        until the terminal has had time to start.
+        """
+        try:
+            owner = self._reservation.read_text()
+            reserved_at = self._reservation.stat().st_mtime
+            pid = int(owner.partition(".")[0])
+        except (OSError, ValueError):
+            return False
+        if identity_of(pid) != owner:
+            return False
+        is_starting = time.time() - reserved_at <= _TERMINAL_START_SECONDS
+        return is_starting or not abilities_of(runtime).sees_terminals

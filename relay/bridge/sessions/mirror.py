@@ -1,8 +1,8 @@
-"""Telling the hub of turns that are typed at the desk, for the bindings that watch."""
+"""Tells the hub about turns that are typed at the terminal, for the bindings that watch their session."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
@@ -24,39 +24,63 @@ _RETRY_SECONDS = 30
 _REMEMBERED_TURNS = 100
 
 
+@dataclass(frozen=True, slots=True)
+class _ReportedTurn:
+    """What the hub was last told about a turn, and the command under which it shows that turn."""
+
+    has_ended: bool
+    waiting: bool
+    command: int | None
+
+
 class _Mirror:
+    """Receives one session's terminal turns and requests from its runtime, and passes them to the hub."""
+
     def __init__(self, hub_client: HubClient, watch: Watch) -> None:
-        self._hub_client, self._watch = hub_client, watch
-        self.directory = ""  # once it has been checked
-        self._shown: dict[str, tuple[object, int | None]] = {}
+        self._hub_client = hub_client
+        self._watch = watch
+        self._reported: dict[str, _ReportedTurn] = {}  # By the turn's id, the oldest first.
+        self.directory = ""  # This is set once the directory has been checked.
 
     async def show(self, turn: PastTurn) -> None:
-        await self._id_of(turn)
-
-    async def _id_of(self, turn: PastTurn) -> int | None:
-        if MARK_START in turn.prompt or (turn.ended_at or self._watch.since) < self._watch.since:
-            return None
-        state = (turn.ended_at is None, turn.waiting)
-        if self._shown.get(turn.id, (None,))[0] != state:
-            await asyncio.to_thread(project_secrets.learn, self.directory)
-            self._shown = dict(list(self._shown.items())[-_REMEMBERED_TURNS:])
-            self._shown[turn.id] = state, await self._hub_client.mirror(self._watch, turn)
-        return self._shown[turn.id][1]
+        await self._report(turn)
 
     async def ask(self, turn: PastTurn, request: Request) -> Answer:
-        if wants_a_secret(request) or not (command := await self._id_of(turn)):
+        """Put a terminal turn's request to chat. If chat may not answer it, wait until the runtime cancels this."""
+        command = None if wants_a_secret(request) else await self._report(turn)
+        if not command:
             await self.show(replace(turn, waiting=True))
-            return await asyncio.Future[Answer]()  # it is the terminal's to answer
-        asker = ApprovalAsker(
-            Attempt(self._hub_client, Assignment("run", Lease(self._watch.session, 0), self._watch.spec, command))
-        )
-        asker.turn_has_ended = True  # so that it hangs on no lease
+            return await asyncio.Future[Answer]()
+        # The turn runs under no lease, so its request is sent like one that comes after a turn has ended.
+        no_lease = Lease(self._watch.session, fence=0)
+        asker = ApprovalAsker(Attempt(self._hub_client, Assignment("run", no_lease, self._watch.spec, command)))
+        asker.turn_has_ended = True
         return await asker.ask(request)
+
+    async def _report(self, turn: PastTurn) -> int | None:
+        """Tell the hub about a turn if its state has changed. Return the command that shows it, if there is one."""
+        is_from_the_relay = MARK_START in turn.prompt
+        ended_before_watch = bool(turn.ended_at and turn.ended_at < self._watch.since)
+        if is_from_the_relay or ended_before_watch:
+            return None
+        has_ended = turn.ended_at is not None
+        last = self._reported.get(turn.id)
+        if last and (last.has_ended, last.waiting) == (has_ended, turn.waiting):
+            return last.command
+        await asyncio.to_thread(project_secrets.learn, self.directory)
+        command = await self._hub_client.mirror(self._watch, turn)
+        self._reported[turn.id] = _ReportedTurn(has_ended, turn.waiting, command)
+        if len(self._reported) > _REMEMBERED_TURNS:
+            del self._reported[next(iter(self._reported))]
+        return command
 
 
 class TerminalMirrors:
+    """Runs one task for each session that the hub wants watched."""
+
     def __init__(self, hub_client: HubClient, sessions: SessionPool) -> None:
-        self._hub_client, self._sessions = hub_client, sessions
+        self._hub_client = hub_client
+        self._sessions = sessions
         self._tasks: dict[Watch, asyncio.Task[None]] = {}
 
     @property
@@ -64,6 +88,7 @@ class TerminalMirrors:
         return tuple(self._tasks)
 
     def set_watches(self, wanted: Sequence[Watch]) -> None:
+        """Start the wanted watches that are not running, and stop all others."""
         for watch in self._tasks.keys() - wanted:
             self._tasks.pop(watch).cancel()
         for watch in set(wanted) - self._tasks.keys():
@@ -73,11 +98,13 @@ class TerminalMirrors:
         await tasks.cancel(self._tasks.values())
 
     async def _run(self, watch: Watch) -> None:
-        mirror, reference = _Mirror(self._hub_client, watch), watch.spec.reference or ""
+        mirror = _Mirror(self._hub_client, watch)
+        reference = watch.spec.reference or ""
         hide_session(reference)
         while True:
             try:
-                mirror.directory = (await self._sessions.verify(watch.spec)).directory
+                spec = await self._sessions.verify(watch.spec)
+                mirror.directory = spec.directory
                 await at_the_desk(self._sessions, watch.spec).watch(reference, mirror)
                 await asyncio.sleep(1)
             except (Blocked, AgentLost) as error:

@@ -1,4 +1,4 @@
-"""The sessions that this bridge has open, and handing each back once it is idle."""
+"""Opens sessions for turns, keeps them open between turns, and releases each once it is idle."""
 
 import asyncio
 import contextlib
@@ -25,159 +25,207 @@ _SHORTEST_RECHECK_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
-class _Open:
+class _Entry:
     session: OpenSession
     machine_lock: SessionLock
     runtime: Runtime
-    token_digest: str | None
+    token_digest: str | None  # This is None unless the agent was started with an API token.
 
 
 class SessionPool:
+    """The sessions that this bridge has open, by the hub's id for each.
+
+    A session is released after `release_after` idle seconds, so that a terminal can have it again. At most
+    `max_processes` sessions have an agent process of their own. An agent that gets an API token also gets
+    `api_environment`, which tells it where the hub is.
+    """
+
     def __init__(
         self,
         runtimes: Mapping[str, Runtime],
         workspace: Workspace,
         release_after: float,
         max_processes: int,
-        to_the_hub: Mapping[str, str] = {},
+        api_environment: Mapping[str, str] = {},
     ) -> None:
-        """`to_the_hub` goes into an agent's environment with its token."""
-        self._to_the_hub = to_the_hub
+        self.runtimes = runtimes
         self.workspace = workspace
-        self.runtimes, self._release_after = runtimes, release_after
-        self.checked_choices: set[tuple[str, str, str]] = set()  # each a runtime, a model and an effort
-        self._open: dict[int, _Open] = {}
-        self._turnstiles: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._releasers: dict[int, asyncio.Task[None]] = {}
-        self._unwanted: set[int] = set()
+        # Each is a runtime, a model and an effort that the runtime's catalogue has been seen to offer.
+        self.checked_choices: set[tuple[str, str, str]] = set()
+        self._release_after = release_after
         self._max_processes = max_processes
-        self._with_process: dict[int, None] = {}  # open or opening; the longest idle comes first
-        self._making_room = asyncio.Lock()
+        self._api_environment = api_environment
+        self._open: dict[int, _Entry] = {}
+        self._use_locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._release_tasks: dict[int, asyncio.Task[None]] = {}
+        self._to_release_soon: set[int] = set()
+        # The sessions that have a process, or are starting one. The one that has been idle longest is first.
+        self._with_process: list[int] = []
+        self._process_limit_lock = asyncio.Lock()
 
     @property
     def open_ids(self) -> tuple[int, ...]:
-        return tuple(self._open.keys() - self._unwanted)
+        """The ids of the open sessions, apart from those that are about to be released."""
+        return tuple(self._open.keys() - self._to_release_soon)
 
     def runtime(self, spec: SessionSpec) -> Runtime:
-        if spec.runtime not in self.runtimes:
+        return self.runtime_named(spec.runtime)
+
+    def runtime_named(self, name: str) -> Runtime:
+        if name not in self.runtimes:
             raise Blocked(Cause.PROGRAM, f"There is no such runtime here. Choose from: {', '.join(self.runtimes)}.")
-        return self.runtimes[spec.runtime]
+        return self.runtimes[name]
 
     async def verify(self, spec: SessionSpec) -> SessionSpec:
-        """A hub on another machine is not believed about a session's directory, or about what it could once do."""
+        """Check a spec from the hub against this machine, and return a spec that can be trusted.
+
+        A hub on another machine is not believed about a session's directory, nor about the time from which a new
+        session copies another's permissions.
+        """
         if spec.access and not spec.reference:
             return replace(spec, directory=self.workspace.for_a_new_session(spec.directory))
         if self.workspace.trusts_attached:
-            self.workspace.check(spec.directory, spec.directory)
+            self.workspace.check(spec.directory, attached=spec.directory)
             return spec
         try:
-            directory = (await self.validate(spec.runtime, spec.reference or spec.like or "")).directory
+            info = await self.validate(spec.runtime, spec.reference or spec.like or "")
         except Blocked as blocked:
-            if spec.reference or not spec.like or blocked.problem.cause is not Cause.SESSION:
+            replaces_lost_session = not spec.reference and spec.like and blocked.problem.cause is Cause.SESSION
+            if not replaces_lost_session:
                 raise
-            self.workspace.check(directory := spec.directory, "")  # `new` after a lost session, which starts narrow
-        return replace(spec, directory=directory, like_at=time.time())
+            # This is `/new` after a session was lost. The runtime starts such a session with narrow permissions.
+            self.workspace.check(spec.directory, attached="")
+            return replace(spec, like_at=time.time())
+        return replace(spec, directory=info.directory, like_at=time.time())
+
+    def check_reference(self, reference: str, attached: str) -> None:
+        """Make a reference safe to give to a runtime.
+
+        It is masked from now on. If it names a directory after an `@`, that must be allowed, because the runtime
+        starts its program there.
+        """
+        hide_session(reference)
+        if directory := reference.partition("@")[2]:
+            self.workspace.check(directory, attached)
 
     async def validate(self, name: str, reference: str, attached: str = "") -> SessionInfo:
-        hide_session(reference)
-        if directory := reference.partition("@")[2]:  # where its program would be started
-            self.workspace.check(directory, attached)
-        info = await self.runtime(SessionSpec(name, "", reference)).validate(reference)
+        """Ask a runtime about a session, and check that its directory is allowed. The result has the real path."""
+        self.check_reference(reference, attached)
+        info = await self.runtime_named(name).validate(reference)
         self.workspace.check(info.directory, attached)
         return replace(info, directory=str(Path(info.directory).resolve()))
 
     @contextlib.asynccontextmanager
     async def use(self, session_id: int, spec: SessionSpec, *, with_token: bool = False) -> AsyncIterator[OpenSession]:
-        async with self._turnstiles[session_id]:
-            # With the turnstile held, the releaser cannot be half-way through its work.
-            if releaser := self._releasers.pop(session_id, None):
-                releaser.cancel()
-            self._unwanted.discard(session_id)
+        """Give one caller at a time the session, opening it if necessary. Its idle time starts when the block ends."""
+        async with self._use_locks[session_id]:
+            # A release takes the same lock, so this cannot cancel one half-way.
+            if release_task := self._release_tasks.pop(session_id, None):
+                release_task.cancel()
+            self._to_release_soon.discard(session_id)
             try:
-                yield await self._opened(session_id, spec, with_token)
+                yield await self._reuse_or_open(session_id, spec, with_token)
             except AgentLost:
                 await self._release(session_id)
                 raise
             finally:
                 if session_id in self._with_process:
-                    self._with_process[session_id] = self._with_process.pop(session_id)
+                    self._with_process.remove(session_id)
+                    self._with_process.append(session_id)
                 if session_id in self._open:
-                    self._release_later(session_id)
+                    self._schedule_release(session_id)
 
     def token_digest(self, session_id: int) -> str | None:
         return self._open[session_id].token_digest
 
     def release_soon(self, session_id: int) -> None:
-        """Even with background work: nobody could reach that from chat any more."""
-        self._unwanted.add(session_id)
-        if session_id in self._releasers and not self._turnstiles[session_id].locked():
-            self._releasers[session_id].cancel()
-            self._release_later(session_id)
+        """Release a session that no binding points at any more, as soon as it is not in use.
+
+        Background work does not keep it open, since nobody could reach that work from chat.
+        """
+        self._to_release_soon.add(session_id)
+        if session_id in self._release_tasks and not self._use_locks[session_id].locked():
+            self._release_tasks[session_id].cancel()
+            self._schedule_release(session_id)
 
     async def close(self) -> None:
-        await tasks.cancel(self._releasers.values())
+        await tasks.cancel(self._release_tasks.values())
         await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
         for entry in self._open.values():
             entry.machine_lock.release()
 
-    async def _opened(self, session_id: int, spec: SessionSpec, with_token: bool) -> OpenSession:
-        check_directory = partial(self.workspace.check, attached=spec.directory)
-        lock = self._open[session_id].machine_lock if session_id in self._open else SessionLock(spec)
-        if lock.is_at_the_desk(runtime := self.runtime(spec)):
+    async def _reuse_or_open(self, session_id: int, spec: SessionSpec, with_token: bool) -> OpenSession:
+        entry = self._open.get(session_id)
+        lock = entry.machine_lock if entry else SessionLock(spec)
+        if lock.is_reserved_for_terminal(self.runtime(spec)):
             await self._release(session_id)
             raise Blocked(Cause.BUSY, "The session is at the desk, through `relay open`.", Terminal())
-        if (entry := self._open.get(session_id)) and await entry.session.usable():
-            check_directory(entry.session.info.directory)
-            if not with_token or entry.token_digest or await entry.session.has_background_work():
+        if entry and await entry.session.usable():
+            self.workspace.check(entry.session.info.directory, attached=spec.directory)
+            # An agent gets its token only at its start, but restarting it would end its background work.
+            needs_token = with_token and not entry.token_digest
+            if not needs_token or await entry.session.has_background_work():
                 return entry.session
         await self._release(session_id)
-        assert spec.reference
         if not lock.take():
             raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.")
         try:
-            if not abilities_of(runtime).shares_process:
-                await self._make_room(session_id)
-            environment = {**self._to_the_hub, "RELAY_TOKEN": new_token()} if with_token else {}
-            session = await runtime.open(spec.reference, check_directory, environment)
-            self._open[session_id] = _Open(
-                session, lock, runtime, digest_of(environment["RELAY_TOKEN"]) if with_token else None
-            )
+            return await self._open_session(session_id, spec, lock, with_token)
         except BaseException:
-            self._with_process.pop(session_id, None)
+            self._free_process_slot(session_id)
             lock.release()
             raise
-        return self._open[session_id].session
 
-    async def _make_room(self, session_id: int) -> None:
-        async with self._making_room:
+    async def _open_session(
+        self, session_id: int, spec: SessionSpec, lock: SessionLock, with_token: bool
+    ) -> OpenSession:
+        assert spec.reference, "a session is created before it is opened"
+        runtime = self.runtime(spec)
+        if not abilities_of(runtime).shares_process:
+            await self._take_process_slot(session_id)
+        token = new_token() if with_token else None
+        environment = {**self._api_environment, "RELAY_TOKEN": token} if token else {}
+        check_directory = partial(self.workspace.check, attached=spec.directory)
+        session = await runtime.open(spec.reference, check_directory, environment)
+        self._open[session_id] = _Entry(session, lock, runtime, token_digest=digest_of(token) if token else None)
+        return session
+
+    async def _take_process_slot(self, session_id: int) -> None:
+        """Count the session against `max_processes`. At the limit, release idle sessions to make room."""
+        async with self._process_limit_lock:
             for other in list(self._with_process):
-                if len(self._with_process) >= self._max_processes and not self._turnstiles[other].locked():
+                if len(self._with_process) >= self._max_processes and not self._use_locks[other].locked():
                     await self._release_if_idle(other)
             if len(self._with_process) >= self._max_processes:
                 message = (
                     f"As many agent processes are at work as `queue.max_processes` allows ({self._max_processes})."
                 )
                 raise Blocked(Cause.BUSY, message)
-            self._with_process[session_id] = None
+            self._with_process.append(session_id)
 
-    def _release_later(self, session_id: int) -> None:
+    def _free_process_slot(self, session_id: int) -> None:
+        if session_id in self._with_process:
+            self._with_process.remove(session_id)
+
+    def _schedule_release(self, session_id: int) -> None:
         work = partial(self._release_when_idle, session_id)
-        self._releasers[session_id] = asyncio.create_task(tasks.supervised("release", work))
+        self._release_tasks[session_id] = asyncio.create_task(tasks.supervised("release", work))
 
     async def _release_when_idle(self, session_id: int) -> None:
+        """Release the session once its idle time is up, or sooner if a terminal asks for it."""
         due = time.monotonic() + self._release_after
         while entry := self._open.get(session_id):
-            if entry.machine_lock.is_at_the_desk(entry.runtime):
-                self._unwanted.add(session_id)
-            if session_id in self._unwanted or time.monotonic() >= due:
+            if entry.machine_lock.is_reserved_for_terminal(entry.runtime):
+                self._to_release_soon.add(session_id)
+            if session_id in self._to_release_soon or time.monotonic() >= due:
                 await self._release_if_idle(session_id)
                 due = time.monotonic() + max(self._release_after, _SHORTEST_RECHECK_SECONDS)
             await asyncio.sleep(min(due - time.monotonic(), _SHORTEST_RECHECK_SECONDS))
 
     async def _release_if_idle(self, session_id: int) -> None:
-        async with self._turnstiles[session_id]:
+        async with self._use_locks[session_id]:
             entry = self._open.get(session_id)
-            if entry and (session_id in self._unwanted or not await entry.session.has_background_work()):
+            if entry and (session_id in self._to_release_soon or not await entry.session.has_background_work()):
                 await self._release(session_id)
 
     async def _release(self, session_id: int) -> None:
@@ -185,6 +233,6 @@ class SessionPool:
             try:
                 await entry.session.release()
             finally:
-                self._with_process.pop(session_id, None)
+                self._free_process_slot(session_id)
                 entry.machine_lock.release()
             log.info("released a session", session=session_id)

@@ -138,14 +138,14 @@ def _get_released(runtime: "Runtime", spec: "SessionSpec") -> None:
             raise RelayError(_OPEN_ALREADY)
         return bool(holder and holder.state != "idle")
 
-    if lock.is_at_the_desk(runtime):
+    if lock.is_reserved_for_terminal(runtime):
         raise RelayError(_OPEN_ALREADY)
     told = False
-    lock.ask_for_the_desk()
+    lock.reserve_for_terminal()
     while not lock.take() or has_a_turn():
         if not told and (told := time.monotonic() - began > 2):
             print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
         time.sleep(0.3)
-        lock.ask_for_the_desk()
-    lock.ask_for_the_desk()
+        lock.reserve_for_terminal()
+    lock.reserve_for_terminal()
     lock.release()

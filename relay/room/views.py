@@ -159,8 +159,8 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
     )
     in_answer = here.where(Post.thread == str(message.thread or message.id), Post.created_at >= receipt.decided_at)
     in_answer = in_answer.where(Post.kind != PostKind.EDIT).order_by(col(Post.id))
-    in_vain = receipt.decision is ReceiptKind.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
-    return Outcome(ReceiptKind.REFUSED if in_vain else receipt.decision, tx.exec(in_answer).first() or receipt.reason)
+    in_vain = receipt.kind is ReceiptKind.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
+    return Outcome(ReceiptKind.REFUSED if in_vain else receipt.kind, tx.exec(in_answer).first() or receipt.reason)
 
 
 def steps(tx: Transaction, channel: str, command_id: int) -> Sequence[Step]:

@@ -14,6 +14,7 @@ from relay.hub.inbound import catch_up
 from relay.hub.outbox import outcomes
 from relay.protocol.messages import Activity, Report
 from relay.room import views
+from relay.store.queries import posts
 from runtimes.base import Finished
 from tests.support.hub import POLICY, Hub
 
@@ -22,8 +23,8 @@ def answer(hub, key, **fields):
     hub.receive(key, **fields)
     hub.start(assignment := hub.claim()[0])
     hub.run(reports.apply, POLICY, Report(assignment.lease, Finished("completed", "Done."), activity=Activity()))
-    (lane,) = hub.run(worker._lanes_with_posts)
-    hub.run(outcomes.record_sent, hub.run(worker._take_next, lane, ())[0], "posted")
+    (lane,) = hub.run(posts.lanes_with_pending_posts)
+    hub.run(outcomes.record_sent, hub.run(worker._take_next, lane, ()), "posted")
     hub.run(reactions._take_due, "slack")
 
 

@@ -6,9 +6,9 @@ from platforms.base import ChannelInfo, Place
 from relay.errors import UsageError
 from relay.hub import outbox
 from relay.hub.admin import attach_defaults
-from relay.hub.bindings import bindings, directories, joining, lifecycle, status
+from relay.hub.bindings import bindings, joining, lifecycle, status
 from relay.hub.bindings.joining import Joined
-from relay.hub.core import access, audit, notices, threads
+from relay.hub.core import access, audit, directories, notices, threads
 from relay.hub.core.access import Policy
 from relay.hub.features.terminal import desk
 from relay.hub.queue import presence

@@ -9,6 +9,7 @@ from relay.hub.bindings import bindings, status
 from relay.hub.core import audit
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
+from relay.store.queries.receipts import StoredReceipt
 from relay.store.tables import Audit, Channel, Command, Post, PostState, Receipt, ReceiptKind, State
 
 
@@ -22,12 +23,14 @@ class Explanation:
     posts: tuple[str, ...] = ()
 
 
-def _in_a_thread(tx: Transaction, linked: str, message_id: str) -> Receipt | None:
+def _in_a_thread(tx: Transaction, linked: str, message_id: str) -> StoredReceipt | None:
     """Where a thread is a channel of its own, a link names that and not the bound channel."""
     if tx.get(Channel, linked):
         return None
     channels = select(Channel.id).where(col(Channel.id).startswith(f"{platform_of(linked)}:"))
-    return tx.exec(select(Receipt).where(col(Receipt.channel).in_(channels), Receipt.source_key == message_id)).first()
+    with_message = select(Receipt.channel).where(col(Receipt.channel).in_(channels), Receipt.source_key == message_id)
+    channel = tx.exec(with_message).first()
+    return receipts.find(tx, channel, message_id) if channel else None
 
 
 def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
@@ -41,8 +44,8 @@ def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
         )
     if receipt.command_id:
         return of_command(tx, tx.get_one(Command, receipt.command_id))
-    lead = {ReceiptKind.CONTROL: "It was a control", ReceiptKind.REFUSED: "It was refused"}.get(receipt.decision)
-    return Explanation(receipt.decision, f"{lead or 'It was ignored'}: {receipt.reason.rstrip('.')}.")
+    lead = {ReceiptKind.CONTROL: "It was a control", ReceiptKind.REFUSED: "It was refused"}.get(receipt.kind)
+    return Explanation(receipt.kind, f"{lead or 'It was ignored'}: {receipt.reason.rstrip('.')}.")
 
 
 def of_command(tx: Transaction, command: Command) -> Explanation:

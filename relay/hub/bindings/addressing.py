@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from platforms.base import Message
 from relay.errors import UsageError
-from relay.hub.bindings import bindings, directories
-from relay.hub.core import notices, threads
+from relay.hub.bindings import bindings
+from relay.hub.core import directories, notices
 from relay.store.database import Transaction
-from relay.store.tables import HAND_OFF, REVIEW, Binding, Command, Mode
+from relay.store.queries import bindings as binding_queries
+from relay.store.queries import threads as thread_queries
+from relay.store.tables import Binding, Mode
 
 # A word of its own: not part of an address, a path, or a platform's mention such as @slack:U0123.
 _NAME = r"@(\w(?:[\w.-]{0,30}\w)?+)(?![\w@]|[./-]\w|:[A-Z0-9]{2})"
@@ -64,13 +66,10 @@ def successor_or_self(here: Sequence[Binding], binding: Binding) -> Binding:
 
 def _addressed(tx: Transaction, channel: str, thread: str, *, at_first: bool) -> Sequence[Binding]:
     """Return the agents that a person's first or last message in the thread went to."""
-    by_people = Command.channel == channel, Command.thread == thread, col(Command.origin).not_in((HAND_OFF, REVIEW))
-    order = [each if at_first else each.desc() for each in (col(Command.written_at), col(Command.id))]
-    message = select(Command.source_key).where(*by_people).order_by(*order).limit(1)
-    same = select(Command).where(*by_people, Command.source_key == message.scalar_subquery().correlate(None))
-    if commands := tx.exec(same.order_by(col(Command.id))).all():
-        return [each.binding for each in commands]
-    return threads.agents_of(tx, channel, thread)
+    binding_ids = thread_queries.bindings_addressed(tx, channel, thread, first=at_first)
+    if not binding_ids:
+        binding_ids = binding_queries.ids_known_to_thread(tx, channel, thread)
+    return [tx.get_one(Binding, binding_id) for binding_id in binding_ids]
 
 
 def _within_its_directory(

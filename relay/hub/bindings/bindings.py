@@ -3,27 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from relay.errors import RelayError, UsageError
 from relay.store.database import Transaction
-from relay.store.prepared import Prepared
-from relay.store.tables import Binding, Channel, Session
+from relay.store.queries import bindings as queries
+from relay.store.tables import Binding, Channel
 
 IS_ORDINARY = ~col(Binding.for_jobs)  # A binding made for an API job is not one of the channel's agents.
-_ATTACHED_IN = (  # It also loads the session and the channel, which intake needs next.
-    select(Binding, Session, Channel)
-    .join(Session, col(Session.id) == Binding.session_id)
-    .join(Channel, col(Channel.id) == Binding.channel)
-    .where(Binding.channel == bindparam("channel"), col(Binding.detached_at).is_(None), IS_ORDINARY)
-    .order_by(col(Binding.id))
-)
-_FOR_A_JOB = Prepared("""
-    SELECT binding.id FROM command JOIN binding ON binding.id = binding_id
-    WHERE command.id IN (:number, (SELECT min(id) FROM command WHERE channel = :channel AND thread = :thread))
-    AND binding.channel = :channel AND for_jobs AND detached_at IS NULL
-""")
 
 
 def latest(tx: Transaction, channel: str) -> Binding | None:
@@ -42,9 +29,7 @@ def attached(tx: Transaction) -> list[Binding]:
 
 def attached_in(tx: Transaction, channel: str) -> list[Binding]:
     """Return the channel's attached bindings, oldest first."""
-    rows = tx.exec(_ATTACHED_IN, params={"channel": channel}).all()
-    tx.loaded += rows
-    return [binding for binding, _, _ in rows]
+    return queries.load_attached(tx, channel)
 
 
 def present(tx: Transaction, channel: str) -> list[Binding]:
@@ -63,7 +48,7 @@ def with_those_for_jobs(tx: Transaction, channel: str, thread: str | None, writt
     agents = present(tx, channel)
     control_with_id = re.fullmatch(r"\W?\w+ #?([0-9]{1,15})", written[:100].strip())
     command_id = int(control_with_id[1]) if control_with_id else 0
-    job_binding_id = tx.value(_FOR_A_JOB, channel=channel, thread=thread or "", number=command_id)
+    job_binding_id = queries.id_made_for_job(tx, channel, thread or "", command_id)
     if not job_binding_id:
         return agents
     still_attached = [each for each in agents if each.detached_at is None]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from platforms.base import ChannelInfo
-from relay.hub.bindings import agent_names, bindings, directories, lifecycle, sessions
-from relay.hub.core import audit
+from relay.hub.bindings import agent_names, bindings, lifecycle, sessions
+from relay.hub.core import audit, directories
 from relay.protocol.http import Attach
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Mode

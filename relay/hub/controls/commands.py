@@ -5,9 +5,9 @@ from sqlmodel import select
 from relay.common.text import count, duration
 from relay.errors import RelayError
 from relay.hub import outbox, queue
-from relay.hub.bindings import bindings, directories, status
+from relay.hub.bindings import bindings, status
 from relay.hub.controls.registry import Call, control, find_command, refuse_if_external
-from relay.hub.core import access, clocks, notices, threads, transcript
+from relay.hub.core import access, clocks, directories, notices, threads, transcript
 from relay.hub.core.access import NotAllowed
 from relay.hub.features.teams import hand_offs
 from relay.hub.queue import cut_turns, presence

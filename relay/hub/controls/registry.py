@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from platforms.base import ControlUsage, Invocation, Message, Place
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
-from relay.hub.bindings import bindings, directories
-from relay.hub.core import access, audit, notices, threads
+from relay.hub.bindings import bindings
+from relay.hub.core import access, audit, directories, notices, threads
 from relay.hub.core.access import NotAllowed, Policy
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Gate, Role, Session, Thread

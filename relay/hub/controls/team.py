@@ -94,7 +94,7 @@ def undecide(call: Call) -> str:
     ):
         if not access.at_least(access.role_of(call.tx, call.policy, bound, call.actor), Role.OPERATOR):
             raise NotAllowed(notices.needs_role(bound, "revoke another person's decision", Role.OPERATOR))
-    decisions.revoke(call.tx, call.actor, decided)
+    decisions.revoke(call.tx, call.actor, decided.id)
     return f"{notices.person(call.actor)} has revoked decision {decided.id}."
 
 

@@ -6,10 +6,9 @@ from sqlmodel import func, select
 
 from relay.errors import RelayError, UsageError
 from relay.hub import queue
-from relay.hub.bindings import directories
 from relay.hub.controls.commands import check_own, enqueue, only_one
 from relay.hub.controls.registry import Call, control, refuse_if_external
-from relay.hub.core import notices
+from relay.hub.core import directories, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.dispatch import errands
 from relay.hub.features.project_files import unchecked_files

@@ -1,4 +1,4 @@
-"""Who may do what. Deny by default: being in a channel grants nothing."""
+"""Decides who may do what. Access is denied by default: being in a channel grants nothing."""
 
 from dataclasses import dataclass, field
 
@@ -8,9 +8,10 @@ from relay.config.addresses import platform_of
 from relay.config.settings import Brakes
 from relay.errors import RelayError
 from relay.store.database import Transaction
+from relay.store.queries import access as queries
 from relay.store.tables import Binding, Command, Grant, Role
 
-# Actors that are not people in chat. A person's id always has its platform and a colon, so neither can be claimed.
+# These two actors are not people in chat. A person's id always has a colon, so nobody can claim either name.
 LOCAL_OPERATOR = "local operator"
 RELAY = "relay"
 
@@ -19,6 +20,8 @@ _RANKS = [None, Role.MEMBER, Role.OPERATOR, Role.OWNER]
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """The settings that the hub's rules depend on. Times are in seconds."""
+
     admins: frozenset[str]
     stale_after: float
     decline_after: float = 8 * 3600
@@ -32,14 +35,14 @@ class Policy:
 
 
 class NotAllowed(RelayError):
-    pass
+    """The person's role is too low for what they asked."""
 
 
 def role_of(tx: Transaction, policy: Policy, binding: Binding, person: str) -> Role | None:
+    """Return the person's role for this agent, or None if they have no access."""
     if person in (binding.owner, LOCAL_OPERATOR) or person in policy.admins:
         return Role.OWNER
-    grant = tx.get(Grant, (binding.id, person))
-    return grant.role if grant and not grant.is_unconfirmed else None
+    return queries.granted_role(tx, binding.id, person)
 
 
 def at_least(role: Role | None, needed: Role) -> bool:
@@ -47,6 +50,7 @@ def at_least(role: Role | None, needed: Role) -> bool:
 
 
 def may_steer(role: Role, person: str, command: Command) -> bool:
+    """Return whether the person may stop, cancel, retry or add to the command."""
     return person == command.author or at_least(role, Role.OPERATOR)
 
 
@@ -59,6 +63,7 @@ def who_can_decide(tx: Transaction, policy: Policy, command: Command) -> str | N
 
 
 def who_can_reach(tx: Transaction, policy: Policy, binding: Binding) -> dict[str, str]:
+    """Return the role of everyone who may prompt the agent, with its owner first."""
     grants = tx.exec(select(Grant).filter_by(binding_id=binding.id, is_unconfirmed=False))
     admins = sorted(admin for admin in policy.admins if platform_of(admin) == platform_of(binding.channel))
     people = {grant.person: str(grant.role) for grant in grants} | dict.fromkeys(admins, "admin")

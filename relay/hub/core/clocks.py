@@ -1,4 +1,4 @@
-"""Comparing our clock with a platform's. Messages carry the platform's time, and this machine's may be wrong."""
+"""Compares our clock with a platform's. Messages carry the platform's time, and this machine's may be wrong."""
 
 import time
 
@@ -8,7 +8,7 @@ from relay.config.room_notation import ROOM
 from relay.store.database import Transaction
 from relay.store.tables import Binding
 
-TOLERANCE_SECONDS = 5  # a service tells its time in whole seconds, and its answers take time to arrive
+TOLERANCE_SECONDS = 5  # A service tells its time in whole seconds, and its answers take time to arrive.
 
 
 def _difference(ours: float, theirs: float | None) -> float | None:
@@ -31,20 +31,22 @@ def now_in(tx: Transaction, channel: str) -> float:
 
 
 def by_our_clock(tx: Transaction, channel: str, written_at: float) -> float:
+    """Convert a message's time from its platform's clock to ours."""
     return written_at + (seconds_ahead(tx, channel) or 0)
 
 
 def now_on(platform: Platform) -> float:
-    """Like `now_in`, outside a transaction."""
+    """Return the platform's current time. Unlike `now_in`, this needs no transaction."""
     ours = time.time()
     return ours - (_difference(ours, platform.now() if isinstance(platform, TellsTime) else None) or 0)
 
 
 def by_its_clock(platform: Platform, our_time: float) -> float:
-    """Convert a past time. It may have been noted while our clock was further ahead than it is now."""
+    """Convert a past time to the platform's clock. Ours may have been further ahead then than it is now."""
     return now_on(platform) - max(time.time() - our_time, 0)
 
 
 def listen_from_now(tx: Transaction, binding: Binding) -> None:
+    """Make the binding ignore every message that was written before now."""
     binding.listens_since = now_in(tx, binding.channel)
     binding.cutoff_is_unchecked = seconds_ahead(tx, binding.channel) is None

@@ -1,4 +1,4 @@
-"""Stored files. They are in the database, so that a command and what it was sent with last or go together."""
+"""Stored files. They are in the database, so that a command and its files are saved and deleted together."""
 
 import secrets
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ _MOST_UNPOSTED_BYTES = 25 * MAX_FILE_BYTES
 
 
 def put(tx: Transaction, file: FileRef, data: bytes, bridge: str | None = None) -> None:
+    """Store a file, unless it is stored already. `bridge` names the bridge or the API caller that sent it."""
     if not tx.get(File, file.id):
         tx.add(File(id=file.id, name=file_name(file.name), bridge=bridge, created_at=tx.now))
         tx.flush()
@@ -41,29 +42,35 @@ def delete(tx: Transaction, file_id: str) -> None:
 
 
 def check_room_for(tx: Transaction, sender: str) -> None:
+    """Refuse a bridge or an API caller that already has too many bytes stored."""
     stored = select(func.sum(func.length(Content.data))).join(File).where(File.bridge == sender)
     if (tx.exec(stored).one() or 0) > _MOST_UNPOSTED_BYTES:
         raise CallRefused("too_large", "Too many of this token's files are still waiting to be used or posted.")
 
 
-def _id_at(place: int) -> str:
-    return f"{place:02}{secrets.token_hex(15)}"  # so that they sort as they were sent
+def _new_id(position: int) -> str:
+    """Return a random id that sorts a message's files in the order in which they were sent."""
+    return f"{position:02}{secrets.token_hex(15)}"
 
 
 def expect(tx: Transaction, command: Command, attachments: Sequence[Attachment]) -> None:
-    for place, each in enumerate(attachments):
-        tx.add(File(id=_id_at(place), name=each.name, command_id=command.id, source=each.source, created_at=tx.now))
+    """Add a row for each attachment. Their contents are fetched from the platform later."""
+    for position, each in enumerate(attachments):
+        tx.add(File(id=_new_id(position), name=each.name, command_id=command.id, source=each.source, created_at=tx.now))
 
 
-def hand_over(tx: Transaction, sent: File, place: int, command: Command | None) -> File:
-    tx.add(
-        file := File(id=_id_at(place), name=sent.name, command_id=command.id if command else None, created_at=tx.now)
-    )
+def hand_over(tx: Transaction, uploaded: File, position: int, command: Command | None) -> File:
+    """Move an uploaded file's content to a new file that its sender no longer owns, and return the new file."""
+    file = File(id=_new_id(position), name=uploaded.name, command_id=command.id if command else None, created_at=tx.now)
+    tx.add(file)
     tx.flush()
-    tx.exec(update(Content).where(col(Content.file_id) == sent.id).values(file_id=file.id))
-    delete(tx, sent.id)
+    tx.exec(update(Content).where(col(Content.file_id) == uploaded.id).values(file_id=file.id))
+    delete(tx, uploaded.id)
     return file
 
 
 def of(tx: Transaction, command: Command) -> Sequence[File]:
+    """Return the files that were sent with the command, in their order."""
+    if not command.files:
+        return []
     return tx.exec(select(File).where(File.command_id == command.id).order_by(col(File.id))).all()

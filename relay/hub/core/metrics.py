@@ -1,4 +1,4 @@
-"""The figures for Prometheus. None has a name, an id or a text in it."""
+"""The figures for Prometheus. None of them contains a name, an id or a text."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -18,10 +18,11 @@ _turns = Counter("relay_turns", "Turns that have ended.", ["outcome"], registry=
 _waits = Histogram("relay_wait_seconds", "From a message to its turn's start.", buckets=_SECONDS, registry=_COUNTED)
 _runs = Histogram("relay_turn_seconds", "From a turn's start to its end.", buckets=_SECONDS, registry=_COUNTED)
 for _outcome in _OUTCOMES:
-    _turns.labels(_outcome.value)  # from zero, or the first of each would be no increase
+    _turns.labels(_outcome.value)  # Each counter starts at zero, so that its first turn shows as an increase.
 
 
 def note_move(tx: Transaction, command: Command, to: State) -> None:
+    """Count a turn's start or end once the transaction has committed. Call this before the state changes."""
     if to is State.RUNNING:
         tx.once_committed.append(partial(_waits.observe, max(tx.now - command.wanted_at, 0)))
     elif command.state is State.RUNNING and to in _OUTCOMES:
@@ -46,23 +47,25 @@ def _labelled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[s
 
 
 def scrape(tx: Transaction, links: Mapping[str, Link]) -> bytes:
+    """Return all figures in Prometheus's text format."""
+
     def count(table: type[Command] | type[Post], *states: str) -> dict[str, float]:
         return {state: tx.exec(select(func.count()).where(col(table.state) == state)).one() for state in states}
 
-    def age(of: float | None) -> float:
-        return max(tx.now - of, 0) if of else 0
+    def age(since: float | None) -> float:
+        return max(tx.now - since, 0) if since else 0
 
     commands = count(Command, State.QUEUED, State.CLAIMED, State.RUNNING, State.HELD, State.UNCERTAIN)
     queued_at = tx.exec(select(func.min(Command.wanted_at)).where(Command.state == State.QUEUED)).one()
     posted_at = tx.exec(select(func.min(Post.created_at)).where(Post.state == PostState.PENDING)).one()
     families = [
         _labelled(GaugeMetricFamily("relay_commands", "Unfinished commands.", labels=["state"]), commands),
-        GaugeMetricFamily("relay_queue_age_seconds", "Of the oldest queued command.", age(queued_at)),
+        GaugeMetricFamily("relay_queue_age_seconds", "The age of the oldest queued command.", age(queued_at)),
         _labelled(
             GaugeMetricFamily("relay_outbox_posts", "Posts that have not been sent.", labels=["state"]),
             count(Post, PostState.PENDING, PostState.UNDELIVERED),
         ),
-        GaugeMetricFamily("relay_outbox_age_seconds", "Of the oldest pending post.", age(posted_at)),
+        GaugeMetricFamily("relay_outbox_age_seconds", "The age of the oldest pending post.", age(posted_at)),
         _labelled(
             GaugeMetricFamily("relay_connected", "1 while the socket is open.", labels=["platform"]),
             {name: link.up for name, link in links.items()},

@@ -8,7 +8,7 @@ from relay.store.tables import Binding, Command, Role
 from runtimes.base import Declined, Finished, Problem
 
 _LONGEST_QUOTE = 2_500
-NOBODYS_LABEL = "relay"  # on what is about no one agent
+NOBODYS_LABEL = "relay"  # This labels a post that is not about one particular agent.
 
 
 def person(actor: str) -> str:
@@ -16,14 +16,17 @@ def person(actor: str) -> str:
 
 
 def _ticks(text: str, fewest: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
+    """Return the text as inline code, whatever backticks it contains."""
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
 
 
 def short_code(text: str, length: int, if_empty: str = "") -> str:
+    """Return the beginning of the text as one line of inline code."""
     return code(excerpt(text.replace("`", "'"), length) or if_empty)
 
 
@@ -32,10 +35,12 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def block(text: str, longest: int = _LONGEST_QUOTE) -> str:
+    """Return the text as a code block. A long text is cut, and the block says so."""
     return fenced(text if len(text) <= longest else f"{text[:longest]}… ({len(text):,} characters in all)")
 
 
 def paragraphs(*texts: str) -> str:
+    """Join the texts that are not empty."""
     return "\n\n".join(filter(None, texts))
 
 
@@ -78,7 +83,7 @@ def file_too_big(name: str, limit: int) -> str:
 
 
 def unreadable(message: Message) -> str:
-    return message.unreadable and f"Not run: {message.unreadable}"
+    return f"Not run: {message.unreadable}" if message.unreadable else ""
 
 
 def queue_full(limit: int) -> str:
@@ -124,11 +129,11 @@ REQUEST_IS_WAITING = (
 
 def declined(request: Declined) -> str:
     said = f"Declined: the agent asked {request.request}, which cannot be answered from chat."
-    return paragraphs(said, request.detail and block(request.detail))
+    return paragraphs(said, block(request.detail) if request.detail else "")
 
 
 def failed(reason: str, last_words: str = "") -> str:
-    return paragraphs(f"The turn failed. {reason}", last_words and f"Its last words:\n{block(last_words)}")
+    return paragraphs(f"The turn failed. {reason}", f"Its last words:\n{block(last_words)}" if last_words else "")
 
 
 def others_go_on(waiting: int) -> str:

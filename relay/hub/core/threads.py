@@ -1,11 +1,8 @@
-"""Which session a thread's messages go to."""
+"""Finds the session that a thread's messages go to. A binding has one session, or one for each thread."""
 
 import re
 import secrets
-from collections.abc import Sequence
 from typing import cast
-
-from sqlmodel import select
 
 from relay.protocol.messages import Access, SessionSpec
 from relay.store.database import Transaction
@@ -13,29 +10,34 @@ from relay.store.tables import Binding, Command, Session, Thread
 
 
 def row(tx: Transaction, binding: Binding, thread: str) -> Thread:
-    if not (found := tx.get(Thread, (binding.id, thread))):
-        tx.add(found := Thread(binding_id=binding.id, thread=thread))
+    """Return the binding's row for the thread, and create it if there is none."""
+    thread_row = tx.get(Thread, (binding.id, thread))
+    if not thread_row:
+        thread_row = Thread(binding_id=binding.id, thread=thread)
+        tx.add(thread_row)
         tx.flush()
-    return found
-
-
-def agents_of(tx: Transaction, channel: str, thread: str) -> Sequence[Binding]:
-    """Return the bindings that have a row for the thread, such as the one whose arrival opened it."""
-    return tx.exec(select(Binding).join(Thread).where(Binding.channel == channel, Thread.thread == thread)).all()
+    return thread_row
 
 
 def with_own_session(tx: Transaction, binding: Binding, thread: str | None) -> Thread | None:
-    found = tx.get(Thread, (binding.id, thread)) if binding.per_thread and thread else None
-    return found if found and found.session_id else None
+    """Return the thread's row if the thread has a session of its own."""
+    if not (binding.per_thread and thread):
+        return None
+    thread_row = tx.get(Thread, (binding.id, thread))
+    return thread_row if thread_row and thread_row.session_id else None
 
 
 def is_paused(tx: Transaction, command: Command) -> bool:
-    own = with_own_session(tx, command.binding, command.thread)
-    return bool(command.binding.paused_by or (own and own.paused_by))
+    """Return whether a person has paused the command's agent or its thread."""
+    thread_row = with_own_session(tx, command.binding, command.thread)
+    return bool(command.binding.paused_by or (thread_row and thread_row.paused_by))
 
 
 def session_like(tx: Transaction, old: Session, directory: str) -> Session:
-    """Only a row for now: the runtime makes the session when its first command comes."""
+    """Return a row for a fresh session with the old one's model and permissions.
+
+    The runtime makes the real session when its first command comes.
+    """
     return Session(
         bridge=old.bridge,
         runtime=old.runtime,
@@ -48,10 +50,12 @@ def session_like(tx: Transaction, old: Session, directory: str) -> Session:
 
 
 def worktree_name(agent: str) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', agent).strip('-') or 'agent'}-{secrets.token_hex(4)}"
+    """Return a new name for a worktree, which is safe in a path and in a branch's name."""
+    prefix = re.sub(r"[^A-Za-z0-9]+", "-", agent).strip("-") or "agent"
+    return f"{prefix}-{secrets.token_hex(4)}"
 
 
-def _give(tx: Transaction, thread: Thread, session: Session) -> int:
+def _assign_session(tx: Transaction, thread: Thread, session: Session) -> int:
     tx.add(session)
     tx.flush()
     thread.session_id = session.id
@@ -59,27 +63,38 @@ def _give(tx: Transaction, thread: Thread, session: Session) -> int:
 
 
 def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
+    """Return the session that a new command in this thread goes to. Create one if each thread has its own."""
     if not binding.per_thread:
         return binding.session_id
-    if (own := row(tx, binding, thread)).session_id:
-        return own.session_id
+    thread_row = row(tx, binding, thread)
+    if thread_row.session_id:
+        return thread_row.session_id
     fresh = session_like(tx, binding.session, binding.directory)
     fresh.forks = binding.per_thread == "fork" and bool(binding.session.reference)
     fresh.worktree = worktree_name(binding.name) if binding.worktrees else ""
-    return _give(tx, own, fresh)
+    return _assign_session(tx, thread_row, fresh)
 
 
 def start_afresh(tx: Transaction, binding: Binding, thread: Thread) -> None:
-    """In the same worktree, which is made again if it has been pruned."""
+    """Give the thread a fresh session in the same worktree, which is made again if it has been pruned."""
     old = tx.get_one(Session, thread.session_id)
     pattern = binding.session if old.worktree else old
     fresh = session_like(tx, pattern, pattern.directory)
     fresh.worktree = old.worktree
-    _give(tx, thread, fresh)
+    _assign_session(tx, thread, fresh)
 
 
 def spec_of(session: Session) -> SessionSpec:
+    """Describe the session for its bridge: how to open it or, before its first turn, how to create it."""
     if session.reference:
         return SessionSpec(session.runtime, session.directory, session.reference)
-    pattern = (session.like, session.like_at, session.forks, cast(Access | None, session.access), session.worktree)
-    return SessionSpec(session.runtime, session.directory, None, *pattern)
+    return SessionSpec(
+        runtime=session.runtime,
+        directory=session.directory,
+        reference=None,
+        like=session.like,
+        like_at=session.like_at,
+        forks=session.forks,
+        access=cast(Access | None, session.access),
+        worktree=session.worktree,
+    )

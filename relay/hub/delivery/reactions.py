@@ -9,7 +9,6 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Reacts, Unreachable
 from relay.hub.delivery.sending import wait_to_retry
 from relay.store.database import Store, Topic, Transaction
-from relay.store.prepared import Prepared
 from relay.store.tables import State
 
 log = structlog.get_logger()
@@ -17,11 +16,11 @@ log = structlog.get_logger()
 # Reactions have low rate limits. After this pause a quick turn needs one call, not five.
 _GATHER_SECONDS = 0.3
 _BATCH = 10
-_DUE = Prepared("""
+_DUE = """
     SELECT id, channel, thread, message_id, mark, state FROM command
     WHERE mark_due IS NOT NULL AND channel LIKE :prefix ORDER BY mark_due LIMIT :most
-""")
-_SHOWN = Prepared("UPDATE command SET mark = :mark, mark_due = NULL WHERE id = :id")
+"""
+_SHOWN = "UPDATE command SET mark = :mark, mark_due = NULL WHERE id = :id"
 _MARKS = {
     State.QUEUED: Mark.QUEUED,
     State.CLAIMED: Mark.QUEUED,

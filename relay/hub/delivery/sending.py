@@ -25,7 +25,8 @@ from platforms.base import (
 from relay.hub import outbox
 from relay.hub.core import clocks
 from relay.hub.core.names import Names
-from relay.store.tables import Post, PostKind
+from relay.store.queries.posts import PendingPost
+from relay.store.tables import PostKind
 
 log = structlog.get_logger()
 
@@ -51,7 +52,7 @@ def wait_to_retry(attempt: RetryCallState) -> float:
     return _backoff(attempt)
 
 
-async def send(platform: Platform, names: Names, post: Post, upload: Upload | None, *, unclear: bool) -> str:
+async def send(platform: Platform, names: Names, post: PendingPost, upload: Upload | None, *, unclear: bool) -> str:
     """Send a post and return its message's id. `unclear` says that an earlier attempt may have worked."""
     outgoing = await _outgoing(platform, names, post, upload)
     sender = _Sender(platform, post, outgoing, unclear=unclear)
@@ -61,7 +62,7 @@ async def send(platform: Platform, names: Names, post: Post, upload: Upload | No
     return await retrying(sender.attempt)
 
 
-async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload | None) -> Outgoing:
+async def _outgoing(platform: Platform, names: Names, post: PendingPost, upload: Upload | None) -> Outgoing:
     is_verbatim = post.is_answer or post.kind in (PostKind.PRIVATE, PostKind.FILE)
     text = post.text if is_verbatim else await names.spelled_out_in_notice(post.text)
     return Outgoing(
@@ -79,7 +80,7 @@ async def _outgoing(platform: Platform, names: Names, post: Post, upload: Upload
 class _Sender:
     """Makes the attempts to send one post, and remembers whether any of them may have worked."""
 
-    def __init__(self, platform: Platform, post: Post, outgoing: Outgoing, *, unclear: bool) -> None:
+    def __init__(self, platform: Platform, post: PendingPost, outgoing: Outgoing, *, unclear: bool) -> None:
         self._platform = platform
         self._post = post
         self._outgoing = outgoing

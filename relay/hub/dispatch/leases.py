@@ -15,48 +15,9 @@ from relay.hub.features.terminal import mirroring
 from relay.hub.queue import approvals, cut_turns
 from relay.protocol.messages import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import commands, polls, sessions
 from relay.store.tables import BY_AGENTS, JOB, Channel, Command, Job, Session, State
 
-_LEASED = Prepared("""
-    SELECT session.id, session.fence, lease_holder, lease_expires_at,
-        CASE WHEN command.id IS NULL THEN pause_cause IS NULL ELSE interrupted_by IS NOT NULL END
-    FROM session LEFT JOIN command ON session_id = session.id AND state IN ('claimed', 'running')
-    WHERE bridge = :bridge AND lease_holder IS NOT NULL
-""")
-# By their earliest commands, so that a session which `new` replaced finishes first, and no thread starves.
-# Other pauses than an account's are probed by resuming the session, which is not done with nothing to run.
-_WANTING = Prepared("""
-    SELECT id, pause_cause, probe_at FROM (
-        SELECT id, pause_cause, probe_at,
-            (SELECT min(id) FROM command WHERE session_id = session.id AND state = 'queued') AS earliest
-        FROM session WHERE bridge = :bridge AND lease_holder IS NULL AND id IN (
-            SELECT session_id FROM command WHERE state = 'queued'
-            UNION SELECT session.id FROM session JOIN binding ON session_id = session.id
-            WHERE pause_cause IS NOT NULL AND pause_cause IN ('login', 'usage_limit') AND detached_at IS NULL
-        )
-    ) AS wanting ORDER BY coalesce(earliest, 0)
-""")
-_NEXT = Prepared(f"""
-    SELECT command.id, gate IS NOT NULL OR fetching FROM command JOIN binding ON binding.id = binding_id
-    WHERE state = 'queued' AND command.session_id = :session AND paused_by IS NULL
-    AND NOT EXISTS ({cut_turns.HOLDING})
-    ORDER BY written_at, source_key, command.id LIMIT 1
-""")
-_ACTIVE_THREADS = Prepared("SELECT thread FROM command WHERE binding_id = :binding AND state IN ('claimed', 'running')")
-_IN_USE = Prepared("""
-    SELECT 1 FROM binding WHERE session_id = :session AND detached_at IS NULL
-    UNION ALL SELECT 1 FROM command WHERE session_id = :session AND state IN ('queued', 'claimed', 'running')
-    UNION ALL SELECT 1 FROM thread JOIN binding ON id = binding_id
-        WHERE thread.session_id = :session AND detached_at IS NULL
-    LIMIT 1
-""")
-_HAS_OTHER_WORK = Prepared("""
-    SELECT 1 FROM request WHERE NOT settled UNION ALL SELECT 1 FROM errand UNION ALL SELECT 1 FROM inquiry
-    UNION ALL SELECT 1 FROM binding WHERE watching_since IS NOT NULL AND detached_at IS NULL LIMIT 1
-""")
-_LOCK = Prepared("SELECT 1 FROM session WHERE id = :session", sees_changes=False)
-_LOCK.sql["postgresql"] += " FOR UPDATE SKIP LOCKED"
 _NO_JOB = Job(command_id=0, caller="")
 _MOST_CLAIMS = 20  # in one poll, so that no interrupt waits long behind them
 
@@ -68,7 +29,7 @@ def active_command(tx: Transaction, session: Session) -> Command | None:
 
 def end(tx: Transaction, session: Session) -> None:
     """The fence stays, so that a late result counts until the next claim."""
-    tx.update(session, lease_holder=None)
+    sessions.end_lease(tx, session)
     tx.wake(Topic.QUEUE, session.bridge)
 
 
@@ -79,7 +40,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
     held, due = set(), [tx.now + policy.lease_seconds]
     working, interrupting = set(poll.working), set(poll.interrupting)
     # With no command, a lease's was cancelled while it waited for its directory, unless this is a probe.
-    for number, fence, holder, expires_at, should_stop in tx.rows(_LEASED, bridge=poll.bridge):
+    for number, fence, holder, expires_at, should_stop in sessions.leased(tx, poll.bridge):
         if holder == poll.holder and (lease := Lease(number, fence)) in working:
             held.add(lease)
             if abs(expires_at - tx.now - policy.lease_seconds) > policy.lease_seconds / 3:  # not a write at every poll
@@ -99,8 +60,8 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
             assignments.append(_assign(tx, policy, poll.holder, tx.get_one(Session, number), "probe"))
         else:
             due.append(probe_at)
-    directives += [Release(number) for number in poll.open_sessions if not tx.rows(_IN_USE, session=number)]
-    if poll.watching or tx.rows(_HAS_OTHER_WORK):
+    directives += [Release(number) for number in poll.open_sessions if not sessions.is_in_use(tx, number)]
+    if poll.watching or polls.anything_besides_commands(tx):
         directives += [*approvals.serve(tx, policy, poll, due), *errands.serve(tx, poll), *mirroring.serve(tx, poll)]
         directives += inquiries.serve(tx, poll)
     ended = tuple(lease for lease in poll.working if lease not in held)
@@ -118,22 +79,22 @@ def _take_back(tx: Transaction, policy: Policy, poll: Poll, session: Session) ->
     end(tx, session)
 
 
-def wanting_work(tx: Transaction, bridge: str) -> list[tuple[int, str | None, float]]:
+def wanting_work(tx: Transaction, bridge: str) -> list[sessions.FreeSession]:
     """Each free session's id, why it is paused, and when to probe it."""
-    return tx.rows(_WANTING, bridge=bridge)
+    return sessions.free_with_work(tx, bridge)
 
 
 def _has_room(tx: Transaction, command: Command) -> bool:
     """After `new` a binding or a thread has two sessions, and both work in one directory."""
-    active = [thread for (thread,) in tx.rows(_ACTIVE_THREADS, binding=command.binding_id)]
+    active = commands.active_threads(tx, command.binding_id)
     return (
         len(active) < command.binding.parallel and command.thread not in active and not threads.is_paused(tx, command)
     )
 
 
 def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assignment | None:
-    while (found := tx.rows(_NEXT, session=session_id)) and tx.rows(_LOCK, session=session_id):
-        number, is_waiting = found[0]
+    while (found := commands.next_queued(tx, session_id)) and sessions.lock(tx, session_id):
+        number, is_waiting = found
         if is_waiting or not _has_room(tx, command := queue.load(tx, number)):
             break
         if not (queue.hold_if_stale(tx, policy, command) or brakes.hold_if_tripped(tx, policy, command)):
@@ -152,12 +113,12 @@ def _assign(
     task: Literal["run", "recover", "probe"],
     command: Command | None = None,
 ) -> Assignment:
-    tx.update(session, fence=session.fence + 1, lease_holder=holder, lease_expires_at=tx.now + policy.lease_seconds)
+    sessions.begin_lease(tx, session, holder, tx.now + policy.lease_seconds)
     lease = Lease(session.id, session.fence)
     spec = threads.spec_of(session)
     if not command:
         return Assignment(task, lease, spec, paused_for=session.pause_cause)
-    tx.update(command, fence=session.fence)
+    command.fence = session.fence
     sent = tuple(FileRef(file.id, file.name) for file in files.of(tx, command)) if command.files else ()
     binding = command.binding
     own = threads.with_own_session(tx, binding, command.thread) or binding

@@ -15,10 +15,8 @@ from relay.protocol.messages import (
     Withdrawn,
 )
 from relay.store.database import Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import sessions
 from relay.store.tables import Command, Errand, File, Request
-
-_OWNS = Prepared("SELECT 1 FROM session WHERE id = CAST(:session AS BIGINT) AND bridge = :bridge")
 
 
 def _require(holds: object, what: str) -> None:
@@ -27,7 +25,7 @@ def _require(holds: object, what: str) -> None:
 
 
 def _owns(tx: Transaction, bridge: str, session_id: int) -> bool:
-    return bool(tx.rows(_OWNS, session=session_id, bridge=bridge))
+    return sessions.is_on_bridge(tx, session_id, bridge)
 
 
 def _owns_command(tx: Transaction, bridge: str, command_id: int | None) -> bool:

@@ -1,8 +1,7 @@
 """What a bridge says about its work under a lease."""
 
 from relay.hub import outbox, queue
-from relay.hub.bindings import directories
-from relay.hub.core import access, audit, notices, threads, turn_log
+from relay.hub.core import access, audit, directories, notices, threads, turn_log
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import leases, prompt, results
 from relay.hub.features.jobs import job_results
@@ -24,15 +23,13 @@ from relay.protocol.messages import (
     Working,
 )
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import commands
 from relay.store.tables import HAND_OFF, JOB, Command, Session, State
 from runtimes.base import Branched, Cut, Declined, Finished, Retrying, Unread
 
-_ATTEMPT = Prepared("SELECT id FROM command WHERE session_id = :session AND fence = :fence")
-
 
 def _leased(tx: Transaction, lease: Lease) -> tuple[Session, Command | None]:
-    number = tx.value(_ATTEMPT, session=lease.session, fence=lease.fence)
+    number = commands.id_under_lease(tx, lease.session, lease.fence)
     command = queue.load(tx, number) if number else None
     return tx.get_one(Session, lease.session), command
 
@@ -66,12 +63,8 @@ def start(tx: Transaction, policy: Policy, started: Start, *, claiming: bool = T
                 audit.record(tx, RELAY, "permissions changed", command.channel, command.id, started.permissions)
                 outbox.reply(tx, command, notices.permissions_now(session.permissions, started.permissions))
             digest = started.token_digest if command.binding.gets_token else None
-            if (session.directory, session.permissions, session.token_digest) != (
-                started.directory,
-                started.permissions,
-                digest,
-            ):
-                tx.update(session, directory=started.directory, permissions=started.permissions, token_digest=digest)
+            session.directory, session.permissions = started.directory, started.permissions
+            session.token_digest = digest
     if command and command.state is State.RUNNING:
         return command
     leases.end(tx, session)

@@ -3,13 +3,8 @@
 from relay.errors import CallRefused
 from relay.protocol.http import TOKEN_REFUSED
 from relay.store.database import Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import access as queries
 from relay.store.tables import Secret, TokenKind
-
-_VALIDITY = Prepared("""
-    SELECT token.name, revoked_at, expires_at, is_unconfirmed FROM secret JOIN token ON token.name = secret.name
-    WHERE digest = :digest AND kind = :kind
-""")
 
 
 def check(tx: Transaction, digest: str, kind: TokenKind) -> Secret:
@@ -23,9 +18,9 @@ def bridge_name(tx: Transaction, digest: str) -> str:
 
 
 def name_if_valid(tx: Transaction, digest: str, kind: TokenKind) -> str:
-    if not (found := tx.rows(_VALIDITY, digest=digest, kind=kind.value)):
+    if not (validity := queries.token_validity(tx, digest, kind)):
         raise CallRefused(TOKEN_REFUSED, f"The hub has no such {kind} token. Check RELAY_TOKEN.")
-    name, revoked_at, expires_at, is_unconfirmed = found[0]
+    name, revoked_at, expires_at, is_unconfirmed = validity
     if revoked_at is not None:
         raise CallRefused(TOKEN_REFUSED, "This token has been revoked. Ask the hub's admin for a new one.")
     if expires_at is not None and expires_at <= tx.now:
@@ -34,4 +29,4 @@ def name_if_valid(tx: Transaction, digest: str, kind: TokenKind) -> str:
     if is_unconfirmed:
         fix = "Ask the hub's admin to run `relay confirm-access`."
         raise CallRefused(TOKEN_REFUSED, f"The hub was restored from a backup, so this token is off. {fix}")
-    return str(name)
+    return name

@@ -9,9 +9,9 @@ from platforms.base import Message, Place
 from relay.errors import UsageError
 from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
-from relay.hub.bindings import addressing, bindings, directories
+from relay.hub.bindings import addressing, bindings
 from relay.hub.controls import running
-from relay.hub.core import access, clocks, files, notices, threads, transcript
+from relay.hub.core import access, clocks, directories, files, notices, threads, transcript
 from relay.hub.core.access import Policy
 from relay.hub.features.start import starting
 from relay.hub.inbound import context
@@ -39,7 +39,7 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
         # A reply can overtake the message that began its thread.
         if not (earlier.reason == receipts.NO_COMMAND_THREAD and _command_began_thread(tx, message)):
             return False
-        receipts.forget(tx, earlier)
+        receipts.forget(tx, message.channel, message.id)
     verdict = _decide(tx, policy, message, arrival)
     receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
     return True

@@ -43,7 +43,7 @@ def replay(
         if queue.count_of(tx, binding, queue.WAITING) >= queue.MAX_WAITING:
             raise RelayError(f"More than {queue.MAX_WAITING} messages would run. Attach without --replay-existing.")
         if earlier:
-            receipts.forget(tx, earlier)
+            receipts.forget(tx, message.channel, message.id)
         verdict = intake.accept(tx, policy, binding, message, intake.Arrival(prefix), wanted_at=tx.now)
         receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
     return list(queue.commands_of(tx, binding, queue.WAITING))

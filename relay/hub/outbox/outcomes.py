@@ -1,4 +1,4 @@
-"""What became of a post, and sending an undelivered one again."""
+"""Records whether a post was sent or refused, and lets an operator send an undelivered one again."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,15 @@ from relay.errors import RelayError
 from relay.hub.core import audit, files
 from relay.hub.outbox.posts import real_thread, show_again
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import posts as queries
+from relay.store.queries.posts import PendingPost
 from relay.store.tables import DESK, Command, Post, PostKind, PostState, Said, Thread
 
-_SENT = Prepared("UPDATE post SET state = 'sent', message_id = :message, error = '' WHERE id = :id RETURNING outdated")
 
-
-def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
+def record_sent(tx: Transaction, sent: PendingPost, message_id: str) -> None:
     tx.wake(Topic.VIEWS)
-    if tx.value(_SENT, id=sent.id, message=message_id):
+    is_outdated = queries.mark_sent(tx, sent.id, message_id)
+    if is_outdated:
         show_again(tx, tx.get_one(Post, sent.id))
     if sent.file_id:
         files.delete(tx, sent.file_id)
@@ -25,7 +25,9 @@ def record_sent(tx: Transaction, sent: Post, message_id: str) -> None:
 
 
 def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
-    if not real_thread(unopened := post.thread):
+    """Replace the thread's placeholder with its real id, and make the opening post its command's message."""
+    unopened = post.thread
+    if not real_thread(unopened):
         post.thread = message_id
         unsent = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
         for table, where in (
@@ -40,25 +42,26 @@ def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
         tx.wake(Topic.MARKS)
 
 
-def _chunks(tx: Transaction, key: str, state: PostState) -> Sequence[Post]:
+def _parts(tx: Transaction, key: str, state: PostState) -> Sequence[Post]:
     return tx.exec(select(Post).where(Post.key == key, Post.state == state)).all()
 
 
-def record_refused(tx: Transaction, refused: Post, error: str) -> None:
-    """The chunks behind it stay back too, so that a resend keeps their order."""
+def record_refused(tx: Transaction, refused: PendingPost, error: str) -> None:
+    """Give up on a post. The later parts of its text stay back too, so that a resend keeps their order."""
     worth_keeping = refused.kind not in (PostKind.PRIVATE, PostKind.EDIT)
-    for post in _chunks(tx, refused.key, PostState.PENDING):
+    for post in _parts(tx, refused.key, PostState.PENDING):
         post.state, post.error = PostState.UNDELIVERED if worth_keeping else PostState.DROPPED, error
     tx.wake(Topic.VIEWS)
 
 
-def move_to_channel(tx: Transaction, refused: Post) -> None:
-    for post in _chunks(tx, refused.key, PostState.PENDING):
+def move_to_channel(tx: Transaction, refused: PendingPost) -> None:
+    """Send the rest of a text to the channel itself, because its thread is gone."""
+    for post in _parts(tx, refused.key, PostState.PENDING):
         post.thread, post.attempted = None, False
 
 
 def undelivered(tx: Transaction) -> list[Post]:
-    """The first undelivered chunk of each text."""
+    """Return the first undelivered part of each text."""
     posts = tx.exec(select(Post).where(Post.state == PostState.UNDELIVERED).order_by(col(Post.id).desc()))
     return list(reversed({post.key: post for post in posts}.values()))
 
@@ -71,16 +74,16 @@ def _find(tx: Transaction, post_id: int) -> Post:
 
 def whole_text(tx: Transaction, post_id: int) -> str:
     post = _find(tx, post_id)
-    if post.is_answer and post.command_id:  # as the agent wrote it, not as it was cut up
+    if post.is_answer and post.command_id:  # The command has the answer as it was before it was split.
         return tx.get_one(Command, post.command_id).answer
     return "\n".join(tx.exec(select(Post.text).where(Post.key == post.key).order_by(col(Post.part))))
 
 
 def resend(tx: Transaction, actor: str, post_id: int) -> None:
-    chunks = _chunks(tx, _find(tx, post_id).key, PostState.UNDELIVERED)
-    if not chunks:
+    parts = _parts(tx, _find(tx, post_id).key, PostState.UNDELIVERED)
+    if not parts:
         raise RelayError(f"Post {post_id} is not undelivered. `relay outbox list` shows the ones that are.")
-    for post in chunks:
+    for post in parts:
         post.state = PostState.PENDING
-    audit.record(tx, actor, "resend", chunks[0].channel, chunks[0].command_id)
+    audit.record(tx, actor, "resend", parts[0].channel, parts[0].command_id)
     tx.wake(Topic.OUTBOX)

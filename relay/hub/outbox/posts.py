@@ -1,4 +1,4 @@
-"""The outbox's rows. Every post is written here, in the transaction that gives rise to it."""
+"""Adds posts to the outbox, and changes posts that are already there."""
 
 import secrets
 from collections.abc import Sequence
@@ -14,35 +14,36 @@ from relay.errors import CallRefused
 from relay.hub.core import capabilities, files, notices
 from relay.protocol.messages import FileRef
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import posts as queries
 from relay.store.tables import DESK, Command, File, Post, PostKind, PostState
 
 log = structlog.get_logger()
 
-_WITH_BUTTONS = Prepared(
-    "SELECT id FROM post WHERE command_id = :command AND CAST(buttons AS TEXT) != '[]'", sees_changes=False
-)
 _MOST_PENDING = 500
-_UNOPENED = "unopened:"  # stands for a thread until its opening post has been sent
+_UNOPENED = "unopened:"
 
 
-def _add(tx: Transaction, kind: PostKind, place: Place, key: str | None, **columns: object) -> None:
-    key = key or secrets.token_hex(8)
-    tx.insert(Post, kind=kind, key=key, channel=place.channel, thread=place.thread, created_at=tx.now, **columns)
-    tx.wake(Topic.OUTBOX, None if kind in (PostKind.PRIVATE, PostKind.EDIT) else place.channel)
+def _new_key() -> str:
+    return secrets.token_hex(8)
 
 
-def _exists(tx: Transaction, key: str | None) -> bool:
-    return bool(key and tx.exec(select(Post.id).where(Post.key == key)).first())
+def _is_used(tx: Transaction, key: str | None) -> bool:
+    return key is not None and queries.key_is_used(tx, key)
+
+
+def _as_stored(buttons: Sequence[Button]) -> list[list[str]]:
+    return [[button.label, button.control, button.token] for button in buttons]
 
 
 def parts_of(place: Place, text: str) -> list[Part]:
+    """Split a text into posts that fit the channel's platform."""
     try:
         parts = notations()[platform_of(place.channel)].split(text)
-    except Exception:  # no text may keep its turn's result from being stored
+    except Exception:  # No text may keep its turn's result from being stored.
         log.exception("a text could not be cut into posts, so it goes as a file")
         return [Part(text, as_file=True)]
-    return [Part(storable(part.text), part.as_file) for part in parts]  # Markdown's decoding can yield anything
+    # Decoding Markdown's character references can yield any character.
+    return [Part(storable(part.text), part.as_file) for part in parts]
 
 
 def say(
@@ -58,39 +59,43 @@ def say(
     ping: str | None = None,
     opens: bool = False,
 ) -> None:
-    """With `once`, nothing is posted if that key has been used. With `opens`, its first post begins the thread."""
-    if _exists(tx, once):
+    """Post a text, in several parts if it is long. The first part has the ping, and the last has the buttons.
+
+    If `once` is given, it becomes the post's key, and nothing is posted if that key has been used before.
+    With `opens`, the first part begins the thread. `is_answer` marks words that are not the relay's own.
+    """
+    if _is_used(tx, once):
         return
-    key = once or secrets.token_hex(8)
-    if not is_answer and (note := note_for(text)):  # an answer has its own
-        text = f"{text}\n\n{note}"
+    key = once or _new_key()
+    if not is_answer and (masking_note := note_for(text)):  # An answer already has its note.
+        text = f"{text}\n\n{masking_note}"
     parts = parts_of(place, text)
-    if opens and parts[0].as_file:  # which can have no thread
+    if opens and parts[0].as_file:  # A file cannot begin a thread.
         parts.insert(0, Part("The text is in the thread."))
     for index, part in enumerate(parts):
-        _add(
-            *(
-                tx,
-                PostKind.OPENING if opens and not index else PostKind.FILE if part.as_file else PostKind.TEXT,
-                place,
-                key,
-            ),
+        is_first, is_last = index == 0, index == len(parts) - 1
+        kind = PostKind.FILE if part.as_file else PostKind.TEXT
+        queries.insert(
+            tx,
+            kind=PostKind.OPENING if opens and is_first else kind,
+            key=key,
             part=index,
+            channel=place.channel,
+            thread=place.thread,
             text=part.text,
             label=label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})",
             command_id=command_id,
             is_answer=is_answer,
-            ping=None if index else ping,
-            buttons=[[each.label, each.control, each.token] for each in buttons if index == len(parts) - 1],
+            ping=ping if is_first else None,
+            buttons=_as_stored(buttons) if is_last else [],
         )
+    tx.wake(Topic.OUTBOX, place.channel)
 
 
 def refuse_if_behind(tx: Transaction, channel: str) -> None:
-    """A script can write faster than a platform takes posts, and agents' answers would wait behind its own."""
-    if (
-        tx.exec(select(func.count()).where(Post.state == PostState.PENDING, Post.channel == channel)).one()
-        >= _MOST_PENDING
-    ):
+    """Refuse a script that writes faster than the platform takes posts. Agents' answers would wait behind its own."""
+    pending = select(func.count()).where(Post.state == PostState.PENDING, Post.channel == channel)
+    if tx.exec(pending).one() >= _MOST_PENDING:
         raise CallRefused("queue_full", f"{_MOST_PENDING} posts are still waiting for that channel. Try again later.")
 
 
@@ -99,8 +104,13 @@ def place_of(command: Command) -> Place:
 
 
 def label_of(command: Command) -> str:
-    aside = " (at the desk)" if command.origin == DESK else " (fork)" * command.session.is_fork
-    return f"{command.binding.name}{aside} · #{command.id}"
+    """Return the heading of a command's posts: its agent's name and its id."""
+    name = command.binding.name
+    if command.origin == DESK:
+        name += " (at the desk)"
+    elif command.session.is_fork:
+        name += " (fork)"
+    return f"{name} · #{command.id}"
 
 
 def reply(
@@ -113,57 +123,93 @@ def reply(
     is_answer: bool = False,
     ping: str | None = None,
 ) -> None:
+    """Post a text in the command's thread, under its label. The options are those of `say`."""
     place, label = place_of(command), label_of(command)
     say(tx, place, label, text, command_id=command.id, buttons=buttons, once=once, is_answer=is_answer, ping=ping)
 
 
+def _reply_unsplit(tx: Transaction, command: Command, kind: PostKind, text: str, key: str) -> None:
+    queries.insert(
+        tx,
+        kind=kind,
+        key=key,
+        channel=command.channel,
+        thread=command.thread,
+        label=label_of(command),
+        text=text,
+        command_id=command.id,
+    )
+    tx.wake(Topic.OUTBOX, command.channel)
+
+
 def reply_with_text_file(tx: Transaction, command: Command, text: str, key: str | None) -> None:
-    _add(tx, PostKind.FILE, place_of(command), key, label=label_of(command), text=text, command_id=command.id)
+    """Post a text as a file in the command's thread."""
+    _reply_unsplit(tx, command, PostKind.FILE, text, key or _new_key())
+
+
+def open_thread(tx: Transaction, command: Command, text: str) -> None:
+    """Post a text that stands in for the message of a command that came without one."""
+    _reply_unsplit(tx, command, PostKind.OPENING, text, _new_key())
 
 
 def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, *, once: str | None = None) -> None:
-    if _exists(tx, once):
+    """Post a stored file, or say that it is too large for the platform."""
+    if _is_used(tx, once):
         return
     if not tx.get(File, file.id):
         raise CallRefused("not_found", "The hub has no such file. Send it before whatever names it.")
-    most = notations()[platform_of(place.channel)].most_upload_bytes
-    if files.size_of(tx, file.id) <= most:
-        _add(tx, PostKind.UPLOAD, place, once, label=label, text=text, file_id=file.id)
+    most_bytes = notations()[platform_of(place.channel)].most_upload_bytes
+    if files.size_of(tx, file.id) > most_bytes:
+        files.delete(tx, file.id)
+        limit = f"it takes files of up to {size(most_bytes)}" if most_bytes else "it takes no files"
+        say(tx, place, label, f"`{file_name(file.name)}` cannot be posted in this channel: {limit}.", once=once)
         return
-    files.delete(tx, file.id)
-    limit = f"it takes files of up to {size(most)}" if most else "it takes no files"
-    say(tx, place, label, f"`{file_name(file.name)}` cannot be posted in this channel: {limit}.", once=once)
+    queries.insert(
+        tx,
+        kind=PostKind.UPLOAD,
+        key=once or _new_key(),
+        channel=place.channel,
+        thread=place.thread,
+        label=label,
+        text=text,
+        file_id=file.id,
+    )
+    tx.wake(Topic.OUTBOX, place.channel)
 
 
 def whisper(
     tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None, in_public: str = ""
 ) -> None:
-    """Send a notice to one person. Where nothing is private, only `in_public` is posted, and never `text`."""
+    """Send a notice that only this person sees. Where nothing is private, post `in_public`, and never `text`."""
     if capabilities.lacks(tx, place.channel, SendsPrivately):
         if in_public:
             say(tx, place, notices.NOBODYS_LABEL, f"{notices.person(person)}: {in_public}", once=once, ping=person)
-    elif not _exists(tx, once):
-        _add(tx, PostKind.PRIVATE, place, once, person=person, text=text)
+        return
+    if _is_used(tx, once):
+        return
+    key = once or _new_key()
+    queries.insert(
+        tx, kind=PostKind.PRIVATE, key=key, channel=place.channel, thread=place.thread, person=person, text=text
+    )
+    tx.wake(Topic.OUTBOX)
 
 
 def unopened_thread() -> str:
+    """Return a placeholder for a thread's id. It is replaced once the thread's opening post has been sent."""
     return _UNOPENED + secrets.token_hex(8)
 
 
 def real_thread(thread: str | None) -> str | None:
+    """Return the thread's id on its platform, or None while it is only a placeholder."""
     return None if thread and thread.startswith(_UNOPENED) else thread
 
 
-def open_thread(tx: Transaction, command: Command, text: str) -> None:
-    place, label = place_of(command), label_of(command)
-    _add(tx, PostKind.OPENING, place, None, label=label, text=text, command_id=command.id)
-
-
 def remove_buttons(tx: Transaction, command: Command) -> None:
-    for (number,) in tx.rows(_WITH_BUTTONS, command=command.id):
-        if (post := tx.get_one(Post, number)).buttons:
-            post.buttons = []
-            show_again(tx, post)
+    """Take the buttons off all of a command's posts."""
+    for post_id in queries.ids_with_buttons(tx, command.id):
+        post = tx.get_one(Post, post_id)
+        post.buttons = []
+        show_again(tx, post)
 
 
 def first_part(tx: Transaction, key: str) -> Post | None:
@@ -171,30 +217,40 @@ def first_part(tx: Transaction, key: str) -> Post | None:
 
 
 def rewrite(tx: Transaction, key: str, text: str, buttons: Sequence[Button] = (), *, news: str = "") -> None:
-    """Change a post of one part, whether it has been sent or not.
+    """Change the post with this key, whether or not it has been sent. The new text must fit in one post.
 
     Where posts cannot be edited, a new post gives the `news`, or the whole text if there are new buttons to offer.
     """
-    if not (post := first_part(tx, key)):
+    post = first_part(tx, key)
+    if not post:
         return
-    text = parts_of(Place(post.channel), text)[0].text  # which also fits it to the platform's Markdown
-    listed = [[button.label, button.control, button.token] for button in buttons]
-    if (text, listed) == (post.text, post.buttons):
+    text = parts_of(Place(post.channel), text)[0].text  # Splitting also adapts it to the platform's Markdown.
+    new_buttons = _as_stored(buttons)
+    if (text, new_buttons) == (post.text, post.buttons):
         return
-    has_new_buttons = bool(listed) and listed != post.buttons
+    has_new_buttons = bool(new_buttons) and new_buttons != post.buttons
     if post.attempted and (news or has_new_buttons) and capabilities.lacks(tx, post.channel, EditsPosts):
-        place = Place(post.channel, post.thread)
-        say(tx, place, post.label, news or text, command_id=post.command_id, buttons=buttons)
-    post.text, post.buttons = text, listed
+        say(tx, Place(post.channel, post.thread), post.label, news or text, command_id=post.command_id, buttons=buttons)
+    post.text, post.buttons = text, new_buttons
     show_again(tx, post)
 
 
 def show_again(tx: Transaction, post: Post) -> None:
+    """Make the platform show a changed post: by an edit now or, if it is on its way, once it has arrived."""
     if capabilities.lacks(tx, post.channel, EditsPosts):
         return
     if not post.message_id:
         post.outdated = post.attempted
         return
-    place = Place(post.channel, post.thread)
-    content = {"label": post.label, "text": post.text, "buttons": post.buttons}
-    _add(tx, PostKind.EDIT, place, None, message_id=post.message_id, **content)
+    queries.insert(
+        tx,
+        kind=PostKind.EDIT,
+        key=_new_key(),
+        channel=post.channel,
+        thread=post.thread,
+        message_id=post.message_id,
+        label=post.label,
+        text=post.text,
+        buttons=post.buttons,
+    )
+    tx.wake(Topic.OUTBOX)

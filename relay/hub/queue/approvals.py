@@ -14,14 +14,12 @@ from relay.hub.core.access import RELAY, Policy
 from relay.hub.queue import cards
 from relay.protocol.messages import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import requests as queries
 from relay.store.tables import DESK, Command, PostState, Request, Session
 from runtimes import base
 
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
-_ANY_UNSETTLED = Prepared("SELECT 1 FROM request WHERE NOT settled LIMIT 1")
-_OF_A_COMMAND = Prepared("SELECT key FROM request WHERE command_id = :command AND NOT settled", sees_changes=False)
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
 _DIED = "No longer open: it was settled at the desk, or the agent has stopped waiting."
 _NEVER = 100 * 365 * 86400
@@ -32,7 +30,7 @@ def asked_in(request: Request) -> base.Request:
 
 
 def open_in(tx: Transaction, channel: str) -> Sequence[Request]:
-    if not tx.rows(_ANY_UNSETTLED):
+    if not queries.any_is_unsettled(tx):
         return []
     return tx.exec(_UNSETTLED.where(Command.channel == channel, col(Request.verdict).is_(None))).all()
 
@@ -61,7 +59,7 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
     buttons = cards.buttons(asked, request.key, [])
     outbox.reply(tx, command, card, buttons, once=f"card-{request.key}", ping=command.author)
     audit.record(tx, RELAY, "request", command.channel, command.id, asked.kind)
-    turn_log.show_afresh(tx, command)
+    turn_log.refresh_progress(tx, command)
 
 
 def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: float) -> str:
@@ -91,7 +89,7 @@ def decide(tx: Transaction, request: Request, actor: str, answer: base.Answer, s
     outbox.rewrite(tx, f"card-{request.key}", card, news=shown)
     what = f"{asked_in(request).kind}: {'withdrawn' if shown == _DIED else answer.verdict}"
     audit.record(tx, actor, "request decided", request.command.channel, request.command_id, what)
-    turn_log.show_afresh(tx, request.command)
+    turn_log.refresh_progress(tx, request.command)
     tx.wake(Topic.QUEUE)
 
 
@@ -101,7 +99,7 @@ def withdraw(tx: Transaction, key: str) -> None:
 
 
 def withdraw_those_of(tx: Transaction, command: Command) -> None:
-    for (key,) in tx.rows(_OF_A_COMMAND, command=command.id):
+    for key in queries.unsettled_keys(tx, command.id):
         withdraw(tx, key)
 
 

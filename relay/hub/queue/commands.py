@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from platforms.base import Attachment
@@ -12,8 +11,8 @@ from relay.hub.core.access import RELAY, Policy
 from relay.hub.queue import approvals, cut_turns, presence
 from relay.protocol.messages import MAX_FILE_BYTES
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
-from relay.store.tables import BY_AGENTS, Binding, Channel, Command, Session, State
+from relay.store.queries import commands as queries
+from relay.store.tables import BY_AGENTS, Binding, Channel, Command, State
 
 MAX_MESSAGE_CHARS = 100_000
 MAX_WAITING = 100
@@ -37,22 +36,8 @@ RETRIABLE = (State.HELD, State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
 WRITTEN_ORDER = (col(Command.written_at), col(Command.source_key), col(Command.id))
 
 
-_WITH_ITS_ROWS = (
-    select(Command, Binding, Session, Channel)
-    .join(Binding, col(Binding.id) == Command.binding_id)
-    .join(Session, col(Session.id) == Command.session_id)
-    .join(Channel, col(Channel.id) == Command.channel)
-    .where(Command.id == bindparam("id"))
-)
-_WAITING_IN = Prepared(
-    "SELECT count(*) FROM command WHERE binding_id = :binding AND state IN ('queued', 'claimed', 'held')"
-)
-
-
-def load(tx: Transaction, number: int) -> Command:
-    """With its binding, session and channel, in one statement."""
-    tx.loaded.append(found := tx.exec(_WITH_ITS_ROWS, params={"id": number}).one())
-    return found[0]
+def load(tx: Transaction, command_id: int) -> Command:
+    return queries.load(tx, command_id)
 
 
 def move(tx: Transaction, command: Command, to: State, actor: str, detail: str = "", **also: object) -> None:
@@ -65,7 +50,7 @@ def move(tx: Transaction, command: Command, to: State, actor: str, detail: str =
     if command.state is State.RUNNING:
         turn_log.end(tx, command, to)
     metrics.note_move(tx, command, to)
-    tx.update(command, state=to, mark_due=tx.now, waits_for="", waits_behind=None, held_until=None, **also)
+    command.sqlmodel_update(dict(state=to, mark_due=tx.now, waits_for="", waits_behind=None, held_until=None, **also))
     if command.files and to not in TRANSITIONS:  # it can never run again
         for file in files.of(tx, command):
             files.delete(tx, file.id)
@@ -124,7 +109,7 @@ def refusal(
 
 
 def refusal_if_full(tx: Transaction, binding: Binding) -> str | None:
-    return notices.queue_full(MAX_WAITING) if tx.value(_WAITING_IN, binding=binding.id) >= MAX_WAITING else None
+    return notices.queue_full(MAX_WAITING) if queries.count_waiting(tx, binding.id) >= MAX_WAITING else None
 
 
 def add(tx: Transaction, policy: Policy, command: Command) -> None:

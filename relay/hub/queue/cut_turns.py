@@ -11,25 +11,11 @@ from relay.common.text import excerpt
 from relay.hub import outbox
 from relay.hub.core import notices, turn_log
 from relay.store.database import Topic, Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import cut_turns as queries
 from relay.store.tables import Binding, Command, CutTurn, State
 
 _MOST_STEPS, _STEP_CHARS = 10, 200
 
-# Selects the cut command that holds back a `command`, which must be joined with its `binding`.
-# CROSS JOIN makes SQLite begin with the few cut turns, and not with a session's every command.
-HOLDING = """
-    SELECT cut.id FROM cut_turn CROSS JOIN command AS cut
-    WHERE holds AND cut.id = cut_turn.command_id AND cut.id != command.id AND cut.author = command.author
-    AND cut.state NOT IN ('completed', 'cancelled')
-    AND (
-        cut.session_id = command.session_id
-        OR (cut.binding_id = command.binding_id AND (binding.per_thread = '' OR cut.thread = command.thread))
-    )
-"""
-_QUEUED = f"SELECT command.id, ({HOLDING} LIMIT 1) FROM command JOIN binding ON binding.id = binding_id"
-_OF_A_SESSION = Prepared(f"{_QUEUED} WHERE state = 'queued' AND command.session_id = :session")
-_OF_A_BINDING = Prepared(f"{_QUEUED} WHERE state = 'queued' AND binding_id = :binding")
 _UNDECIDED = (State.UNCERTAIN, State.FAILED, State.INTERRUPTED)
 
 
@@ -61,14 +47,14 @@ def holds_others(tx: Transaction, command: Command) -> bool:
     return command.state in _UNDECIDED and bool((cut := tx.get(CutTurn, command.id)) and cut.holds)
 
 
-def _held(tx: Transaction, rows: list[tuple[int, int | None]]) -> list[tuple[Command, Command]]:
-    pairs = [(tx.get_one(Command, waiting), tx.get_one(Command, cut)) for waiting, cut in rows if cut]
+def _held(tx: Transaction, rows: list[queries.Held]) -> list[tuple[Command, Command]]:
+    pairs = [(tx.get_one(Command, waiting), tx.get_one(Command, cut)) for waiting, cut in rows]
     return [(waiting, cut) for waiting, cut in pairs if cut.state in _UNDECIDED]
 
 
 def held_in(tx: Transaction, binding: Binding) -> list[tuple[Command, Command]]:
     """Return each queued command that waits for a person's choice, with the cut command that it waits for."""
-    return _held(tx, tx.rows(_OF_A_BINDING, binding=binding.id))
+    return _held(tx, queries.held_in_binding(tx, binding.id))
 
 
 def why_waiting(waiting: Command, cut: Command) -> str:
@@ -77,7 +63,7 @@ def why_waiting(waiting: Command, cut: Command) -> str:
 
 
 def tell_waiting(tx: Transaction, session_id: int) -> None:
-    for waiting, cut in _held(tx, tx.rows(_OF_A_SESSION, session=session_id)):
+    for waiting, cut in _held(tx, queries.held_in_session(tx, session_id)):
         if not waiting.waits_for:
             waiting.waits_for = why_waiting(waiting, cut)
             buttons = [
@@ -89,7 +75,7 @@ def tell_waiting(tx: Transaction, session_id: int) -> None:
 
 def note_choice(tx: Transaction, cut: Command) -> None:
     """Take back the notices of those that wait for this command. Call it before its state changes."""
-    for waiting, its_cut in _held(tx, tx.rows(_OF_A_SESSION, session=cut.session_id)) + held_in(tx, cut.binding):
+    for waiting, its_cut in _held(tx, queries.held_in_session(tx, cut.session_id)) + held_in(tx, cut.binding):
         if its_cut is cut:
             waiting.waits_for = ""
             outbox.remove_buttons(tx, waiting)

@@ -8,18 +8,18 @@ from relay.errors import RelayError
 from relay.hub import outbox
 from relay.hub.core import audit, notices
 from relay.store.database import Transaction
-from relay.store.prepared import Prepared
+from relay.store.queries import decisions as queries
+from relay.store.queries.decisions import StandingDecision
 from relay.store.tables import Command, Decision
 
 MOST_CHARS, MOST_ACTIVE, MOST_BY_AGENTS = 500, 20, 10
-_ACTIVE = Prepared("SELECT id FROM decided WHERE channel = :channel AND revoked_at IS NULL ORDER BY id")
 
 
-def active(tx: Transaction, channel: str) -> Sequence[Decision]:
-    return [tx.get_one(Decision, number) for (number,) in tx.rows(_ACTIVE, channel=channel)]
+def active(tx: Transaction, channel: str) -> list[StandingDecision]:
+    return queries.standing(tx, channel)
 
 
-def source_of(decided: Decision) -> str:
+def source_of(decided: Decision | StandingDecision) -> str:
     return f"the agent {decided.agent}, in #{decided.command_id}" if decided.agent else notices.person(decided.person)
 
 
@@ -54,6 +54,7 @@ def record_agents(tx: Transaction, command: Command, texts: Sequence[str]) -> No
         outbox.reply(tx, command, said)
 
 
-def revoke(tx: Transaction, actor: str, decided: Decision) -> None:
+def revoke(tx: Transaction, actor: str, decision_id: int) -> None:
+    decided = tx.get_one(Decision, decision_id)
     decided.revoked_at = tx.now
     audit.record(tx, actor, "undecided", decided.channel, detail=f"decision {decided.id}")

@@ -1,15 +1,15 @@
-"""Keeping each agent and each thread in its own directory. Nothing that is meant for one project runs in another."""
+"""Keeps each agent and each thread in its own directory. Nothing that is meant for one project runs in another."""
 
 from pathlib import PurePath
 
-from sqlmodel import select
-
 from relay.hub.core import notices, threads
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Command, Session
+from relay.store.queries import threads as thread_queries
+from relay.store.tables import Binding, Session
 
 
 def shown(directory: str) -> str:
+    """Return the directory as chat shows it: its name, without its path."""
     return notices.code(PurePath(directory).name or "/")
 
 
@@ -25,9 +25,8 @@ def thread_refusal(tx: Transaction, binding: Binding, thread: str | None) -> str
     """Say why the agent may not act in this thread, if the thread knew an agent of its name in another directory."""
     if not (thread and binding.directory) or threads.with_own_session(tx, binding, thread):
         return ""
-    in_thread = select(Command.binding_id, Command.session_id).filter_by(channel=binding.channel, thread=thread)
     earlier = ""
-    for binding_id, session_id in tx.exec(in_thread.distinct()).all():
+    for binding_id, session_id in thread_queries.visitors(tx, binding.channel, thread):
         agent, session = tx.get_one(Binding, binding_id), tx.get_one(Session, session_id)
         directory = agent.directory if session.worktree else session.directory
         if (session.bridge, directory) == (binding.session.bridge, binding.directory):

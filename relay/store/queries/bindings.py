@@ -1,0 +1,46 @@
+"""Queries on bindings."""
+
+from sqlalchemy import bindparam
+from sqlmodel import col, select
+
+from relay.store.tables import Binding, Channel, Session
+from relay.store.transaction import Transaction
+
+_ATTACHED_IN = (
+    select(Binding, Session, Channel)
+    .join(Session, col(Session.id) == Binding.session_id)
+    .join(Channel, col(Channel.id) == Binding.channel)
+    .where(Binding.channel == bindparam("channel"), col(Binding.detached_at).is_(None), ~col(Binding.for_jobs))
+    .order_by(col(Binding.id))
+)
+
+
+def load_attached(tx: Transaction, channel: str) -> list[Binding]:
+    """Load the channel's attached bindings as ORM objects, together with their sessions and the channel.
+
+    Bindings that were made for a job are left out.
+    """
+    rows = tx.exec(_ATTACHED_IN, params={"channel": channel}).all()
+    tx.loaded += rows
+    return [binding for binding, _, _ in rows]
+
+
+def id_made_for_job(tx: Transaction, channel: str, thread: str, command_id: int) -> int | None:
+    """Return the binding that was made for a job, if that job began this thread or has this command id."""
+    binding_id: int | None = tx.value(
+        """
+        SELECT binding.id FROM command JOIN binding ON binding.id = binding_id
+        WHERE command.id IN (:command_id, (SELECT min(id) FROM command WHERE channel = :channel AND thread = :thread))
+        AND binding.channel = :channel AND for_jobs AND detached_at IS NULL
+        """,
+        channel=channel,
+        thread=thread,
+        command_id=command_id,
+    )
+    return binding_id
+
+
+def ids_known_to_thread(tx: Transaction, channel: str, thread: str) -> list[int]:
+    """Return the bindings that have a row for the thread, such as the one whose arrival opened it."""
+    sql = "SELECT id FROM binding JOIN thread ON binding_id = id WHERE channel = :channel AND thread.thread = :thread"
+    return [binding_id for (binding_id,) in tx.rows(sql, channel=channel, thread=thread)]

@@ -1,0 +1,65 @@
+"""Queries on receipts, which record what was decided about each input."""
+
+from typing import NamedTuple
+
+from relay.store.tables import ReceiptKind
+from relay.store.transaction import Transaction
+
+
+class StoredReceipt(NamedTuple):
+    kind: ReceiptKind
+    reason: str
+    command_id: int | None
+    decided_at: float
+
+
+def find(tx: Transaction, channel: str, source_key: str) -> StoredReceipt | None:
+    """Return the receipt for a message, a slash command or a click."""
+    rows = tx.rows(
+        "SELECT decision, reason, command_id, decided_at FROM receipt WHERE channel = :channel AND source_key = :key",
+        channel=channel,
+        key=source_key,
+    )
+    if not rows:
+        return None
+    kind, reason, command_id, decided_at = rows[0]
+    return StoredReceipt(ReceiptKind(kind), reason, command_id, decided_at)
+
+
+def insert(
+    tx: Transaction,
+    *,
+    channel: str,
+    source_key: str,
+    author: str,
+    kind: ReceiptKind,
+    reason: str,
+    command_id: int | None,
+    is_told: bool,
+) -> None:
+    """Add a receipt. `is_told` says that its author is being sent a notice of the refusal."""
+    tx.rows(
+        """
+        INSERT INTO receipt (channel, source_key, author, decision, reason, command_id, decided_at, told_at)
+        VALUES (:channel, :source_key, :author, :kind, :reason, :command_id, :now, :told_at)
+        """,
+        channel=channel,
+        source_key=source_key,
+        author=author,
+        kind=kind,
+        reason=reason,
+        command_id=command_id,
+        now=tx.now,
+        told_at=tx.now if is_told else None,
+    )
+
+
+def delete(tx: Transaction, channel: str, source_key: str) -> None:
+    """Delete a receipt, so that its input can be decided again."""
+    tx.rows("DELETE FROM receipt WHERE channel = :channel AND source_key = :key", channel=channel, key=source_key)
+
+
+def was_told_since(tx: Transaction, author: str, since: float) -> bool:
+    """Return whether the person has been sent a notice of a refusal since that time."""
+    sql = "SELECT 1 FROM receipt WHERE author = :author AND told_at > :since LIMIT 1"
+    return bool(tx.value(sql, author=author, since=since))

@@ -35,7 +35,7 @@ TimeoutStartSec=10min
 KillMode=mixed
 TimeoutStopSec={stop_seconds}
 OOMPolicy=continue
-# A core dump would hold the tokens. Stricter settings would bind the agents too: see docs/service.md.
+# A core dump would hold the tokens. Stricter settings would bind the agents too: see docs/how-to/run-as-a-service.md.
 LimitCORE=0
 
 [Install]

@@ -1,4 +1,4 @@
-# Example Prometheus rules. docs/operating.md says how to scrape the relay.
+# Example Prometheus rules. docs/how-to/monitor.md says how to scrape the relay.
 groups:
   - name: agent-relay
     rules:

@@ -1,4 +1,4 @@
-"""`make bench [CASES="name ..."]`. docs/performance.md has the method."""
+"""`make bench [CASES="name ..."]`. docs/reference/performance.md has the method."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""What the subcommands share: the app, its common options, and reaching the installation and its store."""
+"""Define what the subcommands share: the Typer app, common options, and access to the installation and its store."""
 
 import contextlib
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+# The callbacks of `--config` and `--hub` record their values here, so that no command has to pass them on.
 _config_path: list[Path] = []
 _hub_addresses: list[str] = []
 
@@ -45,16 +46,20 @@ def _show_version(wanted: bool) -> None:
 
 
 _CONFIG_HELP = "The config file.  [default: ~/.config/agent-relay/config.toml]"
-# `--config` may stand before the subcommand or after it.
+# `--config` may come before the subcommand or after it.
 ConfigOption = Annotated[Path | None, typer.Option("--config", callback=_note_config, help=_CONFIG_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
-ChannelArgument = Annotated[str, typer.Argument(help="room:NAME, slack:C0123, 'discord:#name', or a link.")]
+ChannelArgument = Annotated[
+    str, typer.Argument(help="The channel: room:NAME, slack:C0123, 'discord:#name', or a link to it.")
+]
 HubOption = Annotated[
     list[str] | None,
-    typer.Option("--hub", callback=_note_hub, metavar="URL", help="The hub's address, from another machine."),
+    typer.Option("--hub", callback=_note_hub, metavar="URL", help="The hub's address, if it runs on another machine."),
 ]
-TokenFileOption = Annotated[Path | None, typer.Option(help="Holds an agent token, for when RELAY_TOKEN is not set.")]
-NameOption = Annotated[str | None, typer.Option(help="The agent's name in the channel.")]
+TokenFileOption = Annotated[
+    Path | None, typer.Option(help="A file that holds an agent token. RELAY_TOKEN takes precedence.")
+]
+NameOption = Annotated[str | None, typer.Option(help="The agent's name, if the channel has several agents.")]
 
 
 @app.callback()
@@ -70,14 +75,17 @@ def relay(
 
 
 def config_path() -> Path | None:
+    """Return the file given with `--config`, if any."""
     return _config_path[0] if _config_path else None
 
 
 def hub_options() -> list[str]:
+    """Return the addresses given with `--hub`."""
     return _hub_addresses
 
 
 def load(*, may_be_missing: bool = False) -> "Installation":
+    """Load the config and the secrets. With `may_be_missing`, a `--config` file that does not exist is created."""
     from relay.common.private_files import write_privately
     from relay.common.urls import hub_address
     from relay.installation.installation import Installation
@@ -95,18 +103,21 @@ def load(*, may_be_missing: bool = False) -> "Installation":
 
 @contextlib.contextmanager
 def open_store(installation: "Installation", *, create: bool = False) -> Iterator["Store"]:
-    """A running service sees any change at once. Only `create` makes a database where there is none."""
+    """Open the hub's database, and afterwards wake a running hub, so that it sees any change at once.
+
+    A missing database is created only with `create`.
+    """
     if installation.hub_addresses:
         raise RelayError(
             "This is a bridge's machine, which has no database. Use the controls in chat, or the hub's CLI."
         )
     with contextlib.closing(installation.open_store(create=create)) as store:
         yield store
-        installation.ring(store)
+        installation.wake_hub(store)
 
 
 def describe_person(installation: "Installation", person: str) -> str:
-    """With their name where it can be had, so that a mistyped id shows before it matters."""
+    """Return a person's name and id, so that a mistyped id is noticed. If the look-up fails, return only the id."""
     import asyncio
 
     from platforms.base import PlatformError, Refused
@@ -124,8 +135,8 @@ def describe_person(installation: "Installation", person: str) -> str:
         return person
 
 
-def known_channel(installation: "Installation", store: "Store", written: str) -> str:
-    """A name is tried among the attached channels first, which needs no token and no network."""
+def resolve_channel(installation: "Installation", store: "Store", written: str) -> str:
+    """Return the id of a channel. A name is first looked for in the database, which needs no token and no network."""
     import asyncio
 
     from relay.hub.bindings import bindings

@@ -1,4 +1,4 @@
-"""Tables for people and JSON for scripts."""
+"""Print tables for people and JSON for scripts."""
 
 import itertools
 import json
@@ -10,16 +10,22 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+_COLUMN_GAP = 2
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def harmless(text: str) -> str:
-    """People's and agents' text must not drive the operator's terminal."""
+    """Replace control characters, so that text from people or agents cannot drive the operator's terminal."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
 def say(text: str) -> None:
     print(harmless(text))
+
+
+def say_verbatim(text: str) -> None:
+    """Print text unchanged to a pipe or a file. Only for a terminal are its control characters replaced."""
+    print(harmless(text) if sys.stdout.isatty() else text)
 
 
 def show_json(value: object) -> None:
@@ -29,20 +35,22 @@ def show_json(value: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str) -> None:
-    """Columns that a terminal has no room for go on lines of their own, so that ids stay whole and can be copied."""
+    """Print a table. Columns that do not fit go on lines of their own, so that ids stay whole and can be copied."""
     from rich.cells import cell_len, set_cell_size
 
     cells = [[harmless(str(cell)) for cell in row] for row in rows]
     if not cells:
         say(if_empty)
         return
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    widths = [max(map(cell_len, column)) + 2 for column in zip(headings, *cells, strict=True)]
-    fitting = max(1, sum(total - 2 <= room for total in itertools.accumulate(widths)))
-    for row in (headings, *cells):
+    line_width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    widths = [max(map(cell_len, column)) + _COLUMN_GAP for column in zip(headings, *cells, strict=True)]
+    right_edges = [total - _COLUMN_GAP for total in itertools.accumulate(widths)]
+    fitting = max(1, sum(edge <= line_width for edge in right_edges))
+    print("".join(map(set_cell_size, headings[:fitting], widths)).rstrip())
+    for row in cells:
         print("".join(map(set_cell_size, row[:fitting], widths)).rstrip())
-        if row is not headings and (rest := "  ".join(filter(None, row[fitting:]))):
-            print(textwrap.fill(rest, room, initial_indent="    ", subsequent_indent="    "))
+        if overflow := "  ".join(filter(None, row[fitting:])):
+            print(textwrap.fill(overflow, line_width, initial_indent="    ", subsequent_indent="    "))
 
 
 def clock_time(seconds: float) -> str:
@@ -50,5 +58,6 @@ def clock_time(seconds: float) -> str:
 
 
 def short_path(directory: str) -> str:
+    """Write the home directory as `~`."""
     path = Path(directory)
     return str("~" / path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else directory

@@ -1,4 +1,4 @@
-"""Asking at the terminal. With none, a missing answer is an error that names its flag."""
+"""Ask questions at the terminal. If there is no terminal, the error names the option that gives the answer."""
 
 import getpass
 import sys
@@ -11,34 +11,42 @@ from relay.errors import UsageError
 T = TypeVar("T")
 
 
-def _ask(question: str, instead: str, *, hidden: bool = False) -> str:
+def _ask(question: str, alternative: str, *, hidden: bool = False) -> str:
     if not sys.stdin.isatty():
-        raise UsageError(f"There is no terminal to ask at. {instead}.")
-    return (getpass.getpass if hidden else input)(f"{question} ").strip()
+        raise UsageError(f"There is no terminal to ask at. {alternative}.")
+    read = getpass.getpass if hidden else input
+    return read(f"{question} ").strip()
 
 
 def choose(question: str, choices: Mapping[str, T], flag: str) -> T:
+    """Offer numbered choices, and return the value of the one picked by its number or its label."""
     output.say(f"\n{question}")
     numbered = {str(number): label for number, label in enumerate(choices, 1)}
     for number, label in numbered.items():
         output.say(f"  {number}. {label}")
     while True:
         answer = _ask("Number [1]:", f"Give {flag}") or "1"
-        if (label := numbered.get(answer.rstrip("."), answer.lower())) in choices:
+        label = numbered.get(answer.rstrip("."), answer.lower())
+        if label in choices:
             return choices[label]
         output.say(f"Write a number from 1 to {len(choices)}.")
 
 
 def confirm(question: str, flag: str) -> bool:
-    while (answer := _ask(f"{question} [Y/n]", f"Give {flag}").lower()) not in ("", "y", "yes", "n", "no"):
+    """Ask a question whose default is yes."""
+    while True:
+        answer = _ask(f"{question} [Y/n]", f"Give {flag}").lower()
+        if answer in ("", "y", "yes", "n", "no"):
+            return not answer.startswith("n")
         output.say("Write y or n.")
-    return not answer.startswith("n")
 
 
 def secret(name: str) -> str:
-    """People paste the whole line from a guide, too."""
-    pasted = _ask(f"{name} (not shown):", f"Set {name} in the environment", hidden=True)
-    return pasted.rpartition(f"{name}=")[2].strip("\"' ") or secret(name)
+    """Ask for a secret without showing it. A whole `NAME=value` line, pasted from a guide, is accepted too."""
+    while True:
+        pasted = _ask(f"{name} (not shown):", f"Set {name} in the environment", hidden=True)
+        if value := pasted.rpartition(f"{name}=")[2].strip("\"' "):
+            return value
 
 
 def agrees(question: str) -> bool:

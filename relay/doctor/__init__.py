@@ -1,1 +1,1 @@
-"""`relay doctor`'s checks. None starts a turn, or shows a secret."""
+"""These modules hold the checks of `relay doctor`. No check starts a turn or shows a secret."""

@@ -1,4 +1,4 @@
-"""The agents' programs, and the sessions that are bound."""
+"""Check the agents' programs, and the sessions that are attached."""
 
 import asyncio
 import contextlib
@@ -8,63 +8,73 @@ from collections.abc import Mapping, Sequence
 from relay.bridge.sessions.discovery import missing_runtimes
 from relay.bridge.workspace.roots import check_exists
 from relay.common.redact import hide_session
-from relay.doctor.check import Check, check, each_of
+from relay.doctor.check import Check, failed, failed_if, from_diagnosis, passed
 from relay.hub.bindings.status import BindingStatus
 from relay.protocol.http import OwnBinding
 from relay.protocol.messages import LOCAL_BRIDGE
 from runtimes.base import AgentLost, Blocked, Diagnoses, Runtime
 
 
-def places(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
-    """Where this process's environment finds each installed agent, and its settings."""
-    found = {}
+def locations(runtimes: Mapping[str, Runtime]) -> dict[str, str]:
+    """Return where this process finds each installed agent, and the variables that locate the agents' settings."""
+    result = {}
     for name, runtime in runtimes.items():
-        with contextlib.suppress(Blocked):
-            if isinstance(runtime, Diagnoses):
-                found[name] = os.path.realpath(runtime.locate())
-                found |= {variable: os.environ[variable] for variable in runtime.variables if os.environ.get(variable)}
-    return found
+        if isinstance(runtime, Diagnoses):
+            with contextlib.suppress(Blocked):
+                result[name] = os.path.realpath(runtime.locate())
+                result |= {variable: os.environ[variable] for variable in runtime.variables if os.environ.get(variable)}
+    return result
 
 
-async def of_hub(runtimes: Mapping[str, Runtime], attached: Sequence[BindingStatus], has_bridges: bool) -> list[Check]:
-    """A team's hub needs no agent of its own."""
-    own = [each for each in attached if each.bridge == LOCAL_BRIDGE]
-    found = [
-        check(f"{each.channel} bridge", each.reason * (each.state == "Offline"), each.bridge)
-        for each in attached
-        if each.bridge != LOCAL_BRIDGE
-    ]
-    return found if has_bridges and not own else found + await checks(runtimes, own)
+async def check_for_hub(
+    runtimes: Mapping[str, Runtime], attached: Sequence[BindingStatus], has_bridges: bool
+) -> list[Check]:
+    """Check that the bridges are online, and check the hub's own agents. A hub with bridges need not have any."""
+    checks = []
+    local = []
+    for binding in attached:
+        if binding.bridge == LOCAL_BRIDGE:
+            local.append(binding)
+        else:
+            problem = binding.reason if binding.state == "Offline" else ""
+            checks.append(failed_if(f"{binding.channel} bridge", problem, binding.bridge))
+    if local or not has_bridges:
+        checks += await check_agents(runtimes, local)
+    return checks
 
 
-async def checks(runtimes: Mapping[str, Runtime], attached: Sequence[BindingStatus | OwnBinding]) -> list[Check]:
-    missing, needed = missing_runtimes(runtimes), {each.runtime for each in attached}
+async def check_agents(runtimes: Mapping[str, Runtime], attached: Sequence[BindingStatus | OwnBinding]) -> list[Check]:
+    """Check each agent that is installed or needed on this machine, and each of these sessions."""
+    missing = missing_runtimes(runtimes)
+    needed = {each.runtime for each in attached}
     if len(missing) == len(runtimes) and not needed:
-        return [check("agents", f"No agent is installed. {next(iter(missing.values()), '')}")]
-    agents = [_of_agent(name, each) for name, each in runtimes.items() if name in needed or name not in missing]
-    found = [each for some in await asyncio.gather(*agents) for each in some]
-    return found + [await _of_session(runtimes, each) for each in attached]
+        return [failed("agents", f"No agent is installed. {next(iter(missing.values()), '')}")]
+    names = [name for name in runtimes if name in needed or name not in missing]
+    checks = []
+    for results in await asyncio.gather(*(_check_program(name, runtimes[name]) for name in names)):
+        checks += results
+    return checks + [await _check_session(runtimes, each) for each in attached]
 
 
-async def _of_agent(name: str, runtime: Runtime) -> list[Check]:
+async def _check_program(name: str, runtime: Runtime) -> list[Check]:
     try:
         runtime.check_installed()
         if not isinstance(runtime, Diagnoses):
-            return [check(f"{name} program", "")]
-        return [check(f"{name} program", "", runtime.locate()), *each_of(name, await runtime.diagnose())]
+            return [passed(f"{name} program")]
+        return [passed(f"{name} program", runtime.locate()), *from_diagnosis(name, await runtime.diagnose())]
     except (Blocked, AgentLost) as error:
-        return [check(f"{name} program", error)]
+        return [failed(f"{name} program", error)]
 
 
-async def _of_session(runtimes: Mapping[str, Runtime], binding: BindingStatus | OwnBinding) -> Check:
+async def _check_session(runtimes: Mapping[str, Runtime], binding: BindingStatus | OwnBinding) -> Check:
     name = f"{binding.channel} session"
     if binding.runtime not in runtimes:
-        return check(name, f"There is no runtime `{binding.runtime}` any more. Put its table back, or detach.")
+        return failed(name, f"There is no runtime `{binding.runtime}` any more. Put its table back, or detach.")
     try:
         check_exists(binding.directory, binding.directory)
         if binding.session:
             hide_session(binding.session)
             await runtimes[binding.runtime].validate(binding.session)
     except (Blocked, AgentLost) as error:
-        return check(name, error)
-    return check(name, "", f"{binding.runtime} in {binding.directory}")
+        return failed(name, error)
+    return passed(name, f"{binding.runtime} in {binding.directory}")

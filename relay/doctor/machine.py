@@ -1,5 +1,6 @@
-"""The files, the disk and the systemd unit."""
+"""Check the machine: file modes, disk space and the systemd unit."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -7,52 +8,78 @@ import shutil
 from collections.abc import Iterator, Mapping
 
 from relay.doctor import agents
-from relay.doctor.check import Check, check
+from relay.doctor.check import Check, failed, failed_if, passed
 from relay.installation.installation import Installation
 from relay.systemd import manager
 
-_LEAST_FREE_BYTES = 200 * 2**20
+_MIN_FREE_BYTES = 200 * 2**20
 
 
-def of_files(installation: Installation) -> Iterator[Check]:
-    state, config = installation.state.path, installation.config.path
-    has_password = re.search(r"://[^/@]*:[^/]*@|password=", installation.config.settings.database_url or "")
-    masks = {config: (0o077, "600") if has_password else (0o022, "go-w"), state: (0o077, "700")}
-    loose = [
-        f"chmod {fix} {shlex.quote(str(path))}"
-        for path, (mask, fix) in masks.items()
-        if path.exists() and path.stat().st_mode & mask
-    ]
-    yield check("file modes", loose and f"Other accounts can reach the relay's files. Run: {'; '.join(loose)}")
+def check_files(installation: Installation) -> Iterator[Check]:
+    """Check that other accounts cannot reach the relay's files, and that the disk has room."""
+    if fixes := _chmod_commands(installation):
+        yield failed("file modes", f"Other accounts can reach the relay's files. Run: {'; '.join(fixes)}")
+    else:
+        yield passed("file modes")
     free = shutil.disk_usage(installation.state.nearest_existing()).free
-    low = f"Only {free // 2**20} MiB are free for {state}. Free some space, or set another `state_dir`."
-    yield check("disk space", low * (free < _LEAST_FREE_BYTES), f"{free / 2**30:.1f} GiB free")
+    if free < _MIN_FREE_BYTES:
+        fix = "Free some space, or set another `state_dir`."
+        yield failed("disk space", f"Only {free // 2**20} MiB are free for {installation.state.path}. {fix}")
+    else:
+        yield passed("disk space", f"{free / 2**30:.1f} GiB free")
 
 
-def _become(environment: Mapping[str, str]) -> None:
-    os.environ.clear()
-    os.environ.update(environment)
+def check_service(installation: Installation, in_service: Mapping[str, str] | None) -> Iterator[Check]:
+    """Check that the service keeps running after a logout, and finds the same agents as this shell.
 
-
-def of_service(installation: Installation, running_with: Mapping[str, str] | None) -> Iterator[Check]:
-    """`running_with` is where the running service finds the agents."""
-    environment = manager.installed_environment(manager.name_for(installation))
-    if environment is not None:
-        yield check("lingering", manager.lingering_problem())
+    `in_service` is where the running service finds the agents. If it is None, the installed unit's environment is used.
+    """
+    unit_environment = manager.installed_environment(manager.name_for(installation))
+    if unit_environment is not None:
+        yield failed_if("lingering", manager.lingering_problem())
     runtimes = installation.runtimes()
-    here, there = agents.places(runtimes), running_with
-    if there is None and environment is not None:
-        own = dict(os.environ)
-        try:
-            _become(environment)
-            there = agents.places(runtimes)
-        finally:
-            _become(own)
-    if there is not None:
-        differing = [
-            f"{name} is {here.get(name, 'missing')} here and {there.get(name, 'missing')} there"
-            for name in sorted({*here, *there})
-            if here.get(name) != there.get(name)
-        ]
+    in_shell = agents.locations(runtimes)
+    if in_service is None:
+        if unit_environment is None:
+            return
+        with _environment_replaced(unit_environment):
+            in_service = agents.locations(runtimes)
+    differences = [
+        f"{name} is {in_shell.get(name, 'missing')} here and {in_service.get(name, 'missing')} there"
+        for name in sorted({*in_shell, *in_service})
+        if in_shell.get(name) != in_service.get(name)
+    ]
+    if differences:
         fix = "Run `relay service install` in this shell, or start `relay serve` from it."
-        yield check("service environment", differing and f"{'; '.join(differing)}. {fix}", "the same as this shell's")
+        yield failed("service environment", f"{'; '.join(differences)}. {fix}")
+    else:
+        yield passed("service environment", "the same as this shell's")
+
+
+def _chmod_commands(installation: Installation) -> list[str]:
+    """Return the commands that would protect the config and the state folder.
+
+    Others may read the config, unless its database URL holds a password.
+    """
+    has_password = re.search(r"://[^/@]*:[^/]*@|password=", installation.config.settings.database_url or "")
+    rules = {
+        installation.config.path: (0o077, "600") if has_password else (0o022, "go-w"),
+        installation.state.path: (0o077, "700"),
+    }
+    return [
+        f"chmod {mode} {shlex.quote(str(path))}"
+        for path, (forbidden_bits, mode) in rules.items()
+        if path.exists() and path.stat().st_mode & forbidden_bits
+    ]
+
+
+@contextlib.contextmanager
+def _environment_replaced(environment: Mapping[str, str]) -> Iterator[None]:
+    original = dict(os.environ)
+    try:
+        os.environ.clear()
+        os.environ.update(environment)
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(original)

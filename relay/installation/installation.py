@@ -92,7 +92,7 @@ class Installation:
             self.state.create()
         return Store(Sqlite(self.state.database if create or self.state.database.exists() else None, self.state.ring))
 
-    def ring(self, store: Store) -> bool:
+    def wake_hub(self, store: Store) -> bool:
         """Tell the active hub that the database changed. Returns whether there is one."""
         if not self.config.settings.database_url:
             return self.state.ring()

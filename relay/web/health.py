@@ -1,4 +1,4 @@
-"""How the service is doing, for a monitor and for `relay doctor`."""
+"""Report the service's health, for a monitor and for `relay doctor`."""
 
 import asyncio
 import shutil
@@ -17,7 +17,7 @@ from relay.web.calls import RELAY, answer
 routes = web.RouteTableDef()
 
 _STORE_SECONDS = 3
-_LEAST_FREE_BYTES = 2**20
+_MIN_FREE_BYTES = 2**20
 
 
 @routes.get("/healthz")
@@ -27,11 +27,12 @@ async def alive(_: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
+    """Answer 200 only if the chat services are connected and the database can be written."""
     relay = request.app[RELAY]
     working = not relay.stopping.is_set() and all(link.up for link in relay.links.values())
     # SQLite may still have room in its own log on a disk that is full, but not for long.
     if not relay.installation.config.settings.database_url:
-        working &= shutil.disk_usage(relay.installation.state.path).free >= _LEAST_FREE_BYTES
+        working &= shutil.disk_usage(relay.installation.state.path).free >= _MIN_FREE_BYTES
     try:
         await asyncio.wait_for(relay.store.run(overview.check_writable), _STORE_SECONDS)
     except (RelayError, TimeoutError):
@@ -49,8 +50,9 @@ async def scrape(request: web.Request) -> web.Response:
 @routes.get("/api/doctor")
 async def doctor(request: web.Request) -> web.Response:
     relay = request.app[RELAY]
-    bound = await relay.store.run(status.of_attached)
-    checks = [await chat.of_running(name, relay.platforms[name], bound) for name in relay.installation.services_on]
-    checks.append(await agents.of_hub(relay.runtimes, bound, await relay.store.run(presence.has_bridges)))
-    found = [each for some in checks for each in some]
-    return answer({"checks": found, "places": agents.places(relay.runtimes), "platforms": list(relay.platforms)})
+    attached = await relay.store.run(status.of_attached)
+    checks = []
+    for name in relay.installation.services_on:
+        checks += await chat.check_in_service(name, relay.platforms[name], attached)
+    checks += await agents.check_for_hub(relay.runtimes, attached, await relay.store.run(presence.has_bridges))
+    return answer({"checks": checks, "places": agents.locations(relay.runtimes), "platforms": list(relay.platforms)})

@@ -141,7 +141,7 @@ async def test_the_machines_faults(rig, monkeypatch):
 
     become(rig.codex, monkeypatch)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(2**20))
-    assert [each.ok for each in machine.of_files(Installation.load(None)) if each.name == "disk space"] == [False]
+    assert [each.ok for each in machine.check_files(Installation.load(None)) if each.name == "disk space"] == [False]
     rig.config_file.write_text("admin = []")
     expect(await failures(rig), config="`admins`")
 

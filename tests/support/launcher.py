@@ -20,7 +20,7 @@ _IMPORTED = (
     *(
         "relay.cli",
         "relay.service.hub",
-        "relay.cli.clients.seat",
+        "relay.cli.clients.room",
         "relay.service.bridge",
         "relay.bridge.worker",
         "relay.cli.commands.init_chat",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relay.bridge.terminal_calls import RECAP_TURNS
 from relay.bridge.workspace import project_secrets, worktrees
-from relay.cli.app import known_channel, open_store
+from relay.cli.app import open_store, resolve_channel
 from relay.cli.attaching.options import AttachOptions
 from relay.cli.clients import bridge_calls
 from relay.common.redact import hide_session, redact
@@ -46,7 +46,7 @@ def choose(installation: Installation, options: AttachOptions) -> ChosenSession:
 def _for_external_worker(installation: Installation, options: AttachOptions) -> ChosenSession:
     """Make up a session for an external agent. The relay cannot see the one that its worker uses."""
     with open_store(installation) as store:
-        channel = known_channel(installation, store, options.channel)
+        channel = resolve_channel(installation, store, options.channel)
         token = store.run_now(tokens.worker_for, channel, options.worker)
     advice = f"Its messages wait until a worker claims them with the token {token.name}."
     info = SessionInfo(secrets.token_hex(4), "", "whatever its worker does", advice)

@@ -79,7 +79,7 @@ def _attach_on_the_hub(installation: Installation, bridge: str, wanted: Attach, 
     with open_store(installation, create=True) as store:
         store.platform_clocks[addresses.platform_of(lookup.channel.id)] = lookup.clock
         attached, _ = store.run_now(attach, dry_run=False)
-        is_running = installation.ring(store)
+        is_running = installation.wake_hub(store)
     remarks = list(attached.remarks)
     if not is_running:
         remarks.append("The relay is not running: start `relay serve`.")

@@ -1,1 +1,1 @@
-"""How the CLI reaches a running relay, a remote hub or a bridge."""
+"""These clients let the CLI reach a running relay, a remote hub or a bridge."""

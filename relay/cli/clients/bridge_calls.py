@@ -15,13 +15,13 @@ def inquire(installation: Installation, name: str, runtime: str | None, referenc
     """None if the bridge is offline."""
     with open_store(installation) as store:
         bridge = store.run_now(bridges.find, name)
-        if not (bridge.is_online and installation.ring(store)):
+        if not (bridge.is_online and installation.wake_hub(store)):
             return None
         number, deadline = (
             store.run_now(inquiries.ask, bridge.name, runtime or "", reference),
             time.monotonic() + inquiries.LONGEST_SECONDS,
         )
-        installation.ring(store)
+        installation.wake_hub(store)
         while not (result := store.run_now(inquiries.take, number)):
             if time.monotonic() > deadline or not store.run_now(bridges.find, name).is_online:
                 return None

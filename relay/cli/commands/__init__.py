@@ -1,1 +1,1 @@
-"""The subcommands of `relay`, one module for each group."""
+"""Each module here declares one subcommand of `relay`, or a few related ones."""

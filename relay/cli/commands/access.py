@@ -1,4 +1,4 @@
-"""`relay grant` and `relay revoke`."""
+"""`relay grant` and `relay revoke` change who can prompt an agent."""
 
 from typing import Annotated, Literal
 
@@ -11,12 +11,12 @@ from relay.cli.app import (
     NameOption,
     app,
     describe_person,
-    known_channel,
     load,
     open_store,
+    resolve_channel,
 )
 
-PersonArgument = Annotated[str, typer.Argument(help="Their id, such as U0456.")]
+PersonArgument = Annotated[str, typer.Argument(help="The person's id, such as U0456.")]
 
 
 @app.command()
@@ -24,12 +24,13 @@ def grant(
     channel: ChannelArgument,
     person: PersonArgument,
     role: Annotated[
-        Literal["member", "operator"], typer.Option(help="An operator can also steer other people's commands.")
+        Literal["member", "operator"],
+        typer.Option(help="An operator can also cancel, retry and interrupt other people's commands."),
     ] = "member",
     name: NameOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Let a person reach a channel's agent."""
+    """Let a person prompt a channel's agent."""
     output.say(_change(channel, person, role, name))
 
 
@@ -48,7 +49,7 @@ def _change(written_channel: str, written_person: str, role: str | None, name: s
 
     installation = load()
     with open_store(installation) as store:
-        channel = known_channel(installation, store, written_channel)
+        channel = resolve_channel(installation, store, written_channel)
         person = addresses.parse_person(written_person, addresses.platform_of(channel))
         shown_as = describe_person(installation, person) if role else person
         return store.run_now(

@@ -1,4 +1,4 @@
-"""`relay backup`, `relay restore` and `relay db`."""
+"""These commands back up and restore the database, and move it to PostgreSQL."""
 
 import contextlib
 import tempfile
@@ -23,23 +23,28 @@ _HOW_TO_CONFIRM = (
     "Remove any that should not return, with `relay revoke` or `relay token revoke`. "
     "Then `relay confirm-access` turns the rest on."
 )
-ForceOption = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
-db_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Move to PostgreSQL, or restore there.")
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace the file or database that is already there.")]
+db_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Move the database to PostgreSQL, or finish a restore there."
+)
 app.add_typer(db_app, name="db")
 
 
-def _on_sqlite(on_postgres: str) -> "StateFolder":
-    if (installation := load()).config.settings.database_url:
-        raise RelayError(f"This installation is on PostgreSQL. {on_postgres}")
+def _sqlite_state_folder(advice_for_postgres: str) -> "StateFolder":
+    """Return the state folder, or raise with this advice if the installation is on PostgreSQL."""
+    installation = load()
+    if installation.config.settings.database_url:
+        raise RelayError(f"This installation is on PostgreSQL. {advice_for_postgres}")
     return installation.state
 
 
 @contextlib.contextmanager
-def _postgres_alone(installation: "Installation") -> "Iterator[Store]":
-    """With the hubs' lock, so that none starts meanwhile."""
+def _locked_postgres(installation: "Installation") -> "Iterator[Store]":
+    """Open the PostgreSQL database while holding the hubs' lock, so that no hub starts meanwhile."""
     from relay.store.database import Store
 
-    if not (url := installation.config.settings.database_url):
+    url = installation.config.settings.database_url
+    if not url:
         raise RelayError(f"Set `database_url` in {installation.config.path} to the PostgreSQL database first.")
     from relay.store.postgres import Postgres, Taken
 
@@ -52,19 +57,20 @@ def _postgres_alone(installation: "Installation") -> "Iterator[Store]":
 
 @db_app.command("copy")
 def copy_to_postgres(config: ConfigOption = None) -> None:
-    """Copy this SQLite installation into the empty PostgreSQL database that `database_url` names, and verify it."""
+    """Copy the SQLite database to PostgreSQL. `database_url` must name an empty database. Every row is verified."""
     from relay.store import copying
     from relay.store.database import Store
     from relay.store.migrate import check_integrity
 
-    state = (installation := load()).state
+    installation = load()
+    state = installation.state
     if not state.database.exists():
         raise RelayError(f"There is nothing to copy: {state.database} does not exist. Check `state_dir`.")
     check_integrity(state.database)
     with state.serve():
-        with contextlib.closing(Store(state.database)) as source, _postgres_alone(installation) as target:
+        with contextlib.closing(Store(state.database)) as source, _locked_postgres(installation) as target:
             counts = source.run_now(lambda reading: target.run_now(copying.copy, reading))
-        # Served again by mistake, it would run what PostgreSQL has run since.
+        # If the old file were served again by mistake, it would repeat turns that have run on PostgreSQL since.
         aside = _move_aside(state.database, "copied")
     output.say(f"Copied {count(sum(counts.values()), 'row')} of {len(counts)} tables, and read each back unchanged.")
     output.say(f"The SQLite database is now {aside}. Start `relay serve`.")
@@ -72,16 +78,17 @@ def copy_to_postgres(config: ConfigOption = None) -> None:
 
 @db_app.command()
 def restored(config: ConfigOption = None) -> None:
-    """After `pg_restore`: make what the backup shows as unfinished wait for a person."""
+    """Finish a `pg_restore`. Commands that were unfinished in the backup then wait for a person."""
     from relay.store.postgres import skip_unknown_ids
 
-    with _postgres_alone(load()) as store:
+    with _locked_postgres(load()) as store:
         store.run_now(skip_unknown_ids)
         report = store.run_now(_make_safe, None)
     output.say(report)
 
 
 def _move_aside(database: Path, why: str) -> str:
+    """Rename a SQLite database and its side files, and return its new path."""
     aside = f"{database}.{why}-{time.strftime('%Y%m%d-%H%M%S')}"
     while Path(aside).exists():
         aside += "-again"
@@ -93,10 +100,10 @@ def _move_aside(database: Path, why: str) -> str:
 
 @app.command()
 def backup(file: Path, force: ForceOption = False, config: ConfigOption = None) -> None:
-    """Copy the database, with its stored files, to FILE. The relay may be running."""
+    """Copy the database to a file. The copy includes stored files. The relay may be running."""
     from relay.store.backup import copy
 
-    state = _on_sqlite(
+    state = _sqlite_state_folder(
         "Back it up with `pg_dump --format=custom --file=FILE DATABASE`. That has everything, stored files included."
     )
     if not state.database.exists():
@@ -111,19 +118,22 @@ def backup(file: Path, force: ForceOption = False, config: ConfigOption = None) 
 
 @app.command()
 def restore(file: Path, force: ForceOption = False, config: ConfigOption = None) -> None:
-    """Put a backup in the database's place. What it shows as unfinished then waits for a person."""
+    """Replace the database with a backup. Commands that were unfinished in the backup then wait for a person."""
     from relay.store.backup import copy, skip_used_ids
     from relay.store.database import Store
     from relay.store.migrate import check_is_backup
 
-    state = _on_sqlite("With every hub stopped, run `pg_restore` into an empty database, and then `relay db restored`.")
+    state = _sqlite_state_folder(
+        "With every hub stopped, run `pg_restore` into an empty database, and then `relay db restored`."
+    )
     check_is_backup(file)
     state.refuse_if_served()
     if state.database.exists() and not force:
         raise RelayError(f"{state.database} exists. With --force it is moved aside, and the backup takes its place.")
     state.create()
     with state.serve(), tempfile.TemporaryDirectory(dir=state.path) as scratch:
-        copy(file, fresh := Path(scratch, state.database.name))
+        fresh = Path(scratch, state.database.name)
+        copy(file, fresh)
         with contextlib.closing(Store(fresh)) as store, _copy_of(state.database, Path(scratch)) as replaced:
             if replaced:
                 report = replaced.run_now(lambda reading: store.run_now(_make_safe, reading))
@@ -139,13 +149,14 @@ def restore(file: Path, force: ForceOption = False, config: ConfigOption = None)
 
 @contextlib.contextmanager
 def _copy_of(database: Path, scratch: Path) -> "Iterator[Store | None]":
-    """Gives None if the database is missing or damaged. The original stays as it is, in whatever format."""
+    """Open a copy of the database, so that the original is not migrated. Yield None if it is missing or damaged."""
     from relay.store.backup import copy
     from relay.store.database import Store
     from relay.store.migrate import check_integrity
 
+    copied = scratch / "replaced.db"
     try:
-        copy(database, copied := scratch / "replaced.db")
+        copy(database, copied)
         check_integrity(copied)
         store = Store(copied)
     except RelayError:
@@ -156,17 +167,17 @@ def _copy_of(database: Path, scratch: Path) -> "Iterator[Store | None]":
 
 
 def _make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
-    """Return what to tell the operator."""
+    """Hold unfinished commands and remove revoked access in a restored database. Return the report to print."""
     from relay.hub.admin import restored_access, restoring
 
-    taken = restored_access.carry_over(tx, replaced)
+    removed = restored_access.carry_over(tx, replaced)
     held = restoring.hold_everything(tx)
     lines = [f"Restored. {count(held, 'unfinished command')} will wait for a person: see `relay queue`."]
     lines.append("Messages written since the backup will not run.")
     if not replaced:
         lines.append("Repeat any `relay detach` or `relay token rotate` from after the backup.")
-    if taken:
-        lines += ["This access is not restored:", *(f"  {each}" for each in taken)]
+    if removed:
+        lines += ["This access is not restored:", *(f"  {each}" for each in removed)]
     if unconfirmed := restored_access.unconfirmed(tx):
         lines.append("No database could tell whether these were revoked after the backup, so they are off:")
         lines += [*(f"  {each}" for each in unconfirmed), _HOW_TO_CONFIRM]
@@ -178,11 +189,12 @@ def confirm_access(
     yes: Annotated[bool, typer.Option("--yes", help="Turn them on without asking.")] = False,
     config: ConfigOption = None,
 ) -> None:
-    """After a restore: list the grants and tokens that are off, and turn them on."""
+    """Turn on the grants and tokens that a restore left off. They are listed first."""
     from relay.hub.admin import restored_access
 
     with open_store(load()) as store:
-        if not (listed := store.run_now(restored_access.unconfirmed)):
+        listed = store.run_now(restored_access.unconfirmed)
+        if not listed:
             output.say("No grant or token waits to be confirmed.")
             return
         output.say("\n".join(["These came from a backup, and are off:", *(f"  {each}" for each in listed)]))

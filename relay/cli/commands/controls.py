@@ -1,11 +1,11 @@
-"""The chat's controls, for the operator at the desk."""
+"""These commands run the chat's controls from the operator's terminal."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from relay.cli import output
-from relay.cli.app import ChannelArgument, ConfigOption, HubOption, NameOption, app, known_channel, load, open_store
+from relay.cli.app import ChannelArgument, ConfigOption, HubOption, NameOption, app, load, open_store, resolve_channel
 
 if TYPE_CHECKING:
     from relay.installation.installation import Installation
@@ -17,11 +17,12 @@ OptionalChannel = Annotated[str | None, typer.Argument(help="The channel. Not ne
 def detach(
     channel: ChannelArgument, name: NameOption = None, hub: HubOption = None, config: ConfigOption = None
 ) -> None:
-    """End a binding. A running turn is still answered; the queue is cancelled."""
+    """Detach an agent from its channel. A running turn is still answered, and waiting messages are cancelled."""
     from relay.cli.clients import remote_hub
     from relay.protocol.http import Detach
 
-    if (installation := load()).hub_addresses:
+    installation = load()
+    if installation.hub_addresses:
         output.say(remote_hub.call(installation, "detach", Detach(channel, name or ""), str))
     else:
         _run_control(installation, "detach", channel=channel, agent=name)
@@ -29,13 +30,13 @@ def detach(
 
 @app.command()
 def pause(channel: OptionalChannel = None, name: NameOption = None, config: ConfigOption = None) -> None:
-    """Start no more turns in a channel. Messages still queue."""
+    """Stop an agent from starting turns. New messages wait in the queue."""
     _run_control(load(), "pause", channel=channel, agent=name)
 
 
 @app.command()
 def resume(channel: OptionalChannel = None, name: NameOption = None, config: ConfigOption = None) -> None:
-    """End a pause, or check at once whether its cause has cleared."""
+    """Let a paused agent carry on. If the relay paused it, this checks at once whether the cause has cleared."""
     _run_control(load(), "resume", channel=channel, agent=name)
 
 
@@ -46,12 +47,15 @@ def cancel(
     name: NameOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Drop waiting, held or uncertain commands."""
+    """Cancel waiting, held or uncertain commands."""
     _run_control(load(), "cancel", channel=channel, agent=name, command=command)
 
 
 @app.command()
-def retry(command: Annotated[str, typer.Argument(metavar="ID")], config: ConfigOption = None) -> None:
+def retry(
+    command: Annotated[str, typer.Argument(metavar="ID", help="A command's id from `relay queue`.")],
+    config: ConfigOption = None,
+) -> None:
     """Run a held, uncertain, failed or interrupted command."""
     _run_control(load(), "retry", command=command)
 
@@ -67,7 +71,7 @@ def _run_control(
     from relay.hub.controls import operator
 
     with open_store(installation) as store:
-        channel_id = known_channel(installation, store, channel) if channel else None
+        channel_id = resolve_channel(installation, store, channel) if channel else None
         result = store.run_now(
             operator.run, installation.policy, word, channel=channel_id, agent=agent, command=command
         )

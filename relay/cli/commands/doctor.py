@@ -1,4 +1,4 @@
-"""`relay doctor`."""
+"""`relay doctor` runs the checks that fit this machine, and prints their results."""
 
 import contextlib
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from relay.errors import RelayError
 
 if TYPE_CHECKING:
     from relay.doctor.check import Check
+    from relay.hub.bindings.status import BindingStatus
     from relay.installation.installation import Installation
 
 _SERVICE_SECONDS = 180
@@ -18,79 +19,102 @@ _SERVICE_SECONDS = 180
 
 @app.command()
 def doctor(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOption = None) -> None:
-    """Check the set-up, and say how to mend what is wrong."""
-    found = _checks()
+    """Check the set-up, and say how to fix what is wrong."""
+    checks = _run_checks()
     if as_json:
-        output.show_json(found)
-    for each in () if as_json else found:
-        output.say(f"{'ok  ' if each.ok else 'FAIL'}  {each.name}{each.detail and f': {each.detail}'}")
-    raise typer.Exit(0 if all(each.ok for each in found) else 1)
+        output.show_json(checks)
+    else:
+        for each in checks:
+            line = f"{'ok  ' if each.ok else 'FAIL'}  {each.name}"
+            output.say(f"{line}: {each.detail}" if each.detail else line)
+    raise typer.Exit(0 if all(each.ok for each in checks) else 1)
 
 
-def _checks() -> "list[Check]":
-    import asyncio
-
-    from relay.doctor import agents, chat, machine
-    from relay.doctor.check import Check, check
-    from relay.hub.bindings import status
-    from relay.hub.queue import presence
-    from relay.store.migrate import check_integrity
+def _run_checks() -> "list[Check]":
+    from relay.doctor import machine
+    from relay.doctor.check import failed, passed
 
     try:
         installation = load()
     except RelayError as error:
-        return [check("config", error)]
+        return [failed("config", error)]
     path = installation.config.path
-    found = [check("config", "", str(path) if path.exists() else "the defaults"), *machine.of_files(installation)]
-    if installation.hub_addresses:
-        return found + _of_bridge(installation)
-    url, is_standby = installation.config.settings.database_url, False
+    checks = [passed("config", str(path) if path.exists() else "the defaults"), *machine.check_files(installation)]
+    return checks + (_check_bridge(installation) if installation.hub_addresses else _check_hub(installation))
+
+
+def _check_hub(installation: "Installation") -> "list[Check]":
+    import asyncio
+
+    from relay.doctor import agents, chat, machine
+    from relay.doctor.check import failed, passed
+    from relay.hub.bindings import status
+    from relay.hub.queue import presence
+    from relay.store.migrate import check_integrity
+
+    on_postgres = bool(installation.config.settings.database_url)
+    attached: list[BindingStatus] = []
+    has_bridges = has_active_hub = False
     try:
-        if not url:
+        if not on_postgres:
             check_integrity(installation.state.database)
         with open_store(installation) as store:
-            attached, has_bridges = store.run_now(status.of_attached), store.run_now(presence.has_bridges)
-            is_served = installation.ring(store)
-        found.append(check("database", "", "PostgreSQL" if url else str(installation.state.database)))
+            attached = store.run_now(status.of_attached)
+            has_bridges = store.run_now(presence.has_bridges)
+            has_active_hub = installation.wake_hub(store)
+        checks = [passed("database", "PostgreSQL" if on_postgres else str(installation.state.database))]
     except RelayError as error:
-        found, attached, has_bridges, is_served = [*found, check("database", error)], [], False, False
-    if installation.state.ring() and url and (is_standby := asyncio.run(_stands_by(installation))):
-        found.append(check("service", "", "standing by"))
-    if is_standby or not installation.state.ring():
-        found += asyncio.run(chat.of_stopped(installation, attached, may_connect=not is_served))
-        found += asyncio.run(agents.of_hub(installation.runtimes(), attached, has_bridges))
-        return [*found, *machine.of_service(installation, None)]
+        checks = [failed("database", error)]
+    if installation.state.ring():
+        is_standby = on_postgres and asyncio.run(_is_standing_by(installation))
+        if not is_standby:
+            return checks + _check_running_hub(installation, attached)
+        checks.append(passed("service", "standing by"))
+    checks += asyncio.run(chat.check_without_service(installation, attached, may_connect=not has_active_hub))
+    checks += asyncio.run(agents.check_for_hub(installation.runtimes(), attached, has_bridges))
+    return [*checks, *machine.check_service(installation, None)]
+
+
+def _check_running_hub(installation: "Installation", attached: "list[BindingStatus]") -> "list[Check]":
+    """Have the running service make the checks, since its environment and its connections are what count."""
+    import asyncio
+
+    from relay.doctor import machine
+    from relay.doctor.check import Check, failed, passed
+
     try:
-        told = asyncio.run(_ask_the_service(installation))
+        report = asyncio.run(_ask_the_service(installation))
     except RelayError as error:
-        return [*found, check("service", error)]
-    unknown = sorted(set(installation.platforms_for(each.channel for each in attached)) - set(told["platforms"]))
-    off = f"It has no tokens for {', '.join(unknown)}. Run `relay init`, and start it again."
-    found += [
-        check("service", off * bool(unknown), "running, and asked for the rest"),
-        *(Check(**each) for each in told["checks"]),
-    ]
-    return [*found, *machine.of_service(installation, told["places"])]
+        return [failed("service", error)]
+    needed = installation.platforms_for(each.channel for each in attached)
+    if missing := [name for name in needed if name not in report["platforms"]]:
+        service = failed("service", f"It has no tokens for {', '.join(missing)}. Run `relay init`, and start it again.")
+    else:
+        service = passed("service", "running, and asked for the rest")
+    reported = [Check(**each) for each in report["checks"]]
+    return [service, *reported, *machine.check_service(installation, report["places"])]
 
 
-def _of_bridge(installation: "Installation") -> "list[Check]":
+def _check_bridge(installation: "Installation") -> "list[Check]":
     import asyncio
 
     from relay.cli.clients import remote_hub
     from relay.doctor import agents, bridge, machine
-    from relay.doctor.check import check
+    from relay.doctor.check import failed
 
-    found, welcome = list(bridge.of_set_up(installation)), None
+    checks = list(bridge.check_set_up(installation))
+    welcome = None
     try:
-        found += bridge.of_welcome(installation, welcome := remote_hub.hello(installation))
+        welcome = remote_hub.hello(installation)
+        checks += bridge.check_welcome(installation, welcome)
     except RelayError as error:
-        found.append(check("hub", error))
-    found += asyncio.run(agents.checks(installation.runtimes(), welcome.bindings if welcome else ()))
-    return [*found, *machine.of_service(installation, None)]
+        checks.append(failed("hub", error))
+    checks += asyncio.run(agents.check_agents(installation.runtimes(), welcome.bindings if welcome else ()))
+    return [*checks, *machine.check_service(installation, None)]
 
 
-async def _stands_by(installation: "Installation") -> bool:
-    """A standby answers 503 to everything, where the active hub would ask for a token."""
+async def _is_standing_by(installation: "Installation") -> bool:
+    """Return whether the hub on this machine is a standby, which answers 503 where the active hub serves the page."""
     import asyncio
 
     import aiohttp
@@ -104,10 +128,10 @@ async def _stands_by(installation: "Installation") -> bool:
 async def _ask_the_service(installation: "Installation") -> Any:
     import aiohttp
 
-    page_access, timeout = installation.page_access, aiohttp.ClientTimeout(total=_SERVICE_SECONDS)
-    headers = {"Authorization": f"Bearer {page_access.token()}"}
+    timeout = aiohttp.ClientTimeout(total=_SERVICE_SECONDS)
+    headers = {"Authorization": f"Bearer {installation.page_access.token()}"}
     try:
-        url = f"{page_access.address()}/api/doctor"
+        url = f"{installation.page_access.address()}/api/doctor"
         async with aiohttp.request("GET", url, headers=headers, timeout=timeout, raise_for_status=True) as response:
             return await response.json()
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -1,9 +1,10 @@
-"""The part of `relay init` that concerns a chat service: its tokens, its admin and its channels."""
+"""Set up a chat service for `relay init`: its tokens, its admin and a channel."""
 
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 from platforms.base import BadCredentials, Diagnoses, Platform
@@ -16,10 +17,12 @@ from relay.installation.pairing import LASTS_SECONDS, Pairing
 
 T = TypeVar("T")
 
-_MOST_LISTED = 30
+_MAX_CHANNELS = 30
 
 
-def _with(installation: Installation, name: str, work: Callable[[Platform], Awaitable[T]]) -> T:
+def _on_platform(installation: Installation, name: str, work: Callable[[Platform], Awaitable[T]]) -> T:
+    """Open a platform, run `work` on it, and close it."""
+
     async def run() -> T:
         async with installation.platform(name) as platform:
             return await work(platform)
@@ -27,44 +30,54 @@ def _with(installation: Installation, name: str, work: Callable[[Platform], Awai
     return asyncio.run(run())
 
 
-async def _vet(platform: Platform) -> list[str]:
-    if not isinstance(platform, Diagnoses):
-        return []
-    if problems := list(filter(None, (await platform.diagnose(may_connect=False)).values())):
-        raise RelayError(f"{' '.join(problems)} Then run `relay init` again.")
-    return [await platform.invitation()]
-
-
 def with_tokens(installation: Installation, name: str) -> Installation:
-    """Those that it has, if they work, and else new ones."""
-    adapter, tokens = addresses.platform_adapters()[name], dict(installation.secrets)
-    if wanted := [each for each in adapter.secrets if each not in tokens]:
+    """Return the installation with working tokens for a chat service, asking for new ones if need be, and save them."""
+    adapter = addresses.platform_adapters()[name]
+    tokens = dict(installation.secrets)
+    to_ask = [each for each in adapter.secrets if each not in tokens]
+    if to_ask:
         if adapter.app_link:
             output.say(f"\nThis link creates the app:\n\n{adapter.app_link(installation.config.platforms[name])}")
         output.say(f"\n{adapter.set_up}\n")
     while True:
-        for each in wanted:
+        for each in to_ask:
             tokens[each] = prompts.secret(each)
             hide(tokens[each])
-        trial = replace(installation, secrets=tokens)
+        installation = replace(installation, secrets=tokens)
         try:
-            _with(trial, name, lambda platform: platform.check())
+            _on_platform(installation, name, lambda platform: platform.check())
             break
         except BadCredentials as error:
             if not sys.stdin.isatty():
                 raise
             output.say(redact(str(error)))
-            tokens, wanted = {key: tokens[key] for key in tokens.keys() - set(adapter.secrets)}, list(adapter.secrets)
-    path, own = installation.config.path, {each: tokens[each] for each in adapter.secrets}
-    is_sealed = bool(sealed.files(path)) and sealed.write(path, own)
-    saved = sealed.files(path)[0].parent if is_sealed else secrets.save(path, own)
-    output.say(f"The tokens work, and are saved in {saved}.")
-    for line in _with(trial, name, _vet):
-        output.say(line)
-    return trial
+            to_ask = list(adapter.secrets)
+    saved_in = _save(installation.config.path, {each: tokens[each] for each in adapter.secrets})
+    output.say(f"The tokens work, and are saved in {saved_in}.")
+    _on_platform(installation, name, _check_app)
+    return installation
+
+
+def _save(config_path: Path, tokens: dict[str, str]) -> Path:
+    """Save tokens, encrypted if the installation's other tokens are. Return where they are."""
+    if sealed.files(config_path) and sealed.write(config_path, tokens):
+        return sealed.files(config_path)[0].parent
+    return secrets.save(config_path, tokens)
+
+
+async def _check_app(platform: Platform) -> None:
+    """Raise if the chat app lacks a setting that the relay needs. Otherwise say how to invite its bot."""
+    if not isinstance(platform, Diagnoses):
+        return
+    findings = await platform.diagnose(may_connect=False)
+    if problems := [problem for problem in findings.values() if problem]:
+        raise RelayError(f"{' '.join(problems)} Then run `relay init` again.")
+    output.say(await platform.invitation())
 
 
 def learn_admin(installation: Installation, name: str) -> str:
+    """Show a one-time code, and return the id of the person who sends it to the bot."""
+
     def show(code: str) -> None:
         output.say(f"\nSend the bot this code, in a direct message or with a mention: {code}")
         output.say(f"Whoever does becomes the admin. It works once, for {LASTS_SECONDS // 60} minutes.")
@@ -72,15 +85,17 @@ def learn_admin(installation: Installation, name: str) -> str:
     async def learn(platform: Platform) -> str:
         return (await Pairing().learn(platform, show)).author
 
-    return _with(installation, name, learn)
+    return _on_platform(installation, name, learn)
 
 
 def choose_channel(installation: Installation, name: str, admin: str) -> str:
+    """Ask which of the bot's channels to use. The admin's id stands for direct messages."""
+
     async def listed(platform: Platform) -> dict[str, str]:
         channels = await platform.channels() if isinstance(platform, Diagnoses) else []
-        return {each.name: each.id for each in channels[:_MOST_LISTED]}
+        return {each.name: each.id for each in channels[:_MAX_CHANNELS]}
 
     while True:
-        choices = _with(installation, name, listed) | {"direct messages with the bot": admin, "look again": ""}
+        choices = _on_platform(installation, name, listed) | {"direct messages with the bot": admin, "look again": ""}
         if chosen := prompts.choose("Where should the agent answer?", choices, "--channel"):
             return chosen

@@ -1,4 +1,4 @@
-"""`relay mcp`."""
+"""`relay mcp` serves the API as MCP tools, and `relay mcp install` adds that server to an agent's settings."""
 
 import sys
 from pathlib import Path
@@ -12,7 +12,8 @@ from relay.errors import UsageError
 
 mcp_app = typer.Typer(rich_markup_mode=None)
 app.add_typer(mcp_app, name="mcp")
-_NAME, _VARIABLES = "agent-relay", ("RELAY_TOKEN", "RELAY_HUB", "RELAY_CA_FILE")
+_NAME = "agent-relay"
+_VARIABLES = ("RELAY_TOKEN", "RELAY_HUB", "RELAY_CA_FILE")
 
 
 @mcp_app.callback(invoke_without_command=True)
@@ -29,52 +30,68 @@ def serve(
     from relay.cli.clients import agent_api
 
     async def call(operation: Any, key: str) -> Any:
-        """The hub is looked for each time, so that one which starts later is found, and `health` can say why not."""
+        """Call the hub. It is looked for each time, so that a hub that starts later is found."""
 
-        def make() -> Any:
-            return agent_api.client(token_file, patient=not isinstance(operation, CheckHealth))(operation, key or None)
+        def call_blocking() -> Any:
+            # `health` does not wait for a hub, so that it can say at once why there is none.
+            client = agent_api.client(token_file, patient=not isinstance(operation, CheckHealth))
+            return client(operation, key or None)
 
-        return await anyio.to_thread.run_sync(make, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(call_blocking, abandon_on_cancel=True)
 
     async def run() -> None:
         async with stdio_server() as (reading, writing):
-            await (server := tools.server(call)).run(reading, writing, server.create_initialization_options())
+            server = tools.server(call)
+            await server.run(reading, writing, server.create_initialization_options())
 
     anyio.run(run)
 
 
 @mcp_app.command()
 def install(
-    runtime: Annotated[str | None, typer.Argument(help="Such as claude or codex.  [default: each that can]")] = None,
-    write: Annotated[bool, typer.Option("--write", help="Put it in the agent's settings, for all projects.")] = False,
+    runtime: Annotated[
+        str | None, typer.Argument(help="The agent, such as claude.  [default: all that use MCP]")
+    ] = None,
+    write: Annotated[bool, typer.Option("--write", help="Add it to the agent's settings for all projects.")] = False,
     token_file: TokenFileOption = None,
     hub: HubOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Print the entry that gives an agent these tools, or write it. It holds no token."""
+    """Print or write the settings entry that gives an agent these tools. The entry holds no token."""
     import asyncio
 
     from relay.bridge.sessions.discovery import missing_runtimes
-    from runtimes.base import Runtime, TakesMcp
+    from runtimes.base import TakesMcp
 
     runtimes = load().runtimes(runtime)
     missing = missing_runtimes(runtimes) if write and not runtime else {}
-    able = {name: each for name, each in runtimes.items() if isinstance(each, TakesMcp) and name not in missing}
-    command = [sys.executable, "-P", "-m", "relay", "mcp", *(f"--hub={each}" for each in hub_options()[:1])]
-    for option, path in (("--token-file", token_file), ("--config", config_path())):
-        command += [f"{option}={Path(path).expanduser().absolute()}"] if path else []
-    if not able:
+    supported = {name: each for name, each in runtimes.items() if isinstance(each, TakesMcp) and name not in missing}
+    command = _server_command(token_file)
+    if not supported:
         raise UsageError(f"The relay cannot set that agent up. Give it this MCP server yourself: {' '.join(command)}")
 
-    async def add(each: TakesMcp, same: Runtime) -> None:
+    async def add_entry(name: str) -> None:
         try:
-            await each.add_mcp_entry(_NAME, command, _VARIABLES)
+            await supported[name].add_mcp_entry(_NAME, command, _VARIABLES)
         finally:
-            await same.close()
+            await runtimes[name].close()
 
-    for name, each in able.items():
+    for name, each in supported.items():
         if write:
-            asyncio.run(add(each, runtimes[name]))
+            asyncio.run(add_entry(name))
             output.say(f"{name} has the MCP server {_NAME}, from its next start.")
-        else:
-            output.say(f"# For {name}:\n" * (len(able) > 1) + each.mcp_entry(_NAME, command, _VARIABLES))
+            continue
+        if len(supported) > 1:
+            output.say(f"# For {name}:")
+        output.say(each.mcp_entry(_NAME, command, _VARIABLES))
+
+
+def _server_command(token_file: Path | None) -> list[str]:
+    """Return the command that starts `relay mcp` with the options that this command was given."""
+    command = [sys.executable, "-P", "-m", "relay", "mcp"]
+    if hubs := hub_options():
+        command.append(f"--hub={hubs[0]}")
+    for option, path in (("--token-file", token_file), ("--config", config_path())):
+        if path:
+            command.append(f"{option}={Path(path).expanduser().absolute()}")
+    return command

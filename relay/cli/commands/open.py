@@ -1,4 +1,4 @@
-"""`relay open`."""
+"""`relay open` takes a session back from chat, and resumes it in this terminal."""
 
 import contextlib
 import os
@@ -25,15 +25,15 @@ _OPEN_ALREADY = "Another terminal has the session, and two could branch its hist
 
 
 @app.command("open")
-def open_at_the_desk(
+def open_in_terminal(
     name: Annotated[
         str | None, typer.Argument(help="The agent's name or channel.  [default: the one in this directory]")
     ] = None,
-    only_print: Annotated[bool, typer.Option("--print", help="Show the command, and change nothing.")] = False,
+    only_print: Annotated[bool, typer.Option("--print", help="Only print the command that resumes it.")] = False,
     hub: HubOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Take a session back: wait for its turn, and resume it in this terminal."""
+    """Resume an attached session in this terminal. A running turn finishes first."""
     import asyncio
 
     from relay.bridge.sessions.pool import SessionPool
@@ -45,10 +45,14 @@ def open_at_the_desk(
     chosen = _choose(own_bindings(installation), name)
     if not chosen.session:
         raise RelayError(f"The session of {chosen.name} is new, and has had no turn yet. Send it a message first.")
-    if not isinstance(runtime := installation.runtime(chosen.runtime), AtTheDesk):
+    runtime = installation.runtime(chosen.runtime)
+    if not isinstance(runtime, AtTheDesk):
         raise RelayError(f"The relay knows no resume command for {chosen.runtime}. `relay status --json` has the id.")
-    if installation.hub_addresses:  # which is not believed about where to start a program
-        sessions = SessionPool({chosen.runtime: runtime}, installation.bridge_workspace(), 0, 1)
+    if installation.hub_addresses:
+        # The hub is not trusted to say where a program starts, so the directory comes from the session itself.
+        sessions = SessionPool(
+            {chosen.runtime: runtime}, installation.bridge_workspace(), release_after=0, max_processes=1
+        )
         chosen = replace(chosen, directory=asyncio.run(sessions.validate(chosen.runtime, chosen.session)).directory)
     assert chosen.session
     check_exists(chosen.directory, chosen.directory)
@@ -56,15 +60,15 @@ def open_at_the_desk(
     if only_print:
         output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
         return
-    _get_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
+    _wait_until_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
     _announce(installation, chosen.runtime, chosen.session)
-    command = asyncio.run(runtime.resume_command(chosen.session))  # the turn may have changed its mode
+    command = asyncio.run(runtime.resume_command(chosen.session))  # The last turn may have changed its mode.
     os.chdir(chosen.directory)
     os.execve(command[0], command, os.environ | {"PWD": chosen.directory})
 
 
 def own_bindings(installation: "Installation") -> "list[OwnBinding]":
-    """Those whose sessions are on this machine."""
+    """Return the bindings whose sessions are on this machine."""
     from relay.cli.clients import remote_hub
     from relay.hub.bindings import status
     from relay.protocol.messages import LOCAL_BRIDGE
@@ -76,6 +80,7 @@ def own_bindings(installation: "Installation") -> "list[OwnBinding]":
 
 
 def _announce(installation: "Installation", runtime: str, reference: str) -> None:
+    """Tell the session's channels that it is now open in a terminal."""
     from relay.cli.clients import remote_hub
     from relay.hub.admin import attaching
     from relay.hub.core.access import LOCAL_OPERATOR
@@ -83,7 +88,8 @@ def _announce(installation: "Installation", runtime: str, reference: str) -> Non
     from relay.protocol.messages import LOCAL_BRIDGE
 
     if installation.hub_addresses:
-        with contextlib.suppress(RelayError):  # the session has been released, and is the person's either way
+        # The session has been released already, so a failure here must not keep it from the person.
+        with contextlib.suppress(RelayError):
             remote_hub.call(installation, "opened", http.Opened(runtime, reference), type(None))
         return
     with open_store(installation) as store:
@@ -91,28 +97,30 @@ def _announce(installation: "Installation", runtime: str, reference: str) -> Non
 
 
 def _choose(known: "list[OwnBinding]", written: str | None) -> "OwnBinding":
-    def is_shared(binding: "OwnBinding") -> bool:
-        return sum(each.channel == binding.channel for each in known) > 1
-
+    """Return the binding that the person means. If several fit, prefer those in the current directory."""
     if not known:
         raise RelayError("No session of this machine's is attached. `relay sessions` lists them.")
+    matches = known
     if written:
         wanted = written.strip().lower()
         matches = [each for each in known if wanted in map(str.lower, _names_of(each))]
-    else:
-        matches = known
     matches = [each for each in matches if Path.cwd().is_relative_to(each.directory)] or matches
-    if len({(each.runtime, each.session) for each in matches}) != 1:
-        choices = "".join(
-            f"\n  relay open {each.channel}{f'/{each.name}' * is_shared(each)}   # {each.name} in {each.directory}"
-            for each in matches or known
-        )
-        raise UsageError(f"{'Several agents fit' if matches else 'No agent has that name'}. Run one of:{choices}")
-    return matches[0]
+    if len({(each.runtime, each.session) for each in matches}) == 1:
+        return matches[0]
+    lines = ["Several agents fit. Run one of:" if matches else "No agent has that name. Run one of:"]
+    for binding in matches or known:
+        shares_channel = sum(each.channel == binding.channel for each in known) > 1
+        argument = f"{binding.channel}/{binding.name}" if shares_channel else binding.channel
+        lines.append(f"  relay open {argument}   # {binding.name} in {binding.directory}")
+    raise UsageError("\n".join(lines))
 
 
 def _names_of(binding: "OwnBinding") -> list[str]:
-    platform, short = binding.channel.partition(":")[0], binding.channel_name
+    """Return every way in which a person may refer to this binding."""
+    from relay.config import addresses
+
+    platform = addresses.platform_of(binding.channel)
+    short = binding.channel_name
     return [
         binding.name,
         binding.channel,
@@ -123,16 +131,18 @@ def _names_of(binding: "OwnBinding") -> list[str]:
     ]
 
 
-def _get_released(runtime: "Runtime", spec: "SessionSpec") -> None:
+def _wait_until_released(runtime: "Runtime", spec: "SessionSpec") -> None:
+    """Reserve the session for this terminal, and wait until the relay has let go of it."""
     import asyncio
 
     from relay.bridge.sessions.locks import SessionLock
     from runtimes.base import TakesOver
 
-    lock, began = SessionLock(spec), time.monotonic()
+    lock = SessionLock(spec)
+    began = time.monotonic()
 
     def has_a_turn() -> bool:
-        """One that outlived its relay holds no lock."""
+        """Ask the runtime whether a turn is running. A turn that outlived its relay holds no lock."""
         holder = asyncio.run(runtime.terminal_on(spec.reference or "")) if isinstance(runtime, TakesOver) else None
         if holder and holder.id:
             raise RelayError(_OPEN_ALREADY)
@@ -140,10 +150,11 @@ def _get_released(runtime: "Runtime", spec: "SessionSpec") -> None:
 
     if lock.is_reserved_for_terminal(runtime):
         raise RelayError(_OPEN_ALREADY)
-    told = False
+    has_explained = False
     lock.reserve_for_terminal()
     while not lock.take() or has_a_turn():
-        if not told and (told := time.monotonic() - began > 2):
+        if not has_explained and time.monotonic() - began > 2:
+            has_explained = True
             print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
         time.sleep(0.3)
         lock.reserve_for_terminal()

@@ -1,6 +1,5 @@
-"""`relay audit`, `relay why` and `relay outbox`: what has happened."""
+"""`relay audit`, `relay why` and `relay outbox` show what has happened."""
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,14 +13,16 @@ if TYPE_CHECKING:
     from relay.hub.admin.records import AuditEntry, UndeliveredPost
     from relay.store.database import Transaction
 
-outbox_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Posts that could not be delivered.")
+outbox_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Show or resend posts that could not be delivered."
+)
 app.add_typer(outbox_app, name="outbox")
 PostArgument = Annotated[int, typer.Argument(metavar="ID", help="The post's id, from `relay outbox list`.")]
 
 
 @app.command()
 def audit(
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the latest entries.")] = 100,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the latest entries to show.")] = 100,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
@@ -60,7 +61,7 @@ def why(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Explain what became of a message."""
+    """Explain what happened to a message."""
     from relay.config import addresses
     from relay.hub.admin.explain import Explanation, of_command, of_message
     from relay.hub.controls import find_command
@@ -94,7 +95,7 @@ def show_undelivered(posts: Sequence["UndeliveredPost"]) -> None:
 
 @outbox_app.command("list")
 def list_posts(as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """List the posts that the platform refused for good."""
+    """List the posts that the platform refused permanently."""
     from relay.hub.admin import records
 
     with open_store(load()) as store:
@@ -111,7 +112,7 @@ def show(post: PostArgument, config: ConfigOption = None) -> None:
     from relay.hub.outbox.outcomes import whole_text
 
     with open_store(load()) as store:
-        (output.say if sys.stdout.isatty() else print)(store.run_now(whole_text, post))
+        output.say_verbatim(store.run_now(whole_text, post))
 
 
 @outbox_app.command()

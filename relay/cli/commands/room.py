@@ -1,4 +1,4 @@
-"""`relay url`, `relay devices`, `relay chat` and `relay post`: ways into the room."""
+"""`relay url`, `relay devices`, `relay chat` and `relay post` are the ways to reach the page and its rooms."""
 
 import sys
 import time
@@ -19,12 +19,12 @@ def url(
     rotate: Annotated[bool, typer.Option("--rotate", help="Make a new token, and sign every browser out.")] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Print the page's private address."""
+    """Print the private address of the relay's web page."""
     installation = load()
     if rotate:
         installation.page_access.rotate()
     print(installation.page_access.url())
-    if not installation.state.ring():  # the ring also has the service close the old token's sockets
+    if not installation.state.ring():  # This also makes a running relay close the old token's sockets.
         print("relay: the address works once you start `relay serve`.", file=sys.stderr)
 
 
@@ -41,25 +41,26 @@ def devices(context: typer.Context, as_json: JsonOption = False, config: ConfigO
     """List the browsers that are signed in to the page, or sign one out."""
     if context.invoked_subcommand:
         return
-    found = load().page_access.devices.listed()
+    browsers = load().page_access.devices.listed()
     if as_json:
-        output.show_json(found)
+        output.show_json(browsers)
         return
     output.show_table(
         ["ID", "BROWSER", "SIGNED IN", "LAST USED"],
-        [[each.id, each.browser, _ago(each.signed_in_at), _ago(each.last_used_at)] for each in found],
+        [[each.id, each.browser, _ago(each.signed_in_at), _ago(each.last_used_at)] for each in browsers],
         "No browser is signed in. `relay url` prints the address that signs one in.",
     )
 
 
 @devices_app.command("revoke")
 def revoke_device(
-    device: Annotated[str, typer.Argument(metavar="ID", help="From `relay devices`.")], config: ConfigOption = None
+    device: Annotated[str, typer.Argument(metavar="ID", help="The browser's id, from `relay devices`.")],
+    config: ConfigOption = None,
 ) -> None:
     """Sign one browser out at once."""
     installation = load()
     installation.page_access.devices.revoke(device.strip().lower())
-    installation.state.ring()  # which has the service close its sockets
+    installation.state.ring()  # This makes a running relay close the browser's sockets.
     output.say("It is signed out. If its user may still have the page's address, run `relay url --rotate` too.")
 
 
@@ -68,12 +69,12 @@ def chat(room: RoomArgument, config: ConfigOption = None) -> None:
     """Talk to a room's agent in this terminal."""
     import asyncio
 
-    from relay.cli.clients.seat import take_seat
-    from relay.cli.commands.terminal_chat import Chat
+    from relay.cli.clients.room import connect
+    from relay.cli.terminal_chat import Chat
 
     async def run() -> None:
-        async with take_seat(load().page_access, room) as seat:
-            await Chat(seat).run()
+        async with connect(load().page_access, room) as client:
+            await Chat(client).run()
 
     asyncio.run(run())
 
@@ -82,27 +83,30 @@ def chat(room: RoomArgument, config: ConfigOption = None) -> None:
 def post(
     room: RoomArgument,
     text: Annotated[str, typer.Argument(help="The message, or - to read it from standard input.")],
-    wait: Annotated[bool, typer.Option("--wait", help="Print the answer, and exit 1 if there is none.")] = False,
-    key: Annotated[str | None, typer.Option(help="Posting again with the same key sends nothing new.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the answer and print it. Exit 1 if it fails.")] = False,
+    key: Annotated[str | None, typer.Option(help="An idempotency key: a second post with it sends nothing.")] = None,
     config: ConfigOption = None,
 ) -> None:
     """Send one message to a room's agent."""
     import asyncio
 
-    from relay.cli.clients.seat import take_seat
+    from relay.cli.clients.room import connect
     from relay.common.text import storable
 
-    async def run(message: str) -> dict[str, str] | None:
-        async with take_seat(load().page_access, room) as seat:
-            sent = await seat.send(message, key)
-            outcome = await seat.outcome(sent["id"]) if wait else sent["outcome"]
+    async def send(message: str) -> dict[str, str] | None:
+        async with connect(load().page_access, room) as client:
+            sent = await client.send(message, key)
+            outcome = await client.outcome(sent["id"]) if wait else sent["outcome"]
             return dict(outcome) if outcome else None
 
     try:
-        outcome = asyncio.run(run(sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else storable(text)))
+        message = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else storable(text)
     except UnicodeDecodeError:
         raise UsageError("The input is not UTF-8 text. Convert it to UTF-8.") from None
-    if outcome and outcome["state"] not in ("completed", "control"):
+    outcome = asyncio.run(send(message))
+    if not outcome:
+        return
+    if outcome["state"] not in ("completed", "control"):
         raise RelayError(output.harmless(outcome["text"]))
-    if outcome and (wait or outcome["state"] == "control"):
-        (output.say if sys.stdout.isatty() else print)(outcome["text"])
+    if wait or outcome["state"] == "control":
+        output.say_verbatim(outcome["text"])

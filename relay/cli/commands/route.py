@@ -1,4 +1,4 @@
-"""`relay route`: the API, for shells."""
+"""`relay route` lets a shell script call the API."""
 
 import sys
 from typing import Annotated
@@ -17,7 +17,7 @@ def route(
     hub: HubOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Call one of the API's operations, and print its JSON. Alone, it lists them."""
+    """Call an API operation, and print its result as JSON. With no operation, it lists them all."""
     from relay.cli.clients import agent_api
     from relay.cli.commands import route_arguments
     from relay.errors import CallRefused

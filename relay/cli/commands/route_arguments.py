@@ -1,4 +1,4 @@
-"""Turning a shell's words into one of the API's operations."""
+"""Turn the arguments of `relay route` into an API operation, and call it."""
 
 import argparse
 import inspect
@@ -22,10 +22,11 @@ _USAGE = """Usage: relay route OPERATION [--FIELD VALUE]... [--key KEY] [--hub U
 The token goes in RELAY_TOKEN. Give a change a --key if it may be repeated. `OPERATION --help` lists its fields.
 """
 _STDIN = "-"
-_LINE_CHARS = MOST_PAYLOAD_BYTES // 4  # which fit in a payload, whatever they are
+_LINE_CHARS = MOST_PAYLOAD_BYTES // 4  # A character takes at most four bytes, so this many always fit.
 
 
 def _parser(kind: type[Operation[Any]]) -> argparse.ArgumentParser:
+    """Build a parser with one option for each field of the operation."""
     epilog = "A text of - is read from stdin. Lists and objects are JSON."
     if kind is PublishEvents:
         epilog = "With --events -, each line of stdin is published as it comes, and printed."
@@ -36,7 +37,12 @@ def _parser(kind: type[Operation[Any]]) -> argparse.ArgumentParser:
         flag = f"--{name.replace('_', '-')}"
         if name == "files":
             parser.add_argument(
-                "--file", dest=name, type=Path, action="append", metavar="PATH", help="It can be repeated."
+                "--file",
+                dest=name,
+                type=Path,
+                action="append",
+                metavar="PATH",
+                help="A file to attach. Repeat it for more.",
             )
         elif name == "data":
             parser.add_argument(flag, type=Path, required=True, metavar="PATH")
@@ -48,7 +54,7 @@ def _parser(kind: type[Operation[Any]]) -> argparse.ArgumentParser:
 
 
 def _value(name: str, written: Any, schema: dict[str, Any]) -> object:
-    """A payload is text, whatever it looks like."""
+    """Convert an option's text to the field's value. Lists and objects are JSON, but a payload always stays text."""
     if isinstance(written, Path):
         return written.read_bytes()
     if written == _STDIN:
@@ -63,34 +69,46 @@ def _value(name: str, written: Any, schema: dict[str, Any]) -> object:
 
 
 def _batches_of_lines() -> Iterator[list[NewEvent]]:
-    """Whatever has come is sent, so that slow output shows at once and quick output takes few calls."""
+    """Copy stdin to stdout, and yield its lines as batches of events.
+
+    A batch holds whatever has arrived, so slow output appears at once and fast output takes few calls.
+    """
     rest = b""
     while (chunk := sys.stdin.buffer.read1(MOST_REQUEST_BYTES // 16)) or rest:  # type: ignore[union-attr]
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
         *lines, rest = (rest + (chunk or b"\n")).split(b"\n")
         if len(rest) > _LINE_CHARS:
-            lines, rest = [*lines, rest], b""
-        texts = [line.decode(errors="replace").removesuffix("\r") for line in lines]
-        events = (
-            NewEvent(payload=text[at:][:_LINE_CHARS]) for text in texts for at in range(0, len(text) or 1, _LINE_CHARS)
-        )
+            lines.append(rest)
+            rest = b""
+        events = (event for line in lines for event in _events_for(line))
         while batch := list(islice(events, MOST_IN_A_BATCH)):
             yield batch
 
 
+def _events_for(line: bytes) -> list[NewEvent]:
+    """Return one event for a line, or several if it is too long for one payload."""
+    text = line.decode(errors="replace").removesuffix("\r")
+    starts = range(0, max(len(text), 1), _LINE_CHARS)
+    return [NewEvent(payload=text[start : start + _LINE_CHARS]) for start in starts]
+
+
+def _list_operations() -> None:
+    print(_USAGE)
+    rows = [(name.removesuffix(".v1"), inspect.getdoc(kind)) for name, kind in OPERATIONS.items()]
+    show_table(["OPERATION", ""], rows, "")
+
+
 def run(words: list[str], key: str | None, connect: Callable[[], Client]) -> None:
+    """Call the operation that `words` describe, and print its result."""
     if not words or words[0] in ("-h", "--help"):
-        print(_USAGE)
-        show_table(
-            ["OPERATION", ""],
-            [(name.removesuffix(".v1"), inspect.getdoc(kind)) for name, kind in OPERATIONS.items()],
-            "",
-        )
+        _list_operations()
         return
-    if not (kind := OPERATIONS.get(f"{words[0].removesuffix('.v1')}.v1")):
+    kind = OPERATIONS.get(f"{words[0].removesuffix('.v1')}.v1")
+    if not kind:
         raise UsageError(f"There is no operation '{words[0]}'. `relay route` lists them.")
-    given = {name: value for name, value in vars(_parser(kind).parse_args(words[1:])).items() if value is not None}
+    parsed = vars(_parser(kind).parse_args(words[1:]))
+    given = {name: value for name, value in parsed.items() if value is not None}
     try:
         if kind is PublishEvents and given["events"] == _STDIN:
             if key:
@@ -99,15 +117,21 @@ def run(words: list[str], key: str | None, connect: Callable[[], Client]) -> Non
             for batch in _batches_of_lines():
                 client(PublishEvents(participant=given["participant"], events=batch))
             return
-        paths, schemas = given.pop("files", []), kind.model_json_schema()["properties"]
+        paths = given.pop("files", [])
+        schemas = kind.model_json_schema()["properties"]
         operation = kind.model_validate({name: _value(name, written, schemas[name]) for name, written in given.items()})
-        client, uploads = connect(), [UploadFile(name=path.name, data=path.read_bytes()) for path in paths]
+        client = connect()
+        uploads = [UploadFile(name=path.name, data=path.read_bytes()) for path in paths]
     except ValidationError as error:
         raise refusal_of(error) from None
     if uploads:
-        ids = [client(each, key and f"{key[:190]}/file-{at}").id for at, each in enumerate(uploads)]
-        operation = operation.model_copy(update={"files": ids})
-    if isinstance(result := client(operation, key), FileData):
+        file_ids = []
+        for number, upload in enumerate(uploads):
+            upload_key = f"{key[:190]}/file-{number}" if key else None  # A key may have 200 characters.
+            file_ids.append(client(upload, upload_key).id)
+        operation = operation.model_copy(update={"files": file_ids})
+    result = client(operation, key)
+    if isinstance(result, FileData):
         sys.stdout.buffer.write(result.data)
     else:
         show_json(result)

@@ -1,3 +1,5 @@
+"""`relay serve`, `relay bridge` and `relay demo` start the programs that run until they are stopped."""
+
 import gc
 import os
 import sys
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 def serve(config: ConfigOption = None) -> None:
     """Run the relay until it is stopped."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0], 10**6)  # the imports' garbage is young, and looking for older would delay the start
+    # The imports leave only young garbage, and collecting the older generations would delay the start.
+    gc.set_threshold(usual[0], 10**6)
     _import_structlog_without_rich()
     from relay.service.hub import serve as serve_hub
 
@@ -30,23 +33,24 @@ def serve(config: ConfigOption = None) -> None:
 @app.command()
 def bridge(
     hub: HubOption = None,
-    ca_file: Annotated[Path | None, typer.Option(help="The certificates of a private CA, in PEM.")] = None,
+    ca_file: Annotated[Path | None, typer.Option(help="A PEM file with the certificates of a private CA.")] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Run this machine's agents for a hub elsewhere. The token goes in RELAY_TOKEN. Repeat --hub for a standby."""
+    """Run this machine's agents for a hub on another machine. The token goes in RELAY_TOKEN. Repeat --hub for a standby."""
     _import_structlog_without_rich()
     from relay.service.bridge import run as run_bridge
 
     async def run(notifier: "Notifier") -> bool:
-        link = (installation := load()).config.settings.bridge
-        link.ca_file = ca_file.absolute() if ca_file else link.ca_file
+        installation = load()
+        if ca_file:
+            installation.config.settings.bridge.ca_file = ca_file.absolute()
         return await run_bridge(installation, notifier)
 
     _as_a_service(run)
 
 
 def _import_structlog_without_rich() -> None:
-    """It would load 4 MiB of Rich and Pygments, for tracebacks that the log does not use."""
+    """Import structlog while Rich is hidden. It would load 4 MiB of Rich and Pygments, which the log does not use."""
     if "rich" not in sys.modules:
         sys.modules["rich"] = None  # type: ignore[assignment]
         import structlog  # noqa: F401
@@ -55,6 +59,7 @@ def _import_structlog_without_rich() -> None:
 
 
 def _as_a_service(run: "Callable[[Notifier], Coroutine[None, None, bool]]") -> None:
+    """Run a long-lived program, and exit with the status that tells systemd whether to start it again."""
     import asyncio
 
     from platforms.base import BadCredentials
@@ -68,24 +73,26 @@ def _as_a_service(run: "Callable[[Notifier], Coroutine[None, None, bool]]") -> N
     except (SetUpError, BadCredentials) as error:
         if not notifier.is_service:
             raise
-        print(f"<3>relay: {redact(str(error))}", file=sys.stderr)
-        notifier.tell(f"STATUS={redact(str(error)).splitlines()[0]}")
+        message = redact(str(error))
+        print(f"<3>relay: {message}", file=sys.stderr)  # The prefix makes the journal record it as an error.
+        notifier.tell(f"STATUS={message.splitlines()[0]}")
         raise typer.Exit(BAD_SET_UP) from None
 
 
 @app.command()
-def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0) -> None:
-    """Try the room with a scripted agent. It needs no login, and touches nothing of yours."""
+def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="The page's port. 0 picks a free one.")] = 0) -> None:
+    """Try the relay with a scripted agent. It needs no login, and does not use your config or sessions."""
     import asyncio
     import tempfile
     import threading
     import webbrowser
 
-    from relay.demo import stage
+    from relay.demo import runner
 
     def open_browser(url: str) -> None:
-        if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
+        has_display = sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+        if sys.stdout.isatty() and has_display:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     with tempfile.TemporaryDirectory(prefix="relay-demo-") as folder:
-        asyncio.run(stage.run(Path(folder).resolve(), port, open_browser))
+        asyncio.run(runner.run(Path(folder).resolve(), port, open_browser))

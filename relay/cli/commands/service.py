@@ -1,4 +1,4 @@
-"""`relay service`."""
+"""`relay service` installs and inspects the systemd user service."""
 
 import os
 import shutil
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
 service = typer.Typer(no_args_is_help=True, help="Run the relay as a systemd user service.")
 app.add_typer(service, name="service")
-BridgeOption = Annotated[bool, typer.Option("--bridge", help="The bridge's unit, where both are installed.")]
+BridgeOption = Annotated[bool, typer.Option("--bridge", help="Use the bridge's unit, if the hub's is installed too.")]
 
 
-def _become(program: str, *arguments: str) -> None:
+def _exec(program: str, *arguments: str) -> None:
+    """Replace this process with one of systemd's programs."""
     if not shutil.which(program):
         raise RelayError(f"This machine has no `{program}`, and so no systemd service.")
     os.execvp(program, [program, *arguments])
@@ -26,11 +27,12 @@ def _become(program: str, *arguments: str) -> None:
 
 @service.command()
 def install(hub: HubOption = None, config: ConfigOption = None) -> None:
-    """Write the unit for this shell's settings, and start it. With a hub, it is the bridge's."""
+    """Install and start the service, with this shell's settings. If a hub is named, it runs `relay bridge`."""
     install_for(load())
 
 
 def install_for(installation: "Installation") -> None:
+    """Check the set-up, install and start the unit, and print what was done."""
     from relay.config.edit import set_hub
     from relay.systemd import manager
 
@@ -54,31 +56,36 @@ def status(bridge: BridgeOption = False) -> None:
     """Show systemd's view of the service."""
     from relay.systemd import manager
 
-    if not manager.unit_file(name := manager.installed_name(of_bridge=bridge)).exists():
+    name = manager.installed_name(of_bridge=bridge)
+    if not manager.unit_file(name).exists():
         raise RelayError("The service is not installed. Run `relay service install`.")
-    _become("systemctl", "--user", "status", "--no-pager", name)
+    _exec("systemctl", "--user", "status", "--no-pager", name)
 
 
 @service.command()
 def logs(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep showing new lines.")] = False,
-    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many of the latest.")] = 100,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many of the latest lines to show.")] = 100,
     bridge: BridgeOption = False,
 ) -> None:
     """Show the service's log, from the journal."""
     from relay.systemd import manager
 
     name = manager.installed_name(of_bridge=bridge)
-    _become("journalctl", f"--user-unit={name}", "--no-pager", f"--lines={lines}", *["--follow"] * follow)
+    arguments = [f"--user-unit={name}", "--no-pager", f"--lines={lines}"]
+    if follow:
+        arguments.append("--follow")
+    _exec("journalctl", *arguments)
 
 
 @service.command()
 def check(config: ConfigOption = None) -> None:
-    """Check the config and the tokens, as `install` and a reload do first."""
+    """Check the config and the tokens. Installing and reloading both do this first."""
     _check(load())
 
 
 def _check(installation: "Installation") -> None:
+    """Raise if the service could not start. A missing network is not an error, since the service waits for it."""
     import asyncio
     import contextlib
 
@@ -86,7 +93,7 @@ def _check(installation: "Installation") -> None:
     from relay.web.server import check_host
 
     async def check_one(name: str) -> None:
-        with contextlib.suppress(Unreachable, RateLimited, TimeoutError):  # no network is no error
+        with contextlib.suppress(Unreachable, RateLimited, TimeoutError):
             async with installation.platform(name) as platform, asyncio.timeout(10):
                 await platform.check()
 
@@ -106,5 +113,5 @@ def _check_bridge(installation: "Installation") -> None:
     from relay.protocol.messages import HubUnavailable
 
     installation.bridge_workspace()
-    with contextlib.suppress(HubUnavailable):  # no network is no error
+    with contextlib.suppress(HubUnavailable):
         remote_hub.hello(installation)

@@ -1,4 +1,4 @@
-"""`relay sessions`."""
+"""`relay sessions` lists the agent sessions that could be attached."""
 
 import sys
 import time
@@ -20,34 +20,37 @@ _NEWEST = 20
 
 @app.command()
 def sessions(
-    runtime: Annotated[str | None, typer.Option(help="Only this runtime's.")] = None,
-    every: Annotated[bool, typer.Option("--all", help=f"Show more than the newest {_NEWEST}.")] = False,
-    bridge: Annotated[str | None, typer.Option(help="On the hub: those that this bridge would open.")] = None,
+    runtime: Annotated[str | None, typer.Option(help="List only this runtime's sessions.")] = None,
+    show_all: Annotated[bool, typer.Option("--all", help=f"Show more than the newest {_NEWEST}.")] = False,
+    bridge: Annotated[str | None, typer.Option(help="On the hub: list this bridge's sessions instead.")] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """List the agent sessions on this machine, newest first."""
-    found = _of_bridge(load(), bridge, runtime) if bridge else _of_this_machine(load(), runtime)
+    listed = _list_on_bridge(load(), bridge, runtime) if bridge else _list_on_this_machine(load(), runtime)
     if as_json:
-        output.show_json(found)
+        output.show_json(listed)
         return
-    shown = found if every else found[:_NEWEST]
+    shown = listed if show_all else listed[:_NEWEST]
     output.show_table(
         ["RUNTIME", "SESSION", "AGE", "DIRECTORY", "FIRST PROMPT"],
         [
             [
-                *(each.runtime, each.id, duration(time.time() - each.updated_at)),
-                *(output.short_path(each.directory), excerpt(each.first_prompt)),
+                each.runtime,
+                each.id,
+                duration(time.time() - each.updated_at),
+                output.short_path(each.directory),
+                excerpt(each.first_prompt),
             ]
             for each in shown
         ],
         "There are no sessions yet. Start your agent in a project, and give it one prompt.",
     )
-    if len(shown) < len(found):
-        output.say(f"--all shows {len(found) - len(shown)} older ones.")
+    if len(shown) < len(listed):
+        output.say(f"--all shows {len(listed) - len(shown)} older ones.")
 
 
-def _of_this_machine(installation: "Installation", runtime: str | None) -> "list[FoundSession]":
+def _list_on_this_machine(installation: "Installation", runtime: str | None) -> "list[FoundSession]":
     import asyncio
 
     from relay.bridge.sessions.discovery import list_sessions
@@ -60,7 +63,7 @@ def _of_this_machine(installation: "Installation", runtime: str | None) -> "list
     return listing.sessions
 
 
-def _of_bridge(installation: "Installation", bridge: str, runtime: str | None) -> "list[FoundSession]":
+def _list_on_bridge(installation: "Installation", bridge: str, runtime: str | None) -> "list[FoundSession]":
     from relay.bridge.sessions.discovery import FoundSession
     from relay.cli.clients.bridge_calls import inquire
 

@@ -1,4 +1,4 @@
-"""`relay status` and `relay queue`: how things stand."""
+"""`relay status` and `relay queue` show what the agents are doing and what waits for them."""
 
 from typing import TYPE_CHECKING
 
@@ -10,43 +10,37 @@ from relay.common.text import duration
 if TYPE_CHECKING:
     from relay.hub.bindings.status import BindingStatus
     from relay.installation.installation import Installation
+    from relay.protocol.http import OwnBinding
+
+_HEADINGS = ["CHANNEL", "NAME", "RUNTIME", "STATE", "QUEUED", "DIRECTORY", "DETAIL"]
 
 
 @app.command()
 def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOption = None) -> None:
-    """Show each binding's state, and any post that could not be delivered."""
+    """Show what each agent is doing. It also lists the posts that could not be delivered."""
     from relay.hub.admin.records import undelivered
     from relay.hub.admin.restored_access import unconfirmed
     from relay.hub.bindings.status import of_attached
-    from relay.protocol.messages import LOCAL_BRIDGE
 
     installation = load()
     if installation.hub_addresses:
         _show_bridge(installation, as_json)
         return
     with open_store(installation) as store:
-        serving = installation.ring(store)
+        serving = installation.wake_hub(store)
         states = store.run_now(of_attached, online=serving)
-        posts, off = store.run_now(undelivered), store.run_now(unconfirmed)
+        posts = store.run_now(undelivered)
+        unconfirmed_access = store.run_now(unconfirmed)
     if as_json:
         output.show_json({"serving": serving, "bindings": states, "undelivered": posts})
         return
     output.say("The relay is running." if serving else "The relay is not running. Start it with `relay serve`.")
     output.show_table(
-        ["CHANNEL", "NAME", "RUNTIME", "STATE", "QUEUED", "DIRECTORY", "DETAIL"],
-        [
-            [
-                *(f"{each.channel} {each.channel_name}", each.name, each.runtime, each.state, each.queued),
-                output.short_path(each.directory)
-                if each.bridge == LOCAL_BRIDGE
-                else f"{each.bridge}:{each.directory or 'its own'}",
-                _detail(each),
-            ]
-            for each in states
-        ],
+        _HEADINGS,
+        [_row(each, _directory(each), _detail(each)) for each in states],
         "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
     )
-    if off:
+    if unconfirmed_access:
         output.say("\nSome grants or tokens have been off since a restore. `relay confirm-access` lists them.")
     if posts:
         output.say(
@@ -58,23 +52,33 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
 def _show_bridge(installation: "Installation", as_json: bool) -> None:
     from relay.cli.clients import remote_hub
 
-    own = remote_hub.hello(installation)
+    welcome = remote_hub.hello(installation)
     if as_json:
-        output.show_json(own)
+        output.show_json(welcome)
         return
-    output.say(f"The bridge {own.name} is {'online' if own.online else 'offline. Start it with `relay bridge`'}.")
-    output.say(f"Open to it: {', '.join(own.channels) or 'no channel yet'}.")
+    output.say(
+        f"The bridge {welcome.name} is {'online' if welcome.online else 'offline. Start it with `relay bridge`'}."
+    )
+    output.say(f"Open to it: {', '.join(welcome.channels) or 'no channel yet'}.")
     output.show_table(
-        ["CHANNEL", "NAME", "RUNTIME", "STATE", "QUEUED", "DIRECTORY", "DETAIL"],
-        [
-            [
-                *(f"{each.channel} {each.channel_name}", each.name, each.runtime, each.state, each.queued),
-                *(output.short_path(each.directory), each.reason),
-            ]
-            for each in own.bindings
-        ],
+        _HEADINGS,
+        [_row(each, output.short_path(each.directory), each.reason) for each in welcome.bindings],
         "None of this machine's sessions is attached. See `relay attach --help`.",
     )
+
+
+def _row(binding: "BindingStatus | OwnBinding", directory: str, detail: str) -> list[object]:
+    channel = f"{binding.channel} {binding.channel_name}"
+    return [channel, binding.name, binding.runtime, binding.state, binding.queued, directory, detail]
+
+
+def _directory(binding: "BindingStatus") -> str:
+    """Return the agent's directory, with its machine's name if that is not this one."""
+    from relay.protocol.messages import LOCAL_BRIDGE
+
+    if binding.bridge == LOCAL_BRIDGE:
+        return output.short_path(binding.directory)
+    return f"{binding.bridge}:{binding.directory or 'its own'}"
 
 
 def _detail(binding: "BindingStatus") -> str:

@@ -1,4 +1,4 @@
-"""`relay token`."""
+"""`relay token` manages the tokens of bridges and of the API."""
 
 import sys
 from pathlib import Path
@@ -7,26 +7,33 @@ from typing import Annotated, Literal
 import typer
 
 from relay.cli import output
-from relay.cli.app import ChannelArgument, ConfigOption, JsonOption, app, known_channel, load, open_store
+from relay.cli.app import ChannelArgument, ConfigOption, JsonOption, app, load, open_store, resolve_channel
 from relay.common.text import parse_duration
 from relay.errors import UsageError
 
-token_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Tokens for bridges, and for the API.")
+_CENTURY_SECONDS = 100 * 365 * 86400
+
+token_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Manage the tokens of bridges and of the API."
+)
 app.add_typer(token_app, name="token")
-NameArgument = Annotated[str, typer.Argument(help="The token's name, which is also its bridge's or its participant's.")]
-ExpiresOption = Annotated[str | None, typer.Option(help="How long it lasts, such as 90d.")]
+NameArgument = Annotated[str, typer.Argument(help="The token's name. Its bridge or API participant has the same name.")]
+ExpiresOption = Annotated[str | None, typer.Option(help="How long the token lasts, such as 90d.")]
 
 
 def _seconds(flag: str, written: str, *, may_be_zero: bool = False) -> float:
+    """Parse the duration that was given for an option."""
     try:
-        if (seconds := parse_duration(written)) > 100 * 365 * 86400 or not (seconds or may_be_zero):
+        seconds = parse_duration(written)
+        if seconds > _CENTURY_SECONDS or (seconds == 0 and not may_be_zero):
             raise ValueError("it must be more than nothing, and less than a century")
     except ValueError as error:
         raise UsageError(f"{flag} is wrong: {error}.") from None
     return seconds
 
 
-def _show(secret: str, advice: str) -> None:
+def _show_secret(secret: str, advice: str) -> None:
+    """Print the secret alone on stdout, so that a script can capture it."""
     print(secret)
     print(f"relay: it is shown only this once. {advice}", file=sys.stderr)
 
@@ -34,39 +41,54 @@ def _show(secret: str, advice: str) -> None:
 @token_app.command()
 def create(
     name: NameArgument,
-    kind: Annotated[Literal["bridge", "agent"], typer.Option(help="An agent token is for the API.")] = "bridge",
+    kind: Annotated[
+        Literal["bridge", "agent"],
+        typer.Option(help="A bridge token is for `relay bridge`, an agent token for the API."),
+    ] = "bridge",
     person: Annotated[
-        str | None, typer.Option(help="Whose it is, such as slack:U0123.  [default: the local operator]")
+        str | None, typer.Option(help="Whose token it is, such as slack:U0123.  [default: the local operator]")
     ] = None,
-    channel: Annotated[list[str] | None, typer.Option(help="A channel to open to it. It can be repeated.")] = None,
+    channel: Annotated[list[str] | None, typer.Option(help="A channel that it may use. Repeat it for more.")] = None,
     directory: Annotated[
-        list[Path] | None, typer.Option(help="Where its jobs may start sessions. It can be repeated.")
+        list[Path] | None, typer.Option(help="A directory where its jobs may start sessions. Repeat it for more.")
     ] = None,
     access: Annotated[
-        Literal["read-only", "workspace"] | None, typer.Option(help="The most that those may do.  [default: read-only]")
+        Literal["read-only", "workspace"] | None,
+        typer.Option(help="The most that those sessions may do.  [default: read-only]"),
     ] = None,
     expires: ExpiresOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Make a token, and print it alone."""
+    """Create a token, and print its secret."""
     from relay.bridge.workspace.roots import Workspace
     from relay.config import addresses
     from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
 
-    installation, lasts = load(), _seconds("--expires", expires) if expires else None
-    whose = addresses.parse_person(person) if person else LOCAL_OPERATOR
+    installation = load()
+    lifetime = _seconds("--expires", expires) if expires else None
+    owner = addresses.parse_person(person) if person else LOCAL_OPERATOR
     if (directory and kind != "agent") or (access and not directory):
         raise UsageError("--access goes with --directory, and that with --kind agent.")
     workspace = Workspace(installation.config.settings.allowed_roots, trusts_attached=False)
     folders = [workspace.folder_in_roots(str(each.expanduser().absolute())) for each in directory or ()]
     if None in folders:
         raise UsageError(f"Each --directory must exist inside `allowed_roots`, which {installation.config.path} sets.")
-    sessions = list(map(str, folders)), (access or "read-only") if folders else ""
+    session_access = (access or "read-only") if folders else ""
     with open_store(installation, create=True) as store:
-        channels = [known_channel(installation, store, each) for each in channel or ()]
-        secret = store.run_now(tokens.create, LOCAL_OPERATOR, name, kind, whose, channels, lasts, *sessions)
-        _show(secret, "Set it as RELAY_TOKEN where it is used.")
+        channels = [resolve_channel(installation, store, each) for each in channel or ()]
+        secret = store.run_now(
+            tokens.create,
+            LOCAL_OPERATOR,
+            name,
+            kind=kind,
+            person=owner,
+            channels=channels,
+            lifetime=lifetime,
+            directories=[str(folder) for folder in folders],
+            access=session_access,
+        )
+        _show_secret(secret, "Set it as RELAY_TOKEN where it is used.")
 
 
 @token_app.command("list")
@@ -74,20 +96,25 @@ def list_tokens(as_json: JsonOption = False, config: ConfigOption = None) -> Non
     """Show the tokens, and which bridges are online."""
     from relay.hub.admin import tokens
 
-    with open_store(installation := load()) as store:
-        found = store.run_now(tokens.listed, serving=installation.ring(store))
+    installation = load()
+    with open_store(installation) as store:
+        statuses = store.run_now(tokens.listed, serving=installation.wake_hub(store))
     if as_json:
-        output.show_json(found)
+        output.show_json(statuses)
         return
     output.show_table(
         ["NAME", "KIND", "PERSON", "STATE", "LAST SEEN", "EXPIRES", "CHANNELS"],
         [
             [
-                *(each.name, each.kind, each.person, each.state),
-                *(output.clock_time(at) if at else "never" for at in (each.seen_at, each.expires_at)),
+                each.name,
+                each.kind,
+                each.person,
+                each.state,
+                output.clock_time(each.seen_at) if each.seen_at else "never",
+                output.clock_time(each.expires_at) if each.expires_at else "never",
                 " ".join(each.channels),
             ]
-            for each in found
+            for each in statuses
         ],
         "There are no tokens. `relay token create NAME` makes one.",
     )
@@ -96,23 +123,24 @@ def list_tokens(as_json: JsonOption = False, config: ConfigOption = None) -> Non
 @token_app.command()
 def rotate(
     name: NameArgument,
-    overlap: Annotated[str, typer.Option(help="How long the old one still works.")] = "24h",
+    overlap: Annotated[str, typer.Option(help="How long the old secret still works.")] = "24h",
     expires: ExpiresOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Give a token a new secret, and print it alone. The old one works a while longer."""
+    """Give a token a new secret, and print it. The old secret works until the overlap ends."""
     from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
 
-    old, lasts = _seconds("--overlap", overlap, may_be_zero=True), _seconds("--expires", expires) if expires else None
+    overlap_seconds = _seconds("--overlap", overlap, may_be_zero=True)
+    lifetime = _seconds("--expires", expires) if expires else None
     with open_store(load()) as store:
-        secret = store.run_now(tokens.rotate, LOCAL_OPERATOR, name, old, lasts)
-        _show(secret, f"Put it to use within {overlap}. A bridge reads its secrets.env again by itself.")
+        secret = store.run_now(tokens.rotate, LOCAL_OPERATOR, name, overlap_seconds, lifetime)
+        _show_secret(secret, f"Put it to use within {overlap}. A bridge reads its secrets.env again by itself.")
 
 
 @token_app.command()
 def revoke(name: NameArgument, config: ConfigOption = None) -> None:
-    """End a token at once. Its bindings stay, offline, until they are detached."""
+    """Revoke a token at once. Its agents stay attached, but offline, until they are detached."""
     from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
 
@@ -123,13 +151,13 @@ def revoke(name: NameArgument, config: ConfigOption = None) -> None:
 
 @token_app.command("open")
 def open_channel(name: NameArgument, channel: ChannelArgument, config: ConfigOption = None) -> None:
-    """Grant an agent token a channel, or let a bridge's person attach their own sessions there."""
+    """Open a channel to a token. An agent token can then use it, and a bridge's person can attach sessions to it."""
     _set_channel(name, channel, is_open=True)
 
 
 @token_app.command("close")
 def close_channel(name: NameArgument, channel: ChannelArgument, config: ConfigOption = None) -> None:
-    """Take a channel from a token. What is attached stays until `relay detach`."""
+    """Close a channel to a token. Agents that are attached there stay until `relay detach`."""
     _set_channel(name, channel, is_open=False)
 
 
@@ -137,7 +165,8 @@ def _set_channel(name: str, written: str, *, is_open: bool) -> None:
     from relay.hub.admin import tokens
     from relay.hub.core.access import LOCAL_OPERATOR
 
-    with open_store(installation := load()) as store:
-        channel = known_channel(installation, store, written)
+    installation = load()
+    with open_store(installation) as store:
+        channel = resolve_channel(installation, store, written)
         token = store.run_now(tokens.set_channel, LOCAL_OPERATOR, name, channel, is_open=is_open)
     output.say(f"Open to {token.name}: {', '.join(token.channels) or 'no channel'}.")

@@ -1,4 +1,7 @@
-"""The protocol over HTTP, and the calls that a bridge's person makes with its token. docs/reference/protocol.md describes it."""
+"""The protocol over HTTP, and the calls that a bridge's person makes with its token.
+
+docs/reference/protocol.md describes it.
+"""
 
 import hashlib
 import secrets

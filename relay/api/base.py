@@ -33,7 +33,9 @@ def _bounded(value: JsonValue) -> JsonValue:
     return value
 
 
-ChannelId = Annotated[str, Field(pattern=r"^[a-z]+:.{1,100}$", description="Such as slack:C0123, from channels.list.")]
+ChannelId = Annotated[
+    str, Field(pattern=r"^[a-z][a-z0-9_-]*:.{1,255}$", description="Such as slack:C0123, from channels.list.")
+]
 Name = Annotated[str, Field(pattern=r"^[\w@][\w.@-]*$", max_length=64)]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Number = Annotated[int, Field(ge=0, le=2**53 - 1)]

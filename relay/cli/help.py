@@ -1,9 +1,12 @@
 """Lay out `relay --help`: where to start, and then the commands in groups."""
 
+import re
 import sys
 from typing import Any
 
 from typer.core import TyperGroup
+
+from relay.errors import UsageError
 
 # Click does not rewrap a paragraph that begins with \b.
 INTRODUCTION = """Reach an existing coding-agent session from chat.
@@ -31,6 +34,15 @@ GROUPS = {
 
 class GroupedCommands(TyperGroup):
     """The top-level command, whose help lists the subcommands under the headings of `GROUPS`."""
+
+    def invoke(self, ctx: Any) -> Any:
+        """Run the subcommand. Explain the mistake if an id with a minus sign was taken for an option."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if re.fullmatch(r"-\d+", getattr(error, "option_name", "")):
+                raise UsageError("Write an id that begins with a minus with its platform, as PLATFORM:-123.") from None
+            raise
 
     # Some versions of Typer use Click's classes and some bundle their own, so the arguments have no common type.
     def format_commands(self, ctx: Any, formatter: Any) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlmodel import select
 
 from platforms.base import Message
+from relay.config import addresses
 from relay.errors import UsageError
 from relay.hub.bindings import bindings
 from relay.hub.core import directories, notices
@@ -15,16 +16,21 @@ from relay.store.queries import bindings as binding_queries
 from relay.store.queries import threads as thread_queries
 from relay.store.tables import Binding, Mode
 
-# A word of its own: not part of an address, a path, or a platform's mention such as @slack:U0123.
-_NAME = r"@(\w(?:[\w.-]{0,30}\w)?+)(?![\w@]|[./-]\w|:[A-Z0-9]{2})"
+# A word of its own: not part of an address or a path.
+_NAME = r"@(\w(?:[\w.-]{0,30}\w)?+)(?![\w@]|[./-]\w)"
 _ANYWHERE, _OPENING = re.compile(rf"(?<![\w@/\\]){_NAME}"), re.compile(rf"{_NAME}[,:]?\s*")
 _CODE_OR_QUOTE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _NOBODY_IS_THERE = "No agent here works in its directory. Its owner can attach one with `relay attach`."
 _EVERYONE = ("here", "channel", "everyone")
 
 
+def _name_at(text: str, position: int) -> re.Match[str] | None:
+    """Match an agent's name. The mention of a person, such as @slack:U0123, is not one."""
+    return None if addresses.mention_at(text, position) else _OPENING.match(text, position)
+
+
 def opening_name(text: str) -> str:
-    return found[1] if (found := _OPENING.match(text)) else ""
+    return found[1] if (found := _name_at(text, 0)) else ""
 
 
 def _called(here: Sequence[Binding], names: Sequence[str]) -> list[Binding]:
@@ -33,13 +39,16 @@ def _called(here: Sequence[Binding], names: Sequence[str]) -> list[Binding]:
 
 
 def named_in(here: Sequence[Binding], text: str) -> list[Binding]:
-    return _called(here, _ANYWHERE.findall(_CODE_OR_QUOTE.sub(" ", text))) if "@" in text else []
+    if "@" not in text:
+        return []
+    own_words = addresses.replace_mentions(_CODE_OR_QUOTE.sub(" ", text), lambda mention: " ")
+    return _called(here, _ANYWHERE.findall(own_words))
 
 
 def split_opening(here: Sequence[Binding], text: str) -> tuple[list[Binding], str]:
     """The agents that it begins by calling, and the rest of it."""
     names, at = [], 0
-    while (found := _OPENING.match(text, at)) and _called(here, [found[1]]):
+    while (found := _name_at(text, at)) and _called(here, [found[1]]):
         names.append(found[1])
         at = found.end()
     return _called(here, names), text[at:]

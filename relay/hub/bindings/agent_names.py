@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 from pathlib import PurePath
 
 from platforms.base import ChannelInfo
@@ -29,7 +30,7 @@ def check_free(tx: Transaction, channel: ChannelInfo, name: str) -> None:
     if taken := bindings.by_name(bindings.attached_in(tx, channel.id), name):
         raise Conflict(
             f"{taken.name} is already attached to {channel.name or channel.id}. Give this one another --name, "
-            f"or run `relay detach {channel.id} --name {taken.name}` first."
+            f"or run `relay detach {shlex.quote(channel.id)} --name {taken.name}` first."
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from sqlmodel import col, select
 
+from relay.config import addresses
 from relay.errors import RelayError, UsageError
 from relay.store.database import Transaction
 from relay.store.queries import bindings as queries
@@ -84,9 +85,9 @@ def require(tx: Transaction, channel: str, name: str | None = None) -> Binding:
 
 def named_channel(tx: Transaction, written: str) -> str | None:
     """Return the id of the only channel that had this name when it was attached. The platform may be left out."""
-    platform, colon, name = written.strip().rpartition(":")
+    platform, name = addresses.split_platform(written)
     has_name = Channel.name == "#" + name.removeprefix("#").lower()
-    is_on_platform = col(Channel.id).startswith(platform + colon, autoescape=True)
+    is_on_platform = col(Channel.id).startswith(addresses.prefix_of(platform) if platform else "", autoescape=True)
     ids = tx.exec(select(Channel.id).where(has_name, is_on_platform)).all()
     return ids[0] if len(ids) == 1 else None
 

@@ -9,7 +9,7 @@ from relay.store.tables import Role
 
 
 def _person(call: Call, written: str) -> str:
-    return addresses.parse_person(written.removeprefix("@"), addresses.platform_of(call.binding.channel))
+    return addresses.parse_person(written, addresses.platform_of(call.binding.channel))
 
 
 @control("grant PERSON [member|operator]", Role.OWNER, "let someone prompt the agent", announced=True, rare=True)

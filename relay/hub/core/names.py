@@ -1,62 +1,81 @@
-"""Names of people and channels. They are looked up late, so that storing a message never waits for the network."""
+"""Looks up the names of people and channels. That is done late, so storing a message never waits for the network."""
 
 import asyncio
 import re
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import structlog
 
 from platforms.base import Platform, PlatformError
 from relay.common.text import excerpt, storable
-from relay.config.addresses import platform_of
+from relay.config.addresses import mentions_in, platform_of, replace_mentions
 
 log = structlog.get_logger()
 
-_MENTION = re.compile(r"([@#])([a-z]+:\w+)")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>~])")
 _FENCED = re.compile(r"^(`{3,}+).*?^\1$", re.MULTILINE | re.DOTALL)
-_KEEP_SECONDS, _KEEP_FAILURE_SECONDS = 3600, 30
+_KEEP_SECONDS = 3600
+_KEEP_FAILURE_SECONDS = 30
 _LOOK_UP_SECONDS = 2
 _MOST_AT_ONCE = 30
+_NAME_CHARS = 80
 
 
 def mentioned_in(text: str) -> list[str]:
-    return [mention for _, mention in _MENTION.findall(text)]
+    """Return the ids of the people and channels that a text mentions."""
+    return [mention.id for mention in mentions_in(text)]
 
 
 def spell_out(text: str, names: Mapping[str, str]) -> str:
-    return _MENTION.sub(lambda mention: mention[1] + names.get(mention[2], mention[2]), text)
+    """Replace the id in each mention with its name. A mention with no known name stays as it is."""
+    return replace_mentions(text, lambda mention: mention.sign + names.get(mention.id, mention.id))
+
+
+@dataclass(frozen=True, slots=True)
+class _CachedName:
+    name: str | None  # None if the look-up failed
+    expires_at: float
+
+
+_NOT_CACHED = _CachedName(None, 0)
 
 
 class Names:
+    """A cache of names, which asks the platforms for those that it lacks."""
+
     def __init__(self, platforms: Mapping[str, Platform]) -> None:
         self._platforms = platforms
-        self._known: dict[str, tuple[float, str | None]] = {}
+        self._cache: dict[str, _CachedName] = {}
 
-    async def of(self, mentions: Iterable[str]) -> dict[str, str]:
-        """One that cannot be had in time is left out, and its id stands in for it."""
-        wanted = [mention for mention in dict.fromkeys(mentions) if platform_of(mention) in self._platforms]
-        unknown = [mention for mention in wanted if self._known.get(mention, (0, None))[0] <= time.monotonic()]
-        if unknown:
-            await asyncio.gather(*map(self._look_up, unknown[:_MOST_AT_ONCE]))
-        return {mention: name for mention in wanted if (name := self._known.get(mention, (0, None))[1])}
+    async def of(self, ids: Iterable[str]) -> dict[str, str]:
+        """Return the names of these ids. An id whose name cannot be found in time is left out."""
+        wanted = [each for each in dict.fromkeys(ids) if platform_of(each) in self._platforms]
+        expired = [each for each in wanted if self._cache.get(each, _NOT_CACHED).expires_at <= time.monotonic()]
+        if expired:
+            await asyncio.gather(*map(self._look_up, expired[:_MOST_AT_ONCE]))
+        names = {each: self._cache.get(each, _NOT_CACHED).name for each in wanted}
+        return {each: name for each, name in names.items() if name}
 
     async def spelled_out_in_notice(self, text: str) -> str:
-        """Fenced text is somebody else's, such as a command to approve, and stays as it is."""
-        found = await self.of(mentioned_in(_FENCED.sub("", text)))
-        escaped = {mention: _MARKDOWN.sub(r"\\\1", name) for mention, name in found.items()}
-        pieces, at = [], 0
+        """Put names into a notice's mentions. Fenced text, such as a command to approve, is not ours to change."""
+        names = await self.of(mentioned_in(_FENCED.sub("", text)))
+        escaped = {each: _MARKDOWN.sub(r"\\\1", name) for each, name in names.items()}
+        pieces = []
+        position = 0
         for fenced in _FENCED.finditer(text):
-            pieces += [spell_out(text[at : fenced.start()], escaped), fenced[0]]
-            at = fenced.end()
-        return "".join([*pieces, spell_out(text[at:], escaped)])
+            pieces += [spell_out(text[position : fenced.start()], escaped), fenced[0]]
+            position = fenced.end()
+        return "".join([*pieces, spell_out(text[position:], escaped)])
 
-    async def _look_up(self, mention: str) -> None:
+    async def _look_up(self, person_or_channel: str) -> None:
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
-                name = await self._platforms[platform_of(mention)].name(mention)
-            self._known[mention] = (time.monotonic() + _KEEP_SECONDS, excerpt(storable(name), 80))
-        except Exception as error:  # no turn or post may fail for want of a name
-            log.info("a name was not found", id=mention, exc_info=not isinstance(error, PlatformError | TimeoutError))
-            self._known[mention] = (time.monotonic() + _KEEP_FAILURE_SECONDS, None)
+                name = await self._platforms[platform_of(person_or_channel)].name(person_or_channel)
+            cached = _CachedName(excerpt(storable(name), _NAME_CHARS), time.monotonic() + _KEEP_SECONDS)
+        except Exception as error:  # No turn or post may fail because a name is missing.
+            is_expected = isinstance(error, PlatformError | TimeoutError)
+            log.info("a name was not found", id=person_or_channel, exc_info=not is_expected)
+            cached = _CachedName(None, time.monotonic() + _KEEP_FAILURE_SECONDS)
+        self._cache[person_or_channel] = cached

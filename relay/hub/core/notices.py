@@ -1,9 +1,11 @@
 """The wording of what the relay itself says in chat. It is Markdown, so others' words go inside code marks."""
 
 import re
+import shlex
 
 from platforms.base import Button, Message
 from relay.common.text import count, duration, excerpt, file_name, size
+from relay.config import addresses
 from relay.store.tables import Binding, Command, Role
 from runtimes.base import Declined, Finished, Problem
 
@@ -12,7 +14,7 @@ NOBODYS_LABEL = "relay"  # This labels a post that is not about one particular a
 
 
 def person(actor: str) -> str:
-    return f"@{actor}" if ":" in actor else f"the {actor}"
+    return f"@{actor}" if addresses.is_id(actor) else f"the {actor}"
 
 
 def _ticks(text: str, fewest: int) -> str:
@@ -55,7 +57,7 @@ def run_or_skip(run: str, command: Command) -> list[Button]:
 def no_agent(channel: str, author: str) -> str:
     return (
         "No agent is attached here. On the agent's machine, run: "
-        f"`relay attach {channel} --last --owner {author.partition(':')[2]}`"
+        f"`relay attach {shlex.quote(channel)} --last --owner {shlex.quote(addresses.without_platform(author))}`"
     )
 
 

@@ -1,33 +1,48 @@
-"""What others wrote before a command, so that "fix this" has something to point at. It is never an instruction."""
+"""Collects what others wrote before a command, so that "fix this" has something to point at.
+
+This context is quoted to the agent, and is never an instruction.
+"""
 
 from collections.abc import Sequence
 
 from sqlmodel import select
 
 from platforms.base import Excerpt, Message
+from relay.config.addresses import is_id
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command
 
-_MOST_MESSAGES, _MESSAGE_CHARS, _MOST_CHARS = 20, 4_000, 12_000
+_MOST_MESSAGES = 20
+_MOST_CHARS = 12_000
+_MESSAGE_CHARS = 4_000
+_AUTHOR_CHARS = 300
 
 
-def _written(excerpt: Excerpt) -> str:
-    author = f"@{excerpt.author}" if ":" in excerpt.author else excerpt.author
-    return f"{author[:100]} wrote: {excerpt.text[:_MESSAGE_CHARS]}" + "…" * (len(excerpt.text) > _MESSAGE_CHARS)
+def _quotation(excerpt: Excerpt) -> str:
+    author = f"@{excerpt.author}" if is_id(excerpt.author) else excerpt.author
+    text = excerpt.text
+    if len(text) > _MESSAGE_CHARS:
+        text = text[:_MESSAGE_CHARS] + "…"
+    return f"{author[:_AUTHOR_CHARS]} wrote: {text}"
 
 
 def bounded(excerpts: Sequence[Excerpt]) -> str:
-    """The first, which says what the thread is about, and as many of the latest as fit."""
-    first, *rest = [_written(each) for each in excerpts if each.text.strip()] or [""]
+    """Quote the first message, which says what the thread is about, and as many of the latest ones as fit."""
+    quotations = [_quotation(each) for each in excerpts if each.text.strip()]
+    if not quotations:
+        return ""
+    first, *rest = quotations
     kept = rest[-(_MOST_MESSAGES - 1) :]
     while len(first) + sum(map(len, kept)) > _MOST_CHARS:
         del kept[0]
-    gap = [f"({len(rest) - len(kept)} left out)"] * (len(kept) < len(rest))
-    return "\n".join([first, *gap, *kept])
+    if len(kept) < len(rest):
+        kept.insert(0, f"({len(rest) - len(kept)} left out)")
+    return "\n".join([first, *kept])
 
 
 def quoted_by(tx: Transaction, binding: Binding, message: Message) -> str:
+    """Quote the message that this one replies to, unless that was a command, which the agent has seen."""
     if not (binding.brings_context and message.replies_to):
         return ""
     receipt = receipts.find(tx, message.channel, message.replies_to.id)
@@ -35,6 +50,7 @@ def quoted_by(tx: Transaction, binding: Binding, message: Message) -> str:
 
 
 def wants_thread(tx: Transaction, binding: Binding, message: Message) -> bool:
+    """Return whether the message brings the agent into a thread that has had no command so far."""
     if not (binding.brings_context and message.thread and message.mentions_bot):
         return False
     earlier = select(Command.id).where(Command.channel == message.channel, Command.thread == message.thread)

@@ -1,14 +1,13 @@
-"""What was written, edited or deleted while the relay was away."""
+"""Catching up through Slack's history and redeliveries. The rules are tested in tests/hub."""
 
 import signal
 import time
 
 import pytest
 
-from benchmarks.stage import add_instant_agents
 from tests.support.chat import Hold
 from tests.support.loopback import until
-from tests.support.slack import MENTION, buttons_of
+from tests.support.slack import MENTION
 
 
 async def test_missed_messages_run_once_in_order_ahead_of_live_ones_by_the_usual_rules(rig):
@@ -47,6 +46,7 @@ async def test_missed_messages_run_once_in_order_ahead_of_live_ones_by_the_usual
     assert len(slack.private_texts("USTRANGER")) == 1
 
 
+@pytest.mark.slow
 async def test_a_redelivered_control_from_before_the_gap_is_not_replayed(rig):
     await rig.start()
     rig.slack.fail("conversations.history", Hold(), times=2)
@@ -74,27 +74,6 @@ async def test_a_sleep_is_noticed_and_what_it_missed_is_run(rig):
 
 
 @pytest.mark.slow
-async def test_a_catch_up_that_fails_holds_messages_for_thirty_seconds_at_most_and_keeps_its_cursor(rig):
-    await rig.start()
-    await until(lambda: "caught up" in rig.service.log)
-    await rig.slack.slash("pause")
-    stored = await rig.slack.mention("stored")
-    await rig.service.stop()
-    await rig.relay("resume")
-    cursor = rig.query("SELECT cursor FROM channel")
-    missed = rig.slack.write(f"{MENTION} missed")
-    fault = rig.slack.fail("conversations.history", 500, times=float("inf"))
-    await rig.serve()
-    live = await rig.slack.mention("live")
-
-    await stored.reply(timeout=15)
-    assert live.texts == []
-    await live.reply(timeout=40)
-    assert rig.query("SELECT cursor FROM channel") == cursor
-    fault.times = 0
-    assert await missed.reply() == "echo: missed"
-
-
 async def test_the_relay_starts_without_a_network_and_exits_when_its_token_is_revoked(rig):
     await rig.attach()
     rig.slack.fail("auth.test", 503, times=3)
@@ -108,6 +87,7 @@ async def test_the_relay_starts_without_a_network_and_exits_when_its_token_is_re
     assert "Slack rejected SLACK_APP_TOKEN (token_revoked)" in rig.service.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("away", [False, True])
 async def test_edits_and_deletions_change_only_waiting_messages(rig, away):
     slack = rig.slack
@@ -136,64 +116,7 @@ async def test_edits_and_deletions_change_only_waiting_messages(rig, away):
     assert "100,001 characters" in too_long.texts[0]
 
 
-async def test_a_stale_message_is_held_for_a_person(rig):
-    await rig.attach()
-    written = [rig.slack.write(f"{MENTION} old {number}") for number in range(2)]
-    rig.configure(queue={"stale_after": "3s"})
-    await until(lambda: time.time() - float(written[1].ts) > 3)
-    await rig.serve()
-
-    run, skip = [await said.post_with("was held") for said in written]
-    assert list(buttons_of(run)) == ["Run", "Skip"]
-    await (await rig.slack.mention("fresh")).reply()
-    await rig.slack.click(run, "Run")
-    await rig.slack.click(skip, "Skip")
-    await rig.settled()
-    assert rig.prompts() == ["fresh", "old 0"]
-
-
 @pytest.mark.slow
-async def test_replay_existing_shows_how_many_and_asks_first(rig):
-    await rig.serve()
-    first = await rig.slack.mention("first")  # refused for now: nothing is attached
-    rig.slack.write("second", thread=first)
-    for text, user in ((f"{MENTION} detach", "UOWNER"), (f"{MENTION} mine", "USTRANGER"), ("chatter", "UOWNER")):
-        rig.slack.write(text, user)
-    await rig.codex.exec("hello")
-    attach = ("attach", "slack:C1", "--last", "--owner", "UOWNER", "--replay-existing")
-
-    declined = await rig.run(*attach, typed="n\n")
-    assert (declined.status, declined.out.splitlines()[0]) == (1, "2 earlier messages would run:")
-    assert (await rig.json("status"))["bindings"] == rig.states() == []
-
-    await rig.relay(*attach, typed="y\n")
-    await rig.settled()
-    assert rig.prompts() == ["first", "second"]
-    await rig.relay("detach", "slack:C1")
-    assert (await rig.relay(*attach, "--yes")).startswith("0 earlier messages would run.")
-
-
-@pytest.mark.slow
-async def test_why_explains_any_message_and_a_bad_event_blocks_none(rig):
-    await rig.start()
-    rig.slack.event({"type": "message", "channel": "C1", "user": "UOWNER", "ts": "not a time"})
-    cases = {
-        "accepted as #1, which is completed": await rig.slack.mention("hello"),
-        "ignored: it does not mention the bot": await rig.slack.say("chatter"),
-        "ignored: it was posted by a bot": await rig.slack.mention("hello", bot_id="B9"),
-        "refused: its author has no access": await rig.slack.mention("hello", "USTRANGER"),
-        "a control: status": await rig.slack.mention("status"),
-        "never saw it, and no agent is attached": rig.slack.write("unseen", channel="C2"),
-    }
-    await rig.settled()
-
-    for words, said in cases.items():
-        assert words in await rig.relay("why", said.link)
-    steps = (await rig.json("why", "#1"))["steps"]
-    assert [step["action"] for step in steps] == ["queued", "claimed", "running", "completed"]
-    assert (await rig.run("why", "yesterday's")).status == 2
-
-
 async def test_a_late_redelivery_runs_as_the_message_is_now(rig):
     await rig.start()
     await until(lambda: "caught up" in rig.service.log)
@@ -211,6 +134,7 @@ async def test_a_late_redelivery_runs_as_the_message_is_now(rig):
     assert rig.prompts() == ["corrected"]
 
 
+@pytest.mark.slow
 async def test_a_reply_that_overtakes_the_start_of_its_thread_still_runs(rig):
     await rig.attach()
     odd = {"type": "table", "rows": [[{"type": "emoji"}]]}
@@ -223,16 +147,3 @@ async def test_a_reply_that_overtakes_the_start_of_its_thread_still_runs(rig):
 
     await missed.reply("echo: but only to staging")
     assert rig.prompts() == ["deploy", "but only to staging"]
-
-
-async def test_channels_are_read_a_few_at_a_time_and_the_longest_unread_first(rig):
-    channels, rig.slack.rates = add_instant_agents(rig, 12), None
-    rig.write_rows("UPDATE channel SET scanned_at = -100 WHERE id = ?", [[f"slack:{each}"] for each in channels[4:]])
-    rig.slack.fail("conversations.history", hold := Hold(), times=8)
-    await rig.serve()
-    await until(lambda: len(rig.slack.calls_to("conversations.history")) >= 8)
-    assert "Idle" in await rig.slack.slash("status", channel=channels[0])
-
-    assert {call.arguments["channel"] for call in rig.slack.calls_to("conversations.history")} == set(channels[4:])
-    hold.released.set()
-    await rig.service.says("caught up", 12)

@@ -38,6 +38,7 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig):
     assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_messages_queue_behind_a_running_turn_and_run_in_order(rig):
     await rig.start()
@@ -122,6 +123,7 @@ async def test_a_sub_agents_end_is_not_the_turns(rig):
     assert asked.texts == ["the parent's answer"]
 
 
+@pytest.mark.slow
 async def test_a_message_waits_while_another_program_has_the_session(rig):
     await rig.start()
     async with rig.codex.holding(rig.reference) as terminal:

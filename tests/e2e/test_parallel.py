@@ -14,47 +14,6 @@ pytestmark = pytest.mark.slow
 WRITING = ("-s", "workspace-write", "hello")
 
 
-async def test_writers_take_turns_across_channels_and_others_do_not_wait(rig):
-    chat, app = rig.slack, rig.project / "app"
-    for folder in (app / "inner", rig.project / "app-two"):
-        folder.mkdir(parents=True)
-    (rig.root / "link").symlink_to(app)
-    for channel, name, directory, options in (
-        ("C1", "first", app, WRITING),
-        ("C1", "inner", app / "inner", WRITING),
-        ("C1", "reader", app, ["hello"]),
-        ("C1", "beside", rig.project / "app-two", WRITING),
-        ("C2", "linked", rig.root / "link", WRITING),
-    ):
-        await rig.attach(
-            "--name", name, channel=f"slack:{channel}", reference=await rig.codex.exec(*options, cwd=directory)
-        )
-    await rig.serve()
-    gate = rig.model.hold("secret work")
-    await chat.say("@first secret work")
-    await gate.reached.wait()
-
-    linked = await chat.mention("second", channel="C2")
-    assert (await linked.reply("Waiting")).startswith("Waiting for a turn from elsewhere")
-    dropped = await chat.say("@inner dropped")
-    await dropped.reply("Waiting for #1 of first")
-    assert "inner (codex) in `inner`: Waiting" in await chat.slash("status")
-    await chat.slash("cancel")
-    third = await chat.say("@inner third")
-    await third.reply("Waiting for #1 of first")
-    for name in ("reader", "beside"):
-        await (await chat.say(f"@{name} passing")).reply("echo:")
-    gate.open()
-    await third.reply("echo:")
-    assert [each.split()[0] for each in rig.prompts()] == ["secret", "passing", "passing", "second", "third"]
-
-    gate = rig.model.hold("again")
-    await chat.say("@first again")
-    await gate.reached.wait()
-    await chat.slash("guard off", channel="C2")
-    await (await chat.mention("exempt", channel="C2")).reply("echo: exempt")
-
-
 async def test_a_crash_frees_the_directory_for_another_bridge_only_once_its_turn_is_over(rig):
     (claude, codex), hub = rig.install("claude", "codex"), Hub(rig)
     laptops = [

@@ -1,4 +1,4 @@
-"""Seeing what a turn does, steering it, and choosing how the next one runs."""
+"""Progress, steering and settings with the real Codex. Their rules are tested in tests/hub."""
 
 import json
 import re
@@ -9,17 +9,13 @@ import pytest
 from tests.support.loopback import until
 from tests.support.model import Gate, call, patch, say, shell
 
-pytestmark = pytest.mark.parametrize("platform", ["slack", pytest.param("discord", marks=pytest.mark.slow)])
-
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-@pytest.fixture
-def chat(rig, platform):
-    return rig.use(getattr(rig, platform))
-
-
-async def test_two_hundred_tool_calls_make_two_posts_and_draw_no_429(rig, chat):
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["slack", "discord"])
+async def test_two_hundred_tool_calls_make_two_posts_and_draw_no_429(rig, platform):
+    chat = rig.use(getattr(rig, platform))
     subprocess.run(["git", "init", "--quiet"], cwd=rig.project, env=rig.env, check=True)
     rig.codex.configure(tools={"update_plan": {"enabled": True}})
     reference = await rig.codex.exec(*rig.codex.UNASKED, "hello")
@@ -50,31 +46,11 @@ async def test_two_hundred_tool_calls_make_two_posts_and_draw_no_429(rig, chat):
     assert "Context: 0% full" in await chat.slash("status")
 
 
-async def test_the_level_of_progress_and_its_stop_button(rig, chat):
-    await rig.start(queue={"progress_after": "0s"})
-    await chat.slash("verbose full")
-    rig.model.on("loud", shell("echo one"), shell("echo two"), Gate())
-    loud = await chat.mention("loud")
-    progress = await loud.post_with("echo two")
-    assert "echo one" in chat.text_of(progress)
-    await chat.click(progress, "Stop")
-    await loud.reply("Interrupted by")
-    await loud.reply("Stopped after")
-
-    await chat.slash("verbose quiet")
-    rig.model.on("soft", shell("sleep 1; echo three"), say("Quietly."))
-    soft = await chat.mention("soft")
-    await soft.reply("Quietly.")
-    assert "$ sleep 1; echo three" in await chat.slash("log")
-    assert "$ echo one" in await chat.slash("log 1")
-    assert soft.texts == ["Quietly."]
-
-
-async def test_steering_and_settings(rig, chat):
+async def test_codex_takes_a_steer_a_model_an_effort_a_skill_and_a_compaction(rig):
+    chat = rig.slack
     (skill := rig.codex.folder / "skills" / "stripes").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: stripes\ndescription: Counts stripes\n---\nCount every stripe twice.")
     await rig.start()
-    await chat.slash(f"grant <@{chat.MEMBER}>")
 
     async def answer(line, words):
         return await (await chat.mention(line)).reply(words)
@@ -82,18 +58,15 @@ async def test_steering_and_settings(rig, chat):
     gate = rig.model.hold("slow")
     running = await chat.mention("slow")
     await gate.reached.wait()
-    assert (await chat.slash("steer as I like", chat.MEMBER)).startswith("Only ")
     await (await chat.mention("/steer and the tests", thread=running)).reply("Added to #1")
     other = re.search(r"- `([^`]+)`$", await answer("/model", "`gpt-5.5` (now)"), re.MULTILINE)[1]
-    await answer("/model gpt-55", "Did you mean `gpt-5.5`")
-    await answer("/effort heroic", "no such effort")
     await answer(f"/model {other}", "From the next turn")
     await answer("/effort low", "From the next turn")
     gate.open()
     await running.reply("echo: and the tests")
     assert (rig.states(), rig.model.requests[-1].body["model"]) == (["completed"], "gpt-5.5")
 
-    await answer("/steer too late", "echo: too late")
+    await answer("next", "echo: next")
     sent = rig.model.requests[-1].body
     assert (sent["model"], sent["reasoning"]["effort"]) == (other, "low")
 
@@ -103,7 +76,3 @@ async def test_steering_and_settings(rig, chat):
     await answer("/skill stripes on the zebra", "echo:")
     assert "Count every stripe twice." in json.dumps(rig.model.requests[-1].body)
     await answer("/compact", "has been compacted")
-    assert [each["command_id"] for each in await rig.json("audit") if each["action"] == "steered"] == [1]
-
-    await chat.slash(f"revoke <@{chat.MEMBER}>")
-    assert "do not have access" in await chat.slash("status", chat.MEMBER)

@@ -23,7 +23,7 @@ async def start(rig, platform="slack", runtime="codex", **config):
 
 
 async def card(said, words):
-    """And its buttons, as they were while it was open."""
+    """Wait for a request's card. Return it, and its buttons as they were while it was open."""
     post = await said.post_with(words)
     return post, copy.deepcopy(said.server.buttons_of(post))
 
@@ -32,49 +32,31 @@ async def closed(chat, post, words):
     await until(lambda: words in chat.text_of(post) and not chat.buttons_of(post))
 
 
-async def known_to_be_posted(rig):
-    """A typed answer is refused until the relay has heard that the card arrived, and a test types sooner than that."""
-    await until(lambda: not rig.query("SELECT 1 FROM post WHERE state = 'pending'"))
-
-
 def written(rig):
     return {file.name: file.read_text() for file in rig.project.iterdir()}
 
 
 @everywhere
-async def test_only_the_first_answer_of_a_permitted_person_counts(rig, platform, runtime):
+async def test_the_agent_runs_what_is_allowed_and_is_told_why_the_rest_is_declined(rig, platform, runtime):
     chat = await start(rig, platform, runtime)
-    await chat.slash(f"grant <@{chat.MEMBER}>")
-    rig.model.on("work", shell("echo x >> allowed"), shell("echo x >> declined"), say("Finished."))
-    asked = await chat.mention("work", chat.MEMBER)
-    first, buttons = await card(asked, "echo x >> allowed")
+    # For Codex, the reason for a refusal is a prompt too.
+    rig.model.on("[relay ", shell("echo x >> allowed"), shell("echo x >> declined"), say("Finished."))
+    asked = await chat.mention("work")
+    first = await asked.post_with("echo x >> allowed")
 
     assert str(rig.project) in chat.text_of(first)
-    assert chat.pinged == [chat.MEMBER]
-    assert "Waiting for approval" in await chat.slash("status")
-    assert "do not have access" in await chat.click(first, "Allow once", chat.STRANGER)
-    assert "Only an operator" in await chat.click(first, "Allow once", chat.MEMBER)
-    await (await chat.say("yes", thread=asked)).reply("A request is waiting")
-    assert written(rig) == {}
-
-    delayed = chat.write(f"{chat.MENTION} /approve")
+    assert (chat.pinged, written(rig)) == ([chat.OWNER], {})
     assert await chat.click(first, "Allow once") == "Allowed once."
     await closed(chat, first, "**Allowed once** by @Olive Owner")
-    second, _ = await card(asked, "echo x >> declined")
-    await known_to_be_posted(rig)
-    await chat.deliver(delayed).reply("written before the request")
-    for label in ("Allow once", "Decline"):  # the first card's, while the second is open
-        assert "has been answered" in await chat.click(first, buttons[label])
+    await asked.reply("echo x >> declined")
     await chat.mention("/decline use the staging server", thread=asked)
-    await closed(chat, second, "use the staging server")
-    await asked.reply("echo: yes")
+    await asked.reply("Finished.")
 
     assert written(rig) == {"allowed": "x\n"}
     assert "use the staging server" in json.dumps(rig.model.requests[-1].body)
-    decided = [(each["actor"], each["detail"]) for each in await rig.json("audit") if "decided" in each["action"]]
-    assert sorted(decided) == [(f"{platform}:{chat.OWNER}", f"approval: {how}") for how in ("allow", "decline")]
 
 
+@slow
 @everywhere
 async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime):
     chat = await start(rig, platform, runtime, queue={"shutdown_grace": "0s"})
@@ -95,7 +77,8 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime)
     assert written(rig) == {}
 
 
-@pytest.mark.parametrize("runtime", ["codex", pytest.param("claude", marks=slow)])
+@slow
+@pytest.mark.parametrize("runtime", ["codex", "claude"])
 async def test_only_the_owner_allows_for_the_session_and_no_setting_is_written(rig, runtime):
     chat = await start(rig, "slack", runtime)
     await chat.slash("grant <@UOPERATOR> operator")
@@ -110,7 +93,8 @@ async def test_only_the_owner_allows_for_the_session_and_no_setting_is_written(r
     assert (len(asked.posts), list(written(rig))) == (2, ["notes"])
 
 
-@pytest.mark.parametrize("platform", ["slack", pytest.param("discord", marks=slow)])
+@slow
+@pytest.mark.parametrize("platform", ["slack", "discord"])
 async def test_the_approver_sees_all_that_would_run(rig, platform):
     chat, key = await start(rig, platform), "sk-ant-api03-" + "a1B2" * 12
     disguised = f"KEY={key} PASSWORD=$(cat /etc/hostname) true \u202e#\u200b ``` @everyone"
@@ -128,13 +112,14 @@ async def test_the_approver_sees_all_that_would_run(rig, platform):
     assert long in whole.decode()
     await chat.slash("decline")
     assert "+its line" in await asked.reply("to change files")
-    await known_to_be_posted(rig)
+    await rig.delivered()
     await chat.slash("approve")
     await asked.reply("Finished.")
     assert written(rig) == {"new.txt": "its line\n"}
     assert key.encode() not in b"".join(file.read_bytes() for file in rig.state.glob("relay.db*"))
 
 
+@slow
 async def test_a_request_that_nobody_answers_is_declined_even_if_slack_takes_no_markdown(rig):
     chat = await start(rig, queue={"decline_after": "1s"})
     for method in (chat.POST, chat.EDIT):
@@ -171,11 +156,11 @@ async def test_codexs_questions_permissions_and_unknown_requests(rig):
 
     assert (await asked.reply("future/request")).startswith("Declined")
     post, _ = await card(asked, "Which hue?")
-    await known_to_be_posted(rig)
+    await rig.delivered()
     assert "takes `/answer TEXT`" in await chat.slash("approve")
     await chat.click(post, "2. Blue")
     await asked.reply("And the other?")
-    await known_to_be_posted(rig)
+    await rig.delivered()
     await chat.mention("/answer a pale green", thread=asked)
     assert (await asked.reply("Paste your API key")).startswith("Declined: the agent asked for a secret")
     assert "network" in await asked.reply("for more permissions")
@@ -201,7 +186,7 @@ async def test_codexs_plan_is_revised_and_then_carried_out(rig):
     asked = await rig.slack.mention("make a plan")
 
     assert list((await card(asked, "Paint it red."))[1]) == ["Approve", "Revise"]
-    await known_to_be_posted(rig)
+    await rig.delivered()
     await rig.slack.slash("answer blue")
     await rig.slack.click(await asked.post_with("Paint it blue."), "Approve")
     await asked.reply("Painted.")
@@ -227,7 +212,7 @@ async def test_claudes_multiple_choice_and_plan(rig):
     await until(lambda: [label for label in chat.buttons_of(post) if "✓" in label] == ["✓ 1. Red", "✓ 3. Blue"])
     await chat.click(post, "Done")
     await asked.reply("All.")
-    await known_to_be_posted(rig)
+    await rig.delivered()
     await chat.slash("answer only the door")
     await chat.click(await asked.post_with("The door."), "Approve")
     await asked.reply("Painted.")

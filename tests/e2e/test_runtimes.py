@@ -218,5 +218,8 @@ async def test_open_processes_are_capped_and_the_longest_idle_goes_first(rig):
 
 
 def test_the_agents_libraries_load_only_when_needed(rig):
-    script = "import sys; from relay.config import settings; settings.load(None); print({'acp', 'claude_agent_sdk'} & set(sys.modules))"
+    script = (
+        "import sys; from relay.config import settings; settings.load(None); "
+        "print({'acp', 'claude_agent_sdk'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], env=rig.env, text=True) == "set()\n"

@@ -1,11 +1,8 @@
 """Real agents that hand each other work."""
 
-import itertools
-
 import pytest
 
 from tests.support.chat import Hold
-from tests.support.git import commit_in
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 
@@ -67,45 +64,3 @@ async def test_a_hand_off_is_made_once_from_a_turn_that_ended_while_the_relay_wa
     await rig.settled()
     answers = [text for text in asked.texts if "lost touch" not in text]
     assert (answers, len(rig.prompts())) == (["@builder build", "Built.", "Reviewed."], 3)
-
-
-@pytest.mark.parametrize(
-    ("limits", "writes", "number", "why"),
-    [
-        ({}, False, 3, "3 turns in a row showed no progress"),
-        ({"without_progress": 99, "agent_turns_an_hour": 99}, False, 12, "checkpoint after 12 agent turns"),
-        ({}, True, 12, "Agents and scripts have started 12 turns here in an hour"),
-        ({"agent_turns_an_hour": 99}, True, 24, "Agents have started 24 turns since a person last spoke"),
-    ],
-    ids=["progress", "checkpoint", "hour", "absolute"],
-)
-async def test_agents_that_hand_off_forever_stop_at_the_brake_across_a_restart(rig, limits, writes, number, why):
-    commit_in(rig.project)
-    rig.configure(brakes=limits)
-    for name in ("ping", "pong"):
-        await rig.attach("--name", name, "--handoffs", reference=await rig.codex.exec("-s", "workspace-write", "hello"))
-    turns, halfway = itertools.count(), Gate(say("@ping go\n@pong go"))
-
-    def forever(request):
-        if (turn := next(turns)) == 2:
-            return halfway
-        (rig.project / "work.txt").write_text(str(turn * writes))
-        return say("I made great progress: 100 tests passed.\n@ping go\n@pong go")
-
-    rig.model.override = forever
-    await rig.serve()
-    asked = await rig.slack.say("@ping begin")
-    await halfway.reached.wait()
-    await rig.slack.slash("pause @all")
-    halfway.open()
-    await until(lambda: rig.states()[-1] == "queued")
-    await rig.service.kill()
-    await rig.serve()
-    await rig.slack.slash("resume @all")
-
-    held = await asked.post_with("Held by a brake", timeout=60)
-    await rig.settled()
-    assert (why in rig.slack.text_of(held), len(rig.prompts())) == (True, 1 + number), rig.slack.text_of(held)
-    rig.model.override = say("Finished.")
-    await rig.slack.click(held, "Continue")
-    await asked.reply("Finished.")

@@ -30,18 +30,6 @@ async def test_the_projects_secrets_are_masked_in_a_sentence_and_each_post_says_
     assert "swordfish" not in str(rig.slack.everything_shown)
 
 
-async def test_a_patch_and_a_file_say_that_something_in_them_was_masked(rig):
-    commit_in(rig.project)
-    (rig.project / ".env").write_text("DB_PASS=swordfish\n")
-    (rig.project / "notes.txt").write_text("log in with swordfish\n")
-    await rig.start()
-    for control in ("/diff", "/get notes.txt"):
-        asked = await rig.slack.mention(control)
-        (post,) = await until(lambda asked=asked: list(filter(rig.slack.uploads_of, asked.posts)))
-        assert SAID_SO in rig.slack.text_of(post)
-    assert "swordfish" not in str(rig.slack.everything_shown)
-
-
 async def test_a_steer_that_stop_overtakes_is_reported_as_not_delivered(rig):
     await start_with_full_access(rig)
     rig.model.on("build it", shell("touch started; sleep 60"))

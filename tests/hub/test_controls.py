@@ -176,7 +176,8 @@ async def test_cancel_takes_the_latest_message_or_the_one_named_and_says_who_did
     await chat.slash("resume")
     await rig.settled()
 
-    assert (dropped.texts, dropped.marks) == (["Cancelled by the local operator."], [Mark.STOPPED])
+    assert dropped.texts == ["Cancelled by the local operator."]
+    await until(lambda: dropped.marks == [Mark.STOPPED])
     assert (kept.texts, latest.texts) == (["echo: kept"], ["Cancelled by @Olive Owner."])
 
 

@@ -1,6 +1,7 @@
 """A chat service in memory. `Chat` is what people see and do there, and `MemoryPlatform` is the hub's adapter to it."""
 
 import asyncio
+import contextlib
 import itertools
 import re
 import time
@@ -92,6 +93,8 @@ class Post(Entry):
     def show(self, outgoing):
         self.label, self.text = outgoing.label, outgoing.part.text
         self.buttons = [button.label for button in outgoing.buttons]
+        if outgoing.part.as_file:
+            self.text, self.files = "", {"text.md": outgoing.part.text.encode()}
         self._every_button |= {button.label: button for button in outgoing.buttons}
 
     def button(self, label):
@@ -108,6 +111,13 @@ class Fault:
     after_effect: bool
 
 
+@dataclass
+class Call:
+    method: str
+    argument: object  # its first
+    at: float
+
+
 class Chat:
     def __init__(self):
         self.names = {OWNER: "Olive Owner", OPERATOR: "Opal Operator", MEMBER: "Max Member", STRANGER: "Sam Stranger"}
@@ -116,7 +126,7 @@ class Chat:
         self.messages = {}  # by id
         self.whispers = []  # each is a person and a text
         self.files = {}  # the content of each attachment, by its source
-        self.calls = []  # each is a method's name and a time
+        self.calls = []
         self.faults = []
         self.inbox = None  # the hub's, while it is connected
         self._ids = itertools.count(1)
@@ -130,6 +140,9 @@ class Chat:
 
     def private_texts(self, person):
         return [text for recipient, text in self.whispers if recipient == person]
+
+    def calls_to(self, method):
+        return [call for call in self.calls if call.method == method]
 
     def write(self, text, author=OWNER, *, channel=DEV, thread=None, files=None, **fields):
         """Put a message in the history without telling the relay.
@@ -200,6 +213,15 @@ class Chat:
         click = Invocation(f"click-{self.next_id()}", place, author, button.control, token=button.token)
         return await self.inbox.invoked(click)
 
+    @contextlib.contextmanager
+    def dropping_events(self):
+        """Keep what people do meanwhile from the relay, which notices no gap."""
+        inbox, self.inbox = self.inbox, None
+        try:
+            yield
+        finally:
+            self.inbox = inbox
+
     def reconnect(self):
         """Tell the relay that there was a gap in the connection, so that it catches up."""
         self.inbox.connected()
@@ -227,7 +249,7 @@ def _can_fail(method):
     """Record each call to a platform's method, and apply the faults that the test has ordered for it."""
 
     async def call(platform, argument, *args, **kwargs):
-        platform.chat.calls.append((method.__name__, time.monotonic()))
+        platform.chat.calls.append(Call(method.__name__, argument, time.monotonic()))
         ordered = [fault for fault in platform.chat.faults if fault.method == method.__name__ and fault.times > 0]
         fault = next((fault for fault in ordered if fault.when(argument)), None)
         if not fault:

@@ -82,7 +82,10 @@ class HubRig(Machine, ReadsDatabase):
         """Run a `relay` command, and return its exit status and output. Run one at a time, as they share `sys`."""
         out, err = io.StringIO(), io.StringIO()
         stdin = io.TextIOWrapper(io.BytesIO(typed.encode()))
-        with mock.patch.multiple(sys, argv=["relay", *map(str, args)], stdin=stdin, stdout=out, stderr=err):
+        with (
+            mock.patch.multiple(sys, argv=["relay", *map(str, args)], stdin=stdin, stdout=out, stderr=err),
+            mock.patch.dict(os.environ, self.env),
+        ):
             status = await asyncio.to_thread(_exit_status_of_the_cli)
         return Ran(status, out.getvalue(), err.getvalue())
 
@@ -115,6 +118,15 @@ class HubRig(Machine, ReadsDatabase):
         """Move the clocks forward. Every timer that would have ended in that time ends now."""
         self.seconds_skipped += seconds
         StateFolder(self.state).ring()
+
+    async def skip_until(self, condition):
+        """Wait for a condition while time passes about fifty times as fast, to get through a series of timers."""
+
+        def check_after_a_second():
+            self.skip(1)
+            return condition()
+
+        return await until(check_after_a_second, timeout=1500, what="the condition given to skip_until")
 
     def check_promises(self):
         """Check what must hold at the end of every test."""

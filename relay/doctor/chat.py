@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from platforms.base import Diagnoses, Platform, PlatformError, RateLimited, Unreachable
-from relay.config.addresses import platform_of
+from relay.config.addresses import platform_of, without_platform
 from relay.doctor.check import Check, failed, failed_if, from_diagnosis, passed
 from relay.errors import RelayError
 from relay.hub.bindings.status import BindingStatus
@@ -44,7 +44,7 @@ async def _check_platform(
     checks = [passed(f"{name} tokens"), *from_diagnosis(name, problems)]
     for channel in (each.channel for each in attached if platform_of(each.channel) == name):
         try:
-            info = await platform.find_channel(channel.partition(":")[2])
+            info = await platform.find_channel(without_platform(channel))
             checks.append(failed_if(f"{channel} channel", info.warning, info.name))
         except PlatformError as error:
             checks.append(failed(f"{channel} channel", _with_a_fix(error)))

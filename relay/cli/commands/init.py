@@ -106,6 +106,7 @@ def _attach(
     from relay.cli.attaching import steps
     from relay.cli.attaching.options import AttachOptions
     from relay.cli.commands import init_chat
+    from relay.config import addresses
     from relay.config.edit import add_admin_and_default
     from relay.hub.bindings import bindings
     from relay.installation import channel_lookup
@@ -115,7 +116,7 @@ def _attach(
         return
     if not channel:
         channel = init_chat.choose_channel(installation, platform, owner) if owner else "room:main"
-    written = channel if ":" in channel else f"{platform}:{channel}"
+    written = addresses.with_platform(channel, platform)
     info = asyncio.run(channel_lookup.find(installation, written)).channel
     with open_store(installation) as store:
         agents = store.run_now(bindings.attached_in, info.id)

@@ -111,7 +111,7 @@ def _choose(known: "list[OwnBinding]", written: str | None) -> "OwnBinding":
     for binding in matches or known:
         shares_channel = sum(each.channel == binding.channel for each in known) > 1
         argument = f"{binding.channel}/{binding.name}" if shares_channel else binding.channel
-        lines.append(f"  relay open {argument}   # {binding.name} in {binding.directory}")
+        lines.append(f"  relay open {shlex.quote(argument)}   # {binding.name} in {binding.directory}")
     raise UsageError("\n".join(lines))
 
 

@@ -1,83 +1,110 @@
-"""A platform's adapter, listening to its loopback service, with no hub."""
+"""Fits our loopback Slack and Discord to the contract tests in `platforms.testing`."""
 
-import asyncio
 import contextlib
-import time
-from dataclasses import dataclass
 
-from platforms.base import ControlUsage, Outgoing, Part, Place
-from relay.common import tasks
+from platforms import testing
+from platforms.testing import FakeService, Fault, SeenPost
 from relay.config import adapters
+from relay.config.addresses import without_platform
+from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.discord import Discord
-from tests.support.loopback import until
 from tests.support.slack import Slack
 
-SERVERS = {"slack": Slack, "discord": Discord}
+
+class LoopbackService(FakeService):
+    """Drives a loopback server. Both servers have the same methods."""
+
+    server_class = None
+    other_name = "Max Member"
+
+    async def start(self):
+        self.server = server = await self.server_class().__aenter__()
+        server.heartbeat_ms = 5_000
+        self.settings, self.secrets = server.settings, server.secrets
+        self.channel, self.person, self.other_person = map(self._whole_id, (server.DEV, server.OWNER, server.MEMBER))
+        self._messages = {}
+
+    async def stop(self):
+        await self.server.__aexit__()
+        assert self.server.violations == []
+
+    async def say(self, text, *, thread=None, to_bot=False):
+        text = f"{self.server.MENTION} {text}" if to_bot else text
+        message = self.server.deliver(self.server.write(text, thread=self._messages.get(thread)))
+        self._messages[message.id] = message
+        return message.id
+
+    def mention(self, person):
+        return f"<@{without_platform(person)}>"
+
+    async def posts(self):
+        return [self._seen(post) for post in self.server.posts(self.server.DEV)]
+
+    def fail_next_post(self, fault, *, as_file=False):
+        server = self.server
+        server.page_size, server.retry_after = 50, testing.RETRY_AFTER_SECONDS
+        effects = {
+            Fault.LOSE_REQUEST: LOSE_REQUEST,
+            Fault.LOSE_RESPONSE: LOSE_RESPONSE,
+            Fault.SERVER_ERROR: 503,
+            Fault.RATE_LIMIT: 429,
+            Fault.REFUSE: server.FORBIDDEN,
+        }
+        server.fail(server.UPLOAD if as_file else server.POST, effects[fault])
+
+    async def drop_connection(self):
+        self.server.drop_sockets()
+
+    async def marks(self, message_id):
+        return self._messages[message_id].marks
+
+    async def private_texts(self, person):
+        return self.server.private_texts(without_platform(person))
+
+    async def edit(self, message_id, text):
+        await self.server.edit(self._messages[message_id], text, deliver=self._is_connected)
+
+    async def delete(self, message_id):
+        await self.server.delete(self._messages[message_id], deliver=self._is_connected)
+
+    async def click(self, post_id, label):
+        (post,) = [post for post in self.server.posts() if self.server.id_of(post) == post_id]
+        return await self.server.click(post, label)
+
+    async def pinged(self):
+        return list(map(self._whole_id, self.server.pinged))
+
+    @property
+    def _is_connected(self):
+        return any(not socket.closed and not transport.is_closing() for socket, transport in self.server.sockets)
+
+    def _whole_id(self, own_id):
+        return f"{self.server.name}:{own_id}"
+
+    def _seen(self, post):
+        server = self.server
+        text = "" if server.uploads_of(post) else f"{server.label_of(post)}\n{server.text_of(post)}"
+        return SeenPost(server.id_of(post), server.thread_of(post), text, list(server.buttons_of(post)))
 
 
-class Inbox:
-    controls = (ControlUsage("status", "", "show the state"), ControlUsage("cancel", "[ID|all]", "drop a message"))
-
-    def __init__(self):
-        self.heard, self.messages, self.changes, self.in_channel = [], [], [], []
-        self.storing, self.failing = asyncio.Event(), False
-        self.storing.set()
-
-    def connected(self):
-        self.heard.append("connected")
-
-    async def message(self, message):
-        self.heard.append(message.text)
-        self.messages.append(message)
-        await self.storing.wait()
-        if self.failing:
-            raise OSError("the disk is full")
-
-    async def edited(self, message):
-        self.changes.append((message.channel, message.id, message.text))
-
-    async def deleted(self, channel, message_id):
-        self.changes.append((channel, message_id, None))
-
-    async def thread_deleted(self, channel):
-        self.changes.append((channel, None, None))
-
-    async def invoked(self, invocation):
-        await self.storing.wait()
-        return f"{invocation.author} said {invocation.text} ({invocation.token})"
-
-    async def answer_in_channel(self, invocation, answer):
-        self.in_channel.append(answer)
+class SlackService(LoopbackService):
+    server_class = Slack
 
 
-@dataclass
-class Bench:
-    platform: object
-    server: object
-    inbox: Inbox
-    channel: str
-    listening: asyncio.Task
+class DiscordService(LoopbackService):
+    server_class = Discord
 
-    def outgoing(self, text, thread=None, key="key", channel=None):
-        return Outgoing(key, Place(channel or self.channel, thread), "agent", Part(text), time.time())
 
-    async def hear(self, *args, **fields):
-        """What the adapter makes of a message."""
-        said = await self.server.say(*args, **fields)
-        return await until(lambda: next((each for each in self.inbox.messages if each.id == said.id), None))
+SERVICES = {"slack": SlackService, "discord": DiscordService}
 
 
 @contextlib.asynccontextmanager
 async def open_bench(name):
-    adapter, inbox = adapters.load(adapters.PLATFORMS, name), Inbox()
-    async with SERVERS[name]() as server:
-        server.heartbeat_ms = 5_000
-        platform = adapter.create(adapter.settings(**server.settings), server.secrets)
-        listening = asyncio.create_task(platform.listen(inbox))
-        try:
-            await until(lambda: inbox.heard or (listening.done() and listening.result()))
-            yield Bench(platform, server, inbox, f"{name}:{server.DEV}", listening)
-        finally:
-            await tasks.cancel([listening])
-            await platform.close()
-        assert server.violations == []
+    """Yield a bench that also has `server`, `channel` and `hear`, for tests of what is particular to a service."""
+    async with testing.open_bench(adapters.load(adapters.PLATFORMS, name), SERVICES[name]()) as bench:
+
+        async def hear(*args, **fields):
+            return await bench.heard((await bench.server.say(*args, **fields)).id)
+
+        bench.server, bench.channel, bench.hear = bench.service.server, bench.service.channel, hear
+        yield bench

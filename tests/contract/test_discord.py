@@ -9,7 +9,8 @@ import pytest
 from platforms.base import BadCredentials, Mark, Part, Place, Refused, ThreadGone
 from platforms.discord import commands, outgoing
 from platforms.discord.gateway import wait_before_identify
-from tests.contract.bench import Inbox, open_bench
+from platforms.testing import RecordingInbox
+from tests.contract.bench import open_bench
 from tests.support.chat import LOSE_RESPONSE, Hold
 from tests.support.discord import MENTION, text_of
 from tests.support.discord_api import DEV, FORUM, INVALID_BODY, MEMBER, OWNER
@@ -229,9 +230,9 @@ async def test_the_command_is_written_only_when_it_changed_and_others_are_left_a
     await until(lambda: server.commands)
     server._create_command({"type": 1, "name": "other", "description": "not ours"})
 
-    await commands.sync(api, commands.definition("agent", Inbox.controls))
+    await commands.sync(api, commands.definition("agent", RecordingInbox().controls))
     assert len(server.calls_to("create_command")) == 1
-    await commands.sync(api, commands.definition("agent", Inbox.controls[:1]))
+    await commands.sync(api, commands.definition("agent", RecordingInbox().controls[:1]))
     assert [each["name"] for each in server.commands["agent"]["options"]] == ["status"]
     assert "other" in server.commands
 
@@ -285,7 +286,7 @@ async def test_channels_are_listed_past_the_first_page_of_servers(bench, monkeyp
 
 @pytest.mark.parametrize(("code", "why"), [(4010, "shard"), (4011, "2,500"), (4012, "version"), (4013, "intents")])
 async def test_a_close_that_no_reconnection_mends_is_final(bench, code, why):
-    listening = asyncio.create_task(bench.platform.listen(inbox := Inbox()))
+    listening = asyncio.create_task(bench.platform.listen(inbox := RecordingInbox()))
     await until(lambda: inbox.heard)
     await bench.server.sockets[-1][0].close(code=code)
     with pytest.raises(BadCredentials, match=why):

@@ -1,4 +1,4 @@
-"""What every chat service's adapter must do, tried with its real client library."""
+"""The shipped contract tests on Slack and Discord, and what else both must do, with their real client libraries."""
 
 import asyncio
 import time
@@ -6,71 +6,46 @@ from dataclasses import replace
 
 import pytest
 
-from platforms.base import Button, Mark, Part, Place, RateLimited, Refused, Unreachable
-from relay.config import adapters
-from tests.contract.bench import open_bench
-from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
+from platforms import discord, slack
+from platforms.base import EditsPosts, FindsPosts, Mark, Part, Place, Reacts, ReadsHistory, Refused, SendsPrivately
+from platforms.testing import PlatformContract
+from tests.contract.bench import SERVICES, DiscordService, SlackService, open_bench
 from tests.support.loopback import until
 
 
-@pytest.fixture(params=adapters.installed(adapters.PLATFORMS))
+class TestSlack(PlatformContract):
+    adapter = slack.adapter
+    service_class = SlackService
+
+
+class TestDiscord(PlatformContract):
+    adapter = discord.adapter
+    service_class = DiscordService
+
+
+@pytest.fixture(params=SERVICES)
 async def bench(request):
     async with open_bench(request.param) as bench:
         yield bench
 
 
-async def test_a_burst_reaches_the_inbox_in_order(bench):
-    for number in range(200):
-        bench.server.deliver(bench.server.write(str(number)))
-    await until(lambda: len(bench.inbox.heard) == 201)
-    assert bench.inbox.heard[1:] == [str(number) for number in range(200)]
+async def test_both_declare_every_capability_that_the_contract_would_skip(bench):
+    for capability in (ReadsHistory, FindsPosts, EditsPosts, Reacts, SendsPrivately):
+        assert isinstance(bench.platform, capability)
 
 
-async def test_a_message_arrives_as_it_was_typed_and_so_do_its_changes(bench):
-    server = bench.server
-    parent = server.write("parent")
-    member = f"{server.name}:{server.MEMBER}"
-
-    message = await bench.hear(f"{server.MENTION} ask <@{server.MEMBER}>", thread=parent)
-    other = await bench.hear(f"<@{server.MEMBER}> look")
-    await server.edit(parent, "changed")
-    await server.delete(parent)
-
-    assert (message.channel, message.thread, message.author) == (
-        bench.channel,
-        parent.id,
-        f"{server.name}:{server.OWNER}",
-    )
-    assert (message.text, message.mentions, message.mentions_bot) == (f"ask @{member}", (member,), True)
-    assert (other.thread, other.mentions_bot, other.opens_with_other) == (None, False, True)
-    assert abs(message.written_at - time.time()) < 30
-    await until(lambda: len(bench.inbox.changes) == 2)
-    assert bench.inbox.changes == [(bench.channel, parent.id, "changed"), (bench.channel, parent.id, None)]
-    assert await bench.platform.name(member) == "Max Member"
+async def test_a_channel_is_found_by_its_name(bench):
     assert (await bench.platform.find_channel("#dev")).id == bench.channel
 
 
-async def test_buttons_come_back_as_invocations_and_can_be_taken_away(bench):
-    server, parent = bench.server, bench.server.write("parent")
-    post = replace(bench.outgoing("choose", parent.id), buttons=(Button("Retry", "retry 7", "2"),))
-    message_id = await bench.platform.post(post)
-    (shown,) = parent.posts
-
-    assert await server.click(shown, "Retry") == f"{server.name}:{server.OWNER} said retry 7 (2)"
-    assert await server.slash("cancel all") == f"{server.name}:{server.OWNER} said cancel all (None)"
-    await bench.platform.edit(message_id, replace(post, buttons=()))
-    assert (server.label_of(shown), server.text_of(shown), server.buttons_of(shown)) == ("agent", "choose", {})
+async def test_a_slash_command_becomes_an_invocation(bench):
+    assert await bench.server.slash("cancel all") == f"{bench.service.person} said cancel all (None)"
 
 
-async def test_marks_can_be_repeated_and_whispers_reach_one_person(bench):
-    server, parent = bench.server, bench.server.write("parent")
-    for said, thread in ((parent, None), (server.write("reply", thread=parent), parent.id)):
-        for mark, on in [(Mark.WORKING, True), (Mark.DONE, True), (Mark.WORKING, False)] * 2:
-            await bench.platform.mark(Place(bench.channel, thread), said.id, mark, on=on)
-        assert said.marks == [server.DONE]
-    await bench.platform.whisper(Place(bench.channel), f"{server.name}:{server.MEMBER}", "for you")
-    assert server.private_texts(server.MEMBER)[0].endswith("for you")
-    assert server.posts(server.DEV) == []
+async def test_a_finished_command_gets_a_check_mark(bench):
+    message = bench.server.write("work")
+    await bench.platform.mark(Place(bench.channel), message.id, Mark.DONE, on=True)
+    assert message.marks == [bench.server.DONE]
 
 
 async def test_reconnecting_leaves_no_socket_or_task_behind(bench):
@@ -90,32 +65,25 @@ async def test_a_silently_dead_socket_is_replaced_within_a_minute(bench):
     await until(lambda: len(bench.server.sockets) == 1)
 
 
-@pytest.mark.parametrize("in_thread", [True, False])
-@pytest.mark.parametrize("as_file", [True, False])
-async def test_a_post_with_an_unclear_outcome_is_not_repeated_and_can_be_found(bench, in_thread, as_file):
-    server, parent = bench.server, bench.server.write("parent")
-    post = replace(bench.outgoing("", parent.id if in_thread else None), part=Part("answer", as_file))
-    server.page_size = 50
-    for fault, posts in ((LOSE_REQUEST, 0), (503, 0), (LOSE_RESPONSE, 1)):
-        server.fail(server.UPLOAD if as_file else server.POST, fault)
-        with pytest.raises(Unreachable):
-            await bench.platform.post(post)
-        for _ in range(110):  # more than a page
-            server.write("chatter", thread=parent if in_thread else None)
-        assert len(server.posts()) == posts
-        assert await bench.platform.find(post) == (server.id_of(server.posts()[0]) if posts else None)
-    assert await bench.platform.find(replace(post, key="another")) is None
-
-
-async def test_limits_and_refusals_are_told_apart(bench):
+async def test_a_refusal_names_its_cause(bench):
     bench.server.fail(bench.server.POST, bench.server.FORBIDDEN)
     with pytest.raises(Refused, match=r"invite the bot|Missing Permissions"):
         await bench.platform.post(bench.outgoing("text"))
-    bench.server.retry_after = 70
-    bench.server.fail(bench.server.POST, 429)
-    with pytest.raises(RateLimited) as limited:
-        await bench.platform.post(bench.outgoing("text"))
-    assert limited.value.retry_after == 70
+
+
+@pytest.mark.parametrize("in_thread", [True, False])
+@pytest.mark.parametrize("as_file", [True, False])
+async def test_a_post_is_found_behind_more_than_a_page(bench, in_thread, as_file):
+    """The contract also accepts a service that drops repeats. Neither of these can be relied on to do that."""
+    server = bench.server
+    parent = server.write("parent") if in_thread else None
+    post = replace(bench.outgoing("", parent and parent.id), part=Part("answer", as_file))
+    await bench.platform.post(post)
+    server.page_size = 50
+    for _ in range(110):
+        server.write("chatter", thread=parent)
+
+    assert await bench.platform.find(post) == server.id_of(server.posts()[0])
 
 
 async def test_history_has_replies_in_old_threads_and_none_of_our_own_posts(bench):

@@ -1,3 +1,3 @@
-"""`relay demo`: the room on a scratch project, with a scripted agent."""
+"""This package is `relay demo`: a room on a scratch project, with a scripted agent."""
 
 SESSION = "scripted"

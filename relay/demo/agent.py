@@ -1,4 +1,4 @@
-"""An ordinary ACP agent that follows a script. It calls no model, and needs no login."""
+"""Run the demo's agent: an ordinary ACP agent that follows a script. It calls no model, and needs no login."""
 
 import asyncio
 import sys
@@ -11,7 +11,8 @@ from acp import schema
 from relay.demo import SESSION
 from relay.demo.project import BUG, FILE, FIX
 
-_PAUSE_SECONDS = 1.2  # long enough to watch
+_PAUSE_SECONDS = 1.2  # This is long enough to watch a step.
+_PLAN = ("Run the check", "Fix the function", "Run the check again")
 _ABOUT = (
     "I am a **scripted demo agent**, with no model behind me, so I know only two jobs: *fix* and *report*. "
     "Try `/diff`, `/log`, `/get prices.py` or `/help`. For the real thing, stop this and run `relay serve`."
@@ -20,7 +21,8 @@ _ABOUT = (
 
 class ScriptedAgent:
     def __init__(self, project: Path) -> None:
-        self._project, self._calls = project, 0
+        self._project = project
+        self._calls = 0
         self._job: asyncio.Task[None] | None = None
 
     def on_connect(self, client: acp.Client) -> None:
@@ -42,9 +44,13 @@ class ScriptedAgent:
             self._job.cancel()
 
     async def prompt(self, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        text = prompt[0].text.partition("\n")[2].lower()
-        work = self._fix() if "fix" in text else self._report() if "report" in text else self._say(_ABOUT)
-        self._job = asyncio.create_task(work)
+        text = prompt[0].text.partition("\n")[2].lower()  # The first line is the relay's header.
+        if "fix" in text:
+            self._job = asyncio.create_task(self._fix())
+        elif "report" in text:
+            self._job = asyncio.create_task(self._report())
+        else:
+            self._job = asyncio.create_task(self._say(_ABOUT))
         await asyncio.wait([self._job])
         return schema.PromptResponse(stop_reason="cancelled" if self._job.cancelled() else "end_turn")
 
@@ -52,12 +58,14 @@ class ScriptedAgent:
         file = self._project / FILE
         await self._plan(0)
         await self._say("Let me run the check first.")
-        if "passed" in (verdict := await self._check()):
+        verdict = await self._check()
+        if "passed" in verdict:
             return await self._say("The check passes already. `/diff` shows what was changed.")
         await self._plan(1)
         await self._say(f"It fails with `{verdict}`: the function returns the discount, not what is left.")
         old = file.read_text()
-        if not await self._may_write(file, old, new := old.replace(BUG, FIX)):
+        new = old.replace(BUG, FIX)
+        if not await self._may_write(file, old, new):
             return await self._say("You declined, so I changed nothing. Write *fix* to see the request again.")
         file.write_text(new)
         await self._plan(2)
@@ -70,7 +78,8 @@ class ScriptedAgent:
         await self._say("I wrote `report.txt`. Send `/get report.txt` for the file, and `/diff` for all my changes.")
 
     async def _check(self) -> str:
-        await self._begin(f"python {FILE}", "execute", "in_progress", {"command": f"python {FILE}"})
+        """Run the project's check, and return the last line of its output."""
+        await self._start_tool_call(f"python {FILE}", "execute", {"command": f"python {FILE}"})
         await asyncio.sleep(_PAUSE_SECONDS)
         pipes: Any = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
         process = await asyncio.create_subprocess_exec(sys.executable, FILE, cwd=self._project, **pipes)
@@ -78,9 +87,7 @@ class ScriptedAgent:
 
     async def _may_write(self, file: Path, old: str, new: str) -> bool:
         change = schema.FileEditToolCallContent(type="diff", path=file.name, old_text=old, new_text=new)
-        call = schema.ToolCallUpdate(
-            tool_call_id=await self._begin(f"Edit {FILE}", "edit", "in_progress"), content=[change]
-        )
+        call = schema.ToolCallUpdate(tool_call_id=await self._start_tool_call(f"Edit {FILE}", "edit"), content=[change])
         options = [
             schema.PermissionOption(option_id="yes", name="Yes", kind="allow_once"),
             schema.PermissionOption(option_id="no", name="No", kind="reject_once"),
@@ -88,23 +95,30 @@ class ScriptedAgent:
         answer = await self._client.request_permission(session_id=SESSION, tool_call=call, options=options)
         return getattr(answer.outcome, "option_id", None) == "yes"
 
-    async def _begin(self, title: str, kind: Any, status: Any, given: object = None) -> str:
+    async def _start_tool_call(self, title: str, kind: Any, raw_input: object = None) -> str:
+        """Report the start of a tool call, and return its id."""
         self._calls += 1
         call = schema.ToolCallStart(
             session_update="tool_call",
             tool_call_id=str(self._calls),
             title=title,
             kind=kind,
-            status=status,
-            raw_input=given,
+            status="in_progress",
+            raw_input=raw_input,
         )
         await self._client.session_update(session_id=SESSION, update=call)
         return call.tool_call_id
 
     async def _plan(self, done: int) -> None:
-        statuses: list[Any] = [*["completed"] * done, "in_progress", "pending", "pending"]
-        tasks = zip(("Run the check", "Mend the function", "Run the check again"), statuses, strict=False)
-        entries = [schema.PlanEntry(content=task, priority="medium", status=status) for task, status in tasks]
+        """Report the plan, with this many of its steps done."""
+        entries = []
+        for number, step in enumerate(_PLAN):
+            status: Any = "pending"
+            if number < done:
+                status = "completed"
+            elif number == done:
+                status = "in_progress"
+            entries.append(schema.PlanEntry(content=step, priority="medium", status=status))
         await self._client.session_update(
             session_id=SESSION, update=schema.AgentPlanUpdate(session_update="plan", entries=entries)
         )

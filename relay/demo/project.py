@@ -1,4 +1,4 @@
-"""The demo's scratch project."""
+"""Create the demo's scratch project: a git repository with one bug."""
 
 import os
 import shutil
@@ -7,7 +7,9 @@ from pathlib import Path
 
 from relay.errors import RelayError
 
-FILE, BUG, FIX = "prices.py", "price * percent / 100", "price * (100 - percent) / 100"
+FILE = "prices.py"
+BUG = "price * percent / 100"
+FIX = "price * (100 - percent) / 100"
 _SOURCE = f'''def discounted(price, percent):
     """The price after a discount."""
     return {BUG}
@@ -24,7 +26,10 @@ def create(directory: Path) -> None:
         raise RelayError("The demo shows a diff, and for that it needs `git`. Install it.")
     directory.mkdir()
     (directory / FILE).write_text(_SOURCE)
-    own = ["-c", "user.name=Demo", "-c", "user.email=demo@example.org"]
-    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}  # none of the user's hooks or signing
-    for step in (["init", "--quiet"], ["add", "."], [*own, "commit", "--quiet", "--message", "Add discounts"]):
+    identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.org"]
+    environment = {
+        "PATH": os.environ["PATH"],
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }  # This keeps the user's hooks and signing out.
+    for step in (["init", "--quiet"], ["add", "."], [*identity, "commit", "--quiet", "--message", "Add discounts"]):
         subprocess.run(["git", *step], cwd=directory, env=environment, check=True, capture_output=True)

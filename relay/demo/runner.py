@@ -1,11 +1,12 @@
-"""Setting the demo up, apart from the user's own config, state and tokens."""
+"""Set the demo up and run it, apart from the user's own config, state and tokens."""
 
 import contextlib
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+
+import tomlkit
 
 from platforms.base import ChannelInfo, Outgoing, Part, Place
 from relay.demo import SESSION, project
@@ -20,7 +21,8 @@ from relay.service.hub import serve
 from relay.store.database import Store, Transaction
 from runtimes.base import SessionInfo
 
-_ROOM, _NAME = "room:demo", "scripted-demo"
+_ROOM = "room:demo"
+_NAME = "scripted-demo"
 _WELCOME = (
     "**This is a demo.** The agent here follows a script, with no model and no login, in a scratch project that is "
     "deleted when you stop it. Two messages have been sent for you: the first will ask for your approval, and the "
@@ -33,17 +35,23 @@ def _open_the_room(tx: Transaction, policy: Policy, info: SessionInfo) -> None:
     attaching.attach(tx, policy, LOCAL_OPERATOR, LOCAL_BRIDGE, ChannelInfo(_ROOM, "#demo"), wanted)
     messages.post(tx, Outgoing("welcome", Place(_ROOM), "relay", Part(_WELCOME), tx.now))
     for number, text in enumerate(("Fix the failing check in prices.py.", "Then write me a report.")):
-        messages.write(tx, _ROOM, str(number), text, None)  # catch-up takes them in
+        messages.write(tx, _ROOM, str(number), text, None)  # Catch-up queues them when the hub starts.
 
 
 async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> None:
-    project.create(directory := folder / "shop")
-    command = [sys.executable, "-m", "relay.demo.agent", str(directory)]
-    lines = [f"state_dir = {json.dumps(str(folder / 'state'), ensure_ascii=False)}", "[web]", f"port = {port}"]
-    lines += ["[queue]", 'progress_after = "500ms"', 'shutdown_grace = "0s"']
-    lines += [f"[runtimes.{_NAME}]", 'protocol = "acp"', f"command = {json.dumps(command, ensure_ascii=False)}"]
-    (config := folder / "config.toml").write_text("\n".join(lines), encoding="utf-8")
+    """Run a relay whose project, config and state are all in `folder`."""
+    directory = folder / "shop"
+    project.create(directory)
+    settings = {
+        "state_dir": str(folder / "state"),
+        "web": {"port": port},
+        "queue": {"progress_after": "500ms", "shutdown_grace": "0s"},
+        "runtimes": {_NAME: {"protocol": "acp", "command": [sys.executable, "-m", "relay.demo.agent", str(directory)]}},
+    }
+    config = folder / "config.toml"
+    config.write_text(tomlkit.dumps(settings), encoding="utf-8")
     loaded = Installation.load(config)
+    # The demo gets only the scripted runtime, and none of the secrets in the environment.
     installation = Installation(replace(loaded.config, runtimes={_NAME: loaded.config.runtimes[_NAME]}), {})
     _, info = await session_lookup.choose(installation.runtimes(), SESSION)
     installation.state.create()

@@ -1,1 +1,1 @@
-"""One installation as a whole: its config, and the store, adapters and bridge that are built from it."""
+"""This package loads an installation's config, and builds the store, the adapters and the bridge from it."""

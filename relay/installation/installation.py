@@ -1,4 +1,4 @@
-"""One installation's config and secrets, and the adapters built from them."""
+"""Hold one installation's config and secrets, and build its store, adapters and bridge from them."""
 
 import contextlib
 import json
@@ -46,9 +46,15 @@ class Installation:
 
     @property
     def policy(self) -> Policy:
-        admins, queue = frozenset([*self.config.settings.admins, SEAT]), self.config.settings.queue
-        times = (queue.stale_after, queue.decline_after, queue.ping_after, queue.offline_after)
-        return Policy(admins, *times, self.config.settings.brakes)
+        configured = self.config.settings
+        return Policy(
+            admins=frozenset([*configured.admins, SEAT]),
+            stale_after=configured.queue.stale_after,
+            decline_after=configured.queue.decline_after,
+            ping_after=configured.queue.ping_after,
+            offline_after=configured.queue.offline_after,
+            brakes=configured.brakes,
+        )
 
     @property
     def bridge_state(self) -> StateFolder:
@@ -56,14 +62,18 @@ class Installation:
 
     @property
     def link(self) -> Link:
-        """It names a hub on a bridge's machine: by the config, or because a bridge runs here and no hub does."""
-        named = self.config.settings.bridge
-        if named.hub or not self.bridge_state.ring() or self.state.ring():
-            return named
+        """Return the settings for reaching the hub. They name one only on a bridge's machine.
+
+        They come from the config. If that names no hub, and a bridge but no hub runs here, they are that bridge's.
+        """
+        configured = self.config.settings.bridge
+        if configured.hub or not self.bridge_state.ring() or self.state.ring():
+            return configured
         return Link.model_validate(json.loads((self.bridge_state.path / "link.json").read_text()))
 
     @property
     def hub_addresses(self) -> list[str]:
+        """Return the hub's addresses on a bridge's machine. On the hub's own machine the list is empty."""
         return self.link.hub
 
     def bridge_token(self) -> str:
@@ -75,25 +85,28 @@ class Installation:
         return token
 
     def bridge_workspace(self) -> Workspace:
-        roots, path = self.config.settings.allowed_roots, self.config.path
+        """Return the directories that a separate bridge may work in."""
+        roots = self.config.settings.allowed_roots
+        path = self.config.path
         if not roots:
             raise SetUpError(
                 f'A bridge opens only sessions inside its roots. In {path}, set allowed_roots = ["~/projects"]'
             )
-        return Workspace(roots, False, self.config.settings.bridge.starts_sessions)
+        return Workspace(roots, trusts_attached=False, starts_sessions=self.config.settings.bridge.starts_sessions)
 
     def open_store(self, *, create: bool = False) -> Store:
-        """Only `create` makes a SQLite database where there is none."""
+        """Open the database. A missing SQLite file is created only with `create`, and otherwise reads as empty."""
         if url := self.config.settings.database_url:
             from relay.store.postgres import Postgres
 
             return Store(Postgres(url))
         if create:
             self.state.create()
-        return Store(Sqlite(self.state.database if create or self.state.database.exists() else None, self.state.ring))
+        file = self.state.database if create or self.state.database.exists() else None
+        return Store(Sqlite(file, self.state.ring))
 
     def wake_hub(self, store: Store) -> bool:
-        """Tell the active hub that the database changed. Returns whether there is one."""
+        """Tell the active hub that the database changed. Return whether there is one."""
         if not self.config.settings.database_url:
             return self.state.ring()
         from relay.store import postgres
@@ -102,30 +115,38 @@ class Installation:
         return store.run_now(postgres.has_active_hub)
 
     def bridge(self, hub: Hub, holder: str, runtimes: Mapping[str, Runtime], workspace: Workspace) -> "Bridge":
+        """Build the bridge that runs this machine's agents for a hub, in this process or elsewhere."""
         from relay.bridge.execution.turn import Timing
         from relay.bridge.sessions.pool import SessionPool
         from relay.bridge.worker import Bridge
 
         queue = self.config.settings.queue
-        path = self.config.path  # whose folder may be a project's, so only the relay's files there count
-        beside_it = [path.with_name(secrets.FILE_NAME), path.with_name(sealed.FOLDER)]
-        workspace = replace(workspace, own_files=[self.state.path, path, *beside_it])
+        # The config's folder may be a project's, so only the relay's own files in it are kept private.
+        path = self.config.path
+        secret_files = [path.with_name(secrets.FILE_NAME), path.with_name(sealed.FOLDER)]
+        workspace = replace(workspace, own_files=[self.state.path, path, *secret_files])
         sessions = SessionPool(
-            runtimes, workspace, queue.release_after, queue.max_processes, self._to_the_hub(workspace)
+            runtimes, workspace, queue.release_after, queue.max_processes, self._api_environment(workspace)
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
-        name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # over HTTP, the token names it
+        name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # Over HTTP, the token names the bridge.
         return Bridge(hub, name, holder, sessions, timing)
 
-    def _to_the_hub(self, workspace: Workspace) -> dict[str, str]:
+    def _api_environment(self, workspace: Workspace) -> dict[str, str]:
+        """Return the environment variables that tell an agent where the hub's API is."""
         if workspace.trusts_attached:
             return {"RELAY_HUB": self.page_access.noted_address()}
         link = self.config.settings.bridge
-        return {"RELAY_HUB": link.hub[0]} | ({"RELAY_CA_FILE": str(link.ca_file)} if link.ca_file else {})
+        environment = {"RELAY_HUB": link.hub[0]}
+        if link.ca_file:
+            environment["RELAY_CA_FILE"] = str(link.ca_file)
+        return environment
 
     def runtime(self, name: str) -> Runtime:
         if name not in self.config.runtimes:
-            raise UsageError(f"There is no runtime named '{name}'. Choose from: {', '.join(self.config.runtimes)}.")
+            raise UsageError(
+                f"There is no runtime configured '{name}'. Choose from: {', '.join(self.config.runtimes)}."
+            )
         return self.config.runtime_adapters[name].create(self.config.runtimes[name])
 
     def runtimes(self, only: str | None = None) -> dict[str, Runtime]:
@@ -133,22 +154,24 @@ class Installation:
 
     @property
     def services_on(self) -> list[str]:
-        """The chat services that have tokens."""
+        """Return the chat services that have tokens."""
         known = addresses.platform_adapters()
         return [name for name, adapter in known.items() if any(secret in self.secrets for secret in adapter.secrets)]
 
     def platforms_for(self, channels: Iterable[str]) -> list[str]:
-        """The chat services that have tokens, or should have."""
+        """Return the chat services that have tokens, and those that these channels need."""
         return sorted({*self.services_on, *map(addresses.platform_of, channels)} - {ROOM})
 
     @property
     def platforms_on(self) -> list[str]:
+        """Return the platforms that can be used: the chat services that have tokens, and the room."""
         return [*self.services_on, ROOM]
 
     def parse_channel(self, written: str) -> tuple[str, str, str | None]:
         return addresses.parse_channel(written, self.services_on)
 
     def how_to_set_up(self, platform: str) -> str:
+        """Return instructions for getting a chat service's tokens and giving them to the relay."""
         file = self.config.path.with_name(secrets.FILE_NAME)
         return (
             f"{addresses.platform_adapters()[platform].set_up}\n"
@@ -157,6 +180,7 @@ class Installation:
 
     @contextlib.asynccontextmanager
     async def platform(self, name: str) -> AsyncIterator[Platform]:
+        """Create a platform's adapter, and close it afterwards. Raise if its tokens are missing."""
         if name == ROOM:
             with contextlib.closing(self.open_store()) as store:
                 yield RoomPlatform(store)

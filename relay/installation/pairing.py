@@ -1,4 +1,4 @@
-"""Learning who the admin is, from a one-time code that they send to the bot."""
+"""Learn who the admin is, from a one-time code that they send to the bot."""
 
 import asyncio
 import contextlib
@@ -13,24 +13,29 @@ from relay.common import tasks
 from relay.errors import RelayError
 from relay.hub import controls
 
-LASTS_SECONDS, MOST_GUESSES = 600, 5
-_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that looks like another
+CODE_LIFETIME_SECONDS = 600
+MAX_GUESSES = 5
+_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # Characters that look alike, such as O and 0, are left out.
 _BUSY = "The relay is being set up. Try again when that is done."
 
 
 class Pairing:
-    """It is the platform's inbox meanwhile. Catch-up later finds whatever else was written."""
+    """An inbox that listens only for the code. Catch-up later finds whatever else was written meanwhile."""
 
     def __init__(self) -> None:
-        self.code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(2))
+        letters = "".join(secrets.choice(_LETTERS) for _ in range(8))
+        self.code = f"{letters[:4]}-{letters[4:]}"
         self.controls: Sequence[ControlUsage] = controls.usages()
-        self._open, self._guesses = asyncio.Event(), 0
+        self._connected = asyncio.Event()
+        self._guesses = 0
         self._sender: asyncio.Future[Message] = asyncio.Future()
 
-    async def learn(self, platform: Platform, show: Callable[[str], None], seconds: float = LASTS_SECONDS) -> Message:
-        """`show` is given the code once the bot can hear it."""
+    async def learn(
+        self, platform: Platform, show: Callable[[str], None], seconds: float = CODE_LIFETIME_SECONDS
+    ) -> Message:
+        """Return the message that has the code. `show` is called with the code once the bot is connected."""
         listening = asyncio.create_task(platform.listen(self))
-        showing = asyncio.create_task(self._open.wait())
+        showing = asyncio.create_task(self._connected.wait())
         showing.add_done_callback(lambda task: None if task.cancelled() else show(self.code))
         try:
             either: list[asyncio.Future[Any]] = [listening, self._sender]
@@ -49,7 +54,7 @@ class Pairing:
             await tasks.cancel([listening, showing])
 
     def connected(self) -> None:
-        self._open.set()
+        self._connected.set()
 
     async def caught_up(self) -> None:
         """Do nothing, since pairing waits only for new messages."""
@@ -62,14 +67,14 @@ class Pairing:
         self._guesses += 1
         if hmac.compare_digest(guess, self.code.replace("-", "")):
             self._sender.set_result(message)
-        elif self._guesses == MOST_GUESSES:
-            self._sender.set_exception(RelayError(f"{MOST_GUESSES} wrong codes were sent. Run `relay init` again."))
+        elif self._guesses == MAX_GUESSES:
+            self._sender.set_exception(RelayError(f"{MAX_GUESSES} wrong codes were sent. Run `relay init` again."))
 
     async def edited(self, message: Message) -> None:
-        """An edit would be a guess that is not counted."""
+        """Ignore edits, which would otherwise be guesses that are not counted."""
 
     async def deleted(self, channel: str, message_id: str) -> None:
-        """Nothing is stored that could be cancelled."""
+        """Ignore deletions, since nothing is stored that could be cancelled."""
 
     async def thread_deleted(self, channel: str) -> None:
         pass
@@ -78,4 +83,4 @@ class Pairing:
         return _BUSY
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
-        """Nobody is known yet who may make the bot post."""
+        """Post nothing, since nobody is known yet who may make the bot post."""

@@ -1,1 +1,1 @@
-"""The two long-running programs: `relay serve` and `relay bridge`."""
+"""This package runs the two long-lived programs, `relay serve` and `relay bridge`."""

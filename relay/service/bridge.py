@@ -1,4 +1,4 @@
-"""`relay bridge`: a bridge by itself, which calls its hub over HTTP."""
+"""Run `relay bridge`: a bridge in a process of its own, which calls its hub over HTTP."""
 
 import asyncio
 import contextlib
@@ -25,29 +25,34 @@ _LAST_CALLS_SECONDS = 3
 
 
 def _holder(folder_id: str, folder: Path) -> str:
-    """A copy of the state folder must not pass for a restart."""
+    """Return this bridge's identity. It includes the path and the machine, so a copy cannot pass for a restart."""
     machine = Path("/etc/machine-id")
     where = f"{folder_id} {folder.resolve()} {machine.read_text() if machine.exists() else ''}"
     return hashlib.sha256(where.encode(errors="replace")).hexdigest()[:32]
 
 
 async def run(installation: Installation, notifier: Notifier) -> bool:
-    """Returns whether systemd has asked for a fresh start."""
+    """Run the bridge until it is stopped. Return whether systemd has asked for a restart."""
     logs.configure()
-    signals, state, path = Signals(notifier), installation.bridge_state, installation.config.path
-    if not (link := installation.config.settings.bridge).hub:
+    signals = Signals(notifier)
+    state = installation.bridge_state
+    link = installation.config.settings.bridge
+    if not link.hub:
         raise SetUpError("Name the hub: give --hub URL, or set `hub` under [bridge] in the config.")
-    workspace, token, runtimes = installation.bridge_workspace(), installation.bridge_token(), installation.runtimes()
+    workspace = installation.bridge_workspace()
+    token = installation.bridge_token()
+    runtimes = installation.runtimes()
 
     def reread_token() -> str:
-        """So that a rotation needs no restart."""
+        """Read the token from the secrets again, so that a rotation needs no restart."""
         with contextlib.suppress(RelayError):
-            return secrets.take(path).get("RELAY_TOKEN", "")
+            return secrets.take(installation.config.path).get("RELAY_TOKEN", "")
         return ""
 
     async with contextlib.AsyncExitStack() as stack:
         hub = await stack.enter_async_context(RemoteHub.at(link.hub, link.ca_file, token, reread_token))
-        hub.is_known = notifier.is_service  # a laptop may boot behind a hotel's login page
+        # A service keeps trying if the address does not answer like a hub: a laptop may boot behind a login page.
+        hub.is_known = notifier.is_service
         installation.state.create()
         state.create()
         holder = _holder(stack.enter_context(state.serve(by_systemd=notifier.is_service)), state.path)
@@ -68,10 +73,9 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             log.info("stopping")
             signals.stopping.set()
-            # With no hub, nobody could stop a turn any more.
-            await bridge.drain(
-                0 if hub.rejection.done() else installation.config.settings.queue.shutdown_grace, signals.hurry
-            )
+            # Once the hub has rejected this bridge, nobody could stop a turn, so turns get no time to finish.
+            grace = 0 if hub.rejection.done() else installation.config.settings.queue.shutdown_grace
+            await bridge.drain(grace, signals.hurry)
         finally:
             await tasks.cancel([working, signalled])
             await bridge.close()

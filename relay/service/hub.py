@@ -1,4 +1,4 @@
-"""`relay serve`: a hub and a bridge in one process, joined by direct calls."""
+"""Run `relay serve`: a hub and a bridge in one process, joined by direct calls."""
 
 import asyncio
 import contextlib
@@ -41,16 +41,22 @@ from relay.web.calls import Relay
 log = structlog.get_logger()
 
 _FLUSH_SECONDS = 10
-_CHECKED_BYTES = 16 * 2**20  # a larger database would delay the start, and is left to `relay doctor`
+_MAX_CHECKED_BYTES = 16 * 2**20  # Checking a larger database would delay the start, so `relay doctor` does it.
 
 
 async def serve(
     installation: Installation, on_ready: Callable[[str], object] = lambda url: None, notifier: Notifier | None = None
 ) -> bool:
-    """Returns whether systemd has asked for a fresh start."""
+    """Run the hub until it is stopped. Return whether systemd has asked for a restart.
+
+    `on_ready` is called with the page's address once that is being served.
+    """
     logs.configure()
-    signals, state = Signals(notifier := notifier or Notifier()), installation.state
-    settings, page_access = installation.config.settings, installation.page_access
+    notifier = notifier or Notifier()
+    signals = Signals(notifier)
+    state = installation.state
+    settings = installation.config.settings
+    page_access = installation.page_access
     async with contextlib.AsyncExitStack() as stack:
         # Everything that can be refused comes before anything is written.
         state.refuse_if_served()
@@ -60,56 +66,73 @@ async def serve(
         listener = stack.enter_context(server.bind(settings.web))
         listening = Listening(list(services))
         await listening.check(services)
-        if not settings.database_url and state.database.exists() and state.database.stat().st_size < _CHECKED_BYTES:
+        if not settings.database_url and state.database.exists() and state.database.stat().st_size < _MAX_CHECKED_BYTES:
             check_integrity(state.database)
         state.create()
         holder = stack.enter_context(state.serve(by_systemd=notifier.is_service))
-        page_access.note_port(port := listener.getsockname()[1])
+        port = listener.getsockname()[1]
+        page_access.note_port(port)
 
-        async def act(store: Store, lost: asyncio.Event) -> None:
+        async def run_active(store: Store, lock_lost: asyncio.Event) -> None:
+            """Work as the active hub, until a signal comes or another hub takes the database's lock."""
             room = RoomPlatform(store)
             store.platforms |= services
             store.platform_clocks |= {name: each.now for name, each in services.items() if isinstance(each, TellsTime)}
-            platforms, runtimes = {**services, ROOM: room}, installation.runtimes()
+            platforms = {**services, ROOM: room}
             dispatch = Dispatch(store, installation.policy, Names(platforms), signals.stopping)
             relay = Relay(
-                installation, store, room, platforms, runtimes, listening.rejected, signals.stopping, dispatch
+                installation=installation,
+                store=store,
+                room=room,
+                platforms=platforms,
+                runtimes=installation.runtimes(),
+                rejected=listening.rejected,
+                stopping=signals.stopping,
+                dispatch=dispatch,
             )
             with state.answering(partial(store.wake, *Topic)):
                 async with server.serving(listener, server.application(relay)):
-                    bound = len(await store.run(bindings.attached))
-                    log.info("serving", bindings=bound, state=str(state.path), port=port)
-                    page_access.metrics_token()
+                    attached_count = len(await store.run(bindings.attached))
+                    log.info("serving", bindings=attached_count, state=str(state.path), port=port)
+                    page_access.metrics_token()  # This creates the token's file, for a monitor to read.
                     on_ready(page_access.url())
                     async with notifier.ready(partial(maintenance.status, relay)):
-                        await _Service(relay, listening, holder).run(signals, lost)
+                        await _Service(relay, listening, holder).run(signals, lock_lost)
 
         if settings.database_url:
             from relay.service import standby
 
-            await standby.take_turns(installation, listener, notifier, signals.stopping, act)
+            await standby.run(installation, listener, notifier, signals.stopping, run_active)
         else:
-            await act(stack.enter_context(contextlib.closing(Store(state.database))), asyncio.Event())
+            store = stack.enter_context(contextlib.closing(Store(state.database)))
+            await run_active(store, asyncio.Event())
     log.info("stopped")
     return signals.reloading
 
 
 def _greet(relay: Relay) -> None:
-    if len(missing := missing_runtimes(relay.runtimes)) == len(relay.runtimes):
+    """Print the page's address, and warn if no agent is installed."""
+    missing = missing_runtimes(relay.runtimes)
+    if len(missing) == len(relay.runtimes):
         log.warning("no agent is installed here, so only a bridge can run one. " + " ".join(missing.values()))
-    token_stays_out_of_the_journal = "INVOCATION_ID" in os.environ
-    url = relay.installation.page_access.url()  # which also has the token masked from now on
-    if token_stays_out_of_the_journal:
+    url = relay.installation.page_access.url()  # From now on the token is also masked in logs and posts.
+    if "INVOCATION_ID" in os.environ:  # Under systemd, the token must stay out of the journal.
         log.info("`relay url` prints the page's address")
     else:
         print(f"\nOpen the room. Keep this address private:\n\n  {url}\n", flush=True)
 
 
 class _Service:
+    """The background tasks of an active hub, and the order in which they stop."""
+
     def __init__(self, relay: Relay, listening: Listening, holder: str) -> None:
-        store, platforms = relay.store, relay.platforms
-        settings, policy = relay.installation.config.settings, relay.installation.policy
-        self._relay, self._listening, self._shutdown_grace = relay, listening, settings.queue.shutdown_grace
+        store = relay.store
+        platforms = relay.platforms
+        settings = relay.installation.config.settings
+        policy = relay.installation.policy
+        self._relay = relay
+        self._listening = listening
+        self._shutdown_grace = settings.queue.shutdown_grace
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
         self._inboxes = {name: HubInbox(store, policy, catch_up) for name, catch_up in self._catch_ups.items()}
         self._marks = [Marks(store, name, platform) for name, platform in platforms.items()]
@@ -121,10 +144,14 @@ class _Service:
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
 
-    async def run(self, signals: Signals, lost: asyncio.Event) -> None:
+    async def run(self, signals: Signals, lock_lost: asyncio.Event) -> None:
+        """Run every task. A signal stops them in order, and a lost lock stops them at once."""
         for name in addresses.notations():
             catch_up = self._catch_ups.get(name)
-            await (catch_up.hold_stored() if catch_up else self._relay.store.run(stop_waiting_for, name))
+            if catch_up:
+                await catch_up.hold_stored()
+            else:
+                await self._relay.store.run(stop_waiting_for, name)
         intake = [
             asyncio.create_task(self._listening.listen(name, platform, self._inboxes[name]))
             for name, platform in self._relay.platforms.items()
@@ -139,11 +166,11 @@ class _Service:
         work += [("reactions", marks.run) for marks in self._marks]
         workers = [asyncio.create_task(supervised(name, run)) for name, run in work]
         main = asyncio.create_task(self._until_stopped(signals, intake, workers))
-        deposed = asyncio.create_task(lost.wait())
+        replaced = asyncio.create_task(lock_lost.wait())
         try:
-            await asyncio.wait([main, deposed], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([main, replaced], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await tasks.cancel([main, deposed, *intake, *workers])
+            await tasks.cancel([main, replaced, *intake, *workers])
             await self._bridge.close()
         if not main.cancelled():
             main.result()
@@ -151,8 +178,9 @@ class _Service:
     async def _until_stopped(
         self, signals: Signals, intake: list[asyncio.Task[None]], workers: list[asyncio.Task[None]]
     ) -> None:
+        """Wait for a signal or a failed task. Then take no more input, let turns finish, and send what is left."""
         _greet(self._relay)
-        gc.freeze()  # or each full collection would walk all that was imported
+        gc.freeze()  # Otherwise each full garbage collection would walk everything that was imported.
         signalled = asyncio.create_task(signals.stopping.wait())
         try:
             ended, _ = await asyncio.wait([signalled, *intake, *workers], return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""What the service does for itself: saying how it is, ending hourly holds and lapsed leases, and pruning."""
+"""Do the hub's periodic work: report its status, release hourly holds, end expired leases, and prune old data."""
 
 import asyncio
 
@@ -12,20 +12,26 @@ from relay.store.backend import StoreUnavailable
 from relay.store.database import Topic
 from relay.web.calls import Relay
 
-_PRUNE_SECONDS, _RELEASE_SECONDS = 3600, 30
+_PRUNE_SECONDS = 3600
+_RELEASE_SECONDS = 30
 
 
 async def status(relay: Relay) -> str:
-    """A store that answers with an error is alive: a restart would lose the answers that wait for it."""
+    """Return one line of status for systemd, which also feeds its watchdog.
+
+    A store that answers with an error counts as alive, since a restart would lose the answers that wait for it.
+    """
     try:
         work = await relay.store.run(overview.summary)
     except StoreUnavailable:
         work = "the database cannot be written"
-    links = [f"{name} {'connected' if link.up else 'not connected'}" for name, link in relay.links.items()]
-    return "; ".join([*["stopping"] * relay.stopping.is_set(), *links, work])
+    parts = ["stopping"] if relay.stopping.is_set() else []
+    parts += [f"{name} {'connected' if link.up else 'not connected'}" for name, link in relay.links.items()]
+    return "; ".join([*parts, work])
 
 
 async def keep_releasing(relay: Relay) -> None:
+    """Keep correcting timers after a jump of the clock, and releasing hand-offs whose hourly limit has passed."""
     while True:
         await relay.store.run(clock_repair.correct_timers)
         await relay.store.run(brakes.release_due)
@@ -33,13 +39,16 @@ async def keep_releasing(relay: Relay) -> None:
 
 
 async def keep_ending_lapsed(relay: Relay) -> None:
+    """Keep ending the expired leases of external workers."""
     with relay.store.watching(Topic.LAPSES) as changed:
         while True:
             changed.clear()
-            await tasks.wait_for(changed, min(await relay.store.run(results.end_lapsed), _PRUNE_SECONDS))
+            seconds_to_next = await relay.store.run(results.end_lapsed)
+            await tasks.wait_for(changed, min(seconds_to_next, _PRUNE_SECONDS))
 
 
 async def keep_pruning(relay: Relay) -> None:
+    """Keep deleting what is older than its retention period, one batch at a time."""
     keep = relay.installation.config.settings.retention
     while True:
         for prune, seconds in (
@@ -48,7 +57,8 @@ async def keep_pruning(relay: Relay) -> None:
             (rooms.prune, keep.text),
             (retention.prune_records, keep.records),
         ):
-            now = min(map(clocks.now_on, relay.platforms.values()))  # a clock that is ahead must delete nothing early
+            now = min(map(clocks.now_on, relay.platforms.values()))  # A clock that is ahead must delete nothing early.
             while await relay.store.run(prune, now - seconds):
                 pass
-        await asyncio.sleep(min(_PRUNE_SECONDS, max(min(keep.text, keep.streams, keep.records), 1)))
+        shortest = min(keep.text, keep.streams, keep.records)
+        await asyncio.sleep(min(_PRUNE_SECONDS, max(shortest, 1)))

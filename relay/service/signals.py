@@ -1,4 +1,4 @@
-"""What the signals mean to `relay serve` and `relay bridge`."""
+"""Turn signals into events for `relay serve` and `relay bridge`."""
 
 import asyncio
 import signal
@@ -7,15 +7,21 @@ from relay.systemd.notify import Notifier
 
 
 class Signals:
+    """The first SIGTERM or SIGINT sets `stopping`, and a second sets `hurry`. Under systemd, SIGHUP restarts."""
+
     def __init__(self, notifier: Notifier) -> None:
-        self.stopping, self.hurry, self.reloading = asyncio.Event(), asyncio.Event(), False
+        self.stopping = asyncio.Event()
+        self.hurry = asyncio.Event()
+        self.reloading = False
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
-        if notifier.is_service:  # by hand, SIGHUP is a terminal that has closed
+        if notifier.is_service:  # Outside systemd, SIGHUP means that the terminal has closed.
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload)
 
     def _stop(self) -> None:
-        (self.hurry if self.stopping.is_set() else self.stopping).set()
+        if self.stopping.is_set():
+            self.hurry.set()
+        self.stopping.set()
 
     def _reload(self) -> None:
         self.reloading = True

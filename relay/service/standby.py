@@ -1,4 +1,4 @@
-"""A hub on PostgreSQL: it stands by until it has the lock, acts while it has it, and then stands by again."""
+"""Run a hub on PostgreSQL: it stands by until it gets the lock, is active while it has it, and stands by again."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from relay.installation.installation import Installation
-from relay.store import postgres  # noqa: F401 (first, since it names the extra if that is missing)
+from relay.store import postgres  # noqa: F401 (imported first, since its error names the extra to install)
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
 from relay.store.leading import keeping_the_lock, wait_for_the_lock
@@ -22,22 +22,25 @@ async def _standing_by() -> str:
     return "standing by"
 
 
-async def take_turns(
+async def run(
     installation: Installation,
     listener: socket.socket,
     notifier: Notifier,
     stopping: asyncio.Event,
-    act: Callable[[Store, asyncio.Event], Awaitable[None]],
+    run_active: Callable[[Store, asyncio.Event], Awaitable[None]],
 ) -> None:
-    state, url = installation.state, installation.config.settings.database_url
+    """Alternate between standing by and `run_active`, until the hub is stopped."""
+    state = installation.state
+    url = installation.config.settings.database_url
     assert url
     if state.database.exists():
         log.warning(f"{state.database} is not used, since `database_url` is set. `relay db copy` moves it there")
     while not stopping.is_set():
         with state.answering(lambda: None):
             async with server.serving(listener, server.standby()), notifier.ready(_standing_by):
-                if not (store := await wait_for_the_lock(url, stopping)):
+                store = await wait_for_the_lock(url, stopping)
+                if not store:
                     return
         with contextlib.closing(store), contextlib.suppress(StoreUnavailable):
-            async with keeping_the_lock(store) as lost:
-                await act(store, lost)
+            async with keeping_the_lock(store) as lock_lost:
+                await run_active(store, lock_lost)

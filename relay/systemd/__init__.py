@@ -1,1 +1,1 @@
-"""Running as a systemd user service."""
+"""This package runs the relay as a systemd user service."""

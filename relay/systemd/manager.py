@@ -1,4 +1,4 @@
-"""Installing the unit, and asking the user's systemd."""
+"""Install and remove the unit, and talk to the user's systemd."""
 
 import getpass
 import os
@@ -18,7 +18,8 @@ from relay.installation.installation import Installation
 from relay.systemd import unit
 from runtimes.base import Diagnoses
 
-_CARRIED = (
+# The unit gets these variables from the shell that installs it.
+_SHELL_VARIABLES = (
     "PATH",
     "LANG",
     "SSL_CERT_FILE",
@@ -28,8 +29,8 @@ _CARRIED = (
     "NO_PROXY",
     "no_proxy",
 )
-_FOLDERS = tuple(f"XDG_{kind}_HOME" for kind in ("CONFIG", "STATE", "CACHE", "DATA"))
-_AGENTS_KEY = re.compile(r"\w+_(API_KEY|AUTH_TOKEN|OAUTH_TOKEN)")
+_FOLDER_VARIABLES = tuple(f"XDG_{kind}_HOME" for kind in ("CONFIG", "STATE", "CACHE", "DATA"))
+_API_KEY_NAME = re.compile(r"\w+_(API_KEY|AUTH_TOKEN|OAUTH_TOKEN)")
 
 
 def unit_file(name: str) -> Path:
@@ -37,29 +38,32 @@ def unit_file(name: str) -> Path:
 
 
 def name_for(installation: Installation) -> str:
+    """Return the name of the unit that this machine needs: the bridge's or the hub's."""
     return unit.BRIDGE if installation.hub_addresses else unit.NAME
 
 
 def installed_name(*, of_bridge: bool) -> str:
-    """The hub's, unless the bridge's is asked for or is the only one."""
+    """Return the name of the hub's unit, unless the bridge's is asked for or is the only one installed."""
     is_alone = unit_file(unit.BRIDGE).exists() and not unit_file(unit.NAME).exists()
     return unit.BRIDGE if of_bridge or is_alone else unit.NAME
 
 
 def systemctl(*arguments: str) -> str:
+    """Run `systemctl --user`, and return its output. A failure is raised with advice."""
     try:
-        ran = subprocess.run(["systemctl", "--user", *arguments], capture_output=True, text=True)
+        result = subprocess.run(["systemctl", "--user", *arguments], capture_output=True, text=True)
     except FileNotFoundError:
         raise RelayError("This machine has no systemd. Run `relay serve` under its own service manager.") from None
-    if ran.returncode and "connect to" in ran.stderr:
+    if result.returncode and "connect to" in result.stderr:
         fix = "Log in as this user, not through sudo or su, or run `relay serve` by hand."
-        raise RelayError(f"Your systemd user manager cannot be reached ({ran.stderr.strip()}). {fix}")
-    if ran.returncode:
-        raise RelayError(f"`systemctl --user {arguments[0]}` failed: {ran.stderr.strip()} See `relay service logs`.")
-    return ran.stdout.strip()
+        raise RelayError(f"Your systemd user manager cannot be reached ({result.stderr.strip()}). {fix}")
+    if result.returncode:
+        raise RelayError(f"`systemctl --user {arguments[0]}` failed: {result.stderr.strip()} See `relay service logs`.")
+    return result.stdout.strip()
 
 
 def installed_environment(name: str) -> dict[str, str] | None:
+    """Return the environment that the unit and its drop-in files set, or None if it is not installed."""
     if not unit_file(name).exists():
         return None
     files = [unit_file(name), *sorted(Path(f"{unit_file(name)}.d").glob("*.conf"))]
@@ -67,6 +71,7 @@ def installed_environment(name: str) -> dict[str, str] | None:
 
 
 def lingering_problem() -> str:
+    """Return advice if the user's services stop at logout, and otherwise an empty string."""
     user = getpass.getuser()
     if Path("/var/lib/systemd/linger", user).exists():
         return ""
@@ -74,44 +79,59 @@ def lingering_problem() -> str:
 
 
 def install(installation: Installation) -> Iterator[str]:
-    """And start it, or start it again. Yields what it has done."""
+    """Write the unit, and start or restart it. Yield a line for each step that the operator should know of."""
     version = int(re.findall(r"\d+", systemctl("show", "--property=Version", "--value"))[0])
-    name, config = name_for(installation), installation.config
-    state = installation.bridge_state if name == unit.BRIDGE else installation.state
+    name = name_for(installation)
+    is_bridge = name == unit.BRIDGE
+    config = installation.config
+    state = installation.bridge_state if is_bridge else installation.state
     if state.ring() and not state.is_served_by_systemd():
-        raise RelayError(
-            f"`relay {'bridge' if name == unit.BRIDGE else 'serve'}` is running by hand. Stop it, and run this again."
-        )
-    names = [*_CARRIED, *_FOLDERS]
-    names += [one for each in installation.runtimes().values() if isinstance(each, Diagnoses) for one in each.variables]
-    environment = {each: os.environ[each] for each in names if os.environ.get(each)}
-    yield _keep_secrets(installation)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "relay",
-        *(["--config", str(config.path)] if config.path != usual_path() else []),
-    ]
-    grace = config.settings.queue.shutdown_grace
-    if unit_file(name).is_symlink():  # to the checked-in unit
-        unit_file(name).unlink()
-    write_privately(
-        unit_file(name), unit.for_this_shell(command, environment, sealed.files(config.path), version, grace, name)
+        program = "relay bridge" if is_bridge else "relay serve"
+        raise RelayError(f"`{program}` is running by hand. Stop it, and run this again.")
+    environment = _environment_for_unit(installation)
+    yield _save_secrets(installation)
+
+    command = [sys.executable, "-P", "-m", "relay"]
+    if config.path != usual_path():
+        command += ["--config", str(config.path)]
+    text = unit.for_this_shell(
+        name,
+        command=command,
+        environment=environment,
+        credentials=sealed.files(config.path),
+        systemd_version=version,
+        shutdown_grace=config.settings.queue.shutdown_grace,
     )
-    yield f"Wrote {unit_file(name)}, with this shell's {', '.join(environment)}."
-    if keys := sorted(filter(_AGENTS_KEY.fullmatch, os.environ.keys() - (installed_environment(name) or {}).keys())):
+    file = unit_file(name)
+    if file.is_symlink():  # It links to the unit in the repository, which must not be overwritten.
+        file.unlink()
+    write_privately(file, text)
+    yield f"Wrote {file}, with this shell's {', '.join(environment)}."
+
+    in_unit = installed_environment(name) or {}
+    if keys := sorted(each for each in os.environ if _API_KEY_NAME.fullmatch(each) and each not in in_unit):
         yield f"Left out: {', '.join(keys)}. If an agent needs one: `systemctl --user edit {Path(name).stem}`."
     systemctl("daemon-reload")
     systemctl("enable", name)
     systemctl("restart", name)
-    then = "`relay doctor` checks its link" if name == unit.BRIDGE else "`relay url` prints the page's address"
-    yield f"The service is running. {then}."
+    next_step = "`relay doctor` checks its link" if is_bridge else "`relay url` prints the page's address"
+    yield f"The service is running. {next_step}."
     yield lingering_problem()
 
 
-def _keep_secrets(installation: Installation) -> str:
-    path, tokens = installation.config.path, installation.secrets
+def _environment_for_unit(installation: Installation) -> dict[str, str]:
+    """Return the variables of this shell that the service needs, including those that locate the agents' settings."""
+    names = [*_SHELL_VARIABLES, *_FOLDER_VARIABLES]
+    for runtime in installation.runtimes().values():
+        if isinstance(runtime, Diagnoses):
+            names += runtime.variables
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
+
+
+def _save_secrets(installation: Installation) -> str:
+    """Save the tokens for the service, encrypted if this systemd can do that. Return a line that says where."""
+    path = installation.config.path
+    tokens = installation.secrets
     if not tokens:
         return "There are no tokens, so only the room is on. `relay init` adds Slack or Discord."
     if sealed.write(path, tokens):
@@ -127,6 +147,7 @@ def _keep_secrets(installation: Installation) -> str:
 
 
 def uninstall(name: str) -> str:
+    """Stop and remove the unit, and return what to tell the operator."""
     if not unit_file(name).exists():
         return "The service is not installed."
     systemctl("disable", "--now", name)

@@ -1,4 +1,4 @@
-"""Telling systemd how the service is doing."""
+"""Tell systemd how the service is doing, over the sd_notify protocol."""
 
 import asyncio
 import contextlib
@@ -10,13 +10,14 @@ from functools import partial
 
 from relay.common import tasks
 
-BAD_SET_UP, RESTART = 78, 75  # exit statuses that the unit knows
+BAD_SET_UP = 78  # After this exit status, the unit does not restart the service.
+RESTART = 75  # After this exit status, the unit restarts the service.
 _STATUS_SECONDS = 10
 
 
 class Notifier:
     def __init__(self) -> None:
-        """The variables leave the environment, or an agent's own programs would speak in our name."""
+        """Take systemd's variables out of the environment, so that an agent's programs cannot speak for the service."""
         self._address = os.environ.pop("NOTIFY_SOCKET", "")
         self._watchdog_seconds = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6
         os.environ.pop("WATCHDOG_PID", None)
@@ -26,11 +27,13 @@ class Notifier:
         if self._address:
             with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
                 sender.setblocking(False)
-                abstract = self._address.startswith("@")
-                sender.sendto("\n".join(lines).encode(), f"\0{self._address[1:]}" if abstract else self._address)
+                is_abstract = self._address.startswith("@")
+                address = f"\0{self._address[1:]}" if is_abstract else self._address
+                sender.sendto("\n".join(lines).encode(), address)
 
     @contextlib.asynccontextmanager
     async def ready(self, status: Callable[[], Awaitable[str]]) -> AsyncIterator[None]:
+        """Report that the service is ready, and keep reporting its status while the block runs."""
         self.tell("READY=1")
         telling = asyncio.create_task(tasks.supervised("watchdog", partial(self._keep_telling, status)))
         try:
@@ -39,7 +42,14 @@ class Notifier:
             await tasks.cancel([telling])
 
     async def _keep_telling(self, status: Callable[[], Awaitable[str]]) -> None:
-        """The watchdog is fed only as often as `status` returns."""
-        for seconds in itertools.chain([1, 2], itertools.repeat(_STATUS_SECONDS)) if self.is_service else ():
-            self.tell(f"STATUS={await status()}", *["WATCHDOG=1"] * bool(self._watchdog_seconds))
-            await asyncio.sleep(min(self._watchdog_seconds / 4 or seconds, seconds))
+        """Send the status again and again. The watchdog is fed only when `status` returns, so a hang is noticed."""
+        if not self.is_service:
+            return
+        for seconds in itertools.chain([1, 2], itertools.repeat(_STATUS_SECONDS)):
+            line = f"STATUS={await status()}"
+            if self._watchdog_seconds:
+                self.tell(line, "WATCHDOG=1")
+                await asyncio.sleep(min(seconds, self._watchdog_seconds / 4))
+            else:
+                self.tell(line)
+                await asyncio.sleep(seconds)

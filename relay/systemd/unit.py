@@ -1,4 +1,4 @@
-"""The text of the user unit."""
+"""Write the text of the user unit, and read the environment back from one."""
 
 import json
 import re
@@ -9,8 +9,9 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.systemd.notify import BAD_SET_UP, RESTART
 
-NAME, BRIDGE = "agent-relay.service", "agent-relay-bridge.service"
-_STEPS_SINCE = 254
+NAME = "agent-relay.service"
+BRIDGE = "agent-relay-bridge.service"
+_RESTART_STEPS_SINCE = 254  # This is the first version of systemd that has RestartSteps.
 _TEXT = """\
 [Unit]
 Description={description}
@@ -53,14 +54,17 @@ def _quoted(text: str) -> str:
     return json.dumps(_escaped(text), ensure_ascii=False)
 
 
-def _filled(name: str, relay: str, settings: Sequence[str], version: int, shutdown_grace: float) -> str:
-    growing = ["RestartSec=1", "RestartSteps=6", "RestartMaxDelaySec=30"]
+def _render(name: str, *, relay: str, settings: Sequence[str], systemd_version: int, shutdown_grace: float) -> str:
+    if systemd_version >= _RESTART_STEPS_SINCE:
+        back_off = "RestartSec=1\nRestartSteps=6\nRestartMaxDelaySec=30"
+    else:
+        back_off = "RestartSec=10"
     return _TEXT.format(
-        description="Agent Relay" + " bridge" * (name == BRIDGE),
+        description="Agent Relay bridge" if name == BRIDGE else "Agent Relay",
         command="bridge" if name == BRIDGE else "serve",
         relay=relay,
         settings="\n".join(settings),
-        back_off="\n".join(growing if version >= _STEPS_SINCE else ["RestartSec=10"]),
+        back_off=back_off,
         bad_set_up=BAD_SET_UP,
         restart=RESTART,
         stop_seconds=round(shutdown_grace) + 30,
@@ -68,32 +72,36 @@ def _filled(name: str, relay: str, settings: Sequence[str], version: int, shutdo
 
 
 def generic(name: str = NAME) -> str:
-    """As it is checked in."""
-    return _filled(name, "env relay", ["Environment=PATH=%h/.local/bin:/usr/local/bin:/usr/bin:/bin"], 0, 30)
+    """Return the unit as it is in the repository, which depends on no shell and no version of systemd."""
+    path = "Environment=PATH=%h/.local/bin:/usr/local/bin:/usr/bin:/bin"
+    return _render(name, relay="env relay", settings=[path], systemd_version=0, shutdown_grace=30)
 
 
 def for_this_shell(
+    name: str,
+    *,
     command: Sequence[str],
     environment: Mapping[str, str],
-    sealed: Sequence[Path],
-    version: int,
+    credentials: Sequence[Path],
+    systemd_version: int,
     shutdown_grace: float,
-    name: str = NAME,
 ) -> str:
-    settings = [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
-    settings += [f"LoadCredentialEncrypted={file.stem}:{_escaped(str(file))}" for file in sealed]
+    """Return a unit that runs `command` with this environment and these encrypted credentials."""
+    settings = ["Environment=" + _quoted(f"{variable}={value}") for variable, value in environment.items()]
+    settings += [f"LoadCredentialEncrypted={file.stem}:{_escaped(str(file))}" for file in credentials]
     program, *arguments = map(_quoted, command)
-    return _filled(
-        name, " ".join([program, *(each.replace("$", "$$") for each in arguments)]), settings, version, shutdown_grace
-    )
+    # systemd expands $ in the arguments, but not in the program's path.
+    relay = " ".join([program, *(argument.replace("$", "$$") for argument in arguments)])
+    return _render(name, relay=relay, settings=settings, systemd_version=systemd_version, shutdown_grace=shutdown_grace)
 
 
 def environment_in(text: str) -> dict[str, str]:
-    found = {}
-    for written in re.findall(r"^Environment=(.*)", text, re.MULTILINE):
-        for setting in shlex.split(written):
-            name, _, value = re.sub("%([%h])", lambda it: "%" if it[1] == "%" else str(Path.home()), setting).partition(
-                "="
-            )
-            found[name] = value
-    return found
+    """Return the variables that a unit's `Environment=` lines set, with `%%` and `%h` expanded."""
+    specifiers = {"%%": "%", "%h": str(Path.home())}
+    environment = {}
+    for line in re.findall(r"^Environment=(.*)", text, re.MULTILINE):
+        for setting in shlex.split(line):
+            expanded = re.sub("%[%h]", lambda match: specifiers[match[0]], setting)
+            name, _, value = expanded.partition("=")
+            environment[name] = value
+    return environment

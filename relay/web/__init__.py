@@ -1,1 +1,1 @@
-"""What the relay serves over HTTP."""
+"""This package serves HTTP: the page and its routes, the public API, and the bridges' protocol."""

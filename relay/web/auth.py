@@ -1,6 +1,7 @@
-"""Who may reach the page's calls: the right Host, no foreign Origin, and a credential. They are as good as a shell.
+"""Decide who may call the page's routes, which give as much power as a shell.
 
-No cookie is used, since a browser sends one to every port of its host. The page sends its credential itself.
+A request needs the right Host, no foreign Origin, and a credential. No cookie is used, since a browser sends cookies to
+every port of a host. The page sends its credential itself.
 """
 
 import hmac
@@ -14,16 +15,17 @@ from relay.config.page_token import PageAccess
 from relay.config.settings import Web
 from relay.protocol import http, messages
 
-OPEN_PATHS = ("/", "/healthz", "/readyz")  # and the page's own files, which hold no data
-SOCKET_PROTOCOL = "agent-relay"  # a page cannot set a header on a socket, so it offers its credential after this
+OPEN_PATHS = ("/", "/healthz", "/readyz")  # The page's own files are open too, since they hold no data.
+# A page cannot set a header on a WebSocket, so it offers this subprotocol and then its credential as a second one.
+SOCKET_PROTOCOL = "agent-relay"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -34,49 +36,57 @@ _NO_TOKEN = "This needs the relay's token. On its machine, run `relay url`, and 
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    """Add the security headers to every response, and the protocol's version to those for bridges."""
     response.headers.update(_HEADERS)
     if request.path.startswith(http.PREFIX):
         response.headers[http.VERSION_HEADER] = str(messages.VERSION)
 
 
-def _host(request: web.Request) -> tuple[str | None, int | None]:
+def _host_name(request: web.Request) -> str | None:
+    """Return the name in the Host header, or None if the header is malformed."""
     try:
         parts = urlsplit(f"//{request.headers.get('Host', '')}")
-        return (None, None) if "@" in parts.netloc else (parts.hostname, parts.port)
+        _ = parts.port  # This raises for a port that is not valid.
     except ValueError:
-        return None, None
+        return None
+    return None if "@" in parts.netloc else parts.hostname
 
 
-def _same(given: str, token: str) -> bool:
+def _matches(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
 def credential_of(request: web.Request) -> str:
+    """Return the request's credential, from its Authorization header or its WebSocket subprotocols."""
     offered = request.headers.get("Sec-WebSocket-Protocol", "").rpartition(",")[2].strip()
     return request.headers.get("Authorization", "").removeprefix("Bearer ") or offered
 
 
 def has_the_pages_token(request: web.Request, page_access: PageAccess) -> bool:
-    return _same(credential_of(request), page_access.token())
+    return _matches(credential_of(request), page_access.token())
 
 
 def is_signed_in(request: web.Request, page_access: PageAccess) -> bool:
-    if request.path == "/metrics" and _same(credential_of(request), page_access.metrics_token()):
+    """Return whether the request has the page's token or a browser's credential. /metrics has its own token too."""
+    if request.path == "/metrics" and _matches(credential_of(request), page_access.metrics_token()):
         return True
     return has_the_pages_token(request, page_access) or bool(page_access.devices.id_of(credential_of(request)))
 
 
-def guard(settings: Web, page_access: PageAccess) -> Middleware:
+def middleware(settings: Web, page_access: PageAccess) -> Middleware:
+    """Return the middleware that refuses requests which may not use the page's routes."""
     public = settings.public_url
-    names = {*_LOOPBACK_NAMES, settings.host.lower(), *([urlsplit(public).hostname] if public else [])}
+    names = {*_LOOPBACK_NAMES, settings.host.lower()}
+    if public and (public_name := urlsplit(public).hostname):
+        names.add(public_name)
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith((http.PREFIX, f"{API_PREFIX}/")) or request.path == MCP_PATH:  # by other tokens
-            return await handler(request)
-        # Another site's name, pointed at this address, would make that site's pages our own origin.
+        if request.path.startswith((http.PREFIX, f"{API_PREFIX}/")) or request.path == MCP_PATH:
+            return await handler(request)  # These routes check tokens of their own.
+        # This stops DNS rebinding: another site's name, pointed at this address, would give its pages our origin.
         reached_at = request.get_extra_info("sockname", ("",))[0]
-        if _host(request)[0] not in (*names, reached_at):
+        if _host_name(request) not in (*names, reached_at):
             raise web.HTTPForbidden(text="The relay does not answer to that host name. Set `public_url` under [web].\n")
         own = f"http://{request.headers['Host']}"
         if request.headers.get("Origin", own) not in (own, public):

@@ -1,4 +1,4 @@
-"""What the page's calls share: the running relay, reading a request, and answering in JSON."""
+"""Define what the HTTP handlers share: the running relay, reading a request, and answering in JSON."""
 
 import asyncio
 import contextlib
@@ -32,12 +32,14 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 @dataclass(frozen=True)
 class Relay:
+    """The parts of a running hub that handlers and background workers use."""
+
     installation: Installation
     store: Store
     room: RoomPlatform
     platforms: Mapping[str, Platform]
     runtimes: Mapping[str, Runtime]
-    rejected: Mapping[str, str]  # chat service -> why it will not connect
+    rejected: Mapping[str, str]  # For each chat service that will not connect, the reason.
     stopping: asyncio.Event
     dispatch: Dispatch
 
@@ -51,6 +53,8 @@ API_LIMITER = web.AppKey("api_limiter", Limiter)
 
 
 class Fields(BaseModel):
+    """The base of a request's fields. An unknown field is refused."""
+
     model_config = ConfigDict(extra="forbid")
 
 
@@ -58,7 +62,7 @@ F = TypeVar("F", bound=Fields)
 
 
 async def read(request: web.Request, fields: type[F]) -> F:
-    """From the body of a POST, or else from the query and the path."""
+    """Parse a request's fields: from the body of a POST, and otherwise from the query and the path."""
     try:
         if request.method == "POST":
             return fields.model_validate_json(await read_at_most(request, MAX_BODY_BYTES))
@@ -69,23 +73,28 @@ async def read(request: web.Request, fields: type[F]) -> F:
 
 
 def first_fault(error: ValidationError) -> UsageError:
+    """Return an error that names the first wrong field."""
     first = error.errors()[0]
-    return UsageError(f"`{'.'.join(map(str, first['loc'])) or 'the body'}` is wrong: {first['msg']}.")
+    field = ".".join(map(str, first["loc"])) or "the body"
+    return UsageError(f"`{field}` is wrong: {first['msg']}.")
 
 
-async def read_at_most(request: web.Request, most: int) -> bytes:
+async def read_at_most(request: web.Request, limit: int) -> bytes:
+    """Return the request's body, or refuse it if it has more than `limit` bytes."""
     with contextlib.suppress(web.HTTPRequestEntityTooLarge):
-        if (request.content_length or 0) <= most:
-            return await request.clone(client_max_size=most + 1).read()
-    raise CallRefused("too_large", f"The request is over the limit of {most:,} bytes. Send less.")
+        if (request.content_length or 0) <= limit:
+            return await request.clone(client_max_size=limit + 1).read()
+    raise CallRefused("too_large", f"The request is over the limit of {limit:,} bytes. Send less.")
 
 
 def bearer_of(request: web.Request) -> str:
+    """Return the request's bearer token, or an empty string."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def room_of(request: web.Request) -> str:
+    """Return the channel id of the room that the path names."""
     if not (channel := qualify(request.match_info["room"])):
         raise UsageError(f"That cannot name a room. {NAME_RULE}.")
     return channel
@@ -96,6 +105,7 @@ def answer(value: object, status: int = 200) -> web.Response:
 
 
 def refusal(code: str, message: str) -> web.Response:
+    """Return an error response, with the status that belongs to the code. Secrets in the message are masked."""
     response = answer({"code": code, "error": redact(message)}, _STATUSES[code])
     response.headers.update(_HEADERS.get(response.status, {}))
     return response
@@ -103,6 +113,7 @@ def refusal(code: str, message: str) -> web.Response:
 
 @web.middleware
 async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Turn each expected failure of a handler into an error response."""
     try:
         return await handler(request)
     except TooFrequent as error:

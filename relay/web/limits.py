@@ -1,4 +1,4 @@
-"""How often a token may call."""
+"""Limit how often each token may call."""
 
 import math
 import time
@@ -13,14 +13,18 @@ class TooFrequent(CallRefused):
 
 
 class Limiter:
+    """An allowance for each caller, which holds up to `burst` calls, and refills at `per_second`."""
+
     def __init__(self, per_second: float, burst: int) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._levels: dict[str, tuple[float, float]] = {}
+        self._per_second = per_second
+        self._burst = burst
+        self._buckets: dict[str, tuple[float, float]] = {}  # For each caller, the calls left and when that was counted.
 
     def admit(self, name: str) -> None:
+        """Count one call, or raise `TooFrequent` if the caller has none left."""
         now = time.monotonic()
-        level, at = self._levels.get(name, (self._burst, now))
-        level = min(self._burst, level + (now - at) * self._per_second)
-        self._levels[name] = level - (level >= 1), now
-        if level < 1:
+        calls_left, counted_at = self._buckets.get(name, (self._burst, now))
+        calls_left = min(self._burst, calls_left + (now - counted_at) * self._per_second)
+        if calls_left < 1:
             raise TooFrequent(self._per_second)
+        self._buckets[name] = (calls_left - 1, now)

@@ -1,4 +1,4 @@
-"""The HTTP listener, and the page's files."""
+"""Open the HTTP listener, and assemble the routes of an active hub or of a standby."""
 
 import contextlib
 import errno
@@ -22,21 +22,22 @@ from runtimes.program import load_module
 
 _BURST_SECONDS = 4
 _PAGE = Path(__file__).with_name("page")
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def check_host(settings: Web) -> None:
+    """Raise if the host to listen on does not exist."""
     try:
         socket.getaddrinfo(settings.host, None)
     except (socket.gaierror, UnicodeError) as error:
-        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # which a network that is not up yet gives
+        if getattr(error, "errno", None) != socket.EAI_AGAIN:  # EAI_AGAIN only means that the network is not up yet.
             raise SetUpError(
                 f"Cannot listen on {settings.host}: no such host. Set another `host` under [web]."
             ) from None
 
 
 def bind(settings: Web) -> socket.socket:
-    """Apart from serving, so that a port in use is found before anything is written."""
+    """Open the listening socket. This is a step of its own, so that a port in use is found before any write."""
     check_host(settings)
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -51,16 +52,20 @@ def bind(settings: Web) -> socket.socket:
 
 def _add_file(app: web.Application, path: str, file: Path) -> None:
     async def send(_: web.Request) -> web.Response:
-        return web.Response(body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8")
+        return web.Response(body=file.read_bytes(), content_type=_CONTENT_TYPES[file.suffix], charset="utf-8")
 
     app.router.add_get(path, send)
 
 
-def _loading(module: str) -> Handler:
-    """The API's types would add a fifth to every start, and most relays have no use for them."""
+def _lazy_handler(module: str) -> Handler:
+    """Return a handler that imports its module at the first request.
+
+    Importing the API's types would add a fifth to the time of every start, and most relays never use them.
+    """
 
     async def serve(request: web.Request) -> web.StreamResponse:
-        await load_module(name := f"relay.web.{module}")
+        name = f"relay.web.{module}"
+        await load_module(name)
         response: web.StreamResponse = await sys.modules[name].serve(request)
         return response
 
@@ -68,18 +73,19 @@ def _loading(module: str) -> Handler:
 
 
 def application(relay: Relay) -> web.Application:
-    check = auth.guard(relay.installation.config.settings.web, relay.installation.page_access)
-    app = web.Application(middlewares=[check, explain_failures], client_max_size=MAX_BODY_BYTES)
+    """Return the application of an active hub."""
+    check_access = auth.middleware(relay.installation.config.settings.web, relay.installation.page_access)
+    app = web.Application(middlewares=[check_access, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
     for module in (health, rooms, room_files, console, attach, signing_in, people):
         app.add_routes(module.routes)
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second
     app[API_LIMITER] = Limiter(rate, max(int(rate * _BURST_SECONDS), 1))
-    app.router.add_route("*", API_PREFIX + "/{path:(?s:.*)}", _loading("public_api.rest"))
-    app.router.add_post(MCP_PATH, _loading("public_api.mcp"))
+    app.router.add_route("*", API_PREFIX + "/{path:(?s:.*)}", _lazy_handler("public_api.rest"))
+    app.router.add_post(MCP_PATH, _lazy_handler("public_api.mcp"))
     for path in ("/api/streams", "/api/streams/{participant}"):
-        app.router.add_get(path, _loading("page_api.streams"))
+        app.router.add_get(path, _lazy_handler("page_api.streams"))
     _add_file(app, "/", _PAGE / "index.html")
     for file in _PAGE.iterdir():
         _add_file(app, f"/page/{file.name}", file)
@@ -87,6 +93,8 @@ def application(relay: Relay) -> web.Application:
 
 
 def standby() -> web.Application:
+    """Return the application of a standby hub, which is alive but answers 503 to everything else."""
+
     async def not_ready(request: web.Request) -> web.Response:
         if request.path == "/readyz":
             return web.Response(status=503, text="not ready\n")
@@ -99,7 +107,7 @@ def standby() -> web.Application:
 
 @contextlib.asynccontextmanager
 async def serving(listener: socket.socket, app: web.Application) -> AsyncIterator[None]:
-    """The listener stays open, for a hub that goes from active to standby and back."""
+    """Serve an application. The listener stays open afterwards, so that a hub can go to standby and back."""
     app.on_response_prepare.append(auth.add_headers)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
     await runner.setup()

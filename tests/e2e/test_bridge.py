@@ -245,3 +245,15 @@ async def test_a_bridge_that_cannot_start_says_why(rig, options, config, token, 
     laptop.configure(**config)
     ran = await laptop.run("bridge", *(rig.model.url if each == "HUB" else each for each in options))
     assert (bool(ran.status), words in ran.err, "Traceback" in ran.err) == (True, True, False), ran
+
+
+async def test_a_bridge_cannot_attach_to_an_open_channel_that_the_platform_refuses(rig, team):
+    _, laptop = await team(None, "--channel", "slack:CGONE")
+    refused = await laptop.run("attach", "slack:CGONE", "--last")
+    assert (refused.status, "Cannot attach to slack:CGONE" in refused.err) == (1, True), refused
+
+
+async def test_here_on_a_bridge_prefers_the_directorys_channel_to_the_default_channel(rig, team):
+    _, laptop = await team(None, "--channel", "room:other")
+    laptop.configure(default_channel="room:other")
+    assert "Attached codex to #dev" in await laptop.relay("attach", "--here")

@@ -11,7 +11,7 @@ import pytest
 
 from platforms.base import Message
 from relay.errors import RelayError
-from relay.installation.pairing import MOST_GUESSES, Pairing
+from relay.installation.pairing import MAX_GUESSES, Pairing
 from tests.support.rig import RELAY
 from tests.support.slack_api import MANIFEST
 from tests.support.terminal import open_terminal
@@ -94,6 +94,6 @@ class Hearing:
 async def test_the_code_works_once_expires_and_takes_few_guesses():
     assert (await Pairing().learn(Hearing("hello", "CODE", "CODE"), print)).author == "slack:U1"
     with pytest.raises(RelayError, match="wrong codes"):
-        await Pairing().learn(Hearing(*["AAAA-AAAA"] * MOST_GUESSES, "CODE"), print)
+        await Pairing().learn(Hearing(*["AAAA-AAAA"] * MAX_GUESSES, "CODE"), print)
     with pytest.raises(RelayError, match="expired"):
         await Pairing().learn(Hearing(), print, seconds=0.01)

@@ -212,3 +212,9 @@ async def test_chat_is_the_same_seat_and_outlasts_a_restart(rig, console):
 
     assert (chat.returncode, out.count("\ufffd[31mred".encode())) == (0, 1)
     assert rig.prompts() == ["earlier", "one \ntwo", "colour"]
+
+
+async def test_the_page_warns_that_a_session_is_shared_with_another_channel(rig, console):
+    await rig.start()
+    attached = await console.call("bindings", {"runtime": "codex", "session": rig.reference})
+    assert "This session is also attached to room:dev: they share its history." in attached["warning"]

@@ -13,7 +13,7 @@ from relay.common.redact import hide, redact
 from relay.config import addresses, sealed, secrets
 from relay.errors import RelayError
 from relay.installation.installation import Installation
-from relay.installation.pairing import LASTS_SECONDS, Pairing
+from relay.installation.pairing import CODE_LIFETIME_SECONDS, Pairing
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ def learn_admin(installation: Installation, name: str) -> str:
 
     def show(code: str) -> None:
         output.say(f"\nSend the bot this code, in a direct message or with a mention: {code}")
-        output.say(f"Whoever does becomes the admin. It works once, for {LASTS_SECONDS // 60} minutes.")
+        output.say(f"Whoever does becomes the admin. It works once, for {CODE_LIFETIME_SECONDS // 60} minutes.")
 
     async def learn(platform: Platform) -> str:
         return (await Pairing().learn(platform, show)).author

@@ -36,7 +36,7 @@ def bridge(
     ca_file: Annotated[Path | None, typer.Option(help="A PEM file with the certificates of a private CA.")] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Run this machine's agents for a hub on another machine. The token goes in RELAY_TOKEN. Repeat --hub for a standby."""
+    """Run this machine's agents for a remote hub. The token goes in RELAY_TOKEN. Repeat --hub for a standby."""
     _import_structlog_without_rich()
     from relay.service.bridge import run as run_bridge
 

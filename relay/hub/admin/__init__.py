@@ -1,1 +1,1 @@
-"""What an operator can do, from the CLI, the page or a bridge's machine."""
+"""These modules hold the operator's actions. The CLI, the page and the bridges' routes all call them."""

@@ -1,4 +1,8 @@
-"""Who has access after a restore. A backup does not know what was revoked after it was made."""
+"""Decide who has access after a restore.
+
+A backup does not know what was revoked after it was made. Where the database that it replaces can still be read, that
+database says so. Otherwise grants and tokens are off until the operator confirms them.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,14 +20,16 @@ def _grants_of(tx: Transaction, binding: Binding) -> Sequence[Grant]:
     return tx.exec(select(Grant).where(Grant.binding_id == binding.id)).all()
 
 
-def _follow_binding(tx: Transaction, replaced: Transaction, binding: Binding, later: Binding) -> Iterator[str]:
+def _narrow_binding(tx: Transaction, replaced: Transaction, binding: Binding, later: Binding) -> Iterator[str]:
+    """Narrow a restored binding to what its `later` version allowed. Yield a sentence for each loss of access."""
     where = f"{binding.name} in {binding.channel}"
     if later.detached_at is not None:
         lifecycle.detach(tx, LOCAL_OPERATOR, binding)
         yield f"{where} is detached."
         return
     for grant in _grants_of(tx, binding):
-        if not (kept := replaced.get(Grant, (later.id, grant.person))):
+        kept = replaced.get(Grant, (later.id, grant.person))
+        if not kept:
             tx.delete(grant)
             yield f"{grant.person} has no grant for {where}."
             continue
@@ -34,12 +40,15 @@ def _follow_binding(tx: Transaction, replaced: Transaction, binding: Binding, la
     binding.takes_hand_offs &= later.takes_hand_offs
     binding.gets_token &= later.gets_token
     binding.takes_over_idle &= later.takes_over_idle
-    binding.watching_since = later.watching_since and binding.watching_since
+    if not later.watching_since:
+        binding.watching_since = None
     lifecycle.review_channel(tx, binding.channel)
 
 
-def _follow_token(tx: Transaction, replaced: Transaction, token: Token, later: Token) -> Iterator[str]:
-    if later.revoked_at is not None or later.created_at != token.created_at:  # or its name was given out again
+def _narrow_token(tx: Transaction, replaced: Transaction, token: Token, later: Token) -> Iterator[str]:
+    """Narrow a restored token to what its `later` version allowed. Yield a sentence for each loss of access."""
+    name_was_reused = later.created_at != token.created_at
+    if later.revoked_at is not None or name_was_reused:
         tokens.revoke(tx, LOCAL_OPERATOR, token.name)
         yield f"The token {token.name} is revoked."
         return
@@ -47,14 +56,17 @@ def _follow_token(tx: Transaction, replaced: Transaction, token: Token, later: T
     for channel in sorted(set(token.channels) - set(later.channels)):
         tokens.set_channel(tx, LOCAL_OPERATOR, token.name, channel, is_open=False)
         yield f"{channel} is closed to the token {token.name}."
-    for secret in replaced.exec(select(Secret).where(Secret.name == token.name)).all():  # a rotation ends the old one
-        if not (own := tx.get(Secret, secret.digest)):
+    # A rotation since the backup still counts: the new secret works, and the old one expires.
+    for secret in replaced.exec(select(Secret).where(Secret.name == token.name)).all():
+        restored = tx.get(Secret, secret.digest)
+        if not restored:
             tx.add(Secret(**secret.model_dump()))
         elif secret.expires_at is not None:
-            own.expires_at = min(secret.expires_at, own.expires_at or secret.expires_at)
+            restored.expires_at = min(secret.expires_at, restored.expires_at or secret.expires_at)
 
 
-def _end_standing_orders(binding: Binding) -> Iterator[str]:
+def _turn_off_opt_ins(binding: Binding) -> Iterator[str]:
+    """Turn off the options that the owner may have withdrawn since the backup. Yield a sentence for each."""
     where = f"{binding.name} in {binding.channel}"
     if binding.watching_since:
         binding.watching_since = None
@@ -72,41 +84,42 @@ def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
 
     A grant or a token that it cannot vouch for is off until the operator confirms it.
     """
-    taken = list[str]()
+    removed = list[str]()
     for binding in tx.exec(select(Binding).where(col(Binding.detached_at).is_(None))).all():
         later = replaced.get(Binding, binding.id) if replaced else None
         if replaced and later and (later.channel, later.owner) == (binding.channel, binding.owner):
-            taken += _follow_binding(tx, replaced, binding, later)
+            removed += _narrow_binding(tx, replaced, binding, later)
             continue
         for grant in _grants_of(tx, binding):
             grant.is_unconfirmed = True
-        taken += _end_standing_orders(binding)
+        removed += _turn_off_opt_ins(binding)
     for token in tx.exec(select(Token).where(col(Token.revoked_at).is_(None))).all():
         if replaced and (later_token := replaced.get(Token, token.name)):
-            taken += _follow_token(tx, replaced, token, later_token)
+            removed += _narrow_token(tx, replaced, token, later_token)
         else:
             token.is_unconfirmed = True
-    return taken
+    return removed
 
 
 def _unconfirmed(tx: Transaction) -> dict[str, Grant | Token]:
     """Return the grants and tokens that are off, each under a line that describes it."""
-    found: dict[str, Grant | Token] = {}
+    rows: dict[str, Grant | Token] = {}
     grants = select(Grant, Binding).join(Binding).where(col(Grant.is_unconfirmed), col(Binding.detached_at).is_(None))
     for grant, binding in tx.exec(grants.order_by(col(Binding.id), Grant.person)).all():
-        found[f"{grant.person} as {grant.role} of {binding.name} in {binding.channel}"] = grant
+        rows[f"{grant.person} as {grant.role} of {binding.name} in {binding.channel}"] = grant
     for token in tx.exec(select(Token).filter_by(is_unconfirmed=True, revoked_at=None).order_by(Token.name)).all():
         channels = ", ".join(token.channels) or "no channel"
-        found[f"The {token.kind} token {token.name}, for {token.person}, in {channels}"] = token
-    return found
+        rows[f"The {token.kind} token {token.name}, for {token.person}, in {channels}"] = token
+    return rows
 
 
 def unconfirmed(tx: Transaction) -> list[str]:
+    """Describe each grant and token that is off until the operator confirms it."""
     return list(_unconfirmed(tx))
 
 
 def confirm(tx: Transaction, shown: Sequence[str]) -> None:
-    """Turn on only what the operator was shown."""
+    """Turn on the unconfirmed grants and tokens, but only those that the operator was shown."""
     for described, row in _unconfirmed(tx).items():
         if described in shown:
             row.is_unconfirmed = False

@@ -1,1 +1,1 @@
-"""The routes that bridges on other machines call."""
+"""These modules serve the routes that bridges on other machines call."""

@@ -1,1 +1,1 @@
-"""The private routes that the page calls."""
+"""These modules serve the private routes that the page calls."""

@@ -1,4 +1,4 @@
-"""Files into a room and out of it, over HTTP."""
+"""Serve uploads to a room, and downloads of its messages' files."""
 
 from pathlib import PurePath
 from urllib.parse import quote
@@ -16,28 +16,35 @@ from relay.web.calls import RELAY, Fields, Id, Key, answer, read, room_of
 
 routes = web.RouteTableDef()
 
-# No type here can run a script. Anything else is downloaded.
-_IMAGES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
+# None of these types can run a script. Any other file is served as plain text, or as a download.
+_IMAGE_TYPES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+}
 
 
-class _Uploading(Fields):
+class _UploadQuery(Fields):
     key: Key
     name: str = Field(max_length=1000)
 
 
-class _OneFile(Fields):
+class _FilePath(Fields):
     message: Id
     number: Id
 
 
 @routes.put("/api/rooms/{room}/files/{key}")
 async def upload(request: web.Request) -> web.Response:
-    wanted, data = await read(request, _Uploading), bytearray()
+    wanted = await read(request, _UploadQuery)
+    data = bytearray()
     while max(request.content_length or 0, len(data)) <= MAX_FILE_BYTES:
-        if not (chunk := await request.content.readany()):
-            await request.app[RELAY].store.run(
-                uploads.receive, room_of(request), wanted.key, Upload(wanted.name, bytes(data))
-            )
+        chunk = await request.content.readany()
+        if not chunk:
+            file = Upload(wanted.name, bytes(data))
+            await request.app[RELAY].store.run(uploads.receive, room_of(request), wanted.key, file)
             return answer({})
         data += chunk
     return answer({"error": notices.file_too_big(wanted.name, MAX_FILE_BYTES)}, 413)
@@ -45,16 +52,25 @@ async def upload(request: web.Request) -> web.Response:
 
 @routes.get("/api/rooms/{room}/messages/{message}/files/{number}")
 async def download(request: web.Request) -> web.Response:
-    wanted, channel = await read(request, _OneFile), room_of(request)
+    wanted = await read(request, _FilePath)
+    channel = room_of(request)
 
     def find(tx: Transaction) -> Upload:
-        if not (found := messages.require(tx, channel, wanted.message).files[wanted.number :]):
+        attached = messages.require(tx, channel, wanted.message).files
+        if wanted.number >= len(attached):
             raise UsageError("That message has no such file.")
-        return files.read(tx, found[0][0])
+        file_id = attached[wanted.number][0]
+        return files.read(tx, file_id)
 
     file = await request.app[RELAY].store.run(find)
-    image = _IMAGES.get(PurePath(file.name).suffix.lower())
-    kind = image or ("application/octet-stream" if b"\0" in file.data else "text/plain; charset=utf-8")
-    how = "attachment" if kind.startswith("application") else "inline"
-    headers = {"Content-Type": kind, "Content-Disposition": f"{how}; filename*=UTF-8''{quote(file.name)}"}
+    if image_type := _IMAGE_TYPES.get(PurePath(file.name).suffix.lower()):
+        content_type, disposition = image_type, "inline"
+    elif b"\0" in file.data:
+        content_type, disposition = "application/octet-stream", "attachment"
+    else:
+        content_type, disposition = "text/plain; charset=utf-8", "inline"
+    headers = {
+        "Content-Type": content_type,
+        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(file.name)}",
+    }
     return web.Response(body=file.data, headers=headers)

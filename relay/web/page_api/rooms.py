@@ -1,4 +1,4 @@
-"""The seat in a room, over HTTP: history, sending, clicks and live updates."""
+"""Serve a room to the page and to `relay chat`: its history, sending, clicks and live updates."""
 
 import asyncio
 from dataclasses import asdict, replace
@@ -23,17 +23,17 @@ from relay.web.calls import RELAY, Fields, Id, Key, answer, read, room_of
 log = structlog.get_logger()
 routes = web.RouteTableDef()
 
-SIGNED_OUT = 4401  # a close code
+SIGNED_OUT = 4401  # The WebSocket close code that tells the page it has been signed out.
 _PING_SECONDS = 20
-_GATHER_SECONDS = 0.05  # a busy hub wakes this far more often than a person can read
+_GATHER_SECONDS = 0.05  # A busy hub changes far more often than a person can read.
 
 
-class _Paging(Fields):
+class _HistoryQuery(Fields):
     thread: Id | None = None
     before: Id | None = None
 
 
-class _Sending(Fields):
+class _NewMessage(Fields):
     key: Key
     text: str
     thread: Id | None = None
@@ -46,19 +46,20 @@ class _Click(Fields):
     token: str | None = Field(default=None, max_length=100)
 
 
-class _OneMessage(Fields):
+class _MessageId(Fields):
     message: Id
 
 
-class _OneCommand(Fields):
+class _CommandId(Fields):
     command: Id
 
 
-class _Resuming(Fields):
+class _LiveQuery(Fields):
     cursor: Id | None = None
 
 
 async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
+    """Return the view as a dict, with each message's Markdown rendered to nodes for the page."""
     shown = asdict(view)
     rendered = await asyncio.to_thread(lambda: [render(message.text) for message in view.messages])
     for message, nodes in zip(shown["messages"], rendered, strict=True):
@@ -68,75 +69,81 @@ async def _with_nodes(view: views.Page | views.Update) -> dict[str, Any]:
 
 @routes.get("/api/controls")
 async def list_controls(_: web.Request) -> web.Response:
-    """For the composer. A room has one seat, every message in it is a prompt, and an interrupt is Stop."""
+    """List the controls that the page's message box suggests.
+
+    A room has one person and every message is a prompt, so some controls are left out. `stop` matches the Stop button.
+    """
     usages = [each for each in controls.usages() if each.word not in ("ask", "grant", "revoke", "context")]
     return answer([*usages, *(replace(each, word="stop") for each in usages if each.word == "interrupt")])
 
 
 @routes.get("/api/rooms/{room}/messages")
 async def history(request: web.Request) -> web.Response:
-    paging = await read(request, _Paging)
-    page = await request.app[RELAY].store.run(views.page, room_of(request), paging.thread, paging.before)
+    query = await read(request, _HistoryQuery)
+    page = await request.app[RELAY].store.run(views.page, room_of(request), query.thread, query.before)
     return web.json_response(await _with_nodes(page))
 
 
 @routes.post("/api/rooms/{room}/messages")
 async def send(request: web.Request) -> web.Response:
-    sending = await read(request, _Sending)
-    if not ((text := sending.text.strip()) or sending.files):
+    message = await read(request, _NewMessage)
+    text = message.text.strip()
+    if not (text or message.files):
         raise UsageError("The message is empty.")
     if len(text) > queue.MAX_MESSAGE_CHARS:
         raise UsageError(notices.too_long(len(text), queue.MAX_MESSAGE_CHARS))
-    relay, channel = request.app[RELAY], room_of(request)
-    message_id = await relay.room.send(channel, sending.key, text, sending.thread, sending.files)
+    relay = request.app[RELAY]
+    channel = room_of(request)
+    message_id = await relay.room.send(channel, message.key, text, message.thread, message.files)
     return answer({"id": message_id, "outcome": await relay.store.run(views.outcome, channel, message_id)})
 
 
 @routes.get("/api/rooms/{room}/messages/{message}/outcome")
 async def outcome(request: web.Request) -> web.Response:
-    """Waits for it."""
-    store, message_id = request.app[RELAY].store, (await read(request, _OneMessage)).message
+    """Wait until a message has an outcome, and return that."""
+    store = request.app[RELAY].store
+    message_id = (await read(request, _MessageId)).message
     with store.watching(Topic.VIEWS) as changed:
-        while not (found := await store.run(views.outcome, room_of(request), message_id, posted=True)):
+        while not (result := await store.run(views.outcome, room_of(request), message_id, posted=True)):
             await changed.wait()
             changed.clear()
-    return answer(found)
+    return answer(result)
 
 
 @routes.get("/api/rooms/{room}/messages/{message}/text")
 async def whole_text(request: web.Request) -> web.Response:
-    message_id = (await read(request, _OneMessage)).message
+    message_id = (await read(request, _MessageId)).message
     message = await request.app[RELAY].store.run(messages.require, room_of(request), message_id)
     return web.Response(text=message.text, headers={"Content-Disposition": 'attachment; filename="answer.md"'})
 
 
 @routes.get("/api/rooms/{room}/commands/{command}/steps")
 async def steps(request: web.Request) -> web.Response:
-    command = (await read(request, _OneCommand)).command
+    command = (await read(request, _CommandId)).command
     return answer(await request.app[RELAY].store.run(views.steps, room_of(request), command))
 
 
 @routes.post("/api/rooms/{room}/clicks")
 async def click(request: web.Request) -> web.Response:
     clicked = await read(request, _Click)
-    said = await request.app[RELAY].room.click(room_of(request), clicked.key, clicked.control, clicked.token)
-    return answer({"answer": said})
+    reply = await request.app[RELAY].room.click(room_of(request), clicked.key, clicked.control, clicked.token)
+    return answer({"answer": reply})
 
 
 @routes.post("/api/rooms/{room}/seen")
 async def seen(request: web.Request) -> web.Response:
-    await request.app[RELAY].store.run(messages.mark_seen, room_of(request), (await read(request, _OneMessage)).message)
+    await request.app[RELAY].store.run(messages.mark_seen, room_of(request), (await read(request, _MessageId)).message)
     return answer({})
 
 
 @routes.get("/api/live")
 async def live(request: web.Request) -> web.StreamResponse:
-    cursor = (await read(request, _Resuming)).cursor
+    cursor = (await read(request, _LiveQuery)).cursor
     socket = web.WebSocketResponse(heartbeat=_PING_SECONDS, max_msg_size=1024, timeout=1, protocols=[SOCKET_PROTOCOL])
     await socket.prepare(request)
     pushing = asyncio.create_task(_push(request, socket, cursor))
     try:
-        async for _ in socket:  # nothing is expected, but reading answers pings and notices the end
+        async for _ in socket:  # No message is expected, but reading answers pings and notices when the socket closes.
             pass
     finally:
         await tasks.cancel([pushing])
@@ -144,6 +151,7 @@ async def live(request: web.Request) -> web.StreamResponse:
 
 
 async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int | None) -> None:
+    """Send an update whenever something has changed, for as long as the browser is signed in."""
     relay = request.app[RELAY]
     with relay.store.watching(Topic.VIEWS) as changed:
         try:
@@ -160,4 +168,4 @@ async def _push(request: web.Request, socket: web.WebSocketResponse, cursor: int
             pass
         except Exception:
             log.exception("a live update failed")
-    await socket.close()  # the page connects again, where an open socket would only look alive
+    await socket.close()  # The page then reconnects. A socket left open would look alive but show nothing.

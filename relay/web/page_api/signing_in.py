@@ -1,4 +1,4 @@
-"""Trading the page's token for a browser's own credential, and giving that up again."""
+"""Sign a browser in, by exchanging the page's token for a credential of its own, and sign it out."""
 
 from aiohttp import web
 
@@ -13,7 +13,8 @@ routes = web.RouteTableDef()
 @routes.post("/api/sign-in")
 async def sign_in(request: web.Request) -> web.Response:
     page_access = request.app[RELAY].installation.page_access
-    if not auth.has_the_pages_token(request, page_access):  # or a revoked browser could have left itself another
+    # A browser's credential is not enough, or a browser could keep a spare one for when it is revoked.
+    if not auth.has_the_pages_token(request, page_access):
         raise CallRefused("forbidden", "Only the address that `relay url` prints signs a browser in.")
     return answer({"credential": page_access.devices.add(request.headers.get("User-Agent", ""))})
 
@@ -22,7 +23,7 @@ async def sign_in(request: web.Request) -> web.Response:
 async def sign_out(request: web.Request) -> web.Response:
     relay = request.app[RELAY]
     devices = relay.installation.page_access.devices
-    if number := devices.id_of(auth.credential_of(request)):
-        devices.revoke(number)
-        relay.store.wake(Topic.VIEWS)  # which closes its sockets
+    if device_id := devices.id_of(auth.credential_of(request)):
+        devices.revoke(device_id)
+        relay.store.wake(Topic.VIEWS)  # This closes the browser's sockets.
     return answer({})

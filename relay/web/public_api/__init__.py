@@ -1,1 +1,1 @@
-"""The public API, over HTTP and over MCP."""
+"""These modules serve the public API, over HTTP and over MCP."""

@@ -1,4 +1,4 @@
-"""The API's tools over MCP's streamable HTTP, with no sessions."""
+"""Serve the API's tools over MCP's streamable HTTP, without MCP sessions."""
 
 import asyncio
 from collections.abc import MutableMapping
@@ -17,7 +17,8 @@ from relay.web.public_api import rest
 async def serve(request: web.Request) -> web.Response:
     if request.headers.get("Origin") not in (None, request.app[RELAY].installation.config.settings.web.public_url):
         raise CallRefused("forbidden", "A web page may not call the relay's MCP server.")
-    call, response = await rest.admit(request), web.Response(body=b"")
+    call = await rest.admit(request)
+    response = web.Response(body=b"")
     received = asyncio.Queue[dict[str, Any]]()
     received.put_nowait({"type": "http.request", "body": await read_at_most(request, MOST_REQUEST_BYTES)})
 
@@ -28,7 +29,7 @@ async def serve(request: web.Request) -> web.Response:
         else:
             response.body += message.get("body", b"")
 
-    # The library's server speaks ASGI.
+    # The MCP library's server speaks ASGI, so the request is translated for it.
     headers = [(name.lower(), value) for name, value in request.raw_headers]
     scope = {"type": "http", "method": "POST", "path": request.path, "query_string": b"", "headers": headers}
     manager = StreamableHTTPSessionManager(tools.server(call), json_response=True, stateless=True)

@@ -1,4 +1,4 @@
-"""The API over HTTP."""
+"""Serve the API's operations as REST routes."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -20,10 +20,11 @@ from relay.web.calls import API_LIMITER, RELAY, bearer_of, read_at_most, refusal
 
 
 async def admit(request: web.Request) -> Callable[[Operation[Any], str], Awaitable[Result]]:
-    """Before any of the body is read. Gives a way to call with the request's token."""
+    """Check the request's token and its rate, before any of the body is read. Return a function that calls as it."""
     if not (token := bearer_of(request)):
         raise CallRefused(http.TOKEN_REFUSED, "Send an agent token, in the header `Authorization: Bearer TOKEN`.")
-    relay, digest = request.app[RELAY], http.digest_of(token)
+    relay = request.app[RELAY]
+    digest = http.digest_of(token)
     roots = relay.installation.config.settings.allowed_roots
     connected = dict.fromkeys(relay.platforms, True) | {name: link.up for name, link in relay.links.items()}
     gateway = Gateway(relay.store, relay.dispatch.policy, roots, relay.runtimes, connected, relay.stopping)
@@ -32,6 +33,7 @@ async def admit(request: web.Request) -> Callable[[Operation[Any], str], Awaitab
 
 
 async def _read(kind: type[Operation[Any]], request: web.Request, in_path: dict[str, str]) -> Operation[Any]:
+    """Build the operation from the path, and from the query or the body."""
     if kind is UploadFile:
         return kind.model_validate({**request.query, "data": await read_at_most(request, MAX_FILE_BYTES)})
     if not kind.is_change():
@@ -52,7 +54,8 @@ async def _call(kind: type[Operation[Any]], request: web.Request) -> web.Respons
         operation = await _read(kind, request, dict(await _ROUTER.resolve(request)))
     except ValidationError as error:
         raise refusal_of(error) from None
-    if isinstance(result := await call(operation, request.headers.get(KEY_HEADER, "")), FileData):
+    result = await call(operation, request.headers.get(KEY_HEADER, ""))
+    if isinstance(result, FileData):
         return web.Response(body=result.data)
     return web.Response(text=result.model_dump_json(), content_type="application/json")
 
@@ -68,9 +71,13 @@ for _kind in OPERATIONS.values():
 
 
 async def serve(request: web.Request) -> web.StreamResponse:
-    if not (missed := (found := await _ROUTER.resolve(request)).http_exception):
-        return await found.handler(request)
+    """Route a request under the API's prefix to its operation."""
+    match = await _ROUTER.resolve(request)
+    missed = match.http_exception
+    if not missed:
+        return await match.handler(request)
     code = "wrong_method" if "Allow" in missed.headers else "not_found"
     response = refusal(code, f"The API has no such operation. {API_PREFIX}/openapi.json lists them.")
-    response.headers.update({name: value for name, value in missed.headers.items() if name == "Allow"})
+    if "Allow" in missed.headers:
+        response.headers["Allow"] = missed.headers["Allow"]
     return response

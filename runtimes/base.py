@@ -1,4 +1,4 @@
-"""The contract between a bridge and a runtime, and the events that every runtime maps into."""
+"""The contract between a bridge and a runtime, and the events that every runtime translates its output into."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,32 +10,36 @@ from pydantic import BaseModel
 
 
 class Cause(StrEnum):
+    """Why a session cannot take a turn, or why a turn failed."""
+
     BUSY = "busy"  # another program has the session
     USAGE_LIMIT = "usage_limit"
     LOGIN = "login"
     DIRECTORY = "directory"
-    PROGRAM = "program"  # missing, or it does not work
-    SESSION = "session"  # unknown or archived
+    PROGRAM = "program"  # the program is missing, or does not work
+    SESSION = "session"  # the session is unknown or archived
     PERMISSIONS = "permissions"
     CONTEXT = "context"  # the model's context is full
     PROVIDER = "provider"  # the model's provider is down, or out of reach
     OTHER = "other"
 
 
-# Only the model's provider can say whether these still hold, so they take `Runtime.probe`.
+# Only the model's provider can say whether these still hold, so `Runtime.probe` checks them.
 ACCOUNT_CAUSES = frozenset({Cause.USAGE_LIMIT, Cause.LOGIN})
 
 
 @dataclass(frozen=True, slots=True)
 class Terminal:
-    """Another program that has the session."""
+    """Another program, usually a terminal, that has the session open."""
 
-    id: str = ""  # of its process, if it can be taken over. No later process has the same
+    id: str = ""  # identifies its process, if it can be taken over; no later process has the same id
     state: str = ""  # "idle", "busy" or "waiting", if that is known
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """A failure, with its cause and a message for people."""
+
     cause: Cause
     message: str  # for people: what happened, and what to do
     terminal: Terminal | None = None
@@ -50,11 +54,13 @@ class Blocked(Exception):
 
 
 class AgentLost(Exception):
-    """The agent's process ended or stopped answering. Only its history can tell what it did."""
+    """The agent's process ended, stopped answering or cannot be understood. Only its history can tell what it did."""
 
 
 @dataclass(frozen=True, slots=True)
 class ListedSession:
+    """One row of `relay sessions`."""
+
     reference: str
     directory: str
     first_prompt: str
@@ -63,10 +69,12 @@ class ListedSession:
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
+    """Where a session works, and what it is allowed to do."""
+
     reference: str
     directory: str
-    permissions: str  # for people, and equal for equal permissions
-    warning: str = ""  # for whoever attaches it
+    permissions: str  # a description for people; equal permissions have equal descriptions
+    warning: str = ""  # shown to the person who attaches the session
     read_only: bool = False  # it changes no file unless a person allows a request
 
 
@@ -77,11 +85,13 @@ class Alive:
 
 @dataclass(frozen=True, slots=True)
 class OutputLost:
-    """The agent wrote something unreadable, which may have been this turn's end."""
+    """The agent wrote something unreadable, which may have been the end of this turn."""
 
 
 @dataclass(frozen=True, slots=True)
 class Declined:
+    """The adapter declined one of the agent's requests without asking a person."""
+
     request: str  # completes "The agent asked ..."
     detail: str = ""  # the agent's own words: a command, paths or a question
     kind: Literal["declined"] = "declined"
@@ -113,21 +123,28 @@ class Unread:
 
 @dataclass(frozen=True, slots=True)
 class Noted:
+    """The adapter has a remark for the chat thread."""
+
     text: str  # for the thread, in your own words
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """The turn has ended, with this result."""
+
     status: Literal["completed", "failed", "interrupted"]
     answer: str = ""
     problem: Problem | None = None
     kind: Literal["finished"] = "finished"
-    steps: tuple[str, ...] = field(default=(), compare=False)  # of a failure that is read from the history
+    steps: tuple[str, ...] = field(default=(), compare=False)  # the last tools used, if read from the history
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUp:
-    """Part of a turn that the agent started by itself, because of the turn whose `emit` gets this, however late."""
+    """An event from a turn that the agent started by itself.
+
+    It goes to the `emit` of the turn that caused it, even long after that turn has ended.
+    """
 
     event: Finished | Declined
     kind: Literal["follow_up"] = "follow_up"
@@ -135,7 +152,7 @@ class FollowUp:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """The agent has begun on a tool."""
+    """The agent has started to use a tool."""
 
     text: str
 
@@ -151,42 +168,54 @@ class Ran:
 
 @dataclass(frozen=True, slots=True)
 class Changed:
+    """The agent has changed these files."""
+
     paths: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Words:
-    message: str  # tells one message from the next
+    """The agent has written a message, or a piece of one."""
+
+    message: str  # an id that tells one message from the next
     text: str
-    whole: bool = False  # else it follows the earlier pieces
+    whole: bool = False  # if False, the text continues the message's earlier pieces
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """One entry of the agent's to-do list."""
+
     text: str
     status: str  # "pending", "in_progress" or "completed"
 
 
 @dataclass(frozen=True, slots=True)
 class Planned:
+    """The agent has updated its to-do list."""
+
     tasks: tuple[Task, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens and cost add up over a turn's events. Of the rest, the latest counts. None is "not reported"."""
+    """The turn has used tokens.
 
-    input_tokens: int = 0  # cached ones included
+    Tokens and cost are summed over a turn's events. For the other fields the latest value counts. None means that the
+    agent did not report the value.
+    """
+
+    input_tokens: int = 0  # including cached tokens
     output_tokens: int = 0
     cost: float | None = None  # in US dollars
     context_used: int | None = None
     context_size: int | None = None
-    quota: str | None = None  # for people
+    quota: str | None = None  # how much of the account's limit is used, in words
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """As an event: the agent made it."""
+    """An image that is sent with a prompt. As an event, it is an image that the agent made."""
 
     media_type: str
     data: bytes
@@ -198,14 +227,18 @@ Event = Alive | OutputLost | Declined | Retrying | Branched | Unread | Noted | F
 
 @dataclass(frozen=True, slots=True)
 class Option:
+    """One choice that a person can pick: an answer to a question, or a skill."""
+
     label: str
     description: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A person's answer to a `Request`."""
+
     verdict: Literal["allow", "allow_session", "decline"]  # a question that is answered is allowed
-    choices: tuple[int, ...] = ()  # by their places among the options
+    choices: tuple[int, ...] = ()  # indexes into the request's options
     text: str = ""  # a free answer, or the reason for declining
 
     @property
@@ -215,10 +248,12 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """Something that the agent asks a person: an approval, a question, or a plan to accept."""
+
     kind: Literal["approval", "question", "plan"]
     what: str  # completes "The agent asks ..."
     detail: str  # the whole command, diff, question or plan
-    language: str = ""  # of the detail, such as "sh" or "diff"
+    language: str = ""  # the language of `detail`, such as "sh" or "diff"
     directory: str = ""
     reason: str = ""
     for_session: str = ""  # what allowing it for the session covers; empty if that is not offered
@@ -228,20 +263,22 @@ class Request:
     secret: bool = False
 
     def words_of(self, answer: Answer) -> list[str]:
+        """Return the labels of the chosen options, or else the answer's free text."""
         return [self.options[choice].label for choice in answer.choices] or [answer.text]
 
 
 @dataclass(frozen=True, slots=True)
 class Extras:
-    """What a `FullSession`'s turn takes besides its prompt."""
+    """What `FullSession.turn` takes besides the prompt."""
 
-    # Waits for a person, and may be called after the turn. Cancelling it withdraws the request. With None, decline.
+    # `ask` waits for a person's answer, and may be called after the turn. Cancelling it withdraws the request.
+    # If it is None, decline every request.
     ask: Callable[[Request], Awaitable[Answer]] | None = None
-    images: tuple[Image, ...] = ()  # checked and scaled
-    model: str = ""  # from the catalogue, as are the next two
+    images: tuple[Image, ...] = ()  # already checked and scaled
+    model: str = ""  # `model`, `effort` and `skill` are names from the catalogue
     effort: str = ""
-    skill: str = ""  # run this, with the prompt as its arguments
-    compact: bool = False  # do that, instead of the prompt
+    skill: str = ""  # run this skill, with the prompt as its arguments
+    compact: bool = False  # compact the context instead of sending the prompt
 
 
 NO_EXTRAS = Extras()
@@ -249,19 +286,26 @@ NO_EXTRAS = Extras()
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """A model that a session can use, with the levels of reasoning effort that it offers."""
+
     name: str
     efforts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Catalogue:
+    """The models and skills that a session can choose from."""
+
     models: tuple[Model, ...] = ()
-    model: str = ""  # the session's own
-    skills: tuple[Option, ...] = ()  # the user's, never a built-in command
-    expands: str = ""  # a pattern for what the runtime would expand in a skill's arguments
+    model: str = ""  # the model that the session uses now
+    skills: tuple[Option, ...] = ()  # the user's own skills, never a built-in command
+    expands: str = ""  # a regular expression for what the runtime would expand in a skill's arguments
 
     def efforts_of(self, model: str) -> tuple[str, ...] | None:
-        """None for an unknown model. The session's own may not be listed, so with none named any effort passes."""
+        """Return the efforts that a model offers, or None if the model is unknown.
+
+        With no model named, return the efforts of all models, because the session's own model may not be listed.
+        """
         if model:
             return next((each.efforts for each in self.models if each.name == model), None)
         return tuple(dict.fromkeys(effort for each in self.models for effort in each.efforts))
@@ -269,16 +313,16 @@ class Catalogue:
 
 @dataclass(frozen=True, slots=True)
 class Cut:
-    """The turn began and is over, with no result."""
+    """The turn started and is over, but it has no result."""
 
-    known: str  # what the history shows of it
+    known: str  # what the history shows of the turn
     kind: Literal["cut"] = "cut"
-    steps: tuple[str, ...] | None = None  # the latest tools that it began; None if the history cannot tell
+    steps: tuple[str, ...] | None = None  # the last tools that it started; None if the history cannot tell
 
 
 @dataclass(frozen=True, slots=True)
 class NeverReceived:
-    """Provably, the prompt never reached the model."""
+    """The history proves that the prompt never reached the model, so it is safe to send it again."""
 
     kind: Literal["never_received"] = "never_received"
 
@@ -292,108 +336,136 @@ Finding = Finished | Cut | NeverReceived | MayBeRunning
 
 
 class OpenSession(Protocol):
-    """A session that this process has resumed. One turn runs at a time."""
+    """A session that this process has resumed. It runs one turn at a time."""
 
     info: SessionInfo
 
     async def usable(self) -> bool:
-        """False once it must be released and opened again before another turn."""
+        """Return False if the session must be released and opened again before its next turn."""
 
     async def ready(self) -> None:
         """Raise `Blocked` if a prompt sent now would join a turn that the relay did not start."""
 
     async def turn(self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event) -> Finished:
-        """Run one turn, recorded under `tag`. Setting `interrupt`, however early, ends it and its shell commands."""
+        """Run one turn, and store it so that `look_up(tag)` finds it.
+
+        Setting `interrupt` ends the turn and its shell commands, even if it is set before the turn starts.
+        """
 
     async def force_stop(self, patience: float) -> str:
-        """End a turn that ignored its interrupt, and say how. Other sessions' turns get `patience` seconds."""
+        """End a turn that ignored its interrupt, and return a sentence that says how.
+
+        If that would end other sessions' turns too, first give them `patience` seconds to finish.
+        """
 
     async def look_up(self, tag: str) -> Finding:
-        """What the session's history says of the turn under `tag`."""
+        """Return what the session's history says about the turn with this tag."""
 
-    async def has_background_work(self) -> bool: ...
+    async def has_background_work(self) -> bool:
+        """Return whether releasing the session now would end work that is still going on."""
 
     async def release(self) -> None:
-        """Hand the session back, so that another program can open it. Never raises."""
+        """Close the session, so that another program can open it. This never raises."""
 
 
 @runtime_checkable
 class FullSession(OpenSession, Protocol):
-    """A session that can do more than take a prompt. An adapter need not offer it."""
+    """A session that also supports requests, steering, images and settings. It is optional for an adapter."""
 
     sees_images: bool
 
     async def turn(
         self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
-    ) -> Finished: ...
+    ) -> Finished:
+        """Run one turn as `OpenSession.turn` does, with these extras."""
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
-        """Add to the running turn, which then lasts until that is answered. Otherwise nothing was sent."""
+        """Add text to the running turn, which then lasts until the text is answered.
+
+        Nothing was sent unless the result is "joined".
+        """
 
 
 @runtime_checkable
 class SharedSession(FullSession, Protocol):
-    """A session in a process that a terminal shares, where a turn outlives the relay."""
+    """A session in a process that a terminal uses too. Its turns go on when the relay stops."""
 
     async def rejoin(
         self, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras
     ) -> Finished:
-        """Like `turn`, for one that was sent earlier. Sends no prompt."""
+        """Follow a turn that was started earlier, as `turn` does, but without sending a prompt."""
 
 
 @dataclass(frozen=True, slots=True)
 class PastTurn:
+    """A turn as the session's history shows it. `ended_at` is None while it runs."""
+
     id: str
     prompt: str
     answer: str
     started_at: float
     ended_at: float | None
-    waiting: bool = False  # for a person at the terminal
+    waiting: bool = False  # the turn is waiting for a person at the terminal
 
 
 class Onlooker(Protocol):
+    """The receiver of the turns that `AtTheDesk.watch` sees."""
+
     async def show(self, turn: PastTurn) -> None:
-        """Repeats are harmless."""
+        """Show a turn in chat. It is harmless to show the same turn again."""
 
     async def ask(self, turn: PastTurn, request: Request) -> Answer:
-        """Returns only with a person's answer. Cancel it once the terminal has given one."""
+        """Wait for a person in chat to answer the request. Cancel the call if the terminal answers first."""
 
 
 @runtime_checkable
 class AtTheDesk(Protocol):
-    """A runtime that knows its terminal program. Where it cannot do one of these, it raises `Blocked`."""
+    """A runtime that can work with sessions used in its terminal program.
+
+    A method that the runtime cannot support raises `Blocked`.
+    """
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
-        """Oldest first, with no model request."""
+        """Return the session's last `count` turns, oldest first, without calling the model."""
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        """Show the latest turns as they change, until cancelled."""
+        """Show the latest turns to `onlooker` as they change, until the call is cancelled."""
 
     async def fork(self, reference: str) -> str:
-        """Store a copy that may do no more than the original. Returns its reference."""
+        """Store a copy of the session with no more permissions than the original. Return its reference."""
 
-    async def resume_command(self, reference: str) -> list[str]: ...
+    async def resume_command(self, reference: str) -> list[str]:
+        """Return the command that resumes the session in a terminal."""
 
 
 @runtime_checkable
 class ForksElsewhere(Protocol):
+    """A runtime that can copy a session into another directory."""
+
     async def fork_into(self, reference: str, directory: str) -> str:
-        """Like `AtTheDesk.fork`, for a copy that works in another directory."""
+        """Copy the session as `AtTheDesk.fork` does, and make the copy work in `directory`."""
 
 
 @runtime_checkable
 class Confines(Protocol):
+    """A runtime that can create a session which is confined to one directory."""
+
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
-        """Store an empty session that must ask before it writes outside `directory`, or before it writes at all."""
+        """Store an empty session that must ask before it writes outside `directory`. Return its reference.
+
+        With `read_only`, the session must ask before it writes anything.
+        """
 
 
 @runtime_checkable
 class TakesOver(Protocol):
+    """A runtime that can end the terminal which has a session open, so that chat can take the session over."""
+
     async def terminal_on(self, reference: str) -> Terminal | None:
-        """A relay's own process counts too, but has no id."""
+        """Return the program that has the session open. A relay's own process counts too, but has no id."""
 
     async def end_terminal(self, terminal: Terminal) -> None:
-        """Cleanly, and only if it is still that process."""
+        """Ask the terminal to exit cleanly. Do nothing if its process id now belongs to another process."""
 
 
 @runtime_checkable
@@ -401,96 +473,115 @@ class KeepsRestrictions(Protocol):
     """A runtime that records the options which restrict a session's terminal, and applies them at each resume."""
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
-        """Record those of a terminal that has the session now. Returns a remark for whoever is attaching it.
+        """Record the options of the terminal that has the session now. Return a remark for the person attaching it.
 
-        They are added to the earlier ones, unless a person is attaching the session: then they replace those.
+        The options are added to the earlier ones. While a person is attaching the session, they replace them.
         """
 
     def pass_restrictions(self, original: str, other: str) -> None:
-        """Give the other session the original's, unless its own terminal has been seen."""
+        """Give `other` the restrictions of `original`, unless a terminal of `other` has already been seen."""
 
 
 @runtime_checkable
 class HidesOptions(Protocol):
-    """A runtime whose terminal's options cannot be read, so that a person must state them."""
+    """A runtime that cannot read the options of its terminal, so that a person must state them."""
 
-    async def state_options(self, reference: str, words: Sequence[str]) -> None: ...
+    async def state_options(self, reference: str, words: Sequence[str]) -> None:
+        """Record the command-line options that a person says the session's terminal has."""
 
 
 @runtime_checkable
 class HasCatalogue(Protocol):
     """A runtime whose models and skills can be chosen."""
 
-    async def catalogue(self, reference: str, directory: str) -> Catalogue: ...
+    async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        """Return the models and skills that this session can use."""
 
 
 @runtime_checkable
 class TakesMcp(Protocol):
-    """A runtime whose settings can name an MCP server, which is passed `variables` of the agent's environment."""
+    """A runtime whose settings can name an MCP server. The server gets `variables` from the agent's environment."""
 
-    def mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> str: ...
+    def mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> str:
+        """Return the server's entry as text, in the format of the agent's settings file."""
 
     async def add_mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> None:
-        """For all of the user's projects, in place of any under that name."""
+        """Add the server for all of the user's projects, replacing any server with the same name."""
 
 
 @runtime_checkable
 class Diagnoses(Protocol):
     """A runtime that helps `relay doctor` and `relay service install`."""
 
-    variables: tuple[str, ...]  # of the environment, which say where its settings are. None may hold a secret
+    # The environment variables that say where the agent's settings are. Never list one that holds a secret.
+    variables: tuple[str, ...]
 
     def locate(self) -> str:
-        """The program's path."""
+        """Return the path of the agent's program."""
 
     async def diagnose(self) -> dict[str, str]:
-        """For each thing checked, what is wrong and its fix, or an empty text. It starts no turn."""
+        """Check the installation, without starting a turn.
+
+        Return a text for each thing checked: what is wrong and how to fix it, or an empty text if all is well.
+        """
 
 
 class Runtime(Protocol):
-    """Any call may raise `Blocked` or `AgentLost`. Only `open` resumes a session."""
+    """An agent program and its stored sessions.
 
-    def check_installed(self) -> None: ...
+    Any method may raise `Blocked` or `AgentLost`. Only `open` resumes a session.
+    """
+
+    def check_installed(self) -> None:
+        """Raise `Blocked` if the agent's program cannot be found."""
 
     async def list_sessions(self) -> list[ListedSession]:
-        """Newest first."""
+        """Return the stored sessions, newest first."""
 
-    async def validate(self, reference: str) -> SessionInfo: ...
+    async def validate(self, reference: str) -> SessionInfo:
+        """Describe a stored session without resuming it. Raise `Blocked` if it cannot be used."""
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
-        """Store an empty session with the model of `like`, and the permissions it had then. Returns its reference.
+        """Store an empty session in `directory`, and return its reference.
 
-        With None it gets the user's model, and may do no more than a fresh session in their terminal.
+        It gets the model of the session `like`, and the permissions that `like` had at the time `as_of`. If `like` is
+        None, it gets the user's default model, and no more permissions than a new session in their terminal.
         """
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        """Resume with permissions no wider than the last recorded turn's. Calls `check_directory` first.
+        """Resume a session, with no more permissions than its last recorded turn had.
 
-        `environment` is for this session's commands and MCP servers alone.
+        Call `check_directory` with the session's directory before anything starts there. Pass `environment` only to
+        this session's commands and MCP servers.
         """
 
     async def peek(self, reference: str, tag: str) -> Finding:
-        """Like `OpenSession.look_up`, for a session that another program has. Never `NeverReceived`."""
+        """Look up a turn as `OpenSession.look_up` does, while another program has the session open.
+
+        The result is never `NeverReceived`.
+        """
 
     async def probe(self, reference: str) -> None:
-        """Raise `Blocked` while the session's model refuses this account. Adds nothing to the session."""
+        """Raise `Blocked` while the session's model refuses this account. This adds nothing to the session."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """End every process that the runtime has started."""
 
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
-    """What a runtime may state in an attribute `abilities`."""
+    """What a runtime may declare about itself, in an attribute named `abilities`."""
 
     shares_process: bool = False  # one process serves all its sessions, so they do not count against the cap
-    sees_terminals: bool = False  # `open` and `ready` can be trusted to notice one
-    can_watch: bool = False
-    session_variable: str = ""  # has the reference, in the environment of the terminal program's shell commands
+    sees_terminals: bool = False  # `open` and `ready` reliably notice a terminal that has the session
+    can_watch: bool = False  # `AtTheDesk.watch` works
+    session_variable: str = ""  # the variable that gives a terminal's shell commands the session's reference
 
 
 def abilities_of(runtime: Runtime) -> Abilities:
+    """Return the abilities that the runtime declares, or the defaults."""
     return getattr(runtime, "abilities", Abilities())
 
 
@@ -498,13 +589,16 @@ MARK_START = "[relay "
 
 
 def mark(tag: str) -> str:
-    """How the hub begins a prompt. An agent that stores no id of ours still stores this."""
+    """Return the text that the hub puts at the start of a prompt.
+
+    It lets an adapter find the turn again when the agent stores no id that the relay chose.
+    """
     return f"{MARK_START}{tag}]"
 
 
 @dataclass(frozen=True, slots=True)
 class RuntimeAdapter:
-    """What an `agent_relay.runtimes` entry point names."""
+    """The object that an `agent_relay.runtimes` entry point refers to."""
 
-    settings: type[BaseModel]  # its table under [runtimes]
-    create: Callable[[Any], Runtime]  # takes those settings
+    settings: type[BaseModel]  # the model of the runtime's table under [runtimes]
+    create: Callable[[Any], Runtime]  # makes the runtime from those settings

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Protocol
 
 from runtimes.base import AgentLost
-from runtimes.process import Json, Unreadable
+from runtimes.process import Unreadable
+from runtimes.records import Json
 
 CALL_SECONDS = 60
 _RESPONSE_ID = re.compile(r'\{\s*"id":\s*(\d+),\s*"(?:result|error)"')
@@ -20,7 +21,7 @@ class RpcError(Exception):
     """The agent answered a call with an error."""
 
 
-class Wire(Protocol):
+class Transport(Protocol):
     def send(self, message: Json) -> None: ...
 
     def messages(self) -> AsyncIterator[Json | Unreadable]: ...
@@ -44,7 +45,7 @@ class Peer(Protocol):
 
 
 class Connection:
-    def __init__(self, process: Wire, peer: Peer) -> None:
+    def __init__(self, process: Transport, peer: Peer) -> None:
         self.ended = False
         self._process, self._peer = process, peer
         self._ids = itertools.count(1)

@@ -1,4 +1,4 @@
-"""A session's latest turns, from its own history."""
+"""Put the messages of a session's history together into turns."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -9,47 +9,61 @@ from runtimes.base import MARK_START, PastTurn
 from runtimes.turns import answer_of
 
 WATCHED_TURNS = 10
-LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class HistoryMessage:
+    """One message from a session's history, in a form that is the same for every agent."""
+
     text: str
     at: float
-    prompt_id: str = ""  # empty for what the agent said
+    prompt_id: str = ""  # empty for the agent's own messages
     ends_turn: bool = False
-    is_aside: bool = False  # it began something that no prompt asked for, such as the reply to a `!` command
+    is_unprompted: bool = False  # it starts work that no prompt asked for, such as a `!` command
 
 
-def turns_in(newest_first: Iterable[Said], count: int) -> list[PastTurn]:
+def _is_steering(prompt: str) -> bool:
+    """Return whether chat added this text to a running turn. A prompt that starts a turn names its sender."""
+    return prompt.startswith(MARK_START) and "] From " not in prompt[:40]
+
+
+def turns_in(newest_first: Iterable[HistoryMessage], count: int) -> list[PastTurn]:
+    """Return the last `count` turns, oldest first."""
     turns: list[PastTurn] = []
-    replies: list[Said] = []
-    is_over = False  # something has followed it
-    for said in newest_first:
-        if said.is_aside:
-            replies, is_over = [], True
-        elif not said.prompt_id:
-            replies.append(said)
-        elif not said.text.startswith(MARK_START) or "] From " in said.text[:40]:  # else chat added it to a turn
-            last = replies[0] if replies else said
-            answer = answer_of([each.text for each in reversed(replies)])
-            ended_at = last.at if is_over or last.ends_turn else None
-            turns.append(PastTurn(said.prompt_id, said.text, answer, said.at, ended_at))
-            replies, is_over = [], True
+    replies: list[HistoryMessage] = []
+    has_successor = False  # a turn that something else has followed is over
+    for message in newest_first:
+        if message.is_unprompted:
+            replies, has_successor = [], True
+        elif not message.prompt_id:
+            replies.append(message)
+        elif not _is_steering(message.text):
+            last = replies[0] if replies else message
+            answer = answer_of([reply.text for reply in reversed(replies)])
+            ended_at = last.at if has_successor or last.ends_turn else None
+            turns.append(PastTurn(message.prompt_id, message.text, answer, started_at=message.at, ended_at=ended_at))
+            replies, has_successor = [], True
             if len(turns) == count:
                 break
     return turns[::-1]
 
 
-def running_at_the_desk(turns: list[PastTurn]) -> PastTurn | None:
-    return next((turn for turn in turns[-1:] if turn.ended_at is None and MARK_START not in turn.prompt), None)
+def running_in_terminal(turns: list[PastTurn]) -> PastTurn | None:
+    """Return the last turn if it is still running and was typed in a terminal."""
+    if turns and turns[-1].ended_at is None and MARK_START not in turns[-1].prompt:
+        return turns[-1]
+    return None
 
 
-async def following(file: Path, read: Callable[[int], list[PastTurn]]) -> AsyncIterator[list[PastTurn]]:
-    """Every second. The file is read only when it has changed."""
-    size, turns = -1, list[PastTurn]()
+async def follow(file: Path, read: Callable[[int], list[PastTurn]]) -> AsyncIterator[list[PastTurn]]:
+    """Yield the latest turns every second, while the file exists. The file is read only when its size has changed."""
+    last_size = -1
+    turns: list[PastTurn] = []
     while file.exists():
-        if size != (size := file.stat().st_size):
+        size = file.stat().st_size
+        if size != last_size:
+            last_size = size
             turns = await asyncio.to_thread(read, WATCHED_TURNS)
         yield turns
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""An agent's process: its lines in and out, and ending it together with what it started."""
+"""Run an agent's process, exchange lines of JSON with it, and end it together with everything that it started."""
 
 import asyncio
 import contextlib
@@ -12,25 +12,25 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from runtimes.base import AgentLost
-
-Json = dict[str, Any]
+from runtimes.records import Json, Parser
 
 MAX_LINE_BYTES = 32 * 2**20
 _EXIT_SECONDS = 3
 _EDGE_BYTES = 1024
-_MOST_STRAY_LINES = 100  # a wrapper may print a banner, but not for ever
+_MAX_STRAY_LINES = 100  # a wrapper may print a banner, but not for ever
 # Shell commands leave the agent's process group, but they inherit its environment.
 _MARKER = "AGENT_RELAY_PROCESS"
 
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
-    edges: bytes  # the line, or an overlong one's two ends, which usually say whose it was
+    """A line of output that is not a JSON object, or is too long to read."""
+
+    edges: bytes  # the whole line, or both ends of an overlong one, which usually name its session
 
 
 def _parse(line: bytes | Unreadable) -> Json | Unreadable:
@@ -42,12 +42,15 @@ def _parse(line: bytes | Unreadable) -> Json | Unreadable:
     return Unreadable(line)
 
 
-def _stem(session: str) -> str:
+def _session_prefix(session: str) -> str:
     return hashlib.sha256(session.encode()).hexdigest()[:16] + "-"
 
 
 def identity_of(pid: int) -> str:
-    """Of a live process. Its start tells it from a later one with the same id."""
+    """Return an id for a live process, or an empty text if it has ended.
+
+    The id includes the start time, so that a later process with the same pid has another id.
+    """
     with contextlib.suppress(OSError):
         state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         return "" if state == "Z" else f"{pid}.{fields[18]}"
@@ -55,13 +58,13 @@ def identity_of(pid: int) -> str:
 
 
 def marker_of(process: psutil.Process) -> str:
-    """Empty unless a relay started it, or something that started it."""
+    """Return the marker that a relay put in the process's environment. It is empty if no relay is its ancestor."""
     with contextlib.suppress(psutil.Error):
         return process.environ().get(_MARKER, "")
     return ""
 
 
-def _marked(matches: Callable[[str], bool]) -> list[psutil.Process]:
+def _find_marked(matches: Callable[[str], bool]) -> list[psutil.Process]:
     return [process for process in psutil.process_iter() if matches(marker_of(process))]
 
 
@@ -72,49 +75,56 @@ def kill_all(processes: Iterable[psutil.Process]) -> None:
 
 
 def _end_marked(matches: Callable[[str], bool]) -> None:
-    for _ in range(100):  # one may start another just before it dies
-        if not (found := _marked(matches)):
+    for _ in range(100):  # a process may start another just before it dies
+        processes = _find_marked(matches)
+        if not processes:
             return
-        kill_all(found)
+        kill_all(processes)
 
 
 def _outlived_its_relay(session: str, marker: str) -> bool:
-    if not marker.startswith(_stem(session)):
+    if not marker.startswith(_session_prefix(session)):
         return False
     relay = marker.split("-")[1]
     return identity_of(int(relay.partition(".")[0])) != relay
 
 
 async def end_leftovers(session: str) -> None:
-    """End what a relay that died left running for this session."""
+    """End the processes that a dead relay left running for this session."""
     await asyncio.to_thread(_end_marked, partial(_outlived_its_relay, session))
 
 
 def has_leftovers(relay: str) -> bool:
-    """Whether anything still runs that the relay with this identity started."""
-    return bool(_marked(lambda marker: f"-{relay}-" in marker))
+    """Return whether any process is still running that the relay with this identity started."""
+    return bool(_find_marked(lambda marker: f"-{relay}-" in marker))
 
 
 def is_leftover(pid: int, session: str) -> bool:
+    """Return whether a relay that is now dead started this process for this session."""
     with contextlib.suppress(psutil.Error):
         return _outlived_its_relay(session, marker_of(psutil.Process(pid)))
     return False
 
 
 class AgentProcess:
-    def __init__(self, process: asyncio.subprocess.Process, marker: str) -> None:
+    """A running agent program. A marker in its environment identifies every process that it starts."""
+
+    def __init__(self, process: asyncio.subprocess.Process, marker: str, parser: Parser) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self.pid, self.ended = process.pid, False
-        self._process, self._marker = process, marker
+        self.pid = process.pid
+        self.ended = False
+        self.parser = parser
+        self._process = process
+        self._marker = marker
         self._stdin, self._stdout = process.stdin, process.stdout
         self._stderr_tail = self._stray_line = b""
         self._stderr_reader = asyncio.create_task(self._keep_stderr_tail(process.stderr))
 
     @classmethod
     async def start(
-        cls, command: Sequence[str], directory: str, environment: Mapping[str, str], session: str
+        cls, title: str, command: Sequence[str], *, directory: str, environment: Mapping[str, str], session: str
     ) -> "AgentProcess":
-        marker = f"{_stem(session)}{identity_of(os.getpid())}-{secrets.token_hex(8)}"
+        marker = f"{_session_prefix(session)}{identity_of(os.getpid())}-{secrets.token_hex(8)}"
         process = await asyncio.create_subprocess_exec(
             *command,
             stdin=PIPE,
@@ -125,7 +135,7 @@ class AgentProcess:
             limit=MAX_LINE_BYTES,
             start_new_session=True,  # Ctrl-C is for the relay, which lets turns finish
         )
-        return cls(process, marker)
+        return cls(process, marker, Parser(title))
 
     def write_line(self, line: bytes) -> None:
         if not self._stdin.is_closing():
@@ -149,22 +159,32 @@ class AgentProcess:
             edges = b""
 
     async def messages(self) -> AsyncIterator[Json | Unreadable]:
-        """At the end, the process and what it started are gone: only then may its turns be taken as over."""
-        in_a_row = 0
+        """Yield each line of output, until the process ends.
+
+        When the iteration ends, the process and everything it started are gone. Only then may its turns count as over.
+        """
+        stray_lines = 0
+        has_spoken = False
         async for line in self._lines():
             message = _parse(line)
             if isinstance(message, Unreadable):
-                in_a_row += 1
+                stray_lines += 1
+                if has_spoken:  # anything earlier is a wrapper's banner
+                    self.parser.malformed("output line", "it is not a JSON object, or it is too long")
                 self._stray_line = message.edges.strip()[:80] or self._stray_line
             else:
-                in_a_row, self._stray_line = 0, b""
-            if in_a_row > _MOST_STRAY_LINES:
+                stray_lines, self._stray_line = 0, b""
+                has_spoken = True
+            if stray_lines > _MAX_STRAY_LINES:
                 break
             yield message
-        await (self.kill() if in_a_row > _MOST_STRAY_LINES else self.stop())
+        await (self.kill() if stray_lines > _MAX_STRAY_LINES else self.stop())
 
     async def output(self) -> str:
-        """All that a short command prints. An old pi prints its version as an error."""
+        """Return all that a short command prints.
+
+        If that is nothing, return stderr, where an old pi prints its version.
+        """
         self._stdin.close()
         printed = b""
         while len(printed) < 2**20 and (chunk := await self._stdout.read(2**16)):
@@ -177,29 +197,33 @@ class AgentProcess:
         return (printed or self._stderr_tail).decode(errors="replace")
 
     async def stop(self) -> None:
-        """Let it exit by itself, then end whatever is left of it."""
+        """Give the process a moment to exit by itself, then kill whatever is left of it."""
         self._stdin.close()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
         await self.kill()
 
     async def kill(self) -> None:
+        """Kill the process and everything that it started."""
         if self.ended:
             return
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        await asyncio.to_thread(_end_marked, self._marker.__eq__)
+        await asyncio.to_thread(_end_marked, self._is_own_marker)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
-        await asyncio.wait([self._stderr_reader], timeout=1)  # its last words say why it ended
+        await asyncio.wait([self._stderr_reader], timeout=1)  # the end of stderr says why it exited
         self.ended = True
 
-    async def left_running(self) -> set[psutil.Process]:
-        """What its shell commands put in the background. Its own helpers, such as MCP servers, stay its children."""
+    async def background_processes(self) -> set[psutil.Process]:
+        """Return the processes that the agent's shell commands left in the background.
+
+        The agent's own helpers, such as MCP servers, remain its children and are not included.
+        """
 
         def find() -> set[psutil.Process]:
-            marked = set(_marked(self._marker.__eq__))
+            marked = set(_find_marked(self._is_own_marker))
             with contextlib.suppress(psutil.Error):
                 agent = psutil.Process(self.pid)
                 return marked - {agent, *agent.children(recursive=True)}
@@ -209,15 +233,20 @@ class AgentProcess:
 
     @property
     def stray_output(self) -> str:
-        """Completes a sentence on why it failed."""
+        """A clause for an error message that quotes the last unreadable line, if there is one."""
         line = self._stray_line.decode(errors="replace")
-        return line and f", after printing {line!r}, which is not its protocol"
+        return f", after printing {line!r}, which is not its protocol" if line else ""
 
     def loss(self) -> AgentLost:
-        lines = map(str.strip, self._stderr_tail.decode(errors="replace").splitlines())
-        said = " ".join([line for line in lines if line and not line.startswith("at ")][-3:])[-500:]  # no stack frames
-        how = f"its process ended with exit status {self._process.returncode}{self.stray_output}"
-        return AgentLost(f"{how}: {said}" if said else how)
+        """Return an error that says how the process ended, with the last lines of its stderr but no stack frames."""
+        lines = [line.strip() for line in self._stderr_tail.decode(errors="replace").splitlines()]
+        lines = [line for line in lines if line and not line.startswith("at ")]
+        stderr = " ".join(lines[-3:])[-500:]
+        reason = f"its process ended with exit status {self._process.returncode}{self.stray_output}"
+        return AgentLost(f"{reason}: {stderr}" if stderr else reason)
+
+    def _is_own_marker(self, marker: str) -> bool:
+        return marker == self._marker
 
     async def _keep_stderr_tail(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):

@@ -1,4 +1,4 @@
-"""A runtime's installed program: finding it, starting it, and saying why it does not work."""
+"""Find and start an agent's installed program, and explain why it does not work."""
 
 import asyncio
 import contextlib
@@ -14,18 +14,24 @@ from runtimes.base import AgentLost, Blocked, Cause
 from runtimes.process import AgentProcess
 
 START_SECONDS = 30
-_NOWHERE = "/"  # the relay's own directory may be deleted, or hold another project's settings
+# The relay's own directory may have been deleted, or may hold another project's settings.
+_NEUTRAL_DIRECTORY = "/"
 _loaded: set[str] = set()
 
 
 async def load_module(name: str) -> None:
-    """The agents' libraries take most of a second to import, which neither `relay` nor its event loop should wait."""
+    """Import a module in a thread.
+
+    An agent's library takes most of a second to import, and neither `relay` nor its event loop should wait for that.
+    """
     if name not in _loaded:
         await asyncio.to_thread(importlib.import_module, name)
         _loaded.add(name)
 
 
 def settings_for(*default_command: str) -> type[BaseModel]:
+    """Return the model of a config table whose only key is `command`."""
+
     class Settings(BaseModel):
         model_config = ConfigDict(extra="forbid")
 
@@ -35,16 +41,19 @@ def settings_for(*default_command: str) -> type[BaseModel]:
 
 
 class Program:
+    """An agent's program, as the `command` in its config table names it."""
+
     def __init__(self, title: str, table: str, command: Sequence[str], install: str = "") -> None:
         self.title, self.command = title, command
         self._table, self._install = f"[runtimes.{table}]", install
         self._processes: set[AgentProcess] = set()
-        self._recent_enough: tuple[Path, float] | None = None
+        self._checked_version: tuple[Path, float] | None = None
 
     def find(self) -> str:
+        """Return the program's full path, or raise `Blocked` with advice on installing it."""
         if program := shutil.which(Path(self.command[0]).expanduser()):
             return str(Path(program).absolute())
-        install = f"Install {self.title}" + (self._install and f" (`{self._install}`)")
+        install = f"Install {self.title}" + (f" (`{self._install}`)" if self._install else "")
         raise Blocked(
             Cause.PROGRAM,
             f"The program `{self.command[0]}` was not found. {install}, "
@@ -54,21 +63,32 @@ class Program:
     def with_arguments(self, *arguments: str) -> list[str]:
         return [self.find(), *self.command[1:], *arguments]
 
-    def broken(self, why: object) -> Blocked:
+    def broken(self, reason: object) -> Blocked:
+        """Return the error for a program that is installed but does not work."""
         fix = f"Check that it runs in a terminal, and `command` under {self._table}."
-        return Blocked(Cause.PROGRAM, f"{self.title} did not start: {str(why).rstrip('.')}. {fix}")
+        return Blocked(Cause.PROGRAM, f"{self.title} did not start: {str(reason).rstrip('.')}. {fix}")
 
     @contextlib.asynccontextmanager
     async def starting(
-        self, *arguments: str, directory: str = _NOWHERE, environment: Mapping[str, str] = {}, session: str = ""
+        self,
+        *arguments: str,
+        directory: str = _NEUTRAL_DIRECTORY,
+        environment: Mapping[str, str] = {},
+        session: str = "",
     ) -> AsyncIterator[AgentProcess]:
-        """The block is the handshake. If that fails or takes too long, the process is ended."""
+        """Start the program, and let the `with` block do the handshake.
+
+        If the block fails or takes too long, the process is killed. Otherwise it keeps running after the block.
+        """
         command = self.with_arguments(*arguments)
         try:
-            process = await AgentProcess.start(command, directory, environment, session)
+            process = await AgentProcess.start(
+                self.title, command, directory=directory, environment=environment, session=session
+            )
         except OSError as error:
             raise self.broken(error.strerror) from None
-        self._processes = {process, *(each for each in self._processes if not each.ended)}
+        self._processes = {other for other in self._processes if not other.ended}
+        self._processes.add(process)
         try:
             async with asyncio.timeout(START_SECONDS):
                 yield process
@@ -81,6 +101,7 @@ class Program:
             raise
 
     async def output(self, *arguments: str) -> str:
+        """Run the program to its end, and return what it printed."""
         async with self.starting(*arguments) as process:
             printed = await process.output()
         await process.kill()
@@ -88,20 +109,23 @@ class Program:
 
     async def version(self) -> str:
         printed = await self.output("--version")
-        if not (found := re.search(r"\d+\.\d+\.\d+", printed[:1000])):
+        match = re.search(r"\d+\.\d+\.\d+", printed[:1000])
+        if not match:
             raise self.broken(f"for `--version` it printed {printed.strip()[:80]!r}, which is no version")
-        return found[0]
+        return match[0]
 
     async def require_version(self, oldest: tuple[int, int, int], lacks: str) -> None:
-        """`lacks` completes "... is too old to"."""
+        """Raise `Blocked` if the program is older than `oldest`. `lacks` completes the sentence "... is too old to"."""
         program = Path(self.find()).resolve()
-        if self._recent_enough == (installed := (program, program.stat().st_mtime)):
+        installed = (program, program.stat().st_mtime)
+        if self._checked_version == installed:
             return
-        if tuple(map(int, (version := await self.version()).split("."))) < oldest:
+        version = await self.version()
+        if tuple(map(int, version.split("."))) < oldest:
             needed = ".".join(map(str, oldest))
             message = f"{self.title} {version} is too old to {lacks}. Install {needed} or later: `{self._install}`."
             raise Blocked(Cause.PROGRAM, message)
-        self._recent_enough = installed
+        self._checked_version = installed
 
     async def close(self) -> None:
         await asyncio.gather(*(process.stop() for process in self._processes))

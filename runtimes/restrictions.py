@@ -1,7 +1,7 @@
-"""The options that restricted a session in its terminal. No agent stores them with the session, so the relay does.
+"""Record the options that restricted a session in its terminal. No agent stores them with the session.
 
-They stay on the agent's machine, where no hub can change them. A later terminal adds to them, and only attaching the
-session again takes one away.
+The record stays on the agent's machine, where no hub can change it. A later terminal adds to it, and only attaching the
+session again removes an option.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ import psutil
 from runtimes.base import Blocked, Cause
 from runtimes.process import marker_of
 
-Restrictions = dict[str, list[str]]  # each option's values, by its usual name
+Restrictions = dict[str, list[str]]  # the values of each option, by its main name
 
 _HOW_TO_LIFT = (
     "To go on without it, open the session in a terminal as you want it, and run `relay attach --here` there."
@@ -30,16 +30,18 @@ _HOW_TO_LIFT = (
 
 @dataclass(frozen=True, slots=True)
 class Option:
+    """A command-line option or environment variable that can restrict a session."""
+
     name: str
     aliases: tuple[str, ...] = ()
     takes: Literal["nothing", "one", "several"] = "one"
-    adds_up: bool = False  # a later terminal's values join the earlier ones
+    adds_up: bool = False  # a later terminal's values are added to the earlier ones
     names_a_file: bool = False  # unless its value is JSON, or an address such as npm:name
     is_shown: bool = False  # its values hold no secret and no path, so chat may see them
 
 
 def terminals_named(prefix: str) -> Iterator[psutil.Process]:
-    """Live processes of a program that no relay started."""
+    """Yield the live processes whose name starts with `prefix`, except those that a relay started."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.name().lstrip(".").startswith(prefix) and process.environ() and not marker_of(process):
@@ -58,17 +60,28 @@ def _with_full_paths(option: Option, values: Sequence[str], started_in: str) -> 
     return [_full_path(value, started_in) if _is_a_path(option, value) else value for value in values]
 
 
-def _where_started(process: psutil.Process) -> str:
+def _start_directory(process: psutil.Process) -> str:
     return process.environ().get("PWD") or process.cwd()
 
 
 def with_full_paths(option: Option, values: Sequence[str], process: psutil.Process) -> list[str]:
-    return _with_full_paths(option, values, _where_started(process))
+    """Make the option's file names absolute, starting from the directory in which the process was started."""
+    return _with_full_paths(option, values, _start_directory(process))
+
+
+def options_by_name(options: Sequence[Option]) -> dict[str, Option]:
+    """Return the options by each of their names and aliases."""
+    known = {}
+    for option in options:
+        for name in (option.name, *option.aliases):
+            known[name] = option
+    return known
 
 
 def parse(arguments: Sequence[str], options: Sequence[Option], started_in: str) -> Restrictions:
-    known = {name: option for option in options for name in (option.name, *option.aliases)}
-    found: Restrictions = {}
+    """Pick these options out of a command line's arguments."""
+    known = options_by_name(options)
+    restrictions: Restrictions = {}
     words = list(arguments)
     while words and (word := words.pop(0)) != "--":
         name, equals, value = word.partition("=")
@@ -81,29 +94,30 @@ def parse(arguments: Sequence[str], options: Sequence[Option], started_in: str) 
             values.append(words.pop(0))
             while option.takes == "several" and words and not words[0].startswith("-"):
                 values.append(words.pop(0))
-        found.setdefault(option.name, []).extend(_with_full_paths(option, values, started_in))
-    return found
+        restrictions.setdefault(option.name, []).extend(_with_full_paths(option, values, started_in))
+    return restrictions
 
 
 def given_to(process: psutil.Process, options: Sequence[Option]) -> Restrictions:
-    """Read these options from a process's command line. Raises `psutil.Error` if it has gone."""
-    return parse(process.cmdline()[1:], options, _where_started(process))
+    """Read these options from a process's command line. Raise `psutil.Error` if the process has ended."""
+    return parse(process.cmdline()[1:], options, _start_directory(process))
 
 
 def as_arguments(given: Mapping[str, Sequence[str]]) -> list[str]:
-    """Join each value to its option with `=`, so that no value is taken for an option."""
+    """Return the restrictions as arguments. Values are joined with `=`, so that none is taken for an option."""
     words = []
     for name, values in given.items():
         words += [f"{name}={value}" for value in values] or [name]
     return words
 
 
-def cannot_apply(name: str, why: str) -> Blocked:
-    message = f"The session's terminal had `{name}`, which the relay cannot apply: {why}. {_HOW_TO_LIFT}"
+def cannot_apply(name: str, reason: str) -> Blocked:
+    """Return the error for a restriction that the relay cannot apply."""
+    message = f"The session's terminal had `{name}`, which the relay cannot apply: {reason}. {_HOW_TO_LIFT}"
     return Blocked(Cause.PERMISSIONS, message)
 
 
-class Record:
+class Store:
     """The stored restrictions of one runtime, in a file for each session."""
 
     def __init__(self, runtime: str, options: Sequence[Option]) -> None:
@@ -129,20 +143,22 @@ class Record:
         file = self._file(reference)
         try:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as fresh:  # with mode 0600
-                json.dump(restrictions, fresh)
-            Path(fresh.name).replace(file)
+            with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as temporary:  # with mode 0600
+                json.dump(restrictions, temporary)
+            Path(temporary.name).replace(file)
         except OSError as error:
-            message = f"The terminal's options cannot be recorded in {file.parent}: {error.strerror}. Mend that."
+            message = f"The terminal's options cannot be recorded in {file.parent}: {error.strerror}. Fix that."
             raise Blocked(Cause.PERMISSIONS, message) from None
 
     def add(self, reference: str, seen: Restrictions) -> None:
+        """Add the options that were seen on a terminal to the session's record."""
         if not seen:
             return
-        merged = dict(earlier := self.read(reference))
+        earlier = self.read(reference)
+        merged = dict(earlier)
         for name, values in seen.items():
             kept = earlier.get(name, []) if self._options[name].adds_up else []
-            merged[name] = [*(value for value in kept if value not in values), *values]
+            merged[name] = [value for value in kept if value not in values] + values
         if merged != earlier:
             self._write(reference, merged)
 
@@ -157,20 +173,25 @@ class Record:
         self._write(reference, seen)
         return f"Its terminal no longer has {', '.join(lifted)}, so chat does not either." if lifted else ""
 
-    def copy(self, original: str | None, made: str) -> str:
-        """A session that is made like another is restricted like it. Returns `made`."""
-        self.add(made, self.read(original) if original else {})
-        return made
+    def copy(self, original: str | None, new: str) -> str:
+        """Give a new session the restrictions of the one that it was made from. Return the new session's reference."""
+        self.add(new, self.read(original) if original else {})
+        return new
 
     def pass_on(self, original: str, other: str) -> None:
+        """Give `other` the restrictions of `original`, unless it has a record of its own."""
         if not self.has(other):
             self.copy(original, other)
 
     def to_apply(self, reference: str) -> Restrictions:
-        """Raises `Blocked` if a file that one names has gone, since the agent might go on without it."""
-        for name, values in (restrictions := self.read(reference)).items():
+        """Return the session's restrictions.
+
+        Raise `Blocked` if one names a file that is gone, because the agent might run without it.
+        """
+        restrictions = self.read(reference)
+        for name, values in restrictions.items():
             for value in values:
-                is_a_pipe = value.startswith(("/dev/", "/proc/"))  # of the terminal's process
+                is_a_pipe = value.startswith(("/dev/", "/proc/"))  # which only the terminal's process could read
                 if _is_a_path(self._options[name], value) and (is_a_pipe or not Path(value).exists()):
                     raise cannot_apply(name, f"its file `{Path(value).name}` is not there any more")
         return restrictions

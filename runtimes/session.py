@@ -1,4 +1,4 @@
-"""What is common to sessions that each have a process of their own."""
+"""The base class for sessions that each have an agent process of their own."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ from runtimes.base import (
     ACCOUNT_CAUSES,
     NO_EXTRAS,
     AgentLost,
+    Blocked,
     Branched,
     Event,
     Extras,
@@ -21,75 +22,91 @@ from runtimes.base import (
     mark,
 )
 from runtimes.process import AgentProcess, kill_all
+from runtimes.records import Malformed
 from runtimes.turns import Turn
 
 T = TypeVar("T")
 
-_ASK_AGAIN_SECONDS = 0.25
+_REPEAT_INTERRUPT_SECONDS = 0.25
 
 
 class ProcessSession(ABC):
+    """An open session in its own process. A subclass supplies the agent's protocol."""
+
     sees_images = True
 
     def __init__(self, process: AgentProcess, info: SessionInfo) -> None:
         self.info = info
         self._process = process
         self._turn: Turn | None = None
-        self._spent = False  # the process must not be given another turn
-        self._helpers: set[asyncio.Task[Any]] = set()
+        self._must_reopen = False  # the process must not be given another turn
+        self._turn_tasks: set[asyncio.Task[Any]] = set()
 
     @abstractmethod
-    async def _run(self, turn: Turn, prompt: str) -> Finished: ...
+    async def _run(self, turn: Turn, prompt: str) -> Finished:
+        """Send the prompt, and return the turn's result."""
 
     @abstractmethod
-    async def _ask_to_stop(self) -> None:
-        """Called until the turn ends, since these agents forget an interrupt that comes before its start."""
+    async def _send_interrupt(self) -> None:
+        """Ask the agent to stop.
+
+        This is called until the turn ends, because these agents forget an interrupt that arrives before the turn
+        starts.
+        """
 
     @abstractmethod
-    async def _in_history(self, tag: str) -> Finding: ...
+    async def _look_up_in_history(self, tag: str) -> Finding:
+        """Return what the stored history says about the turn with this tag."""
 
     @abstractmethod
     async def _changed_elsewhere(self) -> bool:
-        """Whether another program has added to the session since it was opened."""
+        """Return whether another program has changed the session since it was opened."""
 
     @abstractmethod
     async def ready(self) -> None: ...
 
     async def _turns_left_out(self, tag: str) -> int:
+        """Return how many of another program's turns are missing from this turn's history."""
         return 0
 
     async def usable(self) -> bool:
-        return not (self._spent or self._process.ended or await self._changed_elsewhere())
+        try:
+            return not (self._must_reopen or self._process.ended or await self._changed_elsewhere())
+        except Malformed:
+            return False
 
     async def turn(
         self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
     ) -> Finished:
         if interrupt.is_set():
             return Finished("interrupted")
-        spared = await self._process.left_running()
+        earlier_processes = await self._process.background_processes()
         turn = self._turn = Turn(tag, emit, interrupt, extras)
         self._during_turn(self._stop_on(interrupt))
-        # The mark is how the turn is found again, and behind it a `/` begins no command.
-        marked = (
-            prompt
-            if prompt.startswith(mark(tag)) or (extras.skill and mark(tag) in prompt)
-            else f"{mark(tag)}\n{prompt}"
-        )
+        # The mark is how the turn is found again. It also keeps a leading `/` from being taken for a command.
+        has_mark = mark(tag) in prompt if extras.skill else prompt.startswith(mark(tag))
         try:
-            result = await self._run(turn, marked)
+            result = await self._run(turn, prompt if has_mark else f"{mark(tag)}\n{prompt}")
+            if turn.malformed and not interrupt.is_set():
+                raise turn.malformed
         except BaseException:
-            self._spent = True
+            self._must_reopen = True
             raise
         finally:
-            for helper in self._helpers:
-                helper.cancel()
+            for task in self._turn_tasks:
+                task.cancel()
             self._turn = None
+        if turn.output_lost and result.status == "completed":  # the lost line may have been part of the answer
+            with contextlib.suppress(AgentLost, Blocked):
+                stored = await self._look_up_in_history(tag)
+                result = stored if isinstance(stored, Finished) else result
         if result.problem and result.problem.cause in ACCOUNT_CAUSES:
-            self._spent = not await self.has_background_work()  # a running process may not notice a fresh login
+            self._must_reopen = not await self.has_background_work()  # a running process may not notice a new login
         if interrupt.is_set():
-            kill_all(await self._process.left_running() - spared)
-        if left_out := await self._turns_left_out(tag):
-            emit(Branched(left_out))
+            kill_all(await self._process.background_processes() - earlier_processes)
+        with contextlib.suppress(Malformed):  # it has been logged, and does not change the result
+            if left_out := await self._turns_left_out(tag):
+                emit(Branched(left_out))
         return result
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
@@ -100,36 +117,44 @@ class ProcessSession(ABC):
         return "The agent ignored the interrupt, so its process was ended."
 
     async def look_up(self, tag: str) -> Finding:
-        if not (turn := self._turn) or turn.tag != tag:
-            return await self._in_history(tag)
-        # A failure in the history may yet be retried, so only a lost line is reason to believe an end there.
-        finding = await self._in_history(tag) if turn.output_lost else None
-        return finding if isinstance(finding, Finished) else MayBeRunning()
+        is_running = self._turn is not None and self._turn.tag == tag
+        # A failure in the history may still be retried, so a running turn's history counts only after a lost line.
+        if is_running and self._turn and not self._turn.output_lost:
+            return MayBeRunning()
+        finding = await self._look_up_in_history(tag)
+        return MayBeRunning() if is_running and not isinstance(finding, Finished) else finding
 
     async def has_background_work(self) -> bool:
-        return bool(await self._process.left_running())
+        return bool(await self._process.background_processes())
 
     async def release(self) -> None:
         await self._process.stop()
 
-    async def _unless_lost(self, expected: asyncio.Future[T], reader: asyncio.Future[Any]) -> T:
+    async def _wait_unless_lost(self, expected: asyncio.Future[T], reader: asyncio.Future[Any]) -> T:
+        """Wait for `expected`. Raise `AgentLost` if the task that reads the agent's output ends first."""
         await asyncio.wait([expected, reader], return_when=asyncio.FIRST_COMPLETED)
         if not expected.done():
             raise self._process.loss()
         return expected.result()
 
     def _during_turn(self, work: Coroutine[None, None, None]) -> None:
-        self._helpers.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._helpers.discard)
+        """Run `work` in a task that is cancelled when the turn ends."""
+        self._turn_tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._turn_tasks.discard)
 
     def _emit(self, event: Event) -> None:
         if self._turn:
             self._turn.output_lost |= isinstance(event, OutputLost)
             self._turn.emit(event)
 
+    def _distrust_result(self, error: Malformed) -> None:
+        """Note that part of the running turn's answer was unreadable. The turn raises the error when it ends."""
+        if self._turn:
+            self._turn.malformed = error
+
     async def _stop_on(self, interrupt: asyncio.Event) -> None:
         await interrupt.wait()
         with contextlib.suppress(AgentLost):
             while True:
-                await self._ask_to_stop()
-                await asyncio.sleep(_ASK_AGAIN_SECONDS)
+                await self._send_interrupt()
+                await asyncio.sleep(_REPEAT_INTERRUPT_SECONDS)

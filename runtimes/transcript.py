@@ -1,4 +1,4 @@
-"""Reading a session that is kept as lines of JSON, each entry naming the one before it."""
+"""Read a session file that has one JSON object on each line. Each entry names the one before it."""
 
 import contextlib
 import json
@@ -9,17 +9,17 @@ from datetime import datetime
 from pathlib import Path
 
 from runtimes.base import MARK_START, Blocked, Cause
-from runtimes.process import Json
+from runtimes.records import Json
 
 
 @contextlib.contextmanager
-def _mapped(path: Path) -> Iterator[mmap.mmap]:
+def _memory_map(path: Path) -> Iterator[mmap.mmap]:
     try:
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", "it is empty")
-        raise Blocked(Cause.SESSION, f"The session's file cannot be read: {why}. Attach another session.") from None
+        reason = getattr(error, "strerror", "it is empty")
+        raise Blocked(Cause.SESSION, f"The session's file cannot be read: {reason}. Attach another session.") from None
     with data:
         yield data
 
@@ -28,21 +28,25 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
     for line in lines:
         try:
             entry = json.loads(line)
-        except (ValueError, RecursionError):  # cut short by a crash, or still being written
+        except (ValueError, RecursionError):  # a crash cut the line short, or it is still being written
             continue
         if isinstance(entry, dict):
             yield entry
 
 
 def forwards(path: Path, start: int = 0) -> Iterator[Json]:
-    with _mapped(path) as data:
+    """Yield the entries from the byte offset `start` to the end."""
+    with _memory_map(path) as data:
         data.seek(min(start, len(data)))
         yield from _parsed(iter(data.readline, b""))
 
 
 def backwards(path: Path, size: int = 0) -> Iterator[Json]:
-    """So that a long history costs no more than a short one."""
-    with _mapped(path) as data:
+    """Yield the entries newest first, so that a long history costs no more than a short one.
+
+    If `size` is given, only that many bytes of the file count.
+    """
+    with _memory_map(path) as data:
         end = min(size or len(data), len(data))
         while end > 0:
             start = data.rfind(b"\n", 0, end - 1) + 1
@@ -51,9 +55,10 @@ def backwards(path: Path, size: int = 0) -> Iterator[Json]:
 
 
 def first_line_with(path: Path, text: str) -> int | None:
-    with _mapped(path) as data:
-        found = data.find(text.encode())
-        return data.rfind(b"\n", 0, found) + 1 if found >= 0 else None
+    """Return the byte offset of the first line that contains the text, or None."""
+    with _memory_map(path) as data:
+        position = data.find(text.encode())
+        return data.rfind(b"\n", 0, position) + 1 if position >= 0 else None
 
 
 def time_of(entry: Json) -> float:
@@ -69,24 +74,31 @@ def text_of(message: Json) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """An entry's place in the session's tree of entries."""
+
     id: str
     parent: str | None
     prompt: str | None  # None unless a person wrote it
 
 
 def turns_left_out(newest_first: Iterable[Link], own_mark: str) -> int:
-    """How many turns, from chat's previous one on, are missing from the history of the turn with this mark."""
-    later = earlier = 0
-    reached, wanted = False, None
-    for link in newest_first:
-        if not reached:
-            reached, wanted = own_mark in (link.prompt or ""), link.parent
-            later += link.prompt is not None and not reached
-            continue
-        if link.id == wanted:
-            wanted = link.parent
-        else:
-            earlier += link.prompt is not None
+    """Count the turns since chat's previous one that are missing from the history of the turn with this mark."""
+    links = iter(newest_first)
+    later = 0
+    for link in links:
+        if own_mark in (link.prompt or ""):
+            ancestor = link.parent
+            break
+        if link.prompt is not None:
+            later += 1
+    else:
+        return 0
+    earlier = 0
+    for link in links:
+        if link.id == ancestor:
+            ancestor = link.parent
+        elif link.prompt is not None:
+            earlier += 1
         if MARK_START in (link.prompt or ""):
             return later + earlier
-    return later if reached else 0  # what branched before chat's first turn was the user's own doing
+    return later  # branches from before chat's first turn were the user's own doing

@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from runtimes.base import Cause, Declined, Event, OutputLost, Problem
-from runtimes.process import AgentProcess, Json, Unreadable
+from runtimes.process import AgentProcess, Unreadable
 from runtimes.program import Program, load_module
+from runtimes.records import Json
 from runtimes.turns import Advice
 
 _VERSION = 1

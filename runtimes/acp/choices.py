@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.base import Blocked, Cause
-from runtimes.process import Json
+from runtimes.records import Json
 
 
 @dataclass(frozen=True, slots=True)

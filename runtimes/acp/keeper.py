@@ -20,7 +20,7 @@ from runtimes.base import (
     PastTurn,
     SessionInfo,
 )
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import answer_of
 
 

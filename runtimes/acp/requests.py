@@ -3,7 +3,7 @@
 import json
 
 from runtimes.base import Answer, Request
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import diff_of
 
 # An option's id and name are the agent's own; only its kind is the protocol's.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.keeper import Keeper, catalogue_in, require_directory, split
-from runtimes.acp.opencode.options import RECORD, environment_for
+from runtimes.acp.opencode.options import RESTRICTIONS, environment_for
 from runtimes.acp.session import AcpSession
 from runtimes.base import (
     Abilities,
@@ -71,7 +71,7 @@ class AcpRuntime:
             return await keeper.validate(reference)
 
     def pass_restrictions(self, original: str, other: str) -> None:
-        RECORD.pass_on(original, other)
+        RESTRICTIONS.pass_on(original, other)
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         if not await asyncio.to_thread(any, terminals_named("opencode")):  # no other agent's terminal can be seen

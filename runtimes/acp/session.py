@@ -8,9 +8,9 @@ from runtimes.acp.agent import Agent, Refusal
 from runtimes.acp.choices import Choices
 from runtimes.acp.updates import Doings, Heard, Replay
 from runtimes.base import Alive, Answer, Cause, Cut, Declined, Finding, Finished, Problem, SessionInfo, Usage, mark
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, answer_of, encoded, how_far
+from runtimes.turns import COMPACTED, Turn, answer_of, base64_of, cut_after
 
 _REPLAY_PAUSE_SECONDS = 0.2
 
@@ -49,7 +49,7 @@ class AcpSession(ProcessSession):
         self._heard, self._doings, self._reasons = heard, Doings(heard), []
         self.replay.turns.append(heard)
         text = "/compact" if extras.compact else f"/{extras.skill} " * bool(extras.skill) + prompt
-        images = [{"type": "image", "mimeType": each.media_type, "data": encoded(each)} for each in extras.images]
+        images = [{"type": "image", "mimeType": each.media_type, "data": base64_of(each)} for each in extras.images]
         try:
             await self.choices.choose(self.agent, self.id, "model", extras.model or None)
             await self.choices.choose(self.agent, self.id, "thought_level", extras.effort or None)
@@ -85,23 +85,23 @@ class AcpSession(ProcessSession):
             lack = "with no way to allow it only once" if request.detail else "without saying what for"
             self._emit(Declined(f"{request.what}, {lack}", request.detail))
             return requests.outcome_of(asked, Answer("decline"))
-        self._helpers.add(
+        self._turn_tasks.add(
             asking := asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))
         )
         await asyncio.wait([asking])
-        self._helpers.discard(asking)
+        self._turn_tasks.discard(asking)
         if asking.cancelled() or turn.interrupt.is_set():
             return {"outcome": {"outcome": "cancelled"}}
         self._reasons += filter(None, [turn.reason(asking.result())])
         return requests.outcome_of(asked, asking.result())
 
-    async def _ask_to_stop(self) -> None:
+    async def _send_interrupt(self) -> None:
         await self.agent.cancel(self.id)
 
-    async def _in_history(self, tag: str) -> Finding:
+    async def _look_up_in_history(self, tag: str) -> Finding:
         """A replay has no stop reasons, and need not be whole, so it proves neither an end nor an absence."""
         if heard := next((each for each in self.replay.turns if mark(tag) in each.prompt), None):
-            return how_far(heard.steps, heard.texts)
+            return cut_after(heard.steps, heard.texts)
         return Cut("The message is not in the history that the agent shows, but it may have begun on it.")
 
     async def _changed_elsewhere(self) -> bool:

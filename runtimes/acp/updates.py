@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from runtimes.base import Changed, Doing, Image, Planned, Ran, Step, Task, Usage, Words
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import step_of
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn
 
 _SCHEDULERS = ("ScheduleWakeup", "CronCreate")

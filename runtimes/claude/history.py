@@ -10,10 +10,10 @@ from pathlib import Path
 from runtimes import transcript
 from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, PastTurn, Problem, mark
 from runtimes.claude import modes
-from runtimes.past import Said, turns_in
-from runtimes.process import Json
+from runtimes.past import HistoryMessage, turns_in
+from runtimes.records import Json
 from runtimes.transcript import Link, text_of, time_of
-from runtimes.turns import Advice, answer_of, cause_in, how_far, latest_steps, step_of
+from runtimes.turns import Advice, answer_of, cause_in, cut_after, latest_steps, step_of
 
 ADVICE = Advice("Claude Code", "Run `claude auth login` on the agent's machine.")
 MADE_UP = "<synthetic>"  # the model of an error, and of the filler that follows a crash
@@ -48,20 +48,24 @@ def _prompt_of(row: Json) -> str | None:
     return text_of(row["message"]) if by_person else None
 
 
-def _said(row: Json) -> Said | None:
+def _said(row: Json) -> HistoryMessage | None:
     if row.get("type") not in ("user", "assistant") or row.get("isSidechain"):
         return None
     text, message = text_of(row["message"]), row["message"]
     if _prompt_of(row) is not None:
-        return None if text.startswith("<system-") else Said(text, time_of(row), row["uuid"])
+        return None if text.startswith("<system-") else HistoryMessage(text, time_of(row), row["uuid"])
     if row["type"] == "user" and (_begins_turn(row) or text.startswith("<bash-input>")):
-        return Said("", time_of(row), is_aside=True)  # a `!` command, or a turn that Claude began by itself
+        return HistoryMessage(
+            "", time_of(row), is_unprompted=True
+        )  # a `!` command, or a turn that Claude began by itself
     if row["type"] == "user":
-        return Said("", time_of(row), ends_turn=True) if text.startswith("[Request interrupted") else None
+        return HistoryMessage("", time_of(row), ends_turn=True) if text.startswith("[Request interrupted") else None
     failed = bool(row.get("isApiErrorMessage"))
     if message["model"] == MADE_UP and not failed:
         return None
-    return Said(text, time_of(row), ends_turn=failed or bool(text and message.get("stop_reason") == "end_turn"))
+    return HistoryMessage(
+        text, time_of(row), ends_turn=failed or bool(text and message.get("stop_reason") == "end_turn")
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,4 +170,4 @@ def _finding(replies: Sequence[Json]) -> Finished | Cut:
         return Finished("failed", answer_of(texts), problem, steps=latest_steps(steps))
     if real and real[-1].get("stop_reason") == "end_turn":
         return Finished("completed", answer_of(texts))
-    return how_far(steps, texts)
+    return cut_after(steps, texts)

@@ -57,7 +57,7 @@ async def of(program: Program, reference: str) -> list[Holder]:
         raise program.broken(f"for `agents --json` it printed {printed.strip()[:80]!r}, which is no list") from None
     found = [holder for holder in listed if holder.sessionId == reference and holder.pid and _is_alive(holder.pid)]
     for given in options_of(found):  # every look at a session's terminals comes through here
-        options.RECORD.add(reference, given)
+        options.RESTRICTIONS.add(reference, given)
     return found
 
 

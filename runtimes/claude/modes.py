@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from runtimes.base import Blocked, Cause, SessionInfo
-from runtimes.claude.options import RECORD
+from runtimes.claude.options import RESTRICTIONS
 from runtimes.restrictions import Restrictions
 
 _BEYOND = ", except as its settings allow"
@@ -28,5 +28,5 @@ def width(mode: str) -> int:
 
 
 def with_mode(info: SessionInfo, mode: str, restrictions: Restrictions) -> SessionInfo:
-    permissions = list(_NARROWEST_FIRST.values())[width(mode)] + RECORD.describe(restrictions)
+    permissions = list(_NARROWEST_FIRST.values())[width(mode)] + RESTRICTIONS.describe(restrictions)
     return replace(info, permissions=permissions, read_only=mode == "plan")

@@ -23,7 +23,7 @@ _OPTIONS = (
     *(Option(name, takes="nothing") for name in ("--restricted", "--safe-mode", "--bare", "--strict-mcp-config")),
     *(Option(name, takes="nothing") for name in ("--disable-slash-commands", "--no-chrome")),
 )
-RECORD = restrictions.Record("claude", _OPTIONS)
+RESTRICTIONS = restrictions.Store("claude", _OPTIONS)
 
 
 def of_terminal(pid: int) -> Restrictions | None:

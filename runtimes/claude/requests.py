@@ -7,7 +7,7 @@ from dataclasses import replace
 import claude_agent_sdk as sdk
 
 from runtimes.base import Answer, Option, Request
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import PLAN_NOT_APPROVED, diff_of
 
 Ask = Callable[[Request], Awaitable[Answer]]

@@ -6,7 +6,7 @@ import claude_agent_sdk as sdk
 
 from runtimes.base import Changed, Declined, Event, Finished, FollowUp, Planned, Ran, Step, Task, Usage, Words
 from runtimes.claude import history
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.transcript import text_of
 from runtimes.turns import Turn, answer_of, step_of
 

@@ -29,7 +29,7 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, login, modes
 from runtimes.claude.history import Stored
-from runtimes.claude.options import RECORD
+from runtimes.claude.options import RESTRICTIONS
 from runtimes.extras import install_command
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
@@ -99,15 +99,15 @@ class ClaudeRuntime:
         await self._check_program()
         stored = await asyncio.to_thread(Stored.find, reference)
         mode = await asyncio.to_thread(stored.mode)
-        return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RECORD.read(reference))
+        return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RESTRICTIONS.read(reference))
 
     def pass_restrictions(self, original: str, other: str) -> None:
-        RECORD.pass_on(original, other)
+        RESTRICTIONS.pass_on(original, other)
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         await self._check_program()
         seen = holders.options_of(await holders.of(self._program, reference))
-        return RECORD.note(reference, seen[0], is_attaching=is_attaching) if len(seen) == 1 else ""
+        return RESTRICTIONS.note(reference, seen[0], is_attaching=is_attaching) if len(seen) == 1 else ""
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_program()
@@ -115,7 +115,7 @@ class ClaudeRuntime:
         with contextlib.suppress(Blocked):
             old = await asyncio.to_thread(Stored.find, like or "")
             mode, (model, _) = await asyncio.to_thread(old.mode, as_of), await asyncio.to_thread(old.model)
-        return RECORD.copy(like, await self._new(directory, mode, model))
+        return RESTRICTIONS.copy(like, await self._new(directory, mode, model))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         await self._check_program()
@@ -145,7 +145,7 @@ class ClaudeRuntime:
         mode, (model, restored) = await asyncio.to_thread(stored.mode), await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
         info = SessionInfo(reference, stored.directory, "")
-        async with self._starting(options, info, stored, environment, RECORD.to_apply(reference)) as session:
+        async with self._starting(options, info, stored, environment, RESTRICTIONS.to_apply(reference)) as session:
             await session.confirm(mode)
         return session
 
@@ -191,8 +191,8 @@ class ClaudeRuntime:
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
         stored, asked_at, waiting = await asyncio.to_thread(Stored.find, reference), 0.0, False
-        async for latest in past.following(stored.file, stored.recent):
-            if not (running := past.running_at_the_desk(latest)):
+        async for latest in past.follow(stored.file, stored.recent):
+            if not (running := past.running_in_terminal(latest)):
                 asked_at, waiting = 0, False
             elif time.monotonic() > asked_at + _ASK_AGAIN_SECONDS:
                 terminal = await self.terminal_on(reference)
@@ -209,7 +209,7 @@ class ClaudeRuntime:
         def copy() -> str:
             mode, made = Stored.find(reference).mode(), fork_session(reference).session_id
             Stored.find(made).narrow_to(mode, made)
-            return RECORD.copy(reference, made)
+            return RESTRICTIONS.copy(reference, made)
 
         return await asyncio.to_thread(copy)
 
@@ -223,7 +223,7 @@ class ClaudeRuntime:
     async def resume_command(self, reference: str) -> list[str]:
         mode = await asyncio.to_thread(lambda: Stored.find(reference).mode())
         return self._program.with_arguments(
-            "--resume", reference, "--permission-mode", mode, *as_arguments(RECORD.read(reference))
+            "--resume", reference, "--permission-mode", mode, *as_arguments(RESTRICTIONS.read(reference))
         )
 
     async def terminal_on(self, reference: str) -> Terminal | None:

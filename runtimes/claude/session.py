@@ -35,14 +35,15 @@ from runtimes.base import (
 from runtimes.claude import history, holders, modes, requests
 from runtimes.claude.background import Background
 from runtimes.claude.history import Stored
-from runtimes.claude.options import RECORD
+from runtimes.claude.options import RESTRICTIONS
 from runtimes.claude.run import Run, quota_of
 from runtimes.claude.transport import ProcessTransport
-from runtimes.process import AgentProcess, Json
+from runtimes.process import AgentProcess
 from runtimes.program import Program
+from runtimes.records import Json
 from runtimes.restrictions import Restrictions
 from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, encoded
+from runtimes.turns import COMPACTED, Turn, base64_of
 
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it calls every exit of the process fatal
 
@@ -134,7 +135,7 @@ class ClaudeSession(ProcessSession):
         )
         if extras.images:
             sources = [
-                {"type": "base64", "media_type": each.media_type, "data": encoded(each)} for each in extras.images
+                {"type": "base64", "media_type": each.media_type, "data": base64_of(each)} for each in extras.images
             ]
             content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": content}]
         # If Claude has just begun a turn of its own, this waits behind it instead of joining it.
@@ -162,7 +163,7 @@ class ClaudeSession(ProcessSession):
     async def _exchange(self, content: str | list[Json], **fields: object) -> Finished:
         self._results, self._result = [], asyncio.get_running_loop().create_future()
         await self._send(content, **fields)
-        return await self._unless_lost(self._result, self._reader)
+        return await self._wait_unless_lost(self._result, self._reader)
 
     async def _send(self, content: str | list[Json], **fields: object) -> None:
         """`client_composed` keeps Claude from acting on a `/` or an `@`."""
@@ -181,19 +182,19 @@ class ClaudeSession(ProcessSession):
         if not self._reader.done():
             await self._client.query(message())
 
-    async def _ask_to_stop(self) -> None:
+    async def _send_interrupt(self) -> None:
         if self._run_now and self._run_now.prompted:
             with contextlib.suppress(Exception):  # then the turn ends by its process's loss
                 await self._client.interrupt()
 
-    async def _in_history(self, tag: str) -> Finding:
+    async def _look_up_in_history(self, tag: str) -> Finding:
         assert self._stored
         return await asyncio.to_thread(self._stored.look_up, tag)
 
     async def _changed_elsewhere(self) -> bool:
         def changed(stored: Stored) -> bool:
             tightened = modes.width(stored.mode()) < modes.width(self.mode) and not self._run_now
-            tightened |= RECORD.read(self.info.reference) != self._restrictions
+            tightened |= RESTRICTIONS.read(self.info.reference) != self._restrictions
             return tightened or bool(stored.prompt_ids_from(self._size_at_open) - set(self._sent))
 
         assert self._stored

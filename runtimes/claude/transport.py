@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Callable
 
 from claude_agent_sdk import Transport
 
-from runtimes.process import AgentProcess, Json, Unreadable
+from runtimes.process import AgentProcess, Unreadable
+from runtimes.records import Json
 
 # With no --system-prompt and no --setting-sources, Claude loads both as it does in a terminal.
 OPTIONS = (

@@ -5,7 +5,7 @@ import contextlib
 from runtimes.base import Catalogue, Model, Option
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 
 
 async def _own_skills(server: AppServer, directory: str) -> list[Json]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from runtimes.base import AgentLost, Blocked, Cause, Terminal
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 
 _ANSWER_SECONDS = 5
 _NEEDED = ("thread/queue/add", "thread/queue/start", "thread/queue/delete")

@@ -9,7 +9,7 @@ from runtimes.codex import requests
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.server import ENDED, REQUEST, AppServer, Heard
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn
 
 

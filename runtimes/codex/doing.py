@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runtimes.base import Changed, Doing, Image, Planned, Ran, Step, Task, Usage, Words
-from runtimes.process import Json
+from runtimes.records import Json
 
 _MOST_IMAGE_BYTES = 20 * 2**20
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from runtimes.base import Cause, Cut, Finding, Finished, MayBeRunning, NeverReceived, Problem
 from runtimes.codex import rollout
 from runtimes.codex.server import AppServer
-from runtimes.process import Json
-from runtimes.turns import Advice, answer_with_commentary, how_far, latest_steps
+from runtimes.records import Json
+from runtimes.turns import Advice, answer_with_commentary, cut_after, latest_steps
 
 ADVICE = Advice("Codex", "Run `codex login` on the agent's machine.", "Codex compacts the context on its next turn.")
 
@@ -71,7 +71,7 @@ async def look_up(server: AppServer, thread: str, tag: str, *, resumed: bool) ->
         calls = await asyncio.to_thread(rollout.calls_in, await file_of(server, thread), turn["id"])
         recorded = {item["id"] for item in turn["items"]}
         unfinished = [f"Began: {what}" for call, what in calls.items() if call not in recorded]
-        return how_far(_steps(turn["items"]) + unfinished, [item["text"] for item in _words(turn["items"])])
+        return cut_after(_steps(turn["items"]) + unfinished, [item["text"] for item in _words(turn["items"])])
     if not resumed:
         return MayBeRunning()
     if await asyncio.to_thread(rollout.ever_held, await file_of(server, thread), thread, tag):

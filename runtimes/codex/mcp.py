@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from runtimes.codex.server import AppServer
-from runtimes.process import Json
+from runtimes.records import Json
 
 
 def entry(command: Sequence[str], variables: Sequence[str]) -> Json:

@@ -9,7 +9,7 @@ from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import open_elsewhere
 
 _ARCHIVED = "The session is archived. Restore it with `codex unarchive` and its id."

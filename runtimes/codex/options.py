@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from runtimes import restrictions
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.restrictions import Option, Restrictions
 
 _OPTIONS = (
@@ -18,7 +18,7 @@ _OPTIONS = (
     Option("--config", ("-c",), adds_up=True),
     Option("--disable", adds_up=True, is_shown=True),
 )
-RECORD = restrictions.Record("codex", _OPTIONS)
+RESTRICTIONS = restrictions.Store("codex", _OPTIONS)
 # The session's file has the first of these, and the rest restrict nothing.
 _NOT_CARRIED = re.compile(
     r"(model(?!_providers|_instructions)|sandbox|approval|default_permissions|profile|projects|service_tier)"

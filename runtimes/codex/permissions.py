@@ -6,7 +6,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from runtimes.base import SessionInfo
-from runtimes.process import Json
+from runtimes.records import Json
 
 
 class Level(IntEnum):

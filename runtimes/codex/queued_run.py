@@ -8,7 +8,7 @@ from runtimes.codex import history
 from runtimes.codex.run import Run
 from runtimes.codex.server import REQUEST, AppServer, Heard
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn
 
 REJOIN = "relay/rejoin"

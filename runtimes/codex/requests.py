@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from runtimes.base import Answer, Declined, Option, Request
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn
 
 # Any other request gets an error answer, which Codex also takes as a refusal.

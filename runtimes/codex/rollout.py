@@ -12,8 +12,8 @@ from pathlib import Path
 from runtimes import transcript
 from runtimes.base import Blocked, Cause, PastTurn
 from runtimes.codex.permissions import Permissions, denied_by
-from runtimes.past import Said, turns_in
-from runtimes.process import Json
+from runtimes.past import HistoryMessage, turns_in
+from runtimes.records import Json
 from runtimes.turns import answer_with_commentary
 
 _CHANGE_NOTHING = ("update_plan", "request_user_input", "request_permissions")
@@ -90,14 +90,14 @@ def recent(rollout: str, count: int) -> list[PastTurn]:
     return turns_in(_said(events), count)
 
 
-def _said(newest_first: Iterable[Json]) -> Iterator[Said]:
+def _said(newest_first: Iterable[Json]) -> Iterator[HistoryMessage]:
     """A turn's prompt is its first message. Later ones only steered it, and a `!` command's turn has none."""
     prompt, end, commentary, undone = None, None, list[str](), 0
     for record in newest_first:
         event, at = record["payload"], transcript.time_of(record)
         item = event["item"] if event["type"] == "item_completed" else {}
         if event["type"] in ("task_complete", "turn_aborted"):
-            end = Said(event.get("last_agent_message") or "", at, ends_turn=True)
+            end = HistoryMessage(event.get("last_agent_message") or "", at, ends_turn=True)
         elif event["type"] == "thread_rolled_back":  # in an older session's file, as is the next
             undone += event["num_turns"]
         elif event["type"] == "user_message":
@@ -108,14 +108,14 @@ def _said(newest_first: Iterable[Json]) -> Iterator[Said]:
             commentary.insert(0, "".join(part.get("text", "") for part in item["content"]))
         elif event["type"] == "task_started":
             if prompt is None:
-                yield Said("", at, is_aside=True)
+                yield HistoryMessage("", at, is_unprompted=True)
             elif undone:
                 undone -= 1
             else:
                 if end:
                     earlier = [text for text in commentary if text != end.text]
                     yield replace(end, text=answer_with_commentary(earlier, end.text))
-                yield Said(prompt, at, event.get("turn_id") or record["timestamp"])
+                yield HistoryMessage(prompt, at, event.get("turn_id") or record["timestamp"])
             prompt, end, commentary = None, None, []
 
 

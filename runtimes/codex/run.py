@@ -8,7 +8,7 @@ from runtimes.base import AgentLost, Alive, Cause, Finished, OutputLost, Problem
 from runtimes.codex import doing, history, requests
 from runtimes.codex.server import ENDED, OUTPUT_LOST, REQUEST, UNREADABLE, AppServer, Heard
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.transcript import text_of
 from runtimes.turns import Turn
 

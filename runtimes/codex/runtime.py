@@ -21,7 +21,7 @@ from runtimes.base import (
 )
 from runtimes.codex import catalogue, desk_requests, diagnosis, history, mcp, opening, options, rollout
 from runtimes.codex.daemon import Daemon
-from runtimes.codex.options import RECORD
+from runtimes.codex.options import RESTRICTIONS
 from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
@@ -29,13 +29,13 @@ from runtimes.codex.shared_session import SharedCodexSession
 from runtimes.jsonrpc import RpcError
 from runtimes.program import Program
 from runtimes.restrictions import Restrictions, as_arguments
-from runtimes.turns import probe, wider_copy
+from runtimes.turns import copy_too_permissive, probe
 
 _SAME_FILE_SECONDS = 120
 
 
 def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
-    return replace(info, permissions=info.permissions + RECORD.describe(restrictions))
+    return replace(info, permissions=info.permissions + RESTRICTIONS.describe(restrictions))
 
 
 class CodexRuntime:
@@ -74,19 +74,19 @@ class CodexRuntime:
     async def validate(self, reference: str) -> SessionInfo:
         async with self._server() as server:
             thread, last = await opening.read(server, reference)
-        return _restricted(last.permissions.info(thread["id"], last.directory), RECORD.read(reference))
+        return _restricted(last.permissions.info(thread["id"], last.directory), RESTRICTIONS.read(reference))
 
     def pass_restrictions(self, original: str, other: str) -> None:
-        RECORD.pass_on(original, other)
+        RESTRICTIONS.pass_on(original, other)
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         seen = await asyncio.to_thread(options.of_terminal, reference)
-        return "" if seen is None else RECORD.note(reference, seen, is_attaching=is_attaching)
+        return "" if seen is None else RESTRICTIONS.note(reference, seen, is_attaching=is_attaching)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         async with self._server() as server:
             old, permissions = await (opening.model_for_new(server, like, as_of) if like else opening.defaults(server))
-            return RECORD.copy(like, await opening.start(server, old, permissions, directory))
+            return RESTRICTIONS.copy(like, await opening.start(server, old, permissions, directory))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         async with self._server() as server:
@@ -103,8 +103,8 @@ class CodexRuntime:
             settings = opening.settings_like(thread, last.permissions, directory or last.directory)
             forked = await server.call("thread/fork", threadId=reference, excludeTurns=True, **settings)
             if not await opening.keep(server, forked, last.permissions, "This session was forked from chat."):
-                raise wider_copy()
-        return RECORD.copy(reference, forked["thread"]["id"])
+                raise copy_too_permissive()
+        return RESTRICTIONS.copy(reference, forked["thread"]["id"])
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
@@ -120,7 +120,7 @@ class CodexRuntime:
             check_directory(last.directory)
             await opening.clear_queue(server, reference)
             overrides = last.permissions.overrides()
-            if restrictions := RECORD.read(reference):
+            if restrictions := RESTRICTIONS.read(reference):
                 overrides["config"] = options.as_config(restrictions) | overrides.get("config", {})
             if environment:
                 overrides["config"] = overrides.get("config", {}) | await mcp.passing_on(server, environment)
@@ -147,8 +147,8 @@ class CodexRuntime:
         """The settings are those that the terminal shows, so they are checked but not changed."""
         _, last = await opening.read(daemon, reference)
         check_directory(last.directory)
-        RECORD.add(reference, running_with := await asyncio.to_thread(options.of_terminal, reference) or {})
-        options.check_kept_by(running_with, restrictions := RECORD.read(reference))
+        RESTRICTIONS.add(reference, running_with := await asyncio.to_thread(options.of_terminal, reference) or {})
+        options.check_kept_by(running_with, restrictions := RESTRICTIONS.read(reference))
         session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
         # Codex heeds the overrides only if the terminal has gone meanwhile.
         resumed = await daemon.call(
@@ -168,10 +168,10 @@ class CodexRuntime:
         await self.note_terminal(reference, is_attaching=False)
         offering: dict[str, asyncio.Task[None]] = {}
         try:
-            async for latest in past.following(Path(file), partial(rollout.recent, file)):
+            async for latest in past.follow(Path(file), partial(rollout.recent, file)):
                 for turn in latest:
                     await onlooker.show(turn)
-                running = past.running_at_the_desk(latest)
+                running = past.running_in_terminal(latest)
                 if running and running.id not in offering:
                     for earlier in offering.values():
                         earlier.cancel()
@@ -185,7 +185,7 @@ class CodexRuntime:
 
     async def resume_command(self, reference: str) -> list[str]:
         last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
-        given = [*last.permissions.terminal_options(), *as_arguments(RECORD.read(reference))]
+        given = [*last.permissions.terminal_options(), *as_arguments(RESTRICTIONS.read(reference))]
         return self._program.with_arguments("resume", reference, *given)
 
     async def _file_of(self, reference: str) -> str:

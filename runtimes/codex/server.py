@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from runtimes.base import AgentLost
 from runtimes.codex.doing import quota_of
 from runtimes.codex.requests import REFUSALS
-from runtimes.jsonrpc import Connection, RpcError, Wire
-from runtimes.process import Json
+from runtimes.jsonrpc import Connection, RpcError, Transport
 from runtimes.program import Program
+from runtimes.records import Json
 
 _OVERRIDES = [
     "thread_unload_delay_secs=0",  # by default a released session stays locked for another minute
@@ -30,7 +30,7 @@ class Heard:
 
 
 class AppServer:
-    def __init__(self, process: Wire, *, shared: bool = False) -> None:
+    def __init__(self, process: Transport, *, shared: bool = False) -> None:
         self._shared = shared  # it is the user's daemon
         self.users = 0
         self.retired = False  # it takes no more sessions or turns

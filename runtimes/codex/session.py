@@ -25,8 +25,8 @@ from runtimes.codex import catalogue, history
 from runtimes.codex.run import Run
 from runtimes.codex.server import AppServer, Heard
 from runtimes.jsonrpc import RpcError
-from runtimes.process import Json
-from runtimes.turns import COMPACTED, Turn, encoded
+from runtimes.records import Json
+from runtimes.turns import COMPACTED, Turn, base64_of
 
 _NOT_APPROVED = "The plan was not approved, and the session stays in plan mode. Write what should change."
 
@@ -68,7 +68,7 @@ class CodexSession:
         if extras.compact:
             result, _ = await self._follow(turn, "thread/compact/start")
             return COMPACTED if result.status == "completed" else result
-        given = [{"type": "image", "url": f"data:{each.media_type};base64,{encoded(each)}"} for each in extras.images]
+        given = [{"type": "image", "url": f"data:{each.media_type};base64,{base64_of(each)}"} for each in extras.images]
         if extras.skill:
             given += await catalogue.skill_input(self._server, self.info.directory, extras.skill)
         settings = {"model": extras.model or None, "effort": extras.effort or None}

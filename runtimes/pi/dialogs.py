@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from runtimes.base import Answer, Option, Request
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn
 
 METHODS = ("confirm", "select", "input", "editor")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runtimes.base import Blocked, Cause
 from runtimes.pi.history import Stored
-from runtimes.process import Json
+from runtimes.records import Json
 
 _NEEDS_TRUST = ("settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md")
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from runtimes import transcript
 from runtimes.base import MARK_START, Blocked, Finding, Finished, PastTurn, mark
-from runtimes.past import Said, turns_in
-from runtimes.process import Json
+from runtimes.past import HistoryMessage, turns_in
+from runtimes.records import Json
 from runtimes.transcript import Link, text_of, time_of
-from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, latest_steps, step_of
+from runtimes.turns import Advice, answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
 
 ADVICE = Advice("pi", "Run `/login` in pi on the agent's machine.")
 _SETTINGS = ("model_change", "thinking_level_change")
@@ -25,12 +25,14 @@ def prompt_of(entry: Json) -> str | None:
     return text_of(message) if message.get("role") == "user" else None
 
 
-def _said(entry: Json) -> Said | None:
+def _said(entry: Json) -> HistoryMessage | None:
     if (prompt := prompt_of(entry)) is not None:
-        return Said(prompt, time_of(entry), entry["id"])
+        return HistoryMessage(prompt, time_of(entry), entry["id"])
     if (message := entry.get("message", {})).get("role") != "assistant":
         return None
-    return Said(text_of(message), time_of(entry), ends_turn=message.get("stopReason") in ("stop", "length", "aborted"))
+    return HistoryMessage(
+        text_of(message), time_of(entry), ends_turn=message.get("stopReason") in ("stop", "length", "aborted")
+    )
 
 
 def _stamp() -> str:
@@ -143,7 +145,7 @@ class Stored:
     def look_up(self, tag: str) -> Finding:
         if (start := transcript.first_line_with(self.file, mark(tag))) is None:
             # pi stores a prompt before it calls the model.
-            return absent_after(next((link.prompt for link in self.links() if link.prompt is not None), None))
+            return finding_without_mark(next((link.prompt for link in self.links() if link.prompt is not None), None))
         replies, tip = [], None
         for entry in transcript.forwards(self.file, start):
             if tip and entry.get("parentId") != tip:
@@ -157,4 +159,4 @@ class Stored:
         steps = [step_of(call["name"], call["arguments"]) for call in calls]
         if replies and replies[-1].get("stopReason") in ("stop", "length", "error"):
             return replace(result_of(replies), steps=latest_steps(steps))
-        return how_far(steps, [text_of(each) for each in replies])
+        return cut_after(steps, [text_of(each) for each in replies])

@@ -29,8 +29,8 @@ _NOT_CARRIED = """
     --no-prompt-templates -np --theme --use-theme --no-themes --no-context-files -nc --verbose --tui-mode --approve -a
     --offline
 """
-RECORD = restrictions.Record("pi", _OPTIONS)
-_LENGTHS = restrictions.Record("pi's lengths", (Option("seen", adds_up=True), Option("stated", adds_up=True)))
+RESTRICTIONS = restrictions.Store("pi", _OPTIONS)
+_LENGTHS = restrictions.Store("pi's lengths", (Option("seen", adds_up=True), Option("stated", adds_up=True)))
 _NOT_STATED = (
     "The session's terminal was started with options that pi hides, and one may guard its tools. Messages wait until "
     "you state them, in its directory: `relay attach --here --terminal-options='-e gate.ts'` is an example, and "
@@ -54,7 +54,7 @@ def note(stored: Stored, lengths: Iterable[int], *, is_attaching: bool) -> str:
         _LENGTHS.add(stored.id, {"seen": seen})
     elif is_attaching:
         _LENGTHS.note(stored.id, {}, is_attaching=True)
-        return RECORD.note(stored.id, {}, is_attaching=True)
+        return RESTRICTIONS.note(stored.id, {}, is_attaching=True)
     return _NOT_STATED if _unstated(stored.id) else ""
 
 
@@ -70,7 +70,7 @@ def state(stored: Stored, words: Sequence[str]) -> None:
     for file in given.get("--extension", ()):
         if file.startswith("/") and not Path(file).exists():
             raise Blocked(Cause.PERMISSIONS, f"There is no extension {shlex.quote(file)}. Give it as pi was given it.")
-    RECORD.note(stored.id, given, is_attaching=True)
+    RESTRICTIONS.note(stored.id, given, is_attaching=True)
     _LENGTHS.add(stored.id, {"stated": sorted(_unstated(stored.id))})
 
 
@@ -80,18 +80,18 @@ def expect(reference: str, words: Sequence[str]) -> None:
 
 
 def copy(original: str | None, made: str) -> str:
-    return RECORD.copy(original, _LENGTHS.copy(original, made))
+    return RESTRICTIONS.copy(original, _LENGTHS.copy(original, made))
 
 
 def pass_on(original: str, other: str) -> None:
-    if not RECORD.has(other):
+    if not RESTRICTIONS.has(other):
         copy(original, other)
 
 
 def to_apply(reference: str) -> Restrictions:
     if _unstated(reference):
         raise Blocked(Cause.PERMISSIONS, _NOT_STATED)
-    return RECORD.to_apply(reference)
+    return RESTRICTIONS.to_apply(reference)
 
 
 def arguments(given: Restrictions) -> list[str]:

@@ -29,8 +29,9 @@ from runtimes.pi.folder import Folder
 from runtimes.pi.history import ADVICE, Setup, Stored
 from runtimes.pi.session import PiSession
 from runtimes.pi.terminals import Terminals, command_line_length
-from runtimes.process import Json, end_leftovers
+from runtimes.process import end_leftovers
 from runtimes.program import Program
+from runtimes.records import Json
 
 _OLDEST = (0, 80, 4)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
@@ -61,7 +62,7 @@ def _resuming(stored: Stored, tools: list[str] | None) -> list[str]:
 
 def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
     read_only = tools is not None and set(tools) <= set(_READING)
-    permissions = _describe(tools) + options.RECORD.describe(options.RECORD.read(stored.id))
+    permissions = _describe(tools) + options.RESTRICTIONS.describe(options.RESTRICTIONS.read(stored.id))
     return SessionInfo(stored.id, stored.directory, permissions, _WARNING, read_only)
 
 
@@ -189,7 +190,7 @@ class PiRuntime:
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
         stored = await self._find(reference)
-        async for latest in past.following(stored.file, stored.recent):
+        async for latest in past.follow(stored.file, stored.recent):
             for turn in latest:
                 await onlooker.show(turn)
 

@@ -30,9 +30,10 @@ from runtimes.base import (
 from runtimes.pi import dialogs, history, options
 from runtimes.pi.history import Stored
 from runtimes.pi.terminals import Terminals
-from runtimes.process import AgentProcess, Json, Unreadable
+from runtimes.process import AgentProcess, Unreadable
+from runtimes.records import Json
 from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, cause_in, encoded, step_of
+from runtimes.turns import COMPACTED, Turn, base64_of, cause_in, step_of
 
 
 class PiSession(ProcessSession):
@@ -40,7 +41,9 @@ class PiSession(ProcessSession):
         """With no `stored`, it serves only to probe or to list."""
         super().__init__(process, info)
         self._terminals, self._stored = terminals, stored
-        self._restrictions = options.RECORD.read(stored.id) if stored else {}  # which its process was started with
+        self._restrictions = (
+            options.RESTRICTIONS.read(stored.id) if stored else {}
+        )  # which its process was started with
         self.pid = process.pid
         self._ids = map(str, itertools.count())
         self._calls: dict[str, asyncio.Future[Json]] = {}
@@ -56,7 +59,7 @@ class PiSession(ProcessSession):
         self._calls[call_id := next(self._ids)] = asyncio.get_running_loop().create_future()
         self._process.send({"id": call_id, "type": command, **fields})
         try:
-            return await self._unless_lost(self._calls[call_id], self._reader)
+            return await self._wait_unless_lost(self._calls[call_id], self._reader)
         finally:
             del self._calls[call_id]
 
@@ -118,7 +121,7 @@ class PiSession(ProcessSession):
             if extras.compact:
                 return await self._compact()
             self._replies, self._settled = [[]], asyncio.get_running_loop().create_future()
-            images = [{"type": "image", "data": encoded(each), "mimeType": each.media_type} for each in extras.images]
+            images = [{"type": "image", "data": base64_of(each), "mimeType": each.media_type} for each in extras.images]
             taken = await self.call(
                 "prompt", message=f"/skill:{extras.skill} " * bool(extras.skill) + prompt, images=images
             )
@@ -127,7 +130,7 @@ class PiSession(ProcessSession):
         if taken.get("data", {}).get("disposition") == "handled":
             return Finished("completed")  # an extension took it, and no run follows
         while True:
-            aborted = (await self._unless_lost(settled := self._settled, self._reader)).get("aborted")
+            aborted = (await self._wait_unless_lost(settled := self._settled, self._reader)).get("aborted")
             async with self._steering:
                 if settled is self._settled:  # else something added at its very end has begun another run
                     break
@@ -135,13 +138,13 @@ class PiSession(ProcessSession):
         answer = "\n\n".join(result.answer for result in results if result.answer)
         return Finished("interrupted", answer) if aborted else replace(results[-1], answer=answer)
 
-    async def _ask_to_stop(self) -> None:
+    async def _send_interrupt(self) -> None:
         cleared = await self.call("clear_queue")  # or what an extension queued would answer the next prompt
         for text in filter(self._steered.__contains__, cleared.get("data", {}).get("steering", ())):
             self._emit(Unread(text))
         await self.call("abort")
 
-    async def _in_history(self, tag: str) -> Finding:
+    async def _look_up_in_history(self, tag: str) -> Finding:
         assert self._stored
         return await asyncio.to_thread(self._stored.look_up, tag)
 

@@ -3,7 +3,7 @@ import pytest
 from relay.bridge.execution.approvals import wants_a_secret
 from runtimes.acp.requests import describe
 from runtimes.base import Request
-from runtimes.turns import how_far
+from runtimes.turns import cut_after
 
 FOR_A_SECRET = ["Paste your GITHUB_TOKEN", "Password:", "What is the database password?", "Enter the API key for it."]
 ORDINARY = [
@@ -34,4 +34,4 @@ def test_an_acp_request_shows_all_that_it_holds(call, shown):
 
 
 def test_a_long_step_is_not_cut_inside_a_word_that_may_be_a_secret():
-    assert "Sup3r" not in how_far([f"{'x ' * 85}postgres://admin:Sup3rSecretPassword@db"], []).known
+    assert "Sup3r" not in cut_after([f"{'x ' * 85}postgres://admin:Sup3rSecretPassword@db"], []).known

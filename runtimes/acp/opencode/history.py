@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from runtimes.acp.opencode.port import Port
 from runtimes.base import Cause, Finding, Finished, PastTurn, Problem, Usage, mark
-from runtimes.past import Said, turns_in
-from runtimes.process import Json
-from runtimes.turns import Advice, absent_after, answer_of, cause_in, how_far, latest_steps, step_of
+from runtimes.past import HistoryMessage, turns_in
+from runtimes.records import Json
+from runtimes.turns import Advice, answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
 
 ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
 
@@ -22,13 +22,13 @@ def is_prompt(message: Json) -> bool:
     return message["info"]["role"] == "user" and any(typed)
 
 
-def _said(message: Json) -> Said | None:
+def _said(message: Json) -> HistoryMessage | None:
     info, times = message["info"], message["info"]["time"]
     if info["role"] == "user":
-        return Said(text_of(message), times["created"] / 1000, info["id"]) if is_prompt(message) else None
+        return HistoryMessage(text_of(message), times["created"] / 1000, info["id"]) if is_prompt(message) else None
     ends = bool(times.get("completed") and (info.get("finish") == "stop" or info.get("error")))
     at = (times.get("completed") or times["created"]) / 1000
-    return None if info.get("summary") else Said(text_of(message), at, ends_turn=ends)
+    return None if info.get("summary") else HistoryMessage(text_of(message), at, ends_turn=ends)
 
 
 def problem_of(error: Json) -> Problem:
@@ -95,7 +95,7 @@ class History:
     async def look_up(self, tag: str) -> Finding:
         if not (messages := await self.from_last(lambda prompt: mark(tag) in text_of(prompt))):
             last = await self.last_turn()  # OpenCode stores a prompt before it calls the model
-            return absent_after(text_of(last[0]) if last else None)
+            return finding_without_mark(text_of(last[0]) if last else None)
         end = next((at for at, each in enumerate(messages) if at and is_prompt(each)), len(messages))
         return finding_of(messages[:end])
 
@@ -109,4 +109,4 @@ def finding_of(turn: Sequence[Json]) -> Finding:
         return Finished("failed", answer_of(texts), problem_of(error), steps=latest_steps(steps))
     if not error and last.get("finish") == "stop" and last["time"].get("completed"):
         return Finished("completed", answer_of(texts))
-    return how_far(steps, texts)
+    return cut_after(steps, texts)

@@ -26,7 +26,7 @@ from runtimes.base import (
     PastTurn,
     SessionInfo,
 )
-from runtimes.process import Json
+from runtimes.records import Json
 
 _EVERY_SESSION = 10**6  # without a limit it gives 100
 _WATCHED_TURNS, _LOOK_SECONDS = 3, 3
@@ -84,7 +84,7 @@ class OpenCodeKeeper(Keeper):
             turn = [each for each in await history.last_turn(as_of) if each["info"]["time"]["created"] / 1000 <= as_of]
             setup = record | {"agent": _Stored(record, history, turn).mode}
         made = await self._create(directory, {key: setup.get(key) for key in ("agent", "model", "permission")})
-        return options.RECORD.copy(like, made)
+        return options.RESTRICTIONS.copy(like, made)
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         """A session's rules override the user's, so these only ever take away."""
@@ -135,10 +135,10 @@ class OpenCodeKeeper(Keeper):
         made: str = (await self._port.call("POST", f"/session/{reference}/fork", {}, directory=directory))["id"]
         if rules := original.record.get("permission"):
             await self._port.call("PATCH", f"/session/{made}", {"permission": rules}, directory=directory)
-        options.RECORD.copy(reference, made)
+        options.RESTRICTIONS.copy(reference, made)
         if (await self.validate(made)).permissions != (await self._info(original)).permissions:
             await self._port.call("DELETE", f"/session/{made}", directory=directory)
-            raise turns.wider_copy()
+            raise turns.copy_too_permissive()
         return made
 
     async def peek(self, reference: str, tag: str) -> Finding:
@@ -183,6 +183,6 @@ class OpenCodeKeeper(Keeper):
             for tool, words in _WORDS.items()
         ]
         read_only = may == [words["deny"] for words in _WORDS.values()]
-        restricted = options.RECORD.describe(options.RECORD.read(reference := stored.record["id"]))
+        restricted = options.RESTRICTIONS.describe(options.RESTRICTIONS.read(reference := stored.record["id"]))
         permissions = f"{'; '.join(may)} (the agent {agent['name']}){restricted}"
         return SessionInfo(reference, directory, permissions, "", read_only)

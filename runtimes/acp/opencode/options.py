@@ -15,7 +15,7 @@ _VARIABLES = (
     Option("OPENCODE_CONFIG_DIR", names_a_file=True),
 )
 _UNDECIDED = Option("settings that differ between terminals")
-RECORD = restrictions.Record("opencode", (*_VARIABLES, _UNDECIDED))
+RESTRICTIONS = restrictions.Store("opencode", (*_VARIABLES, _UNDECIDED))
 
 
 def _given_to(process: psutil.Process) -> Restrictions:
@@ -46,15 +46,15 @@ def of_terminal(reference: str, directory: str, last_typed_at: float) -> Restric
         return None
     if all(each == candidates[0] for each in candidates):
         return candidates[0]
-    return None if RECORD.has(reference) else {_UNDECIDED.name: []}
+    return None if RESTRICTIONS.has(reference) else {_UNDECIDED.name: []}
 
 
 def environment_for(reference: str) -> dict[str, str]:
-    return {name: values[0] for name, values in RECORD.read(reference).items() if values}
+    return {name: values[0] for name, values in RESTRICTIONS.read(reference).items() if values}
 
 
 def check(reference: str) -> None:
     """Raise `Blocked` unless all that is recorded can be applied."""
-    if _UNDECIDED.name in RECORD.to_apply(reference):
+    if _UNDECIDED.name in RESTRICTIONS.to_apply(reference):
         why = "several ran in its directory with different values, and any of them may have had the session"
         raise restrictions.cannot_apply("OPENCODE_PERMISSION or OPENCODE_CONFIG", why)

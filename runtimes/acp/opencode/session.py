@@ -12,7 +12,7 @@ from runtimes.acp.opencode import options, terminals
 from runtimes.acp.opencode.history import ADVICE, History, text_of
 from runtimes.acp.session import AcpSession
 from runtimes.base import AgentLost, Finding, Finished, Retrying, SessionInfo, mark
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.turns import Turn, cause_in
 
 _WATCH_SECONDS = 0.5
@@ -62,11 +62,11 @@ class OpenCodeSession(AcpSession):
         if not (result.problem or turn.interrupt.is_set()):
             return result
         # Over ACP every failure of the model has the same code, and a turn cancelled between tries has "ended".
-        if isinstance(stored := await self._in_history(turn.tag), Finished):
+        if isinstance(stored := await self._look_up_in_history(turn.tag), Finished):
             return stored
         return result if result.problem else Finished("interrupted", result.answer)
 
-    async def _in_history(self, tag: str) -> Finding:
+    async def _look_up_in_history(self, tag: str) -> Finding:
         return await self._history.look_up(tag)
 
     async def _changed_elsewhere(self) -> bool:

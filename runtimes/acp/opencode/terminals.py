@@ -9,7 +9,7 @@ import psutil
 from runtimes.acp.opencode import options
 from runtimes.acp.opencode.history import History, text_of
 from runtimes.base import MARK_START, Blocked, Cause, Terminal
-from runtimes.process import Json
+from runtimes.records import Json
 from runtimes.restrictions import terminals_named
 
 
@@ -28,7 +28,7 @@ async def note_options(history: History, *, is_attaching: bool = False) -> str:
     typed = await history.from_last(lambda prompt: MARK_START not in text_of(prompt))
     typed_at = typed[0]["info"]["time"]["created"] / 1000 if typed else 0
     seen = await asyncio.to_thread(options.of_terminal, history.session, history.directory, typed_at)
-    return "" if seen is None else options.RECORD.note(history.session, seen, is_attaching=is_attaching)
+    return "" if seen is None else options.RESTRICTIONS.note(history.session, seen, is_attaching=is_attaching)
 
 
 def _is_open_ended(last: Json) -> bool:

@@ -37,7 +37,8 @@ class Caller:
             return answer.status, await answer.json(), answer.headers
 
 
-async def caller(rig, name="ci", *options, channel="slack:C1"):
-    return Caller(
-        rig, (await rig.relay("token", "create", name, "--kind", "agent", "--channel", channel, *options)).strip()
-    )
+async def caller(rig, name="ci", *options, channel=None):
+    """Create an agent token for a channel, by default the rig's usual one, and return a client that holds it."""
+    channel = channel or rig.usual_channel
+    token = await rig.relay("token", "create", name, "--kind", "agent", "--channel", channel, *options)
+    return Caller(rig, token.strip())

@@ -141,6 +141,10 @@ class Rig(Machine, ReadsDatabase):
     def service(self):
         return self.services[-1]
 
+    @property
+    def usual_channel(self):
+        return f"{self.chat.name}:{self.chat.DEV}" if self.chat else "room:dev"
+
     def use(self, *chats):
         """Give the relay the tokens of these services alone. The first is the default."""
         self.chats, self.chat = chats, chats[0] if chats else None
@@ -170,7 +174,7 @@ class Rig(Machine, ReadsDatabase):
         return set_rules
 
     async def attach(self, *options, channel=None, reference=None):
-        channel = channel or (f"{self.chat.name}:{self.chat.DEV}" if self.chat else "room:dev")
+        channel = channel or self.usual_channel
         reference = reference or await self.desk.exec("remember the word pelican")
         self.reference = self.reference or reference
         owner = [part for chat in self.chats if channel.startswith(chat.name) for part in ("--owner", chat.OWNER)]

@@ -57,6 +57,8 @@ class Service:
 
 
 class HubRig(Machine, ReadsDatabase):
+    usual_channel = chat.DEV
+
     def __init__(self, root):
         self.root, self.project, home = root, root / "project", root / "home"
         self.state = home / ".local" / "state" / "agent-relay"
@@ -80,14 +82,13 @@ class HubRig(Machine, ReadsDatabase):
 
     async def run(self, *args, typed=""):
         """Run a `relay` command, and return its exit status and output. Run one at a time, as they share `sys`."""
-        out, err = io.StringIO(), io.StringIO()
-        stdin = io.TextIOWrapper(io.BytesIO(typed.encode()))
+        stdin, out, err = _stream(typed), _stream(), _stream()
         with (
             mock.patch.multiple(sys, argv=["relay", *map(str, args)], stdin=stdin, stdout=out, stderr=err),
             mock.patch.dict(os.environ, self.env),
         ):
             status = await asyncio.to_thread(_exit_status_of_the_cli)
-        return Ran(status, out.getvalue(), err.getvalue())
+        return Ran(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
     async def attach(self, *options, channel=chat.DEV, session=None):
         """Run `relay attach`, by default with a new session in the project. Return the session."""
@@ -133,6 +134,10 @@ class HubRig(Machine, ReadsDatabase):
         shown = repr([self.chat.posts, self.chat.whispers]) + self.log
         assert [secret for secret in (chat.TOKEN, *self.agent.sessions) if secret in shown] == []
         assert "Traceback" not in self.log, self.log[max(self.log.find("Traceback") - 300, 0) :][:8000]
+
+
+def _stream(text=""):
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", write_through=True)
 
 
 def _exit_status_of_the_cli():

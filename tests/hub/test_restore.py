@@ -10,6 +10,7 @@ from relay.protocol.http import digest_of
 from relay.store.database import Store
 from relay.store.tables import TokenKind
 from tests.support.hub import POLICY
+from tests.support.in_process.chat import DEV, MEMBER, OPERATOR
 
 
 class Installed:
@@ -20,10 +21,10 @@ class Installed:
 
     async def set_up(self):
         await self.rig.attach()
-        for person in ("UMEMBER", "UOPERATOR"):
-            await self.rig.relay("grant", "slack:C1", person, "--role", "operator")
+        for person in (MEMBER, OPERATOR):
+            await self.rig.relay("grant", DEV, person, "--role", "operator")
         for name in ("kept", "leaked"):
-            self.secrets[name] = await self.token("create", name, "--channel", "slack:C1")
+            self.secrets[name] = await self.token("create", name, "--channel", DEV)
         await self.rig.relay("backup", self.backup)
         return self
 
@@ -44,9 +45,9 @@ class Installed:
 
         def read(tx):
             roles = [
-                access.role_of(tx, POLICY, binding, f"slack:{person}")
+                access.role_of(tx, POLICY, binding, person)
                 for binding in bindings.attached(tx)
-                for person in ("UMEMBER", "UOPERATOR")
+                for person in (MEMBER, OPERATOR)
             ]
             return roles, [name for name, secret in self.secrets.items() if works(tx, secret)]
 
@@ -63,40 +64,39 @@ async def installed(rig):
 
 
 async def test_revocations_are_carried_over(rig, installed):
-    await rig.relay("revoke", "slack:C1", "UMEMBER")
-    await rig.relay("grant", "slack:C1", "UOPERATOR", "--role", "member")
+    await rig.relay("revoke", DEV, MEMBER)
+    await rig.relay("grant", DEV, OPERATOR, "--role", "member")
     await rig.relay("token", "revoke", "leaked")
-    await rig.relay("token", "close", "kept", "slack:C1")
+    await rig.relay("token", "close", "kept", DEV)
 
     said = await installed.restore()
 
     assert installed.access() == ([None, "member"], ["kept"])
-    assert "slack:UMEMBER has no grant" in said and "leaked is revoked" in said
+    assert "chat:member has no grant" in said and "leaked is revoked" in said
     assert rig.query("SELECT channels FROM token WHERE name = 'kept'") == [("[]",)]
 
 
-@pytest.mark.slow
 async def test_a_rotation_and_a_detach_are_carried_over(rig, installed):
     installed.secrets["rotated"] = await installed.token("rotate", "leaked", "--overlap", "0s")
-    await rig.relay("detach", "slack:C1")
-    assert "codex in slack:C1 is detached" in await installed.restore()
+    await rig.relay("detach", DEV)
+    assert "scripted in chat:dev is detached" in await installed.restore()
     assert installed.access() == ([], ["kept", "rotated"])
 
 
-@pytest.mark.parametrize("damage", ["corrupt", pytest.param("missing", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("damage", ["corrupt", "missing"])
 async def test_without_the_replaced_database_all_access_is_off_until_it_is_confirmed(rig, installed, damage):
     for file in rig.state.glob("relay.db*"):
         file.unlink()
     if damage == "corrupt":
         (rig.state / "relay.db").write_bytes(b"not a database" * 1000)
 
-    assert "slack:UMEMBER as operator of codex" in await installed.restore()
+    assert "chat:member as operator of scripted" in await installed.restore()
     await installed.restore()  # which must not take the first one's word for it
     assert "relay confirm-access" in await rig.relay("status")
     assert (await rig.run("confirm-access", typed="n\n")).status == 1
     assert installed.access() == ([None, None], [])
 
-    await rig.relay("revoke", "slack:C1", "UMEMBER")
+    await rig.relay("revoke", DEV, MEMBER)
     await rig.relay("token", "revoke", "leaked")
     await rig.relay("confirm-access", typed="y\n")
     assert installed.access() == ([None, "operator"], ["kept"])

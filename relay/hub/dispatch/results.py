@@ -4,10 +4,10 @@ import math
 
 from sqlmodel import col, select
 
-from platforms.base import Button, Reacts
+from platforms.base import Button
 from relay.config.addresses import platform_of
 from relay.hub import outbox, queue
-from relay.hub.core import access, audit, capabilities, notices, transcript
+from relay.hub.core import access, audit, notices, transcript
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import briefing, leases
 from relay.hub.features.jobs import job_results
@@ -150,8 +150,6 @@ def _fail(
         seconds = pauses.pause_after_a_turn(tx, command.session, problem)
         reason = f"{notices.paused(problem)} {notices.next_try(seconds)}"
         once = pauses.told_key(command.session, command.channel)
-        if capabilities.lacks(tx, command.channel, Reacts) and outbox.first_part(tx, once):
-            once = None  # no reaction would show that this turn failed too
     command.cause = problem.cause
     queue.move(tx, command, State.FAILED, RELAY, problem.cause)
     text = notices.paragraphs(notices.failed(reason, command.answer), held)

@@ -1,15 +1,27 @@
-"""`make bench [CASES="name ..."]`. docs/reference/performance.md has the method."""
+"""Runs the benchmarks for `make bench [CASES="name ..."]`. docs/reference/performance.md explains the method."""
 
 import asyncio
 import sys
 
-from benchmarks import growth, load, rest, steps, team, turns
+from benchmarks import growth, idle, load, steps, team, turns
 
-_EVERY = (
-    *(turns.open_session, turns.released, turns.bridge, turns.discord, turns.claude, steps.steps),
-    *(load.burst, load.throughput, growth.history, rest.idle, rest.start_up, growth.tenfold, team.bridges, load.memory),
+_IN_ORDER = (
+    turns.open_session,
+    turns.released,
+    turns.bridge,
+    turns.discord,
+    turns.claude,
+    steps.steps,
+    load.burst,
+    load.throughput,
+    growth.history,
+    idle.idle,
+    idle.start_up,
+    growth.tenfold,
+    team.bridges,
+    load.memory,
 )
-CASES = {case.__name__: case for case in _EVERY}
+CASES = {case.__name__: case for case in _IN_ORDER}
 
 if unknown := set(sys.argv[1:]) - set(CASES):
     sys.exit(f"There is no case {', '.join(unknown)}. Choose from: {' '.join(CASES)}")

@@ -1,4 +1,4 @@
-"""What size costs: of the store, a message, an answer, a catch-up and a session's history."""
+"""Measures how costs grow with the size of the store, a message, an answer, a catch-up and a session's history."""
 
 import asyncio
 import contextlib
@@ -7,19 +7,19 @@ import statistics
 import time
 from functools import partial
 
-from benchmarks.rest import to_an_open_socket
-from benchmarks.stage import (
+from benchmarks.harness import (
     add_instant_agents,
     compare,
+    installed_relay,
     interleaved,
     mebibytes,
-    posts_of,
     processor_seconds,
     round_trip,
     show,
-    stage,
     timed,
+    watch_posts,
 )
+from benchmarks.idle import time_to_connect
 from tests.support.chat import Hold
 from tests.support.loopback import until
 
@@ -40,7 +40,7 @@ _OWN = {
 
 
 def multiply_the_command(database, total):
-    """With all the rows that it left, and in the same channel and session."""
+    """Copy the database's one command and all of its rows, in the same channel and session, until there are `total`."""
     numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {total})"
     with contextlib.closing(sqlite3.connect(database)) as connection, connection:
         connection.execute("PRAGMA cache_size = -1000000")
@@ -54,8 +54,9 @@ def multiply_the_command(database, total):
 
 
 async def history(commands=1_000_000):
-    async with stage() as full, stage() as empty:
-        rigs, posts = (full, empty), {rig: posts_of(rig.slack) for rig in (full, empty)}
+    """Compare a relay that has a long history with a fresh one."""
+    async with installed_relay() as full, installed_relay() as empty:
+        rigs, posts = (full, empty), {rig: watch_posts(rig.slack) for rig in (full, empty)}
         for rig in rigs:
             await rig.start()
             await round_trip(rig.slack, posts[rig])
@@ -69,7 +70,7 @@ async def history(commands=1_000_000):
                 *await interleaved(samples, *(partial(measure, rig) for rig in rigs), warm_up=1),
             )
 
-        await both("start-up", 8, to_an_open_socket)
+        await both("start-up", 8, time_to_connect)
         for rig in rigs:
             await (await rig.serve()).says("caught up")
         await both("Slack to Codex", 25, lambda rig: round_trip(rig.slack, posts[rig]))
@@ -77,7 +78,8 @@ async def history(commands=1_000_000):
 
 
 async def _text(size, text_of):
-    async with stage() as rig:
+    """Return the wall time, processor time and peak memory for the message that `text_of(size)` makes."""
+    async with installed_relay() as rig:
         (channel,), costs = add_instant_agents(rig, 1), []
         service = await rig.serve()
         for _ in range(9):
@@ -90,7 +92,7 @@ async def _text(size, text_of):
 
 
 async def _catch_up(messages):
-    async with stage() as rig:
+    async with installed_relay() as rig:
         channels = add_instant_agents(rig, 1)
         for _ in range(messages):
             rig.slack.write("People talk among themselves.", channel=channels[0])
@@ -104,8 +106,8 @@ async def _catch_up(messages):
 
 
 async def _session(turns):
-    async with stage() as rig:
-        reference, posts, costs = await rig.codex.start_session(), posts_of(rig.slack), []
+    async with installed_relay() as rig:
+        reference, posts, costs = await rig.codex.start_session(), watch_posts(rig.slack), []
         async with rig.codex.holding(reference) as client:
             for _ in range(turns):
                 await client.turn(reference, "hello")
@@ -128,6 +130,7 @@ def _growth(small, large):
 
 
 async def tenfold():
+    """Measure each kind of input at a usual size and at ten times that."""
     for case, usual, measure, rounds in [
         ("a message's characters", 10_000, lambda size: _text(size, lambda size: "Ten signs " * (size // 10 - 1)), 5),
         ("an answer's characters", 10_000, lambda size: _text(size, lambda size: f"answer {size}"), 9),
@@ -135,7 +138,8 @@ async def tenfold():
         ("a session's turns", 20, _session, 3),
     ]:
         small, large = await interleaved(rounds, partial(measure, usual), partial(measure, 10 * usual), warm_up=0)
-        wall, processor, memory = zip(zip(*small, strict=True), zip(*large, strict=True), strict=True)
+        small_columns, large_columns = zip(*small, strict=True), zip(*large, strict=True)
+        wall, processor, memory = zip(small_columns, large_columns, strict=True)
         peaks = " to ".join(f"{statistics.median(each):.0f}" for each in memory)
         figures = f"time {_growth(*wall)}; processor {_growth(*processor)}; peak memory {peaks} MiB"
         show(f"Ten times {case}, from {usual:,}", figures)

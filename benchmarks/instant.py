@@ -16,9 +16,12 @@ class Session:
         pass
 
     async def turn(self, prompt, tag, emit, interrupt):
-        said = prompt.partition("\n")[2]
-        repeats = int(said.split()[1]) // 50 if said.startswith("answer ") else 0
-        return Finished("completed", "- A line of `code`, with **fifty** signs in it.\n\n\n" * repeats or "Done.")
+        """Answer `answer N` with N characters of Markdown, and anything else with "Done."."""
+        text = prompt.partition("\n")[2]
+        if not text.startswith("answer "):
+            return Finished("completed", "Done.")
+        line = "- A line of `code`, with **fifty** signs in it.\n\n\n"
+        return Finished("completed", line * (int(text.split()[1]) // len(line)))
 
     async def has_background_work(self):
         return False

@@ -1,25 +1,34 @@
-"""Many messages at once."""
+"""Measures the relay under many messages at once."""
 
 import asyncio
 import itertools
 import time
 
-from benchmarks.stage import Noting, add_instant_agents, mebibytes, posts_of, processor_seconds, show, spread, stage
+from benchmarks.harness import (
+    ObservedDict,
+    add_instant_agents,
+    installed_relay,
+    mebibytes,
+    median_and_p95,
+    processor_seconds,
+    show,
+    watch_posts,
+)
 from tests.support.loopback import until
 
 CHANNELS = 100
 
 
 async def burst(messages=5_000, offered_a_second=1_000):
-    """The agents work the queue meanwhile. Half-way through, a turn of the real Codex is interrupted."""
-    async with stage() as rig:
+    """Time acknowledgements in a burst, while agents work the queue. Interrupt a Codex turn halfway through."""
+    async with installed_relay() as rig:
         await rig.attach()
         channels, slack, gate = add_instant_agents(rig, CHANNELS), rig.slack, rig.model.hold("endless")
         await (await rig.serve()).says("caught up", CHANNELS + 1)
         await slack.mention("endless")
         await gate.reached.wait()
         sent, acked = {}, {}
-        slack.acks = Noting({}, lambda key, _: acked.setdefault(key, time.perf_counter()))
+        slack.acks = ObservedDict({}, lambda key, _: acked.setdefault(key, time.perf_counter()))
 
         async def interrupt():
             await asyncio.sleep(messages / offered_a_second / 2)
@@ -30,26 +39,29 @@ async def burst(messages=5_000, offered_a_second=1_000):
 
         interrupting, began = asyncio.create_task(interrupt()), time.perf_counter()
         for number, channel in zip(range(messages), itertools.cycle(channels)):
-            if (early := (due := began + number / offered_a_second) - time.perf_counter()) > 0:
+            due = began + number / offered_a_second
+            if (early := due - time.perf_counter()) > 0:
                 await asyncio.sleep(early)
-            sent[slack.deliver(slack.write(f"{slack.MENTION} hello", channel=channel)).envelope["envelope_id"]] = due
+            message = slack.deliver(slack.write(f"{slack.MENTION} hello", channel=channel))
+            sent[message.envelope["envelope_id"]] = due
         await until(lambda: len(acked) >= messages and sent.keys() <= acked.keys(), 600)
-        waits, rate = [acked[key] - due for key, due in sent.items()], messages / (max(map(acked.get, sent)) - began)
+        waits = [acked[key] - due for key, due in sent.items()]
+        rate = messages / (max(map(acked.get, sent)) - began)
         assert rig.query("SELECT count(*) FROM command") == [(messages + 1,)]
         show(
             "Burst",
-            f"{rate:.0f} a second of {offered_a_second:,} offered; ack {spread(waits)}, latest {max(waits):.2f} s",
+            f"{rate:.0f} a second of {offered_a_second:,} offered; ack {median_and_p95(waits)}, latest {max(waits):.2f} s",
         )
         show("Interrupt during it", f"{await interrupting * 1000:.0f} ms")
 
 
 async def run_commands(slack, posts, channels, number):
-    """Each channel has two under way until all are answered. Gives how many ran in a second."""
+    """Keep two messages under way in each channel until `number` are answered. Return their rate."""
     began, first = time.perf_counter(), (channels * 2)[:number]
     for channel in first:
         slack.deliver(slack.write(f"{slack.MENTION} hello", channel=channel))
     for answered in range(number):
-        channel, post = (await asyncio.wait_for(posts.get(), 60))[1:]
+        _, channel, post = await asyncio.wait_for(posts.get(), 60)
         assert slack.text_of(post) == "Done.", post
         if answered + len(first) < number:
             slack.deliver(slack.write(f"{slack.MENTION} hello", channel=channel))
@@ -57,8 +69,8 @@ async def run_commands(slack, posts, channels, number):
 
 
 async def throughput(commands=2_000):
-    async with stage() as rig:
-        channels, posts = add_instant_agents(rig, CHANNELS), posts_of(rig.slack)
+    async with installed_relay() as rig:
+        channels, posts = add_instant_agents(rig, CHANNELS), watch_posts(rig.slack)
         await (service := await rig.serve()).says("caught up", CHANNELS)
         await run_commands(rig.slack, posts, channels, 2 * CHANNELS)
         before = processor_seconds(service)
@@ -68,8 +80,8 @@ async def throughput(commands=2_000):
 
 
 async def memory():
-    async with stage() as rig:
-        channels, posts, sizes = add_instant_agents(rig, CHANNELS), posts_of(rig.slack), []
+    async with installed_relay() as rig:
+        channels, posts, sizes = add_instant_agents(rig, CHANNELS), watch_posts(rig.slack), []
         await (service := await rig.serve()).says("caught up", CHANNELS)
         for _ in range(10):
             await run_commands(rig.slack, posts, channels, 10_000)

@@ -1,4 +1,4 @@
-"""Where one message's time goes. Noting the steps costs a little, so the ratios come from `turns`."""
+"""Shows where one message's time goes. Tracing costs a little, so the published ratios come from `turns`."""
 
 import itertools
 import shlex
@@ -8,26 +8,27 @@ import time
 from collections import defaultdict
 
 from benchmarks import traced
-from benchmarks.stage import interleaved, show, stage
+from benchmarks.harness import installed_relay, interleaved, show
 from benchmarks.turns import with_a_released_codex, with_an_open_codex
 from tests.support.rig import Rig
 from tests.support.team import BridgedRig
 
 
 async def _steps_of(case, kind, set_up):
-    async with stage(kind) as rig:
+    async with installed_relay(kind) as rig:
         noted, rig.program, spans = rig.root / "steps", rig.root / "traced", []
         command = shlex.join([sys.executable, "-P", traced.__file__, str(noted)])
         rig.program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         rig.program.chmod(0o700)
         async with set_up(rig) as (relayed, bare):
 
-            async def noting():
+            async def relayed_and_recorded():
                 began = time.perf_counter()
-                spans.append((began, began + (seconds := await relayed())))
+                seconds = await relayed()
+                spans.append((began, began + seconds))
                 return seconds
 
-            totals, floors = await interleaved(40, noting, bare)
+            totals, floors = await interleaved(40, relayed_and_recorded, bare)
         steps = sorted((float(at), step) for at, step in (row.split(" ", 1) for row in noted.read_text().splitlines()))
     times = defaultdict(list)
     for began, ended in spans[-len(totals) :]:

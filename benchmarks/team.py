@@ -1,4 +1,4 @@
-"""Many bridges on one hub with PostgreSQL. They are the product's own, but share the benchmark's process."""
+"""Measures many bridges on one hub with PostgreSQL. The bridges are real, but share the benchmark's process."""
 
 import asyncio
 import contextlib
@@ -7,8 +7,16 @@ import os
 import structlog
 
 from benchmarks import instant
+from benchmarks.harness import (
+    add_instant_agents,
+    installed_relay,
+    median_and_p95,
+    processor_seconds,
+    round_trip,
+    show,
+    watch_posts,
+)
 from benchmarks.load import run_commands
-from benchmarks.stage import add_instant_agents, posts_of, processor_seconds, round_trip, show, spread, stage
 from relay.bridge.execution.turn import Timing
 from relay.bridge.hub_client.http import RemoteHub
 from relay.bridge.sessions.pool import SessionPool
@@ -26,10 +34,10 @@ from tests.support.postgres import running_server
 async def bridges(number=200):
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     with running_server() as server:
-        async with stage() as rig, contextlib.AsyncExitStack() as stack:
+        async with installed_relay() as rig, contextlib.AsyncExitStack() as stack:
             os.environ["XDG_CACHE_HOME"] = str(rig.root / "cache")
             rig.configure(database_url=(url := server.new_database()))
-            channels, posts = add_instant_agents(rig, number, Postgres(url), "b{}".format), posts_of(rig.slack)
+            channels, posts = add_instant_agents(rig, number, Postgres(url), "b{}".format), watch_posts(rig.slack)
             with contextlib.closing(Store(Postgres(url))) as store:
                 secrets = [
                     store.run_now(tokens.create, "", f"b{at}", TokenKind.BRIDGE, "", [], None) for at in range(number)
@@ -49,5 +57,5 @@ async def bridges(number=200):
             share = (processor_seconds(service) - before) / 30
             times = [await round_trip(rig.slack, posts, channel=channel) for channel in channels[:50]]
             rate = await run_commands(rig.slack, posts, channels, 1_000)
-            figures = f"{spread(times)}; {rate:.0f} commands a second; idle {share:.1%} of a core"
+            figures = f"{median_and_p95(times)}; {rate:.0f} commands a second; idle {share:.1%} of a core"
             show(f"{number} bridges on PostgreSQL", figures)

@@ -1,4 +1,4 @@
-"""`relay`, noting the time at each step of a message's way. It takes the file for that, then the usual arguments."""
+"""Runs `relay`, and records the time at each step of a message's way: `traced.py OUTPUT_FILE ARGUMENTS...`."""
 
 import functools
 import os

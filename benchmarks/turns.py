@@ -1,4 +1,4 @@
-"""One message's way to its reply, against a bare client's turn."""
+"""Compares the time from a message to its reply with the time of a turn from a bare client."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import json
 import time
 from asyncio.subprocess import DEVNULL, PIPE
 
-from benchmarks.stage import compare, interleaved, posts_of, round_trip, stage, timed
+from benchmarks.harness import compare, installed_relay, interleaved, round_trip, timed, watch_posts
 from runtimes.claude.transport import ENVIRONMENT, OPTIONS
 from tests.support.loopback import until
 from tests.support.team import BridgedRig
@@ -16,23 +16,24 @@ WRITING = ("-s", "workspace-write", "hello")  # so that the workspace guard does
 
 @contextlib.asynccontextmanager
 async def with_an_open_codex(rig, platform="slack"):
-    """Gives the relay's way and the bare client's."""
+    """Yield two functions that each time one turn: one through the relay, and one from a bare client."""
     chat, own = rig.use(getattr(rig, platform)), await rig.codex.exec(*WRITING)
     if isinstance(rig, BridgedRig):
         await rig.run("--version")
         rig.hub.program = rig.laptop.program = rig.program
         rig.laptop.configure(bridge={"hub": [rig.hub.url]})  # not through the proxy that tests cut
     await rig.start(reference=await rig.codex.exec(*WRITING))
-    posts = posts_of(chat)
+    posts = watch_posts(chat)
     async with rig.codex.holding(own, sandbox="workspace-write") as bare:
         yield lambda: round_trip(chat, posts), lambda: timed(bare.turn(own, "hello"))
 
 
 @contextlib.asynccontextmanager
 async def with_a_released_codex(rig):
+    """Yield the same two functions as `with_an_open_codex`, except that each turn has to start Codex."""
     own = await rig.codex.exec(*WRITING)
     await rig.start(reference=await rig.codex.exec(*WRITING), queue=rig.config["queue"] | {"release_after": "100ms"})
-    posts = posts_of(rig.slack)
+    posts = watch_posts(rig.slack)
 
     async def relayed():
         seconds = await round_trip(rig.slack, posts)
@@ -49,27 +50,27 @@ async def with_a_released_codex(rig):
 
 
 async def open_session():
-    async with stage() as rig, with_an_open_codex(rig) as ways:
+    async with installed_relay() as rig, with_an_open_codex(rig) as ways:
         compare("Slack to Codex, session open", *await interleaved(40, *ways))
 
 
 async def bridge():
-    async with stage(BridgedRig) as rig, with_an_open_codex(rig) as ways:
+    async with installed_relay(BridgedRig) as rig, with_an_open_codex(rig) as ways:
         compare("Slack to Codex, through a bridge", *await interleaved(40, *ways))
 
 
 async def discord():
-    async with stage() as rig, with_an_open_codex(rig, "discord") as ways:
+    async with installed_relay() as rig, with_an_open_codex(rig, "discord") as ways:
         compare("Discord to Codex, session open", *await interleaved(40, *ways))
 
 
 async def released():
-    async with stage() as rig, with_a_released_codex(rig) as ways:
+    async with installed_relay() as rig, with_a_released_codex(rig) as ways:
         compare("Slack to Codex, session released", *await interleaved(20, *ways))
 
 
 async def claude():
-    async with stage() as rig:
+    async with installed_relay() as rig:
         desk = rig.install("claude")
         own = await desk.exec("hello")
         await rig.start("--runtime", "claude")
@@ -85,7 +86,7 @@ async def claude():
             while json.loads(await process.stdout.readline())["type"] != "result":
                 pass
 
-        posts = posts_of(rig.slack)
+        posts = watch_posts(rig.slack)
         compare(
             "Slack to Claude Code, session open",
             *await interleaved(30, lambda: round_trip(rig.slack, posts), lambda: timed(bare())),

@@ -8,7 +8,8 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import open_page
-from tests.support.files import git, images_in, picture
+from tests.support.files import images_in, picture
+from tests.support.git import git
 from tests.support.loopback import until
 from tests.support.model import Gate, call, patch, say, shell
 
@@ -41,7 +42,7 @@ async def phone(rig, request):
 
 
 async def test_screenshot_in_approval_steer_and_diff_out(rig, phone):
-    git(rig, "init", "--quiet")
+    git(rig.project, "init", "--quiet")
     rig.codex.configure(tools={"update_plan": {"enabled": True}})
     await rig.start(reference=await rig.codex.session_that_asks(), queue={"progress_after": "0s"})
     plan = [{"step": "Find the button", "status": "completed"}, {"step": "Restyle it", "status": "in_progress"}]

@@ -1,4 +1,4 @@
-"""An agent token's holder."""
+"""A client of the public API that holds an agent token."""
 
 import asyncio
 import uuid
@@ -25,12 +25,13 @@ class Caller:
         return await asyncio.to_thread(api.Client(self.url, self.token, patience=0), operation, key)
 
     async def refusal(self, operation, key=None):
+        """Make a call that must be refused, and return the error's code and message."""
         with pytest.raises(api.CallRefused) as refused:
             await self(operation, key)
         return f"{refused.value.code}: {refused.value}"
 
     async def http(self, method, path, headers=(), **body):
-        """Gives the status, the JSON and the headers. A header of None is left out."""
+        """Make a raw call, and return its status, JSON and headers. A header of None is left out."""
         usual = {"Authorization": f"Bearer {self.token}", "Idempotency-Key": uuid.uuid4().hex}
         sent = {name: value for name, value in (usual | dict(headers)).items() if value is not None}
         async with aiohttp.request(method, self.url + path, headers=sent, **body) as answer:

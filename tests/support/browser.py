@@ -11,7 +11,7 @@ _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 @contextlib.asynccontextmanager
 async def open_page(home, **options):
-    """Fails at its end if a script threw, or the page broke its own security policy."""
+    """Yield a page. Fail afterwards if a script threw, or if the page broke its own security policy."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH. On Debian: apt-get install chromium"
     async with async_playwright() as playwright:

@@ -1,4 +1,4 @@
-"""What the loopback chat services share: faults that a test can order, and a person's message."""
+"""The parts that the loopback Slack and Discord share: faults that a test can order, and a person's message."""
 
 import asyncio
 import time
@@ -58,6 +58,7 @@ class ChatServer(LoopbackServer):
         response.headers["Date"] = formatdate(time.time() + self.clock_ahead, usegmt=True)
 
     def fail(self, method, what, times=1, when=lambda arguments: True):
+        """Make calls to `method` whose arguments pass `when` meet a fault. `Fault.what` lists the kinds."""
         self._faults.append(fault := Fault(method, what, times, when))
         return fault
 
@@ -69,7 +70,7 @@ class ChatServer(LoopbackServer):
             transport.abort()
 
     def _note_call(self, method, arguments):
-        """Returns the fault that it meets, if any."""
+        """Record a call, and return the fault that it meets, if any."""
         ordered = next((f for f in self._faults if f.method == method and f.times > 0 and f.when(arguments)), None)
         if ordered:
             ordered.times -= 1
@@ -100,11 +101,11 @@ class Said:
         return [self.server.text_of(post) for post in self.posts]
 
     async def post_with(self, words="", timeout=30):
-        def found():
+        def matching_post():
             return next((post for post in self.posts if words in self.server.text_of(post)), None)
 
         try:
-            return await until(found, timeout)
+            return await until(matching_post, timeout)
         except AssertionError:
             under = self.server.text_of(self.raw)[:80]
             raise AssertionError(f"no post with {words!r} under {under!r}: {self.texts}") from None
@@ -114,7 +115,7 @@ class Said:
 
 
 class Rates:
-    """Takes each method's calls a second and its burst. Those in `per_channel` are counted for each channel."""
+    """Rate limits. `limits` gives each method's calls per second and burst. `per_channel` methods count per channel."""
 
     def __init__(self, limits, per_channel):
         self._limits, self._per_channel, self._buckets = limits, per_channel, {}
@@ -126,5 +127,6 @@ class Rates:
         key = (method, channel if method in self._per_channel else None)
         level, at = self._buckets.get(key, (burst, time.monotonic()))
         level = min(burst, level + (time.monotonic() - at) * rate)
-        self._buckets[key] = (level - (level >= 1), time.monotonic())
-        return level >= 1
+        is_allowed = level >= 1
+        self._buckets[key] = (level - 1 if is_allowed else level, time.monotonic())
+        return is_allowed

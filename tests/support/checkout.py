@@ -1,3 +1,5 @@
+"""The path of this checkout, and making a copy of it."""
+
 import shutil
 import subprocess
 from pathlib import Path
@@ -6,7 +8,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 def copy_checkout(copy):
-    """What a fresh clone would hold once the present changes were committed."""
+    """Copy the files that a fresh clone would hold once the present changes were committed."""
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listing, cwd=CHECKOUT, text=True).splitlines():
         if (CHECKOUT / name).exists():

@@ -99,7 +99,7 @@ class Codex:
 
     @asynccontextmanager
     async def other_program(self):
-        """Another app-server on the same home, as an editor or an open terminal would be."""
+        """Run another app-server on the same home, as an editor or an open terminal would."""
         process = await asyncio.create_subprocess_exec(
             CODEX, "app-server", env=self.env, cwd=self.home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=2**26
         )
@@ -119,7 +119,7 @@ class Codex:
             yield other
 
     def allow_the_daemon(self):
-        """As in a fresh install, but with its updater off."""
+        """Let Codex start its daemon as in a fresh install, but with its updater off."""
         self.config["features"].pop("daemon_auto_start", None)
         (self.folder / "app-server-daemon").mkdir(exist_ok=True)
         (self.folder / "app-server-daemon" / "settings.json").write_text('{"updater": {"autoUpdateEnabled": false}}')
@@ -127,7 +127,7 @@ class Codex:
         self.configure(projects={str(self.project): {"trust_level": "trusted"}}, notice=seen)
 
     async def start_daemon(self):
-        """Quicker than the terminal's way, which first copies the whole program."""
+        """Start the daemon directly. The terminal's way is slower, since it first copies the whole program."""
         self.allow_the_daemon()
         daemon = await asyncio.create_subprocess_exec(
             CODEX, "app-server", "--listen", "unix://", env=self.env, cwd=self.home, stdin=DEVNULL, stderr=DEVNULL
@@ -156,7 +156,7 @@ class Codex:
         return await self.start_session(sandbox="workspace-write", approvalPolicy="untrusted")
 
     async def start_session(self, prompt="hello from the desk", **settings):
-        """A session with settings that `codex exec` cannot give, such as asking for approval."""
+        """Create a session with settings that `codex exec` cannot give, such as asking for approval."""
         async with self.other_program() as other:
             started = await other.call("thread/start", cwd=str(self.project), **settings)
             await other.turn(started["thread"]["id"], prompt)

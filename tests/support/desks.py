@@ -23,13 +23,16 @@ def write_json(path, value):
 
 
 def write_extension(folder, source):
-    """For pi."""
+    """Install an extension for pi."""
     (folder / "extensions").mkdir(parents=True, exist_ok=True)
     (folder / "extensions" / "own.ts").write_text(source)
 
 
 class Desk:
-    UNASKED, INSTRUCTIONS = (), "AGENTS.md"  # the options that let commands run; the file of instructions
+    """An agent's own program, as a person would use it at their terminal."""
+
+    UNASKED = ()  # the options that let commands run without approval
+    INSTRUCTIONS = "AGENTS.md"
 
     def __init__(self, root, model):
         self.program = AGENTS / "bin" / self.name
@@ -61,15 +64,16 @@ class Desk:
 
     @asynccontextmanager
     async def holding(self, reference, shown="echo:"):
-        """The terminal program, open on the session."""
+        """Keep the session open in the agent's terminal program."""
         async with open_terminal(self.program, self.RESUME, reference, cwd=self.project, env=self.env) as terminal:
             await terminal.shows(shown)
             yield terminal
 
     def retry_slowly(self):
-        """With its own pauses between tries."""
+        """Let the agent pause between retries, as it does by default."""
 
     async def sessions_of_every_reach(self):
+        """Create one session for each level of permissions, and return their references."""
         return [await self.exec(*options, "hello") for options in self.REACHES]
 
 
@@ -175,7 +179,7 @@ class OpenCode(Desk):
 
     @asynccontextmanager
     async def holding(self, reference):
-        """With a turn under way, since an idle terminal is no obstacle."""
+        """Keep a turn running in the session, since an idle OpenCode terminal does not block the relay."""
         gate = self.model.hold("held at the desk")
         turn = asyncio.create_task(self.can_resume(reference, "held at the desk"))
         await gate.reached.wait()

@@ -16,16 +16,8 @@ from tests.support.discord_objects import APPLICATION, BOT, GUILD
 from tests.support.loopback import until
 
 MENTION = f"<@{BOT}>"
-_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = (
-    0,
-    1,
-    2,
-    6,
-    7,
-    9,
-    10,
-    11,
-)
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME = 0, 1, 2, 6
+_RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 7, 9, 10, 11
 _MESSAGE_CONTENT = 1 << 15
 
 
@@ -70,7 +62,7 @@ class Session:
 
 
 class Discord(DiscordApi):
-    # What a test for every platform needs to know of this one.
+    # Tests that run on every platform use these names.
     name, secrets = "discord", MappingProxyType({"DISCORD_TOKEN": TOKEN})
     DEV, OWNER, MEMBER, MENTION, DONE = DEV, OWNER, MEMBER, MENTION, "✅"
     STRANGER, EDIT = STRANGER, "edit"
@@ -95,7 +87,7 @@ class Discord(DiscordApi):
         return post["id"]
 
     def thread_of(self, post):
-        """Its thread, or the message that it answers in place."""
+        """Return the post's thread, or else the message that it replies to."""
         in_thread = "parent_id" in self.channels.get(post["channel_id"], ())
         return post["channel_id"] if in_thread else post.get("message_reference", {}).get("message_id")
 
@@ -138,7 +130,7 @@ class Discord(DiscordApi):
         return Said(self, channel, self.store(thread.thread if thread else channel, user, text, **fields))
 
     def private_thread(self, channel=DEV):
-        """Something to pass as `thread`."""
+        """Create a private thread, and return a value to pass as `thread`."""
         made = self.add_thread(self.new_id(), channel, kind=objects.PRIVATE_THREAD)["id"]
         return Said(self, channel, {"id": made, "channel_id": made})
 
@@ -181,7 +173,7 @@ class Discord(DiscordApi):
         return self.interactions[token]
 
     async def send_slash(self, text, user=OWNER, channel=DEV, age=0):
-        """Only what the registered command allows."""
+        """Send a slash command, in a form that the registered command allows."""
         word, _, argument = text.partition(" ")
         registered = await until(lambda: self.commands.get("agent"))
         by_name = {each["name"]: each for each in registered["options"]}
@@ -193,12 +185,12 @@ class Discord(DiscordApi):
         return self.interact(2, data, user, channel, age)
 
     async def slash(self, text, user=OWNER, channel=DEV):
-        """Returns the private answer."""
+        """Use the slash command, and return its private answer."""
         interaction = await self.send_slash(text, user, channel)
         return (await until(lambda: interaction["answers"]))[0]
 
     async def click(self, post, button, user=OWNER):
-        """Returns the private answer. `button` is a label, or a button that the post once had."""
+        """Click, and return the private answer. `button` is a label, or a button that the post once had."""
         custom_id = (buttons_of(post)[button] if isinstance(button, str) else button)["custom_id"]
         interaction = self.interact(3, {"component_type": 2, "custom_id": custom_id}, user, post["channel_id"])
         return (await until(lambda: interaction["answers"]))[0]

@@ -122,7 +122,8 @@ class DiscordApi(ChatServer):
         return message | ({"guild_id": GUILD} if "guild_id" in self.channels[message["channel_id"]] else {})
 
     async def _download(self, request):
-        self.violations += ["the token went to the file host"] * ("Authorization" in request.headers)
+        if "Authorization" in request.headers:
+            self.violations.append("the token went to the file host")
         if isinstance(fault := self._note_call("download", {}), Hold):
             await fault.wait()
         file = None if fault == 404 else self.files.get(request.match_info["file"])
@@ -156,7 +157,8 @@ class DiscordApi(ChatServer):
                 raise DiscordError(413, 40005, "Request entity too large")
             if isinstance(fault, DiscordError):
                 raise fault
-            status, answer = 200, None if fault == LOSE_REQUEST else getattr(self, f"_{method}")(arguments)
+            status = 200
+            answer = None if fault == LOSE_REQUEST else getattr(self, f"_{method}")(arguments)
         except DiscordError as error:
             status, answer = error.args[0], {"code": error.args[1], "message": error.args[2]}
         self.violations += discord_schema.violations(request.method, path, request.query, body, status, answer)
@@ -276,7 +278,11 @@ class DiscordApi(ChatServer):
     def _post(self, arguments):
         channel, reference = self._place(arguments), arguments.get("message_reference")
         needed = ["send in threads" if "thread_metadata" in channel else "send"]
-        self._place(arguments, *needed, *["attach"] * bool(arguments["uploads"]), *["history"] * bool(reference))
+        if arguments["uploads"]:
+            needed.append("attach")
+        if reference:
+            needed.append("history")
+        self._place(arguments, *needed)
         if channel["type"] == objects.FORUM:
             raise DiscordError(400, 50008, "Cannot send messages in a non-text channel")
         if channel.get("thread_metadata", {}).get("locked"):
@@ -317,7 +323,8 @@ class DiscordApi(ChatServer):
 
     def _react(self, arguments):
         marks = self._found(arguments, "react", "history", awake=True).setdefault("marks", [])
-        marks += [arguments["emoji"]] * (arguments["emoji"] not in marks)
+        if arguments["emoji"] not in marks:
+            marks.append(arguments["emoji"])
 
     def _unreact(self, arguments):
         marks = self._found(arguments, awake=True).get("marks", [])
@@ -327,7 +334,8 @@ class DiscordApi(ChatServer):
         return list(self.commands.values())
 
     def _create_command(self, arguments):
-        self.violations += ["over 25 subcommands"] * (len(arguments.get("options", ())) > 25)
+        if len(arguments.get("options", ())) > 25:
+            self.violations.append("over 25 subcommands")
         written = _without_blanks({name: arguments.get(name) for name in ("type", "name", "description", "options")})
         own = {"id": self.new_id(), "version": "1", "application_id": APPLICATION, "default_member_permissions": None}
         self.commands[written["name"]] = written | own
@@ -339,7 +347,8 @@ class DiscordApi(ChatServer):
             raise DiscordError(404, 10062, "Unknown interaction")
         if interaction["acknowledged"]:
             raise DiscordError(400, 40060, "Interaction has already been acknowledged")
-        self.violations += ["an answer was not private"] * (arguments["data"].get("flags") != PRIVATE)
+        if arguments["data"].get("flags") != PRIVATE:
+            self.violations.append("an answer was not private")
         interaction["acknowledged"] = True
         if "content" in arguments["data"]:
             self._follow_up(arguments["data"] | {"token": arguments["token"]})

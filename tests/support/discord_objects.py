@@ -29,7 +29,7 @@ def user(user_id, name, bot=False):
 
 
 def member(its_user):
-    fields = {"user": its_user, "roles": [BOT_ROLE] * (its_user["id"] == BOT), "joined_at": now(), "flags": 0}
+    fields = {"user": its_user, "roles": [BOT_ROLE] if its_user["id"] == BOT else [], "joined_at": now(), "flags": 0}
     fields |= {"pending": False, "mute": False, "deaf": False}
     return fields | _nulls("avatar banner communication_disabled_until nick premium_since")
 

@@ -1,10 +1,9 @@
-"""Pictures and repositories for the tests of files."""
+"""Makes pictures, and finds those that reached the model."""
 
 import base64
 import io
 import json
 import re
-import subprocess
 
 from PIL import Image
 
@@ -14,11 +13,7 @@ def picture(width, height):
     return data.getvalue()
 
 
-def git(rig, *arguments):
-    who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    return subprocess.check_output(["git", *who, *arguments], cwd=rig.project, env=rig.env, text=True)
-
-
 def images_in(request):
+    """Return the size of each image in a request to the model."""
     found = re.findall(r"data:image/\w+;base64,([^\"]+)", json.dumps(request.body))
     return [Image.open(io.BytesIO(base64.b64decode(each))).size for each in found]

@@ -1,3 +1,5 @@
+"""Runs git in a test's directory, with none of the user's settings."""
+
 import subprocess
 
 
@@ -10,6 +12,7 @@ def git(directory, *arguments):
 
 
 def commit_in(directory, name="committed.txt"):
+    """Make the directory a repository, and commit one file whose content is its name."""
     git(directory, "init", "--quiet")
     (directory / name).write_text(name)
     git(directory, "add", name)

@@ -17,18 +17,20 @@ import sys
 import time
 
 _IMPORTED = (
-    *(
-        "relay.cli",
-        "relay.service.hub",
-        "relay.cli.clients.room",
-        "relay.service.bridge",
-        "relay.bridge.worker",
-        "relay.cli.commands.init_chat",
-        "alembic.command",
-        "sqlalchemy.dialects.sqlite",
-    ),
-    *("platforms.slack.platform", "platforms.discord.platform"),
-    *(f"runtimes.{name}.runtime" for name in ("codex", "claude", "pi", "acp")),
+    "relay.cli",
+    "relay.service.hub",
+    "relay.service.bridge",
+    "relay.bridge.worker",
+    "relay.cli.clients.room",
+    "relay.cli.commands.init_chat",
+    "alembic.command",
+    "sqlalchemy.dialects.sqlite",
+    "platforms.slack.platform",
+    "platforms.discord.platform",
+    "runtimes.codex.runtime",
+    "runtimes.claude.runtime",
+    "runtimes.pi.runtime",
+    "runtimes.acp.runtime",
 )
 # These take seconds, so they wait until a test has their agent.
 _FOR_AGENT = {"claude": "runtimes.claude.session", "opencode": "acp", "my-agent": "acp"}
@@ -55,31 +57,32 @@ class Forked:
 
 @functools.cache
 def _launcher():
-    ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with its:
-        return ours, subprocess.Popen([sys.executable, "-P", __file__], stdin=its, env={"LANG": "C.UTF-8"})
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        return ours, subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env={"LANG": "C.UTF-8"})
 
 
 async def fork_relay(arguments, env, cwd, streams, agents):
-    """`streams` are its standard input, output and error."""
-    ours, its = socket.socketpair()
-    with its:
+    """Start `relay` with these arguments. `streams` are its standard input, output and error."""
+    ours, theirs = socket.socketpair()
+    with theirs:
         modules = [*_IMPORTED, *(_FOR_AGENT[agent] for agent in agents if agent in _FOR_AGENT)]
         order = json.dumps([modules, list(map(str, arguments)), env, str(cwd)]).encode()
-        socket.send_fds(_launcher()[0], [order], [*(stream.fileno() for stream in streams), its.fileno()])
+        socket.send_fds(_launcher()[0], [order], [*(stream.fileno() for stream in streams), theirs.fileno()])
     reader, writer = await asyncio.open_connection(sock=ours)
     return Forked(int(await reader.readline()), (reader, writer))
 
 
 def _next_fork():
-    """Returns only in the fork. Its parent is another, which reports its id and then its exit status."""
+    """Fork for each order, and return only in the fork. A process in between reports its id and its exit status."""
     orders = socket.socket(fileno=os.dup(0))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         order, descriptors, _, _ = socket.recv_fds(orders, 2**18, 4)
         if not order:  # the tests have ended
             os._exit(0)
-        (modules, *order), (*streams, report) = json.loads(order), descriptors
+        modules, *order = json.loads(order)
+        *streams, report = descriptors
         gc.disable()
         for module in modules:
             importlib.import_module(module)

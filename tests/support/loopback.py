@@ -1,4 +1,4 @@
-"""What every loopback server shares, and waiting on a condition."""
+"""Loopback servers and links for tests, and waiting on a condition."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from aiohttp import web
 
 
 async def until(condition, timeout=30.0, what=None):
-    """Return the condition's first truthy value."""
+    """Call `condition` until it returns a truthy value, and return that. `what` names it if it times out."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + timeout
     while True:
@@ -25,17 +25,17 @@ async def until(condition, timeout=30.0, what=None):
 
 
 def free_port():
-    """For a server that must come back on the same one. It is below those that the kernel hands out meanwhile."""
+    """Return a port for a server that must come back on it. The kernel hands out only higher ones meanwhile."""
     while True:
         with (
             contextlib.suppress(OSError),
-            socket.create_server(("127.0.0.1", random.SystemRandom().randrange(20_000, 32_000))) as it,
+            socket.create_server(("127.0.0.1", random.SystemRandom().randrange(20_000, 32_000))) as server,
         ):
-            return it.getsockname()[1]
+            return server.getsockname()[1]
 
 
 class Link:
-    """A TCP connection's way to a port, which a test can cut, or silence as a closed lid does."""
+    """A TCP proxy to a port. A test can cut it, or silence it as a laptop's closed lid would."""
 
     def __init__(self, port):
         self._port, self._transports, self._passing, self._refusing = port, [], asyncio.Event(), False
@@ -71,12 +71,17 @@ class Link:
             if not self._refusing:
                 far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
                 self._transports.append(far_writer.transport)
-                await asyncio.gather(self._pass(reader, far_writer, note=True), self._pass(far_reader, writer))
+                await asyncio.gather(self._pass(reader, far_writer, record=True), self._pass(far_reader, writer))
 
-    async def _pass(self, reader, writer, note=False):
+    async def _pass(self, reader, writer, record=False):
         with contextlib.suppress(OSError), contextlib.closing(writer):
-            while (data := await reader.read(2**16), await self._passing.wait())[0]:
-                self.sent += data * note
+            while True:
+                data = await reader.read(2**16)
+                await self._passing.wait()  # A silenced link holds back the end of the stream too.
+                if not data:
+                    return
+                if record:
+                    self.sent += data
                 writer.write(data)
 
 

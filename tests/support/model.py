@@ -73,7 +73,7 @@ class Request:
 
     @property
     def said(self):
-        """The texts that people sent, oldest first, without the notes that Codex adds as a user."""
+        """The texts that people sent, oldest first, without the notes that Codex adds in the user's role."""
         texts = [
             "".join(part.get("text", "") for part in item["content"])
             for item in self.body["input"]
@@ -117,6 +117,7 @@ class Model(LoopbackServer):
         return gate
 
     def turns(self, words=""):
+        """Return the requests that began a turn whose prompt contains `words`."""
         return [request for request in self.requests if request.opens_turn and words in request.prompt]
 
     def _next_step(self, request):

@@ -26,7 +26,7 @@ class Server:
         assert initdb, "PostgreSQL is not installed. On Debian: apt-get install postgresql"
         self.programs, self.folder, self.port = Path(initdb).resolve().parent, folder, free_port()
         self._names, self._account = itertools.count(), {}
-        if not os.geteuid():  # it will not run as root
+        if not os.geteuid():  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
             self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
@@ -48,7 +48,8 @@ class Server:
         return f"postgresql://relay@127.0.0.1:{self.port}/{database}"
 
     def new_database(self):
-        query(self.url(), f"CREATE DATABASE {(name := f'relay{next(self._names)}')}")
+        name = f"relay{next(self._names)}"
+        query(self.url(), f"CREATE DATABASE {name}")
         return self.url(name)
 
 

@@ -1,4 +1,4 @@
-"""The processes that a test started: only those have its scratch home."""
+"""Finds the processes that a test started. Only those have its scratch home."""
 
 import contextlib
 
@@ -6,10 +6,11 @@ import psutil
 
 
 def running(home, *command):
-    """With no command, all of them."""
-    found = []
+    """Return the processes with this home that run `command`, or all of them if no command is given."""
+    processes = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             ours = process.environ().get("HOME") == str(home) and process != psutil.Process()
-            found += [process] * (ours and (not command or process.cmdline() == list(command)))
-    return found
+            if ours and (not command or process.cmdline() == list(command)):
+                processes.append(process)
+    return processes

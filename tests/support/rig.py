@@ -1,4 +1,4 @@
-"""The product as its users run it: `relay` processes, real agents, and loopback chat services and a model."""
+"""Runs the product as its users do: `relay` processes and real agents, with loopback chat services and a model."""
 
 import asyncio
 import contextlib
@@ -30,12 +30,16 @@ RELAY = Path(sys.executable).with_name("relay")
 
 @dataclass
 class Ran:
+    """The result of a `relay` command."""
+
     status: int
     out: str
     err: str
 
 
 class Service:
+    """A running `relay serve` or `relay bridge`, and its log so far."""
+
     def __init__(self, process, output):
         self.process, self.log = process, ""
         self._reader = asyncio.create_task(self._read(output))
@@ -53,6 +57,7 @@ class Service:
         return self.process.returncode is None
 
     async def says(self, words, times=1, timeout=30):
+        """Wait until the log contains `words`, and return the service."""
         await until(lambda: self.log.count(words) >= times or not self.is_alive, timeout, f"{words!r} in the log")
         if self.log.count(words) < times:
             await self.exited()
@@ -78,7 +83,7 @@ class Service:
 
 
 class Machine:
-    """Where `relay` runs. It has `env`, `config`, `config_file`, `root`, `project`, `program` and `services`."""
+    """Runs `relay`. A subclass sets `env`, `config`, `config_file`, `root`, `project`, `program` and `services`."""
 
     def configure(self, **keys):
         self.config |= keys
@@ -94,6 +99,7 @@ class Machine:
         return await asyncio.create_subprocess_exec(self.program, *args, env=self.env, cwd=cwd, **stdio)
 
     async def run(self, *args, cwd=None, typed=""):
+        """Run a `relay` command with `typed` as its input, and return its exit status and output."""
         with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
             os.pwrite(given.fileno(), typed.encode(), 0)
             process = await self._start(args, cwd or self.project, given, out, err)
@@ -105,6 +111,7 @@ class Machine:
             return Ran(process.returncode, *(os.pread(file.fileno(), 2**24, 0).decode() for file in (out, err)))
 
     async def relay(self, *args, **options):
+        """Run a `relay` command that must succeed, and return its output."""
         ran = await self.run(*args, **options)
         assert ran.status == 0, ran
         return ran.out
@@ -113,7 +120,9 @@ class Machine:
         return json.loads(await self.relay(*args, "--json"))
 
     async def launch(self, command="serve", *options):
-        (reading, writing), output = os.pipe(), asyncio.StreamReader()
+        """Start a long-running `relay` command, without waiting for it to be ready."""
+        reading, writing = os.pipe()
+        output = asyncio.StreamReader()
         with TemporaryFile() as nothing, os.fdopen(writing, "wb") as log:
             process = await self._start([command, *options], self.root, nothing, log, log)
         protocol = asyncio.StreamReaderProtocol(output)
@@ -123,6 +132,8 @@ class Machine:
 
 
 class Rig(Machine, ReadsDatabase):
+    """One machine with the relay and its agents. `chat` is the default chat service, and `desk` the default agent."""
+
     def __init__(self, root, slack, discord, model):
         self.root, self.slack, self.discord, self.model = root, slack, discord, model
         self.codex = self.desk = Codex(root, model)
@@ -161,7 +172,7 @@ class Rig(Machine, ReadsDatabase):
         return self._desks if runtimes[1:] else self.desk
 
     def tamper(self, *arguments, **table):
-        """Put tests/support/tamper.py between the relay and the agent. Returns a function that sets its rules."""
+        """Put tests/support/tamper.py between the relay and the agent. Return a function that sets its rules."""
         rules = self.root / "tamper.json"
         rules.write_text("{}")
         command = [sys.executable, Path(__file__).with_name("tamper.py"), rules, self.desk.program, *arguments]
@@ -174,14 +185,16 @@ class Rig(Machine, ReadsDatabase):
         return set_rules
 
     async def attach(self, *options, channel=None, reference=None):
+        """Run `relay attach`, by default with a new session of the default agent. Return what it prints."""
         channel = channel or self.usual_channel
         reference = reference or await self.desk.exec("remember the word pelican")
         self.reference = self.reference or reference
-        owner = [part for chat in self.chats if channel.startswith(chat.name) for part in ("--owner", chat.OWNER)]
+        chat = next((chat for chat in self.chats if channel.startswith(chat.name)), None)
+        owner = ["--owner", chat.OWNER] if chat else []
         return await self.relay("attach", channel, "--session", reference, *owner, *options)
 
     async def serve(self, *chats):
-        """Waits until it is connected to these services, by default to all in use."""
+        """Start the relay, and wait until it is connected to these services, by default to all that are in use."""
         service = await self.launch()
         ready = ["/?token=", *(f"] connected to {chat.name.title()}" for chat in chats or self.chats)]
         await until(lambda: all(words in service.log for words in ready) or service.process.returncode is not None)
@@ -194,7 +207,7 @@ class Rig(Machine, ReadsDatabase):
         await self.serve()
 
     def prompts(self):
-        """What people in chat got through to the model, in order."""
+        """Return the text of each message from chat that has reached the model, in order."""
         return [turn.prompt.partition("\n")[2] for turn in self.model.turns("[relay ")]
 
     def running(self, *command):
@@ -204,14 +217,15 @@ class Rig(Machine, ReadsDatabase):
         for service in self.services:
             if service.process.returncode is None:
                 service.process.send_signal(signal.SIGKILL)
-        for process in [each for home in (self.codex.home, *self.root.glob("*/home")) for each in running(home)]:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+        for home in (self.codex.home, *self.root.glob("*/home")):
+            for process in running(home):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
         for service in self.services:
             await service.exited()
 
     def check_promises(self):
-        """What must hold at the end of every test."""
+        """Check what must hold at the end of every test."""
         logs = "".join(service.log for service in self.services)
         chat = json.dumps([self.slack.everything_shown, self.discord.everything_shown])
         sessions = [file.stem[-36:] for file in self.codex.home.glob(".codex/*sessions/**/*.jsonl")]

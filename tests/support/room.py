@@ -1,4 +1,4 @@
-"""The page's calls, made with the token that `relay serve` printed."""
+"""Makes the page's calls, with the token that `relay serve` printed."""
 
 import uuid
 
@@ -19,7 +19,7 @@ class Console:
         return URL(self._rig.service.url).query["token"]
 
     async def request(self, path, body=None, headers=None, **options):
-        """Returns the response, read."""
+        """Make a request, and return the response with its text in `body`."""
         headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
         method = "GET" if body is None and "data" not in options else "POST"
         url = f"{self.base}{path}"
@@ -36,6 +36,7 @@ class Console:
         return await self.call(f"rooms/{room}/messages", {"key": uuid.uuid4().hex, "text": text} | fields, status)
 
     async def ask(self, text, room="dev", **fields):
+        """Send a message to a room, and wait for its outcome."""
         return await self.call(f"rooms/{room}/messages/{(await self.send(text, room, **fields))['id']}/outcome")
 
     async def texts(self, room="dev"):

@@ -59,7 +59,7 @@ class Said(chat.Said):
 
 
 class Slack(SlackApi):
-    # What a test for every platform needs to know of this one.
+    # Tests that run on every platform use these names.
     name, secrets = "slack", MappingProxyType({"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN})
     DEV, OWNER, MEMBER, MENTION, DONE = "C1", "UOWNER", "UMEMBER", MENTION, "white_check_mark"
     STRANGER, EDIT = "USTRANGER", "chat.update"
@@ -88,7 +88,7 @@ class Slack(SlackApi):
         return post.get("thread_ts")
 
     def with_files(self, **files):
-        """The fields of a message that has them."""
+        """Return the fields of a message that has these files."""
         return {"subtype": "file_share", "files": [self.shared(name, content) for name, content in files.items()]}
 
     def uploads_of(self, post):
@@ -150,11 +150,11 @@ class Slack(SlackApi):
         return self._send("slash_commands", payload | {"trigger_id": f"trigger-{next(self._ids)}"})
 
     async def slash(self, text, user="UOWNER", channel="C1"):
-        """Returns the private answer."""
+        """Use the slash command, and return its private answer."""
         return (await self.acked(self.send_slash(text, user, channel)))["payload"]["text"]
 
     async def click(self, post, button, user="UOWNER", channel="C1"):
-        """Returns the private answer. `button` is a label, or a button that the post once had."""
+        """Click, and return the private answer. `button` is a label, or a button that the post once had."""
         before = len(self.private_texts(user))
         payload = {
             "type": "block_actions",

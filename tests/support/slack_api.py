@@ -173,7 +173,7 @@ class SlackApi(ChatServer):
         return {"user": {"id": arguments["user"], "profile": {"display_name": self.names[arguments["user"]]}}}
 
     def shared(self, name, content):
-        """A file, as a message shows it."""
+        """Store a file, and return it as a message shows it."""
         file = f"F{len(self.files)}"
         self.files[file] = {"id": file, "name": name, "size": len(content), "bytes": content}
         self.files[file]["url_private_download"] = f"{self.url}/download/{file}"

@@ -34,7 +34,7 @@ _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
 def broken_limit(arguments):
-    """The error code for a post that Slack would not take whole."""
+    """Return the error code for a post that Slack would not take whole, or None."""
     blocks = arguments.get("blocks") or []
     markdown = [block["text"] for block in blocks if block["type"] == "markdown"]
     buttons = [button for block in blocks if block["type"] == "actions" for button in block["elements"]]

@@ -1,4 +1,4 @@
-"""Runs the real the agent, and spoils chosen lines on the way: `tamper.py RULES PROGRAM ARGS...`.
+"""Runs the real agent, and spoils chosen lines on the way: `tamper.py RULES PROGRAM ARGS...`.
 
 RULES is a JSON file, read anew for each line. Each rule names a text that a line must hold.
 

@@ -26,7 +26,7 @@ class Terminal:
             asyncio.get_running_loop().remove_reader(self._screen)
 
     def has_shown(self, words):
-        """Spaces are left out, since programs move the cursor instead of writing them."""
+        """Return whether `words` have been shown. Spaces are ignored, since programs move the cursor instead."""
         return _ESCAPES.sub("", words) in _ESCAPES.sub("", self.text)
 
     @property

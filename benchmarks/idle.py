@@ -1,29 +1,29 @@
-"""Starting, and doing nothing."""
+"""Measures how long the relay takes to start, and what it costs while idle."""
 
 import asyncio
 import time
 
-from benchmarks.stage import (
+from benchmarks.harness import (
     add_instant_agents,
+    installed_relay,
     interleaved,
     mebibytes,
-    posts_of,
+    median_and_p95,
     processor_seconds,
     round_trip,
     show,
-    spread,
-    stage,
     timed,
+    watch_posts,
 )
 from tests.support.loopback import until
 
 
 async def idle(seconds=60):
-    async with stage() as rig:
+    async with installed_relay() as rig:
         await rig.attach()
         add_instant_agents(rig, 99)
         await (service := await rig.serve()).says("caught up", 100)
-        await round_trip(rig.slack, posts_of(rig.slack))
+        await round_trip(rig.slack, watch_posts(rig.slack))
         await until(lambda: not service.children())
         before = processor_seconds(service)
         await asyncio.sleep(seconds)
@@ -34,7 +34,8 @@ async def idle(seconds=60):
         )
 
 
-async def to_an_open_socket(rig):
+async def time_to_connect(rig):
+    """Start and stop the relay. Return the seconds until its Slack socket was open."""
     began, before = time.perf_counter(), rig.slack.hellos
     service = await rig.launch()
     while rig.slack.hellos == before:
@@ -46,10 +47,10 @@ async def to_an_open_socket(rig):
 
 
 async def start_up():
-    async with stage() as rig:
+    async with installed_relay() as rig:
         await rig.attach()
         helping, serving = await interleaved(
-            10, lambda: timed(rig.relay("--help")), lambda: to_an_open_socket(rig), warm_up=1
+            10, lambda: timed(rig.relay("--help")), lambda: time_to_connect(rig), warm_up=1
         )
-        show("relay --help", spread(helping))
-        show("relay serve, to an open socket", spread(serving))
+        show("relay --help", median_and_p95(helping))
+        show("relay serve, to an open socket", median_and_p95(serving))

@@ -1,4 +1,4 @@
-"""The installed product as a process, against the tests' loopback servers, and how figures are printed."""
+"""Runs the installed relay against the tests' loopback servers, takes samples and prints figures."""
 
 import asyncio
 import contextlib
@@ -14,11 +14,12 @@ from runtimes.base import SessionInfo
 from tests.support.checkout import CHECKOUT
 from tests.support.rig import RELAY, Rig, open_rig
 
-REST_SECONDS = 0.5  # between samples, so that one's reactions do not fall into the next
+PAUSE_SECONDS = 0.5  # This pause keeps one sample's reactions out of the next sample.
 
 
 @contextlib.asynccontextmanager
-async def stage(kind=Rig):
+async def installed_relay(kind=Rig):
+    """Yield a rig that runs the installed `relay` program, with default timings and no rate limits."""
     with tempfile.TemporaryDirectory(prefix="relay-bench-") as folder:
         async with open_rig(Path(folder).resolve(), kind) as rig:
             rig.program, rig.slack.rates, rig.discord.rates = RELAY, None, None
@@ -28,7 +29,7 @@ async def stage(kind=Rig):
 
 
 def add_instant_agents(rig, number, database=None, bridge_of=lambda at: "local"):
-    """Each in a channel and a directory of its own. Gives the channels."""
+    """Attach agents that answer at once, each in its own channel and directory. Return the channels."""
     (about := rig.root / "plugins" / "instant-1.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: instant\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[agent_relay.runtimes]\ninstant = instant:adapter\n")
@@ -53,33 +54,35 @@ def add_instant_agents(rig, number, database=None, bridge_of=lambda at: "local")
     return channels
 
 
-class Noting(dict):
-    """A loopback server's table, which also tells of each entry as it is made."""
+class ObservedDict(dict):
+    """Replaces a loopback server's table, and calls `on_set` for each new entry."""
 
-    def __init__(self, entries, tell):
+    def __init__(self, entries, on_set):
         super().__init__(entries)
-        self._tell = tell
+        self._on_set = on_set
 
     def __setitem__(self, key, value):
         super().__setitem__(key, value)
-        self._tell(key, value)
+        self._on_set(key, value)
 
 
-def posts_of(chat):
-    """A queue that gets each of the bot's posts, behind its time and its Slack channel."""
+def watch_posts(chat):
+    """Return a queue that gets the time, the Slack channel and the content of each of the bot's posts."""
     posts = asyncio.Queue()
 
     def note(key, message):
         if message.get("bot_id") or message.get("author", {}).get("bot"):
             posts.put_nowait((time.perf_counter(), key[0], message))
 
-    chat.messages = Noting(chat.messages, note)
+    chat.messages = ObservedDict(chat.messages, note)
     return posts
 
 
 async def round_trip(chat, posts, text="hello", **where):
-    said, began = chat.write(f"{chat.MENTION} {text}", **where), time.perf_counter()
-    chat.deliver(said)
+    """Send a message, and return the seconds until its answer is posted."""
+    message = chat.write(f"{chat.MENTION} {text}", **where)
+    began = time.perf_counter()
+    chat.deliver(message)
     at, _, post = await asyncio.wait_for(posts.get(), 60)
     assert chat.text_of(post).startswith(("echo: ", "Done.")), chat.text_of(post)
     return at - began
@@ -92,16 +95,18 @@ async def timed(work):
 
 
 async def interleaved(samples, *cases, warm_up=3):
-    """Each case's times. Their order turns round, so that neither always goes first."""
+    """Return each case's samples. The order is reversed in each round, so that no case always goes first."""
     times = [[] for _ in cases]
-    for number in range(warm_up + samples):
-        for at in range(len(cases))[:: 1 if number % 2 else -1]:
-            times[at].append(await cases[at]())
-            await asyncio.sleep(REST_SECONDS)
+    order = list(range(len(cases)))
+    for _ in range(warm_up + samples):
+        order.reverse()
+        for index in order:
+            times[index].append(await cases[index]())
+            await asyncio.sleep(PAUSE_SECONDS)
     return [each[warm_up:] for each in times]
 
 
-def spread(times):
+def median_and_p95(times):
     high = statistics.quantiles(times, n=20, method="inclusive")[-1]
     return f"median {statistics.median(times) * 1000:.1f} ms, p95 {high * 1000:.1f} ms"
 
@@ -112,7 +117,7 @@ def show(case, figures):
 
 def compare(case, times, baseline):
     ratio = statistics.median(times) / statistics.median(baseline)
-    show(case, f"ratio {ratio:.2f} ({spread(times)}; baseline {spread(baseline)}; n={len(times)})")
+    show(case, f"ratio {ratio:.2f} ({median_and_p95(times)}; baseline {median_and_p95(baseline)}; n={len(times)})")
 
 
 def mebibytes(service, field="VmRSS"):
@@ -121,5 +126,6 @@ def mebibytes(service, field="VmRSS"):
 
 
 def processor_seconds(service):
-    """By Linux's clock for the process, since /proc counts only in hundredths."""
-    return time.clock_gettime(~service.process.pid << 3 | 2)
+    """Return the service's processor time by Linux's clock for it, since /proc counts only in hundredths."""
+    clock_id = ~service.process.pid << 3 | 2  # This is the id that clock_getcpuclockid(3) would return.
+    return time.clock_gettime(clock_id)

@@ -1,4 +1,4 @@
-"""JSON-RPC, one object to a line, over an agent's standard input and output or its like."""
+"""A JSON-RPC client, for an agent that sends one object per line or per WebSocket frame."""
 
 import asyncio
 import itertools
@@ -6,22 +6,39 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from runtimes.base import AgentLost
 from runtimes.process import Unreadable
-from runtimes.records import Json
+from runtimes.records import Json, Parser, Record
 
 CALL_SECONDS = 60
 _RESPONSE_ID = re.compile(r'\{\s*"id":\s*(\d+),\s*"(?:result|error)"')
 _REQUEST_ID = re.compile(r'\{\s*(?:"method":\s*"[^"]*",\s*)?"id":\s*(\d+)')
+
+RequestId = int | str
+Respond = Callable[[Json | None], None]  # takes the result, or None to answer with an error
 
 
 class RpcError(Exception):
     """The agent answered a call with an error."""
 
 
+class _Error(Record):
+    message: str
+
+
+class _Envelope(Record):
+    id: RequestId | None = None
+    method: str | None = None
+    params: Any = None
+    result: Any = None
+    error: _Error | None = None
+
+
 class Transport(Protocol):
+    """What carries the messages: a process's standard input and output, or a socket."""
+
     def send(self, message: Json) -> None: ...
 
     def messages(self) -> AsyncIterator[Json | Unreadable]: ...
@@ -33,11 +50,12 @@ class Transport(Protocol):
     async def kill(self) -> None: ...
 
 
-class Peer(Protocol):
-    def on_notification(self, method: str, params: Json) -> None: ...
+class Handler(Protocol):
+    """Receives everything that is not the response to a call."""
 
-    def on_request(self, method: str, params: Json, respond: Callable[[Json | None], None]) -> None:
-        """`respond` takes the result, or None for an error answer."""
+    def on_notification(self, method: str, params: object) -> None: ...
+
+    def on_request(self, request_id: RequestId, method: str, params: object, respond: Respond) -> None: ...
 
     def on_unreadable(self, text: str) -> None: ...
 
@@ -45,14 +63,19 @@ class Peer(Protocol):
 
 
 class Connection:
-    def __init__(self, process: Transport, peer: Peer) -> None:
+    """Matches responses to calls, and passes the agent's other messages to a handler."""
+
+    def __init__(self, transport: Transport, handler: Handler, parser: Parser) -> None:
         self.ended = False
-        self._process, self._peer = process, peer
+        self._transport = transport
+        self._handler = handler
+        self._parser = parser
         self._ids = itertools.count(1)
-        self._calls: dict[int, asyncio.Future[Json]] = {}
+        self._calls: dict[RequestId, asyncio.Future[object]] = {}
         self._reader = asyncio.create_task(self._read())
 
-    async def call(self, method: str, params: Json, timeout: float = CALL_SECONDS) -> Json:
+    async def call(self, method: str, params: Json, timeout: float = CALL_SECONDS) -> object:
+        """Make a call, and return its result unparsed."""
         if self.ended:
             raise self.loss()
         call_id = self.send(method, params)
@@ -66,63 +89,63 @@ class Connection:
             del self._calls[call_id]
 
     def send(self, method: str, params: Json) -> int:
-        """Make a call without waiting for its answer."""
+        """Make a call without waiting for its response."""
         call_id = next(self._ids)
-        self._process.send({"id": call_id, "method": method, "params": params})
+        self._transport.send({"id": call_id, "method": method, "params": params})
         return call_id
 
     def notify(self, method: str) -> None:
-        self._process.send({"method": method})
+        self._transport.send({"method": method})
 
     def loss(self) -> AgentLost:
-        return self._process.loss()
+        return self._transport.loss()
 
     async def _read(self) -> None:
         try:
-            async for message in self._process.messages():
+            async for message in self._transport.messages():
                 if isinstance(message, Unreadable):
-                    self._unreadable(message.edges.decode(errors="replace"))
-                    continue
-                try:
+                    self._on_unreadable(message.edges.decode(errors="replace"))
+                else:
                     self._dispatch(message)
-                except (ValueError, LookupError, TypeError, AttributeError):
-                    self._unreadable(json.dumps(message))
         finally:
             self.ended = True
             for call_id in self._calls:
-                self._answer(call_id, self.loss())
-            self._peer.on_end()
+                self._finish_call(call_id, self.loss())
+            self._handler.on_end()
 
     def _dispatch(self, message: Json) -> None:
-        if "method" not in message:
-            error = message.get("error")
-            self._answer(message["id"], RpcError(error["message"]) if error else message["result"])
-        elif "id" not in message:
-            self._peer.on_notification(message["method"], message.get("params") or {})
+        envelope = self._parser.parse_or_skip(_Envelope, message, "JSON-RPC message")
+        if envelope and envelope.method and envelope.id is None:
+            self._handler.on_notification(envelope.method, envelope.params)
+        elif envelope is None or envelope.id is None:
+            self._on_unreadable(json.dumps(message))
+        elif envelope.method:
+            respond = partial(self._respond, envelope.id)
+            self._handler.on_request(envelope.id, envelope.method, envelope.params, respond)
+        elif envelope.error:
+            self._finish_call(envelope.id, RpcError(envelope.error.message))
+        elif "result" in message:
+            self._finish_call(envelope.id, envelope.result)
         else:
-            try:
-                self._peer.on_request(
-                    message["method"],
-                    (message.get("params") or {}) | {"requestId": message["id"]},
-                    partial(self._respond, message["id"]),
-                )
-            except Exception:
-                self._respond(message["id"], None)
-                raise
+            self._finish_call(envelope.id, self._parser.malformed("JSON-RPC response", "it has no result"))
 
-    def _respond(self, request_id: object, result: Json | None) -> None:
-        refusal = {"error": {"code": -32601, "message": "not supported by this client"}}
-        self._process.send({"id": request_id} | (refusal if result is None else {"result": result}))
+    def _respond(self, request_id: RequestId, result: Json | None) -> None:
+        if result is None:
+            error = {"code": -32601, "message": "not supported by this client"}
+            self._transport.send({"id": request_id, "error": error})
+        else:
+            self._transport.send({"id": request_id, "result": result})
 
-    def _unreadable(self, text: str) -> None:
+    def _on_unreadable(self, text: str) -> None:
+        """Fail the call or refuse the request that the text belongs to, so that neither side waits for ever."""
         if response := _RESPONSE_ID.match(text):
-            self._answer(int(response[1]), AgentLost("its answer could not be read"))
+            self._finish_call(int(response[1]), AgentLost("its answer could not be read"))
             return
         if request := _REQUEST_ID.match(text):
             self._respond(int(request[1]), None)
-        self._peer.on_unreadable(text)
+        self._handler.on_unreadable(text)
 
-    def _answer(self, call_id: int, outcome: Json | Exception) -> None:
+    def _finish_call(self, call_id: RequestId, outcome: object) -> None:
         call = self._calls.get(call_id)
         if call is None or call.done():
             return

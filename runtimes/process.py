@@ -33,7 +33,8 @@ class Unreadable:
     edges: bytes  # the whole line, or both ends of an overlong one, which usually name its session
 
 
-def _parse(line: bytes | Unreadable) -> Json | Unreadable:
+def parse_line(line: bytes | Unreadable) -> Json | Unreadable:
+    """Return the line as a JSON object, or as `Unreadable` if it is anything else."""
     if isinstance(line, Unreadable):
         return line
     with contextlib.suppress(ValueError, RecursionError):
@@ -166,7 +167,7 @@ class AgentProcess:
         stray_lines = 0
         has_spoken = False
         async for line in self._lines():
-            message = _parse(line)
+            message = parse_line(line)
             if isinstance(message, Unreadable):
                 stray_lines += 1
                 if has_spoken:  # anything earlier is a wrapper's banner

@@ -1,4 +1,7 @@
-"""Codex, through `codex app-server`. The client is our own, because the SDK approves commands by default."""
+"""The adapter for Codex, through `codex app-server`.
+
+It has its own client, because the SDK approves commands by default.
+"""
 
 from runtimes.base import RuntimeAdapter
 from runtimes.codex.runtime import CodexRuntime

@@ -1,4 +1,4 @@
-"""Whether the installed Codex is logged in, and still has the methods that we call."""
+"""Check that the installed Codex is logged in, and still has the methods that the relay calls."""
 
 import json
 import os
@@ -6,34 +6,59 @@ import tempfile
 from pathlib import Path
 
 from runtimes.codex.history import ADVICE
+from runtimes.codex.records.responses import Account
 from runtimes.codex.server import AppServer
 from runtimes.program import Program
 
 METHODS = {
-    *("account/read", "config/read", "config/value/write", "model/list", "skills/list"),
-    *("turn/interrupt", "turn/start", "turn/steer"),
-    *(
-        f"thread/{name}"
-        for name in ("delete", "fork", "inject_items", "list", "read", "resume", "start", "unsubscribe")
-    ),
-    *(f"thread/{name}" for name in ("compact/start", "loaded/list", "settings/update", "turns/list")),
-    *(f"thread/queue/{name}" for name in ("add", "delete", "list", "start")),
-    *(f"thread/backgroundTerminals/{name}" for name in ("clean", "list", "terminate")),
+    "account/read",
+    "config/read",
+    "config/value/write",
+    "model/list",
+    "skills/list",
+    "thread/backgroundTerminals/clean",
+    "thread/backgroundTerminals/list",
+    "thread/backgroundTerminals/terminate",
+    "thread/compact/start",
+    "thread/delete",
+    "thread/fork",
+    "thread/inject_items",
+    "thread/list",
+    "thread/loaded/list",
+    "thread/queue/add",
+    "thread/queue/delete",
+    "thread/queue/list",
+    "thread/queue/start",
+    "thread/read",
+    "thread/resume",
+    "thread/settings/update",
+    "thread/start",
+    "thread/turns/list",
+    "thread/unsubscribe",
+    "turn/interrupt",
+    "turn/start",
+    "turn/steer",
 }
 
 
-async def of_login(server: AppServer) -> str:
-    config = (await server.call("config/read"))["config"]
-    provider = (config.get("model_providers") or {}).get(config.get("model_provider"), {})
-    if (variable := provider.get("env_key")) and not os.environ.get(variable):
-        return f"Its model provider needs the variable {variable}. Set it where the relay runs."
-    login = await server.call("account/read")
-    return f"Codex is not logged in. {ADVICE.to_log_in}" * bool(login["requiresOpenaiAuth"] and not login["account"])
+async def check_login(server: AppServer) -> str:
+    """Return what is wrong with the login, or an empty text."""
+    config = await server.read_config()
+    provider = (config.model_providers or {}).get(config.model_provider or "")
+    if provider and provider.env_key and not os.environ.get(provider.env_key):
+        return f"Its model provider needs the variable {provider.env_key}. Set it where the relay runs."
+    login = await server.fetch("account/read", Account)
+    if login.requires_openai_auth and not login.account:
+        return f"Codex is not logged in. {ADVICE.to_log_in}"
+    return ""
 
 
-async def of_methods(program: Program) -> str:
+async def check_methods(program: Program) -> str:
+    """Return which of the relay's methods this Codex lacks, or an empty text."""
     with tempfile.TemporaryDirectory() as folder:
         await program.output("app-server", "generate-json-schema", "--experimental", "--out", folder)
-        requests = json.loads(Path(folder, "ClientRequest.json").read_text())["oneOf"]
-    lacking = sorted(METHODS - {name for each in requests for name in each["properties"]["method"]["enum"]})
-    return f"This Codex lacks {', '.join(lacking)}. Update it, or else the relay." * bool(lacking)
+        schema = json.loads(Path(folder, "ClientRequest.json").read_text())
+    missing = set(METHODS)
+    for request in schema["oneOf"]:
+        missing -= set(request["properties"]["method"]["enum"])
+    return f"This Codex lacks {', '.join(sorted(missing))}. Update it, or else the relay." if missing else ""

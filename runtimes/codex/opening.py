@@ -1,4 +1,4 @@
-"""The checks around making and resuming a Codex session, so that none may do more than it did."""
+"""Create and resume Codex sessions, and check that none gets more permissions than it had."""
 
 import asyncio
 from dataclasses import replace
@@ -6,6 +6,8 @@ from pathlib import Path
 
 from runtimes.base import Blocked, Cause, Terminal, mark
 from runtimes.codex.permissions import Level, Permissions
+from runtimes.codex.records import PARSER
+from runtimes.codex.records.responses import OpenedThread, Queue, Thread
 from runtimes.codex.rollout import LastTurn, read_last_turn
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
@@ -16,7 +18,7 @@ _ARCHIVED = "The session is archived. Restore it with `codex unarchive` and its 
 
 
 def refusal(error: RpcError) -> Blocked:
-    """Codex gives nearly every error the same code, so only the text tells them apart."""
+    """Explain an error from Codex. Nearly all of them have the same code, so only the text tells them apart."""
     text = str(error)
     if "active writer" in text:
         return open_elsewhere(Terminal())
@@ -27,69 +29,78 @@ def refusal(error: RpcError) -> Blocked:
     return Blocked(Cause.OTHER, f"Codex refused: {text}. Check that the session opens with `codex resume`.")
 
 
-async def _enter_plan_mode(server: AppServer, opened: Json) -> None:
-    mode = {"mode": "plan", "settings": {"model": opened["model"], "reasoning_effort": opened.get("reasoningEffort")}}
-    thread = opened["thread"]["id"]
-    await server.call_and_hear("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
+async def _enter_plan_mode(server: AppServer, opened: OpenedThread) -> None:
+    mode = {"mode": "plan", "settings": {"model": opened.model, "reasoning_effort": opened.reasoning_effort}}
+    thread = opened.thread.id
+    await server.call_and_wait("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
 
 
-async def model_for_new(server: AppServer, like: str, as_of: float) -> tuple[Json, Permissions]:
+async def read_template(server: AppServer, like: str, as_of: float) -> tuple[Thread | None, Permissions]:
+    """Return the session that a new one should resemble, and the permissions that it had at the time `as_of`."""
     try:
-        old = (await server.call("thread/read", threadId=like))["thread"]
-        return old, (await asyncio.to_thread(read_last_turn, old["path"], as_of)).permissions
+        template = await server.read_thread(like)
+        return template, (await asyncio.to_thread(read_last_turn, template.file, as_of)).permissions
     except (RpcError, Blocked) as error:
         if isinstance(error, RpcError) and refusal(error).problem.cause is not Cause.SESSION:
             raise
-        return {}, Permissions()  # `new` is the way out of a lost session: start narrow
+        # `new` is how a user replaces a lost session, so it must work. Start with the fewest permissions.
+        return None, Permissions()
 
 
-async def defaults(server: AppServer) -> tuple[Json, Permissions]:
-    """What the terminal gives in a trusted directory, unless the user's config is stricter."""
-    config = (await server.call("config/read"))["config"]
-    approval = "untrusted" if config.get("approval_policy") == "untrusted" else "on-request"
-    profile = config.get("default_permissions")
-    if config.get("sandbox_mode") == "read-only" or profile not in (None, ":workspace", ":danger-full-access"):
-        return {}, Permissions(approval=approval)
-    return {}, Permissions(Level.WORKSPACE, approval=approval)
+async def default_permissions(server: AppServer) -> Permissions:
+    """Return what the terminal allows in a trusted directory, unless the user's config is stricter."""
+    config = await server.read_config()
+    approval = "untrusted" if config.approval_policy == "untrusted" else "on-request"
+    has_other_profile = config.default_permissions not in (None, ":workspace", ":danger-full-access")
+    if config.sandbox_mode == "read-only" or has_other_profile:
+        return Permissions(approval=approval)
+    return Permissions(Level.WORKSPACE, approval=approval)
 
 
-def settings_like(old: Json, permissions: Permissions, directory: str) -> Json:
+def settings_like(template: Thread | None, permissions: Permissions, directory: str) -> Json:
+    """Return the parameters that start or fork a thread with the template's model and these permissions."""
     overrides = permissions.overrides()
     # Unless told how far to trust the project, Codex would write it into the user's config as trusted.
-    # This holds only until the session is unloaded.
+    # This override lasts only until the session is unloaded.
     config = overrides.pop("config", {}) | {"projects": {directory: {"trust_level": "untrusted"}}}
-    if effort := old.get("reasoningEffort"):
-        config["model_reasoning_effort"] = effort
-    model = {"model": old.get("model"), "modelProvider": old.get("modelProvider")}
-    return {"cwd": directory, "config": config} | model | overrides
+    settings = {"cwd": directory, "config": config}
+    if template:
+        settings |= {"model": template.model, "modelProvider": template.model_provider}
+        if template.reasoning_effort:
+            config["model_reasoning_effort"] = template.reasoning_effort
+    return settings | overrides
 
 
-async def keep(server: AppServer, made: Json, permissions: Permissions, note: str) -> bool:
-    """Unload a session that has just been made, or delete it if it may do too much."""
+async def store(server: AppServer, opened: OpenedThread, permissions: Permissions, note: str) -> bool:
+    """Store and unload a new session. If it has more than these permissions, delete it and return False."""
+    reference = opened.thread.id
     # Codex stores nothing of a new session until it has an item.
     item = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": note}]}
-    await server.call("thread/inject_items", threadId=(reference := made["thread"]["id"]), items=[item])
+    await server.call("thread/inject_items", threadId=reference, items=[item])
     if permissions.plan_mode:
-        await _enter_plan_mode(server, made)
+        await _enter_plan_mode(server, opened)
     await server.unload(reference)
-    given = (await asyncio.to_thread(read_last_turn, made["thread"]["path"])).permissions
-    if too_wide := given.wider_than(permissions):
+    stored = await asyncio.to_thread(read_last_turn, opened.thread.file)
+    if stored.permissions.wider_than(permissions):
         await server.call("thread/delete", threadId=reference)
-    return not too_wide
+        return False
+    return True
 
 
-async def start(server: AppServer, old: Json, permissions: Permissions, directory: str) -> str:
-    started = await server.call("thread/start", **settings_like(old, permissions, directory))
-    if not await keep(server, started, permissions, "This session was started from chat."):
+async def start(server: AppServer, template: Thread | None, permissions: Permissions, directory: str) -> str:
+    """Store an empty session, and return its reference."""
+    started = await server.fetch("thread/start", OpenedThread, **settings_like(template, permissions, directory))
+    if not await store(server, started, permissions, "This session was started from chat."):
         raise Blocked(
             Cause.PERMISSIONS,
             "A fresh session would be able to do more than it should. "
             "Start one in a terminal with the permissions you want, and attach that.",
         )
-    return str(started["thread"]["id"])
+    return started.thread.id
 
 
 def check_no_wider(permissions: Permissions, last: LastTurn) -> None:
+    """Raise `Blocked` if the session has more permissions than in its last turn."""
     if permissions.wider_than(last.permissions):
         raise Blocked(
             Cause.PERMISSIONS,
@@ -99,31 +110,47 @@ def check_no_wider(permissions: Permissions, last: LastTurn) -> None:
 
 
 async def clear_queue(server: AppServer, reference: str) -> None:
-    """A resume runs what is queued. Chat's prompts are there only if the daemon died, and will be sent afresh."""
-    for queued in (await server.call("thread/queue/list", threadId=reference))["data"]:
-        if not any(mark(queued["clientUserMessageId"]) in part.get("text", "") for part in queued["input"]):
+    """Remove chat's prompts from the session's queue, because a resume would run them.
+
+    They are there only if the daemon died, and the relay will send them again.
+    """
+    for queued in (await server.fetch("thread/queue/list", Queue, threadId=reference)).data:
+        if not any(mark(queued.client_user_message_id) in part.text for part in queued.input):
             message = "The session has prompts queued at the desk, which opening it would run. Resume it there."
             raise Blocked(Cause.BUSY, message)
-        await server.call("thread/queue/delete", threadId=reference, queuedSubmissionId=queued["id"])
+        await server.call("thread/queue/delete", threadId=reference, queuedSubmissionId=queued.id)
 
 
-async def read(server: AppServer, reference: str) -> tuple[Json, LastTurn]:
-    thread = (await server.call("thread/read", threadId=reference))["thread"]
-    if "archived_sessions" in Path(thread["path"]).parts:
+async def read(server: AppServer, reference: str) -> tuple[Thread, LastTurn]:
+    """Return a stored session and the settings of its last turn, without resuming it."""
+    thread = await server.read_thread(reference)
+    if "archived_sessions" in Path(thread.file).parts:
         raise Blocked(Cause.SESSION, _ARCHIVED)
-    return thread, await asyncio.to_thread(read_last_turn, thread["path"])
+    return thread, await asyncio.to_thread(read_last_turn, thread.file)
 
 
-async def confirm(server: AppServer, resumed: Json, reference: str, last: LastTurn) -> Permissions:
-    """Check what came back, since Codex ignores some overrides without a word."""
-    if (resumed["thread"]["id"], Path(resumed["cwd"]).resolve()) != (reference, Path(last.directory).resolve()):
+async def resume(server: AppServer, reference: str, last: LastTurn, overrides: Json) -> Permissions:
+    """Resume the session, and return its permissions. It is unloaded again if it is not as it was recorded."""
+    response = await server.rpc.call(
+        "thread/resume", {"threadId": reference, "excludeTurns": True, "cwd": last.directory, **overrides}
+    )
+    try:
+        return await _confirm(server, PARSER.parse(OpenedThread, response, "thread/resume"), reference, last)
+    except BaseException:
+        await server.unload(reference)
+        raise
+
+
+async def _confirm(server: AppServer, resumed: OpenedThread, reference: str, last: LastTurn) -> Permissions:
+    """Check the resumed session, because Codex silently ignores some overrides."""
+    if resumed.thread.id != reference or Path(resumed.cwd).resolve() != Path(last.directory).resolve():
         raise Blocked(Cause.SESSION, "Codex opened another session or directory than the recorded one.")
-    permissions = Permissions.parse(resumed)
+    permissions = Permissions.from_settings(resumed)
     if last.permissions.plan_mode and not permissions.plan_mode:
         await _enter_plan_mode(server, resumed)
         permissions = replace(permissions, plan_mode=True)
     if permissions.profile or last.permissions.denied:
-        denied = (await asyncio.to_thread(read_last_turn, resumed["thread"]["path"])).denied_now
+        denied = (await asyncio.to_thread(read_last_turn, resumed.thread.file)).denied_now
         permissions = replace(permissions, denied=denied)
     check_no_wider(permissions, last)
     return permissions

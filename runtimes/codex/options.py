@@ -1,4 +1,4 @@
-"""The options of `codex` that can restrict a session. Its sandbox and its approvals are in the session's own file."""
+"""Read the options of `codex` that can restrict a session. Its sandbox and approvals are in the session's own file."""
 
 import contextlib
 import os
@@ -19,23 +19,26 @@ _OPTIONS = (
     Option("--disable", adds_up=True, is_shown=True),
 )
 RESTRICTIONS = restrictions.Store("codex", _OPTIONS)
-# The session's file has the first of these, and the rest restrict nothing.
+# The session's file has the settings on the first line. Those on the second restrict nothing.
 _NOT_CARRIED = re.compile(
     r"(model(?!_providers|_instructions)|sandbox|approval|default_permissions|profile|projects|service_tier)"
     r"|(tui|notice|notify|history|analytics|feedback|otel|file_opener|personality|hide_|show_|check_for|log_dir)"
 )
 
 
-def _settings_in(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
+def _restricting_settings(table: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the settings in a config table that can restrict a session."""
     for key, value in table.items():
+        name = prefix + key
+        enables_a_feature = name.startswith("features.") and value is True
         if key == "features" and isinstance(value, dict):
-            yield from _settings_in(value, "features.")
-        elif not _NOT_CARRIED.match(prefix + key) and not ((prefix + key).startswith("features.") and value is True):
-            yield prefix + key, value
+            yield from _restricting_settings(value, "features.")
+        elif not _NOT_CARRIED.match(name) and not enables_a_feature:
+            yield name, value
 
 
-def _parsed(setting: str) -> Json:
-    """As Codex reads `-c key=value`: the value is TOML, or else a plain string."""
+def _parse_override(setting: str) -> Json:
+    """Parse `-c key=value` as Codex does: the value is TOML, or else a plain string."""
     key, _, value = setting.partition("=")
     try:
         return {key.strip(): tomllib.loads(f"value = {value}")["value"]}
@@ -49,7 +52,10 @@ def of_terminal(reference: str) -> Restrictions | None:
         with contextlib.suppress(psutil.Error):
             if any(reference in file.path for file in process.open_files()):
                 given = restrictions.given_to(process, _OPTIONS)
-                given["--config"] = [each for each in given.get("--config", ()) if dict(_settings_in(_parsed(each)))]
+                settings = given.get("--config", ())
+                given["--config"] = [
+                    setting for setting in settings if dict(_restricting_settings(_parse_override(setting)))
+                ]
                 return {name: values for name, values in given.items() if values}
     return None
 
@@ -64,13 +70,19 @@ def _profile(name: str) -> Json:
 
 def as_config(given: Restrictions) -> Json:
     """Return the restrictions as settings for a resume. They override each other in the order that Codex uses."""
-    layers = [*map(_profile, given.get("--profile", ())), *map(_parsed, given.get("--config", ()))]
+    layers = [*map(_profile, given.get("--profile", ())), *map(_parse_override, given.get("--config", ()))]
     layers += [{f"features.{feature}": False} for feature in given.get("--disable", ())]
-    return {key: value for layer in layers for key, value in _settings_in(layer)}
+    config: Json = {}
+    for layer in layers:
+        config.update(_restricting_settings(layer))
+    return config
 
 
 def check_kept_by(running_with: Restrictions, recorded: Restrictions) -> None:
-    """The daemon's settings cannot be changed for one session, so it must have them all already."""
+    """Raise `Blocked` unless the daemon already has every recorded restriction.
+
+    The daemon's settings cannot be changed for one session.
+    """
     in_force = as_config(running_with)
     if missing := [key for key, value in as_config(recorded).items() if in_force.get(key) != value]:
         raise restrictions.cannot_apply(f"--config {missing[0]}", "a terminal without it has the session. Quit that")

@@ -1,4 +1,7 @@
-"""What a Codex session may do. Codex forgets some of it on resume, so the last turn's record is the truth."""
+"""Describe and compare what a Codex session may do.
+
+Codex forgets some permissions on resume, so the record of the last turn is the authority.
+"""
 
 import json
 from dataclasses import dataclass, replace
@@ -6,10 +9,13 @@ from enum import IntEnum
 from pathlib import Path
 
 from runtimes.base import SessionInfo
+from runtimes.codex.records.settings import AppliedSettings, PermissionProfile, ProfilePath, TurnSettings
 from runtimes.records import Json
 
 
 class Level(IntEnum):
+    """The kinds of sandbox, from the narrowest to the widest."""
+
     READ_ONLY = 0
     WORKSPACE = 1
     EXTERNAL = 2  # confined by something other than Codex
@@ -26,52 +32,57 @@ _MODES = {Level.READ_ONLY: "read-only", Level.WORKSPACE: "workspace-write", Leve
 
 
 def _freedom(approval: str | Json) -> int:
-    """How much runs without anyone being asked."""
-    return 0 if approval == "untrusted" else 2 if approval == "never" else 1
+    """Rank an approval policy by how much runs without anyone being asked."""
+    if approval == "untrusted":
+        return 0
+    return 2 if approval == "never" else 1
 
 
-def _entries(profile: Json, *accesses: str) -> list[Json]:
-    return [entry["path"] for entry in profile.get("file_system", {}).get("entries", ()) if entry["access"] in accesses]
+def _paths_with(profile: PermissionProfile, *accesses: str) -> list[ProfilePath]:
+    return [entry.path for entry in profile.file_system.entries if entry.access in accesses]
 
 
-def denied_by(profile: Json) -> frozenset[str]:
-    return frozenset(json.dumps(path, sort_keys=True) for path in _entries(profile, "deny", "none"))
+def denied_by(profile: PermissionProfile | None) -> frozenset[str]:
+    """Return the paths that a profile hides, in a form that can be compared."""
+    paths = _paths_with(profile, "deny", "none") if profile else []
+    return frozenset(json.dumps(path.model_dump(exclude_unset=True), sort_keys=True) for path in paths)
 
 
 @dataclass(frozen=True, slots=True)
 class Permissions:
+    """A session's sandbox and approval settings. The defaults allow the least."""
+
     level: Level = Level.READ_ONLY
     network: bool = False
-    roots: frozenset[str] = frozenset()  # writable, besides the session's directory
+    roots: frozenset[str] = frozenset()  # the writable directories, besides the session's directory
     slash_tmp: bool = False
     tmpdir: bool = False
-    denied: frozenset[str] = frozenset()  # what a profile hides; only the session's file shows this
+    denied: frozenset[str] = frozenset()  # the paths that a profile hides; only the session's file shows them
     profile: str | None = None
     approval: str | Json = "on-request"
     reviewer: str = "user"
     plan_mode: bool = False
 
     @classmethod
-    def parse(cls, settings: Json) -> "Permissions":
-        """Read a turn's record or a resume's answer, which differ in how they spell their keys."""
-        settings = _unspelled(settings)
-        sandbox = _unspelled(settings.get("sandbox") or settings["sandboxpolicy"])
-        level = _LEVELS[sandbox["type"].replace("-", "").lower()]
+    def from_settings(cls, settings: TurnSettings) -> "Permissions":
+        sandbox = settings.sandbox
+        level = _LEVELS[sandbox.type]
         in_workspace = level is Level.WORKSPACE
         return cls(
             level=level,
-            network=level is Level.FULL or sandbox.get("networkaccess") in (True, "enabled"),
-            roots=frozenset(sandbox.get("writableroots", ())) - {settings["cwd"]},
-            slash_tmp=in_workspace and not sandbox.get("excludeslashtmp"),
-            tmpdir=in_workspace and not sandbox.get("excludetmpdirenvvar"),
-            denied=denied_by(settings.get("permissionprofile") or {}),
-            profile=(settings.get("activepermissionprofile") or {}).get("id"),
-            approval=settings["approvalpolicy"],
-            reviewer=settings.get("approvalsreviewer") or "user",
-            plan_mode=(settings.get("collaborationmode") or {}).get("mode") == "plan",
+            network=level is Level.FULL or sandbox.network_access in (True, "enabled"),
+            roots=frozenset(sandbox.writable_roots) - {settings.cwd},
+            slash_tmp=in_workspace and not sandbox.exclude_slash_tmp,
+            tmpdir=in_workspace and not sandbox.exclude_tmpdir_env_var,
+            denied=denied_by(settings.permission_profile),
+            profile=settings.profile_id,
+            approval=settings.approval_policy,
+            reviewer=settings.approvals_reviewer or "user",
+            plan_mode=settings.in_plan_mode,
         )
 
     def wider_than(self, other: "Permissions") -> bool:
+        """Return whether these permissions allow anything that the others do not."""
         reaches_further = other.level is not Level.FULL and (
             self.level > other.level
             or self.network > other.network
@@ -87,20 +98,20 @@ class Permissions:
             or self.plan_mode < other.plan_mode
         )
 
-    def narrowed_by(self, applied: Json) -> "Permissions":
-        """Keep what a person tightened at the desk after the last turn, and nothing that got looser."""
-        profile = applied["permission_profile"]
+    def narrowed_by(self, applied: AppliedSettings) -> "Permissions":
+        """Apply what a person tightened in the terminal after the last turn, and nothing that became looser."""
+        profile = applied.permission_profile
         sandbox = self
-        if profile.get("file_system", {}).get("type") == "restricted":
-            writable = _entries(profile, "write")
-            special = {path["value"]["kind"] for path in writable if path["type"] == "special"}
+        if profile.file_system.type == "restricted":
+            writable = _paths_with(profile, "write")
+            special = [path.value.get("kind") for path in writable if path.type == "special" and path.value]
             tight = Permissions(
                 level=Level.WORKSPACE if writable else Level.READ_ONLY,
-                roots=frozenset(path["path"] for path in writable if path["type"] == "path") - {applied["cwd"]},
+                roots=frozenset(path.path for path in writable if path.type == "path" and path.path) - {applied.cwd},
                 slash_tmp="slash_tmp" in special,
                 tmpdir="tmpdir" in special,
                 denied=self.denied | denied_by(profile),
-                profile=(applied.get("active_permission_profile") or {}).get("id"),
+                profile=applied.profile_id,
             )
             if tight.level < self.level:
                 sandbox = tight
@@ -114,14 +125,14 @@ class Permissions:
                 )
         return replace(
             sandbox,
-            network=sandbox.network and profile.get("network") != "restricted",
-            approval=min(self.approval, applied["approval_policy"], key=_freedom),
-            reviewer="user" if applied.get("approvals_reviewer") == "user" else self.reviewer,
-            plan_mode=self.plan_mode or (applied.get("collaboration_mode") or {}).get("mode") == "plan",
+            network=sandbox.network and profile.network != "restricted",
+            approval=min(self.approval, applied.approval_policy, key=_freedom),
+            reviewer="user" if applied.approvals_reviewer == "user" else self.reviewer,
+            plan_mode=self.plan_mode or applied.in_plan_mode,
         )
 
     def overrides(self) -> Json:
-        """As a start or a resume takes them."""
+        """Return the permissions as parameters of `thread/start` or `thread/resume`."""
         overrides: Json = {"approvalPolicy": self.approval, "approvalsReviewer": self.reviewer}
         if self.profile:
             return overrides | {"permissions": self.profile}
@@ -136,7 +147,10 @@ class Permissions:
         return overrides | {"sandbox": _MODES.get(self.level)}
 
     def terminal_options(self) -> list[str]:
-        """For what a resume forgets. The rest would take `-c`, which keeps the terminal out of the daemon."""
+        """Return the `codex resume` options for what a resume forgets.
+
+        The other settings would need `-c`, which keeps the terminal out of the daemon.
+        """
         if self.profile or self.level is not Level.WORKSPACE:
             return []
         return ["--sandbox", _MODES[self.level], *(f"--add-dir={root}" for root in sorted(self.roots))]
@@ -157,8 +171,8 @@ class Permissions:
         if self.reviewer != "user" and self.approval != "never":
             asks += ", and Codex's own reviewer answers"
         parts = [reach, "network on" if self.network else "no network", asks]
-        return "; ".join(parts + ["some paths hidden"] * bool(self.denied) + ["plan mode"] * self.plan_mode)
-
-
-def _unspelled(record: Json) -> Json:
-    return {key.replace("_", "").lower(): value for key, value in record.items()}
+        if self.denied:
+            parts.append("some paths hidden")
+        if self.plan_mode:
+            parts.append("plan mode")
+        return "; ".join(parts)

@@ -1,114 +1,154 @@
-"""A turn in the daemon. `turn/start` would steer a turn that a terminal has just begun, so it goes by Codex's queue."""
+"""Follow a turn in the user's daemon.
+
+The prompt goes through Codex's queue, because `turn/start` would steer a turn that a terminal has just started.
+"""
 
 import asyncio
-import contextlib
 
 from runtimes.base import MARK_START, AgentLost, Finished, Noted, SessionInfo
 from runtimes.codex import history
+from runtimes.codex.messages import Message, ServerRequest, Signal, UnreadableEnd
+from runtimes.codex.records.items import Item, UserMessage
+from runtimes.codex.records.notifications import ItemStarted, Notification, TurnCompleted, TurnStarted
+from runtimes.codex.records.responses import Queue, QueueDeleted
 from runtimes.codex.run import Run
-from runtimes.codex.server import REQUEST, AppServer, Heard
+from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
-from runtimes.records import Json
+from runtimes.records import Json, Malformed
 from runtimes.turns import Turn
 
-REJOIN = "relay/rejoin"
-_NEVER_STARTED = Heard("relay/neverStarted", {})
-_NUDGE_SECONDS, _MOST_MISSES = 1, 5
+REJOIN = "relay/rejoin"  # in place of a method: follow a turn that was started earlier
+_CHECK_SECONDS = 1
+_MAX_IDLE_CHECKS = 5
 _JOINED = Noted("Something that was typed at the terminal has joined this turn, so the answer may be to both.")
 
 
-async def queued_under(server: AppServer, thread: str, tag: str) -> str | None:
-    queued = (await server.call("thread/queue/list", threadId=thread, limit=100))["data"]
-    return next((each["id"] for each in queued if each["clientUserMessageId"] == tag), None)
+async def find_in_queue(server: AppServer, thread: str, tag: str) -> str | None:
+    """Return the id of the queued prompt with this tag, if there is one."""
+    queue = await server.fetch("thread/queue/list", Queue, threadId=thread, limit=100)
+    return next((prompt.id for prompt in queue.data if prompt.client_user_message_id == tag), None)
 
 
 class QueuedRun(Run):
+    """A run that shares its session with a terminal, and so must pick out the messages of its own turn."""
+
     def __init__(self, server: AppServer, info: SessionInfo, turn: Turn) -> None:
         super().__init__(server, info, turn)
         self._is_compaction = False
         self.sub_agents: dict[str, str] = {}  # turn id -> thread id
 
     async def follow(self, method: str, **params: object) -> Finished:
-        starting = asyncio.create_task(self._see_it_started())
+        starting = asyncio.create_task(self._make_sure_it_starts())
         try:
             return await super().follow(method, **params)
         finally:
             starting.cancel()
 
-    async def _begin(self, method: str, params: Json) -> None:
-        thread, call = self._info.reference, self._server.call
+    async def _start(self, method: str, params: Json) -> None:
+        thread = self._info.reference
         if method == REJOIN:
             for request in params["requests"]:
                 self.inbox.put_nowait(request)
             await self._rejoin()
         elif method == "turn/start":
-            given = {name: params.pop(name) for name in ("input", "clientUserMessageId")}
+            prompt = {name: params.pop(name) for name in ("input", "clientUserMessageId")}
             if settings := {name: value for name, value in params.items() if value}:
-                await call("thread/settings/update", threadId=thread, **settings)
-            await call("thread/queue/add", threadId=thread, **given)
+                await self._server.call("thread/settings/update", threadId=thread, **settings)
+            await self._server.call("thread/queue/add", threadId=thread, **prompt)
         else:
             self._is_compaction = True
-            await super()._begin(method, params)
+            await super()._start(method, params)
 
     async def _rejoin(self) -> None:
-        queued = await queued_under(self._server, self._info.reference, self._turn.tag)
-        if not queued and (found := await history.find(self._server, self._info.reference, self._turn.tag)):
-            self._id = (turn := found[0])["id"]
-            self.begun = {item["id"]: item for item in turn["items"] if item.get("status") == "inProgress"}
+        thread, tag = self._info.reference, self._turn.tag
+        if await find_in_queue(self._server, thread, tag):
+            return
+        if match := await history.find(self._server, thread, tag):
+            turn, _ = match
+            self._id = turn.id
+            self.open_items = {item.id: item for item in turn.items if item.status == "inProgress"}
             self._started.set()
-            if turn["status"] != "inProgress":
-                self.inbox.put_nowait(Heard("turn/completed", {"turn": turn}))
+            if turn.status != "inProgress":
+                self.inbox.put_nowait(TurnCompleted(thread_id=thread, turn=turn))
 
-    async def _see_it_started(self) -> None:
-        """Esc at the terminal stalls the queue, and a person there may take a prompt out of it."""
-        misses = 0
-        with contextlib.suppress(AgentLost):
-            while True:
-                await asyncio.sleep(_NUDGE_SECONDS)
-                if self._id:
-                    return
-                with contextlib.suppress(RpcError):
-                    misses = 0 if await self._is_active() else misses + 1
-                    if await self._nudge(give_up=self.stopping or misses >= _MOST_MISSES) or misses > _MOST_MISSES:
-                        self.inbox.put_nowait(_NEVER_STARTED)
-                        return
+    async def _make_sure_it_starts(self) -> None:
+        """Start the prompt if Esc in the terminal has stalled the queue. Give up if a person has removed it."""
+        idle_checks = 0
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            if self._id:
+                return
+            try:
+                thread = await self._server.read_thread(self._info.reference)
+                idle_checks = 0 if thread.status.type == "active" else idle_checks + 1
+                was_removed = await self._start_or_remove(remove=self.stopping or idle_checks >= _MAX_IDLE_CHECKS)
+            except RpcError:
+                continue
+            except Malformed as error:
+                self.inbox.put_nowait(UnreadableEnd(self._info.reference, error))
+                return
+            except AgentLost:
+                return
+            if was_removed or idle_checks > _MAX_IDLE_CHECKS:
+                self.inbox.put_nowait(Signal.NEVER_STARTED)
+                return
 
-    async def _is_active(self) -> bool:
-        thread = (await self._server.call("thread/read", threadId=self._info.reference))["thread"]
-        return bool(thread["status"]["type"] == "active")
-
-    async def _nudge(self, *, give_up: bool) -> bool:
-        """Whether the prompt has been taken out of the queue."""
+    async def _start_or_remove(self, *, remove: bool) -> bool:
+        """Start the queued prompt, or take it out of the queue. Return whether it was taken out."""
         thread = self._info.reference
-        if not (queued := await queued_under(self._server, thread, self._turn.tag)):
+        queued = await find_in_queue(self._server, thread, self._turn.tag)
+        if not queued:
             return False
-        method = "thread/queue/delete" if give_up else "thread/queue/start"
-        return bool((await self._server.call(method, threadId=thread, queuedSubmissionId=queued)).get("deleted"))
-
-    def _hear(self, heard: Heard) -> Finished | None:
-        if heard is _NEVER_STARTED:
-            return None if self._id else Finished("interrupted")
-        params, turn = heard.params, heard.params.get("turn", {})
-        item = params["item"] if heard.method == "item/started" else {}
-        is_ours = (
-            item.get("type") == "contextCompaction" if self._is_compaction else item.get("clientId") == self._turn.tag
+        if not remove:
+            await self._server.call("thread/queue/start", threadId=thread, queuedSubmissionId=queued)
+            return False
+        response = await self._server.fetch(
+            "thread/queue/delete", QueueDeleted, threadId=thread, queuedSubmissionId=queued
         )
-        if is_ours and not self._id:
-            self._id = params["turnId"]
-        elif heard.method == "turn/started" and self._id and turn.get("rootTurnId") == self._id != turn["id"]:
-            self.sub_agents[turn["id"]] = params["threadId"]
-        if about := params.get("turnId") or turn.get("id"):
-            if about != self._id and about not in self.sub_agents:
-                return None
-        elif heard.method == REQUEST and not (self._id and params["threadId"] == self._info.reference):
+        return response.deleted
+
+    def _handle(self, message: Message) -> Finished | None:
+        if message is Signal.NEVER_STARTED and not self._id:
+            if self._had_unreadable_output:  # the unreadable message may have been the turn's start
+                raise AgentLost("its output could not be read")
+            return Finished("interrupted")
+        if isinstance(message, Notification):
+            self._note_own_turns(message)
+        if not self._concerns_this_run(message):
             return None
-        if item.get("type") == "userMessage" and about == self._id and not _is_from_chat(item):
+        if isinstance(message, ItemStarted) and message.turn_id == self._id and _is_from_terminal(message.item):
             self._turn.emit(_JOINED)
-        return super()._hear(heard)
+        return super()._handle(message)
 
-    def _abandon(self, heard: Heard) -> None:
-        """The terminal can still answer it, and so can the relay after a restart."""
+    def _note_own_turns(self, notification: Notification) -> None:
+        """Learn the id of this run's turn from its first item, and the ids of its sub-agents' turns."""
+        if isinstance(notification, ItemStarted) and not self._id and self._is_first_item(notification.item):
+            self._id = notification.turn_id
+        elif isinstance(notification, TurnStarted) and self._id:
+            turn = notification.turn
+            if turn.root_turn_id == self._id and turn.id != self._id:
+                self.sub_agents[turn.id] = notification.thread_id
+
+    def _is_first_item(self, item: Item) -> bool:
+        if self._is_compaction:
+            return item.type == "contextCompaction"
+        return isinstance(item, UserMessage) and item.client_id == self._turn.tag
+
+    def _concerns_this_run(self, message: Message) -> bool:
+        if isinstance(message, Notification) and message.about_turn:
+            return self._is_own_turn(message.about_turn)
+        if isinstance(message, ServerRequest) and message.turn_id:
+            return self._is_own_turn(message.turn_id)
+        if isinstance(message, ServerRequest):
+            return self._id is not None and message.thread_id == self._info.reference
+        return True
+
+    def _is_own_turn(self, turn_id: str) -> bool:
+        return turn_id == self._id or turn_id in self.sub_agents
+
+    def _abandon(self, request: ServerRequest) -> None:
+        """Leave the request open. The terminal can still answer it, and so can the relay after a restart."""
 
 
-def _is_from_chat(message: Json) -> bool:
-    return any(MARK_START in part.get("text", "") for part in message["content"])
+def _is_from_terminal(item: Item) -> bool:
+    return isinstance(item, UserMessage) and MARK_START not in item.text

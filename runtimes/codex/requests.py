@@ -1,91 +1,118 @@
-"""What Codex asks of a person, and how it takes their answers."""
+"""Show Codex's requests to a person, and translate the answers for Codex."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import replace
 
 from runtimes.base import Answer, Declined, Option, Request
+from runtimes.codex.messages import ServerRequest
+from runtimes.codex.records.items import Change, FileChange, Item
+from runtimes.codex.records.requests import (
+    CommandApproval,
+    Elicitation,
+    FileChangeApproval,
+    PermissionsApproval,
+    Question,
+    Questions,
+    RequestParams,
+)
 from runtimes.records import Json
 from runtimes.turns import Turn
 
-# Any other request gets an error answer, which Codex also takes as a refusal.
-REFUSALS: dict[str, Json] = {
-    "item/commandExecution/requestApproval": {"decision": "decline"},
-    "item/fileChange/requestApproval": {"decision": "decline"},
-    "item/permissions/requestApproval": {"permissions": {}},
-    "item/tool/requestUserInput": {"answers": {}},
-    "mcpServer/elicitation/request": {"action": "decline"},
-}
+_DECISIONS = {"allow": "accept", "allow_session": "acceptForSession"}
 
 
-_WIDER = ("networkApprovalContext", "additionalPermissions")
-_DECISIONS = {"allow": "accept", "allow_session": "acceptForSession", "decline": "decline"}
-
-
-async def put(turn: Turn, asked: Json, items: Mapping[str, Json], directory: str) -> tuple[Json | None, Answer]:
-    """The result for Codex, and the answer that it came from."""
-    method, where, reason = asked["method"], asked.get("cwd") or directory, asked.get("reason") or ""
-    if method == "item/tool/requestUserInput":
-        return await _questions(turn, asked["questions"])
-    if not (request := _approval(asked, items)):
-        turn.emit(
-            Declined("for something that the relay does not know", f"{method}\n{asked.get('message', '')}".strip())
-        )
-        return REFUSALS.get(method), Answer("decline")
-    answer = await turn.ask(replace(request, directory=where, reason=reason))
+async def ask(
+    turn: Turn, server_request: ServerRequest, items: Mapping[str, Item], directory: str
+) -> tuple[Json | None, Answer]:
+    """Ask a person. Return the result for Codex, and the answer that it came from."""
+    params = server_request.params
+    if isinstance(params, Questions):
+        return await _ask_questions(turn, params.questions)
+    request = _describe(params, items)
+    if not (params and request):
+        message = params.message if isinstance(params, Elicitation) else ""
+        detail = f"{server_request.method}\n{message}".strip()
+        turn.emit(Declined("for something that the relay does not know", detail))
+        return server_request.refusal, Answer("decline")
+    answer = await turn.ask(replace(request, directory=params.cwd or directory, reason=params.reason or ""))
     if not answer.allows:
-        return REFUSALS[method], answer
-    if method == "item/permissions/requestApproval":
-        return {
-            "permissions": asked["permissions"],
-            "scope": "turn" if answer.verdict == "allow" else "session",
-        }, answer
-    if method == "mcpServer/elicitation/request":
+        return server_request.refusal, answer
+    if isinstance(params, PermissionsApproval):
+        scope = "turn" if answer.verdict == "allow" else "session"
+        return {"permissions": params.permissions, "scope": scope}, answer
+    if isinstance(params, Elicitation):
         return {"action": "accept", "content": {}}, answer
     return {"decision": _DECISIONS[answer.verdict]}, answer
 
 
-def _approval(asked: Json, items: Mapping[str, Json]) -> Request | None:
-    """None where the relay could not show all that would be allowed."""
-    match asked["method"]:
-        case "item/commandExecution/requestApproval" if asked.get("command") or asked.get("networkApprovalContext"):
-            wider = [f"# {name}: {json.dumps(asked[name])}" for name in _WIDER if asked.get(name)]
-            offered = "acceptForSession" in (asked.get("availableDecisions") or ["acceptForSession"])
-            what = "to run a command" if asked.get("kind") in (None, "command") else "to type into a running command"
-            detail = "\n".join(filter(None, [*wider, asked.get("command")]))
-            return Request("approval", what, detail, "sh", for_session="this same command" * offered)
-        case "item/fileChange/requestApproval" if changes := items.get(asked["itemId"], {}).get("changes"):
-            scope = f"any change under {root}" if (root := asked.get("grantRoot")) else "any change to these files"
-            return Request("approval", "to change files", "\n".join(map(_diff, changes)), "diff", for_session=scope)
-        case "item/permissions/requestApproval":
-            detail = json.dumps(asked["permissions"], indent=1, ensure_ascii=False)
-            return Request(
-                "approval", "for more permissions in this turn", detail, "json", for_session="these permissions"
-            )
-        case "mcpServer/elicitation/request" if not asked.get("requestedSchema", {"properties": 1}).get("properties"):
-            given = (asked.get("_meta") or {}).get("tool_params")
-            arguments = json.dumps(given, indent=1, ensure_ascii=False) if given else ""
-            detail = f"{asked['serverName']}: {asked['message']}\n{arguments}"
-            return Request("approval", "to use an MCP server", detail.strip())
+def _describe(params: RequestParams | None, items: Mapping[str, Item]) -> Request | None:
+    """Return the request for a person, or None if the relay cannot show all that it would allow."""
+    match params:
+        case CommandApproval() if params.command or params.network_approval_context:
+            return _describe_command(params)
+        case FileChangeApproval():
+            return _describe_file_change(params, items.get(params.item_id))
+        case PermissionsApproval():
+            what = "for more permissions in this turn"
+            detail = json.dumps(params.permissions, indent=1, ensure_ascii=False)
+            return Request("approval", what, detail, language="json", for_session="these permissions")
+        case Elicitation():
+            return _describe_elicitation(params)
     return None
 
 
-def _diff(change: Json) -> str:
-    path, kind, text = change["path"], change["kind"], change["diff"].removesuffix("\n")
-    if kind["type"] == "update":
-        return f"--- {path}\n+++ {kind.get('move_path') or path}\n{text}"
-    old, new, sign = ("/dev/null", path, "+") if kind["type"] == "add" else (path, "/dev/null", "-")
-    return "\n".join([f"--- {old}", f"+++ {new}", *(sign + line for line in text.split("\n"))])
+def _describe_command(params: CommandApproval) -> Request:
+    lines = []
+    if params.network_approval_context:
+        lines.append(f"# networkApprovalContext: {json.dumps(params.network_approval_context)}")
+    if params.additional_permissions:
+        lines.append(f"# additionalPermissions: {json.dumps(params.additional_permissions)}")
+    if params.command:
+        lines.append(params.command)
+    offers_session = not params.available_decisions or "acceptForSession" in params.available_decisions
+    what = "to run a command" if params.kind in (None, "command") else "to type into a running command"
+    scope = "this same command" if offers_session else ""
+    return Request("approval", what, "\n".join(lines), language="sh", for_session=scope)
 
 
-async def _questions(turn: Turn, questions: list[Json]) -> tuple[Json, Answer]:
-    answers, answer = {}, Answer("decline")
-    for each in questions:
-        options = tuple(Option(option["label"], option["description"]) for option in each.get("options") or ())
-        request = Request(
-            "question", "a question", each["question"], options=options, secret=bool(each.get("isSecret"))
-        )
-        if not (answer := await turn.ask(request)).allows:
+def _describe_file_change(params: FileChangeApproval, item: Item | None) -> Request | None:
+    if not (isinstance(item, FileChange) and item.changes):
+        return None
+    scope = f"any change under {params.grant_root}" if params.grant_root else "any change to these files"
+    diff = "\n".join(map(_diff, item.changes))
+    return Request("approval", "to change files", diff, language="diff", for_session=scope)
+
+
+def _describe_elicitation(params: Elicitation) -> Request | None:
+    """Chat can answer only a form that has no fields."""
+    if not isinstance(params.requested_schema, dict) or params.requested_schema.get("properties"):
+        return None
+    detail = f"{params.server_name}: {params.message}"
+    if isinstance(params.meta, dict) and (arguments := params.meta.get("tool_params")):
+        detail += "\n" + json.dumps(arguments, indent=1, ensure_ascii=False)
+    return Request("approval", "to use an MCP server", detail.strip())
+
+
+def _diff(change: Change) -> str:
+    text = change.diff.removesuffix("\n")
+    if change.kind.type == "update":
+        return f"--- {change.path}\n+++ {change.kind.move_path or change.path}\n{text}"
+    if change.kind.type == "add":
+        header, sign = f"--- /dev/null\n+++ {change.path}", "+"
+    else:
+        header, sign = f"--- {change.path}\n+++ /dev/null", "-"
+    return "\n".join([header, *(sign + line for line in text.split("\n"))])
+
+
+async def _ask_questions(turn: Turn, questions: list[Question]) -> tuple[Json, Answer]:
+    answers = {}
+    answer = Answer("decline")
+    for question in questions:
+        options = tuple(Option(option.label, option.description) for option in question.options or ())
+        request = Request("question", "a question", question.question, options=options, secret=question.is_secret)
+        answer = await turn.ask(request)
+        if not answer.allows:
             break
-        answers[each["id"]] = {"answers": request.words_of(answer)}
+        answers[question.id] = {"answers": request.words_of(answer)}
     return {"answers": answers}, answer

@@ -1,155 +1,193 @@
-"""Following one of Codex's turns: its notifications, its requests and its end."""
+"""Follow one Codex turn: its notifications, its requests and its end."""
 
 import asyncio
 import contextlib
 from dataclasses import replace
 
 from runtimes.base import AgentLost, Alive, Cause, Finished, OutputLost, Problem, Retrying, SessionInfo, Unread
-from runtimes.codex import doing, history, requests
-from runtimes.codex.server import ENDED, OUTPUT_LOST, REQUEST, UNREADABLE, AppServer, Heard
-from runtimes.jsonrpc import RpcError
+from runtimes.codex import history, progress, requests
+from runtimes.codex.messages import Message, ServerRequest, Signal, UnreadableEnd
+from runtimes.codex.records.items import AgentText, CodexTurn, Item, TurnError, UserMessage
+from runtimes.codex.records.notifications import (
+    Activity,
+    ItemCompleted,
+    ItemStarted,
+    ModelError,
+    Notification,
+    RequestResolved,
+    TokenUsage,
+    TokenUsageUpdated,
+    TurnCompleted,
+    TurnStarted,
+)
+from runtimes.codex.records.responses import TurnStartResponse
+from runtimes.codex.server import AppServer
+from runtimes.jsonrpc import RequestId, RpcError
 from runtimes.records import Json
-from runtimes.transcript import text_of
 from runtimes.turns import Turn
 
-_INTERRUPT = Heard("relay/interrupt", {})
 _UNREADABLE = Problem(
     Cause.OTHER, "Codex sent output that was malformed or too large to read. Ask again, for a shorter result."
 )
 
 
 class Run:
+    """One turn as Codex counts them. A turn from chat has several if it goes through a plan."""
+
     def __init__(self, server: AppServer, info: SessionInfo, turn: Turn) -> None:
-        self.inbox = asyncio.Queue[Heard]()  # events can overtake the answer that names their turn, so they wait here
+        # Notifications can overtake the response that names their turn, so they wait here.
+        self.inbox = asyncio.Queue[Message]()
         self.stopping = False
-        self.begun: dict[str, Json] = {}  # items that have not completed
+        self.open_items: dict[str, Item] = {}  # started, and not yet completed
         self.plan = ""
-        self._server, self._info, self._turn = server, info, turn
+        self._server = server
+        self._info = info
+        self._turn = turn
         self._id: str | None = None
-        self._started, self._unreadable, self._over = asyncio.Event(), False, False
-        self._said: dict[str, Json] = {}
+        self._started = asyncio.Event()
+        self._had_unreadable_output = False
+        self._is_over = False
+        self._texts: dict[str, Item] = {}
         self._unread: list[str] = []
-        self._totals: dict[str, Json] = {}
-        self._asking: dict[object, asyncio.Task[None]] = {}
+        self._last_usage: dict[str, TokenUsage] = {}  # by thread id
+        self._asking: dict[RequestId, asyncio.Task[None]] = {}
 
     async def follow(self, method: str, **params: object) -> Finished:
+        """Start the turn with this call, and return its result."""
         interrupted = asyncio.create_task(self._turn.interrupt.wait())
-        interrupted.add_done_callback(lambda _: self.inbox.put_nowait(_INTERRUPT))
+        interrupted.add_done_callback(lambda _: self.inbox.put_nowait(Signal.INTERRUPT))
         try:
             try:
-                await self._begin(method, params)
+                await self._start(method, params)
             except RpcError as error:
-                return history.result_of({"status": "failed", "error": {"message": str(error)}}, [])
-            return await self._to_its_end()
+                return Finished("failed", problem=history.problem_of(TurnError(message=str(error))))
+            return await self._wait_for_end()
         finally:
-            self._over = True
+            self._is_over = True
             self._started.set()
             for task in (interrupted, *self._asking.values()):
                 task.cancel()
             while not self.inbox.empty():
-                self._abandon(self.inbox.get_nowait())
+                message = self.inbox.get_nowait()
+                if isinstance(message, ServerRequest):
+                    self._abandon(message)
 
-    async def _begin(self, method: str, params: Json) -> None:
-        start = await self._server.call(method, threadId=self._info.reference, **params)
-        self._id = start.get("turn", {}).get("id")  # a compaction's is known only from its start
+    async def _start(self, method: str, params: Json) -> None:
+        response = await self._server.fetch(method, TurnStartResponse, threadId=self._info.reference, **params)
+        self._id = response.turn.id if response.turn else None
 
-    def _abandon(self, heard: Heard) -> None:
-        heard.respond(requests.REFUSALS.get(heard.params.get("method", "")))
+    def _abandon(self, request: ServerRequest) -> None:
+        """Refuse a request that nobody will answer."""
+        request.respond(request.refusal)
 
     async def steer_for_a_person(self, text: str) -> bool:
-        """Codex holds the text until its next call of the model, and drops it if the turn ends first."""
-        self._unread.append(text)  # first, since its item can overtake the call's answer
-        is_taken = await self.steer(text)
-        if not is_taken and text in self._unread:
+        """Steer the turn, and report the text as unread if the turn ends first.
+
+        Codex holds the text until its next call of the model, and drops it if there is none.
+        """
+        self._unread.append(text)  # before the call, because the text's item can overtake the response
+        is_accepted = await self.steer(text)
+        if not is_accepted and text in self._unread:
             self._unread.remove(text)
-        return is_taken
+        return is_accepted
 
     async def steer(self, text: str) -> bool:
+        """Add text to the turn. Return whether Codex accepted it."""
         await self._started.wait()
         with contextlib.suppress(RpcError):
-            if not (self._over or self.stopping):
-                given = [{"type": "text", "text": text}]
+            if not (self._is_over or self.stopping):
+                parts = [{"type": "text", "text": text}]
                 await self._server.call(
-                    "turn/steer", threadId=self._info.reference, expectedTurnId=self._id, input=given
+                    "turn/steer", threadId=self._info.reference, expectedTurnId=self._id, input=parts
                 )
                 return True
         return False
 
-    async def _to_its_end(self) -> Finished:
-        asked_to_stop = False
-        while (heard := await self.inbox.get()).method != ENDED:
-            try:
-                if result := self._hear(heard):
-                    return result
-            except (LookupError, TypeError, AttributeError):
-                self.stopping = self._unreadable = True
-                self._turn.emit(OutputLost())
+    async def _wait_for_end(self) -> Finished:
+        has_sent_interrupt = False
+        while (message := await self.inbox.get()) is not Signal.DISCONNECTED:
+            if result := self._handle(message):
+                return result
             # Codex rejects an interrupt before the turn's start, and never answers a second one.
-            if self.stopping and self._started.is_set() and not asked_to_stop:
-                asked_to_stop = True
+            if self.stopping and self._started.is_set() and not has_sent_interrupt:
+                has_sent_interrupt = True
                 self._server.rpc.send("turn/interrupt", {"threadId": self._info.reference, "turnId": self._id})
         raise self._server.rpc.loss()
 
-    def _hear(self, heard: Heard) -> Finished | None:
-        method, params, emit = heard.method, heard.params, self._turn.emit
-        if method == "turn/started" and params["threadId"] == self._info.reference:
-            self._id = self._id or params["turn"]["id"]
-        ours = bool(self._id) and self._id in (params.get("turnId"), params.get("turn", {}).get("id"))
-        if heard is _INTERRUPT or method == UNREADABLE:
-            self.stopping, self._unreadable = True, self._unreadable or method == UNREADABLE
-        elif method == REQUEST:
-            self._asking[params["requestId"]] = asyncio.create_task(self._answer(heard, dict(self.begun)))
-        elif method == "serverRequest/resolved" and params["requestId"] in self._asking:
-            self._asking.pop(params["requestId"]).cancel()
-        elif method == OUTPUT_LOST:
-            emit(OutputLost())
-        elif method == "error" and params.get("willRetry"):
-            emit(Retrying(history.problem_of(params["error"])))
-        elif method == "thread/tokenUsage/updated":
-            self._count(params, ours=ours)
-        elif method in ("item/started", "item/completed"):
-            self._note_item(params["item"], done=method == "item/completed", ours=ours)
-        elif method == "turn/completed" and ours:
-            return self._result(params["turn"])
-        if ours:
-            self._started.set()
-        if method.startswith(("item/", "turn/")):  # retrying an unreachable model is no sign of life
-            for event in (Alive(), *doing.events_of(method, params, ours=ours)):
-                emit(event)
+    def _handle(self, message: Message) -> Finished | None:
+        """Act on one message. Return the result if it ends the turn."""
+        match message:
+            case Notification():
+                return self._handle_notification(message)
+            case ServerRequest():
+                if message.turn_id == self._id:
+                    self._started.set()
+                self._asking[message.id] = asyncio.create_task(self._answer(message, dict(self.open_items)))
+            case UnreadableEnd() if message.thread_id == self._info.reference:
+                raise message.error  # the bridge then reads the result from the history
+            case Signal.INTERRUPT:
+                self.stopping = True
+            case Signal.UNREADABLE:
+                self.stopping = self._had_unreadable_output = True
+            case Signal.OUTPUT_LOST:
+                self._turn.emit(OutputLost())
         return None
 
-    def _note_item(self, item: Json, *, done: bool, ours: bool) -> None:
-        self.begun[item["id"]] = item
-        if item["type"] == "userMessage" and done and (text := text_of(item)) in self._unread:
-            self._unread.remove(text)
-        if done:
-            del self.begun[item["id"]]
-            if ours and item["type"] in ("agentMessage", "plan"):
-                self._said[item["id"]] = item
+    def _handle_notification(self, notification: Notification) -> Finished | None:
+        if isinstance(notification, TurnStarted) and notification.thread_id == self._info.reference:
+            self._id = self._id or notification.turn.id
+        is_own_turn = self._id is not None and notification.about_turn == self._id
+        match notification:
+            case ItemStarted():
+                self.open_items[notification.item.id] = notification.item
+            case ItemCompleted():
+                self._complete_item(notification.item, is_own_turn=is_own_turn)
+            case TurnCompleted() if is_own_turn:
+                return self._result(notification.turn)
+            case RequestResolved() if notification.request_id in self._asking:
+                self._asking.pop(notification.request_id).cancel()
+            case ModelError(will_retry=True):
+                self._turn.emit(Retrying(history.problem_of(notification.error)))
+            case TokenUsageUpdated():
+                self._count_tokens(notification, is_own_turn=is_own_turn)
+        if is_own_turn:
+            self._started.set()
+        if isinstance(notification, Activity):  # retrying an unreachable model is no sign of life
+            self._turn.emit(Alive())
+            if event := progress.event_of(notification, is_own_turn=is_own_turn):
+                self._turn.emit(event)
+        return None
 
-    def _count(self, params: Json, *, ours: bool) -> None:
-        """Codex repeats its last figures, at a resume and whenever the quota changes."""
-        thread, figures = params["threadId"], params["tokenUsage"]
-        if (ours or thread != self._info.reference) and figures != self._totals.get(thread):
-            usage = doing.usage_of(figures, self._server.quota)
-            self._turn.emit(usage if ours else replace(usage, context_used=None, context_size=None))
-        self._totals[thread] = figures
+    def _complete_item(self, item: Item, *, is_own_turn: bool) -> None:
+        self.open_items.pop(item.id, None)
+        if isinstance(item, UserMessage) and item.text in self._unread:
+            self._unread.remove(item.text)
+        elif isinstance(item, AgentText) and is_own_turn:
+            self._texts[item.id] = item
 
-    def _result(self, turn: Json) -> Finished:
+    def _count_tokens(self, update: TokenUsageUpdated, *, is_own_turn: bool) -> None:
+        """Report new figures. Codex repeats its last ones at a resume, and whenever the quota changes."""
+        is_sub_agent = update.thread_id != self._info.reference
+        if (is_own_turn or is_sub_agent) and update.token_usage != self._last_usage.get(update.thread_id):
+            usage = progress.usage_of(update.token_usage, self._server.quota)
+            self._turn.emit(usage if is_own_turn else replace(usage, context_used=None, context_size=None))
+        self._last_usage[update.thread_id] = update.token_usage
+
+    def _result(self, turn: CodexTurn) -> Finished:
         for text in self._unread:
             self._turn.emit(Unread(text))
-        if self._unreadable:
+        if self._had_unreadable_output:
             return Finished("failed", problem=_UNREADABLE)
-        items = (self._said | {item["id"]: item for item in turn["items"]}).values()
-        self.plan = "\n\n".join(item["text"] for item in items if item["type"] == "plan")
+        items = (self._texts | {item.id: item for item in turn.items}).values()
+        self.plan = "\n\n".join(item.text for item in items if isinstance(item, AgentText) and item.type == "plan")
         return history.result_of(turn, items)
 
-    async def _answer(self, heard: Heard, items: dict[str, Json]) -> None:
+    async def _answer(self, request: ServerRequest, items: dict[str, Item]) -> None:
         try:
-            result, answer = await requests.put(self._turn, heard.params, items, self._info.directory)
+            result, answer = await requests.ask(self._turn, request, items, self._info.directory)
             if reason := self._turn.reason(answer):
                 await self.steer(reason)
-        except (LookupError, TypeError, AttributeError, AgentLost, asyncio.CancelledError):
-            self._abandon(heard)
+        except (AgentLost, asyncio.CancelledError):
+            self._abandon(request)
         else:
-            heard.respond(result)
+            request.respond(result)

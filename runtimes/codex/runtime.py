@@ -1,4 +1,7 @@
-"""Codex's sessions. One app-server serves them all: it starts on demand and exits when none is in use."""
+"""The Codex runtime. One app-server serves all sessions: it starts on demand, and exits when none is in use.
+
+Every `relay` command imports this module, so the modules that speak to Codex are imported where they are first needed.
+"""
 
 import asyncio
 import contextlib
@@ -7,29 +10,20 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runtimes import past
-from runtimes.base import (
-    Abilities,
-    Catalogue,
-    Finding,
-    ListedSession,
-    Onlooker,
-    OpenSession,
-    PastTurn,
-    SessionInfo,
-)
-from runtimes.codex import catalogue, desk_requests, diagnosis, history, mcp, opening, options, rollout
-from runtimes.codex.daemon import Daemon
+from runtimes.base import Abilities, Catalogue, Finding, ListedSession, Onlooker, OpenSession, PastTurn, SessionInfo
+from runtimes.codex import options
 from runtimes.codex.options import RESTRICTIONS
-from runtimes.codex.permissions import Level, Permissions
-from runtimes.codex.server import AppServer
-from runtimes.codex.session import CodexSession
-from runtimes.codex.shared_session import SharedCodexSession
 from runtimes.jsonrpc import RpcError
 from runtimes.program import Program
 from runtimes.restrictions import Restrictions, as_arguments
 from runtimes.turns import copy_too_permissive, probe
+
+if TYPE_CHECKING:
+    from runtimes.codex.daemon import Daemon
+    from runtimes.codex.server import AppServer
 
 _SAME_FILE_SECONDS = 120
 
@@ -39,6 +33,8 @@ def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
 
 
 class CodexRuntime:
+    """Lists, creates and opens Codex sessions."""
+
     variables: tuple[str, ...] = ("CODEX_HOME", "OPENAI_BASE_URL")
     abilities = Abilities(shares_process=True, sees_terminals=True, can_watch=True, session_variable="CODEX_THREAD_ID")
 
@@ -46,7 +42,14 @@ class CodexRuntime:
         self._program = Program("Codex", "codex", command, "npm install -g @openai/codex")
         self._current: AppServer | None = None
         self._starting = asyncio.Lock()
-        self._daemon = Daemon()
+        self._daemon_client: Daemon | None = None
+
+    @property
+    def _daemon(self) -> "Daemon":
+        from runtimes.codex.daemon import Daemon
+
+        self._daemon_client = self._daemon_client or Daemon()
+        return self._daemon_client
 
     def check_installed(self) -> None:
         self._program.find()
@@ -55,26 +58,37 @@ class CodexRuntime:
         return self._program.find()
 
     async def diagnose(self) -> dict[str, str]:
-        found = {f"version {await self._program.version()}": "", "methods": await diagnosis.of_methods(self._program)}
+        from runtimes.codex import diagnosis
+
+        checks = {f"version {await self._program.version()}": ""}
+        checks["methods"] = await diagnosis.check_methods(self._program)
         async with self._server(private=True) as server:
-            return found | {"login": await diagnosis.of_login(server)}
+            checks["login"] = await diagnosis.check_login(server)
+        return checks
 
     async def list_sessions(self) -> list[ListedSession]:
+        from runtimes.codex.records.responses import ThreadPage
+
         query = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
-        found: list[ListedSession] = []
+        sessions = []
         cursor = None
         async with self._server() as server:
             while True:
-                page = await server.call("thread/list", **query, limit=100, cursor=cursor)
-                found += [ListedSession(t["id"], t["cwd"], t["preview"], t["updatedAt"]) for t in page["data"]]
-                if not (cursor := page.get("nextCursor")):
-                    # Times are whole seconds; ids, which begin with the time of creation, settle a tie.
-                    return sorted(found, key=lambda session: (session.updated_at, session.reference), reverse=True)
+                page = await server.fetch("thread/list", ThreadPage, **query, limit=100, cursor=cursor)
+                for thread in page.data:
+                    sessions.append(ListedSession(thread.id, thread.cwd, thread.preview, thread.updated_at))
+                cursor = page.next_cursor
+                if not cursor:
+                    break
+        # Times are whole seconds. Ids begin with the time of creation, so they settle a tie.
+        return sorted(sessions, key=lambda session: (session.updated_at, session.reference), reverse=True)
 
     async def validate(self, reference: str) -> SessionInfo:
+        from runtimes.codex import opening
+
         async with self._server() as server:
             thread, last = await opening.read(server, reference)
-        return _restricted(last.permissions.info(thread["id"], last.directory), RESTRICTIONS.read(reference))
+        return _restricted(last.permissions.info(thread.id, last.directory), RESTRICTIONS.read(reference))
 
     def pass_restrictions(self, original: str, other: str) -> None:
         RESTRICTIONS.pass_on(original, other)
@@ -84,37 +98,54 @@ class CodexRuntime:
         return "" if seen is None else RESTRICTIONS.note(reference, seen, is_attaching=is_attaching)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        from runtimes.codex import opening
+
         async with self._server() as server:
-            old, permissions = await (opening.model_for_new(server, like, as_of) if like else opening.defaults(server))
-            return RESTRICTIONS.copy(like, await opening.start(server, old, permissions, directory))
+            if like:
+                template, permissions = await opening.read_template(server, like, as_of)
+            else:
+                template, permissions = None, await opening.default_permissions(server)
+            return RESTRICTIONS.copy(like, await opening.start(server, template, permissions, directory))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
+        from runtimes.codex import opening
+        from runtimes.codex.permissions import Level
+
         async with self._server() as server:
-            _, usual = await opening.defaults(server)
-            permissions = replace(usual, level=Level.READ_ONLY) if read_only else usual
-            return await opening.start(server, {}, permissions, directory)
+            permissions = await opening.default_permissions(server)
+            if read_only:
+                permissions = replace(permissions, level=Level.READ_ONLY)
+            return await opening.start(server, None, permissions, directory)
 
     async def fork(self, reference: str) -> str:
         return await self.fork_into(reference, "")
 
     async def fork_into(self, reference: str, directory: str) -> str:
+        from runtimes.codex import opening
+        from runtimes.codex.records.responses import OpenedThread
+
         async with self._server() as server:
             thread, last = await opening.read(server, reference)
             settings = opening.settings_like(thread, last.permissions, directory or last.directory)
-            forked = await server.call("thread/fork", threadId=reference, excludeTurns=True, **settings)
-            if not await opening.keep(server, forked, last.permissions, "This session was forked from chat."):
+            forked = await server.fetch("thread/fork", OpenedThread, threadId=reference, excludeTurns=True, **settings)
+            if not await opening.store(server, forked, last.permissions, "This session was forked from chat."):
                 raise copy_too_permissive()
-        return RESTRICTIONS.copy(reference, forked["thread"]["id"])
+        return RESTRICTIONS.copy(reference, forked.thread.id)
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        if daemon := await self._daemon.holding(reference):
+        from runtimes.codex import mcp, opening
+        from runtimes.codex.session import CodexSession
+
+        if daemon := await self._daemon.connect_if_loaded(reference):
             try:
                 return await self._join(daemon, reference, check_directory)
             except BaseException as error:
                 await self._daemon.leave(daemon)
-                raise opening.refusal(error) if isinstance(error, RpcError) else error from None
+                if isinstance(error, RpcError):
+                    raise opening.refusal(error) from None
+                raise
         async with self._server() as server:
             _, last = await opening.read(server, reference)
             check_directory(last.directory)
@@ -123,114 +154,142 @@ class CodexRuntime:
             if restrictions := RESTRICTIONS.read(reference):
                 overrides["config"] = options.as_config(restrictions) | overrides.get("config", {})
             if environment:
-                overrides["config"] = overrides.get("config", {}) | await mcp.passing_on(server, environment)
+                overrides["config"] = overrides.get("config", {}) | await mcp.overrides_for(server, environment)
             try:
-                resumed = await server.call(
-                    "thread/resume", threadId=reference, excludeTurns=True, cwd=last.directory, **overrides
-                )
-            except RpcError:  # most likely because a terminal has it
+                permissions = await opening.resume(server, reference, last, overrides)
+            except RpcError:  # most likely a terminal has the session
                 await self.note_terminal(reference, is_attaching=False)
                 raise
-            try:
-                permissions = await opening.confirm(server, resumed, reference, last)
-            except BaseException:
-                await server.unload(reference)
-                raise
             server.users += 1
-            session = CodexSession(
-                server, _restricted(permissions.info(reference, last.directory), restrictions), self._leave
-            )
-            session.news = self._daemon.news()
+            info = _restricted(permissions.info(reference, last.directory), restrictions)
+            session = CodexSession(server, info, self._leave)
+            session.warning = self._daemon.take_warning()
             return session
 
-    async def _join(self, daemon: AppServer, reference: str, check_directory: Callable[[str], None]) -> OpenSession:
-        """The settings are those that the terminal shows, so they are checked but not changed."""
+    async def _join(self, daemon: "AppServer", reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+        """Join a session in the daemon. Its settings are those that the terminal shows, so they are only checked."""
+        from runtimes.codex import opening
+        from runtimes.codex.permissions import Permissions
+        from runtimes.codex.records.responses import OpenedThread
+        from runtimes.codex.shared_session import SharedCodexSession
+
         _, last = await opening.read(daemon, reference)
         check_directory(last.directory)
-        RESTRICTIONS.add(reference, running_with := await asyncio.to_thread(options.of_terminal, reference) or {})
-        options.check_kept_by(running_with, restrictions := RESTRICTIONS.read(reference))
+        running_with = await asyncio.to_thread(options.of_terminal, reference) or {}
+        RESTRICTIONS.add(reference, running_with)
+        restrictions = RESTRICTIONS.read(reference)
+        options.check_kept_by(running_with, restrictions)
         session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
-        # Codex heeds the overrides only if the terminal has gone meanwhile.
-        resumed = await daemon.call(
-            "thread/resume", threadId=reference, excludeTurns=True, **last.permissions.overrides()
+        # Codex uses the overrides only if the terminal has gone in the meantime.
+        resumed = await daemon.fetch(
+            "thread/resume", OpenedThread, threadId=reference, excludeTurns=True, **last.permissions.overrides()
         )
-        check_directory(resumed["cwd"])
-        opening.check_no_wider(permissions := replace(Permissions.parse(resumed), denied=last.denied_now), last)
-        session.info = _restricted(permissions.info(reference, resumed["cwd"]), restrictions)
+        check_directory(resumed.cwd)
+        permissions = replace(Permissions.from_settings(resumed), denied=last.denied_now)
+        opening.check_no_wider(permissions, last)
+        session.info = _restricted(permissions.info(reference, resumed.cwd), restrictions)
         return session
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
+        from runtimes.codex import rollout
+
         return await asyncio.to_thread(rollout.recent, await self._file_of(reference), count)
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        """Returns now and then, to be called again: undoing a turn moves the session to another file."""
-        file, until = await self._file_of(reference), time.monotonic() + _SAME_FILE_SECONDS
+        """Show the latest turns as they change.
+
+        This returns now and then, to be called again, because undoing a turn moves the session to another file.
+        """
+        from runtimes.codex import rollout, terminal_requests
+
+        file = await self._file_of(reference)
+        until = time.monotonic() + _SAME_FILE_SECONDS
         await self.note_terminal(reference, is_attaching=False)
-        offering: dict[str, asyncio.Task[None]] = {}
+        forwarding: dict[str, asyncio.Task[None]] = {}
         try:
             async for latest in past.follow(Path(file), partial(rollout.recent, file)):
                 for turn in latest:
                     await onlooker.show(turn)
                 running = past.running_in_terminal(latest)
-                if running and running.id not in offering:
-                    for earlier in offering.values():
+                if running and running.id not in forwarding:
+                    for earlier in forwarding.values():
                         earlier.cancel()
-                    offer = desk_requests.offer(self._daemon, reference, running, onlooker)
-                    offering = {running.id: asyncio.create_task(offer)}
-                elif time.monotonic() > until and all(task.done() for task in offering.values()):
+                    forward = terminal_requests.forward(self._daemon, reference, running, onlooker)
+                    forwarding = {running.id: asyncio.create_task(forward)}
+                elif time.monotonic() > until and all(task.done() for task in forwarding.values()):
                     return
         finally:
-            for task in offering.values():
+            for task in forwarding.values():
                 task.cancel()
 
     async def resume_command(self, reference: str) -> list[str]:
+        from runtimes.codex import rollout
+
         last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
-        given = [*last.permissions.terminal_options(), *as_arguments(RESTRICTIONS.read(reference))]
-        return self._program.with_arguments("resume", reference, *given)
+        arguments = [*last.permissions.terminal_options(), *as_arguments(RESTRICTIONS.read(reference))]
+        return self._program.with_arguments("resume", reference, *arguments)
 
     async def _file_of(self, reference: str) -> str:
         async with self._server() as server:
-            return await history.file_of(server, reference)
+            return (await server.read_thread(reference)).file
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
+        from runtimes.codex import catalogue
+
         async with self._server() as server:
             return await catalogue.read(server, reference, directory)
 
     async def peek(self, reference: str, tag: str) -> Finding:
+        from runtimes.codex import history
+
         async with self._server() as server:
             return await history.look_up(server, reference, tag, resumed=False)
 
     async def probe(self, reference: str) -> None:
-        # A process of its own, because a running one may not notice a fresh login.
+        from runtimes.codex.records.responses import ThreadResponse
+        from runtimes.codex.session import CodexSession
+
+        # Use a new process, because a running one may not notice a new login.
         async with self._server(private=True) as server:
-            like = (await server.call("thread/read", threadId=reference))["thread"]
-            started = await server.call(
+            like = await server.read_thread(reference)
+            started = await server.fetch(
                 "thread/start",
+                ThreadResponse,
                 ephemeral=True,
                 sandbox="read-only",
                 approvalPolicy="never",
-                model=like.get("model"),
-                modelProvider=like["modelProvider"],
+                model=like.model,
+                modelProvider=like.model_provider,
             )
-            await probe(CodexSession(server, SessionInfo(started["thread"]["id"], "", ""), self._leave))
+            await probe(CodexSession(server, SessionInfo(started.thread.id, "", ""), self._leave))
         if self._current:
             self._current.retired = True
 
     def mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> str:
         import tomlkit
 
+        from runtimes.codex import mcp
+
         return tomlkit.dumps({"mcp_servers": {name: mcp.entry(command, variables)}})
 
     async def add_mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> None:
+        from runtimes.codex import mcp
+
         async with self._server() as server:
             entry = mcp.entry(command, variables)
             await server.call("config/value/write", keyPath=f"mcp_servers.{name}", value=entry, mergeStrategy="replace")
 
     async def close(self) -> None:
-        await asyncio.gather(self._daemon.close(), self._program.close())
+        if self._daemon_client:
+            await self._daemon_client.close()
+        await self._program.close()
 
     @contextlib.asynccontextmanager
-    async def _server(self, *, private: bool = False) -> AsyncIterator[AppServer]:
+    async def _server(self, *, private: bool = False) -> AsyncIterator["AppServer"]:
+        """Lend out the shared app-server, starting it if needed. With `private`, start one only for this block."""
+        from runtimes.codex import opening
+        from runtimes.codex.server import AppServer
+
         async with self._starting:
             server = self._current
             if private or not (server and server.usable):
@@ -246,8 +305,9 @@ class CodexRuntime:
         finally:
             await self._leave(server)
 
-    async def _leave(self, server: AppServer) -> None:
+    async def _leave(self, server: "AppServer") -> None:
+        """Give the server back, and stop it if nobody else is using it."""
         server.users -= 1
         if not server.users:
             server.retired = True
-            await server.process.stop()
+            await server.transport.stop()

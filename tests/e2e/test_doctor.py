@@ -148,5 +148,5 @@ async def test_the_machines_faults(rig, monkeypatch):
 
 def test_the_list_of_codexs_methods_is_what_the_code_calls():
     source = "".join(file.read_text() for file in (CHECKOUT / "runtimes" / "codex").glob("*.py"))
-    called = set(re.findall(r'(?:call|send|call_and_hear)\(\s*"(\w+/[\w/]+)"', source))
+    called = set(re.findall(r'(?:call|fetch|send|call_and_wait)\(\s*"(\w+/[\w/]+)"', source))
     assert len(called) > 15 and called <= METHODS

@@ -48,10 +48,8 @@ async def burst(messages=5_000, offered_a_second=1_000):
         waits = [acked[key] - due for key, due in sent.items()]
         rate = messages / (max(map(acked.get, sent)) - began)
         assert rig.query("SELECT count(*) FROM command") == [(messages + 1,)]
-        show(
-            "Burst",
-            f"{rate:.0f} a second of {offered_a_second:,} offered; ack {median_and_p95(waits)}, latest {max(waits):.2f} s",
-        )
+        acks = f"ack {median_and_p95(waits)}, latest {max(waits):.2f} s"
+        show("Burst", f"{rate:.0f} a second of {offered_a_second:,} offered; {acks}")
         show("Interrupt during it", f"{await interrupting * 1000:.0f} ms")
 
 

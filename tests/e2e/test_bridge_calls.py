@@ -78,6 +78,7 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
         assert page.status == 401
 
     assert [await call(ann, "report", result), await call(ann, "report", result)] == [True, True]
+    await call(ann, "finish_errand", {"errand": errand["id"], "outcome": "done"})
     await rig.settled()
     assert [rig.slack.text_of(post) for post in rig.slack.posts()].count("Done.") == 1
     if database == "sqlite":

@@ -44,7 +44,7 @@ def steps_by_statement(path, stored):
         (status.of_attached,),
         (outcomes.undelivered,),
         (catch_up._close_gates, "slack"),
-        (catch_up._plan, "slack:C1", 0),
+        (catch_up._plan_scan, "slack:C1", 0),
         (catch_up._open_gates, "slack", list(catch_up.Gate), "slack:C1"),
         (brakes.release_due,),
         (results.end_lapsed,),

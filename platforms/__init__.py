@@ -1,1 +1,1 @@
-"""Platforms: the chat services that a hub can listen to. `base` is the contract."""
+"""The adapters that connect the hub to chat services. `platforms.base` defines what an adapter must do."""

@@ -1,7 +1,8 @@
-"""The contract between a hub and a chat platform.
+"""Defines the contract between the hub and a chat platform's adapter. docs/adding-a-platform.md shows how to use it.
 
-Channels and people are written with their platform, as in `slack:C0123`. In text, `@slack:U0123` and `#slack:C0123`
-stand for names, which the hub looks up later: nothing may wait on the network before a message is stored.
+The id of a channel or person begins with its platform, as in `slack:C0123`. In a text, `@slack:U0123` and
+`#slack:C0123` stand for names. The hub looks those up later, because nothing may wait for the network before a message
+is stored.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 
 
 class PlatformError(Exception):
-    """Its text is for the operator."""
+    """A call to a chat service failed. The error's text is shown to the operator."""
 
 
 class BadCredentials(PlatformError):
@@ -29,6 +30,8 @@ class NotSent(Unreachable):
 
 
 class RateLimited(PlatformError):
+    """The service turned the call away, and asked the bot to wait for `retry_after` seconds."""
+
     def __init__(self, retry_after: float) -> None:
         super().__init__(f"rate limited for {retry_after:g} seconds")
         self.retry_after = retry_after
@@ -39,25 +42,29 @@ class Refused(PlatformError):
 
 
 class ThreadGone(Refused):
-    """The thread takes no posts, though its channel may."""
+    """The thread takes no more posts, though its channel may."""
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """A channel, or a thread in it."""
+
     channel: str
     thread: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """A file that came with a message, and that `Fetches.fetch` can download."""
+
     name: str
-    source: str  # whatever `fetch` needs
+    source: str  # whatever `fetch` needs to find the file
     size: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """Someone's message, a bot's too, as context for another."""
+    """A message by a person or a bot, quoted as context for another message."""
 
     id: str
     author: str  # a person's id, or a bot's name
@@ -66,6 +73,8 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A message that someone wrote in a channel. The hub decides whether it is a prompt, a control or neither."""
+
     channel: str
     id: str
     author: str
@@ -73,50 +82,54 @@ class Message:
     text: str = ""  # as typed, without the mention that addressed the bot
     thread: str | None = None  # None at the top level
     quoted: str = ""  # other people's words, forwarded with it
-    files: tuple[str, ...] = ()  # their names
-    mentions: tuple[str, ...] = ()  # the people and channels that stand in the text
+    files: tuple[str, ...] = ()  # the names of its files
+    mentions: tuple[str, ...] = ()  # the ids of the people and channels that the text mentions
     mentions_bot: bool = False
     opens_with_other: bool = False  # it begins by addressing somebody else
-    direct: bool = False
+    direct: bool = False  # it was written in direct messages with the bot
     not_input: str = ""  # why it can never be an instruction, such as "a bot's post"
-    unreadable: str = ""  # why its text could not be had, for its author
+    unreadable: str = ""  # why its text could not be read; its author is shown this
     edited_at: float = 0
-    redelivered: bool = False
+    redelivered: bool = False  # the service is sending it late or again
     attachments: tuple[Attachment, ...] = ()  # those of `files` that can be fetched
-    replies_to: Excerpt | None = None  # what it quotes, unless that is the bot's own
+    replies_to: Excerpt | None = None  # the message that it replies to, unless the bot wrote that
 
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
-    """A slash command or a click. Either one is a line of control: `WORD ARGS`."""
+    """A slash command or a click on a button. Its text is a control, in the form `WORD ARGS`."""
 
-    key: str  # the same for every delivery of it
+    key: str  # unique on the platform, and the same for every delivery
     place: Place
     author: str
     text: str
     mentions: tuple[str, ...] = ()
-    token: str | None = None  # for a click, the button's
-    missed: bool = False  # it was made while we were away, and its author has seen it fail
+    token: str | None = None  # for a click, the button's token
+    missed: bool = False  # it was made while the relay was away, and its author has seen it fail
 
 
 @dataclass(frozen=True, slots=True)
 class ControlUsage:
+    """The description of one control, for a platform that shows a menu of slash commands."""
+
     word: str
     args: str  # as help shows them; brackets make them optional
     summary: str
-    rare: bool = False  # the first to leave out of a menu that is too short
+    rare: bool = False  # leave this control out first if the menu has too little room
 
 
 @dataclass(frozen=True, slots=True)
 class Button:
+    """A button under a post. Clicking it runs a control."""
+
     label: str
     control: str  # comes back as `Invocation.text`
-    token: str = ""
+    token: str = ""  # comes back as `Invocation.token`
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """As much of a text as one post can hold."""
+    """As much of a text as one post can hold. With `as_file`, the text is sent as a file."""
 
     text: str
     as_file: bool = False
@@ -124,24 +137,28 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Upload:
+    """A file that the bot sends with a post."""
+
     name: str  # letters, digits, dots, dashes and underscores
     data: bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
-    key: str  # the same on every attempt
+    """One message for the bot to post."""
+
+    key: str  # the same on every attempt; it may contain any character
     place: Place
-    label: str
+    label: str  # says which agent and command the post is about
     part: Part
     created_at: float
     buttons: tuple[Button, ...] = ()  # at most 25
     ping: str | None = None  # the one person whom it notifies
-    upload: Upload | None = None  # only if the notation takes any
+    upload: Upload | None = None  # set only if the notation's `most_upload_bytes` allows it
 
 
 class Mark(StrEnum):
-    """The state of a command, shown on its message."""
+    """The state of a command, shown as a reaction on its message."""
 
     QUEUED = "queued"
     WORKING = "working"
@@ -153,6 +170,8 @@ class Mark(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class ChannelInfo:
+    """What a look-up found out about a channel."""
+
     id: str
     name: str
     warning: str = ""  # something that will keep messages from arriving
@@ -160,30 +179,36 @@ class ChannelInfo:
 
 
 class Inbox(Protocol):
-    """The hub's side. A call returns once its input is stored, and only then may the platform acknowledge it."""
+    """Takes an adapter's input into the hub.
+
+    A call returns once its input is stored. Only then may the adapter acknowledge that input to its service.
+    """
 
     controls: Sequence[ControlUsage]
 
     def connected(self) -> None:
-        """Called at the end of every gap in the connection, before any message that follows it."""
+        """Report that a gap in the connection has ended. Call this before passing on any later message."""
 
     async def caught_up(self) -> None:
         """Report that everything written so far has been passed on. Only a `KeepsBacklog` platform calls this."""
 
-    async def message(self, message: Message) -> None: ...
+    async def message(self, message: Message) -> None:
+        """Pass on a new message. Passing on the same one twice is harmless."""
 
-    async def edited(self, message: Message) -> None: ...
+    async def edited(self, message: Message) -> None:
+        """Pass on the new form of an edited message."""
 
-    async def deleted(self, channel: str, message_id: str) -> None: ...
+    async def deleted(self, channel: str, message_id: str) -> None:
+        """Report that a message was deleted."""
 
     async def thread_deleted(self, channel: str) -> None:
-        """For a service where its messages go with it, with no event of their own."""
+        """Report that a thread was deleted, on a service that sends no event for the messages in it."""
 
     async def invoked(self, invocation: Invocation) -> str:
-        """Returns the answer, which is for its author alone."""
+        """Pass on a slash command or a click, and return the answer. Only its author may see that answer."""
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
-        """For an answer that can no longer be given privately."""
+        """Have the hub post an answer that can no longer be given privately."""
 
 
 class Platform(Protocol):
@@ -271,18 +296,21 @@ class SendsPrivately(Protocol):
 
 @runtime_checkable
 class Fetches(Protocol):
-    """A platform that can get what comes with a message. An adapter need not offer it."""
+    """The platform can get a message's files, and the earlier messages of its thread."""
 
     async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
-        """Raises `Refused` for more than that. A token goes only to the platform's own file host."""
+        """Download a file, or raise `Refused` if it has more than `most_bytes`.
+
+        Send a token only to the service's own file host.
+        """
 
     async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
-        """The thread's first message and its latest ones before this one, oldest first."""
+        """Return the thread's first message and the latest ones before `message_id`, oldest first."""
 
 
 @runtime_checkable
 class TellsTime(Protocol):
-    """A platform that knows its service's clock. Without this, the hub must trust the machine's."""
+    """The platform knows its service's clock. Without this, the hub must trust the machine's clock."""
 
     def now(self) -> float | None:
         """Return the time that a message written now would have, or None if that is not known yet."""
@@ -290,7 +318,7 @@ class TellsTime(Protocol):
 
 @dataclass
 class Link:
-    """The state of a platform's connection."""
+    """The state of a platform's connection: whether it is up, and how often it has been lost."""
 
     up: bool = False
     losses: int = 0
@@ -298,41 +326,47 @@ class Link:
 
 @runtime_checkable
 class Diagnoses(Protocol):
-    """A platform that helps `relay init`, `relay doctor` and `/readyz`. An adapter need not offer it."""
+    """The platform can help `relay init`, `relay doctor` and `/readyz` to find problems."""
 
     link: Link
 
     async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
-        """For each thing checked after `check`, what is wrong and its fix, or an empty text."""
+        """Run the checks that go beyond `Platform.check`. Map each check's name to its problem and fix, or to "".
+
+        Open a connection for receiving messages only if `may_connect`, since it could take them from a running relay.
+        """
 
     async def channels(self) -> list[ChannelInfo]:
-        """Those that the bot is in."""
+        """Return the channels that the bot is in."""
 
     async def invitation(self) -> str:
-        """How to get the bot into a channel."""
+        """Return instructions for getting the bot into a channel."""
 
 
 @dataclass(frozen=True, slots=True)
 class Notation:
-    """How a platform's ids and posts are written. It needs no connection."""
+    """Describes how a platform's ids and posts are written. Using it needs no connection."""
 
-    split: Callable[[str], list[Part]]
-    parse_person: Callable[[str], str | None]  # from an id without its platform
-    parse_channel: Callable[[str], str | None]  # from an id without its platform, or a link
-    parse_link: Callable[[str], tuple[str, str] | None]  # to a message: its channel and id
+    split: Callable[[str], list[Part]]  # cuts Markdown into parts that each fit in a post
+    parse_person: Callable[[str], str | None]  # makes a whole id from one without its platform
+    parse_channel: Callable[[str], str | None]  # does the same for a channel, and also takes a link
+    parse_link: Callable[[str], tuple[str, str] | None]  # finds the channel and id in a link to a message
     person_help: str  # how a person's id looks, and where to find it
-    most_upload_bytes: int = 0
-    seconds_between_edits: float = 3  # of progress messages, over all channels
+    most_upload_bytes: int = 0  # 0 if the bot cannot send files
+    seconds_between_edits: float = 3  # between edits of progress messages, counted over all channels
     streams: bool = False  # a progress message shows all that the agent is saying, not its last line
 
 
 @dataclass(frozen=True, slots=True)
 class PlatformAdapter:
-    """What an `agent_relay.platforms` entry point names. Nothing here but `create` may load a chat library."""
+    """The object that an `agent_relay.platforms` entry point names.
+
+    Every `relay` command loads it, so only `create` may import a chat library.
+    """
 
     settings: type[BaseModel]  # its table in the config
     secrets: Collection[str]  # the platform is on when these are present
-    set_up: str  # how to get them
+    set_up: str  # tells the operator how to get the secrets
     create: Callable[[Any, Mapping[str, str]], Platform]  # takes the settings and the secrets
     notation: Notation
-    app_link: Callable[[Any], str] | None = None  # takes the settings; opening it creates the app
+    app_link: Callable[[Any], str] | None = None  # makes, from the settings, a link that creates the app

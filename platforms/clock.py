@@ -1,4 +1,4 @@
-"""A chat service's own time, read from the `Date` header of its answers. This machine's clock may be wrong."""
+"""Reads a chat service's time from the `Date` header of its responses, because this machine's clock may be wrong."""
 
 import contextlib
 import time
@@ -7,15 +7,17 @@ from types import SimpleNamespace
 
 import aiohttp
 
-_SLOWEST_SECONDS = 3  # a slower answer may have waited for a long time after it was dated
+_SLOWEST_SECONDS = 3  # A slower response may have been held up long after it was dated.
 # Unlike the wall clock this one is never set, and unlike the monotonic one it goes on while the machine sleeps.
 _STEADY_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 class ServiceClock:
+    """Follows a service's clock. Add `trace` to the HTTP client that calls the service."""
+
     def __init__(self) -> None:
         self._offset: float | None = None
-        self.trace = aiohttp.TraceConfig()  # for the HTTP client that calls the service
+        self.trace = aiohttp.TraceConfig()
         self.trace.on_request_start.append(self._note_request)
         self.trace.on_request_end.append(self._note_answer)
 

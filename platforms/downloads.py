@@ -1,4 +1,4 @@
-"""Reading a file's bytes from a platform's file host."""
+"""Downloads a file from a chat service's file host."""
 
 import aiohttp
 
@@ -9,15 +9,20 @@ _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=20, sock_read=20)
 
 
 async def download(url: str, most_bytes: int, headers: dict[str, str] | None = None) -> tuple[bytes, str]:
-    """And its content type. No redirect is followed: the caller has checked this host alone."""
+    """Return a file's bytes and content type.
+
+    Redirects are not followed, since the caller has checked only this host.
+    """
     try:
         async with aiohttp.request(
             "GET", url, headers=headers, allow_redirects=False, proxy=proxy_for(url), timeout=_TIMEOUT
         ) as response:
             if response.status == 429:
                 raise RateLimited(5)
+            if response.status >= 500:
+                raise Unreachable(f"its host answered {response.status}")
             if response.status != 200:
-                raise (Unreachable if response.status >= 500 else Refused)(f"its host answered {response.status}")
+                raise Refused(f"its host answered {response.status}")
             data = bytearray()
             async for chunk in response.content.iter_any():
                 data += chunk

@@ -1,4 +1,4 @@
-"""Cutting Markdown into chunks that each render on their own."""
+"""Cuts Markdown into chunks that each render on their own."""
 
 import re
 from dataclasses import dataclass
@@ -6,23 +6,30 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
-_LONGEST_REPEAT = 500  # of a fence's opening line or a table's head
+_LONGEST_REPEAT = 500  # the longest opening fence or table head that is repeated after a cut
 
 
 @dataclass(slots=True)
 class _Line:
+    """One line of the text, with what a cut just before it would need."""
+
     text: str
     starts_block: bool = False
-    # What a cut just before this line takes: `close` ends the earlier chunk, and `reopen` begins the next.
-    reopen: str = ""
-    close: str = ""
+    reopen: str = ""  # begins the next chunk
+    close: str = ""  # ends the earlier chunk
 
 
 def split(text: str, max_chars: int, max_blocks: int) -> list[str]:
-    """Cut between blocks where that is near, else between lines, else at a space. Fences and table heads carry over."""
+    """Cut a text into chunks of at most `max_chars` characters and `max_blocks` blocks.
+
+    A cut goes between blocks if that is near, or else between lines, or else at a space. A code fence or table head is
+    repeated in the next chunk.
+    """
     if len(text) <= max_chars and text.count("\n") < max_blocks:
         return [text]
-    lines = [piece for line in _annotate(_lift_fences(text, max_chars // 2)) for piece in _shorten(line, max_chars)]
+    lines = []
+    for line in _annotate(_lift_fences(text, max_chars // 2)):
+        lines += _shorten(line, max_chars)
     chunks = []
     start = 0
     while start < len(lines):
@@ -33,7 +40,10 @@ def split(text: str, max_chars: int, max_blocks: int) -> list[str]:
 
 
 def _lift_fences(text: str, longest_uncut: int) -> str:
-    """Rewrite fences at the margin, and closed. In a list or quote that may be cut, indentation would undo them."""
+    """Move code fences to the margin, and close any open one.
+
+    Inside a list or quote that gets cut, a fence's indentation would keep it from being a fence.
+    """
     lines = re.split(r"\r\n|\r|\n", text)
     lifted: list[str] = []
     done, may_be_cut = 0, False
@@ -47,6 +57,7 @@ def _lift_fences(text: str, longest_uncut: int) -> str:
 
 
 def _annotate(text: str) -> list[_Line]:
+    """Return the text's lines, noting where blocks start and which lines are inside a fence or table."""
     lines = [_Line(line + "\n") for line in text.split("\n")]
     for token in _PARSER.parse(text):
         if not token.map or token.level:
@@ -55,32 +66,40 @@ def _annotate(text: str) -> list[_Line]:
         lines[first].starts_block = True
         if token.type == "fence" and len(token.markup) < _LONGEST_REPEAT // 2:
             for line in lines[first + 1 : end]:
-                line.reopen, line.close = f"{token.markup}{token.info[:40]}\n", token.markup
+                line.reopen = f"{token.markup}{token.info[:40]}\n"
+                line.close = token.markup
         elif token.type == "table_open":
             head = lines[first].text + lines[first + 1].text
-            for line in lines[first + 2 : end] if len(head) <= _LONGEST_REPEAT else ():
-                line.reopen = head
+            if len(head) <= _LONGEST_REPEAT:
+                for line in lines[first + 2 : end]:
+                    line.reopen = head
     return lines
 
 
 def _shorten(line: _Line, max_chars: int) -> list[_Line]:
+    """Break a line that is too long for a chunk into pieces, at spaces where possible."""
     room = max_chars - len(line.reopen) - len(line.close) - 1
     pieces: list[_Line] = []
     text, at = line.text, 0
     while len(text) - at > room:
-        cut = text.rfind(" ", at + room // 2, at + room) + 1 or at + room
+        space = text.rfind(" ", at + room // 2, at + room)
+        cut = space + 1 if space >= 0 else at + room
         pieces.append(_Line(text[at:cut], line.starts_block and not pieces, line.reopen, line.close))
         at = cut
     return [*pieces, _Line(text[at:], False, line.reopen, line.close)] if pieces else [line]
 
 
 def _chunk_end(lines: list[_Line], start: int, max_chars: int, max_blocks: int) -> int:
-    size, blocks, good_cut = len(lines[start].reopen), 0, None
+    """Return the index of the first line that does not belong in the chunk which begins at `start`."""
+    size = len(lines[start].reopen)
+    blocks = 0
+    good_cut = None
     for index in range(start, len(lines)):
         line = lines[index]
         if line.starts_block and size >= max_chars // 3:
             good_cut = index
-        blocks += line.starts_block or index == start
+        if line.starts_block or index == start:
+            blocks += 1
         if blocks > max_blocks:
             return index
         size += len(line.text)

@@ -1,4 +1,7 @@
-"""One connection after another, with back-off. The libraries' own loops can wait a quarter of an hour, or for ever."""
+"""Reconnects to a chat service, with back-off.
+
+The chat libraries' own loops are not used, since they can wait for a quarter of an hour, or for ever.
+"""
 
 import asyncio
 import logging
@@ -11,7 +14,7 @@ from platforms.base import Link, RateLimited, Refused, Unreachable
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 2
-_SLEPT_SECONDS = 10  # a tick this late means that the machine slept
+_SLEPT_SECONDS = 10  # A tick this late means that the machine slept.
 _STABLE_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 30
 
@@ -19,20 +22,31 @@ _LONGEST_WAIT_SECONDS = 30
 async def keep_connecting(
     service: str, link: Link, connect: Callable[[asyncio.Event], Coroutine[None, None, str]]
 ) -> None:
-    """`connect` sets the event once the service has greeted it, and returns why its connection is over."""
+    """Call `connect` again whenever its connection ends, and keep `link` up to date, until cancelled.
+
+    `connect` sets its event once the service has greeted it, and returns the reason why the connection ended.
+    """
     failures = 0
     while True:
-        began, wait, greeted = time.monotonic(), 0.0, asyncio.Event()
+        began = time.monotonic()
+        retry_after = 0.0
+        greeted = asyncio.Event()
         noting = asyncio.create_task(_note_greeting(greeted, link))
         try:
             reason = await _until_sleep(connect(greeted))
-        except (Unreachable, Refused, RateLimited) as error:
-            reason, wait = str(error), error.retry_after if isinstance(error, RateLimited) else 0
+        except RateLimited as error:
+            reason, retry_after = str(error), error.retry_after
+        except (Unreachable, Refused) as error:
+            reason = str(error)
         finally:
             noting.cancel()
-            link.up, link.losses = False, link.losses + link.up
-        failures = 0 if greeted.is_set() and time.monotonic() - began > _STABLE_SECONDS else failures + 1
-        wait = max(wait, min(0.1 * (2 ** min(failures, 10) - 1), _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1))
+            if link.up:
+                link.losses += 1
+            link.up = False
+        was_stable = greeted.is_set() and time.monotonic() - began > _STABLE_SECONDS
+        failures = 0 if was_stable else failures + 1
+        backoff = min(0.1 * (2 ** min(failures, 10) - 1), _LONGEST_WAIT_SECONDS)
+        wait = max(retry_after, backoff * random.uniform(0.5, 1))
         log.warning("not connected to %s: %s; trying again in %.1f s", service, reason, wait)
         await asyncio.sleep(wait)
 
@@ -42,10 +56,11 @@ async def _note_greeting(greeted: asyncio.Event, link: Link) -> None:
 
 
 async def _until_sleep(connection: Coroutine[None, None, str]) -> str:
+    """Run a connection, and return why it ended. End it if the machine has slept, since it is then probably dead."""
     task = asyncio.create_task(connection)
     try:
         while not task.done():
-            before = time.time()  # the wall clock, since the monotonic one stops with the machine
+            before = time.time()  # The monotonic clock would stop while the machine sleeps.
             await asyncio.wait([task], timeout=_TICK_SECONDS)
             if time.time() - before > _SLEPT_SECONDS:
                 return "the machine slept"

@@ -1,4 +1,4 @@
-"""Kinds of setting that every chat service has, and the proxy that goes with an address."""
+"""Provides the setting types that adapters share, and chooses the proxy for an address."""
 
 import ipaddress
 from typing import Annotated
@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 
 
 def is_loopback(url: str) -> bool:
+    """Return whether the address is on this machine."""
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -17,13 +18,17 @@ def is_loopback(url: str) -> bool:
 
 
 def proxy_for(url: str) -> str | None:
+    """Return the proxy that the environment names for this address, if any. Loopback never uses one."""
     return None if is_loopback(url) or proxy_bypass(urlsplit(url).hostname or "") else getproxies().get("https")
 
 
-def _keeping_tokens_private(plain: str) -> AfterValidator:
+def _require_tls(plain: str) -> AfterValidator:
+    """Make a validator that allows the unencrypted scheme `plain` only on loopback, so that no token can leak."""
+
     def check(url: str) -> str:
         parts = urlsplit(url)
-        if not (parts.hostname and (parts.scheme == f"{plain}s" or (parts.scheme == plain and is_loopback(url)))):
+        is_safe = parts.scheme == f"{plain}s" or (parts.scheme == plain and is_loopback(url))
+        if not (parts.hostname and is_safe):
             raise ValueError(
                 f"use an address that begins with {plain}s://; plain {plain.upper()} goes only to loopback"
             )
@@ -38,6 +43,6 @@ def _one_word(command: str) -> str:
     return "/" + command.removeprefix("/")
 
 
-HttpsUrl = Annotated[str, _keeping_tokens_private("http")]
-WssUrl = Annotated[str, _keeping_tokens_private("ws")]
+HttpsUrl = Annotated[str, _require_tls("http")]
+WssUrl = Annotated[str, _require_tls("ws")]
 SlashCommand = Annotated[str, AfterValidator(_one_word)]

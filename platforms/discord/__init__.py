@@ -1,4 +1,4 @@
-"""Discord, through discord.py's gateway and REST clients."""
+"""The adapter for Discord, which uses discord.py's gateway and REST clients."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,7 @@
-"""Discord's REST API through discord.py, which keeps to the rate limits, with failures sorted into our kinds."""
+"""Calls Discord's REST API, and turns its failures into the errors of `platforms.base`.
+
+The calls go through discord.py, which keeps to the rate limits.
+"""
 
 import asyncio
 import contextlib
@@ -26,14 +29,19 @@ from platforms.settings import is_loopback, proxy_for
 
 Json = dict[str, Any]
 
-UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, THREAD_EXISTS, INVALID_BODY = 10003, 10008, 160004, 50035
+# These are Discord's own error codes.
+UNKNOWN_CHANNEL = 10003
+UNKNOWN_MESSAGE = 10008
+INVALID_BODY = 50035
+THREAD_EXISTS = 160004
+
 PORTAL = "https://discord.com/developers/applications"
 REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20)
-_LONGEST_WAIT = 30  # for a rate limit; the library takes no less
-_CALLS_A_SECOND = 45  # of 50 for the whole bot. The library learns of that limit only by breaking it
+_LONGEST_WAIT = 30  # The seconds to wait out a rate limit. The library allows no lower value.
+_CALLS_A_SECOND = 45  # Discord allows 50, and the library learns of that limit only by breaking it.
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 _FILE_HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
 
@@ -42,9 +50,12 @@ logging.getLogger("discord").setLevel(logging.CRITICAL + 1)
 
 
 class DiscordRefused(Refused):
+    """Discord refused a call. `status` is the HTTP status, and `code` is Discord's own error code."""
+
     def __init__(self, status: int, code: int, text: str) -> None:
         super().__init__(f"Discord answered {' '.join(text.split())[:200] or status}")
-        self.status, self.code = status, code
+        self.status = status
+        self.code = code
 
 
 def _classify(error: discord.HTTPException) -> PlatformError:
@@ -57,7 +68,8 @@ def _classify(error: discord.HTTPException) -> PlatformError:
 
 
 @contextlib.contextmanager
-def sorted_failures() -> Iterator[None]:
+def as_platform_errors() -> Iterator[None]:
+    """Turn the exceptions of discord.py and aiohttp into those of `platforms.base`."""
     try:
         yield
     except discord.LoginFailure:
@@ -70,8 +82,11 @@ def sorted_failures() -> Iterator[None]:
         raise Unreachable(f"Discord could not be reached ({type(error).__name__})") from None
 
 
-def _spend_long_windows(http: HTTPClient) -> None:
-    """The library refuses every call in a window longer than it may wait, even while calls are left in it."""
+def _allow_calls_in_long_windows(http: HTTPClient) -> None:
+    """Let the bot use the calls that are left in a long rate-limit window.
+
+    By itself the library refuses every call in a window that is longer than it may wait.
+    """
     bucket_for = http.get_ratelimit
 
     def spendable(key: str) -> Ratelimit:
@@ -84,18 +99,25 @@ def _spend_long_windows(http: HTTPClient) -> None:
 
 
 class Api:
+    """The bot's REST client, which logs in when it is first used."""
+
     def __init__(self, settings: Settings, token: str) -> None:
         if not (token.isascii() and token.isprintable()):
             raise BadCredentials(REJECTED)
         # The library has no setting for either, so they hold for the whole process.
-        Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY = settings.api_url.rstrip("/"), yarl.URL(settings.gateway_url)
-        self._url, self._token = settings.api_url, token.removeprefix("Bot ")
+        Route.BASE = settings.api_url.rstrip("/")
+        DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
+        self._url = settings.api_url
+        self._token = token.removeprefix("Bot ")
         self._client: discord.Client | None = None
         self.clock = ServiceClock()
-        self._logging_in, self._in_turn = asyncio.Lock(), asyncio.Lock()
-        self._called_at, self._rejected_at = deque([-math.inf] * _CALLS_A_SECOND, _CALLS_A_SECOND), -math.inf
+        self._logging_in = asyncio.Lock()
+        self._pacing = asyncio.Lock()
+        self._called_at = deque([-math.inf] * _CALLS_A_SECOND, maxlen=_CALLS_A_SECOND)
+        self._rejected_at = -math.inf
 
     async def client(self) -> discord.Client:
+        """Return the library's client, logging in the first time."""
         async with self._logging_in:
             if not self._client:
                 client = discord.Client(
@@ -104,9 +126,9 @@ class Api:
                     max_ratelimit_timeout=_LONGEST_WAIT,
                     http_trace=self.clock.trace,
                 )
-                _spend_long_windows(client.http)
+                _allow_calls_in_long_windows(client.http)
                 try:
-                    with sorted_failures():
+                    with as_platform_errors():
                         await asyncio.wait_for(client.login(self._token), _TIMEOUT.total)
                 except BaseException:
                     await client.close()
@@ -115,11 +137,13 @@ class Api:
             return self._client
 
     async def bot(self) -> str:
+        """Return the bot's own user id."""
         user = (await self.client()).user
         assert user
         return str(user.id)
 
     async def application(self) -> str:
+        """Return the id of the bot's application."""
         return str((await self.client()).application_id)
 
     async def call(
@@ -132,7 +156,10 @@ class Api:
         file: Upload | None = None,
         **ids: str,
     ) -> Any:
-        """`ids` fill the path. The library tells rate limits apart by those named `channel_id` and `guild_id`."""
+        """Make a request, and return its JSON.
+
+        `ids` fill in the path. The library tells rate limits apart by the ones named `channel_id` and `guild_id`.
+        """
         options: Json = {"params": query, "timeout": _TIMEOUT}
         if file:
             upload = discord.File(BytesIO(file.data), file.name)
@@ -150,31 +177,34 @@ class Api:
         elif body is not None:
             options["json"] = body
         client = await self.client()
-        if not path.startswith(("/interactions", "/webhooks")):  # which have limits of their own
+        if not path.startswith(("/interactions", "/webhooks")):  # These have rate limits of their own.
             await self._wait_for_a_turn()
         try:
-            with sorted_failures():
+            with as_platform_errors():
                 answer = await client.http.request(Route(method, path, **ids), **options)
         except BadCredentials:
             self._rejected_at = time.monotonic()
             raise
         except asyncio.CancelledError:
-            client.http._global_over.set()  # if this call was sitting out a global limit, nothing else would end it
+            client.http._global_over.set()  # If this call was waiting out a global limit, nothing else would end that.
             raise
         if answer and isinstance(answer, str):  # such as a captive portal's page
             raise Unreachable("Discord's answer could not be read")
         return answer
 
     async def _wait_for_a_turn(self) -> None:
-        """Discord bans an address after 10,000 answers of 401 or 429 in ten minutes."""
-        async with self._in_turn:
+        """Keep under the bot's overall rate limit, and make no call just after the token was rejected.
+
+        Discord bans an address that gets 10,000 answers of 401 or 429 in ten minutes.
+        """
+        async with self._pacing:
             if time.monotonic() < self._rejected_at + 1:
                 raise BadCredentials(REJECTED)
             await asyncio.sleep(max(self._called_at[0] + 1 - time.monotonic(), 0))
             self._called_at.append(time.monotonic())
 
     async def download(self, url: str, most_bytes: int) -> bytes:
-        """The token is not sent: an attachment's address is signed."""
+        """Download an attachment. The token is not sent, since the address is signed."""
         parts = urlsplit(url)
         at_discord = parts.scheme == "https" and parts.hostname in _FILE_HOSTS
         if not (at_discord or (is_loopback(self._url) and is_loopback(url))):

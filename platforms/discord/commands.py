@@ -1,4 +1,4 @@
-"""The `/agent` command group: its definition, made from the hub's controls, and keeping Discord's copy the same."""
+"""Defines the `/agent` slash command from the hub's controls, and keeps Discord's copy of it up to date."""
 
 import logging
 import re
@@ -11,12 +11,17 @@ from platforms.discord.api import Api, Json
 
 log = logging.getLogger(__name__)
 
-_SLASH_COMMAND, _SUBCOMMAND, _STRING = 1, 1, 3
-_DESCRIPTION_CHARS, _MOST_SUBCOMMANDS = 100, 25
-MORE, CONTROL = "more", "control"  # takes the controls that Discord has no room for, in this option
+_SLASH_COMMAND = 1
+_SUBCOMMAND = 1
+_STRING = 3
+_DESCRIPTION_CHARS = 100
+_MOST_SUBCOMMANDS = 25
+MORE = "more"  # the subcommand for the controls that Discord has no room for
+CONTROL = "control"  # its option that names the control
 
 
 def definition(name: str, controls: Sequence[ControlUsage]) -> Json:
+    """Return the slash command, with a subcommand for each control. Those that do not fit go under `more`."""
     is_full = len(controls) > _MOST_SUBCOMMANDS
     rest = sorted(controls, key=lambda control: control.rare)[_MOST_SUBCOMMANDS - 1 :] if is_full else []
     subcommands = [
@@ -41,16 +46,20 @@ def _argument(args: str) -> Json:
     return {"type": _STRING, "name": name, "description": description, "required": not args.startswith("[")}
 
 
-def _essence(command: Json) -> object:
-    """Discord adds fields of its own, and leaves out those that are empty or false."""
+def _comparable(command: Json) -> object:
+    """Reduce a command to the fields that we set. Discord adds others, and leaves out those that are empty or false."""
     own = [command.get(field) or None for field in ("type", "name", "description", "required", "value")]
-    return own, [_essence(each) for each in command.get("options") or command.get("choices") or ()]
+    return own, [_comparable(each) for each in command.get("options") or command.get("choices") or ()]
 
 
 @retry(retry=retry_if_exception_type((Unreachable, RateLimited)), wait=wait_random_exponential(max=600))
 async def sync(api: Api, wanted: Json) -> None:
-    """One command is written, and only if it differs: a bulk sync would delete the app's others."""
-    path, application = "/applications/{application_id}/commands", await api.application()
-    if _essence(wanted) not in map(_essence, await api.call("GET", path, application_id=application)):
+    """Register the command if Discord's copy differs.
+
+    A bulk update is not used, since it would delete the app's others.
+    """
+    path = "/applications/{application_id}/commands"
+    application = await api.application()
+    if _comparable(wanted) not in map(_comparable, await api.call("GET", path, application_id=application)):
         await api.call("POST", path, wanted, application_id=application)
         log.info("registered /%s with Discord", wanted["name"])

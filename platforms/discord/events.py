@@ -1,4 +1,4 @@
-"""Handing the gateway's events to the hub, each channel's in order. Discord takes no acknowledgement."""
+"""Passes the gateway's events to the hub, in order within each channel. Discord takes no acknowledgement."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from functools import partial
 from platforms.base import Inbox, Link, Message, PlatformError, Refused
 from platforms.discord import commands, ids, permissions
 from platforms.discord.api import Api, Json
-from platforms.discord.channels import Channel, Channels
+from platforms.discord.channels import DIRECT, Channel, Channels
 from platforms.discord.gateway import Gateway
 from platforms.discord.interactions import Interactions
 
@@ -17,17 +17,23 @@ log = logging.getLogger(__name__)
 
 
 class Events:
+    """Handles the events of one gateway connection."""
+
     def __init__(
         self, api: Api, channels: Channels, read: Callable[..., Awaitable[Message]], inbox: Inbox, command: str
     ) -> None:
-        self._api, self._channels, self._read, self._inbox = api, channels, read, inbox
-        self._command, self._interactions = command, Interactions(api, channels, inbox, command)
+        self._api = api
+        self._channels = channels
+        self._read = read
+        self._inbox = inbox
+        self._command = command
+        self._interactions = Interactions(api, channels, inbox, command)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._turnstiles: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._settled_in = False
-        notes = ("CHANNEL_CREATE", "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE")
+        self._channel_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._has_connected = False
+        channel_events = ("CHANNEL_CREATE", "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE")
         handlers: dict[str, Callable[[Json], object]] = {
-            **dict.fromkeys(notes, channels.note),
+            **dict.fromkeys(channel_events, channels.note),
             **dict.fromkeys(("GUILD_CREATE", "THREAD_LIST_SYNC"), channels.note_guild),
             "MESSAGE_CREATE": partial(self._in_order, self._created),
             "MESSAGE_UPDATE": partial(self._in_order, self._updated),
@@ -40,6 +46,7 @@ class Events:
         self._gateway = Gateway(api, guarded, self._gap_ended)
 
     async def run(self, link: Link) -> None:
+        """Stay connected and handle events, until cancelled."""
         try:
             await self._gateway.run(link)
         finally:
@@ -58,11 +65,11 @@ class Events:
 
     def _gap_ended(self) -> None:
         self._inbox.connected()
-        if not self._settled_in:
-            self._settled_in = True
-            self._spawn(self._settle_in())
+        if not self._has_connected:
+            self._has_connected = True
+            self._spawn(self._register_command())
 
-    async def _settle_in(self) -> None:
+    async def _register_command(self) -> None:
         try:
             await commands.sync(self._api, commands.definition(self._command.removeprefix("/"), self._inbox.controls))
         except PlatformError as error:
@@ -74,19 +81,21 @@ class Events:
 
     def _thread_deleted(self, raw: Json) -> None:
         parent = self._channels.known.get(raw.get("parent_id") or "")
-        if parent and parent.is_forum:  # its first message goes with it, and no event says so
+        if parent and parent.is_forum:  # The thread's first message goes with it, and no event says so.
             self._spawn(self._inbox.deleted(ids.qualify(parent.id), raw["id"]))
         self._spawn(self._inbox.thread_deleted(ids.qualify(raw["parent_id"])))
 
     def _in_order(self, handle: Callable[[Json, Channel, bool], Awaitable[None]], raw: Json) -> None:
+        """Handle a message's event in the background, after the earlier events of its channel."""
+
         async def take_in(replayed: bool) -> None:
             try:
-                if raw.get("channel_type") == 1 or (
-                    "guild_id" not in raw and raw["channel_id"] not in self._channels.known
-                ):
-                    self._channels.note({"id": raw["channel_id"], "type": 1})  # only direct messages have no server
+                # Only direct messages have no server.
+                is_unknown_direct = "guild_id" not in raw and raw["channel_id"] not in self._channels.known
+                if raw.get("channel_type") == DIRECT or is_unknown_direct:
+                    self._channels.note({"id": raw["channel_id"], "type": DIRECT})
                 channel = await self._channels.get(raw["channel_id"])
-                async with self._turnstiles[channel.place.channel]:
+                async with self._channel_locks[channel.place.channel]:
                     await handle(raw, channel, replayed)
             except PlatformError as error:
                 if not isinstance(error, Refused):
@@ -109,7 +118,10 @@ class Events:
 
 
 def _guarded(name: str, handler: Callable[[Json], object], raw: Json) -> None:
-    """One odd event must not end the connection: a resume would only bring it back."""
+    """Run a handler, and log an event that it cannot read.
+
+    One odd event must not end the connection, because resuming would only bring it back.
+    """
     try:
         handler(raw)
     except (LookupError, TypeError, AttributeError) as error:

@@ -1,4 +1,4 @@
-"""From Discord's message objects to the text that a person typed."""
+"""Turns Discord's message objects into the text that a person typed."""
 
 import asyncio
 import re
@@ -14,22 +14,23 @@ from platforms.discord.channels import Channel, Channels
 
 _HUMAN_TYPES = (0, 19)  # a message, and a reply
 _PASTE_NAME = "message.txt"
-_LONGEST_PASTE_BYTES = 400_000  # more than this cannot be a message that the queue takes
-_PASTE_SECONDS = 5  # its channel's later messages wait for it
+_LONGEST_PASTE_BYTES = 400_000  # The queue would take no longer message.
+_PASTE_SECONDS = 5  # The channel's later messages wait for the download.
 _MARKUP = re.compile(r"<(?P<sign>@[!&]?|#)(?P<id>\d+)>|<a?(?P<emoji>:\w+:)\d+>|<(?P<command>/[\w -]+):\d+>")
 _ROLE = re.compile(r"<@&(\d+)>")
 _OPENING_MENTION = re.compile(r"\s*(<@[!&]?\d+>|@everyone\b|@here\b)")
 
 
 class Decoder:
-    """Decodes the pieces of one message, and collects whom they mention."""
+    """Decodes the pieces of one message, and collects the people and channels that they mention."""
 
     def __init__(self, roles: dict[str, Json]) -> None:
         self.mentions: dict[str, None] = {}
         self._roles = roles
 
-    def text(self, wire: str) -> str:
-        return _MARKUP.sub(self._markup, wire)
+    def text(self, markup: str) -> str:
+        """Turn Discord's markup into plain text, with the hub's form of mentions."""
+        return _MARKUP.sub(self._markup, markup)
 
     def _markup(self, form: re.Match[str]) -> str:
         if not form["sign"]:
@@ -41,13 +42,14 @@ class Decoder:
 
 
 def _not_input(raw: Json) -> str:
+    """Return the reason why this message can never be an instruction, or "" if a person wrote it."""
     if raw["author"].get("bot") or raw["author"].get("system") or raw.get("webhook_id") or raw.get("application_id"):
         return "it was posted by a bot, an app or a webhook"
     return "" if raw.get("type", 0) in _HUMAN_TYPES else f"it is a system message (type {raw['type']})"
 
 
 def _everything(raw: Json) -> str:
-    """An alert's substance is often in its embeds."""
+    """Return all the text in a message. An alert often has most of it in embeds."""
     pieces = [raw.get("content")]
     for embed in raw.get("embeds") or ():
         pieces += [embed.get("title"), embed.get("description")]
@@ -60,17 +62,21 @@ def _forwarded(snapshot: Json, decoder: Decoder) -> str:
 
 
 def excerpt(raw: Json) -> Excerpt:
+    """Return a message as context for another."""
     author = raw["author"]
     name = author.get("username", "An app").replace(":", " ") if author.get("bot") else ids.qualify(author["id"])
     return Excerpt(raw["id"], name, Decoder({}).text(_everything(raw)))
 
 
 class Reader:
+    """Reads messages. That can take calls to Discord, for a role's name or for a long paste that became a file."""
+
     def __init__(self, api: Api, channels: Channels) -> None:
-        self._api, self._channels = api, channels
+        self._api = api
+        self._channels = channels
 
     async def message(self, raw: Json, channel: Channel, *, redelivered: bool = False) -> Message:
-        """`channel` is where it was written, which may be a thread."""
+        """Return the hub's form of a message. `channel` is where it was written, which may be a thread."""
         bare = Message(
             channel=channel.place.channel,
             id=raw["id"],
@@ -83,32 +89,36 @@ class Reader:
         )
         try:
             return bare if bare.not_input else await self._with_content(bare, raw, channel)
-        except (LookupError, TypeError, ValueError, AttributeError):  # one odd message must not stop a catch-up
+        except (LookupError, TypeError, ValueError, AttributeError):  # One odd message must not stop a catch-up.
             return replace(bare, not_input="it holds something that the relay could not read")
 
     async def _with_content(self, bare: Message, raw: Json, channel: Channel) -> Message:
-        wire, bot = raw.get("content") or "", await self._api.bot()
-        roles = await self._channels.roles(channel.guild, _ROLE.findall(wire))
+        markup, bot = raw.get("content") or "", await self._api.bot()
+        roles = await self._channels.roles(channel.guild, _ROLE.findall(markup))
         # The mention picker offers the role that Discord made for the bot right beside the bot itself.
         own_roles = [f"&{role['id']}" for role in roles.values() if (role.get("tags") or {}).get("bot_id") == bot]
         own_mention = f"<@(?:{'|'.join([f'!?{bot}', *own_roles])})>"
         replied_to = ((raw.get("referenced_message") or {}).get("author") or {}).get("id")
-        mentions_bot = bool(re.search(own_mention, wire)) or replied_to == bot
-        opening = _OPENING_MENTION.match(wire)
+        mentions_bot = bool(re.search(own_mention, markup)) or replied_to == bot
+        opening = _OPENING_MENTION.match(markup)
         # At either end the mention is only an address. In the middle it is part of a sentence.
-        typed = re.sub(rf"{own_mention}$", "", re.sub(rf"^{own_mention}[,:]?", "", wire.strip()))
+        typed = re.sub(rf"{own_mention}$", "", re.sub(rf"^{own_mention}[,:]?", "", markup.strip()))
 
         decoder, files = Decoder(roles), raw.get("attachments") or []
         paste = next((file for file in files if file["filename"] == _PASTE_NAME), None)
         try:
             pasted, unreadable = await self._read_paste(paste) if paste else ("", "")
         except (PlatformError, TimeoutError) as error:
-            pasted, unreadable = "", f"{_PASTE_NAME} could not be fetched ({str(error) or 'too slow'}). Send it again."
-            mentions_bot |= not wire  # the mention may be in it, so its author must hear of this
-        if re.match(own_mention, pasted):  # it was typed before the paste, and went into the file with it
+            pasted = ""
+            unreadable = f"{_PASTE_NAME} could not be fetched ({str(error) or 'too slow'}). Send it again."
+            if not markup:  # The bot's mention may be in the file, so the author must hear of this.
+                mentions_bot = True
+        if re.match(own_mention, pasted):  # The mention was typed before the paste, and went into the file.
             mentions_bot, pasted = True, re.sub(rf"^{own_mention}[,:]?\s*", "", pasted)
         text = "\n\n".join(filter(None, [decoder.text(typed).strip(), pasted]))
         quoted = "\n\n".join(_forwarded(each["message"], decoder) for each in raw.get("message_snapshots") or ())
+        opens_with_other = bool(opening and not re.match(own_mention, opening[1]))
+        replies_to_other = not mentions_bot and replied_to not in (None, raw["author"]["id"])
         return replace(
             bare,
             text=text,
@@ -120,14 +130,13 @@ class Reader:
             replies_to=excerpt(raw["referenced_message"]) if replied_to not in (None, bot) else None,
             mentions=tuple(decoder.mentions),
             mentions_bot=mentions_bot,
-            opens_with_other=bool(opening and not re.match(own_mention, opening[1]))
-            or (not mentions_bot and replied_to not in (None, raw["author"]["id"])),
+            opens_with_other=opens_with_other or replies_to_other,
             unreadable=unreadable,
             edited_at=datetime.fromisoformat(raw["edited_timestamp"]).timestamp() if raw.get("edited_timestamp") else 0,
         )
 
     async def _read_paste(self, file: Json) -> tuple[str, str]:
-        """Its text, or why there is none."""
+        """Return the text of a pasted file and "", or else "" and the reason why it cannot be used."""
         if file["size"] > _LONGEST_PASTE_BYTES:
             return (
                 "",

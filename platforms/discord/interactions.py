@@ -1,4 +1,4 @@
-"""Slash commands and clicks. Nothing about a button is kept in memory, so it works after a restart."""
+"""Handles slash commands and clicks. Nothing about a button is kept in memory, so it still works after a restart."""
 
 import asyncio
 import logging
@@ -13,8 +13,10 @@ from platforms.discord.incoming import Decoder
 
 log = logging.getLogger(__name__)
 
-_SLASH_COMMAND, _CLICK = 2, 3
-_ANSWER, _ANSWER_LATER = 4, 5
+_SLASH_COMMAND = 2
+_CLICK = 3
+_ANSWER = 4
+_ANSWER_LATER = 5
 _PRIVATE = 1 << 6
 _DEADLINE_SECONDS = 3
 _DEFER_AFTER_SECONDS = 1.5
@@ -22,10 +24,16 @@ _NOT_STORED = "The relay could not record that, so nothing was done. Try again."
 
 
 class Interactions:
+    """Passes Discord's interactions to the hub, and sends back the answers."""
+
     def __init__(self, api: Api, channels: Channels, inbox: Inbox, command: str) -> None:
-        self._api, self._channels, self._inbox, self._name = api, channels, inbox, command.removeprefix("/")
+        self._api = api
+        self._channels = channels
+        self._inbox = inbox
+        self._name = command.removeprefix("/")
 
     async def handle(self, raw: Json, *, replayed: bool) -> None:
+        """Answer an interaction privately or, if Discord no longer allows that, in its channel."""
         if not (invocation := await self._parse(raw, replayed)):
             return
         answering = asyncio.create_task(self._answer(invocation))
@@ -39,8 +47,10 @@ class Interactions:
             answering.cancel()
 
     async def _parse(self, raw: Json, replayed: bool) -> Invocation | None:
-        """None for what belongs to another part of the app."""
-        data, decoder, token = raw.get("data") or {}, Decoder({}), None
+        """Return the interaction as an invocation, or None if it belongs to another part of the app."""
+        data = raw.get("data") or {}
+        decoder = Decoder({})
+        token = None
         if raw["type"] == _SLASH_COMMAND and data["name"] == self._name:
             subcommand = (data.get("options") or [{"name": "help"}])[0]
             given = sorted(subcommand.get("options") or (), key=lambda option: option["name"] != CONTROL)
@@ -54,8 +64,16 @@ class Interactions:
             self._channels.note(raw["channel"], raw.get("guild_id"))
         place = (await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])).place
         author = ids.qualify((raw.get("member") or raw)["user"]["id"])
-        missed = replayed and (self._api.clock.now() or time.time()) - ids.time_of(raw["id"]) > _DEADLINE_SECONDS
-        return Invocation(raw["id"], place, author, text, tuple(decoder.mentions), token, missed)
+        age = (self._api.clock.now() or time.time()) - ids.time_of(raw["id"])
+        return Invocation(
+            key=raw["id"],
+            place=place,
+            author=author,
+            text=text,
+            mentions=tuple(decoder.mentions),
+            token=token,
+            missed=replayed and age > _DEADLINE_SECONDS,
+        )
 
     async def _answer(self, invocation: Invocation) -> str:
         try:
@@ -65,6 +83,8 @@ class Interactions:
             return _NOT_STORED
 
     async def _respond(self, raw: Json, answering: asyncio.Task[str]) -> None:
+        """Send the answer. If it is not ready yet, first tell Discord that it will follow."""
+
         def private(text: str) -> Json:
             return outgoing.QUIET | {"content": text, "flags": _PRIVATE}
 

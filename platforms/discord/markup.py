@@ -1,4 +1,4 @@
-"""Rewriting the Markdown that Discord does not render: tables, and fences other than three backticks."""
+"""Rewrites the Markdown that Discord does not render: tables, and fences other than three backticks."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ _WIDEST_GRID = 70  # a code block wraps at about this, which would undo the colu
 
 
 def readable(text: str) -> str:
+    """Return the text with its tables and code fences in forms that Discord shows well."""
     try:
         nodes = list(SyntaxTreeNode(_PARSER.parse(text.removesuffix("\n") + "\n")).walk())
     except RecursionError:  # emphasis can nest without limit
@@ -42,18 +43,23 @@ def _plain(cell: SyntaxTreeNode) -> str:
 
 
 def _table(rows: list[list[SyntaxTreeNode]]) -> str:
-    from rich.cells import cell_len, set_cell_size  # a relay without Discord imports this module too
+    """Return a table as aligned columns in a code block or, if it is wide or has links, as a list."""
+    from rich.cells import cell_len, set_cell_size  # Imported late, since every command loads this module.
 
     cells = [[_plain(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
     has_links = any(node.type in ("link", "image") for row in rows for cell in row for node in cell.walk())
     if len(rows) > 1 and (sum(widths) > _WIDEST_GRID or has_links):
-        return "\n".join(_records(cells[0], rows[1:]))
+        return "\n".join(_as_list(cells[0], rows[1:]))
     cells.insert(1, ["-" * (width - 2) for width in widths])
-    return _fenced("".join("".join(map(set_cell_size, row, widths)).rstrip() + "\n" for row in cells))
+    lines = ["".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+    return _fenced("\n".join(lines) + "\n")
 
 
-def _records(heads: list[str], rows: list[list[SyntaxTreeNode]]) -> Iterator[str]:
+def _as_list(heads: list[str], rows: list[list[SyntaxTreeNode]]) -> Iterator[str]:
+    """Yield a list item for each row's first cell, with the row's other cells indented under it."""
     for row in rows:
         for index, (head, cell) in enumerate(zip(heads, row, strict=True)):
-            yield f"{'  ' * bool(index)}- {f'**{head}:** ' * bool(head)}{cell.children[0].content}"
+            indent = "  " if index else ""
+            heading = f"**{head}:** " if head else ""
+            yield f"{indent}- {heading}{cell.children[0].content}"

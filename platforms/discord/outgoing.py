@@ -1,4 +1,4 @@
-"""From Markdown to Discord's payloads, whose text never pings."""
+"""Turns Markdown into Discord's payloads, whose text never pings anyone."""
 
 import hashlib
 import re
@@ -11,7 +11,8 @@ from platforms.discord import ids, markup
 MAX_CONTENT_CHARS = 2_000
 CLICK_PREFIX = "relay"
 _CHUNK_CHARS = 1_880  # the rest is for the label's line
-_MOST_POSTS, _BUTTONS_IN_A_ROW = 5, 5
+_MOST_POSTS = 5
+_BUTTONS_IN_A_ROW = 5
 _NO_PREVIEWS = 1 << 2
 _PERSON = re.compile(r"@discord:(\d+)")
 
@@ -23,6 +24,7 @@ def _chunks(text: str) -> list[str]:
 
 
 def split(text: str) -> list[Part]:
+    """Cut a text into at most five posts. If it needs more, the last post is the whole text as a file."""
     most = _MOST_POSTS * MAX_CONTENT_CHARS * 2
     parts = [Part(chunk) for chunk in _chunks(text[:most])]
     if len(parts) <= _MOST_POSTS and len(text) <= most:
@@ -35,16 +37,18 @@ def _digest(post: Outgoing) -> str:
 
 
 def label_line(post: Outgoing) -> str:
-    """History does not show a nonce, so a post is known again by the end of this line."""
+    """Return a post's first line. History does not show a nonce, so `find` recognises the post by this line's end."""
     label = post.label.replace("_", r"\_")
     return f"-# {label} · {_digest(post)[:6]}"
 
 
 def is_same_post(post: Outgoing, content: str) -> bool:
+    """Return whether a message with this content was made by an attempt to send this post."""
     return content.partition("\n")[0].partition(" <@")[0] == label_line(post)
 
 
 def content(post: Outgoing, text: str) -> dict[str, Any]:
+    """Return the payload that shows `text` with the post's label, ping and buttons."""
     buttons = [
         {"type": 2, "style": 2, "label": button.label, "custom_id": f"{CLICK_PREFIX}:{button.token}:{button.control}"}
         for button in post.buttons
@@ -62,10 +66,11 @@ def content(post: Outgoing, text: str) -> dict[str, Any]:
     }
 
 
-def once(post: Outgoing) -> dict[str, Any]:
+def nonce(post: Outgoing) -> dict[str, Any]:
+    """Return the fields that make Discord drop a repeat of this post, for a few minutes."""
     return {"nonce": _digest(post)[:25], "enforce_nonce": True}
 
 
 def private_texts(text: str) -> list[str]:
-    """Discord shows these mentions as names, and notifies nobody of them."""
+    """Cut a private text into messages. Discord shows its mentions as names, and notifies nobody of them."""
     return _chunks(_PERSON.sub(r"<@\1>", text))

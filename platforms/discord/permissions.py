@@ -1,11 +1,11 @@
-"""What the bot must be allowed in a channel, and naming what it lacks."""
+"""Checks what the bot is allowed to do in a channel, and says how to grant what it lacks."""
 
 import contextlib
 
 import discord
 
 from platforms.base import Refused
-from platforms.discord.api import Api, sorted_failures
+from platforms.discord.api import Api, as_platform_errors
 from platforms.discord.channels import Channel
 
 _READ_HISTORY = "Read Message History"
@@ -21,15 +21,16 @@ _NEEDED = {
 
 
 async def invitation(api: Api) -> str:
+    """Return the link that adds the bot to a server, with the permissions that it needs."""
     needed = discord.Permissions(**dict.fromkeys(_NEEDED, True)).value
     return f"https://discord.com/oauth2/authorize?client_id={await api.application()}&scope=bot&permissions={needed}"
 
 
 async def missing(api: Api, channel: Channel) -> list[str]:
-    """As Discord's settings name them. Empty if that cannot be found out."""
+    """Return the permissions that the bot lacks, as Discord's settings name them. Return none if that is unknown."""
     if channel.guild:
         client = await api.client()
-        with contextlib.suppress(Refused), sorted_failures():
+        with contextlib.suppress(Refused), as_platform_errors():
             guild = await client.fetch_guild(int(channel.guild), with_counts=False)
             member = await guild.fetch_member(int(await api.bot()))
             try:
@@ -45,6 +46,7 @@ async def missing(api: Api, channel: Channel) -> list[str]:
 
 
 async def advice(api: Api, lacking: list[str]) -> str:
+    """Tell the operator how to grant the lacking permissions."""
     return (
         f"The bot lacks {', '.join(lacking)} here. Allow that under Edit Channel > Permissions, "
         f"or invite it again with {await invitation(api)}"
@@ -52,6 +54,6 @@ async def advice(api: Api, lacking: list[str]) -> str:
 
 
 async def check_history(api: Api, channel: Channel) -> None:
-    """To a bot that may not read the history, Discord answers with an empty list."""
+    """Raise `Refused` if the bot may not read the history. Discord itself would only answer with an empty list."""
     if _READ_HISTORY in (lacking := await missing(api, channel)):
         raise Refused(await advice(api, lacking))

@@ -1,4 +1,4 @@
-"""Discord's side of the platform contract."""
+"""Implements the platform contract for Discord."""
 
 import contextlib
 import secrets
@@ -27,11 +27,15 @@ _REACTIONS = {
 
 
 class DiscordPlatform:
+    """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog`."""
+
     def __init__(self, settings: Settings, token: str) -> None:
-        self.command, self.link = settings.command, Link()
+        self.command = settings.command
+        self.link = Link()
         self._api = Api(settings, token)
         self._channels = Channels(self._api)
-        self._reader, self._poster = Reader(self._api, self._channels), Poster(self._api, self._channels)
+        self._reader = Reader(self._api, self._channels)
+        self._poster = Poster(self._api, self._channels)
 
     async def check(self) -> None:
         await self._api.client()
@@ -47,7 +51,7 @@ class DiscordPlatform:
         return {"intent": "" if application["flags"] & _MAY_READ_CONTENT else missing_intent(application["id"])}
 
     async def channels(self) -> list[ChannelInfo]:
-        found = await self._channels.everywhere()
+        found = await self._channels.list_all()
         return [
             ChannelInfo(ids.qualify(each.id), f"#{each.name} in {guild}") for guild, each in found if each.has_threads
         ]
@@ -65,7 +69,7 @@ class DiscordPlatform:
         await self._poster.edit(message_id, post)
 
     async def whisper(self, place: Place, person: str, text: str) -> None:
-        """Only the answer to an interaction can be private in a channel, so this is a direct message."""
+        """Send a direct message. In a channel, only the answer to an interaction can be private."""
         direct = await self._direct_with(ids.local(person))
         about = "" if direct.place.channel == place.channel else f"In <#{ids.local(place.channel)}>: "
         for chunk in outgoing.private_texts(about + text):
@@ -74,7 +78,7 @@ class DiscordPlatform:
 
     async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
         path = "/channels/{channel_id}/messages/{message_id}/reactions/{emoji}/@me"
-        where = {"channel_id": await self._holding(place, message_id), "message_id": message_id}
+        where = {"channel_id": await self._channel_id_of(place, message_id), "message_id": message_id}
         try:
             await self._api.call(
                 "PUT" if on else "DELETE", path, None, query=None, file=None, emoji=_REACTIONS[mark], **where
@@ -84,31 +88,34 @@ class DiscordPlatform:
                 raise
 
     async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
-        """`threads` is not needed: Discord tells which threads have news, however old they are."""
+        """Return the newer messages. `threads` is not needed, since Discord tells which threads have any."""
         described = await self._describe(ids.local(channel))
         parent, after = self._channels.note(described), ids.first_at(since)
         top_level = [] if parent.is_forum else await history.read(self._api, parent.id, after)
         if not top_level and int(described.get("last_message_id") or 0) > after:
-            await permissions.check_history(self._api, parent)  # or the cursor would pass unread messages
-        found = [(raw, parent) for raw in top_level]
-        for described in await history.threads_with_news(self._api, parent, since) if parent.has_threads else ():
-            thread = self._channels.note(described, parent.guild)
-            with contextlib.suppress(Refused):  # one closed thread must not hide the others
-                found += [(raw, thread) for raw in await history.read(self._api, thread.id, after)]
+            await permissions.check_history(self._api, parent)  # Otherwise the cursor could pass unread messages.
+        messages = [(raw, parent) for raw in top_level]
+        if parent.has_threads:
+            for raw_thread in await history.threads_with_news(self._api, parent, since):
+                thread = self._channels.note(raw_thread, parent.guild)
+                with contextlib.suppress(Refused):  # One closed thread must not hide the others.
+                    messages += [(raw, thread) for raw in await history.read(self._api, thread.id, after)]
         bot = await self._api.bot()
-        return [await self._read(raw, where) for raw, where in found if raw["author"]["id"] != bot]
+        return [await self._read(raw, where) for raw, where in messages if raw["author"]["id"] != bot]
 
     async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
-        by_holder = defaultdict(list)
+        by_channel = defaultdict(list)
         for message_id, thread in messages.items():
-            by_holder[await self._holding(Place(channel, thread), message_id)].append(message_id)
+            by_channel[await self._channel_id_of(Place(channel, thread), message_id)].append(message_id)
         present = {}
-        for holder, wanted in by_holder.items():
-            listed = await history.read_if_there(self._api, holder, min(map(int, wanted)) - 1) if wanted[1:] else []
+        for channel_id, wanted in by_channel.items():
+            listed = []
+            if len(wanted) > 1:  # One list is cheaper than a call for each message.
+                listed = await history.read_if_there(self._api, channel_id, min(map(int, wanted)) - 1)
             by_id = {raw["id"]: raw for raw in listed}
             for message_id in wanted:
-                if raw := by_id.get(message_id) or await history.read_one(self._api, holder, message_id):
-                    present[message_id] = await self._read(raw, await self._channels.get(holder))
+                if raw := by_id.get(message_id) or await history.read_one(self._api, channel_id, message_id):
+                    present[message_id] = await self._read(raw, await self._channels.get(channel_id))
         return present
 
     async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
@@ -118,14 +125,15 @@ class DiscordPlatform:
         assert place.thread
         thread, bot = ids.thread_id(place.thread), await self._api.bot()
         # A thread has the id of the message that it hangs on, which is in the channel above it.
-        first = await history.read_one(self._api, await self._holding(Place(place.channel), thread), thread)
-        found = [*filter(None, [first]), *await history.read_before(self._api, thread, message_id)]
-        return [excerpt(raw) for raw in {raw["id"]: raw for raw in found}.values() if raw["author"]["id"] != bot]
+        first = await history.read_one(self._api, await self._channel_id_of(Place(place.channel), thread), thread)
+        by_id = {first["id"]: first} if first else {}
+        by_id |= {raw["id"]: raw for raw in await history.read_before(self._api, thread, message_id)}
+        return [excerpt(raw) for raw in by_id.values() if raw["author"]["id"] != bot]
 
     async def name(self, person_or_channel: str) -> str:
         discord_id = ids.local(person_or_channel)
         if discord_id not in self._channels.known:
-            with contextlib.suppress(DiscordRefused):  # an id does not show what it names
+            with contextlib.suppress(DiscordRefused):  # An id does not show whether it is a person's.
                 user = await self._api.call("GET", "/users/{user_id}", user_id=discord_id)
                 return str(user.get("global_name") or user["username"])
         return (await self._channels.get(discord_id)).name
@@ -149,8 +157,8 @@ class DiscordPlatform:
             self._poster.note_title(message.id, message.text)
         return message
 
-    async def _holding(self, place: Place, message_id: str) -> str:
-        """The Discord channel whose history has this message."""
+    async def _channel_id_of(self, place: Place, message_id: str) -> str:
+        """Return the id of the Discord channel or thread whose history holds this message."""
         if place.thread:
             return ids.thread_id(place.thread)
         channel = await self._channels.get(ids.local(place.channel))
@@ -165,6 +173,7 @@ class DiscordPlatform:
             raise Refused(await permissions.advice(self._api, ["View Channel"])) from None
 
     async def _look_up(self, written: str) -> Channel:
+        """Find a channel by its id, link or name, or the direct messages with a person."""
         channel, person = ids.parse_channel(written), ids.parse_person(written)
         if channel:
             with contextlib.suppress(DiscordRefused):

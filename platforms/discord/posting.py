@@ -1,4 +1,4 @@
-"""Getting a post to its place: the thread on its message, or beside the message where there can be no thread."""
+"""Sends a post to the thread on its message or, where there can be no thread, as a reply beside that message."""
 
 import contextlib
 
@@ -13,12 +13,15 @@ _TITLE_CHARS = 60
 
 
 class Poster:
+    """Sends, finds and edits the bot's posts."""
+
     def __init__(self, api: Api, channels: Channels) -> None:
-        self._api, self._channels = api, channels
+        self._api = api
+        self._channels = channels
         self._titles: dict[str, str] = {}
 
     def note_title(self, message_id: str, text: str) -> None:
-        """What to call a thread on this message, should it get one."""
+        """Remember what to call a thread on this message, in case it gets one."""
         self._titles[message_id] = " ".join(text[: _TITLE_CHARS * 10].split())[:_TITLE_CHARS]
         if len(self._titles) > _MOST_TITLES:
             del self._titles[next(iter(self._titles))]
@@ -33,9 +36,10 @@ class Poster:
             raise
 
     async def find(self, post: Outgoing) -> str | None:
-        bot, after = await self._api.bot(), ids.first_at(post.created_at - _CLOCK_MARGIN_SECONDS)
+        bot = await self._api.bot()
+        after = ids.first_at(post.created_at - _CLOCK_MARGIN_SECONDS)
         read_any = False
-        for channel_id in await self._whereabouts(post.place):
+        for channel_id in await self._possible_channels(post.place):
             for raw in await history.read_if_there(self._api, channel_id, after):
                 read_any = True
                 if raw["author"]["id"] == bot and outgoing.is_same_post(post, raw["content"]):
@@ -45,10 +49,11 @@ class Poster:
         return None
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
-        path, body = "/channels/{channel_id}/messages/{message_id}", outgoing.content(post, post.part.text)
+        path = "/channels/{channel_id}/messages/{message_id}"
+        body = outgoing.content(post, post.part.text)
         if post.part.as_file or len(body["content"]) > outgoing.MAX_CONTENT_CHARS:
-            del body["content"]  # its text went as a file, and stays there
-        for channel_id in await self._whereabouts(post.place):
+            del body["content"]  # The text was sent as a file, and stays there.
+        for channel_id in await self._possible_channels(post.place):
             try:
                 await self._api.call("PATCH", path, body, channel_id=channel_id, message_id=message_id)
                 return
@@ -56,8 +61,8 @@ class Poster:
                 if refusal.status != 404:
                     raise
 
-    async def _whereabouts(self, place: Place) -> list[str]:
-        """The channels that a post for this place may have gone to."""
+    async def _possible_channels(self, place: Place) -> list[str]:
+        """Return the ids of the channels that a post for this place may have gone to."""
         channel = await self._channels.get(ids.local(place.channel))
         thread = [ids.thread_id(place.thread)] if place.thread and channel.has_threads else []
         return thread if channel.is_forum or ids.is_private(place.thread or "") else [*thread, channel.id]
@@ -69,7 +74,7 @@ class Poster:
                 await self._start_thread(channel, thread, self._titles.get(thread) or post.label)
             try:
                 return await self._send(ids.thread_id(thread), post, {})
-            except DiscordRefused as refusal:  # it was never made, or is locked, or closed to us
+            except DiscordRefused as refusal:  # The thread was never made, or is locked, or is closed to the bot.
                 if channel.is_forum or ids.is_private(thread) or refusal.status == 413:
                     raise
         if channel.is_forum:
@@ -78,16 +83,17 @@ class Poster:
         try:
             return await self._send(channel.id, post, reference)
         except DiscordRefused as refusal:
-            if thread and refusal.status != 413:  # a reply takes Read Message History, and a plain post does not
+            if thread and refusal.status != 413:  # A reply needs Read Message History, and a plain post does not.
                 raise ThreadGone(str(refusal)) from None
             raise
 
     async def _start_thread(self, channel: Channel, message_id: str, title: str) -> None:
+        """Try to start a thread on a message. If that fails, the post becomes a reply in the channel."""
         path = "/channels/{channel_id}/messages/{message_id}/threads"
         try:
             started = await self._api.call("POST", path, {"name": title}, channel_id=channel.id, message_id=message_id)
             self._channels.note(started)
-        except RateLimited:  # threads have a limit of their own, of minutes, and a reply in place does not
+        except RateLimited:  # The wait for a new thread can be minutes, and a reply in the channel has none.
             pass
         except DiscordRefused as refusal:
             if refusal.code == THREAD_EXISTS:
@@ -95,8 +101,10 @@ class Poster:
                     await self._channels.get(message_id)
 
     async def _send(self, channel_id: str, post: Outgoing, extra: Json) -> str:
+        """Send the post to this channel. A text that Discord cannot show goes as a file."""
+
         async def send(text: str, file: Upload | None = None) -> str:
-            body = outgoing.content(post, text) | outgoing.once(post) | extra
+            body = outgoing.content(post, text) | outgoing.nonce(post) | extra
             sent = await self._api.call(
                 "POST", "/channels/{channel_id}/messages", body, file=file, channel_id=channel_id
             )

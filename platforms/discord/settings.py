@@ -1,4 +1,4 @@
-"""The [discord] table, and the name of Discord's secret."""
+"""Defines the [discord] table of the config, and the name of Discord's secret."""
 
 import re
 

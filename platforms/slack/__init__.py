@@ -1,4 +1,4 @@
-"""Slack, through async Bolt over Socket Mode."""
+"""The adapter for Slack, which uses async Bolt over Socket Mode."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ adapter = PlatformAdapter(
         parse_link=ids.parse_link,
         person_help="Write it as slack:U0123; in Slack it is under Profile > Copy member ID.",
         most_upload_bytes=2**30,
-        seconds_between_edits=2,  # the workspace has 50 a minute, and requests need some too
+        seconds_between_edits=2,  # Slack allows 50 edits a minute, and approval cards need some of them.
     ),
     app_link=diagnosis.app_link,
 )

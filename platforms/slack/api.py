@@ -1,4 +1,4 @@
-"""Slack's Web API, with its failures sorted into the contract's kinds."""
+"""Calls Slack's Web API, and turns its failures into the errors of `platforms.base`."""
 
 import logging
 import random
@@ -20,7 +20,7 @@ Json = dict[str, Any]
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20)
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
-_UNCLEAR |= {"accesslimited", "org_login_required"}  # while a VPN is down, or the workspace is being moved
+_UNCLEAR |= {"accesslimited", "org_login_required"}  # A VPN is down, or the workspace is being moved.
 _CREDENTIALS = {
     "invalid_auth",
     "not_authed",
@@ -49,12 +49,16 @@ SILENT.setLevel(logging.CRITICAL + 1)
 
 
 class SlackRefused(Refused):
+    """Slack refused a call. `code` is its own name for the reason."""
+
     def __init__(self, code: str) -> None:
-        super().__init__(f"Slack answered {code}" + (f": {_FIXES[code]}" if code in _FIXES else ""))
+        fix = f": {_FIXES[code]}" if code in _FIXES else ""
+        super().__init__(f"Slack answered {code}{fix}")
         self.code = code
 
 
 def _classify(response: object) -> PlatformError:
+    """Return the error that a failed response stands for."""
     if not isinstance(response, AsyncSlackResponse):
         return Unreachable("Slack's answer could not be read")
     code = response.data.get("error", "") if isinstance(response.data, dict) else ""
@@ -76,29 +80,35 @@ def _wait(attempt: RetryCallState) -> float:
 def _client(url: str, token: str, session: aiohttp.ClientSession) -> AsyncWebClient:
     # By default the client repeats a request after a dropped connection, which posts twice.
     client = AsyncWebClient(token, url, session=session, retry_handlers=[], logger=SILENT)
-    client.proxy = proxy_for(url)  # by itself it takes HTTPS_PROXY from the environment, but not NO_PROXY
+    client.proxy = proxy_for(url)  # By itself the client would obey HTTPS_PROXY, but not NO_PROXY.
     return client
 
 
 class Api:
+    """Holds the bot's two HTTP clients. `uploader` has a longer timeout than `client`."""
+
     def __init__(self, url: str, token: str) -> None:
-        self.scopes = ""  # as Slack gave them with `auth.test`
+        self.scopes = ""  # the bot's scopes, as Slack last reported them
         self.clock = ServiceClock()
         self.client = _client(url, token, aiohttp.ClientSession(timeout=_TIMEOUT, trace_configs=[self.clock.trace]))
         self.uploader = _client(url, token, aiohttp.ClientSession(timeout=_UPLOAD_TIMEOUT))
 
     async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
+        """Await a request of the SDK's, and return its data."""
         try:
-            data = (response := await request).data
+            response = await request
         except SlackApiError as error:
             raise _classify(error.response) from None
         except (SlackClientError, aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"Slack could not be reached ({type(error).__name__})") from None
+        data = response.data
         assert isinstance(data, dict)
-        self.scopes = response.headers.get("x-oauth-scopes", self.scopes) if "user_id" in data else self.scopes
+        if "user_id" in data:  # This is the response to `auth.test`.
+            self.scopes = response.headers.get("x-oauth-scopes", self.scopes)
         return data
 
     async def pages(self, method: str, field: str, **arguments: object) -> AsyncIterator[list[Json]]:
+        """Yield the list in `field` from each page of a paginated method."""
         params = {name: value for name, value in arguments.items() if value is not None} | {"limit": 999}
         while True:
             page = await self._read_page(method, params)

@@ -1,4 +1,7 @@
-"""Keeping a Socket Mode connection alive. The SDK's own reconnection can loop for ever on a spent address."""
+"""Keeps a Socket Mode connection alive.
+
+The SDK's own reconnecting is not used, since it can loop for ever on an address that has expired.
+"""
 
 import asyncio
 import contextlib
@@ -22,20 +25,25 @@ log = logging.getLogger(__name__)
 _PING_SECONDS = 5
 _HELLO_SECONDS = 10
 _TICK_SECONDS = 2
-_OVERLAP_SECONDS = 15  # Slack closes a socket about ten seconds after its warning
+_OVERLAP_SECONDS = 15  # Slack closes a socket about ten seconds after its warning.
 _BETWEEN_SOCKETS_SECONDS = 2
 _REFRESHES = ("warning", "refresh_requested")
-_Prepare = Callable[[], Awaitable[tuple[str, AsyncApp]]]  # a fresh address each time, and the app that hears it
+# Returns a fresh address for a socket, and the Bolt app that handles its events.
+_Prepare = Callable[[], Awaitable[tuple[str, AsyncApp]]]
 
 
 class _Socket(SocketModeClient):
-    """One connection, which reports its end instead of reconnecting."""
+    """One WebSocket, which reports that it has ended instead of reconnecting."""
 
     def __init__(self, api: Api, url: str, app: AsyncApp, on_hello: Callable[[int], Awaitable[None]]) -> None:
         super().__init__("", logger=SILENT, web_client=api.client, ping_interval=_PING_SECONDS)
-        self.proxy, self.wss_uri = api.client.proxy, url
-        self._greeted, self._lost, self._expiring = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._app, self._on_hello = app, on_hello
+        self.proxy = api.client.proxy
+        self.wss_uri = url
+        self._greeted = asyncio.Event()
+        self._lost = asyncio.Event()
+        self._expiring = asyncio.Event()
+        self._app = app
+        self._on_hello = on_hello
         self.socket_mode_request_listeners.append(self._dispatch)
 
     async def connect_to_new_endpoint(self, force: bool = False) -> None:
@@ -55,14 +63,15 @@ class _Socket(SocketModeClient):
         await send_async_response(self, request, response, time.time())
 
     async def open(self) -> bool:
+        """Connect, and return whether Slack's greeting came in time."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HELLO_SECONDS):
                 await self.connect()  # type: ignore[no-untyped-call]
                 await self._greeted.wait()
         return self._greeted.is_set()
 
-    async def wants_a_successor(self) -> bool:
-        """Waits until Slack says so, or else until the connection is over."""
+    async def wait_for_refresh_request(self) -> bool:
+        """Wait until Slack asks for a new socket, and return True. Return False if this one is lost first."""
         waits = [asyncio.create_task(each) for each in (self._expiring.wait(), self._until_lost())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -76,7 +85,8 @@ class _Socket(SocketModeClient):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._lost.wait(), _TICK_SECONDS)
 
-    async def lasts(self, seconds: float) -> bool:
+    async def stays_connected_for(self, seconds: float) -> bool:
+        """Wait for this long or until the socket is lost, and return whether it is still connected."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._until_lost(), max(seconds, 0))
         return await self.is_connected()
@@ -85,6 +95,7 @@ class _Socket(SocketModeClient):
         return not self._lost.is_set() and await super().is_connected()
 
     async def discard(self) -> None:
+        """Close the socket, and end the SDK's background tasks."""
         self.closed = True
         tasks = [task for task in (self.message_processor, self.current_session_monitor, self.message_receiver) if task]
         for task in tasks:
@@ -97,42 +108,53 @@ class _Socket(SocketModeClient):
             await self.aiohttp_client_session.close()
 
 
-class _Succession:
-    """A socket stays open until its successor is, since Slack does not repeat a slash command or a click."""
+class _Connection:
+    """An unbroken connection to Slack, made of one socket after another.
+
+    Each socket stays open until the next one is, because Slack does not send a slash command or a click again.
+    """
 
     def __init__(self, api: Api, prepare: _Prepare, on_hello: Callable[[int], None], greeted: asyncio.Event) -> None:
-        self._api, self._prepare, self._on_hello, self._greeted = api, prepare, on_hello, greeted
-        self._sockets: dict[_Socket, asyncio.Task[None] | None] = {}  # each with what retires it
+        self._api = api
+        self._prepare = prepare
+        self._on_hello = on_hello
+        self._greeted = greeted
+        self._sockets: dict[_Socket, asyncio.Task[None] | None] = {}  # each with the task that will close it
 
-    async def hold(self) -> str:
-        """Connect, and return why the connection is over."""
+    async def run(self) -> str:
+        """Connect, replace the socket whenever Slack asks, and return the reason once the connection is lost."""
         try:
-            current, not_before = await self._add(), 0.0
-            while await current.wants_a_successor() and await current.lasts(not_before - time.monotonic()):
+            current = await self._open_socket()
+            not_before = 0.0
+            while await current.wait_for_refresh_request():
+                if not await current.stays_connected_for(not_before - time.monotonic()):
+                    break
                 pause: float = _BETWEEN_SOCKETS_SECONDS
                 try:
-                    expiring, current = current, await self._add()
-                    self._sockets[expiring] = asyncio.create_task(self._retire(expiring))
+                    expiring, current = current, await self._open_socket()
+                    self._sockets[expiring] = asyncio.create_task(self._close_after_overlap(expiring))
                 except (Unreachable, RateLimited) as error:
                     log.warning("Slack's socket could not be refreshed yet: %s", error)
                     pause = error.retry_after if isinstance(error, RateLimited) else pause
                 not_before = time.monotonic() + pause
             return "the socket closed"
         finally:
-            async with contextlib.AsyncExitStack() as closing:  # so that a cancellation skips none
+            async with contextlib.AsyncExitStack() as closing:  # A cancellation must not leave any socket open.
                 for socket, retiring in self._sockets.items():
                     closing.push_async_callback(socket.discard)
                     if retiring:
                         retiring.cancel()
 
-    async def _add(self) -> _Socket:
-        self._sockets[socket := _Socket(self._api, *await self._prepare(), self._hear_hello)] = None
+    async def _open_socket(self) -> _Socket:
+        url, app = await self._prepare()
+        socket = _Socket(self._api, url, app, self._note_hello)
+        self._sockets[socket] = None
         if not await socket.open():
             await self._drop(socket)
             raise Unreachable("the socket did not open")
         return socket
 
-    async def _hear_hello(self, count: int) -> None:
+    async def _note_hello(self, count: int) -> None:
         others = count - sum([await each.is_connected() for each in list(self._sockets)])
         self._on_hello(1 + max(others, 0))
         self._greeted.set()
@@ -140,8 +162,8 @@ class _Succession:
         if others > 0:
             log.warning("this Slack app has another open socket; two relays on one app each miss messages")
 
-    async def _retire(self, socket: _Socket) -> None:
-        await socket.lasts(_OVERLAP_SECONDS)
+    async def _close_after_overlap(self, socket: _Socket) -> None:
+        await socket.stays_connected_for(_OVERLAP_SECONDS)
         await self._drop(socket)
 
     async def _drop(self, socket: _Socket) -> None:
@@ -150,5 +172,5 @@ class _Succession:
 
 
 async def stay_connected(api: Api, link: Link, prepare: _Prepare, on_hello: Callable[[int], None]) -> None:
-    """`on_hello` gets the number of the app's sockets, with all of ours as one."""
-    await keep_connecting("Slack", link, lambda greeted: _Succession(api, prepare, on_hello, greeted).hold())
+    """Stay connected until cancelled. `on_hello` is given the number of the app's sockets, counting ours as one."""
+    await keep_connecting("Slack", link, lambda greeted: _Connection(api, prepare, on_hello, greeted).run())

@@ -1,4 +1,4 @@
-"""The app's manifest, and what is checked against it."""
+"""Checks a Slack app's set-up against the manifest, and makes the link that creates such an app."""
 
 import asyncio
 import json
@@ -16,24 +16,33 @@ def _manifest() -> Any:
 
 
 def app_link(settings: Settings) -> str:
+    """Return a link that creates a Slack app from the manifest."""
     manifest = _manifest()
     manifest["features"]["slash_commands"][0]["command"] = settings.command
     return "https://api.slack.com/apps?new_app=1&manifest_json=" + quote(json.dumps(manifest, separators=(",", ":")))
 
 
-def of_scopes(granted: str) -> str:
-    lacking = sorted(set(_manifest()["oauth_config"]["scopes"]["bot"]) - set(map(str.strip, granted.split(","))))
-    return f"The bot lacks {', '.join(lacking)}. Add that under OAuth & Permissions, and reinstall the app." * bool(
-        lacking
-    )
+def scopes_problem(granted: str) -> str:
+    """Say which of the manifest's scopes are missing from a comma-separated list, or return "" if none is."""
+    needed = set(_manifest()["oauth_config"]["scopes"]["bot"])
+    lacking = sorted(needed - {scope.strip() for scope in granted.split(",")})
+    if not lacking:
+        return ""
+    return f"The bot lacks {', '.join(lacking)}. Add that under OAuth & Permissions, and reinstall the app."
 
 
-def of_sockets(count: int) -> str:
-    return "Another program had a socket on this app, and takes messages. Stop it, and restart the relay." * (count > 1)
+def sockets_problem(count: int) -> str:
+    """Say that another program is using the app if it has several sockets, or return ""."""
+    if count <= 1:
+        return ""
+    return "Another program had a socket on this app, and takes messages. Stop it, and restart the relay."
 
 
 async def count_sockets(address: str) -> int:
-    """Ours included. Nothing is acknowledged, so Slack sends again whatever comes meanwhile."""
+    """Open a socket, and return how many the app has, including this one.
+
+    Nothing is acknowledged on it, so Slack sends again whatever arrives meanwhile.
+    """
     import aiohttp
 
     try:

@@ -1,4 +1,4 @@
-"""Slack's ids, as the hub writes them and as people paste them."""
+"""Converts between Slack's own ids, the hub's ids, and what people paste."""
 
 import re
 
@@ -11,24 +11,29 @@ _LINK = re.compile(
 
 
 def qualify(slack_id: str) -> str:
+    """Return the hub's id for one of Slack's."""
     return f"slack:{slack_id}"
 
 
 def local(qualified: str) -> str:
+    """Return Slack's own id for one of the hub's."""
     return qualified.removeprefix("slack:")
 
 
 def parse_person(text: str) -> str | None:
+    """Return the id of the person whom the text names, or None."""
     person = _PERSON.fullmatch(text)
     return qualify(person[1]) if person else None
 
 
 def parse_channel(text: str) -> str | None:
+    """Return the id of the channel that the text names or links to, or None."""
     if link := _LINK.fullmatch(text):
         return qualify(link["channel"])
     return qualify(text) if _CHANNEL.fullmatch(text) else None
 
 
 def parse_link(text: str) -> tuple[str, str] | None:
+    """Return the channel and id of the message that the text links to, or None."""
     link = _LINK.fullmatch(text)
     return (qualify(link["channel"]), f"{link['seconds']}.{link['micros']}") if link and link["seconds"] else None

@@ -1,4 +1,4 @@
-"""The Bolt app: it hands each envelope to the hub, and is acknowledged only once the hub has stored it."""
+"""Builds the Bolt app, which passes Slack's events to the hub and acknowledges each once the hub has stored it."""
 
 import asyncio
 import json
@@ -38,6 +38,7 @@ def _new_app(api: Api, bot: str) -> AsyncApp:
 
 
 def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, str], Awaitable[None]]) -> AsyncApp:
+    """Return a Bolt app that passes messages, slash commands and clicks to the inbox."""
     app = _new_app(api, bot)
     answering: set[asyncio.Task[None]] = set()
 
@@ -56,7 +57,8 @@ def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, s
     async def on_command(command: Json, ack: AsyncAck) -> None:
         decoder = incoming.Decoder()
         text = decoder.text(command.get("text") or "")
-        place, author = Place(qualify(command["channel_id"])), qualify(command["user_id"])
+        place = Place(qualify(command["channel_id"]))
+        author = qualify(command["user_id"])
         answer = await inbox.invoked(Invocation(command["trigger_id"], place, author, text, tuple(decoder.mentions)))
         await ack(outgoing.private_text(answer))
 
@@ -78,7 +80,7 @@ def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, s
         task.add_done_callback(answering.discard)
 
     async def on_other(ack: AsyncAck) -> None:
-        await ack()  # Slack would keep sending what nobody acknowledges
+        await ack()  # Slack would keep sending an event that nobody acknowledges.
 
     async def on_error(error: Exception) -> None:
         log.error("an envelope from Slack was not acknowledged: %s: %s", type(error).__name__, error)

@@ -1,4 +1,4 @@
-"""From Markdown to Slack's payloads, with nothing left in them that could ping."""
+"""Turns Markdown into Slack's payloads, and leaves nothing in the text that could ping anyone."""
 
 import hashlib
 import json
@@ -12,7 +12,8 @@ from platforms.slack.ids import local
 MAX_POSTED_CHARS = 100_000
 MAX_TEXT_CHARS = 4_000
 # Slack allows 12,000 characters and 50 blocks, and counts both after it has expanded the Markdown.
-_CHUNK_CHARS, _CHUNK_BLOCKS = 10_000, 40
+_CHUNK_CHARS = 10_000
+_CHUNK_BLOCKS = 40
 _SECTION_CHARS = 3_000
 _PREVIEW_CHARS = 150
 METADATA_TYPE = "agent_relay_post"
@@ -28,27 +29,33 @@ _PERSON = re.compile(r"@slack:([UW][A-Z0-9_]+)")
 
 
 def defuse(text: str) -> str:
+    """Break every mention in the text, so that it notifies nobody."""
     return _MENTION.sub("\u200b", text)
 
 
 def escape(text: str) -> str:
+    """Escape the characters that Slack reads as markup."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def split(text: str) -> list[Part]:
+    """Cut a text into posts. A very long one is also sent whole, as a file."""
     parts = [Part(chunk) for chunk in markdown.split(defuse(text[:MAX_POSTED_CHARS]), _CHUNK_CHARS, _CHUNK_BLOCKS)]
     return [*parts, Part(text, as_file=True)] if len(text) > MAX_POSTED_CHARS else parts
 
 
 def plain_text(post: Outgoing, length: int | None = None) -> str:
+    """Return the post's label and text without formatting, cut to `length` if that is given."""
     return escape(defuse(f"{post.label}: {post.part.text}"[:length]))
 
 
 def ping(post: Outgoing) -> str:
+    """Return the mention that notifies `post.ping`, or ""."""
     return f"<@{local(post.ping)}> " if post.ping else ""
 
 
 def rich(post: Outgoing) -> dict[str, Any]:
+    """Return the payload that shows the post as Markdown, with its label and buttons."""
     blocks: list[dict[str, Any]] = [
         {"type": "context", "elements": [{"type": "plain_text", "text": post.label}]},
         {"type": "markdown", "text": defuse(post.part.text)},
@@ -69,30 +76,37 @@ def rich(post: Outgoing) -> dict[str, Any]:
     return {"text": ping(post) + plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
 
 
-def forms(post: Outgoing) -> list[dict[str, Any]]:
-    """Best first. A post with buttons is no use as mere text, so it gets a second try without Markdown."""
-    plain, text = rich(post), defuse(post.part.text)
+def payloads(post: Outgoing) -> list[dict[str, Any]]:
+    """Return the payloads to try, best first.
+
+    A post with buttons would be useless as plain text, so it gets a second payload that has blocks but no Markdown.
+    """
+    if not post.buttons:
+        return [rich(post)]
+    plain = rich(post)
+    text = defuse(post.part.text)
     plain["blocks"][1:2] = [
         {"type": "section", "text": {"type": "plain_text", "text": text[at : at + _SECTION_CHARS], "emoji": False}}
         for at in range(0, len(text), _SECTION_CHARS)
     ]
-    return [rich(post), *[plain] * bool(post.buttons)]
+    return [rich(post), plain]
 
 
 def metadata(post: Outgoing) -> dict[str, Any]:
+    """Return the hidden data by which `find` recognises the post."""
     return {"event_type": METADATA_TYPE, "event_payload": {"key": post.key}}
 
 
 def file_name(post: Outgoing) -> str:
-    """An upload takes no metadata, so its name carries the key."""
+    """Return the name for a text that is sent as a file. An upload takes no metadata, so the name carries the key."""
     return f"answer-{post.key}.md"
 
 
 def upload_suffix(post: Outgoing) -> str:
-    """For a file that keeps its own name: this ends its comment."""
+    """Return the ending of an upload's comment. `find` recognises it when the file keeps its own name."""
     return f"({hashlib.sha256(post.key.encode()).hexdigest()[:6]})"
 
 
 def private_text(text: str) -> str:
-    """A private answer notifies nobody else, so people can be real mentions there."""
+    """Return the text of a private answer. Nobody else sees it, so it can have real mentions."""
     return _PERSON.sub(r"<@\1>", escape(defuse(text)))[:MAX_TEXT_CHARS]

@@ -1,4 +1,4 @@
-"""Slack's side of the platform contract."""
+"""Implements the platform contract for Slack."""
 
 import contextlib
 import difflib
@@ -38,33 +38,46 @@ _REACTIONS = {
 }
 _BLOCKS_REJECTED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 _CLOCK_MARGIN_SECONDS = 3600
-_WHERE = {
+_WHERE_TO_FIND = {
     BOT_TOKEN: "the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page",
     APP_TOKEN: "an app-level token (xapp-...) with connections:write from the app's Basic Information page",
 }
 
 
-def _check_kinds(bot_token: str, app_token: str) -> None:
+def _is_post(raw: Json, post: Outgoing) -> bool:
+    """Return whether one of the bot's messages was made by an attempt to send this post."""
+    if (raw.get("metadata") or {}).get("event_payload", {}).get("key") == post.key:
+        return True
+    file_names = [file.get("name") for file in raw.get("files") or ()]
+    if outgoing.file_name(post) in file_names:
+        return True
+    return bool(file_names) and raw.get("text", "").endswith(outgoing.upload_suffix(post))
+
+
+def _check_token_kinds(bot_token: str, app_token: str) -> None:
+    """Raise `BadCredentials` if a token is plainly of the wrong kind, before any call is made."""
     if bot_token.startswith("xapp-") and app_token.startswith("xoxb-"):
         raise BadCredentials(f"{BOT_TOKEN} and {APP_TOKEN} are swapped. Exchange their values.")
     for name, token, prefix in ((BOT_TOKEN, bot_token, "xoxb-"), (APP_TOKEN, app_token, "xapp-")):
         if not (token.startswith(prefix) and token.isascii() and token.isprintable()):
-            raise BadCredentials(f"{name} is not the right kind of token. Use {_WHERE[name]}.")
+            raise BadCredentials(f"{name} is not the right kind of token. Use {_WHERE_TO_FIND[name]}.")
 
 
 @contextlib.contextmanager
-def _blaming(secret: str) -> Iterator[None]:
+def _as_bad_credentials(secret: str) -> Iterator[None]:
+    """Report a rejected token or a missing scope as a problem with this secret, and say how to fix it."""
     try:
         yield
     except (BadCredentials, SlackRefused) as error:
         code = error.code if isinstance(error, SlackRefused) else error
         if isinstance(error, SlackRefused) and code != "missing_scope":
-            raise  # which is not the token's fault
-        raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE[secret]}.") from None
+            raise  # Any other refusal is not the token's fault.
+        raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE_TO_FIND[secret]}.") from None
 
 
 @contextlib.contextmanager
 def _unless_blocks_rejected() -> Iterator[None]:
+    """Suppress Slack's refusal of a payload's blocks, so that the caller can try a simpler payload."""
     try:
         yield
     except SlackRefused as refusal:
@@ -73,15 +86,18 @@ def _unless_blocks_rejected() -> Iterator[None]:
 
 
 class SlackPlatform:
+    """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog`."""
+
     def __init__(self, settings: Settings, bot_token: str, app_token: str) -> None:
-        _check_kinds(bot_token, app_token)
+        _check_token_kinds(bot_token, app_token)
         self.command = settings.command
         self._api = Api(settings.api_url, bot_token)
         self._web = self._api.client
         self._app_token = app_token
-        self.link, self._sockets = Link(), 0
+        self.link = Link()
+        self._sockets = 0
         self._bot_id: str | None = None
-        self._unused_address: str | None = None  # Slack hands these out sparingly
+        self._unused_address: str | None = None  # Slack limits how often it gives one out.
 
     async def check(self) -> None:
         await self._bot()
@@ -105,7 +121,10 @@ class SlackPlatform:
     async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
         await self._api.call(self._web.auth_test())
         sockets = await diagnosis.count_sockets(await self._socket_address()) if may_connect else self._sockets
-        return {"scopes": diagnosis.of_scopes(self._api.scopes), "sole consumer": diagnosis.of_sockets(sockets)}
+        return {
+            "scopes": diagnosis.scopes_problem(self._api.scopes),
+            "sole consumer": diagnosis.sockets_problem(sockets),
+        }
 
     async def channels(self) -> list[ChannelInfo]:
         listed = await self._all_channels()
@@ -119,35 +138,30 @@ class SlackPlatform:
             return await self._upload(post, post.upload, f"{outgoing.plain_text(post)} {outgoing.upload_suffix(post)}")
         if post.part.as_file:
             return await self._upload_text(post, "the whole text is in this file.")
-        for form in outgoing.forms(post):
+        for payload in outgoing.payloads(post):
             with _unless_blocks_rejected():
-                return await self._send(post, form)
+                return await self._send(post, payload)
         if len(text := outgoing.plain_text(post)) <= outgoing.MAX_TEXT_CHARS:
             return await self._send(post, {"text": text, "mrkdwn": False})
         return await self._upload_text(post, "Slack could not show this text, so it is in a file.")
 
     async def find(self, post: Outgoing) -> str | None:
-        channel, since = local(post.place.channel), post.created_at - _CLOCK_MARGIN_SECONDS
+        channel = local(post.place.channel)
+        since = post.created_at - _CLOCK_MARGIN_SECONDS
         posted = None
         if post.place.thread:
-            with contextlib.suppress(ThreadGone):  # a post to a thread that is gone may land in the channel
+            with contextlib.suppress(ThreadGone):  # A post to a thread that is gone may land in the channel.
                 posted = await history.replies(self._api, channel, post.place.thread, since)
+        if posted is None:
+            posted = await history.top_level(self._api, channel, since)
         bot = await self._bot()
-        for raw in await history.top_level(self._api, channel, since) if posted is None else posted:
-            key = (raw.get("metadata") or {}).get("event_payload", {}).get("key")
-            names = [file.get("name") for file in raw.get("files") or ()]
-            shares_it = outgoing.file_name(post) in names or (
-                names and raw.get("text", "").endswith(outgoing.upload_suffix(post))
-            )
-            if raw.get("user") == bot and (key == post.key or shares_it):
-                return str(raw["ts"])
-        return None
+        return next((str(raw["ts"]) for raw in posted if raw.get("user") == bot and _is_post(raw, post)), None)
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
         channel = local(post.place.channel)
-        for form in outgoing.forms(post):
+        for payload in outgoing.payloads(post):
             with _unless_blocks_rejected():
-                await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **form))
+                await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **payload))
                 return
         text = outgoing.plain_text(post)[-outgoing.MAX_TEXT_CHARS :]
         await self._api.call(self._web.chat_update(channel=channel, ts=message_id, text=text, blocks=[]))
@@ -168,21 +182,22 @@ class SlackPlatform:
 
     async def history(self, channel: str, since: float, threads: Sequence[str]) -> list[Message]:
         bot = await self._bot()
-        found = await history.written_since(self._api, local(channel), since, threads, bot)
-        return [incoming.parse(local(channel), raw, bot) for raw in found]
+        raw_messages = await history.written_since(self._api, local(channel), since, threads, bot)
+        return [incoming.parse(local(channel), raw, bot) for raw in raw_messages]
 
     async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
         bot = await self._bot()
-        found = await history.reread(self._api, local(channel), messages)
-        return {raw["ts"]: incoming.parse(local(channel), raw, bot) for raw in found}
+        raw_messages = await history.reread(self._api, local(channel), messages)
+        return {raw["ts"]: incoming.parse(local(channel), raw, bot) for raw in raw_messages}
 
     async def fetch(self, attachment: Attachment, most_bytes: int) -> bytes:
         return await files.fetch(self._api, attachment, most_bytes)
 
     async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
         assert place.thread
-        found = await history.replies(self._api, local(place.channel), place.thread)
-        bot, earlier = await self._bot(), {raw["ts"]: raw for raw in found if float(raw["ts"]) < float(message_id)}
+        raw_messages = await history.replies(self._api, local(place.channel), place.thread)
+        bot = await self._bot()
+        earlier = {raw["ts"]: raw for raw in raw_messages if float(raw["ts"]) < float(message_id)}
         return [incoming.excerpt(raw) for raw in earlier.values() if raw.get("user") != bot]
 
     async def name(self, person_or_channel: str) -> str:
@@ -212,13 +227,14 @@ class SlackPlatform:
         await self._api.close()
 
     async def _bot(self) -> str:
+        """Return the bot's own user id, asking Slack for it the first time."""
         if self._bot_id is None:
-            with _blaming(BOT_TOKEN):
+            with _as_bad_credentials(BOT_TOKEN):
                 self._bot_id = (await self._api.call(self._web.auth_test()))["user_id"]
         return self._bot_id
 
     async def _socket_address(self) -> str:
-        with _blaming(APP_TOKEN):
+        with _as_bad_credentials(APP_TOKEN):
             return str((await self._api.call(self._web.apps_connections_open(app_token=self._app_token)))["url"])
 
     async def _send(self, post: Outgoing, content: Json) -> str:
@@ -246,7 +262,7 @@ class SlackPlatform:
             initial_comment=comment,
         )
         await self._api.call(request)
-        return ""  # the share appears later, and Slack does not say under which id
+        return ""  # The message appears later, and Slack does not tell its id.
 
     async def _all_channels(self) -> dict[str, Json]:
         pages = self._api.pages("conversations.list", "channels", types="public_channel,private_channel")
@@ -255,5 +271,6 @@ class SlackPlatform:
     async def _channel_named(self, name: str) -> Json:
         if name in (channels := await self._all_channels()):
             return channels[name]
-        near = "".join(f" Did you mean #{match}?" for match in difflib.get_close_matches(name, channels, 1))
+        similar = difflib.get_close_matches(name, channels, 1)
+        near = f" Did you mean #{similar[0]}?" if similar else ""
         raise Refused(f"Slack shows the bot no channel named #{name}.{near} If it is private, invite the bot first")

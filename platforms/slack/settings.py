@@ -1,10 +1,11 @@
-"""The [slack] table, and the names of Slack's secrets."""
+"""Defines the [slack] table of the config, and the names of Slack's secrets."""
 
 from pydantic import BaseModel, ConfigDict
 
 from platforms.settings import HttpsUrl, SlashCommand
 
-BOT_TOKEN, APP_TOKEN = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
+BOT_TOKEN = "SLACK_BOT_TOKEN"
+APP_TOKEN = "SLACK_APP_TOKEN"
 
 
 class Settings(BaseModel):

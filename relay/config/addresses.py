@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from platforms.base import Notation, PlatformAdapter
 from relay.config import adapters
-from relay.config.room_notation import NOTATION, ROOM, SEAT
+from relay.config.room_notation import NOTATION, ROOM, ROOM_USER
 from relay.errors import UsageError
 
 _PLATFORM = r"[a-z][a-z0-9_-]{0,31}"
@@ -104,7 +104,7 @@ def parse_owner(written: str | None, platform: str) -> str:
         return parse_person(written, platform)
     if platform != ROOM:
         raise UsageError(f"Name the agent's owner (--owner). {notations()[platform].person_help}")
-    return SEAT
+    return ROOM_USER
 
 
 def parse_channel(written: str, services: Sequence[str] = ()) -> tuple[str, str, str | None]:

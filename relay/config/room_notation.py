@@ -1,11 +1,11 @@
-"""How rooms and their one seat are written."""
+"""Defines the ids of rooms, which are the relay's own channels in the browser, and of their one user."""
 
 import re
 
 from platforms.base import Notation, Part
 
 ROOM = "room"
-SEAT = "room:operator"  # whoever has the page's token
+ROOM_USER = "room:operator"  # whoever has the page's token
 NAME_RULE = "Use up to 40 letters, digits, dots, dashes and underscores"
 MAX_POSTED_CHARS = 100_000
 
@@ -13,11 +13,13 @@ _NAME = re.compile(r"[#@]?(\w[\w.-]{0,39})")
 
 
 def qualify(name: str) -> str | None:
+    """Return the id for a room's or person's name, or None if the name is not allowed."""
     written = _NAME.fullmatch(name)
     return f"{ROOM}:{written[1].lower()}" if written else None
 
 
 def local(qualified: str) -> str:
+    """Return the name within a room's or person's id."""
     return qualified.removeprefix(f"{ROOM}:")
 
 
@@ -30,7 +32,7 @@ NOTATION = Notation(
     parse_person=qualify,
     parse_channel=qualify,
     parse_link=lambda _: None,
-    person_help=f"In a room, write {SEAT}.",
+    person_help=f"In a room, write {ROOM_USER}.",
     most_upload_bytes=2**30,
     seconds_between_edits=0.1,
     streams=True,

@@ -11,7 +11,7 @@ from platforms.base import Platform
 from relay.bridge.workspace.roots import Workspace
 from relay.config import addresses, sealed, secrets, settings
 from relay.config.page_token import PageAccess
-from relay.config.room_notation import ROOM, SEAT
+from relay.config.room_notation import ROOM, ROOM_USER
 from relay.config.settings import Link
 from relay.config.state_folder import StateFolder
 from relay.errors import SetUpError, UsageError
@@ -48,7 +48,7 @@ class Installation:
     def policy(self) -> Policy:
         configured = self.config.settings
         return Policy(
-            admins=frozenset([*configured.admins, SEAT]),
+            admins=frozenset([*configured.admins, ROOM_USER]),
             stale_after=configured.queue.stale_after,
             decline_after=configured.queue.decline_after,
             ping_after=configured.queue.ping_after,

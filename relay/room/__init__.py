@@ -1,1 +1,1 @@
-"""The built-in platform: rooms in the browser, kept in the relay's own store."""
+"""Rooms are the relay's own chat platform. People use them from the browser page or the CLI."""

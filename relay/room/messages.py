@@ -1,4 +1,4 @@
-"""Writing a room's messages."""
+"""Stores and changes the messages in rooms."""
 
 import re
 from collections.abc import Sequence
@@ -7,29 +7,35 @@ from sqlmodel import col, func, select
 
 from platforms.base import Outgoing
 from relay.common.text import storable
-from relay.config.room_notation import SEAT
+from relay.config.room_notation import ROOM_USER
 from relay.errors import Conflict, UsageError
 from relay.hub.bindings import bindings
 from relay.room import uploads
 from relay.store.database import Topic, Transaction
 from relay.store.tables import RoomMessage, RoomSeen
 
+USER_KEY_PREFIX = "seat-"  # keeps the user's keys apart from the bot's; stored databases have this value
+
 
 def latest_version(tx: Transaction) -> int:
+    """Return the number of the latest change to any room's message. Pages use it as their cursor."""
     return tx.exec(select(func.coalesce(func.max(RoomMessage.version), 0))).one()
 
 
 def by_key(tx: Transaction, channel: str, key: str) -> RoomMessage | None:
+    """Return the room's message that has this idempotency key, if there is one."""
     return tx.exec(select(RoomMessage).where(RoomMessage.channel == channel, RoomMessage.key == key)).first()
 
 
 def require(tx: Transaction, channel: str, message_id: int) -> RoomMessage:
+    """Return a message of this room, or raise an error that the user can read."""
     if (message := tx.get(RoomMessage, message_id)) and message.channel == channel:
         return message
     raise UsageError(f"There is no message {message_id} in {channel}.")
 
 
 def touch(tx: Transaction, message: RoomMessage) -> RoomMessage:
+    """Save a message under a new version, so that open pages are sent it again."""
     message.version = latest_version(tx) + 1
     tx.add(message)
     tx.flush()
@@ -40,8 +46,9 @@ def touch(tx: Transaction, message: RoomMessage) -> RoomMessage:
 def write(
     tx: Transaction, channel: str, key: str, text: str, thread: int | None, file_keys: Sequence[str] = ()
 ) -> RoomMessage:
-    """The seat's message. Sending it again under the same key gives the first one."""
-    key, text = f"seat-{key}", storable(text)
+    """Store a message from the user. Sending it again with the same key returns the first one."""
+    key = USER_KEY_PREFIX + key
+    text = storable(text)
     if thread is not None:
         thread = require(tx, channel, thread).thread or thread
     files = uploads.claim(tx, channel, file_keys)
@@ -52,11 +59,15 @@ def write(
     if not re.match(r"(?i)/(agent )?start ", text):
         bindings.require_any(tx, channel)
     return touch(
-        tx, RoomMessage(channel=channel, key=key, thread=thread, author=SEAT, text=text, files=files, written_at=tx.now)
+        tx,
+        RoomMessage(
+            channel=channel, key=key, thread=thread, author=ROOM_USER, text=text, files=files, written_at=tx.now
+        ),
     )
 
 
 def post(tx: Transaction, outgoing: Outgoing) -> int:
+    """Store one of the bot's posts, and return its id. A repeated key changes the earlier post."""
     channel, thread = outgoing.place.channel, outgoing.place.thread
     message = by_key(tx, channel, outgoing.key) or RoomMessage(
         channel=channel, key=outgoing.key, thread=int(thread) if thread else None, author="", written_at=tx.now
@@ -65,6 +76,7 @@ def post(tx: Transaction, outgoing: Outgoing) -> int:
 
 
 def edit(tx: Transaction, message_id: int, outgoing: Outgoing) -> None:
+    """Replace the content of one of the bot's posts."""
     _fill(tx, tx.get_one(RoomMessage, message_id), outgoing)
 
 
@@ -80,11 +92,13 @@ def _fill(tx: Transaction, message: RoomMessage, outgoing: Outgoing) -> RoomMess
 
 
 def written_since(tx: Transaction, channel: str, since: float) -> Sequence[RoomMessage]:
-    own = select(RoomMessage).where(RoomMessage.channel == channel, RoomMessage.author == SEAT)
+    """Return the user's messages that were written after `since`, oldest first."""
+    own = select(RoomMessage).where(RoomMessage.channel == channel, RoomMessage.author == ROOM_USER)
     return tx.exec(own.where(RoomMessage.written_at > since).order_by(col(RoomMessage.id))).all()
 
 
 def mark_seen(tx: Transaction, channel: str, message_id: int) -> None:
+    """Record that the user has seen the room up to this message."""
     seen = tx.get(RoomSeen, channel) or RoomSeen(channel=channel, message_id=0)
     seen.message_id = max(seen.message_id, require(tx, channel, message_id).id)
     tx.add(seen)

@@ -1,4 +1,4 @@
-"""The room's side of the platform contract. The store stands where a chat service would."""
+"""Implements the platform contract for rooms. The relay's own database takes the place of a chat service."""
 
 import asyncio
 import secrets
@@ -20,7 +20,7 @@ from platforms.base import (
     Refused,
     Unreachable,
 )
-from relay.config.room_notation import NAME_RULE, SEAT, local, qualify
+from relay.config.room_notation import NAME_RULE, ROOM_USER, local, qualify
 from relay.errors import RelayError
 from relay.hub.core import files
 from relay.room import messages
@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 
 class NotListening(RelayError):
+    """A message or click came while the hub was not taking any input."""
+
     def __init__(self) -> None:
         super().__init__("The relay is starting or stopping. Try again in a moment.")
 
@@ -52,6 +54,8 @@ def _as_input(row: RoomMessage) -> Message:
 
 
 class RoomPlatform:
+    """The platform for rooms. The web server also calls it, to pass on what the user sends and clicks."""
+
     command = "/agent"
 
     def __init__(self, store: Store) -> None:
@@ -61,17 +65,23 @@ class RoomPlatform:
     async def send(
         self, channel: str, key: str, text: str, thread: int | None = None, file_keys: Sequence[str] = ()
     ) -> int:
-        """If the relay dies between the two steps, catch-up finds the message."""
+        """Store the user's message, pass it to the hub, and return its id.
+
+        If the relay dies between those two steps, catch-up finds the message.
+        """
         inbox = self._listening()
         row = await self._store.run(messages.write, channel, key, text, thread, file_keys)
         await inbox.message(_as_input(row))
         return row.id
 
     async def click(self, channel: str, key: str, control: str, token: str | None = None) -> str:
-        return await self._listening().invoked(Invocation(f"click-{key}", Place(channel), SEAT, control, token=token))
+        """Pass a click to the hub, and return the answer."""
+        return await self._listening().invoked(
+            Invocation(f"click-{key}", Place(channel), ROOM_USER, control, token=token)
+        )
 
     async def check(self) -> None:
-        """It has no credentials."""
+        """Do nothing, since a room has no credentials."""
 
     async def listen(self, inbox: Inbox) -> None:
         inbox.connected()
@@ -85,18 +95,18 @@ class RoomPlatform:
         return str(await self._run(lambda tx: messages.post(tx, post)))
 
     async def find(self, post: Outgoing) -> str | None:
-        found = await self._run(lambda tx: messages.by_key(tx, post.place.channel, post.key))
-        return str(found.id) if found else None
+        message = await self._run(lambda tx: messages.by_key(tx, post.place.channel, post.key))
+        return str(message.id) if message else None
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
         await self._run(lambda tx: messages.edit(tx, int(message_id), post))
 
     async def whisper(self, place: Place, person: str, text: str) -> None:
-        """With one seat, every post is private."""
+        """Post the notice in the room. A room has one user, so every post is private."""
         await self.post(Outgoing(secrets.token_hex(8), place, "relay", Part(text), time.time()))
 
     async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
-        """A page reads the state from the command. It only needs to hear that there is a new one."""
+        """Tell open pages that the message has changed. They read its state from its command."""
         if on:
             await self._run(lambda tx: messages.touch(tx, tx.get_one(RoomMessage, int(message_id))))
 
@@ -111,7 +121,7 @@ class RoomPlatform:
         return (await self._run(lambda tx: files.read(tx, attachment.source))).data
 
     async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
-        """Nobody else writes here."""
+        """Return no context, since nobody else writes in a room."""
         return []
 
     async def name(self, person_or_channel: str) -> str:
@@ -123,7 +133,7 @@ class RoomPlatform:
         return ChannelInfo(channel, f"#{local(channel)}", direct=True)
 
     async def close(self) -> None:
-        """The store is not its own."""
+        """Do nothing, since the store belongs to the caller."""
 
     def _listening(self) -> Inbox:
         if not self._inbox:

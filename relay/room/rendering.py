@@ -1,4 +1,4 @@
-"""From Markdown to a tree of plain nodes. The page builds elements from it, and never parses markup.
+"""Turns Markdown into a tree of plain nodes. The page builds elements from the tree, and never parses markup.
 
 A node is a string, or `[tag, attributes, *children]`.
 """
@@ -22,7 +22,8 @@ _LANGUAGES = frozenset(
     "makefile patch php py python rb rs ruby rust sh shell sql swift toml ts tsx typescript xml yaml yml zsh".split()
 )
 _ALIASES = {"patch": "diff", "yml": "yaml"}
-_MOST_HIGHLIGHTED_CHARS, _LONGEST_HIGHLIGHTED_LINE = 20_000, 500
+_MOST_HIGHLIGHTED_CHARS = 20_000
+_LONGEST_HIGHLIGHTED_LINE = 500
 _COLOURS = [
     (Comment, "comment"),
     (Keyword, "keyword"),
@@ -39,6 +40,7 @@ _COLOURS = [
 
 @lru_cache(maxsize=256)
 def render(text: str) -> list[Node]:
+    """Return the nodes for a Markdown text."""
     try:
         return _children(SyntaxTreeNode(_PARSER.parse(text)))
     except RecursionError:  # emphasis can nest without limit
@@ -58,11 +60,12 @@ def _nodes(node: SyntaxTreeNode) -> list[Node]:
         case "code_inline":
             return [["code", {}, node.content]]
         case "fence" | "code_block":
-            language = [*node.info.split(), ""][0].lower()
+            info = node.info.lower().split()
+            language = info[0] if info else ""
             return [["pre", {"language": language[:20]}, *_highlighted(node.content.removesuffix("\n"), language)]]
         case "link":
             return _link(str(node.attrs["href"]), _children(node))
-        case "image":  # fetching it would tell its host what the agent put in the address
+        case "image":  # Fetching an image would tell its host whatever the agent put in the address.
             return _link(str(node.attrs["src"]), [f"[image: {node.content}]" if node.content else "[image]"])
         case "ordered_list":
             return [["ol", {"start": node.attrs.get("start", 1)}, *_children(node)]]
@@ -70,6 +73,7 @@ def _nodes(node: SyntaxTreeNode) -> list[Node]:
 
 
 def _link(target: str, words: list[Node]) -> list[Node]:
+    """Return a link if its scheme is safe to follow, and otherwise only its words."""
     try:
         followed = urlsplit(target).scheme in _LINK_SCHEMES
     except ValueError:
@@ -79,15 +83,18 @@ def _link(target: str, words: list[Node]) -> list[Node]:
 
 
 def _highlighted(code: str, language: str) -> Iterator[Node]:
-    modest = len(code) <= _MOST_HIGHLIGHTED_CHARS and max(map(len, code.split("\n"))) <= _LONGEST_HIGHLIGHTED_LINE
-    if language not in _LANGUAGES or not modest:
+    """Yield the code as pieces, each with its colour. Large code and unknown languages stay plain."""
+    is_small = len(code) <= _MOST_HIGHLIGHTED_CHARS and max(map(len, code.split("\n"))) <= _LONGEST_HIGHLIGHTED_LINE
+    if language not in _LANGUAGES or not is_small:
         yield code
         return
     from pygments.lexers import get_lexer_by_name  # most relays never show code
 
     lexer = get_lexer_by_name(_ALIASES.get(language, language))
-    rest = len(code)  # lexers need a last line end, which the code itself must not gain
+    chars_left = len(code)  # Lexers need a final newline, which must not be added to the output.
     for _, kind, piece in lexer.get_tokens_unprocessed(code + "\n"):
-        piece, rest = piece[: max(rest, 0)], rest - len(piece)
+        length = len(piece)
+        piece = piece[: max(chars_left, 0)]
+        chars_left -= length
         colour = next((name for family, name in _COLOURS if is_token_subtype(kind, family)), None)
         yield ["span", {"class": colour}, piece] if colour else piece

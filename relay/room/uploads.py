@@ -1,4 +1,7 @@
-"""The files in a room's messages. A room keeps copies of its own, since the hub drops a file once it has served."""
+"""Stores the files in rooms' messages.
+
+A room keeps its own copies, since the hub deletes a file once it has been used.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -13,7 +16,7 @@ from relay.protocol.messages import FileRef
 from relay.store.database import Transaction
 from relay.store.tables import File
 
-_UNSENT = "unsent"  # as its source
+_UNSENT = "unsent"  # the `source` of a file that no message has claimed yet
 _KEEP_UNSENT_SECONDS = 7 * 86400
 _LONGEST_SHOWN_PATCH = 20_000
 
@@ -23,7 +26,7 @@ def _id(channel: str, key: str) -> str:
 
 
 def receive(tx: Transaction, channel: str, key: str, upload: Upload) -> None:
-    """Ahead of the message that will name its key."""
+    """Store a file that the user uploads before sending the message that names its key."""
     bindings.require_any(tx, channel)
     forgotten = select(File.id).where(File.source == _UNSENT, File.created_at < tx.now - _KEEP_UNSENT_SECONDS)
     for file_id in tx.exec(forgotten).all():
@@ -34,21 +37,26 @@ def receive(tx: Transaction, channel: str, key: str, upload: Upload) -> None:
 
 
 def claim(tx: Transaction, channel: str, keys: Sequence[str]) -> list[list[str]]:
-    found = [tx.get(File, _id(channel, key)) for key in keys]
-    if not all(found):
-        raise UsageError("One of the message's files is no longer here. Attach it again.")
-    for file in filter(None, found):
+    """Mark uploaded files as belonging to a message, and return the id and name of each."""
+    claimed = []
+    for key in keys:
+        file = tx.get(File, _id(channel, key))
+        if not file:
+            raise UsageError("One of the message's files is no longer here. Attach it again.")
         file.source = ""
-    return [[file.id, file.name] for file in filter(None, found)]
+        claimed.append([file.id, file.name])
+    return claimed
 
 
 def keep(tx: Transaction, channel: str, key: str, upload: Upload) -> list[list[str]]:
-    files.put(tx, file := FileRef(_id(channel, f"post {key}"), upload.name), upload.data)
+    """Store a copy of a file that the bot posts, and return its id and name in the form that `claim` does."""
+    file = FileRef(_id(channel, f"post {key}"), upload.name)
+    files.put(tx, file, upload.data)
     return [[file.id, file.name]]
 
 
 def preview(upload: Upload) -> str:
-    """A phone has nothing to open a patch with."""
+    """Return a small patch as a code block, since a phone has no app to open one with. Return "" for other files."""
     if not upload.name.endswith((".diff", ".patch")) or len(upload.data) > _LONGEST_SHOWN_PATCH:
         return ""
     return notices.fenced(upload.data.decode(errors="replace").removesuffix("\n"), "diff")

@@ -1,4 +1,4 @@
-"""Reading rooms for a page or a terminal."""
+"""Reads rooms, for the browser page and for the CLI."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,17 +28,21 @@ from relay.store.tables import (
     Step,
 )
 
-THREADS_IN_A_PAGE, REPLIES_IN_A_PAGE, CHANGES_IN_A_PUSH = 30, 20, 200
+THREADS_IN_A_PAGE = 30
+REPLIES_IN_A_PAGE = 20
+CHANGES_IN_A_PUSH = 200
 
 
 @dataclass(frozen=True, slots=True)
 class MessageView:
+    """One message, as a page shows it."""
+
     id: int
     version: int
     room: str
     key: str
     thread: int | None
-    own: bool  # the seat wrote it
+    own: bool  # the user wrote it
     label: str
     text: str  # empty for a file
     is_file: bool
@@ -46,11 +50,13 @@ class MessageView:
     written_at: float
     files: list[str]
     command: int | None
-    state: str | None  # its command's
+    state: str | None  # the state of its command
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """A stretch of a room's messages."""
+
     messages: list[MessageView]
     more: bool  # there are earlier ones
     cut_threads: list[int]  # these have earlier replies
@@ -59,14 +65,18 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class RoomView:
+    """A room, as the list of rooms shows it."""
+
     name: str
-    agent: status.BindingStatus  # the first that is not idle
+    agent: status.BindingStatus  # the first agent that is not idle
     unread: int
     agents: list[status.BindingStatus]
 
 
 @dataclass(frozen=True, slots=True)
 class Update:
+    """The changes that are pushed to an open page."""
+
     cursor: int
     messages: list[MessageView]
     rooms: list[RoomView]
@@ -74,7 +84,9 @@ class Update:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    state: str  # its command's, or what it was instead of one
+    """What became of one of the user's messages."""
+
+    state: str  # the state of its command or, if it has none, the kind of its receipt
     text: str
 
 
@@ -84,18 +96,31 @@ def _views(tx: Transaction, rows: Sequence[RoomMessage]) -> list[MessageView]:
         col(Command.message_id).in_([str(row.id) for row in rows]),
     )
     commands = {message_id: (command, str(state)) for message_id, command, state in tx.exec(about)}
-    return [
-        MessageView(
-            *(row.id, row.version, local(row.channel), row.key.removeprefix("seat-"), row.thread, bool(row.author)),
-            *(row.label, "" if row.is_file else row.text, row.is_file, row.buttons, row.written_at),
-            [name for _, name in row.files],
-            *commands.get(str(row.id), (None, None)),
+    views = []
+    for row in rows:
+        command_id, state = commands.get(str(row.id), (None, None))
+        view = MessageView(
+            id=row.id,
+            version=row.version,
+            room=local(row.channel),
+            key=row.key.removeprefix(messages.USER_KEY_PREFIX),
+            thread=row.thread,
+            own=bool(row.author),
+            label=row.label,
+            text="" if row.is_file else row.text,
+            is_file=row.is_file,
+            buttons=row.buttons,
+            written_at=row.written_at,
+            files=[name for _, name in row.files],
+            command=command_id,
+            state=state,
         )
-        for row in rows
-    ]
+        views.append(view)
+    return views
 
 
 def _latest(tx: Transaction, channel: str, thread: int | None, before: int | None) -> tuple[list[RoomMessage], bool]:
+    """Return the newest messages of a thread or of the top level, and whether there are earlier ones."""
     most = REPLIES_IN_A_PAGE if thread else THREADS_IN_A_PAGE
     query = select(RoomMessage).where(RoomMessage.channel == channel, RoomMessage.thread == thread)
     query = query.where(RoomMessage.id < before) if before else query
@@ -104,33 +129,36 @@ def _latest(tx: Transaction, channel: str, thread: int | None, before: int | Non
 
 
 def page(tx: Transaction, channel: str, thread: int | None = None, before: int | None = None) -> Page:
-    """The latest threads, each with its latest replies. With `thread`, only replies."""
+    """Return the latest threads, each with its latest replies. If `thread` is given, return only its replies."""
     if not tx.get(Channel, channel):
         raise RelayError(f"There is no room named {local(channel)}. `relay status` lists the bindings.")
     rows, more = _latest(tx, channel, thread, before)
     cut_threads = []
-    for root in [] if thread else list(rows):
+    roots = [] if thread else list(rows)
+    for root in roots:
         replies, cut = _latest(tx, channel, root.id, None)
         rows += replies
-        cut_threads += [root.id] * cut
+        if cut:
+            cut_threads.append(root.id)
     latest = tx.exec(select(func.max(RoomMessage.id)).where(RoomMessage.channel == channel, RoomMessage.author == ""))
     return Page(_views(tx, sorted(rows, key=lambda row: row.id)), more, cut_threads, latest.one() or 0)
 
 
 def _rooms(tx: Transaction) -> list[RoomView]:
-    found = []
+    rooms = []
     for channel in tx.exec(select(Channel.id).where(col(Channel.id).startswith(f"{ROOM}:")).order_by(Channel.id)).all():
         if not (here := bindings.present(tx, channel)):
             continue
-        agents, seen = [status.of_binding(tx, each, online=True) for each in here], tx.get(RoomSeen, channel)
+        agents = [status.of_binding(tx, each, online=True) for each in here]
+        seen = tx.get(RoomSeen, channel)
         posts = select(func.count()).where(RoomMessage.channel == channel, RoomMessage.author == "")
         unread = tx.exec(posts.where(RoomMessage.id > (seen.message_id if seen else 0))).one()
-        found.append(RoomView(local(channel), min(agents, key=lambda each: each.state == "Idle"), unread, agents))
-    return found
+        rooms.append(RoomView(local(channel), min(agents, key=lambda each: each.state == "Idle"), unread, agents))
+    return rooms
 
 
 def update(tx: Transaction, cursor: int | None) -> Update:
-    """What has changed since `cursor`, or as much as one push holds. With None, only how things stand."""
+    """Return what has changed since `cursor`, up to the size of one push. With None, return only the rooms' state."""
     latest = messages.latest_version(tx)
     changed = select(RoomMessage).where(RoomMessage.version > (latest if cursor is None else cursor))
     rows = tx.exec(changed.order_by(col(RoomMessage.version)).limit(CHANGES_IN_A_PUSH)).all()
@@ -138,17 +166,20 @@ def update(tx: Transaction, cursor: int | None) -> Update:
 
 
 def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = False) -> Outcome | None:
-    """None until the message has come to an end or needs a person and, with `posted`, the room shows it."""
+    """Return what became of a message, or None until it has ended or needs a person.
+
+    With `posted`, also return None until the room shows every pending post.
+    """
     message = messages.require(tx, channel, message_id)
     unposted = select(Post.id).where(Post.state == PostState.PENDING, Post.channel == channel)
     if not (receipt := receipts.find(tx, channel, str(message_id))) or (posted and tx.exec(unposted).first()):
         return None
-    said = select(Post.text).where(Post.kind == PostKind.TEXT).order_by(col(Post.id).desc())
+    latest_text = select(Post.text).where(Post.kind == PostKind.TEXT).order_by(col(Post.id).desc())
     if command := tx.get(Command, receipt.command_id) if receipt.command_id else None:
         if command.state is State.QUEUED or command.state in queue.ACTIVE:
             return None
         answer = command.answer if command.state is State.COMPLETED else None
-        return Outcome(command.state, answer or tx.exec(said.where(Post.command_id == command.id)).first() or "")
+        return Outcome(command.state, answer or tx.exec(latest_text.where(Post.command_id == command.id)).first() or "")
     if (
         starting.under_way(tx, channel)
         or tx.exec(select(Errand.id).where(Errand.message_id == str(message_id))).first()
@@ -157,13 +188,14 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
     here = select(Post.text).where(
         col(Post.state).in_(list(PostState)), Post.channel == channel, col(Post.command_id).is_(None)
     )
-    in_answer = here.where(Post.thread == str(message.thread or message.id), Post.created_at >= receipt.decided_at)
-    in_answer = in_answer.where(Post.kind != PostKind.EDIT).order_by(col(Post.id))
-    in_vain = receipt.kind is ReceiptKind.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
-    return Outcome(ReceiptKind.REFUSED if in_vain else receipt.kind, tx.exec(in_answer).first() or receipt.reason)
+    answers = here.where(Post.thread == str(message.thread or message.id), Post.created_at >= receipt.decided_at)
+    answers = answers.where(Post.kind != PostKind.EDIT).order_by(col(Post.id))
+    did_nothing = receipt.kind is ReceiptKind.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
+    return Outcome(ReceiptKind.REFUSED if did_nothing else receipt.kind, tx.exec(answers).first() or receipt.reason)
 
 
 def steps(tx: Transaction, channel: str, command_id: int) -> Sequence[Step]:
+    """Return the steps of a command's latest turn."""
     command = tx.get(Command, command_id)
     turn = turn_log.latest_of(tx, command) if command and command.channel == channel else None
     return turn_log.steps_of(tx, turn) if turn else []

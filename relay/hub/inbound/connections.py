@@ -1,4 +1,4 @@
-"""Keeping every platform connected. One that is down or rejected holds up no other."""
+"""Keeps every platform connected. A platform that is down, or whose tokens are rejected, holds up no other."""
 
 import asyncio
 from collections.abc import Collection, Mapping
@@ -10,28 +10,37 @@ from relay.common.tasks import supervised
 
 log = structlog.get_logger()
 
-_CHECK_SECONDS = 2  # a slower answer is met again when the platform connects
+_CHECK_SECONDS = 2  # If a check takes longer, a bad token shows when the platform connects.
 
 
 class Listening:
+    """Runs the platforms' connections, and remembers whose tokens were rejected.
+
+    Once every chat service has rejected its tokens, `BadCredentials` is raised, since no restart would fix that.
+    """
+
     def __init__(self, services: Collection[str]) -> None:
-        """Once all of `services` have rejected their tokens, `BadCredentials` is raised: no restart would mend that."""
+        """`services` names the platforms that have tokens."""
         self.rejected: dict[str, str] = {}
         self._services = services
 
     async def check(self, platforms: Mapping[str, Platform]) -> None:
+        """Check every platform's tokens. A platform that cannot be reached yet is only logged."""
+
         async def check_one(name: str) -> None:
             try:
                 await asyncio.wait_for(platforms[name].check(), _CHECK_SECONDS)
             except BadCredentials as error:
                 self.rejected[name] = str(error)
-            except (PlatformError, TimeoutError) as error:  # a laptop may well start with no network
+            except (PlatformError, TimeoutError) as error:  # A laptop may well start with no network.
                 log.warning("the tokens could not be checked yet", platform=name, error=str(error) or "no answer")
 
         await asyncio.gather(*map(check_one, platforms))
         self._raise_if_all_rejected()
 
     async def listen(self, name: str, platform: Platform, inbox: Inbox) -> None:
+        """Run one platform's connection until cancelled, and start it again after any failure but rejected tokens."""
+
         async def until_rejected() -> None:
             try:
                 await platform.listen(inbox)

@@ -1,72 +1,99 @@
-"""Gathering what a turn does, for the hub to show."""
+"""Collects the steps, plan, words and usage of a running turn, for the hub to show as progress."""
 
 import asyncio
 import time
-from dataclasses import replace
 
 from relay.bridge.execution import evidence
 from relay.common.redact import redact, redact_unfinished
 from relay.protocol.messages import Activity
 from runtimes.base import Changed, Planned, Ran, Step, Task, Usage, Words
 
-_MOST_STEPS, _STEP_CHARS, _WORDS_CHARS = 5_000, 2_000, 20_000
+_MAX_STEPS = 5_000
+_MAX_STEP_CHARS = 2_000
+_MAX_WORDS_CHARS = 20_000
 
 
-def _added(total: Usage, more: Usage) -> Usage:
-    latest = {name: getattr(more, name) for name in ("context_used", "context_size", "quota")}
-    return replace(
-        total,
+def _add_usage(total: Usage, more: Usage) -> Usage:
+    """Add up tokens and cost. For the other figures, keep the latest that was reported."""
+    return Usage(
         input_tokens=total.input_tokens + more.input_tokens,
         output_tokens=total.output_tokens + more.output_tokens,
         cost=total.cost if more.cost is None else (total.cost or 0) + more.cost,
-        **{name: value for name, value in latest.items() if value is not None},
+        context_used=total.context_used if more.context_used is None else more.context_used,
+        context_size=total.context_size if more.context_size is None else more.context_size,
+        quota=total.quota if more.quota is None else more.quota,
     )
 
 
+def _is_shell_command(step: str) -> bool:
+    return step.startswith("$ ")
+
+
 class ActivityRecorder:
+    """Accumulates one turn's events, and hands them out as `Activity` reports."""
+
     def __init__(self, directory: str) -> None:
+        self.began_at = time.time()
+        self.updated = asyncio.Event()
+        self.changed_files: set[str] = set()
+        self.evidence: list[str] = []  # Fingerprints, each listed once, in the order in which they were first seen.
         self._directory = directory
-        self.began_at, self.news = time.time(), asyncio.Event()
-        self.changed: set[str] = set()
-        self.evidence: dict[str, None] = {}
-        self._steps: list[tuple[float, str]] = []
-        self._reported = 0
+        self._steps: list[tuple[float, str]] = []  # Each has its seconds into the turn, and its text.
+        self._reported_steps = 0
         self._plan: tuple[Task, ...] = ()
         self._usage: Usage | None = None
-        self._speaking: Words | None = None
-        self._pieces: list[str] = []
-
-    def hear(self, event: Step | Ran | Changed | Words | Planned | Usage) -> None:
-        match event:
-            case Step(text=text) if len(self._steps) < _MOST_STEPS:
-                short = text if text.startswith("$") else text.replace(f" {self._directory}/", " ")
-                self._steps.append((time.time() - self.began_at, short))
-                self._speaking = self._speaking and replace(self._speaking, whole=True)
-            case Ran() if found := evidence.of_command(event):
-                self.evidence[found] = None
-            case Changed(paths=paths):
-                self.changed.update(paths)
-            case Planned(tasks=tasks):
-                self._plan = tasks
-            case Usage():
-                self._usage = _added(self._usage or Usage(), event)
-            case Words():
-                if event.whole or not self._speaking or self._speaking.message != event.message:
-                    self._pieces = []
-                self._speaking = event
-                self._pieces.append(event.text)
-        self.news.set()
+        # The message that the agent is writing, or wrote last.
+        self._message_id: str | None = None
+        self._message_pieces: list[str] = []
+        self._message_is_complete = False
 
     @property
     def has_used_the_shell(self) -> bool:
-        return any(text.startswith("$ ") for _, text in self._steps)
+        return any(_is_shell_command(text) for _, text in self._steps)
+
+    def record(self, event: Step | Ran | Changed | Words | Planned | Usage) -> None:
+        match event:
+            case Step(text=text) if len(self._steps) < _MAX_STEPS:
+                # Paths are shortened, except in a command, which is shown as it ran.
+                shown = text if text.startswith("$") else text.replace(f" {self._directory}/", " ")
+                self._steps.append((time.time() - self.began_at, shown))
+                self._message_is_complete = True
+            case Ran() if fingerprint := evidence.of_command(event):
+                self.add_evidence(fingerprint)
+            case Changed(paths=paths):
+                self.changed_files.update(paths)
+            case Planned(tasks=tasks):
+                self._plan = tasks
+            case Usage():
+                self._usage = _add_usage(self._usage or Usage(), event)
+            case Words():
+                if event.whole or event.message != self._message_id:
+                    self._message_pieces = []
+                self._message_id = event.message
+                self._message_pieces.append(event.text)
+                self._message_is_complete = event.whole
+        self.updated.set()
+
+    def add_evidence(self, fingerprint: str) -> None:
+        if fingerprint not in self.evidence:
+            self.evidence.append(fingerprint)
 
     def since_last_report(self) -> Activity:
-        # Masked before it is cut, or half a secret would no longer be known for one.
-        earlier, self._reported = self._reported, len(self._steps)
+        """Return the turn's present state, with only the steps that no earlier call has returned."""
+        earlier_steps = self._reported_steps
+        self._reported_steps = len(self._steps)
+        # Text is masked before it is cut, because half of a secret would no longer be recognised.
         steps = tuple(
-            (at, redact(text, is_command=text.startswith("$ "))[:_STEP_CHARS]) for at, text in self._steps[earlier:]
+            (seconds, redact(text, is_command=_is_shell_command(text))[:_MAX_STEP_CHARS])
+            for seconds, text in self._steps[earlier_steps:]
         )
-        mask = redact if self._speaking and self._speaking.whole else redact_unfinished
-        words = mask("".join(self._pieces))[-_WORDS_CHARS:]
-        return Activity(earlier, steps, self._plan, words, self._usage, len(self.changed))
+        message = "".join(self._message_pieces)
+        words = redact(message) if self._message_is_complete else redact_unfinished(message)
+        return Activity(
+            earlier_steps=earlier_steps,
+            steps=steps,
+            plan=self._plan,
+            words=words[-_MAX_WORDS_CHARS:],
+            usage=self._usage,
+            files_changed=len(self.changed_files),
+        )

@@ -1,4 +1,4 @@
-"""Putting a turn's requests to people in chat, one at a time."""
+"""Puts a turn's approval requests and questions to people in chat, and waits for their answers."""
 
 import asyncio
 import re
@@ -11,54 +11,74 @@ from relay.common import tasks
 from relay.protocol.messages import Asked, Withdrawn
 from runtimes.base import Answer, Declined, Request
 
-_SECRET = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|token|secret|credentials?|(?-i:PIN)"
-# The secret itself must end the phrase: "the token for the registry" is one, and "the token format" is not.
-_NAMED = rf"(?<![a-z])({_SECRET})(?=\s*($|[.?:,(]|(for|of|to|so|here|below|that|and)\b))"
-_WANTING = r"\b(enter|paste|provide|give me|share|send|tell me|need|type(?= (in|your|the)\b))\b|\bwhat('s| is| are)"
-_ASKS_FOR_ONE = re.compile(rf"(^|({_WANTING}) )([\w'\u2019-]+[ _]){{0,3}}{_NAMED}", re.IGNORECASE)
+_SECRET_NOUN = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|token|secret|credentials?|(?-i:PIN)"
+# The noun must end its phrase: "the token for the registry" is a secret, and "the token format" is not.
+_NAMES_A_SECRET = rf"(?<![a-z])({_SECRET_NOUN})(?=\s*($|[.?:,(]|(for|of|to|so|here|below|that|and)\b))"
+_ASKING_VERB = r"\b(enter|paste|provide|give me|share|send|tell me|need|type(?= (in|your|the)\b))\b|\bwhat('s| is| are)"
+_ASKS_FOR_A_SECRET = re.compile(rf"(^|({_ASKING_VERB}) )([\w'\u2019-]+[ _]){{0,3}}{_NAMES_A_SECRET}", re.IGNORECASE)
 _NO_SECRETS = "Chat is no place for a secret. Ask the user to put it in a file or the environment."
 
 
 def wants_a_secret(request: Request) -> bool:
-    """Few runtimes say so."""
-    return request.secret or (request.kind == "question" and bool(_ASKS_FOR_ONE.search(request.detail[:5000])))
+    """Return whether a request asks for a secret. Few runtimes say so, so a question's wording is checked too."""
+    return request.secret or (request.kind == "question" and bool(_ASKS_FOR_A_SECRET.search(request.detail[:5000])))
 
 
 class ApprovalAsker:
+    """Sends one turn's requests to the hub, one at a time.
+
+    Background work can outlast its turn and still ask. Once `turn_has_ended` is set, a request ignores the turn's
+    interrupt and needs no write lock.
+    """
+
     def __init__(self, attempt: Attempt) -> None:
         self.turn_has_ended = False
-        self._attempt, self._one_at_a_time = attempt, asyncio.Lock()
+        self._attempt = attempt
+        self._one_at_a_time = asyncio.Lock()
 
     @property
-    def waiting(self) -> bool:
+    def is_waiting(self) -> bool:
         return self._one_at_a_time.locked()
 
     async def ask(self, request: Request) -> Answer:
+        """Return a person's answer. Decline a request for a secret, and any request once the turn is interrupted."""
         if wants_a_secret(request):
             self._attempt.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
             return Answer("decline", text=_NO_SECRETS)
         async with self._one_at_a_time:
-            # Some agents cannot stop while a request is open.
+            # An interrupt declines the request, because some agents cannot stop while one is open.
             interrupt = asyncio.Event() if self.turn_has_ended else self._attempt.interrupt
             await self._attempt.secrets.catch_up()
-            answer = Answer("decline") if interrupt.is_set() else await self._put(request, interrupt)
-            makes_it_a_writer = answer.allows and request.kind != "question" and not self.turn_has_ended
-            return Answer("decline") if makes_it_a_writer and not await self._attempt.wait_for_directory() else answer
+            if interrupt.is_set():
+                return Answer("decline")
+            answer = await self._ask_in_chat(request, interrupt)
+            # An approval lets even a read-only session write, so the turn must first get the write lock.
+            lets_turn_write = answer.allows and request.kind != "question" and not self.turn_has_ended
+            if lets_turn_write and not await self._attempt.wait_for_directory():
+                return Answer("decline")
+            return answer
 
-    async def _put(self, request: Request, interrupt: asyncio.Event) -> Answer:
-        attempt, hub_client, key, shown = (
-            self._attempt,
-            self._attempt.hub_client,
-            secrets.token_hex(8),
-            redacted_request(request),
-        )
+    async def _ask_in_chat(self, request: Request, interrupt: asyncio.Event) -> Answer:
+        """Report the request, and wait for its answer. Withdraw it if the wait ends without one."""
+        attempt, hub_client = self._attempt, self._attempt.hub_client
         assert attempt.assignment.command
-        answer = hub_client.pending_answers[key] = asyncio.Future[Answer]()
-        asked = Asked(key, attempt.assignment.command, hub_client.life, shown, shown != request, self.turn_has_ended)
-        told, interrupted = hub_client.in_background(attempt.report(asked)), asyncio.create_task(interrupt.wait())
+        key = secrets.token_hex(8)
+        shown = redacted_request(request)
+        asked = Asked(
+            key=key,
+            command=attempt.assignment.command,
+            life=hub_client.life,
+            request=shown,
+            masked=shown != request,
+            late=self.turn_has_ended,
+        )
+        answer = asyncio.Future[Answer]()
+        hub_client.pending_answers[key] = answer
+        reported = hub_client.in_background(attempt.report(asked))
+        interrupted = asyncio.create_task(interrupt.wait())
 
         async def withdraw() -> None:
-            await told
+            await reported
             await attempt.report(Withdrawn(key))
 
         try:

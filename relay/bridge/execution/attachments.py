@@ -1,4 +1,7 @@
-"""Handing a command's files to the agent: by path, and images also as images."""
+"""Saves a command's attachments where the agent can read them, and saves the images that the agent makes.
+
+The relay writes outside the agent's sandbox. So nothing here follows a link, which the agent may have put in the way.
+"""
 
 import asyncio
 import contextlib
@@ -16,21 +19,21 @@ from relay.bridge.execution.images import for_a_model
 from relay.common.text import file_name
 from runtimes.base import Image, mark
 
-# Inside the project, since several agents must ask before they read anywhere else.
+# The folder is inside the project, because several agents must ask before they read anywhere else.
 FOLDER = ".agent-relay"
 _KEEP_SECONDS = 7 * 86400
 
 
 @dataclass
 class SavedAttachments:
-    lines: list[str] = field(default_factory=list)  # for the prompt
+    prompt_lines: list[str] = field(default_factory=list)  # These tell the agent where each file is.
     images: list[Image] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # for the thread
+    remarks: list[str] = field(default_factory=list)  # These tell the thread what did not work.
 
 
 @contextlib.contextmanager
-def _folder(path: str, parent: int | None = None) -> Iterator[int]:
-    """The relay writes outside the agent's sandbox, so it follows no link that the agent may have put here."""
+def _open_folder(path: str, parent: int | None = None) -> Iterator[int]:
+    """Create a folder if it is missing, and yield its descriptor. Raise `OSError` if it is a link."""
     with contextlib.suppress(FileExistsError):
         os.mkdir(path, 0o700, dir_fd=parent)
     descriptor = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
@@ -40,47 +43,63 @@ def _folder(path: str, parent: int | None = None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _write(folder: int, name: str, data: bytes) -> None:
-    with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+def _write_new(folder: int, name: str, data: bytes) -> None:
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    with os.fdopen(descriptor, "wb") as file:
         file.write(data)
 
 
-def _save(directory: str, name: str, data: bytes) -> str:
-    own = secrets.token_hex(4)
-    with _folder(f"{directory}/{FOLDER}") as folder:
+def _delete_expired(folder: int) -> None:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False) and entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
+            shutil.rmtree(entry.name, ignore_errors=True, dir_fd=folder)
+
+
+def _save_in_project(directory: str, name: str, data: bytes) -> str:
+    """Save an attachment in a subfolder of its own, so that it keeps its name. Return its path."""
+    subfolder_name = secrets.token_hex(4)
+    with _open_folder(f"{directory}/{FOLDER}") as folder:
         with contextlib.suppress(FileExistsError):
-            _write(folder, ".gitignore", b"*\n")
-        for entry in list(os.scandir(folder)):
-            if entry.is_dir(follow_symlinks=False) and entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
-                shutil.rmtree(entry.name, ignore_errors=True, dir_fd=folder)
-        with _folder(own, folder) as place:
-            _write(place, name, data)
-    return f"{directory}/{FOLDER}/{own}/{name}"
+            _write_new(folder, ".gitignore", b"*\n")
+        _delete_expired(folder)
+        with _open_folder(subfolder_name, folder) as subfolder:
+            _write_new(subfolder, name, data)
+    return f"{directory}/{FOLDER}/{subfolder_name}/{name}"
 
 
-def save_into(real: Path, name: str, data: bytes) -> str:
-    """Under a new name, and only if the agent has put no link on the way there since it was checked."""
-    with contextlib.ExitStack() as opened:
-        folder = opened.enter_context(_folder(real.root))
-        for part in real.parts[1:]:
-            folder = opened.enter_context(_folder(part, folder))
-        _write(folder, name := f"{secrets.token_hex(4)}-{name}", data)
-    return str(real / name)
+def save_into(real_folder: Path, name: str, data: bytes) -> str:
+    """Save a file under a new, unique name, and return its path.
+
+    Raise `OSError` if any part of the folder's path has become a link since it was checked.
+    """
+    unique_name = f"{secrets.token_hex(4)}-{name}"
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(_open_folder(real_folder.root))
+        for part in real_folder.parts[1:]:
+            folder = stack.enter_context(_open_folder(part, folder))
+        _write_new(folder, unique_name, data)
+    return str(real_folder / unique_name)
 
 
-async def hand_over(attempt: Attempt, directory: str, *, sees_images: bool) -> SavedAttachments:
-    saved, own_mark = SavedAttachments(), mark(attempt.assignment.tag)
+async def download(attempt: Attempt, directory: str, *, sees_images: bool) -> SavedAttachments:
+    """Fetch a command's files from the hub and save them. Images are also prepared for an agent that can see them."""
+    saved = SavedAttachments()
+    relay_mark = mark(attempt.assignment.tag)
     for file in attempt.assignment.order.files:
-        data, name = await attempt.hub_client.get_file(file), file_name(file.name)
+        data = await attempt.hub_client.get_file(file)
+        name = file_name(file.name)
         try:
-            saved.lines.append(f"{own_mark} Attached: {await asyncio.to_thread(_save, directory, name, data)}")
+            path = await asyncio.to_thread(_save_in_project, directory, name, data)
         except OSError as error:
-            saved.lines.append(f"{own_mark} Attached, but not available to you as a file: {name}")
+            saved.prompt_lines.append(f"{relay_mark} Attached, but not available to you as a file: {name}")
             saved.remarks.append(f"`{name}` could not be saved under `{FOLDER}` in the project: {error.strerror}.")
+        else:
+            saved.prompt_lines.append(f"{relay_mark} Attached: {path}")
         image = await asyncio.to_thread(for_a_model, data)
+        is_named_like_an_image = (mimetypes.guess_type(name)[0] or "").startswith("image/")
         if image and sees_images:
             saved.images.append(image)
-        elif image or (mimetypes.guess_type(name)[0] or "").startswith("image/"):
+        elif image or is_named_like_an_image:
             why = "this agent takes no images" if image else "it is no whole PNG, JPEG, GIF, WebP or BMP of up to 60 MP"
             saved.remarks.append(f"`{name}` goes to the agent as a file, not as an image: {why}.")
     return saved

@@ -1,4 +1,4 @@
-"""One assignment in the bridge's hands."""
+"""Holds the state of one attempt at an assignment: its lease, its interrupt, its write lock and its reports."""
 
 import asyncio
 import itertools
@@ -13,74 +13,97 @@ from runtimes.base import Declined, Finished
 
 
 class Attempt:
+    """One assignment, from the poll that brought it until its outcome is reported."""
+
     def __init__(
         self, hub_client: HubClient, assignment: Assignment, write_lock: WriteLock | None = None, holder: str = ""
     ) -> None:
-        self._write_lock, self._holder = write_lock if assignment.order.guarded else None, holder
-        self._ticket: Ticket | None = None
-        self.is_waiting_for_directory = False
-        self.hub_client, self.assignment, self.lease, self.spec = (
-            hub_client,
-            assignment,
-            assignment.lease,
-            assignment.session,
-        )
+        self.hub_client = hub_client
+        self.assignment = assignment
+        self.lease = assignment.lease
+        self.spec = assignment.session  # This is updated when the session is created or opened.
         self.interrupt = asyncio.Event()
-        self.prompt_sent = assignment.task == "recover"  # the agent may have the prompt
-        self.outlives_the_relay = False  # its turn runs in a process that is not ours
-        self.image_folder: Path | None = None  # once it has been checked
-        self.note = ""  # goes with the outcome
-        self.activity: Activity | None = None  # likewise
-        # Set once its turn runs, or to None once it is clear that none will.
-        self.steering: asyncio.Future[Callable[[str], Awaitable[str]] | None] = asyncio.Future()
-        self._sequence = itertools.count()
         self.secrets = project_secrets.SecretTracker()
+        # Once this is true the agent may have the prompt, so it must never be sent again.
+        self.prompt_sent = assignment.task == "recover"
+        # This is true if the turn runs in a process that the relay did not start, such as a terminal's.
+        self.outlives_the_relay = False
+        self.is_waiting_for_directory = False
+        self.image_folder: Path | None = None  # This is set once the order's folder has been checked.
+        # These two are reported with the outcome.
+        self.note = ""
+        self.activity: Activity | None = None
+        # This gives the function that steers the turn once it runs, or None once it is clear that no turn will run.
+        self.steering: asyncio.Future[Callable[[str], Awaitable[str]] | None] = asyncio.Future()
+        self._write_lock = write_lock if assignment.order.guarded else None
+        self._holder = holder
+        self._ticket: Ticket | None = None
+        self._report_numbers = itertools.count()
 
     async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
+        """Have the hub record the command as running. Return its prompt, or None if the hub has ended the lease."""
         prompt = await self.hub_client.start(Start(self.lease, directory, permissions, token_digest))
         self.prompt_sent = prompt is not None
         return prompt
 
+    async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
+        """Send a report to the hub, after learning any secrets that the turn has written since the last one."""
+        await self.secrets.catch_up()
+        report = Report(self.lease, event, note=self.note, sequence=next(self._report_numbers), activity=activity)
+        await self.hub_client.report(report)
+
+    def report_afterwards(self, event: Finished | Declined) -> None:
+        """Report in the background on work that this command caused. That may be long after its outcome."""
+        assert self.assignment.command
+        self.hub_client.in_background(self.report(Afterwards(self.assignment.command, event)))
+
     async def take_directory(self, *, has_begun: bool = False) -> bool:
-        """Whether it may write at once. If not, it keeps its place in the line."""
+        """Ask for the write lock on the session's directory, and return whether the turn may write now.
+
+        If it may not, the attempt keeps its place in the queue. A turn that `has_begun` already cannot wait, so it
+        gets the lock regardless.
+        """
         if not self._write_lock:
             return True
         if self._ticket and self._ticket.directory != self.spec.directory:
             await self.leave_directory()
-        own = self._ticket or Ticket(self._holder, self.lease.session, self.assignment.command, self.spec.directory)
-        own.outlives = [self.spec.runtime, self.spec.reference or "", self.assignment.tag] * self.outlives_the_relay
-        self._ticket = own
-        return not await self._write_lock.enter(own, has_begun=has_begun)
+        if not self._ticket:
+            self._ticket = Ticket(
+                holder=self._holder,
+                session=self.lease.session,
+                command=self.assignment.command,
+                directory=self.spec.directory,
+            )
+        turn = [self.spec.runtime, self.spec.reference or "", self.assignment.tag]
+        self._ticket.outlives = turn if self.outlives_the_relay else []
+        blocker = await self._write_lock.enter(self._ticket, has_begun=has_begun)
+        return blocker is None
 
     async def wait_for_directory(self) -> bool:
-        """False if it was interrupted first."""
-
-        async def tell(ahead: Ticket) -> None:
-            await self.report(Waiting(ahead.command if ahead.holder == self._holder and ahead is not own else None))
-
-        if await self.take_directory() or not (self._write_lock and (own := self._ticket)):
+        """Wait for the write lock on the session's directory. Return False if the attempt is interrupted first."""
+        if await self.take_directory():
             return True
+        ticket = self._ticket
+        if not (self._write_lock and ticket):  # The turn has ended and left the queue meanwhile.
+            return True
+
+        async def report_waiting(blocker: Ticket) -> None:
+            is_from_this_bridge = blocker.holder == self._holder and blocker is not ticket
+            await self.report(Waiting(blocker.command if is_from_this_bridge else None))
+
         self.is_waiting_for_directory = True
         try:
-            return await self._write_lock.wait(own, self.interrupt, tell)
+            return await self._write_lock.wait(ticket, self.interrupt, report_waiting)
         finally:
             self.is_waiting_for_directory = False
 
-    async def end_what_it_left(self) -> None:
-        """The turn is over, so the ticket that it had before a crash goes."""
+    async def leave_directory(self, *, unfinished: bool = False) -> None:
+        """Give up the write lock, or the place in its queue. An `unfinished` turn keeps others out until recovery."""
+        if self._write_lock and self._ticket:
+            ticket, self._ticket = self._ticket, None
+            await self._write_lock.leave(ticket, unfinished=unfinished)
+
+    async def drop_ticket_from_before_crash(self) -> None:
+        """Free the directory that the turn held before a crash. Call this once the turn is known to be over."""
         if self._write_lock and not self._ticket:
             await self._write_lock.forget(self._holder, self.lease.session)
-
-    async def leave_directory(self, *, unfinished: bool = False) -> None:
-        if self._write_lock and (own := self._ticket):
-            self._ticket = None
-            await self._write_lock.leave(own, unfinished=unfinished)
-
-    def report_afterwards(self, event: Finished | Declined) -> None:
-        """May be called long after the outcome."""
-        assert self.assignment.command
-        self.hub_client.in_background(self.report(Afterwards(self.assignment.command, event)))
-
-    async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
-        await self.secrets.catch_up()
-        await self.hub_client.report(Report(self.lease, event, self.note, next(self._sequence), activity))

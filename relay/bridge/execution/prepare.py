@@ -1,4 +1,4 @@
-"""Turning a command's order into what its session takes."""
+"""Checks what a command's order asks for, and turns it into the input of a turn."""
 
 import re
 from dataclasses import dataclass
@@ -18,49 +18,65 @@ class TurnInput:
 
 
 async def catalogue_for(attempt: Attempt, sessions: SessionPool) -> Catalogue:
-    """Apart from the rest, so that a failure here comes before the command counts as running."""
+    """Fetch the runtime's models and skills if the order needs them, and remember a choice that it offers.
+
+    This is separate from `prepare`, so that a failure here comes before the command counts as running.
+    """
     order = attempt.assignment.order
-    is_unchecked = (order.model or order.effort) and _choice(attempt) not in sessions.checked_choices
-    catalogue = await catalogue_of(sessions, attempt.spec) if order.skill or is_unchecked else Catalogue()
-    offered = catalogue.efforts_of(order.model)
-    if offered is not None and order.effort in ("", *offered):
+    catalogue = Catalogue()
+    if order.skill or _has_unchecked_choice(attempt, sessions):
+        catalogue = await catalogue_of(sessions, attempt.spec)
+    efforts = catalogue.efforts_of(order.model)
+    if efforts is not None and (not order.effort or order.effort in efforts):
         sessions.checked_choices.add(_choice(attempt))
     return catalogue
+
+
+async def prepare(
+    attempt: Attempt, sessions: SessionPool, session: OpenSession, catalogue: Catalogue, prompt: str
+) -> TurnInput | Finished:
+    """Return the turn's input, with its attachments saved. If the order cannot be carried out, return a failure."""
+    order = attempt.assignment.order
+    if order.image_folder:
+        attempt.image_folder = sessions.workspace.folder_in_roots(order.image_folder)
+        if not attempt.image_folder:
+            return _failure("The output folder is not one inside `allowed_roots`.")
+    # A name from the hub reaches the runtime only if the runtime itself has listed it.
+    if _has_unchecked_choice(attempt, sessions):
+        return _failure("The agent does not offer the chosen model or effort. `/model` and `/effort` list them.")
+    if order.compact and not isinstance(session, FullSession):
+        return _failure("This agent cannot be told to compact. `/new` starts a fresh session.")
+    if order.skill and (refusal := _refuse_skill(order.skill, catalogue, arguments=prompt)):
+        return _failure(refusal)
+    sees_images = isinstance(session, FullSession) and session.sees_images
+    saved = await attachments.download(attempt, session.info.directory, sees_images=sees_images)
+    if saved.remarks:
+        await attempt.report(Remark("\n".join(saved.remarks)))
+    extras = Extras(
+        images=tuple(saved.images), model=order.model, effort=order.effort, skill=order.skill, compact=order.compact
+    )
+    return TurnInput("\n".join([prompt, *saved.prompt_lines]), extras)
 
 
 def _choice(attempt: Attempt) -> tuple[str, str, str]:
     return attempt.spec.runtime, attempt.assignment.order.model, attempt.assignment.order.effort
 
 
-def beyond_the_bridge(attempt: Attempt, sessions: SessionPool) -> Finished | None:
-    """A name from the hub reaches the runtime only if the runtime has listed it, and a folder must be in the roots."""
-    if (folder := attempt.assignment.order.image_folder) and not (real := sessions.workspace.folder_in_roots(folder)):
-        return Finished("failed", problem=Problem(Cause.OTHER, "The output folder is not one inside `allowed_roots`."))
-    attempt.image_folder = real if folder else None
-    if _choice(attempt)[1:] == ("", "") or _choice(attempt) in sessions.checked_choices:
-        return None
-    message = "The agent does not offer the chosen model or effort. `/model` and `/effort` list them."
-    return Finished("failed", problem=Problem(Cause.OTHER, message))
-
-
-def _refusal(attempt: Attempt, session: OpenSession, catalogue: Catalogue, prompt: str) -> str | None:
+def _has_unchecked_choice(attempt: Attempt, sessions: SessionPool) -> bool:
+    """Return whether the order names a model or an effort that the runtime has not been seen to offer."""
     order = attempt.assignment.order
-    if order.compact and not isinstance(session, FullSession):
-        return "This agent cannot be told to compact. `/new` starts a fresh session."
-    if order.skill and order.skill not in (skill.label for skill in catalogue.skills):
-        return f"`{order.skill}` is not one of your own skills for this agent. `/skill` lists them."
-    if order.skill and catalogue.expands and (found := re.search(catalogue.expands, prompt)):
-        sign = found[0].strip().replace("`", "") or "a backquote"
+    return bool(order.model or order.effort) and _choice(attempt) not in sessions.checked_choices
+
+
+def _refuse_skill(name: str, catalogue: Catalogue, arguments: str) -> str | None:
+    """Return why a skill cannot be run with these arguments, or None if it can."""
+    if not any(skill.label == name for skill in catalogue.skills):
+        return f"`{name}` is not one of your own skills for this agent. `/skill` lists them."
+    if catalogue.expands and (expansion := re.search(catalogue.expands, arguments)):
+        sign = expansion[0].strip().replace("`", "") or "a backquote"
         return f"The agent would expand or run part of those arguments (at {sign}). Write them without it."
     return None
 
 
-async def prepare(attempt: Attempt, session: OpenSession, catalogue: Catalogue, prompt: str) -> TurnInput | Finished:
-    if refusal := _refusal(attempt, session, catalogue, prompt):
-        return Finished("failed", problem=Problem(Cause.OTHER, refusal))
-    order, sees_images = attempt.assignment.order, isinstance(session, FullSession) and session.sees_images
-    saved = await attachments.hand_over(attempt, session.info.directory, sees_images=sees_images)
-    if saved.remarks:
-        await attempt.report(Remark("\n".join(saved.remarks)))
-    extras = Extras(None, tuple(saved.images), order.model, order.effort, order.skill, order.compact)
-    return TurnInput("\n".join([prompt, *saved.lines]), extras)
+def _failure(message: str) -> Finished:
+    return Finished("failed", problem=Problem(Cause.OTHER, message))

@@ -1,16 +1,11 @@
-"""One assignment, from opening its session to reporting its outcome."""
+"""Runs one assignment: opens its session, runs or recovers its turn, and reports the outcome."""
 
 import asyncio
 from dataclasses import replace
 from pathlib import Path
 
 import structlog
-from tenacity import (
-    retry,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_fixed,
-)
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_fixed
 
 from relay.bridge.execution import prepare, recovery
 from relay.bridge.execution.attempt import Attempt
@@ -36,84 +31,99 @@ from runtimes.base import (
 log = structlog.get_logger()
 
 
-def _agent_died(error: BaseException) -> bool:
-    return isinstance(error, AgentLost) or (isinstance(error, Blocked) and error.problem.cause is Cause.PROGRAM)
-
-
 async def run_attempt(attempt: Attempt, sessions: SessionPool, timing: Timing) -> None:
+    """Run an attempt and report its outcome. Every failure becomes an outcome, so that the thread always gets one."""
     structlog.contextvars.bind_contextvars(command=attempt.assignment.command)
-    for reference in filter(None, (attempt.spec.reference, attempt.spec.like)):
-        hide_session(reference)
+    for reference in (attempt.spec.reference, attempt.spec.like):
+        if reference:
+            hide_session(reference)
     try:
         outcome = await _run_or_recover(attempt, sessions, timing)
     except Blocked as blocked:
         runtime = sessions.runtimes.get(attempt.spec.runtime)
-        outcome = Paused(blocked.problem, bool(blocked.problem.terminal) and isinstance(runtime, AtTheDesk))
+        outcome = Paused(blocked.problem, can_fork=bool(blocked.problem.terminal) and isinstance(runtime, AtTheDesk))
     except AgentLost as lost:
-        outcome = Paused(Problem(Cause.PROGRAM, f"The agent keeps stopping: {lost}. Check that it runs at the desk."))
-    except Exception:
+        outcome = Paused(Problem(Cause.PROGRAM, f"The agent keeps stopping: {lost}. Check that it runs in a terminal."))
+    except Exception:  # This is a bug in the relay. Left unreported, the hub would assign the same work forever.
         log.exception("the bridge failed")
         attempt.note = "The relay itself failed; its log has the details."
         outcome = Cut("Nothing.") if attempt.prompt_sent else Paused(Problem(Cause.OTHER, attempt.note))
     if outcome:
         await attempt.report(outcome, attempt.activity)
         if attempt.assignment.task != "probe":
-            why = outcome.problem.cause if isinstance(outcome, Paused) else getattr(outcome, "status", outcome.kind)
-            log.info(f"{attempt.assignment.task} ended", outcome=str(why))
+            log.info(f"{attempt.assignment.task} ended", outcome=_name_for_log(outcome))
+
+
+def _name_for_log(outcome: Outcome) -> str:
+    if isinstance(outcome, Paused):
+        return str(outcome.problem.cause)
+    return outcome.status if isinstance(outcome, Finished) else outcome.kind
 
 
 async def _run_or_recover(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Outcome | None:
     try:
-        return await (
-            recovery.settle(attempt, sessions, timing)
-            if attempt.prompt_sent
-            else _open_and_run(attempt, sessions, timing)
-        )
+        if attempt.prompt_sent:
+            return await recovery.recover(attempt, sessions, timing)
+        return await _open_and_run(attempt, sessions, timing)
     finally:
         task = asyncio.current_task()
-        await attempt.leave_directory(unfinished=attempt.prompt_sent and bool(task and task.cancelling()))
+        is_shutting_down = bool(task and task.cancelling())
+        await attempt.leave_directory(unfinished=attempt.prompt_sent and is_shutting_down)
+
+
+def _agent_died(error: BaseException) -> bool:
+    return isinstance(error, AgentLost) or (isinstance(error, Blocked) and error.problem.cause is Cause.PROGRAM)
 
 
 @retry(retry=retry_if_exception(_agent_died), stop=stop_after_attempt(3), wait=wait_fixed(0.2), reraise=True)
 async def _open_and_run(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Outcome | None:
-    """Raises only while nothing has been sent, so it is safe to repeat."""
+    """Create the session if it is new, and run the turn or the probe. Return None if the hub has ended the lease.
+
+    Retrying this is safe, because it raises `AgentLost` and `Blocked` only while no prompt has been sent.
+    """
     if not attempt.spec.reference:
-        await attempt.report(made := await create.create(sessions, attempt.spec))
-        attempt.spec = replace(attempt.spec, reference=made.reference, directory=made.directory)
+        created = await create.create(sessions, attempt.spec)
+        await attempt.report(created)
+        attempt.spec = replace(attempt.spec, reference=created.reference, directory=created.directory)
     elif attempt.assignment.paused_for in ACCOUNT_CAUSES:
-        await sessions.verify(attempt.spec)  # opening a session checks it, but this comes first
+        await sessions.verify(attempt.spec)  # Opening a session would check it, but this probe opens none.
         await sessions.runtime(attempt.spec).probe(attempt.spec.reference)
         return Returned()
     try:
-        while True:
-            async with sessions.use(
-                attempt.lease.session, attempt.spec, with_token=attempt.assignment.order.wants_token
-            ) as session:
-                await session.ready()
-                if attempt.assignment.task == "probe":
-                    return Returned()
-                attempt.spec = replace(attempt.spec, directory=str(Path(session.info.directory).resolve()))
-                attempt.outlives_the_relay = isinstance(session, SharedSession)
-                if session.info.read_only or await attempt.take_directory():
-                    with worktrees.using(Path(attempt.spec.directory)):
-                        return await _run(attempt, sessions, timing, session)
-            # Outside `use`, so that the session is handed back meanwhile, and checked again afterwards.
-            if not await attempt.wait_for_directory():
-                return Returned()
+        return await _run_when_directory_is_free(attempt, sessions, timing)
     except (AgentLost, Blocked) as error:
         if not attempt.prompt_sent:
             raise
         log.warning("the agent was lost during a turn", error=str(error))
         attempt.note = attempt.note or "The agent's process was lost during this turn."
-        return await recovery.settle(attempt, sessions, timing)
+        return await recovery.recover(attempt, sessions, timing)
 
 
-async def _run(attempt: Attempt, sessions: SessionPool, timing: Timing, session: OpenSession) -> Outcome | None:
+async def _run_when_directory_is_free(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Outcome | None:
+    with_token = attempt.assignment.order.wants_token
+    while True:
+        async with sessions.use(attempt.lease.session, attempt.spec, with_token=with_token) as session:
+            await session.ready()
+            if attempt.assignment.task == "probe":
+                return Returned()
+            directory = Path(session.info.directory).resolve()
+            attempt.spec = replace(attempt.spec, directory=str(directory))
+            attempt.outlives_the_relay = isinstance(session, SharedSession)
+            if session.info.read_only or await attempt.take_directory():
+                with worktrees.using(directory):
+                    return await _run_turn(attempt, sessions, session, timing)
+        # The wait is outside `use`, so that the session can be released meanwhile, and is checked again afterwards.
+        if not await attempt.wait_for_directory():
+            return Returned()
+
+
+async def _run_turn(attempt: Attempt, sessions: SessionPool, session: OpenSession, timing: Timing) -> Outcome | None:
     catalogue = await prepare.catalogue_for(attempt, sessions)
     token_digest = sessions.token_digest(attempt.lease.session)
-    if (prompt := await attempt.start(attempt.spec.directory, session.info.permissions, token_digest)) is None:
+    prompt = await attempt.start(attempt.spec.directory, session.info.permissions, token_digest)
+    if prompt is None:
         return None
-    prepared = prepare.beyond_the_bridge(attempt, sessions) or await prepare.prepare(
-        attempt, session, catalogue, prompt
-    )
-    return prepared if isinstance(prepared, Finished) else await Turn(attempt, session, timing).run(prepared)
+    prepared = await prepare.prepare(attempt, sessions, session, catalogue, prompt)
+    if isinstance(prepared, Finished):
+        return prepared
+    return await Turn(attempt, session, timing).run(prepared)

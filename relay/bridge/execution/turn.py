@@ -1,4 +1,4 @@
-"""Watching over one running turn: its events, its silences and its interrupt."""
+"""Supervises one running turn: reports its events and progress, checks its silences, and enforces its interrupt."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.prepare import TurnInput
 from relay.bridge.workspace import changes
 from relay.common import tasks
-from relay.protocol.messages import Notice, Quiet, Remark, Working
+from relay.protocol.messages import Activity, Notice, Quiet, Remark, Working
 from runtimes.base import (
     AgentLost,
     Alive,
@@ -41,171 +41,221 @@ from runtimes.base import (
 )
 
 _LOOK_UP_SECONDS = 5
-_PATIENCE_IN_GRACES = 6  # how long other sessions' turns get to finish before a shared process is ended
-_MOST_NAMED, _MOST_EVIDENCE = 500, 50
+_COUNT_FILES_SECONDS = 2
+# Before a shared process is ended, other sessions' turns in it get this many times `interrupt_grace` to finish.
+_SHARED_PROCESS_GRACES = 6
+_MAX_CHANGED_FILES = 500
+_MAX_EVIDENCE = 50
 _BETWEEN_REPORTS_SECONDS = 0.4
-_CLOCK_SECONDS = 10  # so that the time shown moves on in a silence
+# Progress is reported this often even when nothing happens, so that the elapsed time in chat moves on.
+_REFRESH_SECONDS = 10
+_REFRESH_WHILE_ASKING_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
 class Timing:
+    """The settings of the same names under [queue], in seconds."""
+
     quiet_after: float
     interrupt_grace: float
     progress_after: float = 3
 
 
 class Turn:
+    """One turn in an open session. `run` starts it, together with the tasks that watch over it."""
+
     def __init__(self, attempt: Attempt, session: OpenSession, timing: Timing) -> None:
-        self._attempt, self._session, self._timing = attempt, session, timing
-        self._last_sign = time.monotonic()
-        self._doubt = asyncio.Event()
-        self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()
-        self._forcing = self._shown = self._is_rejoined = False
-        self._retried_for: set[Cause] = set()
-        self._asker, self._recorder = ApprovalAsker(attempt), ActivityRecorder(session.info.directory)
+        self._attempt = attempt
+        self._session = session
+        self._timing = timing
+        self._asker = ApprovalAsker(attempt)
+        self._recorder = ActivityRecorder(session.info.directory)
+        self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()  # None ends the queue.
+        self._check_history_now = asyncio.Event()
+        self._last_sign_of_life = time.monotonic()
+        self._reported_retry_causes: set[Cause] = set()
+        self._is_forcing_stop = False
+        self._has_shown_progress = False
+        self._is_rejoined = False
 
     async def run(self, prepared: TurnInput | None) -> Finished | Cut:
-        """With None it rejoins a turn that was sent earlier."""
+        """Run the turn to its end. With None, rejoin a turn whose prompt was sent earlier."""
         directory = Path(self._session.info.directory).resolve()
         self._is_rejoined = prepared is None
         self._attempt.secrets.begin(str(directory))
         baseline = await evidence.of_tree(directory) if self._attempt.assignment.order.wants_evidence else None
-        turn, found = asyncio.create_task(self._take(prepared)), asyncio.create_task(self._find_lost_end())
-        escalation, notices = asyncio.create_task(self._escalate()), asyncio.create_task(self._send_notices())
+        turn = asyncio.create_task(self._run_in_session(prepared))
+        lost_end = asyncio.create_task(self._watch_for_lost_end())
+        force_stop = asyncio.create_task(self._enforce_interrupt())
+        notices = asyncio.create_task(self._send_notices())
         progress = asyncio.create_task(self._show_progress())
         try:
-            await asyncio.wait([turn, found], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([turn, lost_end], return_when=asyncio.FIRST_COMPLETED)
             self._asker.turn_has_ended = True
             self._notices.put_nowait(None)
             await notices
-            if self._forcing:
-                await escalation
-            await self._sum_up(directory, baseline)
-            result = turn.result() if turn.done() else found.result()
-            if baseline and self._attempt.activity and isinstance(result, Finished) and result.problem:
-                seen = (*self._attempt.activity.evidence, evidence.of_failure(result.problem.message))
-                self._attempt.activity = replace(self._attempt.activity, evidence=seen)
+            if self._is_forcing_stop:
+                await force_stop
+            # The attempt keeps the activity, so that it is reported even if the turn has raised.
+            activity = await self._final_activity(directory, baseline)
+            self._attempt.activity = activity
+            result = turn.result() if turn.done() else lost_end.result()
+            if baseline and isinstance(result, Finished) and result.problem:
+                failure = evidence.of_failure(result.problem.message)
+                self._attempt.activity = replace(activity, evidence=(*activity.evidence, failure))
             return result
         finally:
-            await tasks.cancel([turn, found, escalation, notices, progress])
+            await tasks.cancel([turn, lost_end, force_stop, notices, progress])
 
-    async def _take(self, prepared: TurnInput | None) -> Finished:
+    async def _run_in_session(self, prepared: TurnInput | None) -> Finished:
         attempt, session = self._attempt, self._session
         attempt.outlives_the_relay = isinstance(session, SharedSession)
-        attempt.steering = asyncio.Future() if attempt.steering.done() else attempt.steering
+        if attempt.steering.done():  # The attempt has had a `Turn` before, whose agent was lost.
+            attempt.steering = asyncio.Future()
         attempt.steering.set_result(self._steer)
+        tag = attempt.assignment.tag
         if not prepared:
             assert isinstance(session, SharedSession)
-            return await session.rejoin(attempt.assignment.tag, self._hear, attempt.interrupt, Extras(self._asker.ask))
-        given = (prepared.prompt, attempt.assignment.tag, self._hear, attempt.interrupt)
+            return await session.rejoin(tag, self._on_event, attempt.interrupt, Extras(ask=self._asker.ask))
         if isinstance(session, FullSession):
-            return await session.turn(*given, replace(prepared.extras, ask=self._asker.ask))
-        return await session.turn(*given)
+            extras = replace(prepared.extras, ask=self._asker.ask)
+            return await session.turn(prepared.prompt, tag, self._on_event, attempt.interrupt, extras)
+        return await session.turn(prepared.prompt, tag, self._on_event, attempt.interrupt)
 
     async def _steer(self, text: str) -> str:
+        """Add a text to the running turn. Return "joined", "ended" or "unable"."""
         if self._asker.turn_has_ended or self._attempt.interrupt.is_set():
             return "ended"
         return await self._session.steer(text) if isinstance(self._session, FullSession) else "unable"
 
-    def _hear(self, event: Event) -> None:
-        self._attempt.secrets.is_behind |= isinstance(event, Step | Ran | Changed | FollowUp)
-        if isinstance(event, OutputLost):
-            self._doubt.set()
-        elif isinstance(event, FollowUp):
-            self._attempt.report_afterwards(event.event)
-        elif isinstance(event, Retrying):  # which is no sign of life
-            if event.problem.cause not in self._retried_for:
-                self._retried_for.add(event.problem.cause)
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Step | Ran | Changed | FollowUp):  # A tool may have written a new secret.
+            self._attempt.secrets.is_stale = True
+        # A provider's retry is no sign of life. Neither is unreadable output, or work that follows the turn.
+        if not isinstance(event, OutputLost | FollowUp | Retrying):
+            self._last_sign_of_life = time.monotonic()
+        match event:
+            case Alive():
+                pass
+            case OutputLost():
+                self._check_history_now.set()
+            case FollowUp():
+                self._attempt.report_afterwards(event.event)
+            case Retrying():
+                if event.problem.cause not in self._reported_retry_causes:
+                    self._reported_retry_causes.add(event.problem.cause)
+                    self._notices.put_nowait(event)
+            case Declined() | Branched() | Image() | Unread():
                 self._notices.put_nowait(event)
-        else:
-            self._last_sign = time.monotonic()
-            if isinstance(event, Declined | Branched | Image | Unread):
-                self._notices.put_nowait(event)
-            elif isinstance(event, Noted):
+            case Noted():
                 self._notices.put_nowait(Remark(event.text))
-            elif not isinstance(event, Alive):
-                self._recorder.hear(event)
+            case _:
+                self._recorder.record(event)
 
     async def _send_notices(self) -> None:
+        """Report the queued notices in order, until the queue gives None."""
         while notice := await self._notices.get():
             if isinstance(notice, Image):
-                await self._pass_on(notice)
+                await self._send_image(notice)
+            elif isinstance(notice, Working):
+                await self._attempt.secrets.catch_up()  # The recorder masks the steps, so it must know the secrets.
+                await self._attempt.report(notice, self._recorder.since_last_report())
             else:
-                await self._attempt.secrets.catch_up()
-                await self._attempt.report(notice, self._recorder.since_last_report() if notice == Working() else None)
+                await self._attempt.report(notice)
 
-    async def _pass_on(self, image: Image) -> None:
-        attempt, text, saved_as = self._attempt, "The agent made this.", ""
-        self._recorder.evidence[evidence.fingerprint("image", image.data)] = None
+    async def _send_image(self, image: Image) -> None:
+        """Post an image that the agent made, and save it if the order names a folder."""
+        self._recorder.add_evidence(evidence.fingerprint("image", image.data))
         name = f"image{mimetypes.guess_extension(image.media_type) or ''}"
-        try:
-            if attempt.image_folder:
-                saved_as = await asyncio.to_thread(attachments.save_into, attempt.image_folder, name, image.data)
-        except OSError as error:
-            text += f" It could not be saved in the output folder: {error.strerror}."
-        await attempt.report(Remark(text, await attempt.hub_client.put_file(name, image.data), saved_as))
+        text = "The agent made this."
+        saved_as = ""
+        if folder := self._attempt.image_folder:
+            try:
+                saved_as = await asyncio.to_thread(attachments.save_into, folder, name, image.data)
+            except OSError as error:
+                text += f" It could not be saved in the output folder: {error.strerror}."
+        file = await self._attempt.hub_client.put_file(name, image.data)
+        await self._attempt.report(Remark(text, file, saved_as))
 
     async def _show_progress(self) -> None:
+        """Once the turn has run long enough to show, queue a progress report whenever there is something new."""
         await asyncio.sleep(self._timing.progress_after)
+        self._has_shown_progress = True
         while True:
-            self._recorder.news.clear()
-            self._shown = True
-            if self._notices.empty():  # or a slow hub would be left ever further behind
+            self._recorder.updated.clear()
+            if self._notices.empty():  # Otherwise a slow hub would fall further and further behind.
                 self._notices.put_nowait(Working())
             await asyncio.sleep(_BETWEEN_REPORTS_SECONDS)
-            await tasks.wait_for(self._recorder.news, _CLOCK_SECONDS * (6 if self._asker.waiting else 1))
+            refresh = _REFRESH_WHILE_ASKING_SECONDS if self._asker.is_waiting else _REFRESH_SECONDS
+            await tasks.wait_for(self._recorder.updated, refresh)
 
-    async def _sum_up(self, directory: Path, baseline: str | None) -> None:
+    async def _final_activity(self, directory: Path, baseline: str | None) -> Activity:
+        """Return the activity to report with the outcome: the changed files and, with a baseline, the evidence."""
         recorder = self._recorder
-        recorder.changed = {str((directory / path).resolve()) for path in recorder.changed}
-        written = None
-        if self._shown or baseline:  # a quick turn shows no count, and need not wait for one
+        recorder.changed_files = {str((directory / path).resolve()) for path in recorder.changed_files}
+        seen_by_git = None
+        if self._has_shown_progress or baseline:  # A quick turn shows no count, so it need not wait for git.
             with contextlib.suppress(TimeoutError):
-                written = await asyncio.wait_for(changes.written_since(directory, recorder.began_at), 2)
-        recorder.changed |= written or set()
+                async with asyncio.timeout(_COUNT_FILES_SECONDS):
+                    seen_by_git = await changes.written_since(directory, recorder.began_at)
+        recorder.changed_files.update(seen_by_git or ())
         await self._attempt.secrets.catch_up()
-        # Git shows no trace of a command that discards an edit or deletes an untracked file.
-        is_counted = written is not None and not self._is_rejoined and not recorder.has_used_the_shell
-        self._attempt.activity = replace(recorder.since_last_report(), all_files_counted=is_counted)
-        if baseline:
-            changed = tuple(sorted(os.path.relpath(path, directory) for path in recorder.changed)[:_MOST_NAMED])
-            seen = (await evidence.of_tree(directory), *list(recorder.evidence)[-_MOST_EVIDENCE:])
-            self._attempt.activity = replace(self._attempt.activity, changed=changed, evidence=seen, baseline=baseline)
+        # Git shows no trace of a shell command that discards an edit or deletes an untracked file.
+        all_counted = seen_by_git is not None and not self._is_rejoined and not recorder.has_used_the_shell
+        activity = replace(recorder.since_last_report(), all_files_counted=all_counted)
+        if not baseline:
+            return activity
+        changed = sorted(os.path.relpath(path, directory) for path in recorder.changed_files)
+        tree = await evidence.of_tree(directory)
+        return replace(
+            activity,
+            changed=tuple(changed[:_MAX_CHANGED_FILES]),
+            evidence=(tree, *recorder.evidence[-_MAX_EVIDENCE:]),
+            baseline=baseline,
+        )
 
-    async def _find_lost_end(self) -> Finished | Cut:
-        """An end event can be lost, so a silence is checked against the history. It never ends a turn by itself."""
-        quiet_after, checked_at = self._timing.quiet_after, 0.0
+    async def _watch_for_lost_end(self) -> Finished | Cut:
+        """Return the turn's ending if the history shows one that no event has reported.
+
+        An end event can be lost, so the history is checked after each long silence, and after unreadable output.
+        A silence by itself never ends a turn. It is only reported.
+        """
+        quiet_after = self._timing.quiet_after
+        checked_at = 0.0
         while True:
-            wait = max(self._last_sign, checked_at) + quiet_after - time.monotonic()
-            doubted = await tasks.wait_for(self._doubt, wait)
-            if self._asker.waiting:  # for a person, which is no silence of the agent's
-                self._doubt.clear()
-                self._last_sign = time.monotonic()
+            seconds_left = max(self._last_sign_of_life, checked_at) + quiet_after - time.monotonic()
+            was_asked_to_check = await tasks.wait_for(self._check_history_now, seconds_left)
+            self._check_history_now.clear()
+            if self._asker.is_waiting:  # The agent is waiting for a person, which does not count as silence.
+                self._last_sign_of_life = time.monotonic()
                 continue
-            silence = time.monotonic() - self._last_sign
-            if not doubted and silence < quiet_after:
+            silence = time.monotonic() - self._last_sign_of_life
+            if not was_asked_to_check and silence < quiet_after:
                 continue
-            self._doubt.clear()
-            if ended := await self._ended_in_history():
-                return ended
+            if ending := await self._ending_in_history():
+                return ending
             checked_at = time.monotonic()
             if silence >= quiet_after:
                 self._notices.put_nowait(Quiet(silence))
 
-    async def _ended_in_history(self) -> Finished | Cut | None:
-        with contextlib.suppress(AgentLost, TimeoutError):
+    async def _ending_in_history(self) -> Finished | Cut | None:
+        try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
                 finding = await self._session.look_up(self._attempt.assignment.tag)
-            # The turn's own ending knows more, such as which shell commands to end, so it gets a moment to come.
-            if isinstance(finding, Finished | Cut):
-                await asyncio.sleep(1)
-                return finding
-        return None
+        except (AgentLost, TimeoutError):
+            return None
+        if not isinstance(finding, Finished | Cut):
+            return None
+        # The turn's own end event knows more, such as which shell commands to end, so it gets a moment to arrive.
+        await asyncio.sleep(1)
+        return finding
 
-    async def _escalate(self) -> None:
+    async def _enforce_interrupt(self) -> None:
+        """Stop the agent by force if the turn outlasts an interrupt's grace. Check the history half-way through it."""
+        grace = self._timing.interrupt_grace
         await self._attempt.interrupt.wait()
-        await asyncio.sleep(self._timing.interrupt_grace / 2)
-        self._doubt.set()
-        await asyncio.sleep(self._timing.interrupt_grace / 2)
-        self._forcing = True
-        self._attempt.note = await self._session.force_stop(self._timing.interrupt_grace * _PATIENCE_IN_GRACES)
+        await asyncio.sleep(grace / 2)
+        self._check_history_now.set()
+        await asyncio.sleep(grace / 2)
+        self._is_forcing_stop = True
+        self._attempt.note = await self._session.force_stop(grace * _SHARED_PROCESS_GRACES)

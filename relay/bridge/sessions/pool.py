@@ -159,7 +159,7 @@ class SessionPool:
         lock = entry.machine_lock if entry else SessionLock(spec)
         if lock.is_reserved_for_terminal(self.runtime(spec)):
             await self._release(session_id)
-            raise Blocked(Cause.BUSY, "The session is at the desk, through `relay open`.", Terminal())
+            raise Blocked(Cause.BUSY, "The session is open in a terminal, through `relay open`.", Terminal())
         if entry and await entry.session.usable():
             self.workspace.check(entry.session.info.directory, attached=spec.directory)
             # An agent gets its token only at its start, but restarting it would end its background work.

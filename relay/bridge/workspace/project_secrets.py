@@ -109,17 +109,17 @@ class SecretTracker:
     """Keeps up with one turn, whose tools may write a new secret and then print it."""
 
     def __init__(self) -> None:
-        self.is_behind = False
+        self.is_stale = False
         self._directory = ""
         self._reading: asyncio.Future[None] | None = None
 
     def begin(self, directory: str) -> None:
         """The directory must have been checked. The reading goes on beside the turn."""
-        self._directory, self.is_behind = directory, False
+        self._directory, self.is_stale = directory, False
         self._reading = asyncio.get_running_loop().run_in_executor(None, learn, directory)
 
     async def catch_up(self) -> None:
-        if self.is_behind:
+        if self.is_stale:
             self.begin(self._directory)
         if self._reading:
             await asyncio.shield(self._reading)

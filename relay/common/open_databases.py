@@ -14,7 +14,7 @@ def add(database: Path) -> None:
     _files.update(Path(f"{database}{ending}") for ending in ("", "-wal", "-shm"))
 
 
-def include(path: Path) -> bool:
+def contains(path: Path) -> bool:
     for file in list(_files):
         with contextlib.suppress(OSError):
             if path.samefile(file):

@@ -93,7 +93,7 @@ def _hash_files(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256(os.fsencode(repr(listing)))
     newest = heapq.nlargest(_MAX_FILES_READ, written_at, key=lambda path: written_at[path])
     for path in sorted(newest):
-        if open_databases.include(path):
+        if open_databases.contains(path):
             continue
         with contextlib.suppress(OSError), path.open("rb") as file:
             digest.update(file.read(_BYTES_READ_PER_FILE))

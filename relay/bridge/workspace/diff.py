@@ -1,4 +1,4 @@
-"""What differs from the last commit in a session's directory, for `/diff`."""
+"""Builds the summary and the patch for `/diff`: what differs from the last commit in a session's directory."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,17 @@ from relay.common.redact import redact_file
 from relay.common.text import count
 from relay.errors import RelayError
 
-_MOST_LISTED = 30
-_PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--relative")
-_SUBMODULES = ("--ignore-submodules=dirty", "--submodule=short")  # their commits; their files are read apart
+_MAX_LISTED = 30
+_DIFF_OPTIONS = (
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--no-renames",
+    "--relative",
+    # Show only a submodule's commit. Its files are compared separately, with a `Git` of its own.
+    "--ignore-submodules=dirty",
+    "--submodule=short",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +37,7 @@ class Diff:
 
 @dataclass
 class _Changes:
-    lines: list[str] = field(default_factory=list)  # one for each file
+    lines: list[str] = field(default_factory=list)  # There is one for each file.
     added: int = 0
     removed: int = 0
     patch: bytes = b""
@@ -38,9 +46,21 @@ class _Changes:
     def summary(self) -> str:
         if not self.lines:
             return ""
-        more = [f"and {len(self.lines) - _MOST_LISTED} more"] if self.lines[_MOST_LISTED:] else []
         heading = f"{count(len(self.lines), 'file')} changed, +{self.added} -{self.removed}"
-        return "\n".join([heading, *self.lines[:_MOST_LISTED], *more])
+        lines = [heading, *self.lines[:_MAX_LISTED]]
+        if len(self.lines) > _MAX_LISTED:
+            lines.append(f"and {len(self.lines) - _MAX_LISTED} more")
+        return "\n".join(lines)
+
+    def add_file(self, path: str, added: str, removed: str, *, is_withheld: bool) -> None:
+        """Add a row of `git diff --numstat`, whose counts are "-" for a binary file."""
+        if added == "-":
+            figures = "(binary)"
+        else:
+            figures = f"+{added} -{removed}"
+            self.added += int(added)
+            self.removed += int(removed)
+        self.lines.append(f"{path}  {'(left out of the patch)' if is_withheld else figures}")
 
 
 async def _use_an_index_with_the_new_files(git: Git, directory: Path, scratch: Path) -> list[str]:
@@ -49,41 +69,46 @@ async def _use_an_index_with_the_new_files(git: Git, directory: Path, scratch: P
     git.environment["GIT_INDEX_FILE"] = str(scratch / "index")
     with contextlib.suppress(FileNotFoundError):
         shutil.copy2(index, scratch / "index")
-    others = await git.names("ls-files", "--others", "--exclude-standard", "-z")
-    if new := [name for name in others if not name.endswith("/")]:
+    untracked = await git.names("ls-files", "--others", "--exclude-standard", "-z")
+    if new := [name for name in untracked if not name.endswith("/")]:
         (scratch / "new").write_bytes(b"\0".join(os.fsencode(f":(literal){name}") for name in new))
         await git.run("add", "--intent-to-add", f"--pathspec-from-file={scratch}/new", "--pathspec-file-nul")
-    return [name for name in others if name.endswith("/")]
+    return [name for name in untracked if name.endswith("/")]
 
 
-async def _add(changes: _Changes, directory: Path, prefix: str, recorded: str | None, private: PrivatePlaces) -> None:
-    """A submodule is compared with the commit that is `recorded` for it, so that its own commits show too."""
-    git = await Git.at(directory, is_a_submodule=recorded is not None)
+async def _add_repository(
+    changes: _Changes, directory: Path, private: PrivatePlaces, *, prefix: str = "", recorded_commit: str | None = None
+) -> None:
+    """Add the changes of a repository, and then those of its submodules.
+
+    A submodule is compared with the commit that its parent records for it, so that its own later commits show too.
+    `prefix` is its path from the session's directory.
+    """
+    git = await Git.at(directory, is_a_submodule=recorded_commit is not None)
     base = await git.last_commit()
-    if recorded:
-        with contextlib.suppress(RelayError):  # it has not been fetched
-            base = await git.line("rev-parse", "--verify", f"{recorded}^{{commit}}")
+    if recorded_commit:
+        with contextlib.suppress(RelayError):  # That commit may not have been fetched.
+            base = await git.line("rev-parse", "--verify", f"{recorded_commit}^{{commit}}")
     submodules = await git.submodules(base)
     with tempfile.TemporaryDirectory() as scratch:
         repositories = await _use_an_index_with_the_new_files(git, directory, Path(scratch))
-        rows = [row.split("\t", 2) for row in await git.names("diff", *_PLAIN, *_SUBMODULES, "--numstat", "-z", base)]
-        withheld = await asyncio.to_thread(lambda: {name for *_, name in rows if is_withheld(directory, name, private)})
+        rows = [row.split("\t", 2) for row in await git.names("diff", *_DIFF_OPTIONS, "--numstat", "-z", base)]
+        names = [name for _, _, name in rows]
+        withheld = await asyncio.to_thread(lambda: {name for name in names if is_withheld(directory, name, private)})
         prefixes = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
-        paths = [".", *(f":(exclude,literal){name}" for name in withheld)]
-        changes.patch += await git.run("diff", *_PLAIN, *_SUBMODULES, *prefixes, base, "--", *paths)
+        exclusions = [f":(exclude,literal){name}" for name in withheld]
+        changes.patch += await git.run("diff", *_DIFF_OPTIONS, *prefixes, base, "--", ".", *exclusions)
     for added, removed, name in rows:
-        figures = "(binary)" if added == "-" else f"+{added} -{removed}"
-        changes.lines.append(f"{prefix}{name}  {'(left out of the patch)' if name in withheld else figures}")
-        if added != "-":
-            changes.added, changes.removed = changes.added + int(added), changes.removed + int(removed)
+        changes.add_file(prefix + name, added, removed, is_withheld=name in withheld)
     changes.lines += [f"{prefix}{name}  (a repository of its own, left out of the patch)" for name in repositories]
     for name, commit in submodules.items():
-        await _add(changes, directory / name, f"{prefix}{name}/", commit, private)
+        await _add_repository(changes, directory / name, private, prefix=f"{prefix}{name}/", recorded_commit=commit)
 
 
 async def of(directory: Path, private: PrivatePlaces) -> Diff:
-    """New files count too. `directory` is a real path."""
-    await _add(changes := _Changes(), directory, "", None, private)
-    whole = changes.patch.replace(b"\0", b"")
-    patch = await asyncio.to_thread(redact_file, whole)
-    return Diff(changes.summary, patch, is_masked=patch != whole)
+    """Return a directory's uncommitted changes, new files included, with secrets masked. It must be a real path."""
+    changes = _Changes()
+    await _add_repository(changes, directory, private)
+    unmasked = changes.patch.replace(b"\0", b"")  # `redact_file` would take a NUL for binary data, and mask nothing.
+    patch = await asyncio.to_thread(redact_file, unmasked)
+    return Diff(changes.summary, patch, is_masked=patch != unmasked)

@@ -1,4 +1,4 @@
-"""Running git without anything that the repository names."""
+"""Runs git in a session's directory, without running any program that the repository's config names."""
 
 import asyncio
 import contextlib
@@ -12,26 +12,32 @@ from relay.common.redact import redact
 from relay.common.text import excerpt, size
 from relay.errors import RelayError
 
-_SECONDS = 30
-_MOST_BYTES = 8 * 2**20
-_SUBMODULE = "160000 commit "
+_TIMEOUT_SECONDS = 30
+_MAX_OUTPUT_BYTES = 8 * 2**20
+_SUBMODULE_MODE = "160000"
 
 
 class Git:
-    """An agent in a sandbox may be able to write the repository's config, and git runs outside that sandbox."""
+    """Runs git commands in one directory, with hooks, the file monitor, fetching and the repository's filters off.
+
+    An agent in a sandbox may be able to write the repository's config, and git runs outside that sandbox.
+    Make one with `Git.at`.
+    """
 
     def __init__(self, directory: Path) -> None:
-        self._directory, self.seconds = directory, _SECONDS
+        self._directory = directory
+        self.timeout = _TIMEOUT_SECONDS
         self.settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.splitIndex": "false"}
         self.environment = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
     @classmethod
     async def at(cls, directory: Path, *, is_a_submodule: bool = False) -> "Git":
+        """Return a `Git` for a directory, with every filter that its repository defines turned off."""
         git = cls(directory)
-        if is_a_submodule:  # whose own config could name any directory as its working tree
+        if is_a_submodule:  # Its own config could name any directory as its working tree.
             git.environment["GIT_WORK_TREE"] = str(directory)
-        listed = await git.names("config", "--list", "--show-scope", "--name-only", "-z")
-        for scope, name in zip(listed[::2], listed[1::2], strict=True):
+        fields = await git.names("config", "--list", "--show-scope", "--name-only", "-z")
+        for scope, name in zip(fields[::2], fields[1::2], strict=True):
             if name.startswith("filter.") and scope not in ("system", "global"):
                 git.settings[name] = ""
         return git
@@ -48,26 +54,33 @@ class Git:
 
         Git would look inside them with their own config, so each must get a `Git` of its own.
         """
-        rows = [row.split("\t", 1) for row in await self.names("ls-tree", "-r", "-d", "-z", commit)]
-        found = {name: facts.removeprefix(_SUBMODULE) for facts, name in rows if facts.startswith(_SUBMODULE)}
-        for facts, name in (row.split("\t", 1) for row in await self.names("ls-files", "--stage", "-z")):
-            if facts.startswith("160000 "):
-                found.setdefault(name, facts.split()[1])  # one that was added since
-        places = {name: self._directory / name for name in found}
-        return {
-            name: found[name] for name, path in places.items() if path == path.resolve() and (path / ".git").exists()
-        }
+        commits = {}
+        for row in await self.names("ls-tree", "-r", "-d", "-z", commit):
+            entry, name = row.split("\t", 1)
+            mode, _, object_id = entry.split()
+            if mode == _SUBMODULE_MODE:
+                commits[name] = object_id
+        # The index also has those that were added after the commit.
+        for row in await self.names("ls-files", "--stage", "-z"):
+            entry, name = row.split("\t", 1)
+            mode, object_id, _ = entry.split()
+            if mode == _SUBMODULE_MODE:
+                commits.setdefault(name, object_id)
+        return {name: object_id for name, object_id in commits.items() if _is_checked_out(self._directory / name)}
 
     async def names(self, *arguments: str) -> list[str]:
+        """Run a command that has `-z`, and return the items of its output."""
         return os.fsdecode(await self.run(*arguments)).split("\0")[:-1]
 
     async def line(self, *arguments: str) -> str:
+        """Run a command, and return its output as stripped text."""
         return os.fsdecode(await self.run(*arguments)).strip()
 
     async def run(self, *arguments: str) -> bytes:
+        """Run a command and return its output. Raise `RelayError` if it fails, is too slow or prints too much."""
         environment = os.environ | self.environment | {"GIT_CONFIG_COUNT": str(len(self.settings))}
-        for at, (name, value) in enumerate(self.settings.items()):
-            environment |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": value}
+        for index, (name, value) in enumerate(self.settings.items()):
+            environment |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
         if not shutil.which("git"):
             raise RelayError("`git` is not installed on the agent's machine.")
         with tempfile.TemporaryFile() as errors:
@@ -76,16 +89,29 @@ class Git:
             )
             assert process.stdout
             try:
-                async with asyncio.timeout(self.seconds):
-                    await process.stdout.readexactly(_MOST_BYTES)
-                raise RelayError(f"The changes are over the limit of {size(_MOST_BYTES)}. Look at them at the desk.")
-            except asyncio.IncompleteReadError as whole:
-                if not await process.wait():
-                    return whole.partial
+                async with asyncio.timeout(self.timeout):
+                    output = await _read_to_end(process.stdout)
+                if await process.wait() == 0:
+                    return output
             except TimeoutError:
-                raise RelayError(f"git gave no answer in {self.seconds} seconds. Try it at the desk.") from None
+                raise RelayError(f"git gave no answer in {self.timeout} seconds. Try it in a terminal.") from None
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     process.kill()
             errors.seek(0)
-            raise RelayError(f"git says: {excerpt(redact(errors.read().decode(errors='replace')), 200)}")
+            message = redact(errors.read().decode(errors="replace"))
+            raise RelayError(f"git says: {excerpt(message, 200)}")
+
+
+async def _read_to_end(stream: asyncio.StreamReader) -> bytes:
+    """Read all of git's output, unless it reaches the limit."""
+    try:
+        await stream.readexactly(_MAX_OUTPUT_BYTES)
+    except asyncio.IncompleteReadError as ended:
+        return ended.partial
+    raise RelayError(f"The changes are over the limit of {size(_MAX_OUTPUT_BYTES)}. Look at them in a terminal.")
+
+
+def _is_checked_out(submodule: Path) -> bool:
+    """Return whether a submodule has a working tree that is reached through no link."""
+    return submodule == submodule.resolve() and (submodule / ".git").exists()

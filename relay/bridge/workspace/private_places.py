@@ -1,6 +1,5 @@
-"""The folders from which nothing is posted, whatever a session's directory is: they hold credentials and histories."""
+"""Lists the folders that hold credentials and histories. Nothing in them is posted, wherever a session works."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,29 +17,36 @@ _XDG_FOLDERS = (
 )
 
 
-def _of_the_agents(runtimes: Mapping[str, Runtime]) -> Iterator[Path]:
-    """Yield the agents' folders, which the environment may have moved out of home's hidden ones."""
+def _agent_folders(runtimes: Mapping[str, Runtime]) -> Iterator[Path]:
+    """Yield the agents' folders, which environment variables may have moved out of home's hidden folders."""
     for name, runtime in runtimes.items():
         yield from (folder(name) for folder in _XDG_FOLDERS)
-        variables = runtime.variables if isinstance(runtime, Diagnoses) else ()
-        yield from (Path(value) for each in variables if (value := os.environ.get(each, "")).startswith("/"))
+        if isinstance(runtime, Diagnoses):
+            values = [os.environ.get(variable, "") for variable in runtime.variables]
+            yield from (Path(value) for value in values if value.startswith("/"))
 
 
-def _behind_hidden_links(home: Path) -> list[Path]:
-    """Dotfile managers keep the real files elsewhere."""
-    with contextlib.suppress(OSError):
-        return [each for each in home.iterdir() if each.name.startswith(".") and each.is_symlink()]
-    return []
+def _hidden_links(home: Path) -> list[Path]:
+    """Return the hidden entries of home that are links. Dotfile managers keep the real files elsewhere."""
+    try:
+        return [entry for entry in home.iterdir() if entry.name.startswith(".") and entry.is_symlink()]
+    except OSError:
+        return []
 
 
 class PrivatePlaces:
-    def __init__(self, of_the_relay: Iterable[Path], runtimes: Mapping[str, Runtime]) -> None:
-        self._home = Path.home().resolve()
-        places = [*of_the_relay, *(folder("agent-relay") for folder in _XDG_FOLDERS), *_of_the_agents(runtimes)]
-        self._places = {Path(os.path.realpath(each)) for each in (*places, *_behind_hidden_links(self._home))}
+    """The relay's own folders, the agents' folders, and the hidden files and folders of home."""
 
-    def include(self, path: Path) -> bool:
-        if worktrees.is_in_one(path):  # which are projects, though the relay's folder has them
+    def __init__(self, relay_files: Iterable[Path], runtimes: Mapping[str, Runtime]) -> None:
+        self._home = Path.home().resolve()
+        places = list(relay_files)
+        places += [folder("agent-relay") for folder in _XDG_FOLDERS]
+        places += _agent_folders(runtimes)
+        places += _hidden_links(self._home)
+        self._places = {Path(os.path.realpath(place)) for place in places}
+
+    def contains(self, path: Path) -> bool:
+        if worktrees.contains(path):  # Worktrees are projects, although they are kept in the relay's folder.
             return False
         is_hidden_at_home = path.is_relative_to(self._home) and str(path.relative_to(self._home)).startswith(".")
-        return is_hidden_at_home or any(map(path.is_relative_to, self._places))
+        return is_hidden_at_home or any(path.is_relative_to(place) for place in self._places)

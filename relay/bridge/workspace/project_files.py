@@ -1,4 +1,4 @@
-"""Reading one of the project's files for chat."""
+"""Reads one of a project's files for `/get`, and decides which files must never be posted to chat."""
 
 import contextlib
 import fnmatch
@@ -16,21 +16,21 @@ from relay.common.text import size
 from relay.errors import RelayError
 from relay.protocol.messages import MAX_FILE_BYTES
 
-_PRIVATE = (
-    *ENV_FILES,
-    *(".git", ".ssh", ".aws", ".gnupg", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".vault-token"),
-    *(".git-credentials", "credentials", "credentials.json", ".credentials.json", "auth.json", "web-token"),
-    *("kubeconfig", "*.kubeconfig", "*.tfstate", "*.tfstate.backup"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk"),
+_PRIVATE_NAMES = (
+    ".git .ssh .aws .gnupg .kube .netrc .npmrc .pypirc .pgpass .htpasswd .vault-token "
+    ".git-credentials credentials credentials.json .credentials.json auth.json web-token "
+    "kubeconfig *.kubeconfig *.tfstate *.tfstate.backup "
+    "id_rsa* id_dsa* id_ecdsa* id_ed25519* "
+    "*.pem *.key *.p12 *.pfx *.jks *.keystore *.ppk"
 )
-_EXAMPLES = (".env.example", ".env.sample", ".env.template")  # which are meant to be published
+_PRIVATE_PATTERNS = (*ENV_FILES, *_PRIVATE_NAMES.split())
+_EXAMPLES = (".env.example", ".env.sample", ".env.template")  # These are meant to be published.
 _IMAGE_OR_PDF = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|%PDF-", re.DOTALL)
 _NOT_IN_TEXT = re.compile(rb"[\x00-\x06\x0e-\x19]")
-_CREDENTIALS = "That looks like a file of keys or credentials, so it is not posted. Read it at the desk."
+_CREDENTIALS = "That looks like a file of keys or credentials, so it is not posted. Read it on the agent's machine."
 _IN_A_PRIVATE_PLACE = (
     "The relay posts nothing from its own folders, an agent's folders, or the hidden files and folders of home. "
-    "Read it at the desk."
+    "Read it on the agent's machine."
 )
 
 
@@ -39,56 +39,43 @@ class ProjectFile:
     name: str
     data: bytes
     is_masked: bool = False
-    is_unchecked: bool = False  # it is no text, image or PDF, and so it may hold anything
+    is_unchecked: bool = False  # It is not text, an image or a PDF, so it may hold secrets that were not seen.
 
 
-def _is_private(path: PurePath) -> bool:
+def _has_private_name(path: PurePath) -> bool:
     parts = [part.lower() for part in path.parts if part.lower() not in _EXAMPLES]
-    return any(fnmatch.fnmatch(part, pattern) for part in parts for pattern in _PRIVATE)
+    return any(fnmatch.fnmatch(part, pattern) for part in parts for pattern in _PRIVATE_PATTERNS)
 
 
 def is_withheld(directory: Path, name: str, private: PrivatePlaces) -> bool:
-    """From a patch, whose context lines could begin inside a key."""
-    if _is_private(PurePath(name)) or private.include(directory / name) or open_databases.include(directory / name):
+    """Return whether a file must be left out of a patch.
+
+    A file with a private key is left out whole. A patch's lines could begin inside the key, where masking would not
+    recognise it.
+    """
+    path = directory / name
+    if _has_private_name(PurePath(name)) or private.contains(path) or open_databases.contains(path):
         return True
-    with contextlib.suppress(OSError):
-        if stat.S_ISREG((status := (directory / name).lstat()).st_mode) and status.st_size <= MAX_FILE_BYTES:
-            return holds_private_key((directory / name).read_text("latin-1"))
+    with contextlib.suppress(OSError):  # The file may have been deleted.
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
+            return holds_private_key(path.read_text("latin-1"))
     return False
 
 
-def read(directory: Path, written: str, private: PrivatePlaces) -> ProjectFile:
-    """`directory` is a real path."""
-    path = Path.home().resolve() / written[2:] if written.startswith("~/") else directory / written
-    if ".." in path.parts or "\0" in written or not Path(os.path.realpath(path)).is_relative_to(directory):
-        raise RelayError("Only files inside the session's directory can be had, with no `..` and no link out of it.")
-    if private.include(path) or open_databases.include(path):
+def read(directory: Path, requested: str, private: PrivatePlaces) -> ProjectFile:
+    """Return the requested file with its secrets masked, or raise an error that says why it is not posted.
+
+    `directory` is the session's, and must be a real path.
+    """
+    path = Path.home().resolve() / requested[2:] if requested.startswith("~/") else directory / requested
+    if ".." in path.parts or "\0" in requested or not Path(os.path.realpath(path)).is_relative_to(directory):
+        raise RelayError("Only files inside the session's directory can be posted, with no `..` and no link out of it.")
+    if private.contains(path) or open_databases.contains(path):
         raise RelayError(_IN_A_PRIVATE_PLACE)
-    try:
-        real = path.resolve(strict=True)
-        # Without following, in case the agent has just swapped it; without blocking, in case it is a pipe.
-        descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except (OSError, RuntimeError) as error:
-        why = getattr(error, "strerror", "it is a loop of links")
-        raise RelayError(f"That cannot be read: {why}. Give its path from the session's directory.") from None
-    try:
-        opened = Path(f"/proc/self/fd/{descriptor}")
-        real = opened.readlink() if opened.is_symlink() else real
-        if not (stat.S_ISREG(os.fstat(descriptor).st_mode) and real.is_relative_to(directory)):
-            raise RelayError("That is not a file. Name one file inside the session's directory.")
-        if private.include(real):
-            raise RelayError(_IN_A_PRIVATE_PLACE)
-        with open(descriptor, "rb", closefd=False) as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    finally:
-        os.close(descriptor)
-    if len(data) > MAX_FILE_BYTES:
-        raise RelayError(f"That file is over the limit of {size(MAX_FILE_BYTES)}. Ask the agent for a part of it.")
-    if (
-        _is_private(PurePath(path.name))
-        or _is_private(real.relative_to(directory))
-        or holds_private_key(data.decode("latin-1"))
-    ):
+    real, data = _read_inside(directory, path, private)
+    has_private_name = _has_private_name(PurePath(path.name)) or _has_private_name(real.relative_to(directory))
+    if has_private_name or holds_private_key(data.decode("latin-1")):
         raise RelayError(_CREDENTIALS)
     if not data:
         raise RelayError("That file is empty.")
@@ -96,3 +83,29 @@ def read(directory: Path, written: str, private: PrivatePlaces) -> ProjectFile:
         return ProjectFile(path.name, data)
     masked = redact_file(data)
     return ProjectFile(path.name, masked, is_masked=masked != data, is_unchecked=bool(_NOT_IN_TEXT.search(data)))
+
+
+def _read_inside(directory: Path, path: Path, private: PrivatePlaces) -> tuple[Path, bytes]:
+    """Return a file's real path and its data. It is checked again once open, since the agent may have swapped it."""
+    try:
+        real = path.resolve(strict=True)
+        # Do not follow a link that has just been put there, and do not block on a pipe.
+        descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except (OSError, RuntimeError) as error:  # `resolve` raises `RuntimeError` for a loop.
+        why = error.strerror if isinstance(error, OSError) else "it is a loop of links"
+        raise RelayError(f"That cannot be read: {why}. Give its path from the session's directory.") from None
+    try:
+        opened = Path(f"/proc/self/fd/{descriptor}")
+        if opened.is_symlink():  # Linux tells which file was really opened.
+            real = opened.readlink()
+        if not (stat.S_ISREG(os.fstat(descriptor).st_mode) and real.is_relative_to(directory)):
+            raise RelayError("That is not a file. Name one file inside the session's directory.")
+        if private.contains(real):
+            raise RelayError(_IN_A_PRIVATE_PLACE)
+        with open(descriptor, "rb", closefd=False) as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    finally:
+        os.close(descriptor)
+    if len(data) > MAX_FILE_BYTES:
+        raise RelayError(f"That file is over the limit of {size(MAX_FILE_BYTES)}. Ask the agent for a part of it.")
+    return real, data

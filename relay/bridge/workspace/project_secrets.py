@@ -1,4 +1,4 @@
-"""Learning the real secrets that an agent can come across: those in its environment and in its project's env files."""
+"""Finds the real secrets in an agent's environment and its project's env files, and has them masked from then on."""
 
 import asyncio
 import contextlib
@@ -21,36 +21,57 @@ from relay.common.redact.names import Kind
 from relay.common.redact.values import Shape
 
 ENV_FILES = (".env", ".env.*", ".env-*", ".env_*", ".envs", "*.env", ".envrc", ".dev.vars", ".flaskenv")
-_IS_AN_ENV_FILE = re.compile("|".join(map(fnmatch.translate, ENV_FILES)), re.IGNORECASE).match
-_IS_AN_EXAMPLE = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE).search
-_NOT_THE_PROJECTS = ("node_modules", "venv", "vendor", "target", "__pycache__")
+_ENV_FILE_NAME = re.compile("|".join(map(fnmatch.translate, ENV_FILES)), re.IGNORECASE)
+_EXAMPLE_FILE_NAME = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE)
+_SKIPPED_FOLDERS = ("node_modules", "venv", "vendor", "target", "__pycache__")
 _HIDDEN_BUT_SEARCHED = (".devcontainer", ".envs")
-_DEEPEST, _MOST_FOLDERS, _MOST_BYTES = 8, 2_000, 2**20
+_MAX_DEPTH = 8
+_MAX_FOLDERS = 2_000
+_MAX_ENTRIES_PER_FOLDER = 5_000
+_MAX_FILE_BYTES = 2**20
 # Masking a development default everywhere would hide an ordinary word, and protect nothing.
-_DEFAULTS = (
-    *("postgres", "postgresql", "mariadb", "mongodb", "rabbitmq", "minioadmin"),
-    *("development", "localhost", "testing"),
+_DEVELOPMENT_DEFAULTS = (
+    "postgres",
+    "postgresql",
+    "mariadb",
+    "mongodb",
+    "rabbitmq",
+    "minioadmin",
+    "development",
+    "localhost",
+    "testing",
 )
 _OPTION_OR_FUNCTION = re.compile(r"--?[a-z][a-z-]*|[a-z_]+(\.[a-z_]+)+")
+# This matches a variable, a template, a path or a URL, which only says where a secret is.
 _POINTS_ELSEWHERE = re.compile(r"\$[{(]|\$[A-Z_\d]+$|<.*>$|\{\{|(\.{0,2}|~)/|[a-z]+://")
 
 
 def _is_code(value: str) -> bool:
-    """An agent can write an env file, and must not be able to hide a command from its approver that way."""
+    """Return whether a value is an option or a function's name, or would run a program.
+
+    Such a value is never masked. An agent can write an env file, and must not be able to hide a command from its
+    approver that way.
+    """
     programs = re.findall(r"(?:^|[;&|`(])\s*([\w./-]+)(?=$|[\s;&|`)])", value)
     return bool(_OPTION_OR_FUNCTION.fullmatch(value)) or any(map(shutil.which, programs))
 
 
 def _is_secret(name: str, value: str) -> bool:
+    """Return whether a variable's name and value together look like a real secret."""
     kind = names.kind_of(name)
-    if not kind or ("/" in value and os.path.lexists(value)) or _is_code(value):
+    if not kind:
+        return False
+    is_a_path = "/" in value and os.path.lexists(value)
+    if is_a_path or _is_code(value):
         return False
     shape = values.shape_of(value)
     if shape is Shape.GENERATED:
         return True
     if shape is Shape.NUMBER:
         return kind is Kind.PASSWORD or len(value) >= 10
-    if _POINTS_ELSEWHERE.match(value) or value.lower() in _DEFAULTS or values.is_a_placeholder(value, name):
+    if _POINTS_ELSEWHERE.match(value) or values.is_a_placeholder(value, name):
+        return False
+    if value.lower() in _DEVELOPMENT_DEFAULTS:
         return False
     if kind is Kind.KEY:
         return names.words_of(name)[-1] == "key" and len(value) >= 16
@@ -58,67 +79,87 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def learn_variables(variables: Mapping[str, str]) -> None:
-    ordinary = {value for name, value in variables.items() if not names.kind_of(name)}  # such as the user's name
+    """Mask the variables that hold secrets from now on, and any secret inside a value, such as a URL's password."""
+    # A value that an ordinary variable has too, such as the user's name, is no secret unless it looks generated.
+    ordinary_values = {value for name, value in variables.items() if not names.kind_of(name)}
+
+    def hide_if_secret(name: str, value: str) -> None:
+        is_public = value in ordinary_values and not values.looks_generated(value)
+        if value and not is_public and _is_secret(name, value):
+            hide(value)
+
     for name, value in variables.items():
-        in_a_url = [value[start:end] for start, end in formats.find(value)]
-        in_a_url += [unquote(each) for each in in_a_url]
-        for secret, its_name in ((value.strip(), name), *((each, "PASSWORD") for each in in_a_url)):
-            is_public = secret in ordinary and not values.looks_generated(secret)
-            if secret and not is_public and _is_secret(its_name, secret):
-                hide(secret)
+        hide_if_secret(name, value.strip())
+        for start, end in formats.find(value):
+            hide_if_secret("PASSWORD", value[start:end])
+            hide_if_secret("PASSWORD", unquote(value[start:end]))
+
+
+def _is_searched(entry: os.DirEntry[str], parent: Path) -> bool:
+    is_hidden = entry.name.startswith(".") and entry.name not in _HIDDEN_BUT_SEARCHED and parent.name != ".envs"
+    return not is_hidden and entry.name not in _SKIPPED_FOLDERS and entry.is_dir(follow_symlinks=False)
 
 
 def _folders(directory: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Yield the project's folders, the shallowest first, each with the names in it."""
-    waiting = deque([(directory, 0)])
-    while waiting:
-        folder, depth = waiting.popleft()
-        with contextlib.suppress(OSError), os.scandir(folder) as listed:
-            entries = list(itertools.islice(listed, 5_000))
+    """Yield the project's folders, the shallowest first, each with the names in it. Skip any that cannot be read."""
+    queue = deque([(directory, 0)])
+    while queue:
+        folder, depth = queue.popleft()
+        with contextlib.suppress(OSError), os.scandir(folder) as listing:
+            entries = list(itertools.islice(listing, _MAX_ENTRIES_PER_FOLDER))
             yield folder, [entry.name for entry in entries]
-            for entry in entries if depth < _DEEPEST else ():
-                is_hidden = entry.name[0] == "." and entry.name not in _HIDDEN_BUT_SEARCHED and folder.name != ".envs"
-                is_skipped = is_hidden or entry.name in _NOT_THE_PROJECTS
-                if not is_skipped and entry.is_dir(follow_symlinks=False):
-                    waiting.append((Path(entry.path), depth + 1))
+            if depth < _MAX_DEPTH:
+                queue.extend((Path(entry.path), depth + 1) for entry in entries if _is_searched(entry, folder))
 
 
 def _env_files(directory: Path) -> Iterator[Path]:
-    for folder, listed in itertools.islice(_folders(directory), _MOST_FOLDERS):
-        for name in listed:
-            if (_IS_AN_ENV_FILE(name) or ".envs" in folder.parts) and not _IS_AN_EXAMPLE(name):
+    for folder, file_names in itertools.islice(_folders(directory), _MAX_FOLDERS):
+        for name in file_names:
+            if (_ENV_FILE_NAME.match(name) or ".envs" in folder.parts) and not _EXAMPLE_FILE_NAME.search(name):
                 yield folder / name
-    for parent in directory.parents:  # programs look there too, and a session may work in a part of a repository
+    # Programs look in the folders above too, and a session may work in just a part of a repository.
+    for parent in directory.parents:
         yield from (parent / name for name in (".env", ".env.local", ".envrc"))
 
 
+def _read_env_file(file: Path) -> dict[str, str]:
+    """Return a file's variables. A file that is missing, unreadable or too big has none."""
+    try:
+        if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES or open_databases.contains(file):
+            return {}
+        with file.open(encoding="utf-8-sig", errors="replace") as stream:
+            return {line.key: line.value for line in parse_stream(stream) if line.key and line.value}
+    except OSError:
+        return {}
+
+
 def learn(directory: str | Path) -> None:
-    """Reads files, so call it in a thread. A secret stays known after its file has changed."""
+    """Mask the secrets in a project's env files from now on, even after those files have changed.
+
+    For a worktree, the files of its source are read too. This blocks, so call it in a thread.
+    """
     real = Path(directory).resolve()
     for project in {real, worktrees.source_of(real)}:
         for file in _env_files(project):
-            with contextlib.suppress(OSError):
-                if file.is_file() and file.stat().st_size <= _MOST_BYTES and not open_databases.include(file):
-                    with file.open(encoding="utf-8-sig", errors="replace") as stream:
-                        learn_variables(
-                            {each.key: each.value for each in parse_stream(stream) if each.key and each.value}
-                        )
+            learn_variables(_read_env_file(file))
 
 
 class SecretTracker:
-    """Keeps up with one turn, whose tools may write a new secret and then print it."""
+    """Rereads a project's env files during one turn, because the turn's tools may write a secret and then print it."""
 
     def __init__(self) -> None:
-        self.is_stale = False
+        self.is_stale = False  # The turn sets this whenever a tool may have changed a file.
         self._directory = ""
         self._reading: asyncio.Future[None] | None = None
 
     def begin(self, directory: str) -> None:
-        """The directory must have been checked. The reading goes on beside the turn."""
-        self._directory, self.is_stale = directory, False
+        """Start reading in a thread, so that the turn need not wait. The directory must already have been checked."""
+        self._directory = directory
+        self.is_stale = False
         self._reading = asyncio.get_running_loop().run_in_executor(None, learn, directory)
 
     async def catch_up(self) -> None:
+        """Wait until the secrets that are in the files now are known. Call this before masking anything."""
         if self.is_stale:
             self.begin(self._directory)
         if self._reading:

@@ -1,4 +1,7 @@
-"""Git worktrees that the relay has made. Each has a record beside it, which its agent cannot write."""
+"""Creates, lists and removes the git worktrees in which threads work.
+
+Each worktree has a JSON record beside it. The record is outside the worktree, so its agent cannot write to it.
+"""
 
 import contextlib
 import fcntl
@@ -13,18 +16,21 @@ import platformdirs
 from relay.bridge.workspace.git import Git
 from relay.errors import RelayError
 
+_CHECKOUT_SECONDS = 600
+
 
 @dataclass(frozen=True, slots=True)
 class Worktree:
     path: str
-    directory: str  # inside it, where the session works
-    source: str  # the directory that it stands for
+    directory: str  # Where the session works: the place in the worktree that corresponds to `source`.
+    source: str  # The directory of the original checkout.
     branch: str
     commit: str
     created_at: float
 
     @property
     def remark(self) -> str:
+        """The message that tells a thread about its new worktree."""
         return (
             f"The agent has a worktree of its own, on the branch `{self.branch}`, from commit `{self.commit[:7]}`. "
             "Uncommitted changes were not copied. Nothing is merged or deleted unless a person does it."
@@ -36,95 +42,124 @@ def _folder() -> Path:
 
 
 def named(name: str) -> Worktree | None:
-    with contextlib.suppress(FileNotFoundError):
-        return Worktree(**json.loads((_folder() / f"{name}.json").read_text()))
-    return None
+    """Return the worktree of this name, or None if there is none."""
+    try:
+        record = (_folder() / f"{name}.json").read_text()
+    except FileNotFoundError:
+        return None
+    return Worktree(**json.loads(record))
 
 
 def every() -> list[Worktree]:
-    found = filter(None, (named(file.stem) for file in _folder().glob("*.json")))
-    return sorted(found, key=lambda each: each.created_at)
+    """Return all the worktrees, the oldest first."""
+    worktrees = [named(file.stem) for file in _folder().glob("*.json")]
+    return sorted(filter(None, worktrees), key=lambda worktree: worktree.created_at)
 
 
-def _holding(real: Path) -> Worktree | None:
-    name = real.relative_to(_folder()).parts[:1] if real.is_relative_to(_folder()) else ()
-    return named(name[0]) if name else None
+def _containing(real: Path) -> Worktree | None:
+    folder = _folder()
+    if real == folder or not real.is_relative_to(folder):
+        return None
+    return named(real.relative_to(folder).parts[0])
 
 
-def is_in_one(real: Path) -> bool:
-    return _holding(real) is not None
+def contains(real: Path) -> bool:
+    """Return whether a real path is inside one of the relay's worktrees."""
+    return _containing(real) is not None
 
 
 def source_of(real: Path) -> Path:
-    """The directory that one in a worktree stands for. Any other stands for itself."""
-    worktree = _holding(real)
+    """Return the original directory for a directory in a worktree. Return any other directory unchanged."""
+    worktree = _containing(real)
     return Path(worktree.source) if worktree and real.is_relative_to(worktree.directory) else real
 
 
 @contextlib.contextmanager
 def using(real: Path, *, alone: bool = False) -> Iterator[None]:
-    """Turns share a worktree, and pruning needs it alone. Raises `BlockingIOError` if they meet."""
-    with contextlib.ExitStack() as held:
-        if worktree := _holding(real):
-            record = held.enter_context(Path(worktree.path).with_suffix(".json").open())
+    """Lock the worktree that contains a path, if any does.
+
+    Turns share the lock, and pruning takes it `alone`. Whichever of the two comes second gets `BlockingIOError`.
+    """
+    with contextlib.ExitStack() as stack:
+        if worktree := _containing(real):
+            record = stack.enter_context(Path(worktree.path).with_suffix(".json").open())
             fcntl.flock(record, fcntl.LOCK_NB | (fcntl.LOCK_EX if alone else fcntl.LOCK_SH))
         yield
 
 
 async def head_of(directory: Path) -> tuple[Git, str, str]:
-    """Its repository's last commit, and its path inside that."""
-    git, what = await Git.at(directory), f"A worktree needs a commit, and `{directory.name}`"
+    """Return a `Git` for a directory, its repository's last commit, and its path inside that repository."""
+    git = await Git.at(directory)
+    problem = f"A worktree needs a commit, and `{directory.name}`"
     try:
         prefix = await git.line("rev-parse", "--show-prefix")
     except RelayError as error:
-        raise RelayError(f"{what} is not in a git repository ({error}).") from None
+        raise RelayError(f"{problem} is not in a git repository ({error}).") from None
     try:
         commit = await git.line("rev-parse", "--verify", "HEAD")
         await git.run("cat-file", "-e", f"{commit}:{prefix}")
     except RelayError:
-        raise RelayError(f"{what} has no commit yet. Commit something there first.") from None
+        raise RelayError(f"{problem} has no commit yet. Commit something there first.") from None
     return git, commit, prefix
 
 
 async def make(source: Path, name: str) -> Worktree:
-    """Making it again, after a crash or for a fresh session, gives the same one."""
+    """Create a worktree at the source's last commit.
+
+    If it exists already, as after a crash or for a thread's fresh session, the same one is returned.
+    """
     git, commit, prefix = await head_of(source)
-    if (earlier := named(name)) and earlier.source != str(source):
+    existing = named(name)
+    if existing and existing.source != str(source):
         raise RelayError("That worktree belongs to another directory.")
-    if earlier and Path(earlier.directory).is_dir():
-        return earlier
+    if existing and Path(existing.directory).is_dir():
+        return existing
     _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     path = _folder() / name
-    made = Worktree(str(path), str(path / prefix), str(source), f"relay/{name}", commit, time.time())
-    has_branch = await git.line("branch", "--list", made.branch)
-    git.seconds = 600
-    if path.exists() and not earlier:  # a checkout that was cut off, in which no agent has worked
-        await git.run("worktree", "remove", "--force", "--force", made.path)
+    worktree = Worktree(
+        path=str(path),
+        directory=str(path / prefix),
+        source=str(source),
+        branch=f"relay/{name}",
+        commit=commit,
+        created_at=time.time(),
+    )
+    has_branch = await git.line("branch", "--list", worktree.branch)
+    git.timeout = _CHECKOUT_SECONDS
+    if path.exists() and not existing:  # A checkout was cut off before its record, so no agent has worked in it.
+        await git.run("worktree", "remove", "--force", "--force", worktree.path)
     if not path.exists():
-        start = (made.path, made.branch) if has_branch else ("-b", made.branch, made.path, commit)
-        await git.run("worktree", "add", "--force", *start)
-    (fresh := path.with_suffix(".new")).write_text(json.dumps(asdict(made)))
-    fresh.replace(path.with_suffix(".json"))
-    return made
+        if has_branch:
+            await git.run("worktree", "add", "--force", worktree.path, worktree.branch)
+        else:
+            await git.run("worktree", "add", "--force", "-b", worktree.branch, worktree.path, commit)
+    temporary = path.with_suffix(".new")
+    temporary.write_text(json.dumps(asdict(worktree)))
+    temporary.replace(path.with_suffix(".json"))
+    return worktree
 
 
 async def state_of(worktree: Worktree) -> str:
-    """`merged` if it is clean too, else why it must stay."""
+    """Return "merged" if a worktree is clean and its source has all of its commits. Otherwise say why it must stay."""
     try:
-        source, tips = await Git.at(Path(worktree.source)), [worktree.branch]
-        tips = tips if await source.line("branch", "--list", worktree.branch) else []
+        source = await Git.at(Path(worktree.source))
+        tips = []
+        if await source.line("branch", "--list", worktree.branch):
+            tips.append(worktree.branch)
         if Path(worktree.path).exists():
-            own = await Git.at(Path(worktree.path))
-            if await own.run("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"):
+            checkout = await Git.at(Path(worktree.path))
+            if await checkout.run("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"):
                 return "uncommitted changes"
-            tips.append(await own.line("rev-parse", "HEAD"))
-        return "unmerged commits" if tips and await source.line("rev-list", "-1", *tips, "^HEAD", "--") else "merged"
+            tips.append(await checkout.line("rev-parse", "HEAD"))
+        if tips and await source.line("rev-list", "-1", *tips, "^HEAD", "--"):
+            return "unmerged commits"
     except (RelayError, OSError) as error:
         return f"unknown: {error}"
+    return "merged"
 
 
 async def remove(worktree: Worktree) -> None:
-    """Git itself refuses if anything would be lost, except files that it ignores."""
+    """Remove a worktree and its branch. Git refuses if anything would be lost, apart from ignored files."""
     git = await Git.at(Path(worktree.source))
     if f"worktree {worktree.path}" in await git.names("worktree", "list", "--porcelain", "-z"):
         await git.run("worktree", "remove", worktree.path)

@@ -1,6 +1,7 @@
-"""The workspace guard: on one machine, turns that can write take turns in overlapping directories.
+"""Makes turns that can write take turns when their directories overlap. Users know this as the workspace guard.
 
-The line is a file that all of an account's relays share. Locks on the directories themselves keep out other accounts'.
+The queue is a file that all the relays of an account share. Locks on the directories themselves keep out the relays of
+other accounts.
 """
 
 import asyncio
@@ -20,139 +21,197 @@ import platformdirs
 from relay.common import tasks
 from runtimes.process import has_leftovers, identity_of
 
-_LOOK_AGAIN_SECONDS, _AFTER_A_CRASH_SECONDS = 0.2, 1
-_own_identity = cache(identity_of)
+_RECHECK_SECONDS = 0.2
+_RECHECK_ORPHAN_SECONDS = 1
+_cached_identity_of = cache(identity_of)
+
+
+def _own_identity() -> str:
+    return _cached_identity_of(os.getpid())
 
 
 @dataclass
 class Ticket:
+    """One turn's place in the queue. Relays of other versions read these fields from the file, so keep their names."""
+
     holder: str
     session: int
     command: int | None
-    directory: str  # a real path
+    directory: str  # This is a real path.
     id: str = field(default_factory=lambda: secrets.token_hex(8))
-    relay: str = field(default_factory=lambda: _own_identity(os.getpid()))
+    relay: str = field(default_factory=_own_identity)  # The identity of the relay's process.
     running: bool = False
-    abandoned: bool = False  # by a relay that stopped during its turn
-    outlives: list[str] = field(default_factory=list)  # the runtime, reference and tag of a turn in another's process
+    abandoned: bool = False  # Its relay stopped during the turn.
+    # The runtime, reference and tag of a turn that runs in another program's process, and so can outlive its relay.
+    outlives: list[str] = field(default_factory=list)
 
     @property
     def is_orphan(self) -> bool:
-        is_ours = self.relay == _own_identity(os.getpid())
-        return self.abandoned or not (is_ours or identity_of(int(self.relay.partition(".")[0])) == self.relay)
+        """Whether the relay that took this ticket has stopped or died."""
+        if self.abandoned:
+            return True
+        if self.relay == _own_identity():
+            return False
+        pid = int(self.relay.partition(".")[0])
+        return identity_of(pid) != self.relay
 
 
-def _ticket(written: dict[str, Any]) -> Ticket:
-    """A newer relay on this machine may have written more."""
-    return Ticket(**{name: written[name] for name in written.keys() & Ticket.__dataclass_fields__})
+def _parse_ticket(record: dict[str, Any]) -> Ticket:
+    """Read a ticket, ignoring any fields that a newer relay on this machine has added."""
+    return Ticket(**{name: value for name, value in record.items() if name in Ticket.__dataclass_fields__})
 
 
-def overlap(one: str, other: str) -> bool:
+def _parse_queue(data: bytes) -> list[Ticket]:
+    """Read the queue, without the tickets that were still waiting when their relay died."""
+    try:
+        records = json.loads(data)
+    except ValueError:  # The file is new, or a power cut has damaged it. A power cut also ends every turn.
+        return []
+    tickets = [_parse_ticket(record) for record in records]
+    return [ticket for ticket in tickets if ticket.running or not ticket.is_orphan]
+
+
+def _overlap(one: str, other: str) -> bool:
     one, other = one.rstrip("/") + "/", other.rstrip("/") + "/"
     return one.startswith(other) or other.startswith(one)
 
 
-def ahead_of(own: Ticket, line: Sequence[Ticket]) -> Ticket | None:
-    """Nobody passes one who waits for an overlapping directory, so nobody starves."""
-    others = [*(each for each in line if each.running and each is not own), *line[: line.index(own)]]
-    return next((each for each in others if overlap(each.directory, own.directory)), None)
+def _blocker_of(ticket: Ticket, queue: Sequence[Ticket]) -> Ticket | None:
+    """Return a ticket with an overlapping directory that is running, or else one that is earlier in the queue.
+
+    No turn passes one that waits for an overlapping directory, so none starves.
+    """
+    running = [other for other in queue if other.running and other is not ticket]
+    earlier = queue[: queue.index(ticket)]
+    return next((other for other in (*running, *earlier) if _overlap(other.directory, ticket.directory)), None)
 
 
-def _lock(directory: str) -> contextlib.ExitStack | None:
-    """Alone on the directory and together on those above it, so that two overlap exactly when their locks collide."""
-    with contextlib.ExitStack() as held:
-        for path in (own := Path(directory), *own.parents):
+def _join(ticket: Ticket, queue: list[Ticket]) -> None:
+    """Add a ticket to the queue. It takes the place of its own earlier copy, or of what its session left at a crash."""
+    for index, other in enumerate(queue):
+        if (other.holder, other.session) == (ticket.holder, ticket.session):
+            queue[index] = ticket
+            return
+    queue.append(ticket)
+
+
+def _lock_directory(directory: str) -> contextlib.ExitStack | None:
+    """Take an exclusive lock on a directory, and shared locks on those above it. Return None if one is refused.
+
+    Two turns' locks then collide exactly when their directories overlap.
+    """
+    target = Path(directory)
+    with contextlib.ExitStack() as locks:
+        for path in (target, *target.parents):
             try:
-                held.callback(os.close, descriptor := os.open(path, os.O_DIRECTORY))
-                fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_EX if path is own else fcntl.LOCK_SH))
+                descriptor = os.open(path, os.O_DIRECTORY)
+                locks.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_EX if path == target else fcntl.LOCK_SH))
             except BlockingIOError:
                 return None
-            except OSError:  # it cannot be read, or its file system has no such locks
+            except OSError:  # The folder cannot be read, or its file system has no such locks.
                 continue
-        return held.pop_all()
+        return locks.pop_all()
 
 
 class WriteLock:
+    """A first-come, first-served lock on directories, shared by the relays on this machine.
+
+    `may_be_running` is called with a ticket's `outlives`, to learn whether a turn has outlived its relay.
+    """
+
     def __init__(
         self, may_be_running: Callable[..., Awaitable[bool]] | None = None, folder: Path | None = None
     ) -> None:
-        """`may_be_running` takes a ticket's `outlives`."""
         self._may_be_running = may_be_running
         self._file = (folder or platformdirs.user_cache_path("agent-relay")) / "writers.json"
-        self._locks: dict[str, contextlib.ExitStack] = {}
-        self._left = asyncio.Event()
-
-    @contextlib.asynccontextmanager
-    async def _line(self) -> AsyncIterator[list[Ticket]]:
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with os.fdopen(os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600), "rb", buffering=0) as file:
-            while True:
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(file, fcntl.LOCK_NB | fcntl.LOCK_EX)
-                    break
-                await asyncio.sleep(0.002)
-            before, line = file.read(), []
-            with contextlib.suppress(ValueError):  # a power cut may empty it, and ends every turn
-                line = [each for each in map(_ticket, json.loads(before)) if each.running or not each.is_orphan]
-            yield line
-            # One write that covers the old, since replacing a file makes ext4 wait for the disk.
-            if (after := json.dumps(list(map(vars, line))).encode()) != before.rstrip():
-                os.pwrite(file.fileno(), after.ljust(len(before)), 0)
-                os.ftruncate(file.fileno(), len(after))
+        self._directory_locks: dict[str, contextlib.ExitStack] = {}  # By the ticket's id.
+        self._ticket_left = asyncio.Event()
 
     async def directories_in_use(self) -> list[str]:
-        async with self._line() as line:
-            return [each.directory for each in line]
+        """Return the directories in which a turn is writing, or waiting to write."""
+        async with self._edit_queue() as queue:
+            return [ticket.directory for ticket in queue]
 
-    async def enter(self, own: Ticket, *, has_begun: bool = False) -> Ticket | None:
-        """Join the line. None once the directory is this ticket's, else what it waits for, or itself if not known."""
-        async with self._line() as line:
-            place = next(
-                (at for at, each in enumerate(line) if each.holder == own.holder and each.session == own.session), None
-            )
-            if place is None:
-                line.append(own)
-            else:  # it is this one, or what the same session left at a crash
-                line[place] = own
-            if own.running:
+    async def enter(self, ticket: Ticket, *, has_begun: bool = False) -> Ticket | None:
+        """Join the queue and try to take the directory. A turn that `has_begun` already gets it regardless.
+
+        Return None if the ticket now has the directory. Otherwise return the ticket that it waits for. That is the
+        ticket itself when the blocker is unknown, because it belongs to another account.
+        """
+        async with self._edit_queue() as queue:
+            _join(ticket, queue)
+            if ticket.running:
                 return None
-            if not has_begun and (ahead := ahead_of(own, line)):
-                return ahead
-            if locks := _lock(own.directory):
-                self._locks[own.id] = locks
-            own.running = has_begun or bool(locks)
-            return None if own.running else own
+            if not has_begun and (blocker := _blocker_of(ticket, queue)):
+                return blocker
+            if locks := _lock_directory(ticket.directory):
+                self._directory_locks[ticket.id] = locks
+            ticket.running = has_begun or bool(locks)
+            return None if ticket.running else ticket
 
-    async def wait(self, own: Ticket, interrupt: asyncio.Event, tell: Callable[[Ticket], Awaitable[None]]) -> bool:
-        """Whether the directory is this ticket's. `tell` hears of each one that it waits for."""
-        told = ""
+    async def wait(
+        self, ticket: Ticket, interrupt: asyncio.Event, on_blocked: Callable[[Ticket], Awaitable[None]]
+    ) -> bool:
+        """Wait until the ticket has its directory. Return False if `interrupt` is set first.
+
+        `on_blocked` is called whenever the ticket starts to wait for a different one.
+        """
+        last_blocker_id = ""
         while not interrupt.is_set():
-            left = self._left
-            if not (ahead := await self.enter(own)):
+            ticket_left = self._ticket_left  # Taken first, so that a ticket which leaves during `enter` is noticed.
+            blocker = await self.enter(ticket)
+            if not blocker:
                 return True
-            if ahead.is_orphan and await self._is_over(ahead):
-                await self.leave(ahead)
+            if blocker.is_orphan and await self._has_ended(blocker):
+                await self.leave(blocker)
                 continue
-            if told != (told := ahead.id):
-                await tell(ahead)
-            await tasks.wait_for(left, _AFTER_A_CRASH_SECONDS if ahead.is_orphan else _LOOK_AGAIN_SECONDS)
+            if blocker.id != last_blocker_id:
+                last_blocker_id = blocker.id
+                await on_blocked(blocker)
+            await tasks.wait_for(ticket_left, _RECHECK_ORPHAN_SECONDS if blocker.is_orphan else _RECHECK_SECONDS)
         return False
 
-    async def _is_over(self, orphan: Ticket) -> bool:
+    async def leave(self, ticket: Ticket, *, unfinished: bool = False) -> None:
+        """Leave the queue. An `unfinished` turn keeps its directory until it is recovered, or seen to be over."""
+        if locks := self._directory_locks.pop(ticket.id, None):
+            locks.close()
+        ticket.abandoned = True
+        async with self._edit_queue() as queue:
+            if unfinished:
+                queue[:] = [ticket if other.id == ticket.id else other for other in queue]
+            else:
+                queue[:] = [other for other in queue if other.id != ticket.id]
+        self._ticket_left.set()
+        self._ticket_left = asyncio.Event()
+
+    async def forget(self, holder: str, session: int) -> None:
+        """Remove whatever ticket a session has in the queue."""
+        async with self._edit_queue() as queue:
+            queue[:] = [ticket for ticket in queue if (ticket.holder, ticket.session) != (holder, session)]
+
+    async def _has_ended(self, orphan: Ticket) -> bool:
+        """Return whether the turn of a relay that has gone is over too."""
         if orphan.outlives and self._may_be_running:
             return not await self._may_be_running(*orphan.outlives)
         return not await asyncio.to_thread(has_leftovers, orphan.relay)
 
-    async def forget(self, holder: str, session: int) -> None:
-        async with self._line() as line:
-            line[:] = [each for each in line if (each.holder, each.session) != (holder, session)]
-
-    async def leave(self, own: Ticket, *, unfinished: bool = False) -> None:
-        """An unfinished turn keeps the directory until it is recovered, or seen to be over."""
-        if locks := self._locks.pop(own.id, None):
-            locks.close()
-        own.abandoned = True
-        async with self._line() as line:
-            line[:] = [own if each.id == own.id else each for each in line if unfinished or each.id != own.id]
-        self._left.set()
-        self._left = asyncio.Event()
+    @contextlib.asynccontextmanager
+    async def _edit_queue(self) -> AsyncIterator[list[Ticket]]:
+        """Lock the queue's file and yield its tickets. Changes to them are written back when the block ends."""
+        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with os.fdopen(os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600), "rb", buffering=0) as file:
+            while True:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_NB | fcntl.LOCK_EX)
+                    break
+                except BlockingIOError:
+                    await asyncio.sleep(0.002)
+            before = file.read()
+            queue = _parse_queue(before)
+            yield queue
+            after = json.dumps([vars(ticket) for ticket in queue]).encode()
+            if after != before.rstrip():
+                # One padded write covers the old content. Replacing the file would make ext4 wait for the disk.
+                os.pwrite(file.fileno(), after.ljust(len(before)), 0)
+                os.ftruncate(file.fileno(), len(after))

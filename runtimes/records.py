@@ -55,6 +55,13 @@ def by_kind(key: str, kinds: Mapping[str, type[Record]], other: type[Record]) ->
     return PlainValidator(validate)
 
 
+def as_blocks(content: object) -> object:
+    """Turn a message's content into a list of blocks. Agents write plain text as a string instead."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [] if content is None else content
+
+
 def _describe(error: ValidationError) -> str:
     """Name the first wrong field. Values and keys such as ids are left out, because they may be private."""
     first = error.errors(include_url=False, include_input=False)[0]

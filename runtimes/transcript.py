@@ -5,7 +5,6 @@ import json
 import mmap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from runtimes.base import MARK_START, Blocked, Cause
@@ -59,17 +58,6 @@ def first_line_with(path: Path, text: str) -> int | None:
     with _memory_map(path) as data:
         position = data.find(text.encode())
         return data.rfind(b"\n", 0, position) + 1 if position >= 0 else None
-
-
-def time_of(entry: Json) -> float:
-    return datetime.fromisoformat(entry["timestamp"]).timestamp() if "timestamp" in entry else 0
-
-
-def text_of(message: Json) -> str:
-    content = message.get("content") or ""
-    if isinstance(content, str):
-        return content
-    return "\n\n".join(block["text"] for block in content if block.get("type") == "text")
 
 
 @dataclass(frozen=True, slots=True)

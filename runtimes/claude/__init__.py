@@ -1,4 +1,4 @@
-"""Claude Code, through `claude-agent-sdk`, which is the extra `claude`."""
+"""The adapter for Claude Code. It uses `claude-agent-sdk`, which the extra `claude` installs."""
 
 from runtimes.base import RuntimeAdapter
 from runtimes.claude.runtime import ClaudeRuntime

@@ -1,65 +1,69 @@
-"""What Claude Code has left to do between turns, and which turn began it."""
+"""Track the work that Claude Code has left to do between turns, and which turn started it."""
 
-import contextlib
+import math
 import time
-from collections.abc import Mapping
-from typing import Any
 
-from runtimes.records import Json
+from runtimes.claude.records.stream import TaskEnded, TasksChanged, TaskStarted
 from runtimes.turns import Turn
 
-_SCHEDULERS = ("ScheduleWakeup", "CronCreate")
-_FOLLOW_UP_SECONDS = 5  # between a task's end and the turn that it starts
+_SCHEDULING_TOOLS = ("ScheduleWakeup", "CronCreate")
+_FOLLOW_UP_SECONDS = 5  # the time allowed between a task's end and the turn that it starts
 
 
 class Background:
+    """One session's background tasks and scheduled wake-ups."""
+
     def __init__(self) -> None:
         self.tasks: list[str] = []
         self.wake_ups = 0
-        self._scheduling: set[str] = set()
-        self._task_ended_at = -float("inf")
-        self._began_call: dict[str, Turn] = {}
-        self._began_task: dict[str, Turn] = {}
-        self._scheduled: Turn | None = None
+        self._scheduling_calls: set[str] = set()
+        self._task_ended_at = -math.inf
+        self._turn_of_call: dict[str, Turn] = {}
+        self._turn_of_task: dict[str, Turn] = {}  # by task id, and by run id
+        self._last_scheduler: Turn | None = None
         self._ended_tasks: list[str] = []
 
     @property
     def pending(self) -> bool:
         return bool(self.tasks or self.wake_ups) or time.monotonic() - self._task_ended_at < _FOLLOW_UP_SECONDS
 
-    def begun_by(self, turn: Turn) -> list[str]:
-        return [task for task in self.tasks if self._began_task.get(task) is turn]
+    def tasks_of(self, turn: Turn) -> list[str]:
+        return [task for task in self.tasks if self._turn_of_task.get(task) is turn]
 
     def note_call(self, call_id: str, tool: str, turn: Turn, parent_call: str | None) -> None:
         # A sub-agent in the background goes on calling tools during other turns.
-        self._began_call[call_id] = self._began_call.get(parent_call or "", turn)
-        if tool in _SCHEDULERS:
-            self._scheduling.add(call_id)
+        self._turn_of_call[call_id] = self._turn_of_call.get(parent_call or "", turn)
+        if tool in _SCHEDULING_TOOLS:
+            self._scheduling_calls.add(call_id)
 
     def note_success(self, call_id: str) -> None:
-        if call_id in self._scheduling:
-            self._scheduled, self.wake_ups = self._began_call[call_id], self.wake_ups + 1
+        if call_id in self._scheduling_calls:
+            self._last_scheduler = self._turn_of_call[call_id]
+            self.wake_ups += 1
 
-    def note_stop(self, report: Mapping[str, Any]) -> None:
-        self.wake_ups = len(report.get("session_crons", ()))
-
-    def note_event(self, subtype: str, event: Json) -> None:
-        if subtype == "background_tasks_changed":
-            self.tasks = [task["task_id"] for task in event["tasks"]]
-        elif subtype == "task_started" and (turn := self._began_call.get(event.get("tool_use_id", ""))):
-            self._began_task[event["task_id"]] = self._began_task[event.get("run_id", "")] = turn
-        elif subtype == "task_notification":
+    def note_task(self, event: TasksChanged | TaskStarted | TaskEnded) -> None:
+        if isinstance(event, TasksChanged):
+            self.tasks = [task.task_id for task in event.tasks]
+        elif isinstance(event, TaskEnded):
             self._task_ended_at = time.monotonic()
-            self._ended_tasks.append(event["task_id"])
+            self._ended_tasks.append(event.task_id)
+        elif turn := self._turn_of_call.get(event.tool_use_id or ""):
+            self._turn_of_task[event.task_id] = turn
+            if event.run_id:
+                self._turn_of_task[event.run_id] = turn
 
-    def cause_of_own_turn(self) -> Turn | None:
-        """The best guess at its start. Only its result says for sure."""
-        with contextlib.suppress(LookupError):
-            return self._began_task[(self._ended_tasks or self.tasks * (not self.wake_ups))[0]]
-        return self._scheduled
+    def likely_cause(self) -> Turn | None:
+        """Guess which turn caused one that Claude is starting by itself. Only its result says for sure."""
+        candidates = self._ended_tasks
+        if not candidates and not self.wake_ups:
+            candidates = self.tasks
+        if candidates and candidates[0] in self._turn_of_task:
+            return self._turn_of_task[candidates[0]]
+        return self._last_scheduler
 
     def note_turn_start(self) -> None:
-        self._ended_tasks, self._task_ended_at = [], -float("inf")
+        self._ended_tasks = []
+        self._task_ended_at = -math.inf
 
-    def began_run(self, run: str) -> Turn | None:
-        return self._began_task.get(run)
+    def turn_of_run(self, run_id: str | None) -> Turn | None:
+        return self._turn_of_task.get(run_id or "")

@@ -1,6 +1,8 @@
-"""A Claude Code session's file. The SDK's reader leaves out compacted turns, other branches and the mode."""
+"""Read a Claude Code session's file. The SDK's reader leaves out compacted turns, other branches and the mode."""
 
+import contextlib
 import json
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -10,13 +12,14 @@ from pathlib import Path
 from runtimes import transcript
 from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, PastTurn, Problem, mark
 from runtimes.claude import modes
+from runtimes.claude.records.content import SYNTHETIC, ToolUse
+from runtimes.claude.records.history import AssistantRow, AttachmentRow, ModeRow, Row, UserRow, parse_row
 from runtimes.past import HistoryMessage, turns_in
-from runtimes.records import Json
-from runtimes.transcript import Link, text_of, time_of
+from runtimes.records import Malformed
+from runtimes.transcript import Link
 from runtimes.turns import Advice, answer_of, cause_in, cut_after, latest_steps, step_of
 
 ADVICE = Advice("Claude Code", "Run `claude auth login` on the agent's machine.")
-MADE_UP = "<synthetic>"  # the model of an error, and of the filler that follows a crash
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FIRST_NOTE = re.compile(r"<system-reminder>This session was started from chat, for the model (\S+)\.<")
 
@@ -26,7 +29,10 @@ def config_folder() -> Path:
 
 
 def first_note(model: str | None) -> str:
-    """Claude stores nothing of a session until it has a message, and no model until that has a reply."""
+    """Return the first message of a new session, which names its model.
+
+    Claude stores nothing of a session until it has a message, and no model until that message has a reply.
+    """
     which = f", for the model {model}" if model else ""
     return f"<system-reminder>This session was started from chat{which}.</system-reminder>"
 
@@ -35,139 +41,169 @@ def problem_of(kind: str | None, status: int | None, message: str) -> Problem:
     return ADVICE.problem(cause_in(f"{kind} {status} {message}"), message)
 
 
-def _begins_turn(row: Json) -> bool:
-    if row.get("type") != "user" or row.get("isSidechain"):
+def _starts_turn(row: UserRow) -> bool:
+    if row.is_sidechain:
         return False
-    return "permissionMode" in row or text_of(row["message"]).startswith("<command-message>")  # a skill's has no mode
+    # The row that starts a skill has no mode.
+    return row.permission_mode is not None or row.message.text.startswith("<command-message>")
 
 
-def _prompt_of(row: Json) -> str | None:
-    """None unless a person wrote it."""
-    by_claude = row.get("isMeta") or row.get("promptSource") == "system"
-    by_person = _begins_turn(row) and not by_claude and row.get("origin", {}).get("kind") in (None, "human")
-    return text_of(row["message"]) if by_person else None
-
-
-def _said(row: Json) -> HistoryMessage | None:
-    if row.get("type") not in ("user", "assistant") or row.get("isSidechain"):
+def _prompt_of(row: Row) -> str | None:
+    """Return the row's text if it is a prompt that a person wrote."""
+    if not (isinstance(row, UserRow) and _starts_turn(row)):
         return None
-    text, message = text_of(row["message"]), row["message"]
+    is_from_claude = row.is_meta or row.prompt_source == "system"
+    is_from_elsewhere = row.origin is not None and row.origin.kind not in (None, "human")
+    return None if is_from_claude or is_from_elsewhere else row.message.text
+
+
+def _as_message(row: Row) -> HistoryMessage | None:
+    if row.is_sidechain:
+        return None
+    if isinstance(row, AssistantRow):
+        text, has_failed = row.message.text, bool(row.is_api_error_message)
+        if row.message.model == SYNTHETIC and not has_failed:
+            return None
+        is_final = bool(text) and row.message.stop_reason == "end_turn"
+        return HistoryMessage(text, row.at, ends_turn=has_failed or is_final)
+    if not isinstance(row, UserRow):
+        return None
+    text = row.message.text
     if _prompt_of(row) is not None:
-        return None if text.startswith("<system-") else HistoryMessage(text, time_of(row), row["uuid"])
-    if row["type"] == "user" and (_begins_turn(row) or text.startswith("<bash-input>")):
-        return HistoryMessage(
-            "", time_of(row), is_unprompted=True
-        )  # a `!` command, or a turn that Claude began by itself
-    if row["type"] == "user":
-        return HistoryMessage("", time_of(row), ends_turn=True) if text.startswith("[Request interrupted") else None
-    failed = bool(row.get("isApiErrorMessage"))
-    if message["model"] == MADE_UP and not failed:
-        return None
-    return HistoryMessage(
-        text, time_of(row), ends_turn=failed or bool(text and message.get("stop_reason") == "end_turn")
-    )
+        return None if text.startswith("<system-") else HistoryMessage(text, row.at, prompt_id=row.uuid)
+    if _starts_turn(row) or text.startswith("<bash-input>"):  # a turn that Claude started itself, or a `!` command
+        return HistoryMessage("", row.at, is_unprompted=True)
+    if text.startswith("[Request interrupted"):
+        return HistoryMessage("", row.at, ends_turn=True)
+    return None
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class SessionFile:
+    """The file in which Claude Code stores one session."""
+
     file: Path
-    directory: str  # where it began; later rows follow the shell's `cd`
+    directory: str  # where the session started; later rows follow the shell's `cd`
 
     @classmethod
-    def find(cls, reference: str) -> "Stored":
+    def find(cls, reference: str) -> "SessionFile":
         # Claude would start a new session for an empty reference, and try any other text as a title.
         files = config_folder().glob(f"projects/*/{reference}.jsonl") if _UUID.fullmatch(reference) else ()
         for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
-            if directory := next((row["cwd"] for row in transcript.forwards(file) if "cwd" in row), None):
-                return cls(file, directory)
+            for line in transcript.forwards(file):
+                directory = line.get("cwd")
+                if directory and isinstance(directory, str):
+                    return cls(file, directory)
         raise Blocked(Cause.SESSION, "Claude Code has no such session. `relay sessions` lists the ones it has.")
 
-    def mode(self, as_of: float = float("inf")) -> str:
-        """The last turn's, unless a person has since chosen a narrower one at the desk."""
-        chosen, left_plan = None, False
-        for row in transcript.backwards(self.file):
-            note = row.get("attachment", {}).get("type")
-            if time_of(row) > as_of:
-                chosen = None
-            elif row.get("type") == "permission-mode":
-                chosen = chosen or row["permissionMode"]
-            elif note == "plan_mode" and not left_plan:
-                return "plan"
-            elif _begins_turn(row) and "permissionMode" in row:
-                last = row["permissionMode"]
-                if left_plan and last == "plan":  # its plan was approved
-                    last = chosen or "default"
-                return str(min(last, chosen or last, key=modes.width))
-            left_plan |= note == "plan_mode_exit" and time_of(row) <= as_of
+    def _rows_from(self, offset: int) -> Iterator[Row]:
+        return map(parse_row, transcript.forwards(self.file, offset))
+
+    def _rows_newest_first(self) -> Iterator[Row]:
+        return map(parse_row, transcript.backwards(self.file))
+
+    def mode(self, as_of: float = math.inf) -> str:
+        """Return the last turn's permission mode, or a narrower one that a person has since chosen in the terminal."""
+        with contextlib.suppress(Malformed):
+            if mode := self._find_mode(as_of):
+                return mode
         message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
         raise Blocked(Cause.PERMISSIONS, message)
 
+    def _find_mode(self, as_of: float) -> str | None:
+        chosen, has_left_plan = None, False
+        for row in self._rows_newest_first():
+            if row.at > as_of:
+                chosen = None
+            elif isinstance(row, ModeRow):
+                chosen = chosen or row.permission_mode
+            elif isinstance(row, AttachmentRow):
+                if row.attachment.type == "plan_mode" and not has_left_plan:
+                    return "plan"
+                has_left_plan |= row.attachment.type == "plan_mode_exit"
+            elif isinstance(row, UserRow) and _starts_turn(row) and row.permission_mode is not None:
+                last = row.permission_mode
+                if has_left_plan and last == "plan":  # its plan was approved
+                    last = chosen or "default"
+                return min(last, chosen or last, key=modes.width)
+        return None
+
     def model(self) -> tuple[str | None, bool]:
-        """And whether Claude restores it by itself."""
-        for row in transcript.backwards(self.file):
-            if row.get("type") == "assistant" and row["message"]["model"] != MADE_UP:
-                return row["message"]["model"], True
+        """Return the session's model, and whether Claude restores it by itself at a resume."""
+        for row in self._rows_newest_first():
+            if isinstance(row, AssistantRow) and row.message.model != SYNTHETIC:
+                return row.message.model, True
             if note := _FIRST_NOTE.match(_prompt_of(row) or ""):
                 return note[1], False
         return None, True
 
     def narrow_to(self, mode: str, reference: str) -> None:
-        """The SDK's copy leaves out a mode that was chosen after the last turn."""
+        """Record a mode in a copy. The SDK's copy leaves out a mode that was chosen after the last turn."""
         with self.file.open("a") as file:
             print(json.dumps({"type": "permission-mode", "permissionMode": mode, "sessionId": reference}), file=file)
 
     def move_to(self, directory: str, project: str) -> None:
-        (folder := self.file.parent.with_name(project)).mkdir(mode=0o700, exist_ok=True)
-        (moved := folder / self.file.name).touch(0o600)
+        """Make the session work in another directory, and move its file to that project's folder."""
+        folder = self.file.parent.with_name(project)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        moved = folder / self.file.name
+        moved.touch(0o600)
         with moved.open("w") as file:
-            for row in transcript.forwards(self.file):
-                print(json.dumps(row | {"cwd": directory} if "cwd" in row else row, separators=(",", ":")), file=file)
+            for line in transcript.forwards(self.file):
+                if "cwd" in line:
+                    line["cwd"] = directory
+                print(json.dumps(line, separators=(",", ":")), file=file)
         self.file.unlink()
 
     def recent(self, count: int) -> list[PastTurn]:
-        return turns_in(filter(None, map(_said, self._branch())), count)
+        return turns_in(filter(None, map(_as_message, self._branch())), count)
 
-    def _branch(self) -> Iterator[Json]:
-        """From the newest row to the first, as Claude resumes it. A rewind leaves the dropped turns in the file."""
+    def _branch(self) -> Iterator[Row]:
+        """Yield the rows that a resume would use, newest first. A rewind leaves the dropped turns in the file."""
         wanted: str | None = ""
-        for row in transcript.backwards(self.file):
-            if "parentUuid" in row and not row.get("isSidechain") and wanted in ("", row.get("uuid")):
-                wanted = row["parentUuid"] or row.get("logicalParentUuid")
+        for row in self._rows_newest_first():
+            if row.is_in_tree and not row.is_sidechain and wanted in ("", row.uuid):
+                wanted = row.parent
                 yield row
 
     def prompt_ids_from(self, offset: int) -> set[str]:
-        return {row["uuid"] for row in transcript.forwards(self.file, offset) if _prompt_of(row) is not None}
+        """Return the ids of the prompts that were stored after this byte offset."""
+        return {row.uuid for row in self._rows_from(offset) if row.uuid and _prompt_of(row) is not None}
 
     def links(self) -> Iterator[Link]:
-        for row in transcript.backwards(self.file):
-            if "uuid" in row and "parentUuid" in row:  # a compaction has no parent but a logical one
-                yield Link(row["uuid"], row["parentUuid"] or row.get("logicalParentUuid"), _prompt_of(row))
+        for row in self._rows_newest_first():
+            if row.uuid and row.is_in_tree:
+                yield Link(row.uuid, row.parent, _prompt_of(row))
 
     def look_up(self, tag: str) -> Finding:
-        if (start := transcript.first_line_with(self.file, mark(tag))) is None:
+        start = transcript.first_line_with(self.file, mark(tag))
+        if start is None:
             return NeverReceived()  # with CLAUDE_CODE_EAGER_FLUSH, a prompt is stored before the model is called
-        members: set[str] = set()
-        replies: list[Json] = []
-        for row in transcript.forwards(self.file, start):
-            if _begins_turn(row):
-                if mark(tag) in text_of(row["message"]):  # its prompt, or what was added too late to join it
-                    members.add(row["uuid"])
-            elif (row.get("parentUuid") or row.get("logicalParentUuid")) in members:
-                members.add(row["uuid"])
-                replies += [row] * (row["type"] == "assistant")
-        if not members:
+        in_turn: set[str] = set()
+        replies: list[AssistantRow] = []
+        for row in self._rows_from(start):
+            if isinstance(row, UserRow) and _starts_turn(row):
+                if mark(tag) in row.message.text:  # the prompt, or steering that came too late to join its turn
+                    in_turn.add(row.uuid)
+            elif row.uuid and row.parent in in_turn:
+                in_turn.add(row.uuid)
+                if isinstance(row, AssistantRow):
+                    replies.append(row)
+        if not in_turn:
             return Cut("The message is in the session's file, but no turn on it is.")
-        return _finding(replies)
+        return _outcome_of(replies)
 
 
-def _finding(replies: Sequence[Json]) -> Finished | Cut:
-    real = [row["message"] for row in replies if row["message"]["model"] != MADE_UP]
-    texts = [text_of(message) for message in real]
-    calls = [block for message in real for block in message["content"] if block["type"] == "tool_use"]
-    steps = [step_of(call["name"], call["input"]) for call in calls]
-    if replies and (last := replies[-1]).get("isApiErrorMessage"):
-        problem = problem_of(last.get("error"), last.get("apiErrorStatus"), text_of(last["message"]))
+def _outcome_of(replies: Sequence[AssistantRow]) -> Finished | Cut:
+    from_model = [row.message for row in replies if row.message.model != SYNTHETIC]
+    texts = [message.text for message in from_model]
+    steps = []
+    for message in from_model:
+        steps += [step_of(block.name, block.input) for block in message.content if isinstance(block, ToolUse)]
+    if replies and replies[-1].is_api_error_message:
+        last = replies[-1]
+        problem = problem_of(last.error, last.api_error_status, last.message.text)
         return Finished("failed", answer_of(texts), problem, steps=latest_steps(steps))
-    if real and real[-1].get("stop_reason") == "end_turn":
+    if from_model and from_model[-1].stop_reason == "end_turn":
         return Finished("completed", answer_of(texts))
     return cut_after(steps, texts)

@@ -1,46 +1,41 @@
-"""Which processes have a Claude Code session. It takes no lock, but it lists them."""
+"""Find the processes that have a Claude Code session open. Claude Code takes no lock, but it can list them."""
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
-from dataclasses import dataclass
 
 import psutil
-from pydantic import TypeAdapter, ValidationError
 
 from runtimes.base import Blocked, Cause, Terminal
 from runtimes.claude import options
+from runtimes.claude.records import PARSER
+from runtimes.claude.records.cli import RunningAgent
 from runtimes.process import identity_of, is_leftover, marker_of
 from runtimes.program import Program
+from runtimes.records import Malformed
 from runtimes.restrictions import Restrictions
 from runtimes.turns import open_elsewhere
 
 _EXIT_SECONDS = 15
 
 
-@dataclass(frozen=True, slots=True)
-class Holder:
-    pid: int | None = None  # a background session that is not running has none
-    sessionId: str = ""
-    cwd: str = ""
-    status: str = ""
+def outlived_its_relay(holder: RunningAgent) -> bool:
+    return bool(holder.pid and is_leftover(holder.pid, holder.session_id))
 
-    @property
-    def outlived_its_relay(self) -> bool:
-        return bool(self.pid and is_leftover(self.pid, self.sessionId))
 
-    def as_terminal(self) -> Terminal:
-        """Another relay's process is not a terminal to end."""
-        state = self.status if self.status in ("idle", "waiting") else "busy"
-        with contextlib.suppress(psutil.Error):
-            if self.pid and not marker_of(psutil.Process(self.pid)):
-                return Terminal(identity_of(self.pid), state)
-        return Terminal(state=state)
+def as_terminal(holder: RunningAgent) -> Terminal:
+    """Describe the process. One that a relay started gets no id, because it is not a terminal to take over."""
+    state = holder.status if holder.status in ("idle", "waiting") else "busy"
+    with contextlib.suppress(psutil.Error):
+        if holder.pid and not marker_of(psutil.Process(holder.pid)):
+            return Terminal(identity_of(holder.pid), state)
+    return Terminal(state=state)
 
 
 def _is_alive(pid: int) -> bool:
-    """Claude still lists one that is exiting, or that has not been reaped."""
+    """Return whether the process is running. Claude still lists one that is exiting or has not been reaped."""
     try:
         return bool(psutil.Process(pid).cmdline())
     except psutil.NoSuchProcess:
@@ -49,28 +44,36 @@ def _is_alive(pid: int) -> bool:
         return True
 
 
-async def of(program: Program, reference: str) -> list[Holder]:
+async def find(program: Program, reference: str) -> list[RunningAgent]:
+    """Return the live processes that have the session open, and record their restrictions."""
     printed = await program.output("agents", "--json")
     try:
-        listed = TypeAdapter(list[Holder]).validate_json(printed)
-    except ValidationError:
+        listed = PARSER.parse_list(RunningAgent, json.loads(printed), "agents --json")
+    except ValueError:
         raise program.broken(f"for `agents --json` it printed {printed.strip()[:80]!r}, which is no list") from None
-    found = [holder for holder in listed if holder.sessionId == reference and holder.pid and _is_alive(holder.pid)]
-    for given in options_of(found):  # every look at a session's terminals comes through here
-        options.RESTRICTIONS.add(reference, given)
-    return found
+    except Malformed as error:
+        raise program.broken(error) from None
+    holders = [agent for agent in listed if agent.session_id == reference and agent.pid and _is_alive(agent.pid)]
+    for restrictions in restrictions_of(holders):  # every check for a session's terminals comes through here
+        options.RESTRICTIONS.add(reference, restrictions)
+    return holders
 
 
-def options_of(found: list[Holder]) -> list[Restrictions]:
-    return [given for holder in found if holder.pid and (given := options.of_terminal(holder.pid)) is not None]
+def restrictions_of(holders: list[RunningAgent]) -> list[Restrictions]:
+    """Return the restrictions of each process that is a terminal."""
+    seen = [options.of_terminal(holder.pid) for holder in holders if holder.pid]
+    return [restrictions for restrictions in seen if restrictions is not None]
 
 
-def taken(holder: Holder) -> Blocked:
-    return open_elsewhere(holder.as_terminal())
+def held_by(holder: RunningAgent) -> Blocked:
+    return open_elsewhere(as_terminal(holder))
 
 
 async def end(terminal: Terminal) -> None:
-    """SIGTERM lets Claude store what it has. It is never followed by SIGKILL, since the process is the user's."""
+    """End a terminal with SIGTERM, which lets Claude store what it has.
+
+    SIGKILL never follows, because the process is the user's.
+    """
     pid = int(terminal.id.partition(".")[0])
     if identity_of(pid) == terminal.id:
         with contextlib.suppress(ProcessLookupError):

@@ -1,4 +1,4 @@
-"""Claude Code's permission modes."""
+"""Rank and describe Claude Code's permission modes."""
 
 from dataclasses import replace
 
@@ -6,18 +6,19 @@ from runtimes.base import Blocked, Cause, SessionInfo
 from runtimes.claude.options import RESTRICTIONS
 from runtimes.restrictions import Restrictions
 
-_BEYOND = ", except as its settings allow"
+_EXCEPTIONS = ", except as its settings allow"
 _NARROWEST_FIRST = {
     "plan": "read files but not change them (plan mode)",
     "dontAsk": "read files, and do what its settings allow; never asks",
-    "default": f"read files; edits and commands need approval{_BEYOND}",
-    "acceptEdits": f"read files, and write in its directory; other commands need approval{_BEYOND}",
+    "default": f"read files; edits and commands need approval{_EXCEPTIONS}",
+    "acceptEdits": f"read files, and write in its directory; other commands need approval{_EXCEPTIONS}",
     "auto": "do whatever Claude's own safety check lets through (auto mode)",
     "bypassPermissions": "run any command and change any file, without asking",
 }
 
 
 def width(mode: str) -> int:
+    """Return the mode's rank. A higher rank allows more."""
     if mode not in _NARROWEST_FIRST:
         raise Blocked(
             Cause.PERMISSIONS,
@@ -28,5 +29,6 @@ def width(mode: str) -> int:
 
 
 def with_mode(info: SessionInfo, mode: str, restrictions: Restrictions) -> SessionInfo:
+    """Return the session's info with this mode and these restrictions as its permissions."""
     permissions = list(_NARROWEST_FIRST.values())[width(mode)] + RESTRICTIONS.describe(restrictions)
     return replace(info, permissions=permissions, read_only=mode == "plan")

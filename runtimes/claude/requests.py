@@ -1,4 +1,4 @@
-"""What Claude Code asks of a person, and how it takes their answers."""
+"""Show Claude Code's requests to a person, and translate the answers for Claude Code."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -7,57 +7,66 @@ from dataclasses import replace
 import claude_agent_sdk as sdk
 
 from runtimes.base import Answer, Option, Request
-from runtimes.records import Json
+from runtimes.claude.records import PARSER
+from runtimes.claude.records.control import BashInput, EditInput, PlanInput, QuestionsInput, WriteInput
+from runtimes.records import Json, Malformed
 from runtimes.turns import PLAN_NOT_APPROVED, diff_of
 
 Ask = Callable[[Request], Awaitable[Answer]]
 
 
-async def put(
-    ask: Ask, tool: str, given: Json, context: sdk.ToolPermissionContext, directory: str
+async def decide(
+    ask: Ask, tool: str, tool_input: Json, context: sdk.ToolPermissionContext, directory: str
 ) -> sdk.PermissionResult:
-    if tool == "AskUserQuestion":
-        return await _questions(ask, given)
-    if tool == "ExitPlanMode":
-        answer = await ask(
-            Request("plan", "to leave plan mode and carry out this plan", given.get("plan", ""), "markdown")
-        )
-        if answer.allows:
-            return sdk.PermissionResultAllow()
-        return sdk.PermissionResultDeny(message=f"Revise the plan: {answer.text}" if answer.text else PLAN_NOT_APPROVED)
+    """Ask a person whether the tool may run. A request that cannot be read is refused."""
+    try:
+        if tool == "AskUserQuestion":
+            return await _ask_questions(ask, tool_input)
+        if tool == "ExitPlanMode":
+            return await _ask_about_plan(ask, PARSER.parse(PlanInput, tool_input, tool).plan)
+        request = _describe(tool, tool_input)
+    except Malformed as error:
+        return sdk.PermissionResultDeny(message=f"Nobody was asked. {error}.")
     updates, scope = _for_the_session(context.suggestions)
-    reason = given.get("description") if tool == "Bash" else None
-    request = replace(
-        _approval(tool, given), directory=directory, reason=reason or context.decision_reason or "", for_session=scope
-    )
-    if not (answer := await ask(request)).allows:
+    reason = request.reason or context.decision_reason or ""
+    answer = await ask(replace(request, directory=directory, reason=reason, for_session=scope))
+    if not answer.allows:
         return _refusal(answer)
     return sdk.PermissionResultAllow(updated_permissions=updates if answer.verdict == "allow_session" else None)
+
+
+async def _ask_about_plan(ask: Ask, plan: str) -> sdk.PermissionResult:
+    answer = await ask(Request("plan", "to leave plan mode and carry out this plan", plan, language="markdown"))
+    if answer.allows:
+        return sdk.PermissionResultAllow()
+    return sdk.PermissionResultDeny(message=f"Revise the plan: {answer.text}" if answer.text else PLAN_NOT_APPROVED)
 
 
 def _refusal(answer: Answer) -> sdk.PermissionResultDeny:
     return sdk.PermissionResultDeny(message=f"The user declined this. {answer.text}".strip())
 
 
-def _approval(tool: str, given: Json) -> Request:
-    match tool:
-        case "Bash":
-            unconfined = " outside its sandbox" * bool(given.get("dangerouslyDisableSandbox"))
-            return Request("approval", f"to run a command{unconfined}", given["command"], "sh")
-        case "Write":
-            return Request(
-                "approval", "to write a whole file", diff_of(given["file_path"], "", given["content"]), "diff"
-            )
-        case "Edit":
-            what = "to change a file" + ", wherever this text stands in it" * bool(given.get("replace_all"))
-            return Request(
-                "approval", what, diff_of(given["file_path"], given["old_string"], given["new_string"]), "diff"
-            )
-    return Request("approval", "to use a tool", f"{tool} {json.dumps(given, indent=1, ensure_ascii=False)}")
+def _describe(tool: str, tool_input: Json) -> Request:
+    if tool == "Bash":
+        bash = PARSER.parse(BashInput, tool_input, tool)
+        what = "to run a command outside its sandbox" if bash.dangerously_disable_sandbox else "to run a command"
+        return Request("approval", what, bash.command, language="sh", reason=bash.description or "")
+    if tool == "Write":
+        write = PARSER.parse(WriteInput, tool_input, tool)
+        diff = diff_of(write.file_path, "", write.content)
+        return Request("approval", "to write a whole file", diff, language="diff")
+    if tool == "Edit":
+        edit = PARSER.parse(EditInput, tool_input, tool)
+        what = "to change a file, wherever this text stands in it" if edit.replace_all else "to change a file"
+        return Request("approval", what, diff_of(edit.file_path, edit.old_string, edit.new_string), language="diff")
+    return Request("approval", "to use a tool", f"{tool} {json.dumps(tool_input, indent=1, ensure_ascii=False)}")
 
 
 def _for_the_session(suggestions: list[sdk.PermissionUpdate]) -> tuple[list[sdk.PermissionUpdate], str]:
-    """The narrowest that Claude suggests, and never into a settings file."""
+    """Return the narrowest rule that Claude suggests for the rest of the session, and a description of it.
+
+    The rule is never written to a settings file.
+    """
     for update in suggestions:
         if update.type == "addRules" and update.behavior == "allow" and update.rules:
             rules = [rule.tool_name + (f"({rule.rule_content})" if rule.rule_content else "") for rule in update.rules]
@@ -68,14 +77,14 @@ def _for_the_session(suggestions: list[sdk.PermissionUpdate]) -> tuple[list[sdk.
     return [], ""
 
 
-async def _questions(ask: Ask, given: Json) -> sdk.PermissionResult:
+async def _ask_questions(ask: Ask, tool_input: Json) -> sdk.PermissionResult:
     answers = {}
-    for each in given["questions"]:
-        options = tuple(Option(option["label"], option.get("description", "")) for option in each.get("options", ()))
-        request = Request(
-            "question", "a question", each["question"], options=options, multiple=bool(each.get("multiSelect"))
-        )
-        if not (answer := await ask(request)).allows:
+    for question in PARSER.parse(QuestionsInput, tool_input, "AskUserQuestion").questions:
+        options = tuple(Option(option.label, option.description) for option in question.options)
+        multiple = bool(question.multi_select)
+        request = Request("question", "a question", question.question, options=options, multiple=multiple)
+        answer = await ask(request)
+        if not answer.allows:
             return _refusal(answer)
-        answers[each["question"]] = ", ".join(request.words_of(answer))
-    return sdk.PermissionResultAllow(updated_input=given | {"answers": answers})
+        answers[question.question] = ", ".join(request.words_of(answer))
+    return sdk.PermissionResultAllow(updated_input=tool_input | {"answers": answers})

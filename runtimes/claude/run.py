@@ -1,20 +1,20 @@
-"""A turn as Claude Code sees it: one that chat prompted, or one that it began by itself because of an earlier one."""
+"""Follow one Claude Code turn: one that chat prompted, or one that Claude started itself because of an earlier one."""
 
 from dataclasses import dataclass, field
 
-import claude_agent_sdk as sdk
-
 from runtimes.base import Changed, Declined, Event, Finished, FollowUp, Planned, Ran, Step, Task, Usage, Words
 from runtimes.claude import history
-from runtimes.records import Json
-from runtimes.transcript import text_of
+from runtimes.claude.records import PARSER
+from runtimes.claude.records.content import SYNTHETIC, Text, ToolResult, ToolUse, text_of
+from runtimes.claude.records.control import TodosInput
+from runtimes.claude.records.stream import Assistant, RateLimit, Result, StreamEvent
 from runtimes.turns import Turn, answer_of, step_of
 
-_EDITORS = ("Edit", "Write", "NotebookEdit")
-_INPUTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 
 
-def quota_of(limit: sdk.RateLimitInfo) -> str | None:
+def quota_of(limit: RateLimit) -> str | None:
+    """Say how much of the account's limit has been used."""
     if limit.utilization is None:
         return None
     return f"{limit.utilization:.0%} of the {(limit.rate_limit_type or 'current').replace('_', '-')} limit"
@@ -22,14 +22,16 @@ def quota_of(limit: sdk.RateLimitInfo) -> str | None:
 
 @dataclass
 class Run:
+    """One turn as Claude Code counts them. If it is not `prompted`, `turn` is the chat turn that caused it."""
+
     turn: Turn | None
     prompted: bool
     texts: list[str] = field(default_factory=list)
     error: str | None = None
     model: str = ""
-    started: set[str] = field(default_factory=set)  # those of our messages that it has taken up
-    editing: dict[str, str] = field(default_factory=dict)  # call -> path
-    running: dict[str, str] = field(default_factory=dict)  # call -> shell command
+    started: set[str] = field(default_factory=set)  # the ids of the relay's messages that this run has taken up
+    editing: dict[str, str] = field(default_factory=dict)  # call id -> path
+    running: dict[str, str] = field(default_factory=dict)  # call id -> shell command
 
     def emit(self, event: Event) -> None:
         if self.turn and self.prompted:
@@ -37,39 +39,45 @@ class Run:
         elif self.turn and isinstance(event, Finished | Declined):
             self.turn.emit(FollowUp(event))
 
-    def hear_piece(self, event: Json) -> None:
-        if text := event.get("delta", {}).get("text"):
-            self.emit(Words(str(len(self.texts)), text))
+    def on_stream_event(self, message: StreamEvent) -> None:
+        delta = message.event.delta
+        if delta and delta.text and not message.parent_tool_use_id:
+            self.emit(Words(str(len(self.texts)), delta.text))
 
-    def hear_reply(self, reply: sdk.AssistantMessage) -> None:
-        self.error, own = reply.error, not reply.parent_tool_use_id and reply.model != history.MADE_UP
-        if own and reply.usage:
+    def on_reply(self, message: Assistant) -> None:
+        reply = message.message
+        self.error = message.error
+        is_own = not message.parent_tool_use_id and reply.model != SYNTHETIC
+        if is_own and reply.usage:
             self.model = reply.model
-            self.emit(Usage(context_used=sum(reply.usage.get(part) or 0 for part in (*_INPUTS, "output_tokens"))))
+            self.emit(Usage(context_used=reply.usage.all_input + (reply.usage.output_tokens or 0)))
         for block in reply.content:
-            if isinstance(block, sdk.TextBlock) and own:
+            if isinstance(block, Text) and is_own:
                 self.emit(Words(str(len(self.texts)), block.text, whole=True))
                 self.texts.append(block.text)
-            elif isinstance(block, sdk.ToolUseBlock):
-                self._hear_call(block)
+            elif isinstance(block, ToolUse):
+                self._on_tool_use(block)
 
-    def _hear_call(self, call: sdk.ToolUseBlock) -> None:
+    def _on_tool_use(self, call: ToolUse) -> None:
         self.emit(Step(step_of(call.name, call.input)))
-        if call.name in _EDITORS:
-            self.editing[call.id] = call.input.get("file_path") or call.input.get("notebook_path", "")
+        arguments = call.input if isinstance(call.input, dict) else {}
+        if call.name in _EDITING_TOOLS:
+            self.editing[call.id] = str(arguments.get("file_path") or arguments.get("notebook_path") or "")
         elif call.name == "Bash":
-            self.running[call.id] = str(call.input.get("command"))
-        elif call.name == "TodoWrite":
-            self.emit(Planned(tuple(Task(each["content"], each["status"]) for each in call.input["todos"])))
+            self.running[call.id] = str(arguments.get("command"))
+        elif call.name == "TodoWrite" and (plan := PARSER.parse_or_skip(TodosInput, arguments, call.name)):
+            self.emit(Planned(tuple(Task(todo.content, todo.status) for todo in plan.todos)))
 
-    def hear_result(self, result: sdk.ToolResultBlock) -> None:
-        if (path := self.editing.pop(result.tool_use_id, None)) and not result.is_error:
+    def on_tool_result(self, result: ToolResult) -> None:
+        path = self.editing.pop(result.tool_use_id, None)
+        if path and not result.is_error:
             self.emit(Changed((path,)))
         if command := self.running.pop(result.tool_use_id, None):
-            self.emit(Ran(command, bool(result.is_error), text_of({"content": result.content or ""})))
+            self.emit(Ran(command, failed=bool(result.is_error), output=text_of(result.content)))
 
-    def result(self, end: sdk.ResultMessage) -> Finished:
-        self._count(end.usage or {})
+    def finish(self, end: Result) -> Finished:
+        """Report the run's usage, and return its result."""
+        self._count_tokens(end)
         answer = answer_of(self.texts)
         if (end.terminal_reason or "").startswith("aborted"):
             return Finished("interrupted", answer)
@@ -78,11 +86,19 @@ class Run:
             return Finished("failed", answer, history.problem_of(self.error, end.api_error_status, message))
         return Finished("completed", answer or end.result or "")  # a hook that blocks a prompt answers in `result`
 
-    def _count(self, usage: Json) -> None:
-        """`total_cost_usd` is the session's, and plain `usage` leaves out sub-agents and compacting."""
-        if not (by_model := usage.get("by_model")):
-            self.emit(Usage(sum(usage.get(part) or 0 for part in _INPUTS), usage.get("output_tokens") or 0))
-        for model, each in (by_model or {}).items():
-            given = each["inputTokens"] + each["cacheReadInputTokens"] + each["cacheCreationInputTokens"]
-            size = each.get("contextWindow") if self.model in model else None
-            self.emit(Usage(given, each["outputTokens"], each["costUSD"], context_size=size))
+    def _count_tokens(self, end: Result) -> None:
+        """Report the figures for each model.
+
+        `total_cost_usd` is the whole session's, and `usage` leaves out sub-agents and compacting.
+        """
+        by_model = end.model_usage_since_last_result or {}
+        if not by_model and end.usage:
+            self.emit(Usage(input_tokens=end.usage.all_input, output_tokens=end.usage.output_tokens or 0))
+        for model, used in by_model.items():
+            usage = Usage(
+                input_tokens=used.input_tokens + used.cache_read_input_tokens + used.cache_creation_input_tokens,
+                output_tokens=used.output_tokens,
+                cost=used.cost,
+                context_size=used.context_window if self.model in model else None,
+            )
+            self.emit(usage)

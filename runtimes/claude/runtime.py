@@ -1,4 +1,8 @@
-"""Claude Code's sessions. They are listed and checked from its files, and each open one has a process."""
+"""The Claude Code runtime. Sessions are listed and checked from their files, and each open one has a process.
+
+Every `relay` command imports this module, so the modules that speak to Claude Code are imported where they are first
+needed.
+"""
 
 import asyncio
 import contextlib
@@ -27,8 +31,7 @@ from runtimes.base import (
     SessionInfo,
     Terminal,
 )
-from runtimes.claude import history, holders, login, modes
-from runtimes.claude.history import Stored
+from runtimes.claude import modes
 from runtimes.claude.options import RESTRICTIONS
 from runtimes.extras import install_command
 from runtimes.process import end_leftovers
@@ -36,12 +39,13 @@ from runtimes.program import Program, load_module
 from runtimes.restrictions import as_arguments
 
 if TYPE_CHECKING:
+    from runtimes.claude.history import SessionFile
     from runtimes.claude.session import ClaudeSession
 
-_ASK_AGAIN_SECONDS = 3
+_CHECK_TERMINAL_SECONDS = 3
 _OLDEST = (2, 1, 248)
 _EXPANDS = r"(?<!\S)@\S|`|\$\("  # a file, or what a skill's own shell commands would run
-_SCRATCH = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
+_SCRATCH_OPTIONS = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
 
 
 async def _load_sdk() -> None:
@@ -52,16 +56,24 @@ async def _load_sdk() -> None:
         raise Blocked(Cause.PROGRAM, f"Claude Code needs the relay's extra `claude`. {fix}") from None
 
 
+def _find_file(reference: str) -> "SessionFile":
+    from runtimes.claude.history import SessionFile
+
+    return SessionFile.find(reference)
+
+
 def _model_option(model: str | None) -> list[str]:
     return [f"--model={model}"] if model else []
 
 
-def _stdio(command: Sequence[str]) -> dict[str, object]:
-    """Claude Code passes its whole environment on."""
+def _mcp_server(command: Sequence[str]) -> dict[str, object]:
+    """Return an MCP server's entry. It names no variables, because Claude Code passes on its whole environment."""
     return {"type": "stdio", "command": command[0], "args": list(command[1:])}
 
 
 class ClaudeRuntime:
+    """Lists, creates and opens Claude Code sessions."""
+
     variables: tuple[str, ...] = (
         "CLAUDE_CONFIG_DIR",
         "ANTHROPIC_BASE_URL",
@@ -82,6 +94,8 @@ class ClaudeRuntime:
         return self._program.find()
 
     async def diagnose(self) -> dict[str, str]:
+        from runtimes.claude import login
+
         await self._check_program()
         return {f"version {await self._program.version()}": ""} | await login.diagnose(self._program)
 
@@ -90,14 +104,14 @@ class ClaudeRuntime:
         from claude_agent_sdk import list_sessions
 
         return [
-            ListedSession(each.session_id, each.cwd, each.first_prompt or each.summary, each.last_modified / 1000)
-            for each in await asyncio.to_thread(list_sessions)
-            if each.cwd
+            ListedSession(info.session_id, info.cwd, info.first_prompt or info.summary, info.last_modified / 1000)
+            for info in await asyncio.to_thread(list_sessions)
+            if info.cwd
         ]
 
     async def validate(self, reference: str) -> SessionInfo:
         await self._check_program()
-        stored = await asyncio.to_thread(Stored.find, reference)
+        stored = await asyncio.to_thread(_find_file, reference)
         mode = await asyncio.to_thread(stored.mode)
         return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RESTRICTIONS.read(reference))
 
@@ -105,16 +119,21 @@ class ClaudeRuntime:
         RESTRICTIONS.pass_on(original, other)
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
+        from runtimes.claude import holders
+
         await self._check_program()
-        seen = holders.options_of(await holders.of(self._program, reference))
+        seen = holders.restrictions_of(await holders.find(self._program, reference))
         return RESTRICTIONS.note(reference, seen[0], is_attaching=is_attaching) if len(seen) == 1 else ""
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         await self._check_program()
-        mode, model = "plan" if like else None, None  # `new` is the way out of a lost session: then start narrow
+        # `new` is how a user replaces a lost session, so it must work. Start in plan mode in that case.
+        mode = "plan" if like else None
+        model = None
         with contextlib.suppress(Blocked):
-            old = await asyncio.to_thread(Stored.find, like or "")
-            mode, (model, _) = await asyncio.to_thread(old.mode, as_of), await asyncio.to_thread(old.model)
+            old = await asyncio.to_thread(_find_file, like or "")
+            mode = await asyncio.to_thread(old.mode, as_of)
+            model, _ = await asyncio.to_thread(old.model)
         return RESTRICTIONS.copy(like, await self._new(directory, mode, model))
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
@@ -122,8 +141,12 @@ class ClaudeRuntime:
         return await self._new(directory, "plan" if read_only else "acceptEdits", None)
 
     async def _new(self, directory: str, mode: str | None, model: str | None) -> str:
+        from runtimes.claude import history
+
         reference = str(uuid.uuid4())
-        options = [f"--session-id={reference}", *([f"--permission-mode={mode}"] if mode else [])]
+        options = [f"--session-id={reference}"]
+        if mode:
+            options.append(f"--permission-mode={mode}")
         async with self._starting(options, SessionInfo(reference, directory, "")) as session:
             await session.confirm(mode or session.mode)
             await session.store(history.first_note(model))
@@ -133,16 +156,19 @@ class ClaudeRuntime:
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        stored = await asyncio.to_thread(Stored.find, reference)
+        from runtimes.claude import holders
+
+        stored = await asyncio.to_thread(_find_file, reference)
         check_directory(stored.directory)
         await self._check_program()
-        for holder in await holders.of(self._program, reference):
-            if not holder.outlived_its_relay:
-                raise holders.taken(holder)
-            if holder.status != "idle":  # after that, only a wake-up that nobody would hear keeps it
+        for holder in await holders.find(self._program, reference):
+            if not holders.outlived_its_relay(holder):
+                raise holders.held_by(holder)
+            if holder.status != "idle":  # an idle one only waits for a wake-up whose output nobody would read
                 raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
-        mode, (model, restored) = await asyncio.to_thread(stored.mode), await asyncio.to_thread(stored.model)
+        mode = await asyncio.to_thread(stored.mode)
+        model, restored = await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
         info = SessionInfo(reference, stored.directory, "")
         async with self._starting(options, info, stored, environment, RESTRICTIONS.to_apply(reference)) as session:
@@ -151,34 +177,36 @@ class ClaudeRuntime:
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         await self._check_program()
-        async with self._starting(_SCRATCH, SessionInfo("", directory, "")) as scratch:
+        async with self._starting(_SCRATCH_OPTIONS, SessionInfo("", directory, "")) as scratch:
             pass
         await scratch.release()
-        listed, own = [each for each in scratch.hello["models"] if each["value"] != "default"], None
+        listed = scratch.server_info.models
+        current = None
         with contextlib.suppress(Blocked):
-            own, _ = await asyncio.to_thread(lambda: Stored.find(reference).model())
-        own = own or scratch.hello["models"][0].get("resolvedModel")
+            current, _ = await asyncio.to_thread(lambda: _find_file(reference).model())
+        if listed and not current:
+            current = listed[0].resolved_model
+        named = [model for model in listed if model.value != "default"]
+        skills = [command for command in scratch.server_info.commands if not command.builtin]
         return Catalogue(
-            tuple(Model(each["value"], tuple(each.get("supportedEffortLevels", ()))) for each in listed),
-            next((each["value"] for each in listed if each.get("resolvedModel") == own), own or ""),
-            tuple(
-                Option(each["name"], each["description"])
-                for each in scratch.hello["commands"]
-                if not each.get("builtin")
-            ),
-            _EXPANDS,
+            models=tuple(Model(model.value, tuple(model.supported_effort_levels)) for model in named),
+            model=next((model.value for model in named if model.resolved_model == current), current or ""),
+            skills=tuple(Option(skill.name, skill.description) for skill in skills),
+            expands=_EXPANDS,
         )
 
     async def peek(self, reference: str, tag: str) -> Finding:
-        if any(holder.outlived_its_relay for holder in await holders.of(self._program, reference)):
+        from runtimes.claude import holders
+
+        if any(holders.outlived_its_relay(holder) for holder in await holders.find(self._program, reference)):
             return MayBeRunning()  # a Stop hook can make it go on after what looks like an end
-        finding = await asyncio.to_thread(lambda: Stored.find(reference).look_up(tag))
+        finding = await asyncio.to_thread(lambda: _find_file(reference).look_up(tag))
         return finding if isinstance(finding, Finished) else MayBeRunning()
 
     async def probe(self, reference: str) -> None:
         await self._check_program()
-        stored = await asyncio.to_thread(Stored.find, reference)
-        options = [*_SCRATCH, "--tools=", *_model_option((await asyncio.to_thread(stored.model))[0])]
+        stored = await asyncio.to_thread(_find_file, reference)
+        options = [*_SCRATCH_OPTIONS, "--tools=", *_model_option((await asyncio.to_thread(stored.model))[0])]
         async with self._starting(options, SessionInfo("", stored.directory, "")) as scratch:
             pass
         try:
@@ -187,17 +215,19 @@ class ClaudeRuntime:
             await scratch.release()
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
-        return await asyncio.to_thread(lambda: Stored.find(reference).recent(count))
+        return await asyncio.to_thread(lambda: _find_file(reference).recent(count))
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        stored, asked_at, waiting = await asyncio.to_thread(Stored.find, reference), 0.0, False
+        stored = await asyncio.to_thread(_find_file, reference)
+        checked_at, waiting = 0.0, False
         async for latest in past.follow(stored.file, stored.recent):
-            if not (running := past.running_in_terminal(latest)):
-                asked_at, waiting = 0, False
-            elif time.monotonic() > asked_at + _ASK_AGAIN_SECONDS:
+            running = past.running_in_terminal(latest)
+            if not running:
+                checked_at, waiting = 0, False
+            elif time.monotonic() > checked_at + _CHECK_TERMINAL_SECONDS:
                 terminal = await self.terminal_on(reference)
-                # A turn whose terminal has gone stays unfinished for good, and is worth few processes.
-                asked_at = time.monotonic() + (0 if terminal else 60)
+                # A turn whose terminal has gone stays unfinished for good, so check it rarely.
+                checked_at = time.monotonic() + (0 if terminal else 60)
                 waiting = bool(terminal and terminal.state == "waiting")
             for turn in latest:
                 await onlooker.show(replace(turn, waiting=waiting and turn is running))
@@ -207,40 +237,45 @@ class ClaudeRuntime:
         from claude_agent_sdk import fork_session
 
         def copy() -> str:
-            mode, made = Stored.find(reference).mode(), fork_session(reference).session_id
-            Stored.find(made).narrow_to(mode, made)
-            return RESTRICTIONS.copy(reference, made)
+            mode = _find_file(reference).mode()
+            copied = fork_session(reference).session_id
+            _find_file(copied).narrow_to(mode, copied)
+            return RESTRICTIONS.copy(reference, copied)
 
         return await asyncio.to_thread(copy)
 
     async def fork_into(self, reference: str, directory: str) -> str:
-        made = await self.fork(reference)
+        copied = await self.fork(reference)
         from claude_agent_sdk import project_key_for_directory
 
-        await asyncio.to_thread(lambda: Stored.find(made).move_to(directory, project_key_for_directory(directory)))
-        return made
+        await asyncio.to_thread(lambda: _find_file(copied).move_to(directory, project_key_for_directory(directory)))
+        return copied
 
     async def resume_command(self, reference: str) -> list[str]:
-        mode = await asyncio.to_thread(lambda: Stored.find(reference).mode())
+        mode = await asyncio.to_thread(lambda: _find_file(reference).mode())
         return self._program.with_arguments(
             "--resume", reference, "--permission-mode", mode, *as_arguments(RESTRICTIONS.read(reference))
         )
 
     async def terminal_on(self, reference: str) -> Terminal | None:
-        terminals = (holder.as_terminal() for holder in await holders.of(self._program, reference))
+        from runtimes.claude import holders
+
+        terminals = (holders.as_terminal(holder) for holder in await holders.find(self._program, reference))
         return max(terminals, key=lambda terminal: bool(terminal.id), default=None)
 
     async def end_terminal(self, terminal: Terminal) -> None:
+        from runtimes.claude import holders
+
         await holders.end(terminal)
 
     def mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> str:
-        return json.dumps({"mcpServers": {name: _stdio(command)}}, indent=2)
+        return json.dumps({"mcpServers": {name: _mcp_server(command)}}, indent=2)
 
     async def add_mcp_entry(self, name: str, command: Sequence[str], variables: Sequence[str]) -> None:
-        """Through its own CLI, since a running Claude Code writes to that file too."""
-        with contextlib.suppress(Blocked):  # there was none
+        """Add the server through Claude Code's own CLI, because a running Claude Code writes to that file too."""
+        with contextlib.suppress(Blocked):  # there may be no entry to remove
             await self._program.output("mcp", "remove", "--scope=user", name)
-        await self._program.output("mcp", "add-json", "--scope=user", name, json.dumps(_stdio(command)))
+        await self._program.output("mcp", "add-json", "--scope=user", name, json.dumps(_mcp_server(command)))
 
     async def close(self) -> None:
         await self._program.close()
@@ -253,7 +288,7 @@ class ClaudeRuntime:
         self,
         options: Sequence[str],
         info: SessionInfo,
-        stored: Stored | None = None,
+        stored: "SessionFile | None" = None,
         environment: Mapping[str, str] = {},
         restrictions: Mapping[str, list[str]] = {},
     ) -> AsyncIterator["ClaudeSession"]:

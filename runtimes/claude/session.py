@@ -1,4 +1,4 @@
-"""A session that one Claude Code process has open."""
+"""Run turns in a session that one Claude Code process has open."""
 
 import asyncio
 import contextlib
@@ -34,46 +34,59 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, modes, requests
 from runtimes.claude.background import Background
-from runtimes.claude.history import Stored
+from runtimes.claude.history import SessionFile
 from runtimes.claude.options import RESTRICTIONS
+from runtimes.claude.records import PARSER, stream
+from runtimes.claude.records.content import ToolResult, ToolUse
+from runtimes.claude.records.control import PreToolUseHook, ServerInfo, StopHook
 from runtimes.claude.run import Run, quota_of
 from runtimes.claude.transport import ProcessTransport
-from runtimes.process import AgentProcess
+from runtimes.process import AgentProcess, Unreadable
 from runtimes.program import Program
-from runtimes.records import Json
+from runtimes.records import Json, Malformed, Record
 from runtimes.restrictions import Restrictions
 from runtimes.session import ProcessSession
 from runtimes.turns import COMPACTED, Turn, base64_of
 
-logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it calls every exit of the process fatal
+logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it logs every exit of the process as fatal
 
-_STRAYED = Problem(
+_WRONG_SESSION = Problem(
     Cause.SESSION, "Claude Code went on in another session, so it was stopped. Attach the session again."
 )
 
 
 class ClaudeSession(ProcessSession):
+    """An open Claude Code session."""
+
     def __init__(
-        self, process: AgentProcess, info: SessionInfo, program: Program, stored: Stored | None, given: Restrictions
+        self,
+        process: AgentProcess,
+        info: SessionInfo,
+        program: Program,
+        stored: SessionFile | None,
+        restrictions: Restrictions,
     ) -> None:
-        """With no `stored`, it serves only to store a note, to probe or to list."""
+        """Without `stored`, the session serves only to store a note, to probe the model or to list choices."""
         super().__init__(process, info)
-        self._program, self._stored, self._restrictions = program, stored, given
+        self._program = program
+        self._stored = stored
+        self._restrictions = restrictions
         self._size_at_open = stored.file.stat().st_size if stored else 0
         self._sent: list[str] = []
         self._background = Background()
-        self._run_now: Run | None = None
-        self._unanswered: set[str] = set()  # the prompt, and what was added to its turn
+        self._current_run: Run | None = None
+        self._unanswered: set[str] = set()  # the ids of the prompt and of any steering
         self._results: list[Finished] = []
         self._result: asyncio.Future[Finished] | None = None
         self._last_turn: Turn | None = None
-        self._shell_directory, self._model = info.directory, ""
+        self._shell_directory = info.directory
+        self._model = ""
         hooks: dict[HookEvent, list[sdk.HookMatcher]] = {
             "Stop": [sdk.HookMatcher(hooks=[self._on_stop])],
             "PreToolUse": [sdk.HookMatcher("Bash", [self._on_command])],
         }
         options = sdk.ClaudeAgentOptions(can_use_tool=self._ask, hooks=hooks)
-        self._client = sdk.ClaudeSDKClient(options, ProcessTransport(process, lambda: self._emit(OutputLost())))
+        self._client = sdk.ClaudeSDKClient(options, ProcessTransport(process, self._on_line))
 
     async def connect(self) -> None:
         try:
@@ -83,14 +96,17 @@ class ClaudeSession(ProcessSession):
         except Exception as error:  # the SDK has no narrower type for a refused call
             raise self._program.broken(error) from None
         self._reader = asyncio.create_task(self._read())
-        hello = self.hello = await self._client.get_server_info() or {}
-        self._pid = hello.get("pid")
-        self._background.wake_ups = hello.get("work_in_flight", {}).get("session_crons", 0)  # a resume restores them
-        self._set_mode(hello.get("current_permission_mode", "unknown"))
+        self.server_info = PARSER.parse(ServerInfo, await self._client.get_server_info() or {}, "initialize")
+        self._pid = self.server_info.pid
+        self._background.wake_ups = self.server_info.work_in_flight.session_crons  # a resume restores them
+        self._set_mode(self.server_info.current_permission_mode)
 
     async def confirm(self, mode: str) -> None:
-        """Claude works in whatever directory it was started in, and does not always restore the mode."""
-        own = [each for each in await holders.of(self._program, self.info.reference) if each.pid == self._pid]
+        """Check that Claude opened the right session, in the right directory and in no wider mode.
+
+        Claude works in whatever directory it was started in, and does not always restore the mode.
+        """
+        own = [holder for holder in await holders.find(self._program, self.info.reference) if holder.pid == self._pid]
         if not own or Path(own[0].cwd).resolve() != Path(self.info.directory).resolve():
             raise Blocked(Cause.SESSION, "Claude Code opened another session or directory than the recorded one.")
         if modes.width(self.mode) > modes.width(mode):
@@ -101,24 +117,24 @@ class ClaudeSession(ProcessSession):
             )
 
     async def ready(self) -> None:
-        for holder in await holders.of(self._program, self.info.reference):
+        for holder in await holders.find(self._program, self.info.reference):
             if holder.pid != self._pid:
-                raise holders.taken(holder)
-        if self._run_now:
+                raise holders.held_by(holder)
+        if self._current_run:
             raise Blocked(Cause.BUSY, "Claude Code is busy with a turn of its own, after some background work.")
 
     async def has_background_work(self) -> bool:
-        busy = self._run_now or self._background.pending
+        busy = self._current_run or self._background.pending
         return not self._process.ended and bool(busy or await super().has_background_work())
 
     async def release(self) -> None:
-        if self._run_now or self._background.pending:  # it would see them through before it exits
+        if self._current_run or self._background.pending:  # it would finish that work before exiting
             await self._process.kill()
         await super().release()
 
     async def store(self, note: str) -> None:
-        """Add to the session, without a turn."""
-        await self._exchange(note, shouldQuery=False)
+        """Add a message to the session without running a turn."""
+        await self._send_and_wait(note, shouldQuery=False)
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
         if not self._unanswered:
@@ -128,63 +144,67 @@ class ClaudeSession(ProcessSession):
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
         self._last_turn, extras = turn, turn.extras
-        if refusal := await self._choose(extras):
+        if refusal := await self._apply_settings(extras):
             return refusal
-        content: str | list[Json] = (
-            "/compact" if extras.compact else f"/{extras.skill} {prompt}" if extras.skill else prompt
-        )
-        if extras.images:
-            sources = [
-                {"type": "base64", "media_type": each.media_type, "data": base64_of(each)} for each in extras.images
-            ]
-            content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": content}]
+        if extras.compact:
+            prompt = "/compact"
+        elif extras.skill:
+            prompt = f"/{extras.skill} {prompt}"
+        blocks: list[Json] = []
+        for image in extras.images:
+            source = {"type": "base64", "media_type": image.media_type, "data": base64_of(image)}
+            blocks.append({"type": "image", "source": source})
+        content = [*blocks, {"type": "text", "text": prompt}] if blocks else prompt
         # If Claude has just begun a turn of its own, this waits behind it instead of joining it.
-        result = await self._exchange(content, priority="later", client_composed=not (extras.compact or extras.skill))
+        result = await self._send_and_wait(
+            content, priority="later", client_composed=not (extras.compact or extras.skill)
+        )
         if result.status == "interrupted":
-            for task in self._background.begun_by(turn):
-                with contextlib.suppress(Exception):  # it has just ended
+            for task in self._background.tasks_of(turn):
+                with contextlib.suppress(Exception):  # the task has just ended, and the SDK has no narrower type
                     await self._client.stop_task(task)
         return COMPACTED if extras.compact and result == Finished("completed") else result
 
-    async def _choose(self, extras: Extras) -> Finished | None:
+    async def _apply_settings(self, extras: Extras) -> Finished | None:
+        """Set the effort and the model. Return a failed result if Claude Code refuses the model."""
         if extras.effort:  # the SDK has no call for it
             request = {"subtype": "apply_flag_settings", "settings": {"effortLevel": extras.effort}}
             self._process.send({"type": "control_request", "request_id": "effort", "request": request})
         if extras.model not in ("", self._model):
             try:
                 await self._client.set_model(extras.model)
-            except Exception as error:
+            except Exception as error:  # the SDK has no narrower type for a refused call
                 return Finished(
                     "failed", problem=Problem(Cause.OTHER, f"Claude Code refused the model: {error}. See `/model`.")
                 )
             self._model = extras.model
         return None
 
-    async def _exchange(self, content: str | list[Json], **fields: object) -> Finished:
+    async def _send_and_wait(self, content: str | list[Json], **fields: object) -> Finished:
         self._results, self._result = [], asyncio.get_running_loop().create_future()
         await self._send(content, **fields)
         return await self._wait_unless_lost(self._result, self._reader)
 
     async def _send(self, content: str | list[Json], **fields: object) -> None:
-        """`client_composed` keeps Claude from acting on a `/` or an `@`."""
-        own_id = str(uuid.uuid4())  # Claude drops a repeated one without a result
+        """Send a user message. `client_composed` keeps Claude from acting on a `/` or an `@` in it."""
+        message_id = str(uuid.uuid4())  # Claude drops a repeated one without a result
 
         async def message() -> AsyncIterator[Json]:
             yield {
                 "type": "user",
-                "uuid": own_id,
+                "uuid": message_id,
                 "message": {"role": "user", "content": content},
                 "client_composed": True,
             } | fields
 
-        self._sent.append(own_id)
-        self._unanswered.add(own_id)
+        self._sent.append(message_id)
+        self._unanswered.add(message_id)
         if not self._reader.done():
             await self._client.query(message())
 
     async def _send_interrupt(self) -> None:
-        if self._run_now and self._run_now.prompted:
-            with contextlib.suppress(Exception):  # then the turn ends by its process's loss
+        if self._current_run and self._current_run.prompted:
+            with contextlib.suppress(Exception):  # the process is gone, which ends the turn too
                 await self._client.interrupt()
 
     async def _look_up_in_history(self, tag: str) -> Finding:
@@ -192,8 +212,8 @@ class ClaudeSession(ProcessSession):
         return await asyncio.to_thread(self._stored.look_up, tag)
 
     async def _changed_elsewhere(self) -> bool:
-        def changed(stored: Stored) -> bool:
-            tightened = modes.width(stored.mode()) < modes.width(self.mode) and not self._run_now
+        def changed(stored: SessionFile) -> bool:
+            tightened = modes.width(stored.mode()) < modes.width(self.mode) and not self._current_run
             tightened |= RESTRICTIONS.read(self.info.reference) != self._restrictions
             return tightened or bool(stored.prompt_ids_from(self._size_at_open) - set(self._sent))
 
@@ -207,9 +227,9 @@ class ClaudeSession(ProcessSession):
         links = self._stored.links() if self._stored else ()
         return await asyncio.to_thread(transcript.turns_left_out, links, mark(tag))
 
-    async def _ask(self, tool: str, given: Json, context: sdk.ToolPermissionContext) -> sdk.PermissionResult:
+    async def _ask(self, tool: str, tool_input: Json, context: sdk.ToolPermissionContext) -> sdk.PermissionResult:
         # Between turns, only a sub-agent in the background can be asking.
-        run = self._run_now or Run(self._background.cause_of_own_turn() or self._last_turn, False)
+        run = self._current_run or self._unprompted_run()
 
         async def ask(request: Request) -> Answer:
             if run.turn and run.turn.extras.ask:
@@ -217,92 +237,123 @@ class ClaudeSession(ProcessSession):
             run.emit(Declined(request.what, request.detail))
             return Answer("decline")
 
-        return await requests.put(
-            ask, tool, given, context, self._shell_directory if tool == "Bash" else self.info.directory
-        )
+        directory = self._shell_directory if tool == "Bash" else self.info.directory
+        return await requests.decide(ask, tool, tool_input, context, directory)
+
+    def _unprompted_run(self) -> Run:
+        return Run(self._background.likely_cause() or self._last_turn, prompted=False)
 
     async def _on_command(self, call: sdk.HookInput, tool_use: str | None, context: sdk.HookContext) -> HookJSONOutput:
-        self._shell_directory = call["cwd"]  # a request does not say where an earlier `cd` has led
+        if hook := PARSER.parse_or_skip(PreToolUseHook, call, "PreToolUse"):
+            self._shell_directory = hook.cwd  # a request does not say where an earlier `cd` has led
         return {}
 
     async def _on_stop(self, report: sdk.HookInput, tool_use: str | None, context: sdk.HookContext) -> HookJSONOutput:
-        self._background.note_stop(report)  # only this hook is told of pending wake-ups
+        if hook := PARSER.parse_or_skip(StopHook, report, "Stop"):
+            self._background.wake_ups = len(hook.session_crons)  # only this hook is told of pending wake-ups
         return {}
 
     def _set_mode(self, mode: str) -> None:
-        self.mode, self.info = mode, modes.with_mode(self.info, mode, self._restrictions)
+        self.info = modes.with_mode(self.info, mode, self._restrictions)
+        self.mode = mode
 
     async def _read(self) -> None:
+        """Wait until the process ends or cannot be followed any longer. The messages themselves go to `_on_line`."""
         try:
-            while not self._process.ended:
-                try:
-                    async for message in self._client.receive_messages():
-                        await self._hear(message)
-                    return
-                except (sdk.ClaudeSDKError, LookupError, TypeError, AttributeError):
-                    self._emit(OutputLost())
-        except Exception:  # it has ended, or it cannot be followed any longer
+            async for _ in self._client.receive_messages():
+                pass
+        except Exception:  # the SDK passes on any error from the transport as a plain `Exception`
             await self._process.kill()
         finally:
             await self._client.disconnect()
 
-    async def _hear(self, message: sdk.Message) -> None:
-        if isinstance(message, sdk.SystemMessage):
-            await self._hear_system(message.subtype, message.data)
-        elif isinstance(message, sdk.ResultMessage):
-            self._end(message)
-        elif isinstance(message, sdk.RateLimitEvent):
-            self._emit(Usage(quota=quota_of(message.rate_limit_info)))
-        elif run := self._run_now:
-            run.emit(Alive())
-            self._hear_in(run, message)
+    async def _on_line(self, line: Json | Unreadable) -> None:
+        if isinstance(line, Unreadable):
+            self._emit(OutputLost())
+            return
+        kind = stream.kind_of(line)
+        if kind not in stream.MESSAGES:
+            return
+        try:
+            message = PARSER.parse(stream.MESSAGES[kind], line, kind)
+        except Malformed as error:
+            self._on_malformed(kind, error)
+        else:
+            await self._on_message(message)
 
-    def _hear_in(self, run: Run, message: sdk.Message) -> None:
-        if isinstance(message, sdk.StreamEvent) and not message.parent_tool_use_id:
-            run.hear_piece(message.event)
-        elif isinstance(message, sdk.AssistantMessage):
-            run.hear_reply(message)
-            for call in message.content:
-                if isinstance(call, sdk.ToolUseBlock) and run.turn:
-                    self._background.note_call(call.id, call.name, run.turn, message.parent_tool_use_id)
-        elif isinstance(message, sdk.UserMessage):
-            for block in message.content:
-                if isinstance(block, sdk.ToolResultBlock):
-                    run.hear_result(block)
+    def _on_malformed(self, kind: str, error: Malformed) -> None:
+        """Give up on the turn if its result depends on the message. The other kinds only report progress."""
+        if kind == "assistant":
+            self._distrust_result(error)
+        elif kind in ("result", "system/init", "command_lifecycle"):
+            if kind == "result":
+                self._current_run = None
+            self._finish(error)
+
+    async def _on_message(self, message: Record) -> None:
+        match message:
+            case stream.StreamEvent() | stream.Assistant() | stream.User() if self._current_run:
+                self._on_activity(self._current_run, message)
+            case stream.Result():
+                self._on_result(message)
+            case stream.CommandLifecycle(state="started") if message.command_uuid in self._unanswered:
+                self._current_run = self._current_run or Run(self._turn, prompted=True)
+                self._current_run.started.add(message.command_uuid)
+            case stream.Init() if self._stored and message.session_id != self.info.reference:
+                await self._process.kill()
+                self._finish(Finished("failed", problem=_WRONG_SESSION))
+            case stream.Init():
+                self._current_run = self._current_run or self._unprompted_run()
+                self._background.note_turn_start()
+            case stream.Status() if message.permission_mode:
+                self._set_mode(message.permission_mode)
+            case stream.TasksChanged() | stream.TaskStarted() | stream.TaskEnded():
+                self._background.note_task(message)
+            case stream.RateLimitEvent():
+                self._emit(Usage(quota=quota_of(message.rate_limit_info)))
+            case stream.CompactBoundary():
+                self._emit(Usage(context_used=message.compact_metadata.post_tokens))
+            case stream.ApiRetry(error=error, error_status=status) if self._current_run:
+                text = f"{error} (HTTP {status})".replace("_", " ") if status else "it could not connect to the model"
+                self._current_run.emit(Retrying(history.problem_of(error, status, text)))
+
+    def _on_activity(self, run: Run, message: stream.StreamEvent | stream.Assistant | stream.User) -> None:
+        run.emit(Alive())
+        if isinstance(message, stream.StreamEvent):
+            run.on_stream_event(message)
+        elif isinstance(message, stream.Assistant):
+            run.on_reply(message)
+            for block in message.message.content:
+                if isinstance(block, ToolUse) and run.turn:
+                    self._background.note_call(block.id, block.name, run.turn, message.parent_tool_use_id)
+        else:
+            for block in message.message.content:
+                if isinstance(block, ToolResult):
+                    run.on_tool_result(block)
                     if not block.is_error:
                         self._background.note_success(block.tool_use_id)
 
-    async def _hear_system(self, subtype: str, event: Json) -> None:
-        self._background.note_event(subtype, event)
-        if subtype == "command_lifecycle" and event["state"] == "started" and event["command_uuid"] in self._unanswered:
-            self._run_now = self._run_now or Run(self._turn, prompted=True)
-            self._run_now.started.add(event["command_uuid"])
-        elif subtype == "compact_boundary":
-            self._emit(Usage(context_used=event["compact_metadata"].get("post_tokens")))
-        elif subtype == "init" and self._stored and event["session_id"] != self.info.reference:
-            await self._process.kill()
-            self._settle(Finished("failed", problem=_STRAYED))
-        elif subtype == "init":
-            self._run_now = self._run_now or Run(self._background.cause_of_own_turn() or self._last_turn, False)
-            self._background.note_turn_start()
-        elif subtype == "status" and (mode := event.get("permissionMode")):
-            self._set_mode(mode)
-        elif subtype == "api_retry" and self._run_now:
-            kind, status = event.get("error"), event.get("error_status")
-            words = f"{kind} (HTTP {status})".replace("_", " ") if status else "it could not connect to the model"
-            self._run_now.emit(Retrying(history.problem_of(kind, status, words)))
+    def _on_result(self, end: stream.Result) -> None:
+        run = self._current_run or Run(self._last_turn, prompted=False)
+        self._current_run = None
+        answered = self._unanswered & {*run.started, *(end.user_message_uuids or ())}
+        if not answered:
+            cause = self._background.turn_of_run(end.origin.run_id if end.origin else None) or run.turn
+            if cause:
+                cause.emit(FollowUp(run.finish(end)))
+            return
+        self._unanswered -= answered
+        self._results.append(run.finish(end))
+        if not self._unanswered:
+            answer = "\n\n".join(result.answer for result in self._results if result.answer)
+            self._finish(replace(self._results[-1], answer=answer))
 
-    def _end(self, end: sdk.ResultMessage) -> None:
-        run, self._run_now = self._run_now or Run(self._last_turn, False), None
-        if answered := self._unanswered & {*run.started, *(end.user_message_uuids or ())}:
-            self._unanswered -= answered
-            self._results.append(last := run.result(end))
-            if not self._unanswered:
-                self._settle(replace(last, answer="\n\n".join(each.answer for each in self._results if each.answer)))
-        elif turn := self._background.began_run(str(dict(end.origin or {}).get("runId"))) or run.turn:
-            turn.emit(FollowUp(run.result(end)))
-
-    def _settle(self, result: Finished) -> None:
+    def _finish(self, outcome: Finished | Malformed) -> None:
+        """End the wait for the running turn's result."""
         self._unanswered = set()
-        if self._result and not self._result.done():
-            self._result.set_result(result)
+        if self._result is None or self._result.done():
+            return
+        if isinstance(outcome, Malformed):
+            self._result.set_exception(outcome)
+        else:
+            self._result.set_result(outcome)

@@ -1,6 +1,9 @@
-"""The SDK's line to a process of ours. Its own would neither find orphaned commands nor outlast a bad line."""
+"""Connect the SDK to a process that the relay started.
 
-from collections.abc import AsyncIterator, Callable
+The SDK's own transport would neither find orphaned commands nor survive a bad line.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from claude_agent_sdk import Transport
 
@@ -16,11 +19,18 @@ OPTIONS = (
     "--include-partial-messages",
 )
 ENVIRONMENT = {"CLAUDE_CODE_ENTRYPOINT": "sdk-py", "CLAUDECODE": "", "CLAUDE_CODE_EAGER_FLUSH": "1"}
+_CONTROL_TYPES = ("control_request", "control_response", "control_cancel_request")
 
 
 class ProcessTransport(Transport):
-    def __init__(self, process: AgentProcess, on_unreadable: Callable[[], None]) -> None:
-        self._process, self._on_unreadable = process, on_unreadable
+    """Passes the control protocol to the SDK, and every other line to `on_message`.
+
+    The SDK's own parser checks no types, and drops messages and fields that the relay needs.
+    """
+
+    def __init__(self, process: AgentProcess, on_message: Callable[[Json | Unreadable], Awaitable[None]]) -> None:
+        self._process = process
+        self._on_message = on_message
 
     async def connect(self) -> None:
         pass
@@ -33,15 +43,11 @@ class ProcessTransport(Transport):
 
     async def read_messages(self) -> AsyncIterator[Json]:
         async for message in self._process.messages():
-            if isinstance(message, Unreadable):
-                self._on_unreadable()
-            elif message.get("type") == "command_lifecycle":  # the SDK would drop it
-                yield message | {"type": "system", "subtype": "command_lifecycle"}
-            elif by_model := message.get("model_usage_since_last_result"):  # likewise
-                yield message | {"usage": {"by_model": by_model}}
-            else:
+            if isinstance(message, dict) and message.get("type") in _CONTROL_TYPES:
                 yield message
-        raise self._process.loss()  # or the SDK's open calls would wait for a minute
+            else:
+                await self._on_message(message)
+        raise self._process.loss()  # otherwise the SDK's open calls would wait for a minute
 
     async def end_input(self) -> None:
         await self._process.stop()

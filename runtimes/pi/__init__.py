@@ -1,4 +1,4 @@
-"""pi, through its RPC mode."""
+"""The adapter for pi, through its RPC mode."""
 
 from runtimes.base import RuntimeAdapter
 from runtimes.pi.runtime import PiRuntime

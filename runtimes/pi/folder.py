@@ -1,4 +1,4 @@
-"""pi's config folder: where its sessions are, and whether it trusts a project."""
+"""Read pi's config folder: where its sessions are, and whether it trusts a project."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runtimes.base import Blocked, Cause
-from runtimes.pi.history import Stored
+from runtimes.pi.history import SessionFile
 from runtimes.records import Json
 
 _NEEDS_TRUST = ("settings.json", "mcp.json", "extensions", "skills", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md")
@@ -20,7 +20,9 @@ def _read(path: Path) -> Json:
     return {}
 
 
-class Folder:
+class ConfigFolder:
+    """The config folder that pi would use when started with this command."""
+
     def __init__(self, command: Sequence[str]) -> None:
         self._command = list(command)
         self._path = Path(self._option("--agent-dir", "PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
@@ -36,24 +38,32 @@ class Folder:
         chosen = chosen or _read(self._path / "settings.json").get("sessionDir")
         return Path(chosen).expanduser() if chosen and Path(chosen).expanduser().is_absolute() else None
 
-    def sessions(self, reference: str = "") -> Iterator[Stored]:
-        chosen = self._chosen_session_folder
-        for file in [*self._path.glob("sessions/*/*.jsonl"), *(chosen.glob("*.jsonl") if chosen else ())]:
-            if reference in file.name and (stored := Stored.read(file)):
+    def sessions(self, reference: str = "") -> Iterator[SessionFile]:
+        """Yield the stored sessions whose file name contains `reference`."""
+        files = list(self._path.glob("sessions/*/*.jsonl"))
+        if chosen := self._chosen_session_folder:
+            files += chosen.glob("*.jsonl")
+        for file in files:
+            if reference in file.name and (stored := SessionFile.read(file)):
                 yield stored
 
-    def find(self, reference: str) -> Stored:
-        # pi would take a missing file, or an id's beginning, and open some other session without a word.
-        if stored := next((each for each in self.sessions(reference) if each.id == reference), None):
-            return stored
+    def find(self, reference: str) -> SessionFile:
+        # Given a missing file or the start of an id, pi would silently open some other session.
+        for stored in self.sessions(reference):
+            if stored.id == reference:
+                return stored
         raise Blocked(Cause.SESSION, "pi has no such session. `relay sessions` lists the ones it has.")
 
-    def place_for(self, directory: str) -> Path:
+    def folder_for(self, directory: str) -> Path:
+        """Return the folder in which pi stores the sessions of a directory."""
         name = directory.strip("/").translate(str.maketrans("/\\:", "---"))
         return self._chosen_session_folder or self._path / "sessions" / f"--{name}--"
 
     def check_trust(self, directory: str) -> None:
-        """A terminal asks. RPC mode instead skips the project's extensions, a permission gate among them."""
+        """Raise `Blocked` if the project needs a decision on trust, and pi has none saved.
+
+        A terminal would ask. RPC mode instead skips the project's extensions, which may include a permission gate.
+        """
         project = Path(directory).resolve()
         if not any((project / ".pi" / name).exists() for name in _NEEDS_TRUST):
             return

@@ -1,23 +1,26 @@
-"""The options of `pi` that can restrict a session. Its tools are in the session's own file.
+"""Record the options of `pi` that can restrict a session. Its tools are in the session's own file.
 
 pi wipes its command line as it starts, and leaves only its length. So a person must state the options, and the length
-tells whether a terminal has any that nobody has stated.
+shows whether a terminal has any that nobody has stated.
 """
 
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runtimes import restrictions
 from runtimes.base import Blocked, Cause
-from runtimes.pi.history import Stored
 from runtimes.restrictions import Option, Restrictions
+
+if TYPE_CHECKING:
+    from runtimes.pi.history import SessionFile
 
 _OPTIONS = (
     Option("--extension", ("-e",), adds_up=True, names_a_file=True),
-    Option("--no-extensions", ("-ne",), "nothing"),
-    Option("--no-skills", ("-ns",), "nothing"),
-    Option("--no-approve", ("-na",), "nothing"),
+    Option("--no-extensions", ("-ne",), takes="nothing"),
+    Option("--no-skills", ("-ns",), takes="nothing"),
+    Option("--no-approve", ("-na",), takes="nothing"),
     Option("--no-mcp", takes="nothing"),
     Option("--system-prompt"),
     Option("--append-system-prompt", adds_up=True),
@@ -39,6 +42,7 @@ _NOT_STATED = (
 
 
 def length_of(words: Iterable[str]) -> int:
+    """Return how many bytes these words take up in a process's command line."""
     return sum(len(word.encode()) + 1 for word in words)
 
 
@@ -47,10 +51,11 @@ def _unstated(reference: str) -> set[str]:
     return set(lengths.get("seen", ())) - set(lengths.get("stated", ()))
 
 
-def note(stored: Stored, lengths: Iterable[int], *, is_attaching: bool) -> str:
-    """Note how long the options of the session's terminals are. Returns a remark for whoever is attaching it."""
+def note(stored: "SessionFile", lengths: Iterable[int], *, is_attaching: bool) -> str:
+    """Record the lengths of the options of the session's terminals. Return a remark for the person attaching it."""
     only_resuming: list[list[str]] = [[], ["-c"], ["--session", stored.id], ["--session", str(stored.file)]]
-    if seen := [str(each) for each in lengths if each not in map(length_of, only_resuming)]:
+    harmless = [length_of(words) for words in only_resuming]
+    if seen := [str(length) for length in lengths if length not in harmless]:
         _LENGTHS.add(stored.id, {"seen": seen})
     elif is_attaching:
         _LENGTHS.note(stored.id, {}, is_attaching=True)
@@ -58,8 +63,9 @@ def note(stored: Stored, lengths: Iterable[int], *, is_attaching: bool) -> str:
     return _NOT_STATED if _unstated(stored.id) else ""
 
 
-def state(stored: Stored, words: Sequence[str]) -> None:
-    known = {*_NOT_CARRIED.split(), *(name for each in _OPTIONS for name in (each.name, *each.aliases))}
+def state(stored: "SessionFile", words: Sequence[str]) -> None:
+    """Record the options that a person says the session's terminal has."""
+    known = {*_NOT_CARRIED.split(), *restrictions.options_by_name(_OPTIONS)}
     if unknown := next((word for word in words if word.startswith("-") and word.split("=")[0] not in known), None):
         raise Blocked(
             Cause.PERMISSIONS,
@@ -75,12 +81,12 @@ def state(stored: Stored, words: Sequence[str]) -> None:
 
 
 def expect(reference: str, words: Sequence[str]) -> None:
-    """The relay has put these options together for a terminal, so nobody needs to state them."""
+    """Record that the relay wrote these options for a terminal, so that nobody needs to state them."""
     _LENGTHS.add(reference, {"stated": [str(length_of(words))]})
 
 
-def copy(original: str | None, made: str) -> str:
-    return RESTRICTIONS.copy(original, _LENGTHS.copy(original, made))
+def copy(original: str | None, created: str) -> str:
+    return RESTRICTIONS.copy(original, _LENGTHS.copy(original, created))
 
 
 def pass_on(original: str, other: str) -> None:
@@ -89,12 +95,14 @@ def pass_on(original: str, other: str) -> None:
 
 
 def to_apply(reference: str) -> Restrictions:
+    """Return the session's restrictions. Raise `Blocked` if a terminal had options that nobody has stated."""
     if _unstated(reference):
         raise Blocked(Cause.PERMISSIONS, _NOT_STATED)
     return RESTRICTIONS.to_apply(reference)
 
 
 def arguments(given: Restrictions) -> list[str]:
+    """Return the restrictions as arguments for pi, with each value as a word of its own."""
     words = []
     for name, values in given.items():
         for value in values:

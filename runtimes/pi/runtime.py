@@ -1,9 +1,14 @@
-"""pi's sessions. They are listed and checked from its files, and each open one has a process."""
+"""The pi runtime. Sessions are listed and checked from their files, and each open one has a process.
+
+Every `relay` command imports this module, so the modules that speak to pi are imported where they are first needed.
+"""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -25,62 +30,75 @@ from runtimes.base import (
     SessionInfo,
 )
 from runtimes.pi import options
-from runtimes.pi.folder import Folder
-from runtimes.pi.history import ADVICE, Setup, Stored
-from runtimes.pi.session import PiSession
-from runtimes.pi.terminals import Terminals, command_line_length
 from runtimes.process import end_leftovers
 from runtimes.program import Program
-from runtimes.records import Json
+
+if TYPE_CHECKING:
+    from runtimes.pi.folder import ConfigFolder
+    from runtimes.pi.history import SessionFile
+    from runtimes.pi.records.rpc import ListedModel
+    from runtimes.pi.session import PiSession
+    from runtimes.pi.terminals import Terminals
 
 _OLDEST = (0, 80, 4)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
-_SCRATCH = ("--mode", "rpc", "--no-session")
-_READING = ("find", "grep", "ls", "read")
+_SCRATCH_OPTIONS = ("--mode", "rpc", "--no-session")
+_READING_TOOLS = ("find", "grep", "ls", "read")
 _WARNING = "pi runs its tools without asking, and has no sandbox. Whoever may prompt it has a shell here."
 
 
-def _name(model: Json) -> str:
-    return f"{model.get('provider')}/{model.get('id')}"
+def _efforts(model: "ListedModel") -> tuple[str, ...]:
+    """Return the model's thinking levels. Its map removes a level with a null, and adds a higher one by naming it."""
+    if not model.reasoning:
+        return ()
+    levels = dict.fromkeys(("off", "minimal", "low", "medium", "high"), "on") | (model.thinking_level_map or {})
+    return tuple(level for level, offered in levels.items() if offered is not None)
 
 
-def _efforts(model: Json) -> tuple[str, ...]:
-    """Its map takes levels away with a null, and adds the highest ones by naming them."""
-    levels = dict.fromkeys(("off", "minimal", "low", "medium", "high"), "on") | (model.get("thinkingLevelMap") or {})
-    return tuple(level for level, offered in levels.items() if offered is not None and model.get("reasoning"))
+def _resume_options(stored: "SessionFile", tools: list[str] | None) -> list[str]:
+    """Return the options that resume the session. Unless it is told the tools, pi adds those of every extension."""
+    words = ["--session", str(stored.file)]
+    if tools:
+        words += ["--tools", ",".join(tools)]
+    elif tools is not None:
+        words.append("--no-tools")
+    return words + options.arguments(options.to_apply(stored.id))
 
 
-def _tools_of(setup: Setup) -> list[str] | None:
-    return None if setup.tools is None else sorted(tool["name"] for tool in setup.tools)
-
-
-def _resuming(stored: Stored, tools: list[str] | None) -> list[str]:
-    """Unless it is told the tools, pi adds every extension's."""
-    named = [] if tools is None else ["--tools", ",".join(tools)] if tools else ["--no-tools"]
-    return ["--session", str(stored.file), *named, *options.arguments(options.to_apply(stored.id))]
-
-
-def _info(stored: Stored, tools: list[str] | None) -> SessionInfo:
-    read_only = tools is not None and set(tools) <= set(_READING)
+def _info(stored: "SessionFile", tools: list[str] | None) -> SessionInfo:
+    read_only = tools is not None and set(tools) <= set(_READING_TOOLS)
     permissions = _describe(tools) + options.RESTRICTIONS.describe(options.RESTRICTIONS.read(stored.id))
-    return SessionInfo(stored.id, stored.directory, permissions, _WARNING, read_only)
+    return SessionInfo(stored.id, stored.directory, permissions, warning=_WARNING, read_only=read_only)
 
 
 def _describe(tools: list[str] | None) -> str:
     if tools is None or {"bash", "powershell"} & set(tools):
         return "run any command and change any file, without asking"
-    if set(tools) <= set(_READING):
+    if set(tools) <= set(_READING_TOOLS):
         return "read files but not change them" if tools else "use no tools"
     return f"use the tools {', '.join(tools)}, without asking"
 
 
 class PiRuntime:
+    """Lists, creates and opens pi sessions."""
+
     variables: tuple[str, ...] = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
     abilities = Abilities(can_watch=True, session_variable="PI_SESSION_ID")
 
     def __init__(self, command: Sequence[str]) -> None:
-        self._program, self._folder = Program("pi", "pi", command, _INSTALL), Folder(command)
-        self._terminals = Terminals(self._folder, self._program, self._measure_plain_pi)
+        self._program = Program("pi", "pi", command, _INSTALL)
+
+    @cached_property
+    def _folder(self) -> "ConfigFolder":
+        from runtimes.pi.folder import ConfigFolder
+
+        return ConfigFolder(self._program.command)
+
+    @cached_property
+    def _terminals(self) -> "Terminals":
+        from runtimes.pi.terminals import Terminals
+
+        return Terminals(self._folder, self._program, self._measure_plain_pi)
 
     def check_installed(self) -> None:
         self._program.find()
@@ -89,6 +107,8 @@ class PiRuntime:
         return self._program.find()
 
     async def diagnose(self) -> dict[str, str]:
+        from runtimes.pi.history import ADVICE
+
         await self._check_version()
         no_login = "" if (await self.catalogue("", "/")).models else f"pi has no model to use. {ADVICE.to_log_in}"
         return {f"version {await self._program.version()}": "", "login": no_login}
@@ -96,8 +116,8 @@ class PiRuntime:
     async def list_sessions(self) -> list[ListedSession]:
         def read() -> list[ListedSession]:
             return [
-                ListedSession(each.id, each.directory, each.first_prompt, each.file.stat().st_mtime)
-                for each in self._folder.sessions()
+                ListedSession(stored.id, stored.directory, stored.first_prompt, stored.file.stat().st_mtime)
+                for stored in self._folder.sessions()
             ]
 
         return sorted(await asyncio.to_thread(read), key=lambda session: session.updated_at, reverse=True)
@@ -106,7 +126,7 @@ class PiRuntime:
         await self._check_version()
         stored = await self._find(reference)
         self._folder.check_trust(stored.directory)
-        return _info(stored, _tools_of(await asyncio.to_thread(stored.setup)))
+        return _info(stored, (await asyncio.to_thread(stored.setup)).tool_names)
 
     def pass_restrictions(self, original: str, other: str) -> None:
         options.pass_on(original, other)
@@ -119,21 +139,28 @@ class PiRuntime:
 
     async def _measure_plain_pi(self) -> int:
         """Return the length of pi's command line without any option. It depends on how pi was installed."""
+        from runtimes.pi.terminals import command_line_length
+
         async with self._scratch("/", "--no-mcp") as scratch:
             launcher = psutil.Process(scratch.pid)
-            pi = next((each for each in launcher.children(recursive=True) if each.name() == "pi"), launcher)
-            return command_line_length(pi) - options.length_of([*self._program.command[1:], *_SCRATCH, "--no-mcp"])
+            pi = next((child for child in launcher.children(recursive=True) if child.name() == "pi"), launcher)
+            return command_line_length(pi) - options.length_of(
+                [*self._program.command[1:], *_SCRATCH_OPTIONS, "--no-mcp"]
+            )
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
+        from runtimes.pi.history import SessionFile, Setup
+
         await self._check_version()
         self._folder.check_trust(directory)
-        setup = Setup([], None)
-        if like:  # `new` is the way out of a lost session: then start narrow
-            setup = Setup([], [{"name": name, "description": "", "parameters": {}} for name in _READING])
+        setup = Setup()
+        if like:
+            # `new` is how a user replaces a lost session, so it must work. Start read-only in that case.
+            setup = Setup.with_only(_READING_TOOLS)
             with contextlib.suppress(Blocked):
                 setup = await asyncio.to_thread((await self._find(like)).setup, as_of)
-        made = await asyncio.to_thread(Stored.create, self._folder.place_for(directory), directory, setup)
-        return options.copy(like, made.id)
+        created = await asyncio.to_thread(SessionFile.create, self._folder.folder_for(directory), directory, setup)
+        return options.copy(like, created.id)
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         if not read_only:
@@ -143,20 +170,22 @@ class PiRuntime:
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
+        from runtimes.pi.session import PiSession
+
         stored = await self._find(reference)
         check_directory(stored.directory)
         self._folder.check_trust(stored.directory)
         await self._terminals.check_free(stored)
         await self._check_version()
         await end_leftovers(reference)
-        tools = _tools_of(await asyncio.to_thread(stored.setup))
-        arguments = ["--mode", "rpc", *_resuming(stored, tools)]
+        tools = (await asyncio.to_thread(stored.setup)).tool_names
+        arguments = ["--mode", "rpc", *_resume_options(stored, tools)]
         async with self._program.starting(
             *arguments, directory=stored.directory, environment=environment, session=reference
         ) as process:
             session = PiSession(process, _info(stored, tools), self._terminals, stored)
-            state = await session.look_at_model()
-            if (state.get("sessionId"), Path(state.get("sessionFile", ""))) != (reference, stored.file):
+            state = await session.read_state()
+            if state.session_id != reference or Path(state.session_file or "") != stored.file:
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
         return session
 
@@ -165,18 +194,20 @@ class PiRuntime:
         return finding if isinstance(finding, Finished) and not finding.problem else MayBeRunning()
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
-        setup = Setup([], None)
+        from runtimes.pi.records.rpc import Commands, Models
+
+        chosen = None
         with contextlib.suppress(Blocked):
-            setup = await asyncio.to_thread((await self._find(reference)).setup)
+            chosen = (await asyncio.to_thread((await self._find(reference)).setup)).model
         async with self._scratch(directory, "--no-mcp") as scratch:
-            models = (await scratch.call("get_available_models"))["data"]["models"]
-            commands = (await scratch.call("get_commands"))["data"]["commands"]
-            own = "/".join(setup.model_options[1::2]) or _name((await scratch.look_at_model()).get("model") or {})
-        skills = [each for each in commands if each["source"] == "skill"]
+            models = (await scratch.call("get_available_models")).read(Models).models
+            commands = (await scratch.call("get_commands")).read(Commands).commands
+            default = scratch.model.name if scratch.model else ""
+        skills = [command for command in commands if command.source == "skill"]
         return Catalogue(
-            tuple(Model(_name(each), _efforts(each)) for each in models),
-            own,
-            tuple(Option(each["name"].removeprefix("skill:"), each.get("description", "")) for each in skills),
+            models=tuple(Model(model.name, _efforts(model)) for model in models),
+            model=f"{chosen.provider}/{chosen.model_id}" if chosen else default,
+            skills=tuple(Option(skill.name.removeprefix("skill:"), skill.description) for skill in skills),
         )
 
     async def probe(self, reference: str) -> None:
@@ -195,25 +226,29 @@ class PiRuntime:
                 await onlooker.show(turn)
 
     async def fork(self, reference: str) -> str:
-        made = await asyncio.to_thread((await self._find(reference)).copy)
-        return options.copy(reference, made.id)
+        created = await asyncio.to_thread((await self._find(reference)).copy)
+        return options.copy(reference, created.id)
 
     async def fork_into(self, reference: str, directory: str) -> str:
         stored = await self._find(reference)
-        made = await asyncio.to_thread(stored.copy_into, self._folder.place_for(directory), directory)
-        return options.copy(reference, made.id)
+        created = await asyncio.to_thread(stored.copy_into, self._folder.folder_for(directory), directory)
+        return options.copy(reference, created.id)
 
     async def resume_command(self, reference: str) -> list[str]:
         stored = await self._find(reference)
-        command = self._program.with_arguments(*_resuming(stored, _tools_of(await asyncio.to_thread(stored.setup))))
+        setup = await asyncio.to_thread(stored.setup)
+        command = self._program.with_arguments(*_resume_options(stored, setup.tool_names))
         options.expect(reference, command[1:])
         return command
 
     @contextlib.asynccontextmanager
-    async def _scratch(self, directory: str, *more: str) -> AsyncIterator[PiSession]:
-        async with self._program.starting(*_SCRATCH, *more, directory=directory) as process:
+    async def _scratch(self, directory: str, *more: str) -> AsyncIterator["PiSession"]:
+        """Run pi for the length of the block, with a session that is not stored."""
+        from runtimes.pi.session import PiSession
+
+        async with self._program.starting(*_SCRATCH_OPTIONS, *more, directory=directory) as process:
             scratch = PiSession(process, SessionInfo("", directory, ""), self._terminals, None)
-            await scratch.look_at_model()
+            await scratch.read_state()
         try:
             yield scratch
         finally:
@@ -225,5 +260,5 @@ class PiRuntime:
     async def _check_version(self) -> None:
         await self._program.require_version(_OLDEST, "tell when a turn has settled (on Node 20, npm picks an old one)")
 
-    async def _find(self, reference: str) -> Stored:
+    async def _find(self, reference: str) -> "SessionFile":
         return await asyncio.to_thread(self._folder.find, reference)

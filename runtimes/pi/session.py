@@ -1,4 +1,4 @@
-"""A session that one `pi --mode rpc` has open."""
+"""Run turns in a session that one `pi --mode rpc` process has open."""
 
 import asyncio
 import contextlib
@@ -28,35 +28,41 @@ from runtimes.base import (
     mark,
 )
 from runtimes.pi import dialogs, history, options
-from runtimes.pi.history import Stored
+from runtimes.pi.history import SessionFile
+from runtimes.pi.records import PARSER, rpc
+from runtimes.pi.records.messages import Prompt, Reply, TokenUsage
 from runtimes.pi.terminals import Terminals
 from runtimes.process import AgentProcess, Unreadable
-from runtimes.records import Json
+from runtimes.records import Json, Malformed, Record
 from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, base64_of, cause_in, step_of
+from runtimes.turns import COMPACTED, Turn, base64_of, step_of
 
 
 class PiSession(ProcessSession):
-    def __init__(self, process: AgentProcess, info: SessionInfo, terminals: Terminals, stored: Stored | None) -> None:
-        """With no `stored`, it serves only to probe or to list."""
+    """An open pi session. Without `stored`, it serves only to probe the model or to list choices."""
+
+    def __init__(
+        self, process: AgentProcess, info: SessionInfo, terminals: Terminals, stored: SessionFile | None
+    ) -> None:
         super().__init__(process, info)
-        self._terminals, self._stored = terminals, stored
-        self._restrictions = (
-            options.RESTRICTIONS.read(stored.id) if stored else {}
-        )  # which its process was started with
         self.pid = process.pid
+        self.model: rpc.ListedModel | None = None
+        self._terminals = terminals
+        self._stored = stored
+        self._restrictions = options.RESTRICTIONS.read(stored.id) if stored else {}  # as the process was started
         self._ids = map(str, itertools.count())
-        self._calls: dict[str, asyncio.Future[Json]] = {}
-        self._replies: list[list[Json]] = [[]]  # to our prompt, and to each that an extension added
-        self._settled: asyncio.Future[Json] | None = None
-        self._steering, self._open_to_steering = asyncio.Lock(), False
-        self._steered: set[str] = set()  # by a person
-        self._tools: dict[str, Json] = {}  # call -> path
-        self._model: Json = {}
+        self._calls: dict[str, asyncio.Future[rpc.Response]] = {}
+        self._replies: list[list[Reply]] = [[]]  # to the relay's prompt, and to each one that an extension added
+        self._settled: asyncio.Future[rpc.Settled] | None = None
+        self._steering = asyncio.Lock()
+        self._accepts_steering = False
+        self._steered: set[str] = set()  # the texts that people have added
+        self._tool_arguments: dict[str, Json] = {}  # by call id
         self._reader = asyncio.create_task(self._read())
 
-    async def call(self, command: str, **fields: object) -> Json:
-        self._calls[call_id := next(self._ids)] = asyncio.get_running_loop().create_future()
+    async def call(self, command: str, **fields: object) -> rpc.Response:
+        call_id = next(self._ids)
+        self._calls[call_id] = asyncio.get_running_loop().create_future()
         self._process.send({"id": call_id, "type": command, **fields})
         try:
             return await self._wait_unless_lost(self._calls[call_id], self._reader)
@@ -66,82 +72,91 @@ class PiSession(ProcessSession):
     async def ready(self) -> None:
         assert self._stored
         await self._terminals.check_free(self._stored)
-        if await self._has_own_turn():
+        if await self._is_streaming():
             raise Blocked(Cause.BUSY, "The session is busy with a turn that did not come from chat.")
 
     async def has_background_work(self) -> bool:
         with contextlib.suppress(AgentLost):
-            return await self._has_own_turn() or await super().has_background_work()
+            return await self._is_streaming() or await super().has_background_work()
         return False
 
-    async def _has_own_turn(self) -> bool:
-        """An extension can start one."""
-        return bool((await self.call("get_state"))["data"]["isStreaming"])
+    async def _is_streaming(self) -> bool:
+        """Return whether a turn is running. An extension can start one."""
+        return (await self.call("get_state")).read(rpc.State).is_streaming
 
-    async def look_at_model(self) -> Json:
-        """Returns pi's state."""
-        state: Json = (await self.call("get_state")).get("data", {})
-        self._model = state.get("model") or {}
-        self.sees_images = "image" in self._model.get("input", ())
+    async def read_state(self) -> rpc.State:
+        """Return pi's state, and note its current model."""
+        state = (await self.call("get_state")).read(rpc.State)
+        self.model = state.model
+        self.sees_images = state.model is not None and "image" in state.model.input
         return state
+
+    @property
+    def _context_size(self) -> int | None:
+        return self.model.context_window if self.model else None
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
         async with self._steering:
-            if not self._open_to_steering:
+            if not self._accepts_steering:
                 return "ended"
-            taken = await self.call("prompt", message=text, streamingBehavior="steer")
+            response = await self.call("prompt", message=text, streamingBehavior="steer")
             self._steered.add(text)
-        return "joined" if taken["success"] else "ended"
+        return "joined" if response.success else "ended"
 
-    async def _choose(self, extras: Extras) -> Json | None:
-        """pi's refusal, if there is one."""
-        provider, _, model = extras.model.partition("/")
-        if extras.model and (provider, model) != (self._model.get("provider"), self._model.get("id")):
-            if not (chosen := await self.call("set_model", provider=provider, modelId=model))["success"]:
-                return chosen
-            await self.look_at_model()
+    async def _apply_settings(self, extras: Extras) -> Finished | None:
+        """Set the model and the effort. Return a failed result if pi refuses the model."""
+        if extras.model and not (self.model and self.model.name == extras.model):
+            provider, _, model = extras.model.partition("/")
+            response = await self.call("set_model", provider=provider, modelId=model)
+            if not response.success:
+                return _failure(response)
+            await self.read_state()
         if extras.effort:
             await self.call("set_thinking_level", level=extras.effort)
         return None
 
     async def _compact(self) -> Finished:
-        if not (done := await self.call("compact"))["success"]:
-            return history.refused(done)
-        self._count(done["data"].get("usage"))
-        self._emit(
-            Usage(context_used=done["data"].get("estimatedTokensAfter"), context_size=self._model.get("contextWindow"))
-        )
+        response = await self.call("compact")
+        if not response.success:
+            return _failure(response)
+        if compacted := PARSER.parse_or_skip(rpc.Compacted, response.data, "compact"):
+            self._count_tokens(compacted.usage)
+            self._emit(Usage(context_used=compacted.estimated_tokens_after, context_size=self._context_size))
         return COMPACTED
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
         extras = turn.extras
+        if extras.skill:
+            prompt = f"/skill:{extras.skill} {prompt}"
+        images = [{"type": "image", "data": base64_of(image), "mimeType": image.media_type} for image in extras.images]
         async with self._steering:
-            if refusal := await self._choose(extras):
-                return history.refused(refusal)
+            if failure := await self._apply_settings(extras):
+                return failure
             if extras.compact:
                 return await self._compact()
-            self._replies, self._settled = [[]], asyncio.get_running_loop().create_future()
-            images = [{"type": "image", "data": base64_of(each), "mimeType": each.media_type} for each in extras.images]
-            taken = await self.call(
-                "prompt", message=f"/skill:{extras.skill} " * bool(extras.skill) + prompt, images=images
-            )
-        if not taken["success"]:
-            return history.refused(taken)
-        if taken.get("data", {}).get("disposition") == "handled":
-            return Finished("completed")  # an extension took it, and no run follows
+            self._replies = [[]]
+            self._settled = asyncio.get_running_loop().create_future()
+            response = await self.call("prompt", message=prompt, images=images)
+        if not response.success:
+            return _failure(response)
+        if response.read(rpc.PromptAccepted).disposition == "handled":
+            return Finished("completed")  # an extension took the prompt, and no run follows
         while True:
-            aborted = (await self._wait_unless_lost(settled := self._settled, self._reader)).get("aborted")
+            settled = self._settled
+            end = await self._wait_unless_lost(settled, self._reader)
             async with self._steering:
-                if settled is self._settled:  # else something added at its very end has begun another run
+                if settled is self._settled:  # otherwise, steering at the very end has started another run
                     break
         results = [history.result_of(replies) for replies in self._replies if replies] or [Finished("completed")]
         answer = "\n\n".join(result.answer for result in results if result.answer)
-        return Finished("interrupted", answer) if aborted else replace(results[-1], answer=answer)
+        return Finished("interrupted", answer) if end.aborted else replace(results[-1], answer=answer)
 
     async def _send_interrupt(self) -> None:
-        cleared = await self.call("clear_queue")  # or what an extension queued would answer the next prompt
-        for text in filter(self._steered.__contains__, cleared.get("data", {}).get("steering", ())):
-            self._emit(Unread(text))
+        response = await self.call("clear_queue")  # otherwise what an extension queued would answer the next prompt
+        cleared = PARSER.parse_or_skip(rpc.ClearedQueue, response.data or {}, "clear_queue")
+        for text in cleared.steering if cleared else ():
+            if text in self._steered:
+                self._emit(Unread(text))
         await self.call("abort")
 
     async def _look_up_in_history(self, tag: str) -> Finding:
@@ -157,85 +172,133 @@ class PiSession(ProcessSession):
         except Blocked:
             return True
         # pi answers with an error for an entry that it does not have.
-        return bool(newest and not (await self.call("get_entries", since=newest.id))["success"])
+        return bool(newest and not (await self.call("get_entries", since=newest.id)).success)
 
     async def _turns_left_out(self, tag: str) -> int:
-        return await asyncio.to_thread(
-            transcript.turns_left_out, self._stored.links() if self._stored else (), mark(tag)
-        )
+        links = self._stored.links() if self._stored else ()
+        return await asyncio.to_thread(transcript.turns_left_out, links, mark(tag))
 
     async def _read(self) -> None:
-        async for message in self._process.messages():
-            try:
-                self._hear({} if isinstance(message, Unreadable) else message)
-            except (LookupError, TypeError, AttributeError):
+        async for line in self._process.messages():
+            if not isinstance(line, Unreadable):
+                self._on_line(line)
+            elif b'"type":"response"' in line.edges:
+                self._fail_calls(AgentLost("its answer could not be read"))
+            else:
                 self._emit(OutputLost())
 
-    def _hear(self, message: Json) -> None:
-        match message["type"]:
-            case "response":  # some events repeat a call's id too
-                self._hear_response(message)
-            case "agent_settled" if self._settled and not self._settled.done():
-                self._open_to_steering = False
-                self._settled.set_result(message)
-            case "message_update" if message["assistantMessageEvent"]["type"] == "text_delta":
-                self._emit(Words(str(sum(map(len, self._replies))), message["assistantMessageEvent"]["delta"]))
-            case "message_end" if message["message"]["role"] == "assistant":
-                self._hear_reply(message["message"])
-            case "tool_execution_start":
-                self._emit(Step(step_of(message["toolName"], message["args"])))
-                self._tools[message["toolCallId"]] = message["args"]
-            case "tool_execution_end":
-                self._hear_result(message, self._tools.pop(message["toolCallId"], {}))
-            case "message_end" if message["message"]["role"] == "user":
-                self._replies += [[]] * (MARK_START not in transcript.text_of(message["message"]))
-            case "auto_retry_start":
-                error = message["errorMessage"]
-                self._emit(Retrying(history.ADVICE.problem(cause_in(error), error)))
-            case "extension_ui_request" if message["method"] in dialogs.METHODS:
-                if self._turn:
-                    self._during_turn(self._answer(self._turn, message))
-                else:
-                    self._respond(message, {"cancelled": True})
+    def _on_line(self, line: Json) -> None:
+        kind = str(line.get("type"))
+        is_notice = kind == "extension_ui_request" and line.get("method") not in rpc.DIALOG_METHODS
+        if kind not in rpc.EVENTS or is_notice:
+            self._emit(Alive())
+            return
+        try:
+            event = PARSER.parse(rpc.EVENTS[kind], line, kind)
+        except Malformed as error:
+            self._on_malformed(kind, line, error)
+        else:
+            self._on_event(event)
+
+    def _on_malformed(self, kind: str, line: Json, error: Malformed) -> None:
+        """End any wait that depends on the message. The other kinds only report progress."""
+        if kind == "response":
+            self._fail_calls(error)
+        elif kind == "agent_settled" and self._settled and not self._settled.done():
+            self._accepts_steering = False
+            self._settled.set_exception(error)
+        elif kind == "message_end":
+            self._distrust_result(error)
+        elif kind == "extension_ui_request":
+            self._respond(line.get("id"), dialogs.CANCELLED)
+
+    def _fail_calls(self, error: AgentLost) -> None:
+        for call in self._calls.values():
+            if not call.done():
+                call.set_exception(error)
+
+    def _on_event(self, event: Record) -> None:
+        match event:
+            case rpc.MessageUpdate(assistant_message_event=update) if update.type == "text_delta":
+                self._emit(Words(self._reply_number(), update.delta))
+            case rpc.Response():
+                self._on_response(event)
+            case rpc.Settled() if self._settled and not self._settled.done():
+                self._accepts_steering = False
+                self._settled.set_result(event)
+            case rpc.MessageEnd(message=Reply() as reply):
+                self._on_reply(reply)
+            case rpc.MessageEnd(message=Prompt() as prompt) if MARK_START not in prompt.text:
+                self._replies.append([])
+            case rpc.ToolStart():
+                self._emit(Step(step_of(event.tool_name, event.args)))
+                self._tool_arguments[event.tool_call_id] = event.args if isinstance(event.args, dict) else {}
+            case rpc.ToolEnd():
+                self._on_tool_end(event)
+            case rpc.RetryStart():
+                self._emit(Retrying(history.problem_of(event.error_message)))
+            case rpc.Dialog() if self._turn:
+                self._during_turn(self._answer(self._turn, event))
+            case rpc.Dialog():
+                self._respond(event.id, dialogs.CANCELLED)
             case _:
                 self._emit(Alive())
 
-    def _hear_result(self, end: Json, given: Json) -> None:
-        if end["toolName"] == "bash":
-            self._emit(Ran(given.get("command", ""), end["isError"], transcript.text_of(end["result"])))
-        elif end["toolName"] in ("edit", "write") and not end["isError"]:
-            self._emit(Changed((given.get("path", ""),)))
+    def _reply_number(self) -> str:
+        return str(sum(map(len, self._replies)))
+
+    def _on_tool_end(self, end: rpc.ToolEnd) -> None:
+        arguments = self._tool_arguments.pop(end.tool_call_id, {})
+        if end.tool_name == "bash":
+            output = end.result.text if end.result else ""
+            self._emit(Ran(str(arguments.get("command", "")), failed=end.is_error, output=output))
+        elif end.tool_name in ("edit", "write") and not end.is_error:
+            self._emit(Changed((str(arguments.get("path", "")),)))
         else:
             self._emit(Alive())
 
-    def _hear_response(self, response: Json) -> None:
-        if answer := self._calls.get(response.get("id", "")):
-            answer.set_result(response)
-        if response["command"] == "prompt" and response.get("data", {}).get("disposition") == "started":
-            self._open_to_steering = True
+    def _on_response(self, response: rpc.Response) -> None:
+        call = self._calls.get(response.id or "")
+        if call and not call.done():
+            call.set_result(response)
+        if response.command != "prompt":
+            return
+        accepted = PARSER.parse_or_skip(rpc.PromptAccepted, response.data or {}, "prompt")
+        if accepted and accepted.disposition == "started":
+            self._accepts_steering = True
             if self._settled and self._settled.done():
                 self._settled = asyncio.get_running_loop().create_future()
 
-    def _hear_reply(self, reply: Json) -> None:
-        if text := transcript.text_of(reply):
-            self._emit(Words(str(sum(map(len, self._replies))), text, whole=True))
+    def _on_reply(self, reply: Reply) -> None:
+        if text := reply.text:
+            self._emit(Words(self._reply_number(), text, whole=True))
         self._replies[-1].append(reply)
-        self._count(reply.get("usage"))
+        self._count_tokens(reply.usage)
 
-    def _count(self, usage: Json | None) -> None:
-        if usage and usage["totalTokens"]:
-            given, cost = usage["input"] + usage["cacheRead"] + usage["cacheWrite"], usage["cost"]["total"] or None
-            self._emit(Usage(given, usage["output"], cost, usage["totalTokens"], self._model.get("contextWindow")))
+    def _count_tokens(self, used: TokenUsage | None) -> None:
+        if used and used.total_tokens:
+            usage = Usage(
+                input_tokens=used.input + used.cache_read + used.cache_write,
+                output_tokens=used.output,
+                cost=used.cost.total or None,
+                context_used=used.total_tokens,
+                context_size=self._context_size,
+            )
+            self._emit(usage)
 
-    async def _answer(self, turn: Turn, dialog: Json) -> None:
-        fields: Json = {"cancelled": True}
+    async def _answer(self, turn: Turn, dialog: rpc.Dialog) -> None:
+        fields = dialogs.CANCELLED
         try:
-            fields, answer = await dialogs.put(turn, dialog, self.info.directory)
+            fields, answer = await dialogs.ask(turn, dialog, self.info.directory)
             if reason := turn.reason(answer):
                 with contextlib.suppress(AgentLost):
                     await self.call("steer", message=reason)
         finally:
-            self._respond(dialog, fields)  # left open, it would hang the turn and any abort
+            self._respond(dialog.id, fields)  # an open dialog would hang the turn, and any abort too
 
-    def _respond(self, dialog: Json, fields: Json) -> None:
-        self._process.send({"type": "extension_ui_response", "id": dialog["id"], **fields})
+    def _respond(self, dialog_id: object, fields: Json) -> None:
+        self._process.send({"type": "extension_ui_response", "id": dialog_id, **fields})
+
+
+def _failure(response: rpc.Response) -> Finished:
+    return Finished("failed", problem=history.problem_of(response.error))

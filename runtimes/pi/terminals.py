@@ -1,4 +1,4 @@
-"""Telling whether a terminal has a pi session. pi takes no lock, and hides its arguments, so this is a guess."""
+"""Guess whether a terminal has a pi session open. pi takes no lock and hides its arguments, so this is not certain."""
 
 import asyncio
 import contextlib
@@ -9,14 +9,15 @@ import psutil
 
 from runtimes.base import Blocked, Cause, Terminal
 from runtimes.pi import options
-from runtimes.pi.folder import Folder
-from runtimes.pi.history import Stored
+from runtimes.pi.folder import ConfigFolder
+from runtimes.pi.history import SessionFile
 from runtimes.process import marker_of
 from runtimes.program import Program
+from runtimes.records import Malformed
 
 
 def command_line_length(process: psutil.Process) -> int:
-    """psutil would drop the zeros that pi has written over its arguments."""
+    """Return the length of a process's command line. psutil would drop the zeros that pi writes over it."""
     return len(Path(f"/proc/{process.pid}/cmdline").read_bytes())
 
 
@@ -31,45 +32,56 @@ def _name_used_for(process: psutil.Process, program: str) -> str:
 
 
 def _open_in(directory: Path) -> list[psutil.Process]:
-    found = []
+    terminals = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.name() == "pi" and Path(process.cwd()) == directory and not marker_of(process):
-                found.append(process)
-    return found
+                terminals.append(process)
+    return terminals
 
 
 class Terminals:
-    def __init__(self, folder: Folder, program: Program, measure_plain_pi: Callable[[], Awaitable[int]]) -> None:
+    """Finds the terminals that probably have a session open, and notes their options."""
+
+    def __init__(self, folder: ConfigFolder, program: Program, measure_plain_pi: Callable[[], Awaitable[int]]) -> None:
         self._folder, self._program, self._measure_plain_pi = folder, program, measure_plain_pi
         self._plain_length = 0
 
-    def _on(self, stored: Stored) -> list[psutil.Process]:
-        """With N terminals in a directory, they are taken to have the N sessions last typed in there."""
-        if not (terminals := _open_in(Path(stored.directory).resolve())) or not (typed_at := stored.last_typed_at()):
+    def _terminals_of(self, stored: SessionFile) -> list[psutil.Process]:
+        """Return the terminals that may have the session open.
+
+        If a directory has N terminals, they are taken to have the N sessions that were last typed in there.
+        """
+        terminals = _open_in(Path(stored.directory).resolve())
+        typed_at = stored.last_typed_at() if terminals else 0
+        if not typed_at:
             return []
-        beside = (each for each in self._folder.sessions() if each.directory == stored.directory)
-        newer = sum(each.id != stored.id and each.last_typed_at() > typed_at for each in beside)
+        newer = 0
+        for other in self._folder.sessions():
+            with contextlib.suppress(Malformed):  # another session's bad file must not block this one
+                if other.directory == stored.directory and other.id != stored.id and other.last_typed_at() > typed_at:
+                    newer += 1
         return terminals if newer < len(terminals) else []
 
-    async def _note(self, stored: Stored, terminals: list[psutil.Process], *, is_attaching: bool) -> str:
-        ours = [each for each in terminals if each in psutil.Process().parents()]
+    async def _note(self, stored: SessionFile, terminals: list[psutil.Process], *, is_attaching: bool) -> str:
+        ancestors = [process for process in terminals if process in psutil.Process().parents()]
         lengths = []
-        for process in ours or terminals:
+        for process in ancestors or terminals:
             with contextlib.suppress(OSError, psutil.Error):
                 if _is_interactive(process) and (length := command_line_length(process)):
                     program = self._program.find()
                     lengths.append(length - len(_name_used_for(process, program)) + len(program))
         if lengths and not self._plain_length:
             self._plain_length = await self._measure_plain_pi()
-        extra = [each - self._plain_length for each in lengths]
+        extra = [length - self._plain_length for length in lengths]
         return options.note(stored, extra, is_attaching=is_attaching and bool(lengths))
 
-    async def note_options(self, stored: Stored, *, is_attaching: bool) -> str:
-        return await self._note(stored, await asyncio.to_thread(self._on, stored), is_attaching=is_attaching)
+    async def note_options(self, stored: SessionFile, *, is_attaching: bool) -> str:
+        return await self._note(stored, await asyncio.to_thread(self._terminals_of, stored), is_attaching=is_attaching)
 
-    async def check_free(self, stored: Stored) -> None:
-        if terminals := await asyncio.to_thread(self._on, stored):
+    async def check_free(self, stored: SessionFile) -> None:
+        """Raise `Blocked` if a terminal probably has the session open."""
+        if terminals := await asyncio.to_thread(self._terminals_of, stored):
             await self._note(stored, terminals, is_attaching=False)
             raise Blocked(
                 Cause.BUSY,

@@ -1,3 +1,5 @@
+"""The CLI as a process: what it refuses, what it leaves untouched, and what it imports."""
+
 import asyncio
 import hashlib
 import shutil

@@ -1,3 +1,5 @@
+"""The relay on Discord, through the real client library."""
+
 import re
 
 import pytest

@@ -1,3 +1,5 @@
+"""Short runs of the drill, and a check of its scoring."""
+
 import pytest
 
 from tests.drill import Drill, Score, TeamDrill, score

@@ -37,7 +37,7 @@ async def test_get_uploads_a_file_unchanged(rig, chat):
     await rig.start()
 
     asked = await chat.mention("/get shot.png")
-    await rig.settled()
+    await asked.reply()
 
     assert [chat.uploads_of(post) for post in asked.posts] == [{"shot.png": picture(5, 5)}]
 

@@ -1,3 +1,5 @@
+"""The main job: a Codex session from the terminal is continued in Slack, and then taken back."""
+
 import json
 import stat
 

@@ -1,3 +1,5 @@
+"""The page's server, `relay post` and `relay chat`, as processes."""
+
 import asyncio
 import stat
 from asyncio.subprocess import PIPE

@@ -1,3 +1,5 @@
+"""What happens when Codex or its provider stops working, and how the session recovers."""
+
 import json
 import re
 import time

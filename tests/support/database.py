@@ -34,7 +34,10 @@ class ReadsDatabase:
         return [state for (state,) in self.query("SELECT state FROM command ORDER BY id")]
 
     async def settled(self):
-        """Wait until nothing more will happen by itself, so that a test can say what did not happen."""
+        """Wait until nothing more will happen by itself, so that a test can say what did not happen.
+
+        It knows only of stored work. Discord acknowledges no message, so there, wait for a reply or a reaction first.
+        """
         await self._wait_for_none(_UNFINISHED_COMMANDS | _UNDELIVERED)
 
     async def delivered(self):

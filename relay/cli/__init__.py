@@ -9,6 +9,7 @@ from relay.cli.commands import (  # noqa: F401 (importing a module adds its comm
     attach,
     backup,
     controls,
+    db,
     doctor,
     init,
     mcp,

@@ -1,4 +1,4 @@
-"""These commands back up and restore the database, and move it to PostgreSQL."""
+"""`relay backup`, `relay restore` and `relay confirm-access` back up and restore the database."""
 
 import contextlib
 import tempfile
@@ -16,7 +16,6 @@ from relay.errors import RelayError
 
 if TYPE_CHECKING:
     from relay.config.state_folder import StateFolder
-    from relay.installation.installation import Installation
     from relay.store.database import Store, Transaction
 
 _HOW_TO_CONFIRM = (
@@ -24,10 +23,6 @@ _HOW_TO_CONFIRM = (
     "Then `relay confirm-access` turns the rest on."
 )
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the file or database that is already there.")]
-db_app = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Move the database to PostgreSQL, or finish a restore there."
-)
-app.add_typer(db_app, name="db")
 
 
 def _sqlite_state_folder(advice_for_postgres: str) -> "StateFolder":
@@ -38,56 +33,7 @@ def _sqlite_state_folder(advice_for_postgres: str) -> "StateFolder":
     return installation.state
 
 
-@contextlib.contextmanager
-def _locked_postgres(installation: "Installation") -> "Iterator[Store]":
-    """Open the PostgreSQL database while holding the hubs' lock, so that no hub starts meanwhile."""
-    from relay.store.database import Store
-
-    url = installation.config.settings.database_url
-    if not url:
-        raise RelayError(f"Set `database_url` in {installation.config.path} to the PostgreSQL database first.")
-    from relay.store.postgres import Postgres, Taken
-
-    try:
-        with contextlib.closing(Store(Postgres(url, as_hub=True))) as store:
-            yield store
-    except Taken:
-        raise RelayError("A hub is running on that database. Stop every hub, and run this again.") from None
-
-
-@db_app.command("copy")
-def copy_to_postgres(config: ConfigOption = None) -> None:
-    """Copy the SQLite database to PostgreSQL. `database_url` must name an empty database. Every row is verified."""
-    from relay.store import copying
-    from relay.store.database import Store
-    from relay.store.migrate import check_integrity
-
-    installation = load()
-    state = installation.state
-    if not state.database.exists():
-        raise RelayError(f"There is nothing to copy: {state.database} does not exist. Check `state_dir`.")
-    check_integrity(state.database)
-    with state.serve():
-        with contextlib.closing(Store(state.database)) as source, _locked_postgres(installation) as target:
-            counts = source.run_now(lambda reading: target.run_now(copying.copy, reading))
-        # If the old file were served again by mistake, it would repeat turns that have run on PostgreSQL since.
-        aside = _move_aside(state.database, "copied")
-    output.say(f"Copied {count(sum(counts.values()), 'row')} of {len(counts)} tables, and read each back unchanged.")
-    output.say(f"The SQLite database is now {aside}. Start `relay serve`.")
-
-
-@db_app.command()
-def restored(config: ConfigOption = None) -> None:
-    """Finish a `pg_restore`. Commands that were unfinished in the backup then wait for a person."""
-    from relay.store.postgres import skip_unknown_ids
-
-    with _locked_postgres(load()) as store:
-        store.run_now(skip_unknown_ids)
-        report = store.run_now(_make_safe, None)
-    output.say(report)
-
-
-def _move_aside(database: Path, why: str) -> str:
+def move_aside(database: Path, why: str) -> str:
     """Rename a SQLite database and its side files, and return its new path."""
     aside = f"{database}.{why}-{time.strftime('%Y%m%d-%H%M%S')}"
     while Path(aside).exists():
@@ -136,11 +82,11 @@ def restore(file: Path, force: ForceOption = False, config: ConfigOption = None)
         copy(file, fresh)
         with contextlib.closing(Store(fresh)) as store, _copy_of(state.database, Path(scratch)) as replaced:
             if replaced:
-                report = replaced.run_now(lambda reading: store.run_now(_make_safe, reading))
+                report = replaced.run_now(lambda reading: store.run_now(make_safe, reading))
             else:
-                report = store.run_now(_make_safe, None)
+                report = store.run_now(make_safe, None)
         skip_used_ids(fresh, state.database)
-        aside = _move_aside(state.database, "replaced")
+        aside = move_aside(state.database, "replaced")
         fresh.rename(state.database)
     if Path(aside).exists():
         output.say(f"The old database is now {aside}.")
@@ -166,7 +112,7 @@ def _copy_of(database: Path, scratch: Path) -> "Iterator[Store | None]":
             yield store
 
 
-def _make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
+def make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
     """Hold unfinished commands and remove revoked access in a restored database. Return the report to print."""
     from relay.hub.admin import restored_access, restoring
 
@@ -177,10 +123,12 @@ def _make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
     if not replaced:
         lines.append("Repeat any `relay detach` or `relay token rotate` from after the backup.")
     if removed:
-        lines += ["This access is not restored:", *(f"  {each}" for each in removed)]
+        lines.append("This access is not restored:")
+        lines += [f"  {each}" for each in removed]
     if unconfirmed := restored_access.unconfirmed(tx):
         lines.append("No database could tell whether these were revoked after the backup, so they are off:")
-        lines += [*(f"  {each}" for each in unconfirmed), _HOW_TO_CONFIRM]
+        lines += [f"  {each}" for each in unconfirmed]
+        lines.append(_HOW_TO_CONFIRM)
     return "\n".join(lines)
 
 
@@ -197,7 +145,9 @@ def confirm_access(
         if not listed:
             output.say("No grant or token waits to be confirmed.")
             return
-        output.say("\n".join(["These came from a backup, and are off:", *(f"  {each}" for each in listed)]))
+        output.say("These came from a backup, and are off:")
+        for each in listed:
+            output.say(f"  {each}")
         if not (yes or prompts.agrees("Turn them all on?")):
             raise RelayError(f"Nothing was turned on. {_HOW_TO_CONFIRM}")
         store.run_now(restored_access.confirm, listed)

@@ -35,6 +35,7 @@ _OWN = {
     "receipt": {"source_key": "'old' || source_key || n", "command_id": "command_id - 1 + n"},
     "audit": {"id": "NULL", "command_id": "n"},
     "post": {"id": "NULL", "key": "'old' || n", "thread": "'old' || n", "command_id": "n"},
+    "reaction": {"command_id": "n"},
     "turn": {"id": "NULL", "command_id": "n"},
 }
 

@@ -20,7 +20,7 @@ from relay.errors import RelayError
 from relay.hub.bindings import bindings
 from relay.hub.core.names import Names
 from relay.hub.delivery.progress import ProgressMessages
-from relay.hub.delivery.reactions import Marks
+from relay.hub.delivery.reactions import Reactions
 from relay.hub.delivery.worker import Delivery
 from relay.hub.dispatch.service import Dispatch
 from relay.hub.inbound.attachments import Fetcher
@@ -135,7 +135,7 @@ class _Service:
         self._shutdown_grace = settings.queue.shutdown_grace
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
         self._inboxes = {name: HubInbox(store, policy, catch_up) for name, catch_up in self._catch_ups.items()}
-        self._marks = [Marks(store, name, platform) for name, platform in platforms.items()]
+        self._marks = [Reactions(store, name, platform) for name, platform in platforms.items()]
         self._progress = [
             ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
         ]

@@ -1,4 +1,4 @@
-"""Bringing a database up to date, or refusing it untouched."""
+"""Brings a database up to date, or refuses it and leaves it untouched."""
 
 import contextlib
 import sqlite3
@@ -28,7 +28,26 @@ def served_by_an_older_version() -> RelayError:
     )
 
 
+def _set_pragma(engine: sa.Engine, setting: str) -> None:
+    """Change one of SQLite's settings, which cannot be done inside a transaction."""
+    with contextlib.closing(engine.raw_connection()) as connection:
+        connection.cursor().execute(f"PRAGMA {setting}")
+
+
+def _upgrade_sqlite(engine: sa.Engine) -> None:
+    """Run the migrations with foreign keys off, because SQLite must drop and rebuild a table for some changes."""
+    _set_pragma(engine, "foreign_keys=OFF")
+    try:
+        with engine.begin() as connection:
+            upgrade(connection)
+            if broken := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise sqlite3.DatabaseError(f"a row of `{broken[0]}` refers to a missing row of `{broken[2]}`")
+    finally:
+        _set_pragma(engine, "foreign_keys=ON")
+
+
 def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bool]) -> None:
+    """Bring a SQLite database up to date. A copy in its old format is left beside it."""
     try:
         revision = _revision(database) if database and database.exists() else None
         if is_outdated(revision, database):
@@ -36,10 +55,8 @@ def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bo
                 if is_served():
                     raise served_by_an_older_version()
                 backup.copy(database, database.with_name(f"{database.name}.format-{revision}"))
-            with engine.begin() as connection:
-                upgrade(connection)
-        with contextlib.closing(engine.raw_connection()) as outside_any_transaction:
-            outside_any_transaction.cursor().execute("PRAGMA journal_mode=WAL")  # which a backup does not have
+            _upgrade_sqlite(engine)
+        _set_pragma(engine, "journal_mode=WAL")  # A restored backup is not in this mode.
     except (sqlite3.OperationalError, sa.exc.OperationalError) as error:
         cause = getattr(error, "orig", error)
         raise RelayError(f"Cannot open {database}: {cause}. Check its permissions and the disk's free space.") from None
@@ -48,12 +65,12 @@ def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bo
 
 
 def check_integrity(database: Path) -> None:
-    """Reads every page."""
+    """Read every page of the database, and raise if it is corrupt."""
     try:
         with contextlib.closing(backup.reading_only(database)) as connection:
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.OperationalError:
-        return  # missing or unreadable, which `migrate` deals with
+        return  # It is missing or unreadable, which `migrate` deals with.
     except sqlite3.DatabaseError as error:
         raise damaged(database, error) from None
     if verdict != "ok":
@@ -86,7 +103,7 @@ def _revision(database: Path) -> str | None:
 
 
 def upgrade(connection: sa.Connection) -> None:
-    from alembic import command, config  # slow to import, and rarely needed
+    from alembic import command, config  # Alembic is slow to import, and rarely needed.
 
     alembic = config.Config(attributes={"connection": connection})
     alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))

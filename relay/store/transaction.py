@@ -20,7 +20,7 @@ class Topic(Enum):
 
     QUEUE = auto()  # There is work for a bridge. It can be limited to one bridge.
     OUTBOX = auto()  # There is a post to send. It can be limited to one channel.
-    MARKS = auto()  # A reaction is out of date.
+    REACTIONS = auto()  # A reaction is out of date.
     PROGRESS = auto()  # A progress message is out of date.
     FETCHING = auto()  # A command's files or thread must be fetched.
     LAPSES = auto()  # The lease of an external worker has a new expiry time.

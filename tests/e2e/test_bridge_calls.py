@@ -25,7 +25,11 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
     )
     await hub.serve()
     await rig.slack.mention("work", **rig.slack.with_files(**{"a.txt": b"private"}))
-    await until(lambda: rig.query("SELECT 1 FROM command WHERE NOT fetching AND gate IS NULL"))
+    await until(
+        lambda: rig.query(
+            "SELECT 1 FROM command JOIN command_context ON command_id = id WHERE NOT fetching AND gate IS NULL"
+        )
+    )
 
     async def call(token, name, body=None, method="POST", version="2"):
         headers = {"Authorization": f"Bearer {token}", "Relay-Protocol": version}

@@ -11,7 +11,7 @@ _UNFINISHED_COMMANDS = {"commands": "SELECT 1 FROM command WHERE state IN ('queu
 _UNDELIVERED = {
     "posts": "SELECT 1 FROM post WHERE state = 'pending'",
     "progress messages": "SELECT 1 FROM turn WHERE due IS NOT NULL",
-    "reactions": "SELECT 1 FROM command WHERE mark_due IS NOT NULL",
+    "reactions": "SELECT 1 FROM reaction WHERE due IS NOT NULL",
     "bridge calls": "SELECT 1 FROM errand UNION SELECT 1 FROM inquiry",
 }
 

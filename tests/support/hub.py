@@ -7,7 +7,7 @@ from sqlmodel import select
 from platforms.base import ChannelInfo, Invocation, Message, Place
 from relay.hub.bindings import lifecycle
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
-from relay.hub.dispatch import leases, reports
+from relay.hub.dispatch import leases, starts
 from relay.hub.inbound import intake, invocations
 from relay.protocol.messages import LOCAL_BRIDGE, Poll, Start
 from relay.store.database import Store
@@ -43,7 +43,7 @@ class Hub:
         return self.run(leases.serve, POLICY, Poll(LOCAL_BRIDGE, holder))[0].assignments
 
     def start(self, assignment):
-        return self.run(reports.start, POLICY, Start(assignment.lease, "/project", "read"))
+        return self.run(starts.start, POLICY, Start(assignment.lease, "/project", "read"))
 
     def all(self, column):
         return self.run(lambda tx: tx.exec(select(column).order_by(*column.table.primary_key)).all())

@@ -12,7 +12,7 @@ from relay.hub.api import callers, gateway, health, notes, streams
 from relay.hub.api.handling import NothingYet
 from relay.hub.bindings import bindings
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import briefing, prompt, reports, results
+from relay.hub.dispatch import prompt, reports, results, starts
 from relay.hub.inbound import intake, invocations
 from relay.protocol.http import Attach, Traits, digest_of
 from relay.protocol.messages import Report, Start
@@ -220,7 +220,7 @@ def test_a_sessions_token_acts_for_the_turns_author_and_only_during_it(hub):
     hub.slash("token codex on")
     hub.receive("m1", "@codex work", author="slack:UMEMBER")
     (assignment,), agent = hub.claim(), Holder(hub, "", secret="its own")
-    hub.run(reports.start, POLICY, Start(assignment.lease, "/project", "read", digest_of("its own")))
+    hub.run(starts.start, POLICY, Start(assignment.lease, "/project", "read", digest_of("its own")))
 
     assert agent(api.Publish(channel=CHANNEL, text="half way")).person == "slack:UMEMBER"
     assert {agent.refusal(api.StartJob(channel=CHANNEL, agent=name, prompt="go")) for name in ("b", "codex")} == {
@@ -317,11 +317,7 @@ def test_a_bound_agent_gets_a_note_until_it_has_answered_with_it(hub, ci):
     def turn(key, status):
         hub.receive(key)
         hub.start(assignment := hub.claim()[0])
-        given = hub.run(
-            lambda tx: prompt.build(
-                it := tx.get(Command, assignment.command), {}, (), briefing.for_command(tx, POLICY, it)
-            )
-        )
+        given = hub.run(lambda tx: prompt.build(prompt.gather(tx, POLICY, tx.get(Command, assignment.command)), {}))
         hub.run(reports.apply, POLICY, Report(assignment.lease, Finished(status, "ok")))
         return given
 
@@ -359,7 +355,7 @@ def test_an_agents_jobs_and_keys_do_not_pass_from_one_persons_turn_to_anothers(h
 
     def begin(author):
         hub.receive(author, "@codex work", author=author)
-        hub.run(reports.start, POLICY, Start(lease := hub.claim()[0].lease, "/project", "read", digest_of("its own")))
+        hub.run(starts.start, POLICY, Start(lease := hub.claim()[0].lease, "/project", "read", digest_of("its own")))
         return lease
 
     lease, started = begin("slack:UOWNER"), agent(job, "k")

@@ -4,7 +4,7 @@ import pytest
 
 from relay.hub.bindings import status
 from relay.hub.core import access
-from relay.hub.dispatch import briefing, prompt, reports
+from relay.hub.dispatch import prompt, reports, starts
 from relay.protocol.messages import Activity, Report, Returned, Start
 from relay.store.tables import Command, Post, Session
 from runtimes.base import Cause, Cut, Finished, Problem
@@ -28,8 +28,8 @@ def run(hub, outcome=None, activity=None, *, interrupted=False):
         return None
 
     def begin(tx):
-        command = reports.start(tx, POLICY, Start(claimed[0].lease, "/project", "read"))
-        return prompt.build(command, {}, (), briefing.for_command(tx, POLICY, command))
+        command = starts.start(tx, POLICY, Start(claimed[0].lease, "/project", "read"))
+        return prompt.build(prompt.gather(tx, POLICY, command), {})
 
     given = hub.run(begin)
     if interrupted:

@@ -8,7 +8,7 @@ from platforms.base import ChannelInfo, Message
 from relay.hub.admin import attaching, restoring
 from relay.hub.bindings import bindings, sessions
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import errands, reports
+from relay.hub.dispatch import errands, reports, starts
 from relay.hub.inbound import intake
 from relay.hub.outbox import outcomes
 from relay.protocol.http import Attach
@@ -182,7 +182,7 @@ def test_a_thread_that_an_earlier_release_moved_is_refused(shop):
 def test_a_session_that_was_moved_at_the_terminal_takes_no_thread_with_it(shop):
     say(shop, "go on", "first")
     (claimed,) = shop.claim()
-    assert shop.run(reports.start, POLICY, Start(claimed.lease, "/work/blog", "read")) is None
+    assert shop.run(starts.start, POLICY, Start(claimed.lease, "/work/blog", "read")) is None
     assert (shop.all(Command.state)[-1], shop.all(Session.directory)) == (State.CANCELLED, ["/project"])
     assert "the session has moved to `blog`" in shop.all(Post.text)[-1]
 

@@ -20,7 +20,7 @@ from sqlmodel import SQLModel
 from platforms.base import Invocation, Place
 from relay.common import tasks
 from relay.errors import RelayError
-from relay.hub import controls, outbox, queue
+from relay.hub import controls, outbox
 from relay.hub.admin import clock_repair, retention, tokens
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
@@ -32,6 +32,7 @@ from relay.hub.inbound import catch_up, edits, intake
 from relay.hub.inbound.catch_up import CatchUp
 from relay.hub.inbound.inbox import HubInbox
 from relay.hub.queue import presence
+from relay.hub.queue.commands import move
 from relay.protocol.messages import ErrandResult, Found, Paused, Poll, Report
 from relay.room.platform import RoomPlatform
 from relay.store import database
@@ -78,8 +79,10 @@ def test_an_older_database_keeps_its_work_and_is_backed_up_first(hub, tmp_path, 
         upgrade(alembic, revision)
         (schema := sa.MetaData()).reflect(old)
         for table in filter(lambda table: table.name != "alembic_version", schema.sorted_tables):
-            for row in hub.run(lambda tx, table=table: tx.connection().execute(table.select()).mappings().all()):
-                old.execute(table.insert(), dict(row))
+            query = SQLModel.metadata.tables[table.name].select()
+            for row in hub.run(lambda tx, query=query: tx.connection().execute(query).mappings().all()):
+                row = {**row, "decisions": row.get("retries"), "decision": row.get("kind")}  # These were renamed.
+                old.execute(table.insert(), {name: row[name] for name in row if name in table.columns})
     engine.dispose()
     hub.store.close()
 
@@ -95,9 +98,9 @@ def test_the_database_itself_refuses_two_turns_in_a_session(hub):
         hub.receive(key)
     hub.claim()
     with pytest.raises(IntegrityError):
-        hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.CLAIMED, "a fault"))
+        hub.run(lambda tx: move(tx, tx.get(Command, 2), State.CLAIMED, "a fault"))
     with pytest.raises(ValueError, match="cannot go from queued to completed"):
-        hub.run(lambda tx: queue.move(tx, tx.get(Command, 2), State.COMPLETED, "a fault"))
+        hub.run(lambda tx: move(tx, tx.get(Command, 2), State.COMPLETED, "a fault"))
 
 
 @pytest.mark.parametrize("obstacle", [None, "pause", "age"])

@@ -14,7 +14,7 @@ from sqlmodel import select
 from platforms.base import ChannelInfo, Invocation, Message, Place
 from relay.hub.bindings import lifecycle
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
-from relay.hub.dispatch import leases, reports
+from relay.hub.dispatch import leases, reports, starts
 from relay.hub.inbound import intake, invocations
 from relay.protocol.messages import LOCAL_BRIDGE, Assignment, Paused, Poll, Report, Returned, Start
 from relay.store.database import Store
@@ -145,7 +145,7 @@ class QueueMachine(RuleBasedStateMachine):
             job.step, job.outcome = "ended", Returned()
         elif job.step == "open":
             job.step = "started"
-            if not self.store.run_now(reports.start, POLICY, through_json(Start(lease, "/project", "read"))):
+            if not self.store.run_now(starts.start, POLICY, through_json(Start(lease, "/project", "read"))):
                 self.jobs.remove(job)
         elif job.step == "started":
             job.step, self.history[tag] = "sent", None

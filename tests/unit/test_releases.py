@@ -1,41 +1,127 @@
 """What each release stored still opens, whole. The files in tests/releases/ never change."""
 
 import contextlib
+import json
 import shutil
 import sqlite3
 
 import pytest
+from sqlmodel import SQLModel
 
 from relay import api
 from relay.hub.dispatch import tokens
 from relay.protocol.http import digest_of
+from relay.store import copying
 from relay.store.database import Store
-from relay.store.tables import Content, TokenKind
+from relay.store.tables import Command, Content, TokenKind
 from tests.support.checkout import CHECKOUT
 from tests.unit.test_api import Holder
 
-RELEASES = CHECKOUT / "tests" / "releases"
+RELEASED = CHECKOUT / "tests" / "releases" / "0.1.0.db"
+
+# Where each column of the release's `command` is now, and what it means that a command has no row there.
+MOVED_FROM_COMMAND = {
+    "mark": ("reaction", "shown", None),
+    "mark_due": ("reaction", "due", None),
+    "waits_for": ("command_wait", "reason", ""),
+    "waits_behind": ("command_wait", "behind", None),
+    "held_until": ("command_wait", "until", None),
+    "context": ("command_context", "text", ""),
+    "wants_thread": ("command_context", "wants_thread", False),
+    "fetching": ("command_context", "fetching", False),
+    "skill": ("skill_run", "name", ""),
+    "sender": ("delegation", "sender", ""),
+    "parent_id": ("delegation", "parent_id", None),
+    "root_id": ("delegation", "root_id", None),
+    "given_up_to": ("briefing", "given_up_to", 0),
+    "counted_at": ("counted_turn", "counted_at", None),
+}
+# The released database leaves these columns at their defaults, so a second test fills them as the release would.
+EVERY_COLUMN_USED = """
+    UPDATE command SET origin = 'skill', skill = 'review', mark = 'done', mark_due = NULL WHERE id = 1;
+    UPDATE command SET decisions = 2, context = 'Ann wrote: it is red' WHERE id = 4;
+    UPDATE command SET waits_behind = 7 WHERE id = 5;
+    UPDATE command SET wants_thread = 1, fetching = 1 WHERE id = 6;
+    UPDATE command SET state = 'held', waits_for = 'The hour is full.', held_until = 4000 WHERE id = 7;
+    UPDATE channel SET agent_turns = 5, stalled = 2, evidence = '["abc"]';
+    UPDATE sqlite_sequence SET seq = 10007 WHERE name = 'command';
+"""
 
 
-def rows_by_table(database):
-    with contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+def copy_of_the_release(tmp_path, changes=""):
+    copy = shutil.copyfile(RELEASED, tmp_path / "released.db")
+    with contextlib.closing(sqlite3.connect(copy)) as connection:
+        connection.executescript(changes)
+    return copy
+
+
+def released_rows(database):
+    """Read the file without the relay's code, so that it stays in its released format."""
+    with contextlib.closing(sqlite3.connect(database)) as connection:
         connection.row_factory = sqlite3.Row
-        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'alembic_version'")
-        return {name: list(map(dict, connection.execute(f'SELECT * FROM "{name}"'))) for (name,) in tables.fetchall()}
-
-
-@pytest.mark.parametrize("hub", ["sqlite"], indirect=True)
-def test_the_first_releases_database_opens_whole_and_its_work_goes_on(hub, tmp_path):
-    hub.store.close()
-    hub.store = Store(copy := shutil.copyfile(RELEASES / "0.1.0.db", tmp_path / "relay.db"), lambda: hub.now)
-    hub.run, hub.now = hub.store.run_now, 1010
-
-    opened, released = rows_by_table(copy), rows_by_table(RELEASES / "0.1.0.db")
-    directories = {session["id"]: session["directory"] for session in released["session"]}
-    for binding in released["binding"]:  # which had one only after a change of session
+        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        tables = {}
+        for (name,) in names:
+            types = dict(map(tuple, connection.execute("SELECT name, type FROM pragma_table_info(?)", [name])))
+            tables[name] = [
+                {key: json.loads(row[key]) if row[key] and types[key] == "JSON" else row[key] for key in types}
+                for row in connection.execute(f'SELECT * FROM "{name}"')
+            ]
+    del tables["alembic_version"], tables["sqlite_sequence"]
+    directories = {session["id"]: session["directory"] for session in tables["session"]}
+    for binding in tables["binding"]:  # The release stored this only after a change of session.
         binding["directory"] = directories[binding["session_id"]]
+    return tables
+
+
+def rows_in_the_released_shape(tx):
+    tables = {
+        name: [dict(row) for row in tx.connection().execute(table.select()).mappings()]
+        for name, table in SQLModel.metadata.tables.items()
+    }
+    for command in tables["command"]:
+        command["decisions"] = command["retries"]
+        for old_name, (table, column, default) in MOVED_FROM_COMMAND.items():
+            values = [row[column] for row in tables[table] if row["command_id"] == command["id"]]
+            command[old_name] = values[0] if values else default
+    for channel in tables["channel"]:
+        (counts,) = [row for row in tables["brake_count"] if row["channel"] == channel["id"]]
+        channel |= counts
+    for receipt in tables["receipt"]:
+        receipt["decision"] = receipt["kind"]
+    return tables
+
+
+def open_in(hub, database):
+    """Give the hub the released data: by opening the file on SQLite, and by `relay db copy` on PostgreSQL."""
+    opened = Store(database, lambda: hub.now)
+    if hub.on_sqlite:
+        hub.store.close()
+        hub.store, hub.run = opened, opened.run_now
+    else:
+        names = ", ".join(f'"{name}"' for name in SQLModel.metadata.tables)
+        hub.run(lambda tx: tx.connection().exec_driver_sql(f"TRUNCATE {names}"))
+        opened.run_now(lambda source: hub.run(copying.copy, source))
+        opened.close()
+    hub.now = 1010
+
+
+@pytest.mark.parametrize("changes", ["", EVERY_COLUMN_USED], ids=["as released", "with every column used"])
+def test_every_row_of_the_first_release_is_there_with_all_its_values(hub, tmp_path, changes):
+    database = copy_of_the_release(tmp_path, changes)
+    released = released_rows(database)
+
+    open_in(hub, database)
+
+    opened = hub.run(rows_in_the_released_shape)
     for table, rows in released.items():
-        assert [row for row in rows if not any(row.items() <= each.items() for each in opened[table])] == [], table
+        now = opened[table] if rows else opened.get(table, [])
+        assert len(now) == len(rows), table
+        assert [row for row in rows if not any(row == {key: each[key] for key in row} for each in now)] == [], table
+
+
+def test_the_first_releases_work_goes_on(hub, tmp_path):
+    open_in(hub, copy_of_the_release(tmp_path))
 
     recovered, waiting = hub.claim("holder")
     assert (recovered.task, hub.start(waiting).text) == ("recover", "still waiting")
@@ -45,3 +131,11 @@ def test_the_first_releases_database_opens_whole_and_its_work_goes_on(hub, tmp_p
     assert [note.payload for note in ci(api.ReadInbox(participant=ci.join("two"))).notes] == [{"build": 7}]
     assert ci.refusal(api.Publish(channel="slack:C1", text="other"), "published") == "id_conflict"
     assert hub.all(Content.data) == [b"\0\xff\n"]
+
+
+def test_a_command_id_that_the_release_gave_out_is_not_used_again(hub, tmp_path):
+    open_in(hub, copy_of_the_release(tmp_path, EVERY_COLUMN_USED))
+
+    hub.slash("ask @builder more")
+
+    assert hub.all(Command.id)[-1] == 10008

@@ -12,12 +12,12 @@ from relay.config.settings import Brakes
 from relay.hub.admin import attaching, grants
 from relay.hub.bindings import bindings
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import briefing, leases, prompt, reports
+from relay.hub.dispatch import leases, prompt, reports, starts
 from relay.hub.features.teams import brakes
 from relay.hub.inbound import edits, intake
 from relay.protocol.http import Attach, Traits
 from relay.protocol.messages import LOCAL_BRIDGE, Activity, Poll, Report, Start
-from relay.store.tables import Audit, Command, Post, Role
+from relay.store.tables import Audit, Command, Delegation, Post, Role
 from runtimes.base import Cause, Finished, NeverReceived, Problem, Ran, SessionInfo
 from tests.support.hub import POLICY
 
@@ -59,8 +59,8 @@ class Team:
         poll, prompts = Poll(LOCAL_BRIDGE, "holder", tuple(self.working.values())), []
 
         def begin(tx, lease):
-            command = reports.start(tx, self.policy, Start(lease, "/project", "read"))
-            return command and prompt.build(command, {}, (), briefing.for_command(tx, self.policy, command))
+            command = starts.start(tx, self.policy, Start(lease, "/project", "read"))
+            return command and prompt.build(prompt.gather(tx, self.policy, command), {})
 
         for each in self.hub.run(leases.serve, self.policy, poll)[0].assignments:
             if given := self.hub.run(begin, each.lease):
@@ -225,7 +225,7 @@ def test_a_hand_off_needs_its_receivers_consent_and_comes_back_for_one_review(te
     review = team.turn("Looks good.")
     assert (review.count("Built."), "step in: 22" in review, team.start()) == (1, True, [])
     assert team.commands()[3:] == [("builder", "hand-off", "completed"), ("planner", "review", "completed")]
-    assert (team.hub.all(Command.parent_id)[3:], set(team.hub.all(Command.author)[3:])) == ([3, 4], {OWNER})
+    assert (team.hub.all(Delegation.parent_id)[-2:], set(team.hub.all(Command.author)[3:])) == ([3, 4], {OWNER})
 
     team.say("@planner think")
     team.turn("@builder go")

@@ -1,4 +1,4 @@
-"""Undoing what a wrong clock has set: cutoffs for input, and timers."""
+"""Corrects what a wrong clock has set: the times from which bindings listen, and timers."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from relay.hub.core import audit, notices
 from relay.hub.core.access import RELAY
 from relay.hub.core.clocks import TOLERANCE_SECONDS, seconds_ahead
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Bridge, Command, Session, State
+from relay.store.tables import Binding, Bridge, CommandWait, Session
 
 _LONGEST_TIMER_SECONDS, _SECONDS_TO_RENEW = 86400, 60
 _CUTOFF_WAS_WRONG = (
@@ -31,7 +31,7 @@ def correct_cutoffs(tx: Transaction, channel: str, here: Iterable[Binding], list
             binding.listens_since, is_corrected = listening_since, True
         if binding.cutoff_is_unchecked:
             binding.cutoff_is_unchecked = False
-    if is_corrected and platform_of(channel) != ROOM:  # a room takes no message while the relay is away
+    if is_corrected and platform_of(channel) != ROOM:  # A room takes no message while the relay is away.
         audit.record(tx, RELAY, "clock was wrong", channel)
         outbox.say(tx, Place(channel), notices.NOBODYS_LABEL, _CUTOFF_WAS_WRONG)
 
@@ -42,15 +42,14 @@ def correct_timers(tx: Transaction) -> None:
     paused = select(Session).where(col(Session.pause_cause).is_not(None), col(Session.paused_at) > future)
     for session in tx.exec(paused).all():
         session.paused_at = session.probe_at = tx.now
-        tx.wake(Topic.QUEUE)
+        tx.wake(Topic.QUEUE, session.bridge)
     for binding in tx.exec(select(Binding).where(col(Binding.watching_since) > future)).all():
         binding.watching_since = tx.now
-        tx.wake(Topic.QUEUE)
+        tx.wake(Topic.QUEUE, binding.session.bridge)
     leased = col(Session.lease_holder).is_not(None), col(Session.lease_expires_at) > far_future
     for session in tx.exec(select(Session).where(*leased)).all():
         session.lease_expires_at = tx.now + _SECONDS_TO_RENEW
         tx.wake(Topic.LAPSES)
-        tx.wake(Topic.QUEUE)
+        tx.wake(Topic.QUEUE, session.bridge)
     tx.exec(update(Bridge).where(col(Bridge.seen_at) > future).values(seen_at=tx.now))
-    held = col(Command.state) == State.HELD, col(Command.held_until) > far_future
-    tx.exec(update(Command).where(*held).values(held_until=tx.now))
+    tx.exec(update(CommandWait).where(col(CommandWait.until) > far_future).values(until=tx.now))

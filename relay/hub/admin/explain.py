@@ -1,4 +1,4 @@
-"""What became of a message."""
+"""Explains what became of a message, for `relay why`."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from relay.hub.bindings import bindings, status
 from relay.hub.core import audit
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
+from relay.store.queries import waits
 from relay.store.queries.receipts import StoredReceipt
 from relay.store.tables import Audit, Channel, Command, Post, PostState, Receipt, ReceiptKind, State
 
@@ -24,7 +25,7 @@ class Explanation:
 
 
 def _in_a_thread(tx: Transaction, linked: str, message_id: str) -> StoredReceipt | None:
-    """Where a thread is a channel of its own, a link names that and not the bound channel."""
+    """Find the receipt of a message in a thread that is a channel of its own. Its link does not name the bound one."""
     if tx.get(Channel, linked):
         return None
     channels = select(Channel.id).where(col(Channel.id).startswith(f"{platform_of(linked)}:"))
@@ -50,8 +51,8 @@ def of_message(tx: Transaction, channel: str, message_id: str) -> Explanation:
 
 def of_command(tx: Transaction, command: Command) -> Explanation:
     summary = f"It was accepted as #{command.id}, which is {command.state}."
-    if command.waits_for:
-        summary += f" {command.waits_for}"
+    if waits_for := waits.of(tx, command.id).reason:
+        summary += f" {waits_for}"
     elif command.state is State.QUEUED:
         now = status.of_binding(tx, command.binding, online=True)
         if reason := now.reason:
@@ -60,14 +61,16 @@ def of_command(tx: Transaction, command: Command) -> Explanation:
             summary += f" It waits behind #{now.running.id}."
     posts = tx.exec(select(Post).where(Post.command_id == command.id).order_by(col(Post.id)))
     return Explanation(
-        ReceiptKind.ACCEPTED,
-        summary,
-        command.id,
-        command.state,
-        tuple(audit.latest(tx, command_id=command.id)),
-        tuple(
-            f"Post {post.id}: {post.state}"
-            + f": {post.error}" * (post.state is not PostState.SENT and bool(post.error))
-            for post in posts
-        ),
+        decision=ReceiptKind.ACCEPTED,
+        summary=summary,
+        command=command.id,
+        state=command.state,
+        steps=tuple(audit.latest(tx, command_id=command.id)),
+        posts=tuple(_describe(post) for post in posts),
     )
+
+
+def _describe(post: Post) -> str:
+    if post.error and post.state is not PostState.SENT:
+        return f"Post {post.id}: {post.state}: {post.error}"
+    return f"Post {post.id}: {post.state}"

@@ -1,4 +1,4 @@
-"""Making a restored database safe to serve. Whatever it shows as unfinished may have run since."""
+"""Makes a restored database safe to serve. Whatever it shows as unfinished may have run since."""
 
 from sqlmodel import col, delete, select, update
 
@@ -8,29 +8,44 @@ from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.queue import approvals
 from relay.store.backup import UNKNOWN_IDS
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Channel, Errand, Inquiry, Participant, Post, PostState, Request, Session, State
+from relay.store.tables import (
+    Binding,
+    Channel,
+    CommandWait,
+    Errand,
+    Inquiry,
+    Participant,
+    Post,
+    PostState,
+    Request,
+    Session,
+    State,
+)
 
 _HELD = "The relay was restored from a backup, and this may have run since that was made, so it waits for a person. "
 
 
 def hold_everything(tx: Transaction) -> int:
-    """Returns how many commands now wait for a person."""
-    tx.exec(update(Post).where(col(Post.state) == PostState.PENDING).values(attempted=True))  # so each is looked for
+    """Keep every unfinished command from running until a person chooses. Return how many there are."""
+    # A pending post may have been sent since, so each is looked for first.
+    tx.exec(update(Post).where(col(Post.state) == PostState.PENDING).values(attempted=True))
     for key in tx.exec(select(Request.key).where(col(Request.verdict).is_(None))).all():
         approvals.withdraw(tx, key)
     commands = queue.commands_of(tx, None, queue.UNFINISHED)
     for command in commands:
         if command.state is State.CLAIMED:
-            queue.move(tx, command, State.QUEUED, LOCAL_OPERATOR)
-        if to := {State.QUEUED: State.HELD, State.RUNNING: State.UNCERTAIN}.get(command.state):
-            queue.move(tx, command, to, LOCAL_OPERATOR)
-        command.held_until = None
+            queue.requeue(tx, command, LOCAL_OPERATOR)
+        if command.state is State.QUEUED:
+            queue.hold(tx, command, LOCAL_OPERATOR)
+        elif command.state is State.RUNNING:
+            queue.end(tx, command, State.UNCERTAIN, LOCAL_OPERATOR)
         buttons = notices.run_or_skip("Run", command)
         outbox.reply(tx, command, _HELD + notices.choose("Run", command), buttons)
+    tx.exec(update(CommandWait).values(until=None))
     tx.exec(delete(Errand))
     tx.exec(delete(Inquiry))
-    tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + UNKNOWN_IDS))  # past any that a bridge has
-    # Past any cursor that a reader has, which must never fit a later event.
+    # Fences jump past any that a bridge has, and sequence numbers past any cursor that a reader has.
+    tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + UNKNOWN_IDS))
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))
     # What was written since has no receipt here, and catch-up would run it again.
     for binding in tx.exec(select(Binding)).all():

@@ -1,4 +1,7 @@
-"""Deleting what has grown old. Unfinished work never expires."""
+"""Deletes what has grown old. Unfinished work never expires.
+
+Each `prune_` function deletes one batch, and returns whether there may be more.
+"""
 
 from sqlalchemy import ColumnElement, text
 from sqlmodel import col, delete, func, select, update
@@ -10,9 +13,11 @@ from relay.store.database import Topic, Transaction
 from relay.store.tables import (
     Audit,
     Binding,
+    Briefing,
     Change,
     Channel,
     Command,
+    CommandContext,
     CutTurn,
     Event,
     File,
@@ -29,14 +34,14 @@ from relay.store.tables import (
     UncheckedFile,
 )
 
-_BATCH = 200  # so that no message waits long behind it
-_CATCH_UP_MARGIN_SECONDS = 3600  # more than a scan overlaps the last, and than clocks differ
+_BATCH = 200  # No message should wait long behind a batch.
+_CATCH_UP_MARGIN_SECONDS = 3600  # This is more than scans overlap, and more than clocks differ.
 _UNSENT = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
 _UNFINISHED = select(Command.id).where(col(Command.state).in_(queue.UNFINISHED))
 
 
 def prune_texts(tx: Transaction, before: float) -> bool:
-    """Whether there may be more. A command's row stays, so that its message is never taken for a new one."""
+    """Delete old texts, files, steps and posts. A command's row stays, so that its message is never taken as new."""
     old = select(Command).where(
         text("NOT expired"),
         Command.wanted_at < before,
@@ -47,16 +52,15 @@ def prune_texts(tx: Transaction, before: float) -> bool:
     commands = tx.exec(old.limit(_BATCH)).all()
     ids = [command.id for command in commands]
     for command in commands:
-        command.text = command.quoted = command.context = command.answer = ""
+        command.text = command.quoted = command.answer = ""
         command.files, command.expired = [], True
     for file_id in tx.exec(select(File.id).where(col(File.command_id).in_(ids))).all():
         files.delete(tx, file_id)
     tx.exec(delete(Step).where(col(Step.turn_id).in_(select(Turn.id).where(col(Turn.command_id).in_(ids)))))
     tx.exec(update(Turn).where(col(Turn.command_id).in_(ids)).values(steps=0, plan=[], words="", shown=""))
     tx.exec(update(Job).where(col(Job.command_id).in_(ids)).values(problem="", changed=[], images=[]))
-    tx.exec(delete(CutTurn).where(col(CutTurn.command_id).in_(ids)))
-    tx.exec(delete(Request).where(col(Request.command_id).in_(ids)))
-    tx.exec(delete(Post).where(col(Post.command_id).in_(ids)))
+    for table in (Briefing, CommandContext, CutTurn, Post, Request):
+        tx.exec(delete(table).where(col(table.command_id).in_(ids)))
     tx.exec(delete(UncheckedFile).where(col(UncheckedFile.created_at) < before))
     awaited = select(Post.file_id).where(_UNSENT, col(Post.file_id).is_not(None))
     unposted = select(File.id).where(col(File.bridge).is_not(None), File.created_at < before)
@@ -74,7 +78,7 @@ def expire_events(tx: Transaction, one: Participant, up_to: int) -> None:
 
 
 def prune_streams(tx: Transaction, before: float) -> bool:
-    """Whether there may be more. A note that has not been acknowledged never expires."""
+    """Delete old events, notes, idempotency keys and participants. A note stays until it has been acknowledged."""
     old = select(Event.participant_id, Event.sequence).where(Event.created_at < before)
     events = tx.exec(old.order_by(col(Event.created_at)).limit(_BATCH)).all()
     for participant_id, sequence in dict(sorted(events)).items():
@@ -91,16 +95,22 @@ def prune_streams(tx: Transaction, before: float) -> bool:
 
 
 def prune_records(tx: Transaction, before: float) -> bool:
-    """Whether there may be more. Without its receipt a message would be decided again, so none that old is input."""
+    """Delete old receipts and audit entries.
+
+    Without its receipt a message would be decided again, so bindings also stop listening to anything that old.
+    """
     deleted, caught_up = [], {binding.channel for binding in bindings.attached(tx)}
     for channel in tx.exec(select(Channel)).all():
         read_up_to = channel.cursor if channel.id in caught_up else clocks.now_in(tx, channel.id)
         horizon = min(before, read_up_to - _CATCH_UP_MARGIN_SECONDS)
-        deaf_to = update(Binding).where(col(Binding.channel) == channel.id, col(Binding.listens_since) < horizon)
-        tx.exec(deaf_to.values(listens_since=horizon + _CATCH_UP_MARGIN_SECONDS / 2))
+        listening_too_far_back = update(Binding).where(
+            col(Binding.channel) == channel.id, col(Binding.listens_since) < horizon
+        )
+        tx.exec(listening_too_far_back.values(listens_since=horizon + _CATCH_UP_MARGIN_SECONDS / 2))
         deleted.append(_prune_receipts(tx, col(Receipt.channel) == channel.id, horizon))
+    # This steps through the index from one channel to the next, to find those that never had an agent.
     unbound = ""
-    while unbound := tx.exec(select(func.min(Receipt.channel)).where(Receipt.channel > unbound)).one():  # by the index
+    while unbound := tx.exec(select(func.min(Receipt.channel)).where(Receipt.channel > unbound)).one():
         if not tx.get(Channel, unbound):
             deleted.append(_prune_receipts(tx, col(Receipt.channel) == unbound, before))
     old = select(Audit.id).where(Audit.at < before, func.coalesce(Audit.command_id, 0).not_in(_UNFINISHED))

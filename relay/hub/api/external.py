@@ -9,9 +9,10 @@ from relay.errors import CallRefused
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles
 from relay.hub.bindings import bindings, status
-from relay.hub.dispatch import briefing, leases, prompt, reports
+from relay.hub.dispatch import leases, prompt, reports, starts
 from relay.protocol.messages import Assignment, Lease, Report, Start
 from relay.store.database import Topic, Transaction
+from relay.store.queries import sessions
 from relay.store.tables import EXTERNAL, Binding, Command, Session, State
 from runtimes.base import Cause, Finished, Problem
 
@@ -47,7 +48,7 @@ def _extend(tx: Transaction, session: Session, seconds: float) -> float:
 
 
 def _claimed(caller: Caller, command: Command, assignment: Assignment, seconds: float) -> api.Claimed:
-    order, sections = assignment.order, briefing.for_command(caller.tx, caller.policy, command)
+    order = assignment.order
     claimed = api.ClaimedCommand(
         id=command.id,
         fence=assignment.lease.fence,
@@ -57,7 +58,7 @@ def _claimed(caller: Caller, command: Command, assignment: Assignment, seconds: 
         session=command.session_id,
         author=command.author,
         text=command.text,
-        prompt=prompt.build(command, {}, [file.name for file in order.files], sections),
+        prompt=prompt.build(prompt.gather(caller.tx, caller.policy, command), names={}),
         model=order.model,
         effort=order.effort,
         files=[StoredFile(id=file.id, name=file.name) for file in order.files],
@@ -73,11 +74,12 @@ def claim(caller: Caller, wanted: api.Claim) -> api.Claimed | NothingYet:
         raise CallRefused("not_found", f"This token works no such binding. {fix}")
     waiting = select(Command.session_id).where(Command.state == State.QUEUED, col(Command.binding_id).in_(ids))
     own_sessions = set(tx.exec(waiting))
-    for number, *_ in leases.wanting_work(tx, caller.id):
-        while assignment := leases.claim(tx, caller.policy, caller.id, number) if number in own_sessions else None:
-            if command := reports.start(
-                tx, caller.policy, Start(assignment.lease, "", tx.get_one(Session, number).permissions)
-            ):
+    for free in sessions.free_with_work(tx, caller.id):
+        if free.id not in own_sessions:
+            continue
+        while assignment := leases.claim(tx, caller.policy, caller.id, free.id):
+            opened = Start(assignment.lease, "", tx.get_one(Session, free.id).permissions)
+            if command := starts.start(tx, caller.policy, opened):
                 return _claimed(caller, command, assignment, wanted.lease_seconds)
     return NothingYet(api.Claimed(command=None))
 

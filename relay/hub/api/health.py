@@ -12,6 +12,7 @@ from relay.hub.bindings import bindings, status
 from relay.hub.core import notices
 from relay.hub.features.teams import hand_offs
 from relay.hub.queue import cut_turns
+from relay.store.queries import waits
 from relay.store.tables import Post, PostState, State
 
 
@@ -22,9 +23,11 @@ def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> 
         )
     if error := caller.tx.exec(select(Post.error).filter_by(state=PostState.UNDELIVERED, channel=channel)).first():
         yield Trouble(what=f"A post to {channel} was refused: {error}.", fix="Mend that, then see `relay outbox list`.")
-    if braked := next((each for each in queue.commands_in(caller.tx, channel, [State.HELD]) if each.waits_for), None):
-        fix = f"A person can choose Continue under it, or send `/retry {braked.id}`."
-        yield Trouble(what=f"A brake holds #{braked.id} in {channel}. {braked.waits_for}", fix=fix)
+    for held in queue.commands_in(caller.tx, channel, [State.HELD]):
+        if reason := waits.of(caller.tx, held.id).reason:
+            fix = f"A person can choose Continue under it, or send `/retry {held.id}`."
+            yield Trouble(what=f"A brake holds #{held.id} in {channel}. {reason}", fix=fix)
+            break
     for binding in bindings.attached_in(caller.tx, channel):
         if (now := status.of_binding(caller.tx, binding, online=True)).state in ("Offline", "Paused"):
             yield Trouble(what=f"{now.name} in {channel} is {now.state.lower()}.", fix=now.reason)

@@ -1,4 +1,4 @@
-"""Making a job: an ordinary command, with a thread of its own."""
+"""Starts a job. A job is an ordinary command, with a thread of its own."""
 
 import os
 import secrets
@@ -12,14 +12,16 @@ from relay.hub import outbox, queue
 from relay.hub.api.callers import Caller
 from relay.hub.api.messages import take_files
 from relay.hub.bindings import bindings
-from relay.hub.core import access, audit, clocks, notices, threads
-from relay.hub.features.teams import hand_offs
-from relay.hub.queue import presence
+from relay.hub.core import access, audit, clocks, notices
+from relay.hub.features.teams import chains, hand_offs
 from relay.protocol.messages import LOCAL_BRIDGE
-from relay.store.tables import EXTERNAL, JOB, Binding, Command, Grant, Job, Mode, Role, Session
+from relay.store.tables import EXTERNAL, Binding, Command, Grant, Job, Mode, Origin, Role, Session
+
+_NOT_ON_ITSELF = "An agent cannot start a job on itself. Name another."
 
 
 def _real_inside(written: str, folders: Iterable[str | Path], which: str) -> str:
+    """Return the real path of a directory, and refuse it unless it is inside one of the folders."""
     real = Path(os.path.realpath(written))
     if not (Path(written).is_absolute() and any(map(real.is_relative_to, folders))):
         raise CallRefused("forbidden", f"Give a full path that is inside {which}, once links and `..` are followed.")
@@ -33,6 +35,7 @@ def _in_the_roots(caller: Caller, written: str) -> str:
 
 
 def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> Binding:
+    """Make a confined session, and a binding that only this job and its follow-ups use."""
     if not (token := caller.token) or not token.directories:
         fix = "An admin allows that with --directory and --access on `relay token create`."
         raise CallRefused("forbidden", f"This token may start no sessions. {fix}")
@@ -45,7 +48,7 @@ def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> B
     binding = Binding(
         channel=channel,
         name=f"{wanted.runtime[:20]}-{secrets.token_hex(4)}",
-        owner=access.LOCAL_OPERATOR,  # an owner could approve or switch their way out of what an admin named
+        owner=access.LOCAL_OPERATOR,  # An owner could approve or switch their way past an admin's limits.
         mode=Mode.MENTION,
         session_id=session.id,
         takes_hand_offs=True,
@@ -60,6 +63,7 @@ def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> B
 
 
 def receiver_of(caller: Caller, wanted: api.StartJob) -> Binding:
+    """Return the binding that the job is for."""
     caller.require(wanted.channel)
     if wanted.new_session and wanted.agent:
         raise UsageError("Give either `agent` or `new_session`.")
@@ -74,12 +78,12 @@ def receiver_of(caller: Caller, wanted: api.StartJob) -> Binding:
     return named
 
 
-def _check(caller: Caller, binding: Binding, session: Session, wanted: api.Prompting) -> None:
+def _check(caller: Caller, binding: Binding, wanted: api.Prompting) -> None:
     tx = caller.tx
     if binding.detached_at is not None:
         raise Conflict(f"{binding.name} has been detached. Start another job.")
-    if caller.turn and (binding is caller.turn.binding or session is caller.turn.session):
-        raise CallRefused("forbidden", "An agent cannot start a job on itself. Name another.")
+    if caller.turn and binding is caller.turn.binding:
+        raise CallRefused("forbidden", _NOT_ON_ITSELF)
     if why := hand_offs.refusal(tx, caller.policy, binding, caller.person):
         raise CallRefused("forbidden", why)
     role = access.role_of(tx, caller.policy, binding, caller.person)
@@ -87,15 +91,12 @@ def _check(caller: Caller, binding: Binding, session: Session, wanted: api.Promp
         raise CallRefused("forbidden", notices.needs_role(binding, "choose the model or the effort", Role.OPERATOR))
     if not wanted.prompt.strip():
         raise UsageError("The prompt is empty.")
-    if too_long := queue.size_refusal(wanted.prompt, ""):
-        raise CallRefused("too_large", too_long)
-    if full := queue.refusal_if_full(tx, binding):
-        raise CallRefused("queue_full", full)
+    queue.check_size(wanted.prompt)  # A long text is refused before any time is spent on masking it.
     outbox.refuse_if_behind(tx, binding.channel)
 
 
 def _image_folder(caller: Caller, session: Session, wanted: api.Prompting) -> str:
-    """A bridge checks it again, and on another machine it alone can."""
+    """Return where an image job saves its images. The bridge checks that again, and only it can on another machine."""
     if not isinstance(wanted, api.StartImageJob):
         return ""
     if session.runtime == EXTERNAL:
@@ -103,35 +104,44 @@ def _image_folder(caller: Caller, session: Session, wanted: api.Prompting) -> st
     return _in_the_roots(caller, wanted.output_folder) if session.bridge == LOCAL_BRIDGE else wanted.output_folder
 
 
+def _announcement(caller: Caller, wanted: api.Prompting, text: str) -> str:
+    heading = f"A job from the {caller.actor}, for {notices.person(caller.person)}"
+    if wanted.model:
+        heading += f", with the model {notices.code(wanted.model)}"
+    if wanted.effort:
+        heading += f", with the effort {notices.code(wanted.effort)}"
+    return f"{heading}:\n{notices.block(text)}"
+
+
 def add(caller: Caller, binding: Binding, wanted: api.Prompting, after: Command | None = None) -> Job:
-    tx, turn, thread = caller.tx, caller.turn, after.thread if after else outbox.unopened_thread()
-    session = after.session if after else tx.get_one(Session, threads.session_id_for(tx, binding, thread))
-    _check(caller, binding, session, wanted)
-    command = Command(
-        binding_id=binding.id,
-        session_id=session.id,
-        source_key=f"{JOB}-{secrets.token_hex(8)}",
-        origin=JOB,
-        parent_id=turn.id if turn else None,
-        root_id=(turn.root_id or turn.id) if turn else None,
-        sender=caller.name,
+    """Queue a job in a new thread or, as a follow-up, in the thread and the session of the job `after`.
+
+    A refusal here undoes the whole operation, so it can come after the command has been stored.
+    """
+    tx = caller.tx
+    _check(caller, binding, wanted)
+    text = redact(wanted.prompt)
+    announcement = _announcement(caller, wanted, text)
+    new = queue.NewCommand(
+        origin=Origin.JOB,
+        binding=binding,
         author=caller.person,
-        channel=binding.channel,
-        thread=thread,
-        text=redact(wanted.prompt),
-        written_at=clocks.now_in(tx, binding.channel),
-        wanted_at=tx.now,
+        source_key=f"{Origin.JOB}-{secrets.token_hex(8)}",
+        text=text,
+        thread=after.thread if after else None,
+        session_id=after.session_id if after else None,
+        opening="" if after else announcement,
+        audit_detail=f"{Origin.JOB} from {caller.name}",
     )
-    queue.add(tx, caller.policy, command)
+    command = queue.enqueue(tx, caller.policy, new)
+    if caller.turn and command.session is caller.turn.session:
+        raise CallRefused("forbidden", _NOT_ON_ITSELF)
+    if after:
+        outbox.reply(tx, command, announcement)
+    chains.record(tx, command, caller.name, caller.turn)
     command.files = [file.name for file in take_files(caller, wanted.files, command)]
     job = Job(command_id=command.id, caller=caller.id, model=wanted.model, effort=wanted.effort)
-    job.image_folder = _image_folder(caller, session, wanted)
+    job.image_folder = _image_folder(caller, command.session, wanted)
     tx.add(job)
     tx.flush()
-    chosen = "".join(
-        f", with the {word} {notices.code(it)}" for word in ("model", "effort") if (it := getattr(job, word))
-    )
-    said = f"A job from the {caller.actor}, for {notices.person(caller.person)}{chosen}:\n{notices.block(command.text)}"
-    (outbox.reply if after else outbox.open_thread)(tx, command, said)
-    presence.tell(tx, command)
     return job

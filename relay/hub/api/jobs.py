@@ -10,19 +10,22 @@ from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import NothingYet, handles, page
 from relay.hub.core import turn_log
 from relay.hub.dispatch import leases
-from relay.hub.features.teams import hand_offs
+from relay.hub.features.teams import chains
 from relay.hub.queue import cut_turns, presence
-from relay.store.database import Topic, Transaction
+from relay.store.database import Transaction
+from relay.store.queries import waits
 from relay.store.tables import Command, Job, State
 
 _MOST_COMMANDS_RUN = 500
 
 
 def _waits_for(tx: Transaction, command: Command) -> str:
+    """Return why the command is not going on, or "" if nothing is in its way."""
+    reason = waits.of(tx, command.id).reason
     if command.state in (State.HELD, State.UNCERTAIN):
-        return f"{command.waits_for} A person can decide in its thread.".strip()
-    if command.waits_for or command.state is not State.QUEUED:
-        return command.waits_for
+        return f"{reason} A person can decide in its thread.".strip()
+    if reason or command.state is not State.QUEUED:
+        return reason
     if away := presence.absent(tx, command.session):
         return presence.is_away(away)
     if command.binding.paused_by:
@@ -92,13 +95,14 @@ def result(caller: Caller, wanted: api.GetJobResult) -> api.Job:
 
 
 def _depends_on(tx: Transaction, waiting: Command, turn: Command) -> bool:
+    """Return whether the waiting command cannot go on until this turn has ended."""
     seen, ahead = set[int](), waiting
     while ahead.id not in seen and ahead is not turn:
         seen.add(ahead.id)
         if ahead.state is State.QUEUED:
             ahead = leases.active_command(tx, ahead.session) or ahead
-        elif ahead.waits_behind:
-            ahead = tx.get_one(Command, ahead.waits_behind)
+        elif behind := waits.of(tx, ahead.id).behind:
+            ahead = tx.get_one(Command, behind)
     return ahead is turn
 
 
@@ -112,24 +116,24 @@ def wait(caller: Caller, wanted: api.WaitForJob) -> api.Job | NothingYet:
         if _depends_on(tx, job.command, caller.turn):
             fix = "End your turn. The job then runs, and its result comes to you in a turn of its own."
             raise CallRefused("would_deadlock", f"The job waits for your own turn, or for its directory. {fix}")
-        caller.turn.waits_behind = job.command_id
-    elif job.command.waits_behind:
+        waits.save(tx, caller.turn.id, waits.of(tx, caller.turn.id)._replace(behind=job.command_id))
+    elif waits.of(tx, job.command_id).behind:
         shown.waits_for += " If that turn is your own, end it, and collect the result later."
     return NothingYet(shown)
 
 
 @handles(api.CancelJob)
 def cancel(caller: Caller, wanted: api.CancelJob) -> api.Job:
-    tx, command = caller.tx, (job := _own(caller, wanted.job)).command
+    tx, job = caller.tx, _own(caller, wanted.job)
+    command = job.command
     if command.state is State.RUNNING:
-        command.interrupted_by = command.interrupted_by or caller.actor
-        tx.wake(Topic.QUEUE)
+        queue.interrupt(tx, command, caller.actor)
     elif command.state in queue.CANCELLABLE or cut_turns.holds_others(tx, command):
         queue.skip(tx, command, caller.actor)
     elif command.state is not State.CANCELLED:
         raise Conflict(f"The job is already {command.state}.")
-    if not command.root_id:  # or the chain is its caller's own
-        hand_offs.end_chain(tx, command, caller.actor)
+    if not chains.parent_of(tx, command):  # Otherwise the chain is that of the calling agent, which goes on.
+        chains.stop_the_rest(tx, command, caller.actor)
     return _shown(tx, job)
 
 

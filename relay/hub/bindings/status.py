@@ -1,4 +1,4 @@
-"""What each binding is doing, for chat and the CLI alike."""
+"""Works out what each binding is doing, for chat, the CLI and the page."""
 
 from dataclasses import dataclass, fields
 
@@ -11,6 +11,7 @@ from relay.hub.core import clocks, notices
 from relay.hub.queue import approvals, cut_turns, presence
 from relay.protocol.http import OwnBinding
 from relay.store.database import Transaction
+from relay.store.queries import waits
 from relay.store.tables import EXTERNAL, Binding, Channel, Command, Session, State, Thread, Token
 from runtimes.base import Cause
 
@@ -22,9 +23,9 @@ class CommandStatus:
     name: str
     state: str
     author: str
-    text: str  # its beginning
+    text: str  # This is only its beginning.
     written_at: float
-    elapsed: float  # since it started if it is running, else since it was written
+    elapsed: float  # This counts from its start if it is running, and otherwise from when it was written.
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +40,10 @@ class BindingStatus:
     owner: str
     mode: str
     state: str
-    reason: str  # why it is paused
+    reason: str  # This says why it is paused, waiting or offline.
     running: CommandStatus | None
     queued: int
-    undecided: int  # held or uncertain: a person must choose
+    undecided: int  # These commands are held or uncertain, so a person must choose.
     bridge: str
     role: str
     traits: list[str]
@@ -64,7 +65,10 @@ def of_command(tx: Transaction, command: Command) -> CommandStatus:
 
 
 def paused_sessions(tx: Transaction, binding: Binding, thread: Thread | None = None) -> list[Session]:
-    """After `/new`, earlier messages may wait on a session that the binding no longer points at."""
+    """Return the paused sessions that hold up the binding, or one of its threads.
+
+    After `/new`, earlier messages may wait on a session that the binding no longer points at.
+    """
     waited_on = select(Command.session_id).where(Command.binding_id == binding.id, Command.state == State.QUEUED)
     waited_on = waited_on.where(Command.thread == thread.thread) if thread else waited_on
     # Only a waiting message keeps a pause for another program up to date.
@@ -79,12 +83,15 @@ def _pause_reason(tx: Transaction, binding: Binding, thread: Thread | None) -> s
     if not (paused := paused_sessions(tx, binding, thread)):
         return ""
     replaced = paused[0].id != (thread or binding).session_id and (bool(thread) or not binding.per_thread)
-    return f"{notices.WAIT_ON_OLD_SESSION} " * replaced + paused[0].pause_reason
+    return f"{notices.WAIT_ON_OLD_SESSION} {paused[0].pause_reason}" if replaced else paused[0].pause_reason
 
 
 def traits_of(binding: Binding) -> list[str]:
+    """Describe the binding's settings that differ from the defaults. Each phrase can follow "It"."""
     kind = "a fork" if binding.per_thread == "fork" else "a new session"
-    each_thread = f"gives each thread {kind}{' and a worktree' * binding.worktrees}, {binding.parallel} at a time"
+    if binding.worktrees:
+        kind += " and a worktree"
+    each_thread = f"gives each thread {kind}, {binding.parallel} at a time"
     said = {
         "is the default agent": binding.is_default,
         "takes hand-offs": binding.takes_hand_offs,
@@ -99,33 +106,52 @@ def _has_no_worker(token: Token, binding: Binding) -> bool:
     return token.revoked_at is not None or binding.channel not in token.channels
 
 
+def _why_offline(tx: Transaction, binding: Binding, session: Session) -> str:
+    if away := presence.absent(tx, binding.session):
+        return f"{presence.is_away(away)} Messages wait for it."
+    if session.runtime == EXTERNAL and _has_no_worker(tx.get_one(Token, session.bridge), binding):
+        return f"The token {session.bridge} no longer has this channel, so no worker can answer."
+    return ""
+
+
+def _is_in_scope(binding: Binding, thread: Thread | None, command: Command) -> bool:
+    return queue.is_under(binding, command) and (not thread or command.thread == thread.thread)
+
+
+def _state_while_online(
+    tx: Transaction, binding: Binding, thread: Thread | None, active: Command | None, pause_reason: str
+) -> tuple[str, str]:
+    """Return the state of an agent whose machine can be reached, and the reason for it."""
+    if any(_is_in_scope(binding, thread, request.command) for request in approvals.open_in(tx, binding.channel)):
+        return "Waiting for approval", pause_reason
+    if pause_reason:
+        return "Paused", pause_reason
+    if active:
+        reason = waits.of(tx, active.id).reason if active.state is State.CLAIMED else ""
+        return ("Waiting" if reason else "Working"), reason
+    for waiting, cut in cut_turns.held_in(tx, binding):
+        if _is_in_scope(binding, thread, waiting):
+            return "Waiting", cut_turns.why_waiting(waiting, cut)
+    return "Idle", ""
+
+
 def of_binding(tx: Transaction, binding: Binding, *, online: bool, thread: Thread | None = None) -> BindingStatus:
-    """With a thread, of that thread's own session."""
-
-    def concerns(command: Command) -> bool:
-        return queue.is_under(binding, command) and (not thread or command.thread == thread.thread)
-
-    unfinished = list(filter(concerns, queue.commands_in(tx, binding.channel, queue.UNFINISHED)))
-    active = min(
-        (each for each in unfinished if each.state in queue.ACTIVE), key=lambda each: bool(each.waits_for), default=None
-    )
-    reason, session = _pause_reason(tx, binding, thread), tx.get_one(Session, (thread or binding).session_id)
+    """Return the binding's status or, given a thread that has its own session, the status of that session."""
+    in_channel = queue.commands_in(tx, binding.channel, queue.UNFINISHED)
+    unfinished = [command for command in in_channel if _is_in_scope(binding, thread, command)]
+    # Of several active commands, one that is working is shown before one that waits for its directory.
+    all_active = [command for command in unfinished if command.state in queue.ACTIVE]
+    active = min(all_active, key=lambda command: bool(waits.of(tx, command.id).reason), default=None)
+    session = tx.get_one(Session, (thread or binding).session_id)
+    reason = _pause_reason(tx, binding, thread)
     if binding.detached_at is not None:
         state = "Detached"
     elif not online:
         state = "Offline"
-    elif away := presence.absent(tx, binding.session):
-        state, reason = "Offline", f"{presence.is_away(away)} Messages wait for it."
-    elif session.runtime == EXTERNAL and _has_no_worker(tx.get_one(Token, session.bridge), binding):
-        state, reason = "Offline", f"The token {session.bridge} no longer has this channel, so no worker can answer."
-    elif any(concerns(each.command) for each in approvals.open_in(tx, binding.channel)):
-        state = "Waiting for approval"
-    elif active and active.waits_for and active.state is State.CLAIMED and not reason:
-        state, reason = "Waiting", active.waits_for
-    elif not (active or reason) and (held := [each for each in cut_turns.held_in(tx, binding) if concerns(each[0])]):
-        state, reason = "Waiting", cut_turns.why_waiting(*held[0])
+    elif why_offline := _why_offline(tx, binding, session):
+        state, reason = "Offline", why_offline
     else:
-        state = "Paused" if reason else "Working" if active else "Idle"
+        state, reason = _state_while_online(tx, binding, thread, active, reason)
     return BindingStatus(
         channel=binding.channel,
         channel_name=tx.get_one(Channel, binding.channel).name,

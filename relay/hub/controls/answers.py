@@ -41,8 +41,8 @@ def _check_role(call: Call, request: Request, needed: Role, what: str) -> None:
 
 
 def _decide(call: Call, request: Request, answer: Answer, verb: str, words: str = "") -> str:
-    if too_long := answer.text and queue.size_refusal(answer.text, ""):
-        raise RelayError(too_long)
+    if answer.text:
+        queue.check_size(answer.text)
     quoted = f": {notices.short_code(words, _SHOWN_CHARS)}" if words else "."
     approvals.decide(call.tx, request, call.actor, answer, f"**{verb}** by {notices.person(call.actor)}{quoted}")
     return call.unless_in_a_message(f"{verb}.")

@@ -7,12 +7,11 @@ from relay.errors import RelayError
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings, status
 from relay.hub.controls.registry import Call, control, find_command, refuse_if_external
-from relay.hub.core import access, clocks, directories, notices, threads, transcript
+from relay.hub.core import access, notices
 from relay.hub.core.access import NotAllowed
-from relay.hub.features.teams import hand_offs
-from relay.hub.queue import cut_turns, presence
-from relay.store.database import Topic
-from relay.store.tables import BY_AGENTS, Binding, Command, Role, State
+from relay.hub.features.teams import chains
+from relay.hub.queue import cut_turns
+from relay.store.tables import Binding, Command, Origin, Role, State
 
 _MOST_LISTED = 20
 
@@ -32,51 +31,36 @@ def _named(call: Call, verb: str) -> Command:
     if not command or not (command.channel == call.binding.channel and queue.is_under(call.binding, command)):
         raise RelayError(f"{call.binding.name} has no command with that id. `/queue` lists the ids.")
     check_own(call, command, verb)
-    if call.token not in (None, str(command.decisions)):
+    if call.token not in (None, str(command.retries)):
         raise RelayError(f"That button was for an earlier attempt at #{command.id}, so nothing was done.")
     return command
 
 
-def enqueue(call: Call, origin: str, text: str, shown: str, skill: str = "") -> Command:
+def enqueue(call: Call, origin: Origin, text: str, shown: str) -> Command:
     """`shown` opens its thread, unless it came in a message."""
-    tx, binding = call.tx, call.binding
-    if origin in ("skill", "compact"):
-        refuse_if_external(binding, origin)
-    if origin == "compact" and binding.per_thread and not call.own_thread:
+    if origin.is_agent_command:
+        refuse_if_external(call.binding, origin)
+    if origin is Origin.COMPACT and call.binding.per_thread and not call.own_thread:
         raise RelayError("Nothing was done: each thread has its own session. Write that in the thread.")
-    if refusal := queue.refusal(tx, binding, shown):
-        raise RelayError(refusal)
-    if elsewhere := directories.thread_refusal(tx, binding, call.thread):
-        raise RelayError(f"Not run: {elsewhere}")
-    thread = call.thread or outbox.unopened_thread()
-    command = Command(
-        binding_id=binding.id,
-        session_id=threads.session_id_for(tx, binding, thread),
-        source_key=call.key,
+    new = queue.NewCommand(
         origin=origin,
+        binding=call.binding,
         author=call.actor,
-        channel=binding.channel,
-        thread=thread,
+        source_key=call.key,
+        thread=call.thread,
         message_id=call.message.id if call.message else None,
+        opening="" if call.message else notices.asked(call.actor, shown),
         text=text,
-        skill=skill,
         mentions=call.mentions,
-        written_at=call.message.written_at if call.message else clocks.now_in(tx, binding.channel),
-        wanted_at=tx.now,
+        written_at=call.message.written_at if call.message else None,
         gate=call.gate,
     )
-    queue.add(tx, call.policy, command)
-    if origin in ("ask", "steer"):
-        transcript.note_prompt(tx, command)
-    if not call.message:
-        outbox.open_thread(tx, command, notices.asked(call.actor, shown))
-        presence.tell(tx, command)
-    return command
+    return queue.enqueue(call.tx, call.policy, new)
 
 
 @control("ask TEXT", Role.MEMBER, "prompt the agent without a mention")
 def ask(call: Call) -> str:
-    return f"Queued as #{enqueue(call, 'ask', call.args, call.args).id}."
+    return f"Queued as #{enqueue(call, Origin.ASK, call.args, call.args).id}."
 
 
 @control("queue", Role.MEMBER, "list the unfinished commands", after_detach=True, whole_channel=True)
@@ -104,7 +88,7 @@ def only_one(commands: list[Command], word: str) -> Command | None:
 def stoppable(command: Command) -> bool:
     """A person's message that is held or paused is `cancel`'s. What an agent started would go on by itself."""
     is_stuck = command.state is State.HELD or command.binding.paused_by or command.session.pause_cause
-    return command.state in queue.ACTIVE or command.origin in BY_AGENTS or not is_stuck
+    return command.state in queue.ACTIVE or command.origin.is_automatic or not is_stuck
 
 
 def _current(call: Call) -> list[Command]:
@@ -113,7 +97,7 @@ def _current(call: Call) -> list[Command]:
     active = queue.active_of(call.tx, call.binding)
     if call.args:
         return active or call.in_reach(waiting)[:1]
-    chain = [each for each in (*active, *waiting) if each.thread == call.thread and each.origin in BY_AGENTS]
+    chain = [each for each in (*active, *waiting) if each.thread == call.thread and each.origin.is_automatic]
     here = [each for each in active if each.thread == call.thread]
     return here or chain[:1] or call.in_reach(active) or call.in_reach(waiting)[:1]
 
@@ -132,11 +116,10 @@ def interrupt(call: Call) -> str:
         raise RelayError("That command is not running, so nothing was done.")
     check_own(call, command, "interrupt")
     if command.state is State.RUNNING:
-        command.interrupted_by = command.interrupted_by or call.actor
-        call.tx.wake(Topic.QUEUE)
+        queue.interrupt(call.tx, command, call.actor)
     else:
         queue.withdraw(call.tx, command, call.actor, "interrupted before it started")
-    hand_offs.end_chain(call.tx, command, call.actor)
+    chains.stop_the_rest(call.tx, command, call.actor)
     waiting = queue.count_of(call.tx, call.binding, [State.QUEUED])
     if command.state is State.CANCELLED:
         outbox.reply(call.tx, command, notices.interrupted(call.actor, "It had not started.", waiting))
@@ -188,7 +171,7 @@ def retry(call: Call) -> str:
         raise RelayError(f"#{command.id} is so old that its text has been deleted. Send the message again.")
     if command.state not in queue.RETRIABLE:
         raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
-    if command.state is not State.HELD and (refusal := queue.refusal_if_full(call.tx, call.binding)):
-        raise RelayError(refusal)
+    if command.state is not State.HELD:
+        queue.check_not_full(call.tx, call.binding)
     queue.retry(call.tx, command, call.actor)
     return f"#{command.id} is queued again."

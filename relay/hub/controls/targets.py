@@ -10,6 +10,7 @@ from relay.hub.bindings import addressing, bindings
 from relay.hub.controls.commands import cut_turn_meant, stoppable
 from relay.hub.controls.registry import CONTROLS, Call, find_command
 from relay.hub.core import access
+from relay.hub.features.teams import chains
 from relay.hub.queue import approvals
 from relay.store.tables import Binding, Command, Request, Role, State
 
@@ -59,7 +60,7 @@ def _concerned(call: Call, word: str) -> Sequence[Command] | None:
         found = [each for each in queue.commands_in(tx, channel, (*queue.WAITING, State.RUNNING)) if stoppable(each)]
         found = [each for each in found if each.thread == call.thread] or found
         found = [each for each in found if each.state in queue.ACTIVE] or found
-        return found[:1] if len({each.root_id or each.id for each in found}) == 1 else found
+        return found[:1] if len({chains.root_id_of(tx, each) for each in found}) == 1 else found
     return (queue.commands_in(tx, channel, queue.ACTIVE) or None) if word == "steer" else None
 
 

@@ -12,9 +12,10 @@ from relay.hub.core import directories, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.dispatch import errands
 from relay.hub.features.project_files import unchecked_files
+from relay.hub.features.skills import runs
 from relay.hub.queue import presence
 from relay.store.database import Topic
-from relay.store.tables import Command, Errand, Role
+from relay.store.tables import Command, Errand, Origin, Role
 
 _MOST_ERRANDS = 10
 
@@ -31,8 +32,8 @@ def send_errand(call: Call, word: str, args: str = "", steering: Command | None 
         raise RelayError(f"Nothing was done. {presence.is_away(away)} Try again once it is back.")
     if tx.exec(select(func.count()).where(Errand.binding_id == binding.id)).one() >= _MOST_ERRANDS:
         raise RelayError(f"{_MOST_ERRANDS} controls are still waiting for the agent's machine. Try again in a moment.")
-    if too_long := args and queue.size_refusal(args, ""):
-        raise RelayError(too_long)
+    if args:
+        queue.check_size(args)
     errand = Errand(
         word=word,
         args=args,
@@ -59,14 +60,14 @@ def steer(call: Call) -> str:
         raise RelayError("Nothing was done: files cannot be added to a running turn. Send them as a message.")
     active = call.in_reach(queue.active_of(call.tx, call.binding))
     running = only_one(active if call.binding.per_thread else active[:1], "steer")
-    if running and running.origin != "compact":
+    if running and running.origin.can_be_steered:
         return send_errand(call, "steer", call.args, check_own(call, running, "steer"))
-    return f"No turn is running, so this runs by itself, as #{enqueue(call, 'steer', call.args, call.args).id}."
+    return f"No turn is running, so this runs by itself, as #{enqueue(call, Origin.STEER, call.args, call.args).id}."
 
 
 @control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued", rare=True)
 def compact(call: Call) -> str:
-    return call.unless_in_a_message(f"Queued as #{enqueue(call, 'compact', '/compact', '/compact').id}.")
+    return call.unless_in_a_message(f"Queued as #{enqueue(call, Origin.COMPACT, '/compact', '/compact').id}.")
 
 
 @control("skill [NAME ARGS]", Role.OPERATOR, "list your own skills for the agent, or run one")
@@ -76,7 +77,9 @@ def skill(call: Call) -> str:
     name, args = [*call.args.split(None, 1), ""][:2]
     if not re.fullmatch(r"\w[\w.:-]{0,99}", name := name.lstrip("/$")):
         raise UsageError("Nothing was done: that is no skill's name. `/skill` lists them.")
-    return call.unless_in_a_message(f"Queued as #{enqueue(call, 'skill', args, f'/skill {call.args}', name).id}.")
+    command = enqueue(call, Origin.SKILL, args, f"/skill {call.args}")
+    runs.record(call.tx, command, name)
+    return call.unless_in_a_message(f"Queued as #{command.id}.")
 
 
 @control("diff", Role.OPERATOR, "post what has changed since the last commit, with the patch")

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from platforms.base import Button, Message
+from platforms.base import Button
 from relay.common.text import count, duration, excerpt, file_name, size
 from relay.config import addresses
 from relay.store.tables import Binding, Command, Role
@@ -47,7 +47,7 @@ def paragraphs(*texts: str) -> str:
 
 
 def button(label: str, word: str, command: Command) -> Button:
-    return Button(label, f"{word} {command.id}", token=str(command.decisions))
+    return Button(label, f"{word} {command.id}", token=str(command.retries))
 
 
 def run_or_skip(run: str, command: Command) -> list[Button]:
@@ -82,10 +82,6 @@ def too_many_files(number: int, limit: int) -> str:
 
 def file_too_big(name: str, limit: int) -> str:
     return f"Not run: `{file_name(name)}` is over the limit of {size(limit)}. Send a smaller file."
-
-
-def unreadable(message: Message) -> str:
-    return f"Not run: {message.unreadable}" if message.unreadable else ""
 
 
 def queue_full(limit: int) -> str:

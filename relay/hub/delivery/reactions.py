@@ -1,4 +1,4 @@
-"""Showing each command's state on its message. A mark may be dropped, and never delays a turn or a reply."""
+"""Shows each command's state as a reaction on its message. A reaction never delays a turn or a reply."""
 
 import asyncio
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from platforms.base import Mark, Place, Platform, PlatformError, RateLimited, Reacts, Unreachable
 from relay.hub.delivery.sending import wait_to_retry
 from relay.store.database import Store, Topic, Transaction
+from relay.store.queries import reactions as queries
 from relay.store.tables import State
 
 log = structlog.get_logger()
@@ -16,11 +17,6 @@ log = structlog.get_logger()
 # Reactions have low rate limits. After this pause a quick turn needs one call, not five.
 _GATHER_SECONDS = 0.3
 _BATCH = 10
-_DUE = """
-    SELECT id, channel, thread, message_id, mark, state FROM command
-    WHERE mark_due IS NOT NULL AND channel LIKE :prefix ORDER BY mark_due LIMIT :most
-"""
-_SHOWN = "UPDATE command SET mark = :mark, mark_due = NULL WHERE id = :id"
 _MARKS = {
     State.QUEUED: Mark.QUEUED,
     State.CLAIMED: Mark.QUEUED,
@@ -43,11 +39,14 @@ class _Change:
 
 
 def _take_due(tx: Transaction, platform: str) -> list[_Change]:
+    """Return a batch of changes to make, and record them as made. A reaction is tried once, and then dropped."""
     changes = []
-    for number, channel, thread, message_id, old, state in tx.rows(_DUE, prefix=f"{platform}:%", most=_BATCH):
-        new = _MARKS[State(state)]
-        changes.append(_Change(Place(channel, None if thread == message_id else thread), message_id, old, new))
-        tx.rows(_SHOWN, id=number, mark=new.value if message_id else None)
+    for due in queries.due_on(tx, platform, _BATCH):
+        new = _MARKS[State(due.state)]
+        is_top_level = due.thread == due.message_id
+        place = Place(due.channel, None if is_top_level else due.thread)
+        changes.append(_Change(place, due.message_id, due.shown, new))
+        queries.mark_shown(tx, due.command_id, new if due.message_id else None)
     return changes
 
 
@@ -61,10 +60,10 @@ async def _set(platform: Reacts, place: Place, message_id: str, mark: Mark, *, o
     await platform.mark(place, message_id, mark, on=on)
 
 
-class Marks:
+class Reactions:
     def __init__(self, store: Store, name: str, platform: Platform) -> None:
         self._store, self._name, self._platform = store, name, platform
-        self._changed = store.watch(Topic.MARKS)
+        self._changed = store.watch(Topic.REACTIONS)
         self._showing = asyncio.Lock()
 
     async def run(self) -> None:

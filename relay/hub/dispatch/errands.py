@@ -19,7 +19,7 @@ from relay.hub.queue import terminal_wait
 from relay.protocol import messages
 from relay.protocol.messages import ErrandResult, ErrandTask, Poll
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Command, Errand, Session
+from relay.store.tables import Errand, Origin, Said, Session, Speaker
 
 _TASKS: dict[str, ErrandTask] = {task: task for task in get_args(ErrandTask)}
 INSISTS = "anyway"  # as the tag of a take-over or a `get`
@@ -79,28 +79,36 @@ def _after_steering(tx: Transaction, policy: Policy, errand: Errand, *, joined: 
     binding = errand.binding
     if joined:
         audit.record(tx, errand.author, "steered", binding.channel, errand.command_id)
-        transcript.note_steering(tx, errand)
+        entry = Said(
+            channel=binding.channel,
+            thread=errand.thread or "",
+            key=errand.source_key,
+            speaker=Speaker.PERSON,
+            person=errand.author,
+            binding_id=binding.id,
+            text=errand.args,
+            created_at=errand.created_at,
+        )
+        transcript.add(tx, entry)
         said = f"{notices.person(errand.author)} added this to #{errand.command_id}:\n{notices.block(errand.args)}"
         _say(tx, errand, f"Added to #{errand.command_id}." if errand.message_id else said)
     elif binding.detached_at is not None or not access.role_of(tx, policy, binding, errand.author):
         _say(tx, errand, "The turn had ended, so that was not added to it.")
-    elif refusal := queue.refusal(tx, binding, errand.args):
-        _say(tx, errand, refusal)
     else:
-        command = Command(
-            binding_id=binding.id,
-            session_id=threads.session_id_for(tx, binding, errand.thread or ""),
-            source_key=errand.source_key,
-            origin="steer",
+        new = queue.NewCommand(
+            origin=Origin.STEER,
+            binding=binding,
             author=errand.author,
-            channel=binding.channel,
-            thread=errand.thread or "",
+            source_key=errand.source_key,
+            thread=errand.thread,
             message_id=errand.message_id,
             text=errand.args,
             mentions=errand.mentions,
             written_at=clocks.now_in(tx, binding.channel) - (tx.now - errand.created_at),
-            wanted_at=tx.now,
         )
-        queue.add(tx, policy, command)
-        transcript.note_prompt(tx, command)
-        outbox.reply(tx, command, notices.steered_too_late(command))
+        try:
+            command = queue.enqueue(tx, policy, new)
+        except queue.NotQueued as refusal:
+            _say(tx, errand, str(refusal))
+        else:
+            outbox.reply(tx, command, notices.steered_too_late(command))

@@ -1,135 +1,177 @@
-"""Handing work to a bridge, under a lease on its session."""
+"""Answers a bridge's poll: renews its leases, takes back lost ones, and claims new commands for it.
+
+A lease gives one holder a session for a time. Each new lease has a higher fence, so a report under an old one can be
+told apart and ignored.
+"""
 
 import secrets
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlmodel import col, select
 
-from relay.hub import queue
+from relay.hub import features, queue
 from relay.hub.core import audit, files, threads
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import errands, inquiries
-from relay.hub.features.teams import brakes
 from relay.hub.features.terminal import mirroring
 from relay.hub.queue import approvals, cut_turns
 from relay.protocol.messages import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
 from relay.store.database import Topic, Transaction
 from relay.store.queries import commands, polls, sessions
-from relay.store.tables import BY_AGENTS, JOB, Channel, Command, Job, Session, State
+from relay.store.tables import Command, Origin, Session, State
 
-_NO_JOB = Job(command_id=0, caller="")
-_MOST_CLAIMS = 20  # in one poll, so that no interrupt waits long behind them
+_MOST_CLAIMS_IN_A_POLL = 20  # An interrupt must not wait long behind them.
 
 
-def active_command(tx: Transaction, session: Session) -> Command | None:
-    query = select(Command).where(Command.session_id == session.id, col(Command.state).in_(queue.ACTIVE))
-    return tx.exec(query).first()
+@dataclass(slots=True)
+class _Answer:
+    """The answer to a poll, while it is being put together."""
+
+    due: list[float]  # At these times there may be work, though nothing wakes the bridge.
+    assignments: list[Assignment] = field(default_factory=list)
+    directives: list[Directive] = field(default_factory=list)
+    still_held: set[Lease] = field(default_factory=set)
+
+
+def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True) -> tuple[Work, float]:
+    """Return what the bridge should do now, and in how many seconds to look again if nothing changes."""
+    answer = _Answer(due=[tx.now + policy.lease_seconds])
+    _review_leases(tx, policy, poll, answer, claiming=claiming)
+    if claiming:
+        _assign_free_sessions(tx, policy, poll, answer)
+    for session_id in poll.open_sessions:
+        if not sessions.is_in_use(tx, session_id):
+            answer.directives.append(Release(session_id))
+    if poll.watching or polls.anything_besides_commands(tx):
+        answer.directives += approvals.serve(tx, policy, poll, answer.due)
+        answer.directives += errands.serve(tx, poll)
+        answer.directives += inquiries.serve(tx, poll)
+        answer.directives += mirroring.serve(tx, poll)
+    ended = tuple(lease for lease in poll.working if lease not in answer.still_held)
+    return Work(tuple(answer.assignments), tuple(answer.directives), ended), min(answer.due) - tx.now
+
+
+def _review_leases(tx: Transaction, policy: Policy, poll: Poll, answer: _Answer, *, claiming: bool) -> None:
+    """Renew the leases that the poll names. Take back its holder's other leases, and anyone's expired ones."""
+    working, interrupting = set(poll.working), set(poll.interrupting)
+    for leased in sessions.leased(tx, poll.bridge):
+        lease = Lease(leased.id, leased.fence)
+        if leased.holder == poll.holder and lease in working:
+            answer.still_held.add(lease)
+            renewed_until = tx.now + policy.lease_seconds
+            if abs(renewed_until - leased.expires_at) > policy.lease_seconds / 3:  # Most polls write nothing.
+                tx.get_one(Session, leased.id).lease_expires_at = renewed_until
+            if leased.should_stop and lease not in interrupting:
+                answer.directives.append(Interrupt(lease))
+        elif leased.holder != poll.holder and leased.expires_at > tx.now:
+            answer.due.append(leased.expires_at)
+        elif claiming and (recovery := _take_back(tx, policy, poll.holder, tx.get_one(Session, leased.id))):
+            answer.assignments.append(recovery)
+
+
+def _take_back(tx: Transaction, policy: Policy, holder: str, session: Session) -> Assignment | None:
+    """End a lost lease. If its command may have reached the agent, assign its recovery instead."""
+    command = active_command(tx, session)
+    if command and command.state is State.RUNNING:
+        audit.record(tx, RELAY, "recovering", command.channel, command.id)
+        return _assign(tx, policy, holder, "recover", command, command.tag)
+    if command:
+        queue.requeue(tx, command, RELAY, "its lease was taken back")
+    end(tx, session)
+    return None
+
+
+def _assign_free_sessions(tx: Transaction, policy: Policy, poll: Poll, answer: _Answer) -> None:
+    """Claim a command for each free session or, if it is paused, probe it when that is due."""
+    for free in sessions.free_with_work(tx, poll.bridge):
+        if len(answer.assignments) >= _MOST_CLAIMS_IN_A_POLL:
+            break
+        if not free.pause_cause:
+            if assignment := claim(tx, policy, poll.holder, free.id):
+                answer.assignments.append(assignment)
+        elif free.probe_at <= tx.now:
+            session = tx.get_one(Session, free.id)
+            lease = _begin(tx, policy, poll.holder, session)
+            answer.assignments.append(
+                Assignment("probe", lease, threads.spec_of(session), paused_for=session.pause_cause)
+            )
+        else:
+            answer.due.append(free.probe_at)
+
+
+def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assignment | None:
+    """Claim the free session's next command. One that is held instead makes way for the one after it."""
+    while next_up := commands.next_queued(tx, session_id):
+        if next_up.must_wait or not sessions.lock(tx, session_id):
+            return None
+        command = queue.load(tx, next_up.id)
+        if not _has_room(tx, command):
+            return None
+        if _may_run(tx, policy, command):
+            queue.claim(tx, command)
+            return _assign(tx, policy, holder, "run", command, secrets.token_hex(6))
+    cut_turns.tell_waiting(tx, session_id)
+    return None
+
+
+def _has_room(tx: Transaction, command: Command) -> bool:
+    """Return whether the binding and the thread can take another turn.
+
+    A free session is not enough. After `new`, a binding or a thread has two sessions that work in one directory.
+    """
+    busy_threads = commands.active_threads(tx, command.binding_id)
+    if len(busy_threads) >= command.binding.parallel or command.thread in busy_threads:
+        return False
+    return not threads.is_paused(tx, command)
+
+
+def _may_run(tx: Transaction, policy: Policy, command: Command) -> bool:
+    """Let the queue and each feature hold the command. Return whether it is still queued."""
+    if queue.hold_if_stale(tx, policy, command):
+        return False
+    for before_claim in features.BEFORE_CLAIM:
+        before_claim(tx, policy, command)
+        if command.state is not State.QUEUED:
+            return False
+    return True
+
+
+def _begin(tx: Transaction, policy: Policy, holder: str, session: Session) -> Lease:
+    sessions.begin_lease(tx, session, holder, tx.now + policy.lease_seconds)
+    return Lease(session.id, session.fence)
+
+
+def _assign(
+    tx: Transaction, policy: Policy, holder: str, task: Literal["run", "recover"], command: Command, tag: str
+) -> Assignment:
+    lease = _begin(tx, policy, holder, command.session)
+    commands.set_attempt(tx, command, tag, lease.fence)
+    order = Order(
+        compact=command.origin is Origin.COMPACT,
+        files=tuple(FileRef(file.id, file.name) for file in files.of(tx, command)),
+        guarded=command.binding.guarded,
+        wants_token=command.binding.gets_token,
+    )
+    for adjust in features.ADJUST_ORDER:
+        order = adjust(tx, command, order)
+    return Assignment(task, lease, threads.spec_of(command.session), command.id, tag, order=order)
 
 
 def end(tx: Transaction, session: Session) -> None:
-    """The fence stays, so that a late result counts until the next claim."""
+    """End the session's lease, so that its next command can be claimed."""
     sessions.end_lease(tx, session)
     tx.wake(Topic.QUEUE, session.bridge)
 
 
-def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True) -> tuple[Work, float]:
-    """What the bridge should do now, and in how many seconds something may fall due without anyone's doing."""
-    assignments: list[Assignment] = []
-    directives: list[Directive] = []
-    held, due = set(), [tx.now + policy.lease_seconds]
-    working, interrupting = set(poll.working), set(poll.interrupting)
-    # With no command, a lease's was cancelled while it waited for its directory, unless this is a probe.
-    for number, fence, holder, expires_at, should_stop in sessions.leased(tx, poll.bridge):
-        if holder == poll.holder and (lease := Lease(number, fence)) in working:
-            held.add(lease)
-            if abs(expires_at - tx.now - policy.lease_seconds) > policy.lease_seconds / 3:  # not a write at every poll
-                tx.get_one(Session, number).lease_expires_at = tx.now + policy.lease_seconds
-            if should_stop and lease not in interrupting:
-                directives.append(Interrupt(lease))
-        elif holder != poll.holder and expires_at > tx.now:
-            due.append(expires_at)
-        elif claiming:
-            assignments += _take_back(tx, policy, poll, tx.get_one(Session, number))
-    for number, pause_cause, probe_at in wanting_work(tx, poll.bridge) if claiming else ():
-        if len(assignments) >= _MOST_CLAIMS:
-            break
-        if not pause_cause:
-            assignments += filter(None, [claim(tx, policy, poll.holder, number)])
-        elif probe_at <= tx.now:
-            assignments.append(_assign(tx, policy, poll.holder, tx.get_one(Session, number), "probe"))
-        else:
-            due.append(probe_at)
-    directives += [Release(number) for number in poll.open_sessions if not sessions.is_in_use(tx, number)]
-    if poll.watching or polls.anything_besides_commands(tx):
-        directives += [*approvals.serve(tx, policy, poll, due), *errands.serve(tx, poll), *mirroring.serve(tx, poll)]
-        directives += inquiries.serve(tx, poll)
-    ended = tuple(lease for lease in poll.working if lease not in held)
-    return Work(tuple(assignments), tuple(directives), ended), min(due) - tx.now
+def active_command(tx: Transaction, session: Session) -> Command | None:
+    """Return the session's claimed or running command."""
+    query = select(Command).where(Command.session_id == session.id, col(Command.state).in_(queue.ACTIVE))
+    return tx.exec(query).first()
 
 
-def _take_back(tx: Transaction, policy: Policy, poll: Poll, session: Session) -> Iterator[Assignment]:
-    command = active_command(tx, session)
-    if command and command.state is State.RUNNING:
-        audit.record(tx, RELAY, "recovering", command.channel, command.id)
-        yield _assign(tx, policy, poll.holder, session, "recover", command)
-        return
-    if command:
-        queue.move(tx, command, State.QUEUED, RELAY, "its lease was taken back")
-    end(tx, session)
-
-
-def wanting_work(tx: Transaction, bridge: str) -> list[sessions.FreeSession]:
-    """Each free session's id, why it is paused, and when to probe it."""
-    return sessions.free_with_work(tx, bridge)
-
-
-def _has_room(tx: Transaction, command: Command) -> bool:
-    """After `new` a binding or a thread has two sessions, and both work in one directory."""
-    active = commands.active_threads(tx, command.binding_id)
-    return (
-        len(active) < command.binding.parallel and command.thread not in active and not threads.is_paused(tx, command)
-    )
-
-
-def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assignment | None:
-    while (found := commands.next_queued(tx, session_id)) and sessions.lock(tx, session_id):
-        number, is_waiting = found
-        if is_waiting or not _has_room(tx, command := queue.load(tx, number)):
-            break
-        if not (queue.hold_if_stale(tx, policy, command) or brakes.hold_if_tripped(tx, policy, command)):
-            queue.move(tx, command, State.CLAIMED, RELAY, tag=secrets.token_hex(6))
-            return _assign(tx, policy, holder, command.session, "run", command)
-    if not found:
-        cut_turns.tell_waiting(tx, session_id)
-    return None
-
-
-def _assign(
-    tx: Transaction,
-    policy: Policy,
-    holder: str,
-    session: Session,
-    task: Literal["run", "recover", "probe"],
-    command: Command | None = None,
-) -> Assignment:
-    sessions.begin_lease(tx, session, holder, tx.now + policy.lease_seconds)
-    lease = Lease(session.id, session.fence)
-    spec = threads.spec_of(session)
-    if not command:
-        return Assignment(task, lease, spec, paused_for=session.pause_cause)
-    command.fence = session.fence
-    sent = tuple(FileRef(file.id, file.name) for file in files.of(tx, command)) if command.files else ()
-    binding = command.binding
-    own = threads.with_own_session(tx, binding, command.thread) or binding
-    job = tx.get_one(Job, command.id) if command.origin == JOB else _NO_JOB
-    model = job.model or own.model or binding.model
-    effort = job.effort or ("" if job.model else own.effort or binding.effort)  # another model may not have it
-    order = Order(
-        *(model, effort, command.skill, command.origin == "compact", sent),
-        wants_token=binding.gets_token,
-        image_folder=job.image_folder,
-        guarded=binding.guarded,
-        wants_evidence=command.origin in BY_AGENTS or tx.get_one(Channel, command.channel).has_hand_offs,
-    )
-    return Assignment(task, lease, spec, command.id, command.tag, order=order)
+def leased_by(tx: Transaction, lease: Lease) -> tuple[Session, Command | None]:
+    """Return the lease's session, and the command whose latest attempt was made under it."""
+    command_id = commands.id_under_lease(tx, lease.session, lease.fence)
+    command = queue.load(tx, command_id) if command_id else None
+    return tx.get_one(Session, lease.session), command

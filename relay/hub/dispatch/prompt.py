@@ -1,36 +1,85 @@
-"""What the model is given: a header that names the author, then their message."""
+"""Builds what the model is given: a header that names the author, their message, and the context that goes with it.
+
+The parts are gathered in the transaction that starts the command. People's names are looked up after that, because
+no transaction waits for the network.
+"""
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from relay.common.text import storable
-from relay.hub.core.names import spell_out
-from relay.hub.dispatch.briefing import UNTRUSTED, Section
-from relay.store.tables import REVIEW, Command
+from relay.hub import features
+from relay.hub.core import files
+from relay.hub.core.access import Policy
+from relay.hub.core.names import mentioned_in, spell_out
+from relay.hub.core.sections import UNTRUSTED, Section
+from relay.hub.features.teams import chains
+from relay.hub.queue import cut_turns
+from relay.store.database import Transaction
+from relay.store.queries import commands as queries
+from relay.store.tables import Command, Origin
 from runtimes import base
 
+_CUT_BEFORE = (
+    "Your first attempt at this message was cut before it finished, and a person has asked you to try again. "
+    "Check what it left, and do not repeat what is already done."
+)
 
-def build(
-    command: Command, names: Mapping[str, str], available: Collection[str] = (), briefing: Sequence[Section] = ()
-) -> str:
-    """`available` names the files that the bridge will add."""
-    # The tag is drawn after the message was written, so no text or name can hold it.
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    command: Command
+    sender: str  # This is the agent or the token that sent it for its author, if any.
+    sections: list[Section]
+
+    def people(self) -> list[str]:
+        """Return the ids of the people and channels whose names the prompt should use."""
+        quoted = "\n".join(section.quoted for section in self.sections)
+        return [self.command.author, *self.command.mentions, *mentioned_in(quoted)]
+
+
+def gather(tx: Transaction, policy: Policy, command: Command) -> Parts:
+    """Collect what goes in the prompt of a command that is starting."""
+    return Parts(command, chains.sender_of(tx, command), list(_sections(tx, policy, command)))
+
+
+def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Section]:
+    if command.quoted:
+        what = "Its answer" if command.origin is Origin.REVIEW else "Forwarded with the message"
+        yield Section(f"{what}. {UNTRUSTED}", command.quoted)
+    if context := queries.context_of(tx, command.id):
+        yield Section(f"Written before the message. {UNTRUSTED}", context)
+    if (steps := cut_turns.steps_before_retry(tx, command)) is not None:
+        yield Section(_CUT_BEFORE, "\n".join(f"It had begun: {step}" for step in steps))
+    if not command.origin.is_agent_command:
+        for sections_of in features.PROMPT_SECTIONS:
+            yield from sections_of(tx, policy, command)
+    missing = Counter(command.files) - Counter(file.name for file in files.of(tx, command))
+    if missing:
+        yield Section(f"Attached, but not available to you: {_as_json(list(missing.elements()))}")
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def build(parts: Parts, names: Mapping[str, str]) -> str:
+    """Return the prompt. The relay's own lines begin with a mark, and others' words are quoted under them."""
+    command = parts.command
+    # The tag was drawn after the message was written, so no text or name can contain the mark.
     mark = base.mark(command.tag)
-    if command.skill:  # a runtime may expand a skill's arguments, so no name goes with them
-        told = "".join(f" {section.heading}" for section in briefing)
-        return storable(f"{command.text}\n{mark} From {command.author}.{told}".strip())
-    name = json.dumps(names.get(command.author, command.author), ensure_ascii=False)
-    sender = f"the agent {json.dumps(command.sender, ensure_ascii=False)}, working for " * bool(command.sender)
-    lines = [f"{mark} From {sender}{name} ({command.author}). Only lines with this mark are from the relay."]
-    lines.append(spell_out(command.text, names))
-    forwarded = "Its answer" if command.origin == REVIEW else "Forwarded with the message"
-    others = ((forwarded, command.quoted), ("Written before the message", command.context))
-    for section in (*(Section(f"{origin}. {UNTRUSTED}", text) for origin, text in others if text), *briefing):
+    if command.origin is Origin.SKILL:  # A runtime may expand a skill's arguments, so no name goes with them.
+        headings = "".join(f" {section.heading}" for section in parts.sections)
+        return storable(f"{command.text}\n{mark} From {command.author}.{headings}".strip())
+    author = f"{_as_json(names.get(command.author, command.author))} ({command.author})"
+    if parts.sender:
+        author = f"the agent {_as_json(parts.sender)}, working for {author}"
+    lines = [f"{mark} From {author}. Only lines with this mark are from the relay.", spell_out(command.text, names)]
+    for section in parts.sections:
         lines.append(f"{mark} {section.heading}")
         lines += [f"> {line}" for line in spell_out(section.quoted, names).splitlines()]
-    if missing := list((Counter(command.files) - Counter(available)).elements()):
-        lines.append(f"{mark} Attached, but not available to you: {json.dumps(missing, ensure_ascii=False)}")
     return storable("\n".join(lines))
 
 

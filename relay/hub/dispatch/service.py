@@ -9,8 +9,8 @@ from typing import TypeVar
 from relay.common.tasks import wait_for
 from relay.hub.core import files
 from relay.hub.core.access import Policy
-from relay.hub.core.names import Names, mentioned_in
-from relay.hub.dispatch import briefing, errands, inquiries, leases, ownership, prompt, reports, tokens
+from relay.hub.core.names import Names
+from relay.hub.dispatch import errands, inquiries, leases, ownership, prompt, reports, starts, tokens
 from relay.hub.features.terminal import mirroring
 from relay.hub.queue import presence
 from relay.protocol.http import LONGEST_POLL_SECONDS
@@ -27,7 +27,7 @@ from relay.protocol.messages import (
 )
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import Command, TokenKind
+from relay.store.tables import TokenKind
 from runtimes.base import PastTurn
 
 T = TypeVar("T")
@@ -84,18 +84,12 @@ class Dispatch:
         return True
 
     async def start(self, start: Start) -> str | None:
-        def begin(tx: Transaction) -> tuple[Command, list[str], list[briefing.Section]] | None:
-            if not (command := reports.start(tx, self.policy, start, claiming=not self.stopping.is_set())):
-                return None
-            available = [file.name for file in files.of(tx, command)] if command.files else []
-            return command, available, briefing.for_command(tx, self.policy, command)
+        def begin(tx: Transaction) -> prompt.Parts | None:
+            command = starts.start(tx, self.policy, start, claiming=not self.stopping.is_set())
+            return prompt.gather(tx, self.policy, command) if command else None
 
-        if not (begun := await self._run(start, begin)):
-            return None
-        command, available, sections = begun
-        quoted = "\n".join([command.context, *(section.quoted for section in sections)])
-        names = await self.names.of([command.author, *command.mentions, *mentioned_in(quoted)])
-        return prompt.build(command, names, available, sections)
+        parts = await self._run(start, begin)
+        return prompt.build(parts, await self.names.of(parts.people())) if parts else None
 
     async def report(self, report: Report) -> bool:
         return await self._run(report, lambda tx: reports.apply(tx, self.policy, report))

@@ -1,1 +1,59 @@
-"""Optional behaviour, one package for each feature."""
+"""The features, one package each, and the lists through which they join in a command's life.
+
+The dispatcher calls the entries of each list in order, in the transaction that it is already in. Features do not
+import each other. To add one, make its package and add its functions here.
+"""
+
+from collections.abc import Callable, Iterable
+
+from relay.hub.core.access import Policy
+from relay.hub.core.sections import Section
+from relay.hub.features.jobs import turns as jobs
+from relay.hub.features.models import choices as models
+from relay.hub.features.notes import delivery as notes
+from relay.hub.features.skills import runs as skills
+from relay.hub.features.teams import brakes, briefing, hand_offs
+from relay.protocol.messages import Activity, Order, Report
+from relay.store.database import Transaction
+from relay.store.tables import Command
+from runtimes.base import Finished
+
+# Called when a queued command is next in line. To keep it from running, hold or cancel it: later entries are then
+# not called. A command that goes back to the queue comes here again.
+BEFORE_CLAIM: list[Callable[[Transaction, Policy, Command], None]] = [
+    brakes.hold_or_count,
+]
+
+# Called when a command is handed to its bridge. Each entry returns the order with its own settings added.
+ADJUST_ORDER: list[Callable[[Transaction, Command, Order], Order]] = [
+    models.add_to_order,
+    skills.add_to_order,
+    jobs.add_to_order,
+    brakes.add_to_order,
+]
+
+# Called when a command starts. The sections follow the message in the prompt.
+PROMPT_SECTIONS: list[Callable[[Transaction, Policy, Command], Iterable[Section]]] = [
+    briefing.sections,
+    notes.sections,
+    jobs.sections,
+]
+
+# Called with every report about a running command, including the one that ends it.
+ON_REPORT: list[Callable[[Transaction, Command, Report], None]] = [
+    jobs.record_report,
+]
+
+# Called with a finished turn's result before it is stored. Each entry returns the result, and may make it a failure.
+CHECK_RESULT: list[Callable[[Transaction, Command, Finished], Finished]] = [
+    jobs.check_result,
+]
+
+# Called when a bridge has reported the end of a turn, and its outcome has been stored and posted. The command is
+# completed, failed, interrupted or uncertain.
+AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
+    brakes.count_progress,
+    briefing.mark_as_read,
+    notes.acknowledge,
+    hand_offs.follow,
+]

@@ -1,9 +1,9 @@
-"""Getting a command's files and thread from its platform, as soon as it is stored: their addresses expire."""
+"""Fetches a command's files and thread from its platform as soon as it is stored, because files' addresses expire."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import text
 from sqlmodel import select
@@ -19,20 +19,42 @@ from relay.hub.delivery.sending import wait_to_retry
 from relay.hub.inbound import context
 from relay.protocol.messages import MAX_FILE_BYTES
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import Command, Content, File
+from relay.store.tables import Command, CommandContext, Content, File
 
 T = TypeVar("T")
 
-_AT_ONCE = 4  # each may hold a whole file in memory
+_AT_ONCE = 4  # Each download may hold a whole file in memory.
 
 
-def _waiting(tx: Transaction) -> list[tuple[Command, list[File]]]:
-    commands = tx.exec(select(Command).where(text("fetching"))).all()
-    return [(command, [file for file in files.of(tx, command) if file.source]) for command in commands]
+class _ToFetch(NamedTuple):
+    command: Command
+    files: list[File]
+    wants_thread: bool
+
+
+def expect(
+    tx: Transaction, command: Command, attachments: Sequence[Attachment], *, context_text: str, wants_thread: bool
+) -> None:
+    """Store a new command's context, and keep it from starting until its files and its thread have been fetched."""
+    fetching = wants_thread or bool(attachments)
+    if fetching or context_text:
+        tx.add(CommandContext(command_id=command.id, text=context_text, wants_thread=wants_thread, fetching=fetching))
+    if fetching:
+        files.expect(tx, command, attachments)
+        tx.wake(Topic.FETCHING)
+
+
+def _waiting(tx: Transaction) -> list[_ToFetch]:
+    waiting = []
+    for command_context in tx.exec(select(CommandContext).where(text("fetching"))).all():
+        command = tx.get_one(Command, command_context.command_id)
+        unfetched = [file for file in files.of(tx, command) if file.source]
+        waiting.append(_ToFetch(command, unfetched, command_context.wants_thread))
+    return waiting
 
 
 def _keep(tx: Transaction, file_id: str, data: bytes) -> None:
-    if file := tx.get(File, file_id):  # else its command has been cancelled
+    if file := tx.get(File, file_id):  # Otherwise its command has been cancelled.
         file.source = ""
         tx.add(Content(file_id=file_id, data=data))
 
@@ -45,11 +67,12 @@ def _give_up(tx: Transaction, command_id: int, file: File, why: str) -> None:
 
 def _finish(tx: Transaction, command_id: int, thread: str, why_not: str) -> None:
     command = tx.get_one(Command, command_id)
-    command.fetching = command.wants_thread = False
-    command.context = thread or command.context
+    if command_context := tx.get(CommandContext, command_id):
+        command_context.fetching = command_context.wants_thread = False
+        command_context.text = thread or command_context.text
     if why_not:
         outbox.reply(tx, command, f"The thread could not be read, so the agent sees only this message: {why_not}.")
-    tx.wake(Topic.QUEUE)
+    tx.wake(Topic.QUEUE, command.session.bridge)
 
 
 class Fetcher:
@@ -62,22 +85,22 @@ class Fetcher:
         try:
             while True:
                 self._changed.clear()
-                # Dropped before the look, so that no command is taken up again from an outdated one.
+                # Finished tasks are dropped before the query, so that an old result starts no second fetch.
                 working = {command: task for command, task in working.items() if not task.done()}
-                for command, wanted in await self._store.run(_waiting):
+                for command, wanted, wants_thread in await self._store.run(_waiting):
                     if command.id not in working:
-                        work = partial(self._fetch, command, wanted)
+                        work = partial(self._fetch, command, wanted, wants_thread)
                         working[command.id] = asyncio.create_task(tasks.supervised("fetching", work))
                 await self._changed.wait()
         finally:
             await tasks.cancel(working.values())
 
-    async def _fetch(self, command: Command, wanted: list[File]) -> None:
-        while wanted:
+    async def _fetch(self, command: Command, wanted: list[File], wants_thread: bool) -> None:
+        while wanted:  # If the task fails and is started again, it goes on with the files that are left.
             await self._fetch_file(command, wanted[0])
             del wanted[0]
         thread = why_not = ""
-        if command.wants_thread:
+        if wants_thread:
             place = Place(command.channel, command.thread)
             try:
                 thread = context.bounded(

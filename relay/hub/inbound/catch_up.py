@@ -29,7 +29,7 @@ from relay.hub.inbound import edits, intake
 from relay.hub.inbound.missed_messages import MissedMessages
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import Channel, Command, Gate, State
+from relay.store.tables import Channel, Command, Gate, Origin, State
 
 log = structlog.get_logger()
 
@@ -86,7 +86,7 @@ def _correct_cursor(tx: Transaction, channel: str, gap_ended_at: float) -> None:
     clock_repair.correct_cutoffs(tx, channel, attached, gap_ended_at)
     now = clocks.now_in(tx, channel)
     if row.cursor > now + clocks.TOLERANCE_SECONDS:
-        written = select(Command.written_at).filter_by(channel=channel, origin="message")
+        written = select(Command.written_at).filter_by(channel=channel, origin=Origin.MESSAGE)
         latest = tx.exec(written.where(Command.written_at <= now).order_by(col(Command.id).desc()).limit(1)).first()
         first_attached_at = min((each.listens_since for each in attached), default=now)
         row.cursor = max(latest or 0, first_attached_at)
@@ -95,7 +95,7 @@ def _correct_cursor(tx: Transaction, channel: str, gap_ended_at: float) -> None:
 def _plan_scan(tx: Transaction, channel: str, gap_ended_at: float) -> _Scan:
     _correct_cursor(tx, channel, gap_ended_at)
     with_messages = select(Command).where(Command.channel == channel, col(Command.message_id).is_not(None))
-    waiting = [each for each in queue.commands_in(tx, channel, queue.WAITING) if each.origin == "message"]
+    waiting = [each for each in queue.commands_in(tx, channel, queue.WAITING) if each.origin.follows_edits]
     recent = tx.exec(with_messages.order_by(col(Command.id).desc()).limit(10 * _KNOWN_THREADS))
     return _Scan(
         began_at=clocks.now_in(tx, channel),

@@ -5,13 +5,12 @@ This context is quoted to the agent, and is never an instruction.
 
 from collections.abc import Sequence
 
-from sqlmodel import select
-
 from platforms.base import Excerpt, Message
 from relay.config.addresses import is_id
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Command
+from relay.store.queries import threads
+from relay.store.tables import Binding
 
 _MOST_MESSAGES = 20
 _MOST_CHARS = 12_000
@@ -53,5 +52,4 @@ def wants_thread(tx: Transaction, binding: Binding, message: Message) -> bool:
     """Return whether the message brings the agent into a thread that has had no command so far."""
     if not (binding.brings_context and message.thread and message.mentions_bot):
         return False
-    earlier = select(Command.id).where(Command.channel == message.channel, Command.thread == message.thread)
-    return tx.exec(earlier).first() is None
+    return not threads.has_commands(tx, message.channel, message.thread)

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlmodel import select
-
 from platforms.base import Message, Place
 from relay.errors import UsageError
 from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
 from relay.hub.bindings import addressing, bindings
 from relay.hub.controls import running
-from relay.hub.core import access, clocks, directories, files, notices, threads, transcript
+from relay.hub.core import access, clocks, notices, transcript
 from relay.hub.core.access import Policy
 from relay.hub.features.start import starting
-from relay.hub.inbound import context
+from relay.hub.inbound import attachments, context
 from relay.hub.queue import approvals, receipts
 from relay.hub.queue.receipts import Verdict
-from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Command, Gate, Mode, ReceiptKind, Role
+from relay.store.database import Transaction
+from relay.store.queries import commands
+from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind, Role
 
 _LIVE_SECONDS = 30  # a message this new confirms what we know of its platform's clock
 MISSED = notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
@@ -82,8 +81,7 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
         return Verdict(verdict.kind, verdict.reason, None, answer)
     if answer:
         outbox.say(tx, _reply_place(message), label, answer)
-    made = select(Command.id).where(Command.channel == message.channel, Command.message_id == message.id)
-    return replace(verdict, command_id=tx.exec(made).first())
+    return replace(verdict, command_id=commands.id_from_message(tx, message.channel, message.id))
 
 
 def _no_access(binding: Binding) -> Verdict:
@@ -157,47 +155,43 @@ def why_unaddressed(tx: Transaction, here: Sequence[Binding], message: Message) 
 
 
 def _command_began_thread(tx: Transaction, message: Message) -> bool:
-    root = select(Command.id).where(Command.channel == message.channel, Command.message_id == message.thread)
-    return tx.exec(root).first() is not None
+    return bool(message.thread and commands.id_from_message(tx, message.channel, message.thread))
 
 
 def accept(
     tx: Transaction, policy: Policy, binding: Binding, message: Message, arrival: Arrival, *, wanted_at: float
 ) -> Verdict:
-    text, thread = text_for(binding, message, arrival.prefix), message.thread or message.id
-    refusal = notices.unreadable(message) or queue.refusal(tx, binding, text, message.quoted, message.attachments)
-    if elsewhere := directories.thread_refusal(tx, binding, message.thread):
-        refusal = f"Not run: {elsewhere}"
-    if refusal:
-        outbox.say(tx, _reply_place(message), binding.name, refusal)
-        return Verdict(ReceiptKind.REFUSED, refusal)
-    command = Command(
-        binding_id=binding.id,
-        session_id=threads.session_id_for(tx, binding, thread),
-        source_key=message.id,
-        origin="message",
+    """Queue a permitted person's message for one agent, or say in its thread why the queue will not take it."""
+    new = queue.NewCommand(
+        origin=Origin.MESSAGE,
+        binding=binding,
         author=message.author,
-        channel=message.channel,
-        thread=thread,
+        source_key=message.id,
+        thread=message.thread or message.id,
         message_id=message.id,
-        text=text,
+        text=text_for(binding, message, arrival.prefix),
         quoted=message.quoted,
-        files=list(message.files),
-        mentions=list(message.mentions),
+        files=message.files,
+        attachments=message.attachments,
+        mentions=message.mentions,
         written_at=message.written_at,
         edited_at=message.edited_at,
         wanted_at=wanted_at,
         gate=arrival.gate,
-        context=context.quoted_by(tx, binding, message),
-        wants_thread=context.wants_thread(tx, binding, message),
     )
-    command.fetching = command.wants_thread or bool(message.attachments)
-    queue.add(tx, policy, command)
-    files.expect(tx, command, message.attachments)
-    if command.fetching:
-        tx.wake(Topic.FETCHING)
-    for request in [each for each in approvals.open_in(tx, message.channel) if _blocks(each.command, command)][:1]:
-        outbox.reply(tx, command, notices.REQUEST_IS_WAITING, once=f"hint-{request.key}-{message.author}")
+    wants_thread = context.wants_thread(tx, binding, message)  # This must be asked before the thread has a command.
+    try:
+        queue.check_readable(message)
+        command = queue.enqueue(tx, policy, new)
+    except queue.NotQueued as refusal:
+        outbox.say(tx, _reply_place(message), binding.name, str(refusal))
+        return Verdict(ReceiptKind.REFUSED, str(refusal))
+    replied_to = context.quoted_by(tx, binding, message)
+    attachments.expect(tx, command, message.attachments, context_text=replied_to, wants_thread=wants_thread)
+    for request in approvals.open_in(tx, message.channel):
+        if _blocks(request.command, command):
+            outbox.reply(tx, command, notices.REQUEST_IS_WAITING, once=f"hint-{request.key}-{message.author}")
+            break
     return Verdict(ReceiptKind.ACCEPTED, command_id=command.id)
 
 

@@ -9,8 +9,9 @@ from relay.hub.core import audit, files
 from relay.hub.outbox.posts import real_thread, show_again
 from relay.store.database import Topic, Transaction
 from relay.store.queries import posts as queries
+from relay.store.queries import reactions
 from relay.store.queries.posts import PendingPost
-from relay.store.tables import DESK, Command, Post, PostKind, PostState, Said, Thread
+from relay.store.tables import Command, Post, PostKind, PostState, Said, Thread
 
 
 def record_sent(tx: Transaction, sent: PendingPost, message_id: str) -> None:
@@ -37,9 +38,12 @@ def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
             (Thread, true()),
         ):
             tx.exec(update(table).where(where, col(table.thread) == unopened).values(thread=message_id))
-    if command := post.command_id and tx.get(Command, post.command_id):
-        command.message_id, command.mark_due = message_id, None if command.origin == DESK else tx.now
-        tx.wake(Topic.MARKS)
+    if post.command_id:
+        command = tx.get_one(Command, post.command_id)
+        command.message_id = message_id
+        if command.origin.is_queued:
+            reactions.mark_due(tx, command.id)
+            tx.wake(Topic.REACTIONS)
 
 
 def _parts(tx: Transaction, key: str, state: PostState) -> Sequence[Post]:

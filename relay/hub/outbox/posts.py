@@ -15,7 +15,7 @@ from relay.hub.core import capabilities, files, notices
 from relay.protocol.messages import FileRef
 from relay.store.database import Topic, Transaction
 from relay.store.queries import posts as queries
-from relay.store.tables import DESK, Command, File, Post, PostKind, PostState
+from relay.store.tables import Command, File, Origin, Post, PostKind, PostState
 
 log = structlog.get_logger()
 
@@ -106,7 +106,7 @@ def place_of(command: Command) -> Place:
 def label_of(command: Command) -> str:
     """Return the heading of a command's posts: its agent's name and its id."""
     name = command.binding.name
-    if command.origin == DESK:
+    if command.origin is Origin.TERMINAL:
         name += " (at the desk)"
     elif command.session.is_fork:
         name += " (fork)"
@@ -180,7 +180,7 @@ def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, 
 def whisper(
     tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None, in_public: str = ""
 ) -> None:
-    """Send a notice that only this person sees. Where nothing is private, post `in_public`, and never `text`."""
+    """Send a notice that only this person sees. Where nothing is private, only `in_public` is posted."""
     if capabilities.lacks(tx, place.channel, SendsPrivately):
         if in_public:
             say(tx, place, notices.NOBODYS_LABEL, f"{notices.person(person)}: {in_public}", once=once, ping=person)

@@ -1,4 +1,7 @@
-"""What agents ask of people: opening a request, deciding it once, and getting the verdict to its bridge."""
+"""Handles requests: the approvals, questions and plans that an agent waits for.
+
+A request is posted as a card and decided once. It is settled when its bridge has received the verdict.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,13 +18,13 @@ from relay.hub.queue import cards
 from relay.protocol.messages import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
 from relay.store.queries import requests as queries
-from relay.store.tables import DESK, Command, PostState, Request, Session
+from relay.store.tables import Command, PostState, Request, Session
 from runtimes import base
 
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
-_DIED = "No longer open: it was settled at the desk, or the agent has stopped waiting."
+_NO_LONGER_OPEN = "No longer open: it was settled at the desk, or the agent has stopped waiting."
 _NEVER = 100 * 365 * 86400
 
 
@@ -30,12 +33,14 @@ def asked_in(request: Request) -> base.Request:
 
 
 def open_in(tx: Transaction, channel: str) -> Sequence[Request]:
+    """Return the channel's requests that wait for an answer."""
     if not queries.any_is_unsettled(tx):
         return []
     return tx.exec(_UNSETTLED.where(Command.channel == channel, col(Request.verdict).is_(None))).all()
 
 
 def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool) -> None:
+    """Store a request and post its card. If its turn is no longer `alive`, decline it without posting anything."""
     if tx.get(Request, event.key):
         return
     asked, card = event.request, cards.whole(event.request, masked=event.masked)
@@ -44,11 +49,11 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
         command_id=command.id,
         life=event.life,
         asked=_ASKED.dump_python(asked, mode="json"),
-        expires_at=tx.now + (_NEVER if command.origin == DESK else policy.decline_after),
+        expires_at=tx.now + (policy.decline_after if command.origin.is_queued else _NEVER),
     )
     tx.add(request)
     tx.flush()
-    tx.wake(Topic.QUEUE)
+    tx.wake(Topic.QUEUE, command.session.bridge)
     if not alive:
         request.verdict = "decline"
         return
@@ -63,8 +68,11 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
 
 
 def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: float) -> str:
-    """Why an answer cannot rest on having read it all. A click proves that the card is there."""
-    for key in [f"whole-{request.key}", *[f"card-{request.key}"] * (not clicked)]:
+    """Return why the person cannot have read the whole request before answering, or "" if they can have."""
+    keys = [f"whole-{request.key}"]
+    if not clicked:  # A click proves that the card is there.
+        keys.append(f"card-{request.key}")
+    for key in keys:
         if not (post := outbox.first_part(tx, key)):
             continue
         if post.state is PostState.PENDING:
@@ -77,6 +85,7 @@ def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: 
 
 
 def toggle(tx: Transaction, request: Request, choice: int) -> None:
+    """Tick or untick one option of a question that takes several."""
     request.chosen = sorted(set(request.chosen) ^ {choice})
     outbox.rewrite(
         tx, f"card-{request.key}", request.card, cards.buttons(asked_in(request), request.key, request.chosen)
@@ -84,18 +93,20 @@ def toggle(tx: Transaction, request: Request, choice: int) -> None:
 
 
 def decide(tx: Transaction, request: Request, actor: str, answer: base.Answer, shown: str) -> None:
+    """Store the verdict for the bridge to fetch, and replace the card's buttons with the text `shown`."""
     request.verdict, request.chosen, request.text = answer.verdict, list(answer.choices), answer.text
     card = notices.paragraphs(cards.without_hint(asked_in(request), request.card), shown)
     outbox.rewrite(tx, f"card-{request.key}", card, news=shown)
-    what = f"{asked_in(request).kind}: {'withdrawn' if shown == _DIED else answer.verdict}"
+    what = f"{asked_in(request).kind}: {'withdrawn' if shown == _NO_LONGER_OPEN else answer.verdict}"
     audit.record(tx, actor, "request decided", request.command.channel, request.command_id, what)
     turn_log.refresh_progress(tx, request.command)
-    tx.wake(Topic.QUEUE)
+    tx.wake(Topic.QUEUE, request.command.session.bridge)
 
 
 def withdraw(tx: Transaction, key: str) -> None:
+    """Close an open request that the agent no longer waits for."""
     if (request := tx.get(Request, key)) and not request.verdict:
-        decide(tx, request, RELAY, base.Answer("decline"), _DIED)
+        decide(tx, request, RELAY, base.Answer("decline"), _NO_LONGER_OPEN)
 
 
 def withdraw_those_of(tx: Transaction, command: Command) -> None:
@@ -104,7 +115,7 @@ def withdraw_those_of(tx: Transaction, command: Command) -> None:
 
 
 def serve(tx: Transaction, policy: Policy, poll: Poll, due: list[float]) -> Iterator[Answered]:
-    """Adds to `due` when the open ones expire."""
+    """Yield the verdicts that the polling bridge waits for. Append to `due` the times at which open requests expire."""
     of_bridge = _UNSETTLED.join(Session, col(Command.session_id) == Session.id).where(Session.bridge == poll.bridge)
     for request in tx.exec(of_bridge).all():
         if request.life != poll.life or request.key in poll.answered:

@@ -1,4 +1,4 @@
-"""How a request looks in chat."""
+"""Builds the card that shows a request in chat."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from relay.common.text import excerpt
 from relay.hub.core.notices import block, code, fenced, paragraphs
 from runtimes.base import Request
 
-MOST_OPTIONS = 23  # a post has up to 25 buttons
+MOST_OPTIONS = 23  # A post can have 25 buttons, and two are needed for Done and Decline.
 _LABEL_CHARS, _PREVIEW_CHARS = 60, 500
 # These print as nothing, though Unicode counts them as letters or marks.
 _BLANKS = re.compile(
@@ -18,7 +18,7 @@ _BLANKS = re.compile(
 
 
 def visible(text: str) -> str:
-    """With invisible and direction-changing characters spelled out."""
+    """Return the text with its invisible and direction-changing characters spelled out."""
 
     def spelled(found: re.Match[str]) -> str:
         hidden = unicodedata.category(found[0])[0] in "CZ" or _BLANKS.match(found[0])
@@ -40,22 +40,27 @@ def _hint(request: Request) -> str:
         return "To have it revised at once, send me `/answer` and what should change."
     if request.kind == "approval":
         return ""
-    free = f"Send me `/answer` and {'your own' if request.options else 'your'} answer." * request.free_text
-    return f"{'Choose any, then Done.' * request.multiple} {free}".strip()
+    hints = []
+    if request.multiple:
+        hints.append("Choose any, then Done.")
+    if request.free_text:
+        hints.append(f"Send me `/answer` and {'your own' if request.options else 'your'} answer.")
+    return " ".join(hints)
 
 
 def _detail(request: Request) -> str:
-    """A diff's paths are given from the directory, which the card names once."""
+    """Return the request's detail. A diff's paths are made relative to the directory, which the card names once."""
     if request.language != "diff" or not request.directory:
         return request.detail
     return re.sub(rf"^(---|\+\+\+) {re.escape(request.directory)}/", r"\1 ./", request.detail, flags=re.MULTILINE)
 
 
 def whole(request: Request, *, masked: bool) -> str:
-    options = "\n".join(
-        f"{number}. {_on_one_line(option.label)}" + (option.description and f": {_on_one_line(option.description)}")
-        for number, option in enumerate(request.options, 1)
-    )
+    """Return the card's full text. `masked` says that a secret in it has been hidden."""
+    options = []
+    for number, option in enumerate(request.options, 1):
+        description = f": {_on_one_line(option.description)}" if option.description else ""
+        options.append(f"{number}. {_on_one_line(option.label)}{description}")
     facts = [
         ("In", request.directory),
         ("Its reason:", request.reason),
@@ -64,7 +69,7 @@ def whole(request: Request, *, masked: bool) -> str:
     return paragraphs(
         _heading(request),
         fenced(visible(_detail(request)), request.language),
-        options,
+        "\n".join(options),
         "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
         f"{NOTE} The agent would use the real value." if masked else "",
         _hint(request),
@@ -72,6 +77,7 @@ def whole(request: Request, *, masked: bool) -> str:
 
 
 def beginning(request: Request) -> str:
+    """Return the card of a request that is too long for one post, and is therefore posted as a file."""
     return paragraphs(
         _heading(request),
         "**It does not fit here. Read all of it in the file above before you answer.** It begins:",
@@ -85,15 +91,21 @@ def without_hint(request: Request, card: str) -> str:
 
 
 def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:
+    """Return the card's buttons. `chosen` has the indexes of the options that are ticked."""
     if request.kind == "plan":
-        offered = [("Approve", "approve"), ("Revise", "decline")]
+        choices = [("Approve", "approve"), ("Revise", "decline")]
     elif request.kind == "approval":
-        for_session = [("Allow for this session", "approve session")] * bool(request.for_session)
-        offered = [("Allow once", "approve"), *for_session, ("Decline", "decline")]
+        choices = [("Allow once", "approve")]
+        if request.for_session:
+            choices.append(("Allow for this session", "approve session"))
+        choices.append(("Decline", "decline"))
     else:
-        offered = [
-            (f"{'✓ ' * (at in chosen)}{at + 1}. {excerpt(visible(option.label), _LABEL_CHARS)}", f"choose {at + 1}")
-            for at, option in enumerate(request.options[:MOST_OPTIONS])
-        ]
-        offered += [*[("Done", "choose done")] * request.multiple, ("Decline", "decline")]
-    return [Button(label, control, key) for label, control in offered]
+        choices = []
+        for index, option in enumerate(request.options[:MOST_OPTIONS]):
+            tick = "✓ " if index in chosen else ""
+            label = excerpt(visible(option.label), _LABEL_CHARS)
+            choices.append((f"{tick}{index + 1}. {label}", f"choose {index + 1}"))
+        if request.multiple:
+            choices.append(("Done", "choose done"))
+        choices.append(("Decline", "decline"))
+    return [Button(label, control, key) for label, control in choices]

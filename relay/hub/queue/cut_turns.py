@@ -12,6 +12,7 @@ from relay.hub import outbox
 from relay.hub.core import notices, turn_log
 from relay.store.database import Topic, Transaction
 from relay.store.queries import cut_turns as queries
+from relay.store.queries import waits
 from relay.store.tables import Binding, Command, CutTurn, State
 
 _MOST_STEPS, _STEP_CHARS = 10, 200
@@ -44,6 +45,7 @@ def notice_of(cut: CutTurn, command: Command, shown: str = "") -> str:
 
 
 def holds_others(tx: Transaction, command: Command) -> bool:
+    """Return whether the command was cut, and its author's other messages wait for a choice about it."""
     return command.state in _UNDECIDED and bool((cut := tx.get(CutTurn, command.id)) and cut.holds)
 
 
@@ -63,21 +65,23 @@ def why_waiting(waiting: Command, cut: Command) -> str:
 
 
 def tell_waiting(tx: Transaction, session_id: int) -> None:
+    """Tell each of the session's held-back commands, once, which cut turn it waits for."""
     for waiting, cut in _held(tx, queries.held_in_session(tx, session_id)):
-        if not waiting.waits_for:
-            waiting.waits_for = why_waiting(waiting, cut)
+        if not waits.of(tx, waiting.id).reason:
+            reason = why_waiting(waiting, cut)
+            waits.save(tx, waiting.id, waits.Wait(reason))
             buttons = [
                 notices.button(f"Retry #{cut.id}", "retry", cut),
                 notices.button(f"Skip #{cut.id}", "cancel", cut),
             ]
-            outbox.reply(tx, waiting, waiting.waits_for, buttons if cut.channel == waiting.channel else [])
+            outbox.reply(tx, waiting, reason, buttons if cut.channel == waiting.channel else [])
 
 
 def note_choice(tx: Transaction, cut: Command) -> None:
     """Take back the notices of those that wait for this command. Call it before its state changes."""
     for waiting, its_cut in _held(tx, queries.held_in_session(tx, cut.session_id)) + held_in(tx, cut.binding):
         if its_cut is cut:
-            waiting.waits_for = ""
+            waits.delete(tx, waiting.id)
             outbox.remove_buttons(tx, waiting)
 
 
@@ -87,15 +91,16 @@ def skip(tx: Transaction, command: Command) -> None:
         note_choice(tx, command)
         tx.get_one(CutTurn, command.id).holds = False
         outbox.remove_buttons(tx, command)
-        tx.wake(Topic.QUEUE)
+        tx.wake(Topic.QUEUE, command.session.bridge)
 
 
 def holding_in(tx: Transaction, binding: Binding) -> Sequence[Command]:
+    """Return the binding's cut commands that hold back others."""
     holding = select(Command).join(CutTurn).where(col(CutTurn.holds), Command.binding_id == binding.id)
     return tx.exec(holding.where(col(Command.state).in_(_UNDECIDED))).all()
 
 
 def steps_before_retry(tx: Transaction, command: Command) -> list[str] | None:
-    """Return None unless an earlier attempt at the command was cut, and may have done something."""
-    cut = tx.get(CutTurn, command.id) if command.decisions else None
+    """Return the steps of an earlier attempt that was cut, or None if no earlier attempt can have done anything."""
+    cut = tx.get(CutTurn, command.id) if command.retries else None
     return cut.steps if cut and (cut.steps or cut.holds) else None

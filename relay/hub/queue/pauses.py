@@ -1,4 +1,7 @@
-"""Pausing a session for a failure that its next command would share, and telling those who wait."""
+"""Pauses a session after a failure that its next command would share, and tells those who wait.
+
+While a session is paused, its bridge probes it now and then to see whether the cause has cleared.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +14,7 @@ from relay.hub.core.access import RELAY
 from relay.hub.queue import terminal_wait
 from relay.hub.queue.commands import WRITTEN_ORDER
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Command, Session, State
+from relay.store.tables import Command, Origin, Session, State
 from runtimes.base import ACCOUNT_CAUSES, Cause, Problem, Terminal
 
 _FIRST_PROBE_SECONDS = 2
@@ -22,13 +25,15 @@ _SECONDS_AFTER_A_TURN = (10, 60, 300, 900, 1800)
 
 
 def pause(tx: Transaction, session: Session, problem: Problem, *, can_fork: bool = False) -> None:
+    """Pause the session, or keep it paused after a probe. Each probe waits longer than the one before."""
     # A probe that could not reach the provider has learned nothing about the account.
     if session.pause_cause in ACCOUNT_CAUSES and problem.cause in (Cause.PROVIDER, Cause.PROGRAM):
         problem = Problem(session.pause_cause, session.pause_reason)
     if session.pause_cause is not problem.cause:
         session.pause_cause, session.paused_at, session.probes = problem.cause, tx.now, 0
         audit.record(tx, RELAY, "session paused", None, detail=problem.cause)
-    session.pause_reason, terminal = problem.message, problem.terminal or Terminal()
+    session.pause_reason = problem.message
+    terminal = problem.terminal or Terminal()
     session.terminal, session.terminal_state, session.can_fork = terminal.id, terminal.state, can_fork
     longest = _LONGEST_PROBE_SECONDS.get(problem.cause, _LONGEST_LOCAL_PROBE_SECONDS)
     session.probe_at = tx.now + min(_FIRST_PROBE_SECONDS * 2 ** min(session.probes, 10), longest)
@@ -48,7 +53,17 @@ def pause_after_a_turn(tx: Transaction, session: Session, problem: Problem) -> f
     return seconds
 
 
+def probe_for_a_new_command(session: Session) -> None:
+    """Probe a paused session at once, since whoever wrote to it may just have mended the cause.
+
+    This stops once a probe has passed and the turn after it has failed, because each such try uses up a message.
+    """
+    if session.probe_at and session.failed_turns < 2:
+        session.probe_at = 0
+
+
 def clear(tx: Transaction, session: Session) -> None:
+    """End the session's pause, if it has one."""
     if session.pause_cause:
         audit.record(tx, RELAY, "session resumed", None, detail=session.pause_cause)
         if session.terminal or session.can_fork:
@@ -60,26 +75,28 @@ def clear(tx: Transaction, session: Session) -> None:
 
 
 def waiting_for(tx: Transaction, session: Session) -> Sequence[Command]:
+    """Return the session's queued commands, in the order in which they run."""
     query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)
     return tx.exec(query.order_by(*WRITTEN_ORDER)).all()
 
 
 def told_key(session: Session, whom: str) -> str:
-    """Makes a notice happen once in each pause."""
+    """Return a post key that lets a channel, a thread or a person be told once in each pause."""
     return f"pause-{session.id}-{session.paused_at}-{whom}"
 
 
 def tell_waiting(tx: Transaction, session: Session) -> None:
+    """Tell the authors of the session's queued commands why they wait."""
     assert session.pause_cause and session.paused_at is not None
     problem = Problem(session.pause_cause, session.pause_reason)
     for command in waiting_for(tx, session):
         if problem.cause is Cause.BUSY:
             # The id of a thread that `ask` opens changes when its first post is sent.
-            thread = command.thread if command.origin == "message" else str(command.id)
+            thread = command.thread if command.origin is Origin.MESSAGE else str(command.id)
             terminal_wait.show(tx, command, told_key(session, thread))
             continue
         outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
-        if command.wanted_at > session.paused_at:  # the channel's notice may be hours back
+        if command.wanted_at > session.paused_at:  # The channel's notice may be hours old.
             once = told_key(session, command.author)
             notice = notices.paused(problem)
             outbox.whisper(tx, Place(command.channel), command.author, notice, once=once, in_public=notice)

@@ -62,7 +62,7 @@ def go_offline(tx: Transaction, bridge: Bridge) -> None:
     unfinished = col(Command.state).in_((State.QUEUED, State.CLAIMED, State.RUNNING))
     of_bridge = select(Command).join(Session).where(Session.bridge == bridge.name, unfinished)
     for command in tx.exec(of_bridge.order_by(col(Command.id))).all():
-        tell(tx, command)
+        tell_if_offline(tx, command)
     # Hours later, nobody would want a take-over or a switch any more.
     for errand in tx.exec(select(Errand).join(Session).where(Session.bridge == bridge.name)).all():
         text = f"{is_away(bridge)} `/{errand.word}` got no answer, and is not sent again."
@@ -81,8 +81,8 @@ def _give_up_starting(tx: Transaction, bridge: Bridge) -> None:
             tx.delete(inquiry)
 
 
-def tell(tx: Transaction, command: Command) -> None:
-    """Each author once in each absence."""
+def tell_if_offline(tx: Transaction, command: Command) -> None:
+    """Tell the command's author if its bridge is offline. Each author is told once in each absence."""
     if bridge := absent(tx, command.session):
         first = "This turn's outcome is posted" if command.state is State.RUNNING else "This message runs"
         text = f"{is_away(bridge)} {first} once it is back, and later messages wait too."

@@ -16,7 +16,7 @@ class StoredReceipt(NamedTuple):
 def find(tx: Transaction, channel: str, source_key: str) -> StoredReceipt | None:
     """Return the receipt for a message, a slash command or a click."""
     rows = tx.rows(
-        "SELECT decision, reason, command_id, decided_at FROM receipt WHERE channel = :channel AND source_key = :key",
+        "SELECT kind, reason, command_id, decided_at FROM receipt WHERE channel = :channel AND source_key = :key",
         channel=channel,
         key=source_key,
     )
@@ -40,7 +40,7 @@ def insert(
     """Add a receipt. `is_told` says that its author is being sent a notice of the refusal."""
     tx.rows(
         """
-        INSERT INTO receipt (channel, source_key, author, decision, reason, command_id, decided_at, told_at)
+        INSERT INTO receipt (channel, source_key, author, kind, reason, command_id, decided_at, told_at)
         VALUES (:channel, :source_key, :author, :kind, :reason, :command_id, :now, :told_at)
         """,
         channel=channel,

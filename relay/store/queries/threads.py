@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from relay.store.tables import Origin
 from relay.store.transaction import Transaction
 
-_FROM_PEOPLE = "channel = :channel AND thread = :thread AND origin NOT IN ('hand-off', 'review')"
+_CHOOSING_ORIGINS = ", ".join(f"'{origin}'" for origin in Origin if origin.chooses_the_threads_agent)
+_FROM_PEOPLE = f"channel = :channel AND thread = :thread AND origin IN ({_CHOOSING_ORIGINS})"
 
 
 class Visitor(NamedTuple):

@@ -5,42 +5,44 @@ from sqlmodel import SQLModel
 from relay.store.columns import widen_integers
 from relay.store.tables.api import Change, Event, Job, Note, Participant
 from relay.store.tables.bindings import EXTERNAL, Binding, Channel, Grant, Mode, Role, Session, Thread, Verbosity
+from relay.store.tables.origins import Origin
 from relay.store.tables.posts import Content, File, Post, PostKind, PostState
 from relay.store.tables.queue import (
-    BY_AGENTS,
-    DESK,
-    HAND_OFF,
-    JOB,
-    REVIEW,
     Audit,
     Command,
+    CommandContext,
+    CommandWait,
     Gate,
+    Reaction,
     Receipt,
     ReceiptKind,
     State,
     WriteCheck,
 )
 from relay.store.tables.rooms import RoomMessage, RoomSeen
+from relay.store.tables.skills import SkillRun
+from relay.store.tables.teams import BrakeCount, Briefing, CountedTurn, Decision, Delegation
 from relay.store.tables.tokens import Bridge, Inquiry, Secret, Token, TokenKind
-from relay.store.tables.transcript import Decision, Said, Speaker
+from relay.store.tables.transcript import Said, Speaker
 from relay.store.tables.turns import CutTurn, Errand, Request, Step, Turn, UncheckedFile
 
 __all__ = [
-    "BY_AGENTS",
-    "DESK",
     "EXTERNAL",
-    "HAND_OFF",
-    "JOB",
-    "REVIEW",
     "Audit",
     "Binding",
+    "BrakeCount",
     "Bridge",
+    "Briefing",
     "Change",
     "Channel",
     "Command",
+    "CommandContext",
+    "CommandWait",
     "Content",
+    "CountedTurn",
     "CutTurn",
     "Decision",
+    "Delegation",
     "Errand",
     "Event",
     "File",
@@ -50,10 +52,12 @@ __all__ = [
     "Job",
     "Mode",
     "Note",
+    "Origin",
     "Participant",
     "Post",
     "PostKind",
     "PostState",
+    "Reaction",
     "Receipt",
     "ReceiptKind",
     "Request",
@@ -63,6 +67,7 @@ __all__ = [
     "Said",
     "Secret",
     "Session",
+    "SkillRun",
     "Speaker",
     "State",
     "Step",

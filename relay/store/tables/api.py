@@ -26,9 +26,6 @@ class Job(SQLModel, table=True):
     problem: str = free_text()
     changed: list[str] = json_list()
     images: list[str] = json_list()
-    # For the brakes, of the turns that agents start because of a script's job:
-    agent_turns: int = 0
-    stalled: int = 0
 
     command: Command = Relationship()
 

@@ -35,10 +35,6 @@ class Channel(SQLModel, table=True):
     scanned_at: float = 0  # when catch-up last read it
     keeps_transcript: bool = False  # somebody reads it
     has_hand_offs: bool = False
-    # For the brakes, since a person last spoke:
-    agent_turns: int = 0
-    stalled: int = 0  # turns in a row without progress
-    evidence: list[str] = json_list()  # the latest that bridges have seen
 
 
 class Session(SQLModel, table=True):

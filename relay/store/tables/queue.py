@@ -1,4 +1,4 @@
-"""Inputs, and the commands that come of them."""
+"""Inputs, and the commands that are made from them."""
 
 from enum import StrEnum
 
@@ -7,18 +7,16 @@ from sqlmodel import Field, Relationship, SQLModel
 
 from relay.store.columns import choice, free_text, json_list, partial_index
 from relay.store.tables.bindings import Binding, Session
+from relay.store.tables.origins import Origin
 from runtimes.base import Cause
-
-DESK = "desk"  # as a command's origin: it only gives a mirrored turn its thread, and is completed from the start
-HAND_OFF, REVIEW, JOB = BY_AGENTS = ("hand-off", "review", "job")  # likewise origins
 
 
 class State(StrEnum):
     QUEUED = "queued"
-    HELD = "held"
-    CLAIMED = "claimed"
+    HELD = "held"  # It does not run until a person chooses, or until an hourly limit has room.
+    CLAIMED = "claimed"  # A bridge is opening its session. The agent has not seen it.
     RUNNING = "running"
-    UNCERTAIN = "uncertain"
+    UNCERTAIN = "uncertain"  # Its turn was cut, and nobody knows how much of it was done.
     COMPLETED = "completed"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
@@ -28,8 +26,8 @@ class State(StrEnum):
 class Gate(StrEnum):
     """What a command waits for after a gap in the chat connection."""
 
-    REREAD = "reread"  # it was stored before: was it edited or deleted meanwhile?
-    CATCH_UP = "catch_up"  # it came after: was anything written before it?
+    REREAD = "reread"  # It was stored before the gap, and may have been edited or deleted since.
+    CATCH_UP = "catch_up"  # It came after the gap, and an earlier message may not have been read yet.
 
 
 class ReceiptKind(StrEnum):
@@ -40,10 +38,12 @@ class ReceiptKind(StrEnum):
 
 
 class Command(SQLModel, table=True):
+    """One prompt for one agent. What only a feature needs goes in that feature's table, keyed by the command's id."""
+
     __table_args__ = (
         # However often a message is delivered, it makes one command.
         sa.Index("one_command_per_source", "binding_id", "source_key", unique=True),
-        # Promise 4: one turn at a time per session.
+        # A session runs one turn at a time.
         partial_index("one_turn_per_session", "session_id", where="state IN ('claimed', 'running')", unique=True),
         sa.Index("command_queue", "state", "session_id", "written_at"),
         sa.Index("command_binding", "binding_id", "state"),
@@ -53,22 +53,19 @@ class Command(SQLModel, table=True):
         sa.Index("command_latest", "channel", "id"),
         sa.Index("command_thread", "channel", "thread"),
         partial_index("command_unexpired", "wanted_at", where="NOT expired"),
-        partial_index("command_fetching", "id", where="fetching"),
-        partial_index("command_mark_due", "mark_due", where="mark_due IS NOT NULL"),
-        partial_index("command_chain", "root_id", where="root_id IS NOT NULL"),
-        partial_index("command_counted", "channel", "counted_at", where="counted_at IS NOT NULL"),
-        {"sqlite_autoincrement": True},  # people quote these ids, so none is ever used again
+        {"sqlite_autoincrement": True},  # People quote these ids, so none is ever used again.
     )
 
     id: int = Field(default=None, primary_key=True)
     binding_id: int = Field(foreign_key="binding.id")
     session_id: int = Field(foreign_key="session.id")
-    source_key: str
-    origin: str  # "message", or the control that made it: "ask", "steer", "skill" or "compact"; or as above
-    parent_id: int | None = Field(default=None, foreign_key="command.id")
-    author: str  # the responsible person
+
+    # What was asked:
+    source_key: str  # This is the id of the input that it was made from.
+    origin: Origin = choice(Origin)
+    author: str  # This is the responsible person, even if an agent or a script sent it.
     channel: str
-    thread: str  # where to reply
+    thread: str  # Replies go here.
     message_id: str | None = None
     text: str = free_text()
     quoted: str = free_text()
@@ -76,38 +73,64 @@ class Command(SQLModel, table=True):
     mentions: list[str] = json_list()
     written_at: float
     edited_at: float = 0
-    wanted_at: float  # when it was written, or a person last asked for it to run
+
+    # Where it stands:
     state: State = choice(State, default=State.QUEUED)
+    wanted_at: float  # This is when it was written, or when a person last asked for it to run.
     gate: Gate | None = choice(Gate, default=None)
+    retries: int = 0  # This counts how often a person has queued it again. Older buttons are out of date.
+    expired: bool = False  # Its texts, files, steps and posts have been deleted.
+
+    # Its latest attempt:
     fence: int | None = None
-    tag: str = ""  # the latest attempt's
-    holder: str = ""  # of the lease under which that attempt started
-    decisions: int = 0  # how often a person has queued it again; older buttons are stale
-    unreceived: int = 0  # attempts in a row that never reached the agent
+    tag: str = ""  # This random mark is in the prompt, so that the turn can be found in the agent's history.
+    holder: str = ""  # This is who held the lease when the attempt started.
+    unreceived: int = 0  # This counts the attempts in a row that never reached the agent.
     started_at: float | None = None
     interrupted_by: str | None = None
     answer: str = free_text()
     cause: Cause | None = choice(Cause, default=None)
-    mark: str | None = None  # as last shown on its message
-    mark_due: float | None = None
-    skill: str = free_text()
-    context: str = free_text()  # what others wrote before it
-    wants_thread: bool = False  # as more of that
-    expired: bool = False  # its texts, files, steps and posts have been deleted
-    fetching: bool = False  # its files or thread; it cannot start until then
-    root_id: int | None = None  # the command that began its chain
-    sender: str = ""  # the agent that it came from
-    counted_at: float | None = None  # by the brakes
-    held_until: float | None = None  # by an hourly one
-    waits_for: str = free_text()  # a brake or a directory, for people
-    waits_behind: int | None = None  # the command that has its directory, or the job that its turn waits for
-    given_up_to: int = 0  # in the transcript, by its latest attempt
 
     binding: Binding = Relationship()
     session: Session = Relationship()
 
 
+class CommandWait(SQLModel, table=True):
+    """Why a command is not going on. The row is deleted whenever the command's state changes."""
+
+    __tablename__ = "command_wait"
+
+    command_id: int = Field(foreign_key="command.id", primary_key=True)
+    reason: str = free_text()  # This is shown to people.
+    behind: int | None = None  # This is the command that has its directory, or the job that its turn waits for.
+    until: float | None = None  # A held command is queued again at this time.
+
+
+class CommandContext(SQLModel, table=True):
+    """What others wrote before a command's message. A command has this row only if it has context or files."""
+
+    __tablename__ = "command_context"
+    __table_args__ = (partial_index("command_context_fetching", "command_id", where="fetching"),)
+
+    command_id: int = Field(foreign_key="command.id", primary_key=True)
+    text: str = free_text()
+    wants_thread: bool = False  # The thread's earlier messages are still to be fetched.
+    fetching: bool = False  # The command cannot start until its files and its thread have been fetched.
+
+
+class Reaction(SQLModel, table=True):
+    """The reaction that shows a command's state on its message."""
+
+    __table_args__ = (partial_index("reaction_due", "due", where="due IS NOT NULL"),)
+
+    command_id: int = Field(foreign_key="command.id", primary_key=True)
+    shown: str | None = None
+    due: float | None = None  # The reaction has been out of date since this time.
+
+
 class Receipt(SQLModel, table=True):
+    """What was decided about one message, slash command or click."""
+
     __table_args__ = (
         sa.Index("receipt_age", "channel", "decided_at"),
         partial_index("receipt_told", "author", "told_at", where="told_at IS NOT NULL"),
@@ -116,11 +139,11 @@ class Receipt(SQLModel, table=True):
     channel: str = Field(primary_key=True)
     source_key: str = Field(primary_key=True)
     author: str
-    decision: ReceiptKind = choice(ReceiptKind)
+    kind: ReceiptKind = choice(ReceiptKind)
     reason: str = free_text()
     command_id: int | None = Field(default=None, foreign_key="command.id")
     decided_at: float
-    told_at: float | None = None  # when its author was sent a notice of the refusal
+    told_at: float | None = None  # This is when its author was sent a notice of the refusal.
 
 
 class WriteCheck(SQLModel, table=True):
@@ -133,6 +156,8 @@ class WriteCheck(SQLModel, table=True):
 
 
 class Audit(SQLModel, table=True):
+    """One entry of the audit log."""
+
     id: int = Field(default=None, primary_key=True)
     at: float = Field(index=True)
     actor: str

@@ -1,4 +1,4 @@
-"""What a channel's agents know of it besides their own prompts."""
+"""A channel's transcript, which its other agents and the API's callers read."""
 
 from enum import StrEnum
 
@@ -15,36 +15,24 @@ class Speaker(StrEnum):
 
 
 class Said(SQLModel, table=True):
+    """One entry of the transcript: a person's message, an agent's answer, or a post through the API."""
+
     __table_args__ = (
         sa.Index("one_said_per_key", "channel", "key", unique=True),
         sa.Index("said_channel", "channel", "id"),
         sa.Index("said_thread", "channel", "thread", "id"),
-        {"sqlite_autoincrement": True},  # cursors rest on these ids
+        {"sqlite_autoincrement": True},  # Readers keep these ids as cursors, so none is ever used again.
     )
 
     id: int = Field(default=None, primary_key=True)
     channel: str
     thread: str
-    key: str  # a person's message's id
+    key: str  # For a person's message, this is its id.
     speaker: Speaker = choice(Speaker)
-    name: str = ""  # unless it is a person
-    person: str  # who wrote it, or is responsible for it
+    name: str = ""  # This is empty for a person.
+    person: str  # This person wrote it, or is responsible for it.
     binding_id: int | None = None
-    command_id: int | None = None  # that it answers
+    command_id: int | None = None  # An answer names its command.
     text: str = free_text()
     files: list[str] = json_list()
     created_at: float = Field(index=True)
-
-
-class Decision(SQLModel, table=True):
-    __tablename__ = "decided"
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
-    id: int = Field(default=None, primary_key=True)
-    channel: str = Field(index=True)
-    text: str = free_text()
-    person: str  # who made it, or is responsible for the agent that did
-    agent: str = ""
-    command_id: int | None = None
-    created_at: float
-    revoked_at: float | None = None

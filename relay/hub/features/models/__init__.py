@@ -1,1 +1,1 @@
-"""Choosing an agent's model and effort from chat, and running its skills."""
+"""Choosing an agent's model and effort from chat."""

@@ -1,4 +1,4 @@
-"""The lines of an agent's answer that direct the relay: hand-offs and decisions."""
+"""Finds the lines of an agent's answer that direct the relay: hand-offs and decisions."""
 
 import re
 from collections.abc import Iterator
@@ -22,20 +22,25 @@ def _markdown() -> "MarkdownIt":
 
 
 def _in_code_or_quotes(text: str) -> Iterator[int]:
+    """Yield the numbers of the lines that are code or quotation, and so not the agent's own words."""
     for token in _markdown().parse(text):
         if token.map and token.type in _NOT_ITS_OWN_WORDS:
             yield from range(*token.map)
-        elif token.map and token.type == "inline":  # a code span can run over several lines
+        elif token.map and token.type == "inline":  # A code span can run over several lines.
             for span in _SPAN.finditer(token.content):
                 first = token.map[0] + token.content.count("\n", 0, span.start())
                 yield from range(first + 1, first + 1 + span[0].count("\n"))
 
 
 def may_have_any(answer: str) -> bool:
+    """Return False for most answers that have no direction, without parsing their Markdown."""
     return bool(_CANDIDATE.search(answer))
 
 
 def lines_of(answer: str) -> list[tuple[str, bool]]:
-    """Each with whether it may be a direction."""
-    others = set(_in_code_or_quotes(text := re.sub(r"\r\n?", "\n", answer)))
-    return [(line, bool(_CANDIDATE.match(line)) and at not in others) for at, line in enumerate(text.split("\n"))]
+    """Return each line of the answer, and whether it may be a direction."""
+    text = re.sub(r"\r\n?", "\n", answer)
+    quoted = set(_in_code_or_quotes(text))
+    return [
+        (line, bool(_CANDIDATE.match(line)) and number not in quoted) for number, line in enumerate(text.split("\n"))
+    ]

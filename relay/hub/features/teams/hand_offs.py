@@ -1,125 +1,131 @@
-"""What an ended turn sets off in other agents. It all happens in the transaction that ends the turn."""
+"""Queues the work that an agent's answer hands to other agents, and brings each result back for review."""
 
 from collections import defaultdict
-
-from sqlmodel import col, select
+from typing import NamedTuple
 
 from relay.hub import outbox, queue
 from relay.hub.bindings import addressing, bindings
-from relay.hub.core import access, clocks, notices, threads
+from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
-from relay.hub.features.teams import decisions, directions
-from relay.store.database import Topic, Transaction
-from relay.store.tables import HAND_OFF, JOB, REVIEW, Binding, Command, State
+from relay.hub.features.teams import chains, decisions, directions
+from relay.protocol.messages import Activity
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Command, Origin, State
 
 _RESULT_CHARS = 20_000
+_MOST_UNKNOWN_NAMES_SHOWN = 5
+
+
+class _Directions(NamedTuple):
+    lines_by_name: dict[str, list[str]]  # The names are in lower case.
+    decisions: list[str]
 
 
 def refusal(tx: Transaction, policy: Policy, receiver: Binding, person: str) -> str:
+    """Return why the agent takes no hand-off or job for this person, or "" if it does."""
+    owner = notices.person(receiver.owner)
     if not receiver.takes_hand_offs:
-        how = f"{notices.person(receiver.owner)} can allow them with `/handoffs @{receiver.name} on`"
-        return f"{receiver.name} takes no hand-offs. {how}."
+        return f"{receiver.name} takes no hand-offs. {owner} can allow them with `/handoffs @{receiver.name} on`."
     if not access.role_of(tx, policy, receiver, person):
-        return (
-            f"{notices.person(person)} may not prompt {receiver.name}. {notices.person(receiver.owner)} can grant that."
-        )
+        return f"{notices.person(person)} may not prompt {receiver.name}. {owner} can grant that."
     return ""
+
+
+def follow(tx: Transaction, policy: Policy, command: Command, activity: Activity) -> None:
+    """Act on the directions in a finished turn's answer, and send its result to the agent that asked for it."""
+    if command.state not in (State.COMPLETED, State.FAILED):
+        return
+    if command.interrupted_by:  # The turn ended just before the interrupt reached it.
+        return
+    delegator = _command_awaiting_the_result(tx, command)
+    is_attached = command.binding.detached_at is None
+    if command.state is State.COMPLETED and is_attached and directions.may_have_any(command.answer):
+        _follow_directions(tx, policy, command, delegator)
+    if delegator:
+        _send_for_review(tx, policy, command, delegator)
+
+
+def _command_awaiting_the_result(tx: Transaction, command: Command) -> Command | None:
+    parent = chains.parent_of(tx, command) if command.origin.needs_hand_offs else None
+    if not parent or parent.binding.detached_at is not None:
+        return None
+    if command.origin is Origin.JOB and parent.state is State.RUNNING:
+        return None  # A job's caller that is still in its turn collects the result itself.
+    return parent
+
+
+def _read(agents: list[Binding], answer: str) -> _Directions:
+    """Find the hand-offs and the decisions in an answer. A hand-off runs from its line to the next direction."""
+    read = _Directions(defaultdict(list), [])
+    names: list[str] = []
+    for line, may_direct in directions.lines_of(answer):
+        if may_direct and line.startswith(directions.DECISION):
+            read.decisions.append(line.removeprefix(directions.DECISION))
+            names = []
+        elif may_direct and (first := addressing.opening_name(line).lower()):
+            called = addressing.split_opening(agents, line)[0] if bindings.by_name(agents, first) else []
+            # An agent cannot use `@all`, so only the names that are written out count.
+            names = [each.name.lower() for each in called if f"@{each.name.lower()}" in line.lower()] or [first]
+        for name in names:
+            read.lines_by_name[name].append(line)
+    return read
+
+
+def _follow_directions(tx: Transaction, policy: Policy, command: Command, delegator: Command | None) -> None:
+    agents = bindings.attached_in(tx, command.channel)
+    lines_by_name, decided = _read(agents, command.answer)
+    decisions.record_agents(tx, command, decided)
+    for receiver in agents:
+        lines = lines_by_name.pop(receiver.name.lower(), None)
+        is_itself = receiver is command.binding or receiver.session_id == command.session_id
+        gets_a_review_anyway = delegator is not None and receiver is delegator.binding
+        if lines and not is_itself and not gets_a_review_anyway:
+            _hand_off(tx, policy, command, receiver, "\n".join(lines).strip())
+    if lines_by_name and any(each.takes_hand_offs for each in agents):
+        unknown = ", ".join(notices.code(f"@{name}") for name in sorted(lines_by_name)[:_MOST_UNKNOWN_NAMES_SHOWN])
+        outbox.reply(tx, command, f"Not handed to {unknown}: no agent here has that name.")
+
+
+def _hand_off(tx: Transaction, policy: Policy, command: Command, receiver: Binding, text: str) -> None:
+    if why := refusal(tx, policy, receiver, command.author):
+        outbox.reply(tx, command, f"Not handed to {receiver.name}. {why}")
+    else:
+        _send(tx, policy, command, Origin.HAND_OFF, receiver, thread=command.thread, text=text)
+
+
+def _send_for_review(tx: Transaction, policy: Policy, command: Command, delegator: Command) -> None:
+    outcome = "finished" if command.state is State.COMPLETED else f"failed ({command.cause})"
+    text = f"{command.binding.name} has {outcome} what you handed to it. Review the result, and tell the thread."
+    answer = command.answer
+    if len(answer) > _RESULT_CHARS:
+        answer = answer[:_RESULT_CHARS] + "\n(The rest is cut.)"
+    _send(tx, policy, command, Origin.REVIEW, delegator.binding, thread=delegator.thread, text=text, quoted=answer)
 
 
 def _send(
     tx: Transaction,
     policy: Policy,
     parent: Command,
+    origin: Origin,
     receiver: Binding,
-    origin: str,
+    *,
+    thread: str,
     text: str,
     quoted: str = "",
-    thread: str = "",
 ) -> None:
-    if why := (refusal(tx, policy, receiver, parent.author) if origin == HAND_OFF else "") or queue.refusal(
-        tx, receiver, text
-    ):
-        outbox.reply(tx, parent, f"Not handed to {receiver.name}. {why}")
-        return
-    command = Command(
-        binding_id=receiver.id,
-        session_id=threads.session_id_for(tx, receiver, thread or parent.thread),
-        source_key=f"{origin}-{parent.id}-{parent.decisions}-{parent.state}",
+    new = queue.NewCommand(
         origin=origin,
-        parent_id=parent.id,
-        root_id=parent.root_id or parent.id,
-        sender=parent.binding.name,
+        binding=receiver,
         author=parent.author,
-        channel=parent.channel,
-        thread=thread or parent.thread,
+        source_key=f"{origin}-{parent.id}-{parent.retries}-{parent.state}",
+        thread=thread,
         text=text,
         quoted=quoted,
-        written_at=clocks.now_in(tx, parent.channel),
-        wanted_at=tx.now,
+        audit_detail=f"{origin} from {parent.binding.name}",
     )
-    queue.add(tx, policy, command)
-
-
-def _read(here: list[Binding], answer: str) -> tuple[dict[str, list[str]], list[str]]:
-    """A hand-off runs from its line to the next direction. Gives the lines for each name, and the decisions."""
-    handed: dict[str, list[str]] = defaultdict(list)
-    decided, names = [], list[str]()
-    for line, may_direct in directions.lines_of(answer):
-        if may_direct and line.startswith(directions.DECISION):
-            decided.append(line.removeprefix(directions.DECISION))
-            names = []
-        elif may_direct and (first := addressing.opening_name(line).lower()):
-            called = addressing.split_opening(here, line)[0] if bindings.by_name(here, first) else []
-            names = [each.name.lower() for each in called if f"@{each.name.lower()}" in line.lower()] or [first]
-        for name in names:
-            handed[name].append(line)
-    return handed, decided
-
-
-def _delegated_by(tx: Transaction, command: Command) -> Command | None:
-    """A job's caller that is still in its turn collects the result itself."""
-    parent = tx.get(Command, command.parent_id) if command.parent_id and command.origin in (HAND_OFF, JOB) else None
-    if (
-        not parent
-        or parent.binding.detached_at is not None
-        or (command.origin == JOB and parent.state is State.RUNNING)
-    ):
-        return None
-    return parent
-
-
-def follow(tx: Transaction, policy: Policy, command: Command, failure: str = "") -> None:
-    if command.interrupted_by:  # it ended just before the interrupt reached it
-        return
-    delegator = parent.binding if (parent := _delegated_by(tx, command)) else None
-    if not failure and command.binding.detached_at is None and directions.may_have_any(command.answer):
-        here = bindings.attached_in(tx, command.channel)
-        handed, decided = _read(here, command.answer)
-        decisions.record_agents(tx, command, decided)
-        for receiver in here:
-            is_itself = receiver is command.binding or receiver.session_id == command.session_id
-            if (
-                receiver.name.lower() in handed and not is_itself and receiver is not delegator
-            ):  # whose review turn comes anyway
-                _send(tx, policy, command, receiver, HAND_OFF, "\n".join(handed[receiver.name.lower()]).strip())
-        if any(each.takes_hand_offs for each in here) and (
-            unknown := handed.keys() - {each.name.lower() for each in here}
-        ):
-            names = ", ".join(notices.code(f"@{name}") for name in sorted(unknown)[:5])
-            outbox.reply(tx, command, f"Not handed to {names}: no agent here has that name.")
-    if parent:
-        what = f"failed ({failure})" if failure else "finished"
-        text = f"{command.binding.name} has {what} what you handed to it. Review the result, and tell the thread."
-        cut = "\n(The rest is cut.)" * (len(command.answer) > _RESULT_CHARS)
-        _send(tx, policy, command, parent.binding, REVIEW, text, command.answer[:_RESULT_CHARS] + cut, parent.thread)
-
-
-def end_chain(tx: Transaction, command: Command, actor: str) -> None:
-    unfinished = col(Command.state).in_((*queue.WAITING, State.RUNNING))
-    others = select(Command).where(Command.root_id == (command.root_id or command.id), Command.id != command.id)
-    for other in tx.exec(others.where(unfinished)).all():
-        if other.state is State.RUNNING:
-            other.interrupted_by = other.interrupted_by or actor
-            tx.wake(Topic.QUEUE)
-        else:
-            queue.cancel(tx, other, actor, f"{notices.person(actor)} interrupted its chain")
+    try:
+        command = queue.enqueue(tx, policy, new)
+    except queue.NotQueued as not_queued:
+        outbox.reply(tx, parent, f"Not handed to {receiver.name}. {not_queued}")
+    else:
+        chains.record(tx, command, parent.binding.name, parent)

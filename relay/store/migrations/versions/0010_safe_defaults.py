@@ -37,8 +37,6 @@ def upgrade() -> None:
     op.execute("UPDATE channel SET scanned_at = cursor")
     op.add_column("session", required("failed_turns", 0))
     op.add_column("session", sa.Column("failure_cause", sa.String(20)))
-    op.add_column("job", required("agent_turns", 0))
-    op.add_column("job", required("stalled", 0))
     op.create_table(
         "cut_turn",
         sa.Column("command_id", WHOLE, sa.ForeignKey("command.id"), primary_key=True, autoincrement=False),

@@ -1,0 +1,1 @@
+"""Notes that the API's participants leave for a bound agent."""

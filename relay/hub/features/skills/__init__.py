@@ -1,0 +1,1 @@
+"""Listing and running an agent's skills from chat."""

@@ -1,17 +1,20 @@
-"""One ACP agent's process, and the client's side of the protocol."""
+"""Start one ACP agent's process, and speak the client's side of the protocol with it."""
 
 import contextlib
-import secrets
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from typing import Any
 
+from runtimes.acp.records import AgentInfo, Capabilities, Initialized, PermissionRequest, Version
 from runtimes.base import Cause, Declined, Event, OutputLost, Problem
 from runtimes.process import AgentProcess, Unreadable
 from runtimes.program import Program, load_module
-from runtimes.records import Json
+from runtimes.records import Json, R
 from runtimes.turns import Advice
 
+CANCELLED: Json = {"outcome": {"outcome": "cancelled"}}
 _VERSION = 1
+_LOGIN_REQUIRED = -32000
+_RESPONSE_START = re.compile(rb'\{\s*(?:"jsonrpc":\s*"2.0",\s*)?"id":\s*(\d+),\s*"(result|error)"')
 
 
 class Refusal(Exception):
@@ -20,12 +23,15 @@ class Refusal(Exception):
     def __init__(self, code: int, message: str, data: object) -> None:
         details = data.get("details") if isinstance(data, dict) else data
         super().__init__(f"{message}: {details}" if details else message)
-        self.wants_login = code == -32000
+        self.wants_login = code == _LOGIN_REQUIRED
 
 
 class _Transport:
+    """Connects the ACP library to the agent's process."""
+
     def __init__(self, agent: "Agent") -> None:
-        self._agent, self._messages = agent, agent.process.messages()
+        self._agent = agent
+        self._messages = agent.process.messages()
 
     async def send(self, message: Json) -> None:
         self._agent.process.send(message)
@@ -34,6 +40,10 @@ class _Transport:
         async for message in self._messages:
             if not isinstance(message, Unreadable):
                 return message
+            if response := _RESPONSE_START.match(message.edges):
+                # Pass on an unusable response, so that the call does not wait for ever.
+                outcome = "unreadable" if response[2] == b"result" else {"message": "its error could not be read"}
+                return {"id": int(response[1]), response[2].decode(): outcome}
             self._agent.on_event(OutputLost())
         return None
 
@@ -42,49 +52,60 @@ class _Transport:
 
 
 class Agent:
-    def __init__(self, program: Program, process: AgentProcess, password: str) -> None:
-        # The library's untyped layer: its typed one rejects the updates that agents add of their own.
+    """A running ACP agent. The session that it has open sets the three callbacks."""
+
+    def __init__(self, process: AgentProcess, environment: Mapping[str, str]) -> None:
+        # This is the library's untyped layer. Its typed one rejects the kinds of update that agents add themselves.
         from acp.connection import Connection
 
-        self.title, self.process, self.password = program.title, process, password
+        self.process = process
+        self.parser = process.parser
+        self.title = process.parser.agent
+        self.environment = environment  # the variables that the relay added
         self.advice = Advice(self.title, f"Log in to {self.title} in a terminal on the agent's machine.")
-        self.hello: Json = {}
-        self.on_update: Callable[[str, Json], None] = lambda session, update: None
+        self.info = AgentInfo()
+        self._capabilities = Capabilities()
+        self.on_update: Callable[[object], None] = lambda params: None
         self.on_event: Callable[[Event], None] = lambda event: None
-        self.on_request: Callable[[Json], Awaitable[Json]] | None = None
+        self.on_request: Callable[[PermissionRequest], Awaitable[Json]] | None = None
         self._connection = Connection(self._handle, _Transport(self))
 
     @classmethod
     @contextlib.asynccontextmanager
     async def starting(
-        cls, program: Program, directory: str, session: str = "", environment: Mapping[str, str] = {}
+        cls, program: Program, directory: str, session: str, environment: Mapping[str, str]
     ) -> AsyncIterator["Agent"]:
+        """Start and initialise the agent. As with `Program.starting`, it is killed if the block fails."""
         await load_module("acp")
-        # OpenCode also listens on a port, by default for anyone. Any table's command may turn out to be OpenCode.
-        password = secrets.token_urlsafe(24)
-        environment = {**environment, "OPENCODE_SERVER_USERNAME": "opencode", "OPENCODE_SERVER_PASSWORD": password}
         async with program.starting(directory=directory, environment=environment, session=session) as process:
-            agent = cls(program, process, password)
-            client = {"name": "agent-relay", "version": "1"}
-            try:
-                agent.hello = await agent.call(
-                    "initialize", protocolVersion=_VERSION, clientCapabilities={}, clientInfo=client
-                )
-            except Refusal as refusal:
-                raise program.broken(refusal) from None
-            if (version := agent.hello.get("protocolVersion")) != _VERSION:
-                raise program.broken(f"it speaks version {version} of ACP, and the relay version {_VERSION}")
+            agent = cls(process, environment)
+            await agent._initialize(program)
             yield agent
 
-    def can(self, ability: str) -> bool:
-        stated = self.hello.get("agentCapabilities") or {}
-        if ability == "load":
-            return bool(stated.get("loadSession"))
-        if ability == "image":
-            return bool((stated.get("promptCapabilities") or {}).get("image"))
-        return (stated.get("sessionCapabilities") or {}).get(ability) is not None
+    async def _initialize(self, program: Program) -> None:
+        client = {"name": "agent-relay", "version": "1"}
+        try:
+            response = await self.call("initialize", protocolVersion=_VERSION, clientCapabilities={}, clientInfo=client)
+        except Refusal as refusal:
+            raise program.broken(refusal) from None
+        version = self.parser.parse(Version, response, "initialize").protocol_version
+        if version != _VERSION:
+            raise program.broken(f"it speaks version {version} of ACP, and the relay version {_VERSION}")
+        initialized = self.parser.parse(Initialized, response, "initialize")
+        self.info = initialized.agent_info or AgentInfo()
+        self._capabilities = initialized.agent_capabilities or Capabilities()
 
-    async def call(self, method: str, **params: object) -> Json:
+    def can(self, ability: str) -> bool:
+        """Return whether the agent has an ability: "load", "image", or a session capability such as "list"."""
+        if ability == "load":
+            return bool(self._capabilities.load_session)
+        if ability == "image":
+            prompts = self._capabilities.prompt_capabilities
+            return bool(prompts and prompts.image)
+        return (self._capabilities.session_capabilities or {}).get(ability) is not None
+
+    async def call(self, method: str, **params: object) -> object:
+        """Make a call, and return its result unparsed. A result of null counts as an empty object."""
         from acp import RequestError
 
         try:
@@ -93,7 +114,11 @@ class Agent:
             raise Refusal(error.code, str(error), error.data) from None
         except ConnectionError:
             raise self.process.loss() from None
-        return result if isinstance(result, dict) else {}
+        return {} if result is None else result
+
+    async def fetch(self, method: str, response: type[R], **params: object) -> R:
+        """Make a call, and return its result as a record."""
+        return self.parser.parse(response, await self.call(method, **params), method)
 
     async def cancel(self, session: str) -> None:
         with contextlib.suppress(ConnectionError):
@@ -102,17 +127,17 @@ class Agent:
     def problem_of(self, refusal: Refusal) -> Problem:
         return self.advice.problem(Cause.LOGIN if refusal.wants_login else Cause.OTHER, str(refusal))
 
-    async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
+    async def _handle(self, method: str, params: object, is_notification: bool) -> Json | None:
         from acp import RequestError
 
-        try:
-            if method == "session/update":
-                self.on_update(params["sessionId"], params["update"])
-            elif method == "session/request_permission":
-                return await self.on_request(params) if self.on_request else {"outcome": {"outcome": "cancelled"}}
-        except (LookupError, TypeError, AttributeError, ValueError):
-            self.on_event(OutputLost())
         if is_notification:
+            if method == "session/update":
+                self.on_update(params)
             return None
-        self.on_event(Declined("for something that the relay does not know", method))
-        raise RequestError.method_not_found(method)
+        if method != "session/request_permission":
+            self.on_event(Declined("for something that the relay does not know", method))
+            raise RequestError.method_not_found(method)
+        request = self.parser.parse_or_skip(PermissionRequest, params, method)
+        if request is None:
+            self.on_event(Declined("for something that the relay could not read", method))
+        return await self.on_request(request) if request and self.on_request else CANCELLED

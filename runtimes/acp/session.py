@@ -1,14 +1,14 @@
-"""A session that one ACP agent's process has open, as far as the protocol alone can tell of it."""
+"""Run turns in a session that one ACP agent's process has open, using the protocol alone."""
 
 import asyncio
 from dataclasses import replace
 
-from runtimes.acp import requests
-from runtimes.acp.agent import Agent, Refusal
+from runtimes.acp import records, requests
+from runtimes.acp.agent import CANCELLED, Agent, Refusal
 from runtimes.acp.choices import Choices
-from runtimes.acp.updates import Doings, Heard, Replay
+from runtimes.acp.updates import Progress, Replay, TurnLog
 from runtimes.base import Alive, Answer, Cause, Cut, Declined, Finding, Finished, Problem, SessionInfo, Usage, mark
-from runtimes.records import Json
+from runtimes.records import Json, Malformed
 from runtimes.session import ProcessSession
 from runtimes.turns import COMPACTED, Turn, answer_of, base64_of, cut_after
 
@@ -16,103 +16,142 @@ _REPLAY_PAUSE_SECONDS = 0.2
 
 
 class AcpSession(ProcessSession):
+    """An open ACP session."""
+
     def __init__(self, agent: Agent, info: SessionInfo, session_id: str) -> None:
         super().__init__(agent.process, info)
-        self.agent, self.id = agent, session_id
-        self.replay, self._updates = Replay(), 0
-        self._heard: Heard | Replay = self.replay
-        self.choices, self.sees_images = Choices({}), agent.can("image")
-        self._doings = Doings(Heard())
-        self._reasons: list[str] = []  # for refusals, which ACP cannot carry
+        self.agent = agent
+        self.id = self.loaded_id = session_id
+        self.replay = Replay()
+        self.choices = Choices(records.SessionState())
+        self.sees_images = agent.can("image")
+        self._update_count = 0
+        self._log: TurnLog | Replay = self.replay  # where updates go
+        self._progress = Progress(TurnLog())
+        self._unreadable: dict[str, Malformed] = {}  # by the kind of update
+        self._reasons: list[str] = []  # why people declined requests, which an ACP response cannot carry
         self._can_compact = False
-        agent.on_update, agent.on_event, agent.on_request = self._hear, self._emit, self._ask
+        agent.on_update = self._on_update
+        agent.on_event = self._emit
+        agent.on_request = self._ask
 
     async def load(self, *, replaying: bool) -> Choices:
+        """Load the session with a replay of its history, or resume it without one."""
         method = "session/load" if replaying else "session/resume"
-        stated = await self.agent.call(method, sessionId=self.id, cwd=self.info.directory, mcpServers=[])
-        # A replay should end before that answer. One that went on would pass for the next turn's words.
-        counted = -1
-        while replaying and counted < (counted := self._updates):
+        state = await self.agent.fetch(
+            method, records.SessionState, sessionId=self.id, cwd=self.info.directory, mcpServers=[]
+        )
+        # A replay should end before that response. If it went on, it would pass for the next turn's output.
+        while replaying:
+            count = self._update_count
             await asyncio.sleep(_REPLAY_PAUSE_SECONDS)
-        self.choices = Choices(stated)
+            replaying = self._update_count > count
+        if error := self._unreadable.get("current_mode_update"):  # the session might run in a wider mode
+            raise error
+        self.loaded_id = state.session_id or self.id
+        self.choices = Choices(state)
         return self.choices
 
     async def ready(self) -> None:
-        """ACP has no way to ask."""
+        """Do nothing, because ACP has no way to ask whether another program is running a turn."""
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
-        extras, heard = turn.extras, Heard(prompt)
+        extras = turn.extras
         if extras.compact and not self._can_compact:
-            return Finished(
-                "failed", problem=Problem(Cause.OTHER, f"{self.agent.title} offers no `compact`. See `/new`.")
-            )
-        self._heard, self._doings, self._reasons = heard, Doings(heard), []
-        self.replay.turns.append(heard)
-        text = "/compact" if extras.compact else f"/{extras.skill} " * bool(extras.skill) + prompt
-        images = [{"type": "image", "mimeType": each.media_type, "data": base64_of(each)} for each in extras.images]
+            problem = Problem(Cause.OTHER, f"{self.agent.title} offers no `compact`. See `/new`.")
+            return Finished("failed", problem=problem)
+        log = self._log = TurnLog(prompt)
+        self._progress = Progress(log)
+        self._reasons = []
+        self.replay.turns.append(log)
+        if extras.compact:
+            prompt = "/compact"
+        elif extras.skill:
+            prompt = f"/{extras.skill} {prompt}"
+        images = [{"type": "image", "mimeType": image.media_type, "data": base64_of(image)} for image in extras.images]
         try:
             await self.choices.choose(self.agent, self.id, "model", extras.model or None)
             await self.choices.choose(self.agent, self.id, "thought_level", extras.effort or None)
-            reason = await self._prompt(text, images)
-            while self._reasons and reason == "end_turn" and not turn.interrupt.is_set():
-                reason = await self._prompt(self._reasons.pop(0), [])
+            stop_reason = await self._prompt(prompt, images)
+            while self._reasons and stop_reason == "end_turn" and not turn.interrupt.is_set():
+                stop_reason = await self._prompt(self._reasons.pop(0), [])
         except Refusal as refusal:
-            return Finished("failed", answer_of(heard.texts), self.agent.problem_of(refusal))
-        answer = answer_of(heard.texts)
-        if reason == "end_turn":
+            return Finished("failed", answer_of(log.texts), self.agent.problem_of(refusal))
+        answer = answer_of(log.texts)
+        if stop_reason == "end_turn":
             return COMPACTED if extras.compact else Finished("completed", answer)
-        if reason == "cancelled":
+        if stop_reason == "cancelled":
             return Finished("interrupted", answer)
-        return Finished("failed", answer, self.agent.advice.problem(Cause.OTHER, f"the turn stopped for `{reason}`"))
+        problem = self.agent.advice.problem(Cause.OTHER, f"the turn stopped for `{stop_reason}`")
+        return Finished("failed", answer, problem)
 
-    async def _prompt(self, text: str, more: list[Json]) -> str | None:
-        """Returns why it stopped."""
-        end = await self.agent.call("session/prompt", sessionId=self.id, prompt=[{"type": "text", "text": text}, *more])
-        self._count(end.get("usage") or {})
-        return end.get("stopReason")
+    async def _prompt(self, text: str, images: list[Json]) -> str:
+        """Send a prompt, and return the reason why the agent stopped."""
+        prompt = [{"type": "text", "text": text}, *images]
+        end = await self.agent.fetch("session/prompt", records.PromptEnd, sessionId=self.id, prompt=prompt)
+        if end.usage and (usage := self.agent.parser.parse_or_skip(records.TokenUsage, end.usage, "usage")):
+            self._count_tokens(usage)
+        return end.stop_reason
 
-    def _count(self, usage: Json) -> None:
-        if usage:
-            given = sum(usage.get(part) or 0 for part in ("inputTokens", "cachedReadTokens", "cachedWriteTokens"))
-            self._emit(Usage(given, usage.get("outputTokens") or 0))
+    def _count_tokens(self, usage: records.TokenUsage) -> None:
+        cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
+        self._emit(Usage(input_tokens=(usage.input_tokens or 0) + cached, output_tokens=usage.output_tokens or 0))
 
-    async def _ask(self, asked: Json) -> Json:
-        call = self._doings.calls.get(asked["toolCall"].get("toolCallId"), {})
-        request = requests.describe(
-            call | {key: value for key, value in asked["toolCall"].items() if value}, self.info.directory
-        )
-        if not ((turn := self._turn) and request.detail and requests.can_be_allowed_once(asked)):
-            lack = "with no way to allow it only once" if request.detail else "without saying what for"
-            self._emit(Declined(f"{request.what}, {lack}", request.detail))
+    async def _ask(self, asked: records.PermissionRequest) -> Json:
+        # A request may leave out what earlier updates have said about its tool call.
+        known = self._progress.calls.get(asked.tool_call.tool_call_id, asked.tool_call)
+        call = known.model_copy(update={name: value for name, value in asked.tool_call if value})
+        request = requests.describe(call, self.info.directory)
+        turn = self._turn
+        if not (turn and request.detail and requests.can_be_allowed_once(asked)):
+            flaw = "with no way to allow it only once" if request.detail else "without saying what for"
+            self._emit(Declined(f"{request.what}, {flaw}", request.detail))
             return requests.outcome_of(asked, Answer("decline"))
-        self._turn_tasks.add(
-            asking := asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))
-        )
+        asking = asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))
+        self._turn_tasks.add(asking)
         await asyncio.wait([asking])
         self._turn_tasks.discard(asking)
         if asking.cancelled() or turn.interrupt.is_set():
-            return {"outcome": {"outcome": "cancelled"}}
-        self._reasons += filter(None, [turn.reason(asking.result())])
+            return CANCELLED
+        if reason := turn.reason(asking.result()):
+            self._reasons.append(reason)
         return requests.outcome_of(asked, asking.result())
 
     async def _send_interrupt(self) -> None:
         await self.agent.cancel(self.id)
 
     async def _look_up_in_history(self, tag: str) -> Finding:
-        """A replay has no stop reasons, and need not be whole, so it proves neither an end nor an absence."""
-        if heard := next((each for each in self.replay.turns if mark(tag) in each.prompt), None):
-            return cut_after(heard.steps, heard.texts)
+        """Always return `Cut`. A replay has no stop reasons and may be incomplete, so it proves no end or absence."""
+        if error := self._unreadable.get("tool_call"):  # the list of steps would be wrong
+            raise error
+        for log in self.replay.turns:
+            if mark(tag) in log.prompt:
+                return cut_after(log.steps, log.texts)
         return Cut("The message is not in the history that the agent shows, but it may have begun on it.")
 
     async def _changed_elsewhere(self) -> bool:
-        return not await self.has_background_work()  # it cannot be known, so the session is loaded for each turn
+        return not await self.has_background_work()  # ACP cannot tell, so the session is loaded again for each turn
 
-    def _hear(self, session: str, update: Json) -> None:
-        if session == self.id:
-            self._updates += 1
-            self._heard.add(update)
-            if update["sessionUpdate"] == "available_commands_update":
-                self._can_compact |= any(each["name"] == "compact" for each in update["availableCommands"])
-            for event in self._doings.of(update) if self._turn else ():
-                self._emit(event)
+    def _on_update(self, params: object) -> None:
         self._emit(Alive())
+        kind = "session/update"
+        try:
+            notification = self.agent.parser.parse(records.SessionUpdate, params, kind)
+            if notification.session_id != self.id:
+                return
+            self._update_count += 1
+            kind = str(notification.update.get("sessionUpdate"))
+            if kind not in records.UPDATES:
+                return
+            update = self.agent.parser.parse(records.UPDATES[kind], notification.update, kind)
+        except Malformed as error:
+            self._unreadable[kind] = error
+            if kind in ("session/update", "agent_message_chunk"):
+                self._distrust_result(error)
+            return
+        self._log.add(update)
+        if isinstance(update, records.CommandsUpdate):
+            self._can_compact |= any(command.name == "compact" for command in update.available_commands)
+        if self._turn:
+            for event in self._progress.events_of(update):
+                self._emit(event)

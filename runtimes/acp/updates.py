@@ -1,90 +1,96 @@
-"""Putting an ACP agent's updates together into turns, live or replayed."""
+"""Put an ACP agent's updates together into turns and progress events."""
 
 import base64
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from runtimes.acp import records
 from runtimes.base import Changed, Doing, Image, Planned, Ran, Step, Task, Usage, Words
-from runtimes.records import Json
+from runtimes.records import Record
 from runtimes.turns import step_of
 
 
 @dataclass
-class Heard:
+class TurnLog:
+    """The prompt, steps and messages of one turn, live or replayed."""
+
     prompt: str = ""
     steps: list[str] = field(default_factory=list)
     _messages: list[list[str]] = field(default_factory=list)
-    _speaking: object = False  # the id of the message being streamed, which may be None
+    _is_in_message: bool = False
+    _message_id: str | None = None  # not every agent gives its messages ids
 
     @property
     def texts(self) -> list[str]:
         return ["".join(chunks) for chunks in self._messages]
 
     @property
-    def messages(self) -> int:
+    def message_count(self) -> int:
         return len(self._messages)
 
-    def add(self, update: Json) -> None:
-        if update["sessionUpdate"] == "agent_message_chunk":
-            if self._speaking != (message := update.get("messageId")):
-                self._speaking = message
+    def add(self, update: Record) -> None:
+        if isinstance(update, records.AgentChunk):
+            if not self._is_in_message or self._message_id != update.message_id:
+                self._is_in_message, self._message_id = True, update.message_id
                 self._messages.append([])
-            self._messages[-1].append(update["content"].get("text", ""))
-        elif update["sessionUpdate"] == "tool_call":
-            self._speaking = False
-            self.steps.append(f"Called: {update.get('title', '')}")
+            self._messages[-1].append(update.text)
+        elif isinstance(update, records.ToolCallStart):
+            self._is_in_message = False
+            self.steps.append(f"Called: {update.title or ''}")
 
 
-class Doings:
-    """A live turn's updates, as events."""
+class Progress:
+    """Translates a live turn's updates into events."""
 
-    def __init__(self, heard: Heard) -> None:
-        self.calls: dict[str, Json] = {}
-        self._heard = heard
-        self._told: set[str] = set()
+    def __init__(self, log: TurnLog) -> None:
+        self.calls: dict[str, records.ToolCall] = {}
+        self._log = log
+        self._reported: set[str] = set()
 
-    def of(self, update: Json) -> Iterator[Doing]:
-        match update["sessionUpdate"]:
-            case "agent_message_chunk" if update["content"]["type"] == "image":
-                yield Image(update["content"]["mimeType"], base64.b64decode(update["content"]["data"]))
-            case "agent_message_chunk":
-                yield Words(str(self._heard.messages), update["content"].get("text", ""))
-            case "plan":
-                yield Planned(tuple(Task(each["content"], each["status"]) for each in update["entries"]))
-            case "usage_update":
-                yield Usage(context_used=update["used"], context_size=update["size"])
-            case "tool_call" | "tool_call_update":
-                yield from self._of_call(update)
+    def events_of(self, update: Record) -> Iterator[Doing]:
+        match update:
+            case records.AgentChunk(content=records.ImageContent() as image):
+                with contextlib.suppress(ValueError):  # the data is not base64
+                    yield Image(image.mime_type, base64.b64decode(image.data))
+            case records.AgentChunk():
+                yield Words(str(self._log.message_count), update.text)
+            case records.Plan():
+                yield Planned(tuple(Task(entry.content, entry.status) for entry in update.entries))
+            case records.ContextUsage():
+                yield Usage(context_used=update.used, context_size=update.size)
+            case records.ToolCallUpdate():
+                yield from self._events_of_call(update)
 
-    def _of_call(self, update: Json) -> Iterator[Doing]:
-        call = self.calls.setdefault(call_id := update["toolCallId"], {})
-        call |= {key: value for key, value in update.items() if value is not None}
-        if (
-            call.get("status", "in_progress") != "pending" and call_id not in self._told
-        ):  # a pending one may have no input yet
-            self._told.add(call_id)
-            yield Step(step_of(call.get("title", "A tool"), call.get("rawInput")))
-        if update.get("status") == "completed" and call.get("kind") in ("edit", "delete", "move"):
-            yield Changed(tuple(each["path"] for each in call.get("locations", ())))
-        if update.get("status") in ("completed", "failed") and call.get("kind") == "execute":
-            said = "".join(each.get("content", {}).get("text", "") for each in call.get("content", ()))
-            command = step_of(call.get("title", ""), call.get("rawInput")).removeprefix("$ ")
-            yield Ran(command, update["status"] == "failed", said)
+    def _events_of_call(self, update: records.ToolCallUpdate) -> Iterator[Doing]:
+        call_id = update.tool_call_id
+        changes = {name: value for name, value in update if value is not None}
+        call = self.calls[call_id] = self.calls.get(call_id, update).model_copy(update=changes)
+        # A pending call may have no input yet.
+        if call.status != "pending" and call_id not in self._reported:
+            self._reported.add(call_id)
+            yield Step(step_of(call.title or "A tool", call.raw_input))
+        if update.status == "completed" and call.kind in ("edit", "delete", "move"):
+            yield Changed(tuple(location.path for location in call.locations or ()))
+        if update.status in ("completed", "failed") and call.kind == "execute":
+            output = "".join(part.text for part in call.content or () if isinstance(part, records.WrappedContent))
+            command = step_of(call.title or "", call.raw_input).removeprefix("$ ")
+            yield Ran(command, failed=update.status == "failed", output=output)
 
 
 @dataclass
 class Replay:
-    turns: list[Heard] = field(default_factory=list)
+    """The turns and the mode that an agent replays when it loads a session."""
+
+    turns: list[TurnLog] = field(default_factory=list)
     mode: str | None = None
 
-    def add(self, update: Json) -> None:
-        kind = update["sessionUpdate"]
-        if kind == "current_mode_update":
-            self.mode = update["currentModeId"]
-        elif kind == "user_message_chunk":
-            text = update["content"].get("text", "")
+    def add(self, update: Record) -> None:
+        if isinstance(update, records.ModeUpdate):
+            self.mode = update.current_mode_id
+        elif isinstance(update, records.UserChunk):
             if not self.turns or self.turns[-1].texts or self.turns[-1].steps:
-                self.turns.append(Heard())
-            self.turns[-1].prompt += text
+                self.turns.append(TurnLog())
+            self.turns[-1].prompt += update.text
         elif self.turns:
             self.turns[-1].add(update)

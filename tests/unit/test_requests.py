@@ -1,6 +1,7 @@
 import pytest
 
 from relay.bridge.execution.approvals import wants_a_secret
+from runtimes.acp.records import ToolCall
 from runtimes.acp.requests import describe
 from runtimes.base import Request
 from runtimes.turns import cut_after
@@ -30,7 +31,7 @@ def test_a_question_for_a_secret_is_told_from_one_about_secrets(question):
     ],
 )
 def test_an_acp_request_shows_all_that_it_holds(call, shown):
-    assert shown in describe(call, "/project").detail
+    assert shown in describe(ToolCall.model_validate(call), "/project").detail
 
 
 def test_a_long_step_is_not_cut_inside_a_word_that_may_be_a_secret():

@@ -1,1 +1,1 @@
-"""OpenCode. Its turns go over ACP; what ACP leaves out comes from the HTTP port of the same process."""
+"""OpenCode's extensions to ACP. Turns go over ACP, and what ACP leaves out comes from the same process's HTTP port."""

@@ -1,112 +1,110 @@
-"""An OpenCode session's stored messages. Unlike ACP's replay, they say how each turn ended."""
+"""Read an OpenCode session's stored messages. Unlike ACP's replay, they say how each turn ended."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from runtimes.acp.opencode.port import Port
+from runtimes.acp.opencode.http import HttpClient
+from runtimes.acp.opencode.records import PARSER, Message, MessageError, ReplyInfo, Session, ToolPart
 from runtimes.base import Cause, Finding, Finished, PastTurn, Problem, Usage, mark
 from runtimes.past import HistoryMessage, turns_in
-from runtimes.records import Json
 from runtimes.turns import Advice, answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
 
 ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
 
 
-def text_of(message: Json) -> str:
-    return "".join(part["text"] for part in message["parts"] if part["type"] == "text")
+def _as_history_message(message: Message) -> HistoryMessage | None:
+    info = message.info
+    if message.is_prompt:
+        return HistoryMessage(message.text, message.created_at, prompt_id=info.id)
+    if not isinstance(info, ReplyInfo) or info.summary:
+        return None
+    ends_turn = bool(info.time.completed and (info.finish == "stop" or info.error))
+    return HistoryMessage(message.text, (info.time.completed or info.time.created) / 1000, ends_turn=ends_turn)
 
 
-def is_prompt(message: Json) -> bool:
-    """OpenCode also writes as the user, to compact and to go on afterwards."""
-    typed = (part["type"] in ("text", "file") and not part.get("synthetic") for part in message["parts"])
-    return message["info"]["role"] == "user" and any(typed)
-
-
-def _said(message: Json) -> HistoryMessage | None:
-    info, times = message["info"], message["info"]["time"]
-    if info["role"] == "user":
-        return HistoryMessage(text_of(message), times["created"] / 1000, info["id"]) if is_prompt(message) else None
-    ends = bool(times.get("completed") and (info.get("finish") == "stop" or info.get("error")))
-    at = (times.get("completed") or times["created"]) / 1000
-    return None if info.get("summary") else HistoryMessage(text_of(message), at, ends_turn=ends)
-
-
-def problem_of(error: Json) -> Problem:
-    data = error.get("data") or {}
-    message = data.get("message") or error["name"]
-    is_login = error["name"] == "ProviderAuthError"
-    return ADVICE.problem(
-        Cause.LOGIN if is_login else cause_in(f"{error['name']} {data.get('statusCode')} {message}"), message
-    )
+def _problem_of(error: MessageError) -> Problem:
+    message = (error.data.message if error.data else None) or error.name
+    if error.name == "ProviderAuthError":
+        return ADVICE.problem(Cause.LOGIN, message)
+    status = error.data.status_code if error.data else None
+    return ADVICE.problem(cause_in(f"{error.name} {status} {message}"), message)
 
 
 @dataclass(frozen=True, slots=True)
 class History:
-    port: Port
+    """The stored messages of one session."""
+
+    http: HttpClient
     session: str
     directory: str
 
-    async def _latest(self, suffice: Callable[[list[Json]], bool]) -> list[Json]:
-        """The latest messages: enough of them, or all."""
+    async def _latest(self, is_enough: Callable[[list[Message]], bool]) -> list[Message]:
+        """Return the latest messages, oldest first. Fetch more until there are enough, or no more."""
         limit, path = 20, f"/session/{self.session}/message"
         while True:
-            messages: list[Json] = await self.port.call("GET", path, directory=self.directory, limit=limit) or []
-            if len(messages) < limit or suffice(messages):
+            data = await self.http.call("GET", path, directory=self.directory, limit=limit)
+            messages = [] if data is None else PARSER.parse_list(Message, data, "GET /session/ID/message")
+            if len(messages) < limit or is_enough(messages):
                 return messages
             limit *= 10
 
-    async def from_last(self, wanted: Callable[[Json], bool]) -> list[Json]:
-        """The last prompt that is wanted, and all that follows it."""
+    async def from_last(self, is_wanted: Callable[[Message], bool]) -> list[Message]:
+        """Return the last prompt that is wanted, and every message after it."""
 
-        def places(messages: list[Json]) -> list[int]:
-            return [at for at, each in enumerate(messages) if is_prompt(each) and wanted(each)]
+        def indexes(messages: list[Message]) -> list[int]:
+            return [index for index, message in enumerate(messages) if message.is_prompt and is_wanted(message)]
 
-        messages = await self._latest(lambda messages: bool(places(messages)))
-        return messages[found[-1] :] if (found := places(messages)) else []
+        messages = await self._latest(lambda messages: bool(indexes(messages)))
+        wanted = indexes(messages)
+        return messages[wanted[-1] :] if wanted else []
 
-    async def last_turn(self, as_of: float = float("inf")) -> list[Json]:
-        return await self.from_last(lambda prompt: prompt["info"]["time"]["created"] / 1000 <= as_of)
+    async def last_turn(self, as_of: float = math.inf) -> list[Message]:
+        return await self.from_last(lambda prompt: prompt.created_at <= as_of)
 
     async def recent(self, count: int) -> list[PastTurn]:
-        record = await self.port.call("GET", f"/session/{self.session}", directory=self.directory) or {}
-        undone_from = (record.get("revert") or {}).get("messageID")  # they are deleted only at the next prompt
+        session = await self.http.get(f"/session/{self.session}", Session, directory=self.directory)
+        # Undone messages are deleted only at the next prompt.
+        undone_from = session.revert.message_id if session and session.revert else None
 
-        def kept(messages: list[Json]) -> list[Json]:
-            return [each for each in messages if not undone_from or each["info"]["id"] < undone_from]
+        def kept(messages: list[Message]) -> list[Message]:
+            return [message for message in messages if not undone_from or message.info.id < undone_from]
 
-        messages = await self._latest(lambda messages: sum(map(is_prompt, kept(messages))) >= count)
-        return turns_in(filter(None, map(_said, reversed(kept(messages)))), count)
+        messages = await self._latest(lambda messages: sum(message.is_prompt for message in kept(messages)) >= count)
+        return turns_in(filter(None, map(_as_history_message, reversed(kept(messages)))), count)
 
     async def usage_since(self, time: float) -> list[Usage]:
-        def is_earlier(message: Json) -> bool:
-            return bool(message["info"]["time"]["created"] / 1000 < time)
-
-        messages = await self._latest(lambda messages: is_earlier(messages[0]))
-        replies = [each["info"] for each in messages if each["info"]["role"] == "assistant" and not is_earlier(each)]
-        return [
-            Usage(
-                (tokens := each["tokens"])["input"] + tokens["cache"]["read"] + tokens["cache"]["write"],
-                tokens["output"] + tokens["reasoning"],
-                each["cost"] or None,
-            )
-            for each in replies
-        ]
+        """Return the usage of each reply since the given time."""
+        usages = []
+        for message in await self._latest(lambda messages: messages[0].created_at < time):
+            if isinstance(message.info, ReplyInfo) and message.created_at >= time:
+                tokens = message.info.tokens
+                usage = Usage(
+                    input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
+                    output_tokens=tokens.output + tokens.reasoning,
+                    cost=message.info.cost or None,
+                )
+                usages.append(usage)
+        return usages
 
     async def look_up(self, tag: str) -> Finding:
-        if not (messages := await self.from_last(lambda prompt: mark(tag) in text_of(prompt))):
+        messages = await self.from_last(lambda prompt: mark(tag) in prompt.text)
+        if not messages:
             last = await self.last_turn()  # OpenCode stores a prompt before it calls the model
-            return finding_without_mark(text_of(last[0]) if last else None)
-        end = next((at for at, each in enumerate(messages) if at and is_prompt(each)), len(messages))
-        return finding_of(messages[:end])
+            return finding_without_mark(last[0].text if last else None)
+        return _outcome_of(itertools.takewhile(lambda message: not message.is_prompt, messages[1:]))
 
 
-def finding_of(turn: Sequence[Json]) -> Finding:
-    replies = [each for each in turn if each["info"]["role"] == "assistant" and not each["info"].get("summary")]
-    texts, last = [text_of(reply) for reply in replies], replies[-1]["info"] if replies else {}
-    calls = [part for reply in replies for part in reply["parts"] if part["type"] == "tool"]
-    steps = [step_of(call["tool"], call["state"].get("input")) for call in calls]
-    if (error := last.get("error")) and error["name"] != "MessageAbortedError":
-        return Finished("failed", answer_of(texts), problem_of(error), steps=latest_steps(steps))
-    if not error and last.get("finish") == "stop" and last["time"].get("completed"):
+def _outcome_of(after_prompt: Iterable[Message]) -> Finding:
+    texts, steps, last = [], [], None
+    for message in after_prompt:
+        if isinstance(message.info, ReplyInfo) and not message.info.summary:
+            last = message.info
+            texts.append(message.text)
+            steps += [step_of(part.tool, part.state.input) for part in message.parts if isinstance(part, ToolPart)]
+    if last and last.error and last.error.name != "MessageAbortedError":
+        return Finished("failed", answer_of(texts), _problem_of(last.error), steps=latest_steps(steps))
+    if last and not last.error and last.finish == "stop" and last.time.completed:
         return Finished("completed", answer_of(texts))
     return cut_after(steps, texts)

@@ -1,4 +1,7 @@
-"""The variables that can restrict an OpenCode session. It has no such options, and its agent is in the history."""
+"""Read the environment variables that can restrict an OpenCode session.
+
+OpenCode has no command-line options that do so, and a session's agent is in its history.
+"""
 
 import contextlib
 from pathlib import Path
@@ -19,42 +22,46 @@ RESTRICTIONS = restrictions.Store("opencode", (*_VARIABLES, _UNDECIDED))
 
 
 def _given_to(process: psutil.Process) -> Restrictions:
-    set_there = process.environ()
-    return {
-        each.name: restrictions.with_full_paths(each, [value], process)
-        for each in _VARIABLES
-        if (value := set_there.get(each.name))
-    }
+    environment = process.environ()
+    given = {}
+    for variable in _VARIABLES:
+        if value := environment.get(variable.name):
+            given[variable.name] = restrictions.with_full_paths(variable, [value], process)
+    return given
 
 
 def of_terminal(reference: str, directory: str, last_typed_at: float) -> Restrictions | None:
-    """OpenCode does not say which session a terminal shows. None if no terminal can have this one.
+    """Return the restrictions of the session's terminal, or None if no terminal can have the session.
 
-    One that names the session, or whose shell we run in, is certain. Else any that could have had its last prompt.
+    OpenCode does not say which session a terminal shows. A terminal is certain if it names the session, or if this
+    process runs in its shell. Otherwise, any terminal counts in which the last prompt could have been typed.
     """
-    ours, certain, possible = psutil.Process().parents(), [], []
+    ancestors = psutil.Process().parents()
+    certain, possible = [], []
     for process in restrictions.terminals_named("opencode"):
         with contextlib.suppress(psutil.Error):
             words = process.cmdline()[1:]
-            places = {Path(process.cwd(), word).resolve() for word in [".", *words[:1]]}
-            is_there = Path(directory).resolve() in places
-            if any(reference in word for word in words) or (is_there and process in ours):
+            directories = {Path(process.cwd(), word).resolve() for word in [".", *words[:1]]}
+            is_in_directory = Path(directory).resolve() in directories
+            if any(reference in word for word in words) or (is_in_directory and process in ancestors):
                 certain.append(_given_to(process))
-            elif is_there and process.create_time() <= last_typed_at + 1:
+            elif is_in_directory and process.create_time() <= last_typed_at + 1:
                 possible.append(_given_to(process))
-    if not (candidates := certain or possible):
+    candidates = certain or possible
+    if not candidates:
         return None
-    if all(each == candidates[0] for each in candidates):
+    if all(candidate == candidates[0] for candidate in candidates):
         return candidates[0]
     return None if RESTRICTIONS.has(reference) else {_UNDECIDED.name: []}
 
 
 def environment_for(reference: str) -> dict[str, str]:
+    """Return the variables that restrict the session."""
     return {name: values[0] for name, values in RESTRICTIONS.read(reference).items() if values}
 
 
 def check(reference: str) -> None:
-    """Raise `Blocked` unless all that is recorded can be applied."""
+    """Raise `Blocked` unless every recorded restriction can be applied."""
     if _UNDECIDED.name in RESTRICTIONS.to_apply(reference):
-        why = "several ran in its directory with different values, and any of them may have had the session"
-        raise restrictions.cannot_apply("OPENCODE_PERMISSION or OPENCODE_CONFIG", why)
+        reason = "several ran in its directory with different values, and any of them may have had the session"
+        raise restrictions.cannot_apply("OPENCODE_PERMISSION or OPENCODE_CONFIG", reason)

@@ -1,4 +1,4 @@
-"""An open OpenCode session."""
+"""Run turns in an open OpenCode session."""
 
 import asyncio
 import contextlib
@@ -9,9 +9,11 @@ from typing import Literal
 from runtimes.acp import requests
 from runtimes.acp.agent import Agent
 from runtimes.acp.opencode import options, terminals
-from runtimes.acp.opencode.history import ADVICE, History, text_of
+from runtimes.acp.opencode.history import ADVICE, History
+from runtimes.acp.opencode.records import PARSER, PendingRequest, RequestDetails, Statuses
+from runtimes.acp.records import TokenUsage, ToolCall
 from runtimes.acp.session import AcpSession
-from runtimes.base import AgentLost, Finding, Finished, Retrying, SessionInfo, mark
+from runtimes.base import AgentLost, Answer, Declined, Finding, Finished, Request, Retrying, SessionInfo, mark
 from runtimes.records import Json
 from runtimes.turns import Turn, cause_in
 
@@ -20,41 +22,45 @@ _REPLIES = {"allow": "once", "allow_session": "always", "decline": "reject"}
 
 
 class OpenCodeSession(AcpSession):
+    """An ACP session that also uses OpenCode's HTTP port."""
+
     def __init__(self, agent: Agent, info: SessionInfo, history: History, last_prompt: str) -> None:
         super().__init__(agent, info, history.session)
-        self._history, self._last_prompt = history, last_prompt  # its id, or its mark
-        self._environment = options.environment_for(history.session)  # which its process was started with
-        self._can_compact = True  # though it does not say so
-        self._added: list[asyncio.Task[str | None]] | None = None  # while a prompt is out
-        self._taken_up: set[str] = set()
+        self._history = history
+        self._last_prompt = last_prompt  # the id or the mark of the last prompt that this process knows
+        self._environment = options.environment_for(history.session)  # as the process was started
+        self._can_compact = True  # although OpenCode does not list the command
+        self._steering: list[asyncio.Task[str]] | None = None  # a list only while a prompt is running
+        self._seen_requests: set[str] = set()
 
     async def ready(self) -> None:
         await terminals.check_free(await self._history.last_turn())
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
-        """In OpenCode a second prompt joins the first, which is no part of ACP."""
-        if self._added is None:
+        """Send a second prompt. In OpenCode it joins the running one, which is not part of ACP."""
+        if self._steering is None:
             return "ended"
-        self._added.append(asyncio.create_task(super()._prompt(text, [])))
+        self._steering.append(asyncio.create_task(super()._prompt(text, [])))
         return "joined"
 
-    async def _prompt(self, text: str, more: list[Json]) -> str | None:
-        added = self._added = []
+    async def _prompt(self, text: str, images: list[Json]) -> str:
+        steering = self._steering = []
         try:
-            reason = await super()._prompt(text, more)
-            for prompt in added:  # one that came too late to join is a turn of its own
+            reason = await super()._prompt(text, images)
+            for prompt in steering:  # one that came too late to join is a turn of its own
                 reason = await prompt
             return reason
         finally:
-            self._added = None
-            await asyncio.gather(*added, return_exceptions=True)
+            self._steering = None
+            await asyncio.gather(*steering, return_exceptions=True)
 
-    def _count(self, usage: Json) -> None:
-        """That is only the last call of the model, so the stored messages are counted instead."""
+    def _count_tokens(self, usage: TokenUsage) -> None:
+        """Ignore ACP's figures, which cover only the last call of the model. `_run` counts the stored messages."""
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
         self._during_turn(self._watch(turn))
-        self._last_prompt, began_at = mark(turn.tag), time.time()
+        self._last_prompt = mark(turn.tag)
+        began_at = time.time()
         result = await super()._run(turn, prompt)
         with contextlib.suppress(AgentLost):
             for usage in await self._history.usage_since(began_at):
@@ -62,7 +68,8 @@ class OpenCodeSession(AcpSession):
         if not (result.problem or turn.interrupt.is_set()):
             return result
         # Over ACP every failure of the model has the same code, and a turn cancelled between tries has "ended".
-        if isinstance(stored := await self._look_up_in_history(turn.tag), Finished):
+        stored = await self._look_up_in_history(turn.tag)
+        if isinstance(stored, Finished):
             return stored
         return result if result.problem else Finished("interrupted", result.answer)
 
@@ -70,7 +77,10 @@ class OpenCodeSession(AcpSession):
         return await self._history.look_up(tag)
 
     async def _changed_elsewhere(self) -> bool:
-        """The history is shared, but this process keeps the mode and model that the session had when it was opened."""
+        """Return whether a terminal has added a prompt or a restriction.
+
+        The history is shared, but this process keeps the mode and model that the session had when it was opened.
+        """
         try:
             await terminals.note_options(self._history)
             last = await self._history.last_turn()
@@ -78,35 +88,50 @@ class OpenCodeSession(AcpSession):
             return True
         if options.environment_for(self.id) != self._environment:
             return True
-        return bool(last) and not (self._last_prompt and self._last_prompt in last[0]["info"]["id"] + text_of(last[0]))
+        if not last:
+            return False
+        return not (self._last_prompt and self._last_prompt in last[0].info.id + last[0].text)
 
     async def _watch(self, turn: Turn) -> None:
-        """ACP shows neither a retry nor a sub-agent's request, which would hang the turn."""
-        port, here = self._history.port, self.info.directory
+        """Poll for what ACP does not show: retries, and the requests of sub-agents, which would hang the turn."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             with contextlib.suppress(AgentLost):
-                for status in (await port.call("GET", "/session/status", directory=here) or {}).values():
-                    if status["type"] == "retry":
-                        self._emit(Retrying(ADVICE.problem(cause_in(status["message"]), status["message"])))
-                for asked in await port.call("GET", "/permission", directory=here) or ():
-                    if asked["sessionID"] != self.id and asked["id"] not in self._taken_up:
-                        self._taken_up.add(asked["id"])
-                        self._during_turn(self._answer_sub_agent(turn, asked))
+                await self._report_retries()
+            with contextlib.suppress(AgentLost):
+                await self._take_up_requests(turn)
 
-    async def _answer_sub_agent(self, turn: Turn, asked: Json) -> None:
-        kind, title = (
-            "execute" if asked["permission"] == "bash" else "other",
-            f"{asked['permission']}: {', '.join(asked['patterns'])}",
-        )
-        request = requests.describe(
-            {"kind": kind, "title": title, "rawInput": asked.get("metadata")}, self.info.directory
-        )
-        answer = await turn.ask(
-            replace(request, what=f"{request.what}, in a sub-agent", for_session=", ".join(asked.get("always", ())))
-        )
-        reply = {"reply": _REPLIES[answer.verdict]} | ({"message": answer.text} if answer.text else {})
+    async def _report_retries(self) -> None:
+        statuses = await self._history.http.get("/session/status", Statuses, directory=self.info.directory)
+        for status in statuses.root.values() if statuses else ():
+            if status.type == "retry":
+                self._emit(Retrying(ADVICE.problem(cause_in(status.message), status.message)))
+
+    async def _take_up_requests(self, turn: Turn) -> None:
+        listed = await self._history.http.get_list("/permission", PendingRequest, directory=self.info.directory)
+        for pending in listed:
+            if pending.session_id != self.id and pending.id not in self._seen_requests:
+                self._seen_requests.add(pending.id)
+                self._during_turn(self._answer_sub_agent(turn, pending))
+
+    async def _answer_sub_agent(self, turn: Turn, pending: PendingRequest) -> None:
+        if asked := PARSER.parse_or_skip(RequestDetails, pending.model_extra, "GET /permission"):
+            answer = await turn.ask(self._describe(asked))
+        else:
+            turn.emit(Declined("for something that the relay could not read, in a sub-agent"))
+            answer = Answer("decline")
+        reply = {"reply": _REPLIES[answer.verdict]}
+        if answer.text:
+            reply["message"] = answer.text
         with contextlib.suppress(AgentLost):
-            await self._history.port.call(
-                "POST", f"/permission/{asked['id']}/reply", reply, directory=self.info.directory
-            )
+            path = f"/permission/{pending.id}/reply"
+            await self._history.http.call("POST", path, reply, directory=self.info.directory)
+
+    def _describe(self, asked: RequestDetails) -> Request:
+        call = ToolCall(
+            kind="execute" if asked.permission == "bash" else "other",
+            title=f"{asked.permission}: {', '.join(asked.patterns)}",
+            raw_input=asked.metadata,
+        )
+        request = requests.describe(call, self.info.directory)
+        return replace(request, what=f"{request.what}, in a sub-agent", for_session=", ".join(asked.always))

@@ -1,4 +1,7 @@
-"""Telling whether a terminal is at work on an OpenCode session. An idle one is harmless: they share one history."""
+"""Tell whether a terminal is running a turn in an OpenCode session.
+
+An idle terminal is harmless, because all processes share one history.
+"""
 
 import asyncio
 import contextlib
@@ -7,13 +10,13 @@ from collections.abc import Sequence
 import psutil
 
 from runtimes.acp.opencode import options
-from runtimes.acp.opencode.history import History, text_of
+from runtimes.acp.opencode.history import History
+from runtimes.acp.opencode.records import Message, ReplyInfo, ToolPart
 from runtimes.base import MARK_START, Blocked, Cause, Terminal
-from runtimes.records import Json
 from runtimes.restrictions import terminals_named
 
 
-def _one_runs_since(time: float) -> bool:
+def _has_terminal_since(time: float) -> bool:
     for process in terminals_named("opencode"):
         with contextlib.suppress(psutil.Error):
             if process.create_time() <= time + 1:
@@ -22,26 +25,30 @@ def _one_runs_since(time: float) -> bool:
 
 
 async def note_options(history: History, *, is_attaching: bool = False) -> str:
-    """Record what restricts the session's terminal, if it has one. Returns a remark for whoever is attaching it."""
+    """Record what restricts the session's terminal, if it has one. Return a remark for the person attaching it."""
     if not await asyncio.to_thread(any, terminals_named("opencode")):
         return ""
-    typed = await history.from_last(lambda prompt: MARK_START not in text_of(prompt))
-    typed_at = typed[0]["info"]["time"]["created"] / 1000 if typed else 0
+    typed = await history.from_last(lambda prompt: MARK_START not in prompt.text)
+    typed_at = typed[0].created_at if typed else 0
     seen = await asyncio.to_thread(options.of_terminal, history.session, history.directory, typed_at)
     return "" if seen is None else options.RESTRICTIONS.note(history.session, seen, is_attaching=is_attaching)
 
 
-def _is_open_ended(last: Json) -> bool:
-    if last["info"]["role"] == "user" or not last["info"]["time"].get("completed"):
+def _is_open_ended(last: Message) -> bool:
+    """Return whether a turn with this last message has not ended."""
+    if not isinstance(last.info, ReplyInfo) or not last.info.time.completed:
         return True
-    refused = any(part["type"] == "tool" and part["state"]["status"] == "error" for part in last["parts"])
-    return last["info"].get("finish") == "tool-calls" and not (refused or last["info"].get("error"))
+    was_refused = any(isinstance(part, ToolPart) and part.state.status == "error" for part in last.parts)
+    return last.info.finish == "tool-calls" and not (was_refused or last.info.error)
 
 
-async def check_free(last_turn: Sequence[Json]) -> None:
-    """A crash leaves a turn open-ended too, so there must be a process old enough to have begun it."""
-    if not last_turn or MARK_START in text_of(last_turn[0]) or not _is_open_ended(last_turn[-1]):
+async def check_free(last_turn: Sequence[Message]) -> None:
+    """Raise `Blocked` if a terminal is running a turn in the session.
+
+    A crash leaves a turn without an end too, so there must also be a terminal old enough to have started it.
+    """
+    if not last_turn or MARK_START in last_turn[0].text or not _is_open_ended(last_turn[-1]):
         return
-    if await asyncio.to_thread(_one_runs_since, last_turn[0]["info"]["time"]["created"] / 1000):
+    if await asyncio.to_thread(_has_terminal_since, last_turn[0].created_at):
         message = "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there."
         raise Blocked(Cause.BUSY, message, Terminal())

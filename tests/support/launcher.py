@@ -28,12 +28,15 @@ _IMPORTED = (
     "platforms.slack.platform",
     "platforms.discord.platform",
     "runtimes.codex.runtime",
+    "runtimes.codex.daemon",
+    "runtimes.codex.opening",
+    "runtimes.codex.shared_session",
     "runtimes.claude.runtime",
     "runtimes.pi.runtime",
     "runtimes.acp.runtime",
 )
 # These take seconds, so they wait until a test has their agent.
-_FOR_AGENT = {"claude": "runtimes.claude.session", "opencode": "acp", "my-agent": "acp"}
+_FOR_AGENT = {"claude": "runtimes.claude.session", "pi": "runtimes.pi.session", "opencode": "acp", "my-agent": "acp"}
 
 
 class Forked:

@@ -1,20 +1,16 @@
-"""A runtime's adapter in this process, on its real program, with one session made at the desk."""
+"""The contract tests' bench for the built-in runtimes, whose programs tests/support/desks.py sets up."""
 
-import asyncio
 import contextlib
-import json
-import os
+import re
 import shutil
-from dataclasses import dataclass
+from functools import partial
 
-import psutil
 import pytest
 
 from relay.config import adapters
-from runtimes.base import Alive, Doing
+from runtimes import testing
+from runtimes.testing.bench import FIRST_PROMPT, use_environment
 from tests.support.desks import DESKS
-from tests.support.model import Model
-from tests.support.processes import running
 
 UNTESTED_PRESETS = {"gemini", "grok", "codebuddy"}
 RUNTIMES = [
@@ -24,86 +20,102 @@ RUNTIMES = [
 ]
 
 
-@dataclass
-class Bench:
-    runtime: object
-    desk: object
-    model: Model
-    reference: str
+_first_turns = {}
 
-    async def open(self, reference=None):
-        return await self.runtime.open(reference or self.reference, lambda directory: None)
 
-    async def session_that_never_asks(self):
-        return await self.desk.exec(*self.desk.UNASKED, "hello") if self.desk.UNASKED else self.reference
+class DeskDriver(testing.AgentDriver):
+    def __init__(self, name, root, model):
+        self.desk = DESKS[name](root, model)
+        super().__init__(root, model)
+        self.env = self.desk.env
+        self.retried_statuses = (500,) if name == "codex" else (429, 500)  # Codex gives up on a 429 at once
+        self.lists_titles = name == "opencode"
 
-    def heard(self):
-        """The history that the model was last given, without the marks that adapters add."""
-        return [text.rpartition("]\n")[2] for text in self.model.requests[-1].said]
+    def create_runtime(self, *command):
+        adapter = adapters.load(adapters.RUNTIMES, self.desk.name)
+        settings = {"command": list(map(str, command))} if command else {}
+        return adapter.create(adapter.settings(**settings))
+
+    def create_runtime_with_program(self, program):
+        return self.create_runtime(program)
+
+    async def start_session(self, prompt):
+        if self.desk.name == "opencode" and prompt == FIRST_PROMPT:
+            return await self._first_opencode_session()
+        return await self.desk.exec(prompt)
+
+    async def _first_opencode_session(self):
+        """OpenCode takes many seconds over it, so its store is copied from an earlier test's in the same directory."""
+        store, copy = self.home / ".local", self.home.parent.with_name("opencode-store")
+        if _first_turns:
+            shutil.copytree(copy, store)
+            self.model.requests[:] = _first_turns["requests"]
+        else:
+            _first_turns.update(reference=await self.desk.exec(FIRST_PROMPT), requests=list(self.model.requests))
+            shutil.copytree(store, copy)
+        return _first_turns["reference"]
+
+    async def continue_session(self, reference, prompt):
+        assert await self.desk.can_resume(reference, prompt)
+
+    async def start_session_that_never_asks(self, prompt):
+        return await self.desk.exec(*self.desk.UNASKED, prompt)
+
+    async def start_sessions_of_every_permission(self):
+        return await self.desk.sessions_of_every_reach()
+
+    async def start_session_that_asks(self):
+        return await self.desk.session_that_asks()
+
+    async def start_session_elsewhere(self, prompt, directory):
+        return await self.desk.exec(*self.desk.OTHER_MODEL, *self.desk.UNASKED, prompt, cwd=directory)
+
+    def cannot_change_files(self, info):
+        return "not change" in info.permissions  # OpenCode's plan mode can still run commands, so it is not read-only
+
+    def enable_retries(self):
+        self.desk.retry_slowly()
+
+    def hold_session(self, reference):
+        return self.desk.holding(reference)
+
+    def add_instructions(self, text):
+        (self.project / self.desk.INSTRUCTIONS).write_text(text)
+
+    def add_skill(self, name, description, text):
+        folder = self.desk.folder / "skills" / name
+        folder.mkdir(parents=True)
+        (folder / "SKILL.md").write_text(f"---\nname: {name}\ndescription: {description}\n---\n{text}")
+
+    def settings_files(self):
+        return [file for file in self.desk.folder.glob("*.*") if re.match("settings|config|opencode", file.name)]
+
+
+class DeskBench(testing.Bench):
+    """Adds what the tests of one particular agent need."""
 
     @property
-    def last_request(self):
-        return json.dumps(self.model.requests[-1].body)
-
-    def running(self, *command):
-        return running(self.desk.home, *command)
-
-    @property
-    def agent(self):
-        (process,) = set(self.running()) & set(psutil.Process().children())
-        return process
+    def desk(self):
+        return self.driver.desk
 
     def use_command(self, *command):
-        adapter = adapters.load(adapters.RUNTIMES, self.desk.name)
-        self.runtime = adapter.create(adapter.settings(**({"command": list(map(str, command))} if command else {})))
-
-
-def run(session, prompt, tag=None, interrupt=None, events=None):
-    def emit(event):
-        if events is not None and not isinstance(event, Alive | Doing):
-            events.append(event)
-
-    return asyncio.create_task(session.turn(prompt, tag or os.urandom(6).hex(), emit, interrupt or asyncio.Event()))
+        self.runtime = self.driver.create_runtime(*command)
 
 
 def become(desk, monkeypatch):
     """Give this process the desk's environment, and nothing of the machine's."""
-    for variable in list(os.environ):
-        if not variable.startswith("PYTEST"):
-            monkeypatch.delenv(variable)
-    for variable, value in desk.env.items():
-        monkeypatch.setenv(variable, value)
-
-
-_first_turns = {}
-
-
-async def _first_session(desk):
-    """OpenCode takes many seconds over it, so its store is copied from an earlier test's in the same directory."""
-    store, copy = desk.home / ".local", desk.home.parent.with_name("opencode-store")
-    if desk.name in _first_turns:
-        shutil.copytree(copy, store)
-        reference, desk.model.requests[:] = _first_turns[desk.name]
-        return reference
-    reference = await desk.exec("the first prompt")
-    if desk.name == "opencode":
-        shutil.copytree(store, copy)
-        _first_turns[desk.name] = reference, list(desk.model.requests)
-    return reference
+    use_environment(desk.env, monkeypatch)
 
 
 @contextlib.asynccontextmanager
 async def open_bench(name, root, monkeypatch):
     if name == "opencode":
-        shutil.rmtree(root := root.with_name("opencode-bench"), ignore_errors=True)
+        root = root.with_name("opencode-bench")
+        shutil.rmtree(root, ignore_errors=True)
         root.mkdir()
-    async with Model() as model:
-        desk = DESKS[name](root, model)
-        become(desk, monkeypatch)
-        monkeypatch.chdir(root)
-        bench = Bench(None, desk, model, await _first_session(desk))
-        bench.use_command()
+    async with testing.open_bench(partial(DeskDriver, name), root, monkeypatch) as plain:
+        bench = DeskBench(plain.runtime, plain.driver, plain.model, plain.reference)
         try:
             yield bench
         finally:
-            await bench.runtime.close()
+            await bench.runtime.close()  # a test may have replaced the first one

@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Declined, Finished, FollowUp, Retrying
-from tests.contract.runtime_bench import open_bench, run
+from runtimes.testing import run
+from tests.contract.runtime_bench import open_bench
 from tests.support.desks import write_json
 from tests.support.loopback import until
 from tests.support.model import Gate, Refuse, call, say, shell

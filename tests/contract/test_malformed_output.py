@@ -10,7 +10,8 @@ import pytest
 from runtimes import records
 from runtimes.base import Answer, Blocked, Extras, Finished
 from runtimes.records import Malformed
-from tests.contract.runtime_bench import open_bench, run
+from runtimes.testing import run
+from tests.contract.runtime_bench import open_bench
 from tests.support.model import say, shell
 
 TAMPER = Path(__file__).parents[1] / "support" / "tamper.py"
@@ -96,7 +97,7 @@ async def test_a_malformed_response_to_the_prompt_ends_the_wait(bench, kind, rul
 
 @cases(("codex", "item/completed", rewrite('"text":"half', '"renamed":"half')))
 async def test_a_malformed_item_never_gives_a_completed_turn(bench, kind, rules, caplog):
-    session = await bench.open(await bench.session_that_never_asks())
+    session = await bench.open(await bench.driver.start_session_that_never_asks("hello"))
     tamper(bench, rules)
     bench.model.on("work", [say("half of the answer", "commentary"), shell("sleep 600")])
     result = await run(session, "work")

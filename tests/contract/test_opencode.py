@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from runtimes.base import Blocked, Declined, Finished
-from tests.contract.runtime_bench import open_bench, run
+from runtimes.testing import run
+from tests.contract.runtime_bench import open_bench
 from tests.support.model import call, say, shell
 from tests.support.terminal import open_terminal
 

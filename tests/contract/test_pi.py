@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Cut, Declined, Finished
-from tests.contract.runtime_bench import open_bench, run
+from runtimes.testing import run
+from tests.contract.runtime_bench import open_bench
 from tests.support.desks import AGENTS, GATE, write_extension, write_json
 from tests.support.loopback import until
 from tests.support.model import Gate, Refuse, say, shell
@@ -170,7 +171,7 @@ async def test_a_terminal_that_went_unseen_is_caught_by_its_turn_and_the_branch_
     session, events = await bench.open(), []
     await run(session, "again", events=events)
     await run(session, "and again", events=events)
-    assert bench.heard() == ["the first prompt", "typed there", "again", "and again"]
+    assert bench.prompts() == ["the first prompt", "typed there", "again", "and again"]
     assert events == [Branched(1)]
 
 

@@ -11,7 +11,8 @@ from aiohttp import ClientSession, UnixConnector, web
 
 from runtimes.base import MayBeRunning
 from runtimes.codex.runtime import CodexRuntime
-from tests.contract.runtime_bench import become, run
+from runtimes.testing import run
+from tests.contract.runtime_bench import become
 from tests.support.loopback import until
 from tests.support.model import Gate, say, shell
 from tests.support.rig import RELAY

@@ -1,6 +1,6 @@
-"""Failures that are shown without a traceback."""
+"""Defines the errors that are shown to a person as a message, without a traceback."""
 
-# Over HTTP, for each status.
+# The error codes that go with each HTTP status.
 CODES = {
     400: ("malformed",),
     401: ("bad_token",),
@@ -16,10 +16,10 @@ CODES = {
 
 
 class RelayError(Exception):
-    """A failure whose text names its cause and the fix, so that it is shown without a traceback."""
+    """An expected failure. Its message names the cause and the fix."""
 
     exit_status = 1
-    code = "refused"  # over HTTP
+    code = "refused"  # This names the error in an HTTP answer.
 
 
 class SetUpError(RelayError):
@@ -27,18 +27,20 @@ class SetUpError(RelayError):
 
 
 class Conflict(RelayError):
-    """The request is well formed, but not as things stand."""
+    """The request is well formed, but the present state does not allow it."""
 
     code = "conflict"
 
 
 class UsageError(RelayError):
+    """The command line or the request is malformed."""
+
     exit_status = 2
     code = "malformed"
 
 
 class CallRefused(RelayError):
-    """Nothing of the call was recorded, and making it again will not help."""
+    """The hub refused a call. Nothing of it was recorded, and making it again will not help."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Writing a file that no other account can read, whole or not at all."""
+"""Writes files atomically, and so that no other account can read them."""
 
 import contextlib
 import os
@@ -9,18 +9,22 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives an empty file beside it, which takes its place if the block ends well. A symlink stays one."""
+    """Yield an empty temporary file, which replaces `path` if the block ends without an error.
+
+    If `path` is a symlink, its target is replaced and the link stays.
+    """
     path = path.resolve()
-    descriptor, fresh = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # with mode 0600
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # Its mode is 0600.
     os.close(descriptor)
     try:
-        yield Path(fresh)
-        Path(fresh).replace(path)
+        yield Path(temporary)
+        Path(temporary).replace(path)
     finally:
-        Path(fresh).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)
 
 
 def write_privately(path: Path, text: str) -> None:
+    """Replace a file's text, and create its folder if that is missing."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as fresh:
-        fresh.write_text(text, encoding="utf-8")
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")

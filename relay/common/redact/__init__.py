@@ -1,7 +1,8 @@
-"""Keeping credentials and the sessions' references out of chat, the store and the log.
+"""Masks credentials and session references, to keep them out of chat, the store and the log.
 
-Three things find a secret: `known` has the real values, `formats` the shapes that give one away, and `assignments`
-judges a value beside a secret-looking name. Each looks only a bounded distance, so the time is linear in the text.
+Three modules find secrets. `known` has the real values, `formats` recognises a secret by its form, and `assignments`
+judges the value beside a name such as `DB_PASSWORD`. Each looks only a bounded distance ahead, so the time taken is
+linear in the length of the text.
 """
 
 import re
@@ -34,50 +35,56 @@ _SHELL_PIECE = re.compile(r"[^\s;&|<>`$()]+")
 _SHELL_SIGN = re.compile(r"[;&|<>`$()\n]")
 _SHELL_COMMANDS = (".", "source", "eval", "exec", "command", "builtin", "cd", "trap", "alias", "export", "set", "unset")
 _FILE_NAME = re.compile(r"[./]*[a-z]+\d?(?:[_./-]+[a-z\d]+)+")
-_UNDECIDED_CHARS = 200
+_MAX_HELD_BACK_CHARS = 200
 
 
-def _might_act(word: str, before: str) -> bool:
+def _shell_might_act_on(word: str, before: str) -> bool:
+    """Return whether a shell might run this word, or redirect to it. `before` is the sign that comes before it."""
     return before in "<>" or "/" in word or word in _SHELL_COMMANDS or bool(shutil.which(word))
 
 
-def _only_literals(text: str, spans: Iterable[Span], *, are_known: bool) -> Iterator[Span]:
-    """Leave in sight each sign that a shell would act on, and each word behind one that it might run."""
+def _without_shell_syntax(text: str, spans: Iterable[Span], *, are_known: bool) -> Iterator[Span]:
+    """Shrink the spans so that shell operators stay visible, and so do the words after them that a shell might run."""
     for start, end in spans:
         if not _SHELL_SIGN.search(text, start, end):
             yield start, end
             continue
-        is_harmless = are_known  # a guess may have taken in a program that only another machine has
+        is_harmless = are_known  # A guessed secret may include a program that only another machine has.
         for piece in _SHELL_PIECE.finditer(text, start, end):
-            if piece.start() > start and _might_act(piece[0], text[start : piece.start()].rstrip()[-1:]):
+            if piece.start() > start and _shell_might_act_on(piece[0], text[start : piece.start()].rstrip()[-1:]):
                 is_harmless = False
             is_random = values.looks_generated(piece[0], shortest=6) and not _FILE_NAME.fullmatch(piece[0])
             if piece.start() == start or is_harmless or is_random:
                 yield piece.span()
 
 
-def _masked(text: str, *, is_command: bool = False) -> str:
+def _mask(text: str, *, is_command: bool = False) -> str:
     text = known.without_sessions(text)
-    real, guessed = [*known.find(text)], [*formats.find(text), *assignments.find(text, is_command=is_command)]
+    real = list(known.find(text))
+    guessed = [*formats.find(text), *assignments.find(text, is_command=is_command)]
     if is_command:
-        real = [*_only_literals(text, real, are_known=True)]
-        guessed = [*_only_literals(text, guessed, are_known=False)]
-    pieces, at = [], 0
+        real = list(_without_shell_syntax(text, real, are_known=True))
+        guessed = list(_without_shell_syntax(text, guessed, are_known=False))
+    pieces = []
+    position = 0
     for start, end in sorted(real + guessed):
-        if start >= at:
-            pieces += [text[at:start], MASK]
-        at = max(at, end)
-    return "".join([*pieces, text[at:]])
+        if start >= position:  # Secrets that overlap share one mask.
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
 
 
 def redact(text: str, *, is_command: bool = False) -> str:
-    """With `is_command`, nothing that a shell would act on is masked: an approver must see all that would run."""
-    return storable(_masked(text, is_command=is_command))
+    """Return the text with its secrets masked, in a form that a database can store.
+
+    With `is_command`, nothing that a shell would act on is masked, because an approver must see all that would run.
+    """
+    return storable(_mask(text, is_command=is_command))
 
 
 def redact_and_say_so(text: str) -> str:
-    """For a text that is posted as its author's own, to which the hub adds nothing."""
-    masked = _masked(text)
+    """Mask a text, and add a note if anything was masked. Use this for a post that gets no other text from the hub."""
+    masked = _mask(text)
     return storable(text if masked == text else f"{masked.rstrip()}\n\n{NOTE}")
 
 
@@ -87,29 +94,34 @@ def note_for(text: str) -> str:
 
 
 def redact_unfinished(text: str) -> str:
-    """For text that is still being streamed. Its end is held back while that may be the beginning of a secret."""
-    end, line_start = len(text), max(text.rfind("\n") + 1, len(text) - _UNDECIDED_CHARS)
+    """Mask a text that is still being streamed. Hold back its end while that may be the beginning of a secret."""
+    end = len(text)
+    line_start = max(text.rfind("\n") + 1, len(text) - _MAX_HELD_BACK_CHARS)
     if name := next(names.find(text[line_start:]), None):
         end = line_start + name.start
     whole_words = text[: max(text.rfind(" ", 0, end), text.rfind("\n", 0, end)) + 1]
-    return redact(whole_words[: known.start_of_a_beginning(whole_words)].rstrip())
+    return redact(whole_words[: known.start_of_partial_secret(whole_words)].rstrip())
 
 
 def redact_file(data: bytes) -> bytes:
-    """Text in any encoding that extends ASCII comes back as it was, but for its secrets."""
+    """Mask the secrets in a text file, in any encoding that extends ASCII. A binary file is returned unchanged."""
     if b"\0" in data:
         return data
-    return _masked(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return _mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def redact_json(value: Any) -> Any:
+    """Mask the secrets in every key and string of a JSON value."""
     if isinstance(value, dict):
-        return {redact(key): _under(key, redact_json(each)) for key, each in value.items()}
+        return {redact(key): _mask_by_key(key, redact_json(each)) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(redact_json, value))
     return redact(value) if isinstance(value, str) else value
 
 
-def _under(key: str, value: Any) -> Any:
-    """Its key may be all that marks it as a secret."""
-    return MASK if isinstance(value, str) and redact(pair := f'{key[-40:]}: "{value[:200]}"') != pair else value
+def _mask_by_key(key: str, value: Any) -> Any:
+    """Mask a string if its key marks it as a secret, as in {"password": ...}."""
+    if not isinstance(value, str):
+        return value
+    assignment = f'{key[-40:]}: "{value[:200]}"'
+    return value if redact(assignment) == assignment else MASK

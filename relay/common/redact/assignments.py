@@ -1,6 +1,6 @@
-"""Finding the value that a secret-looking name is given, in a config, in code, in a command or in a sentence.
+"""Finds the value given to a name such as `password`, in a config, in code, in a command or in a sentence.
 
-A value is masked only if its shape fits a secret in that place: `password = user_input` is code, and stays.
+A value is masked only if its shape fits a secret in that place. `password = user_input` is code, so it stays.
 """
 
 import re
@@ -15,10 +15,12 @@ from relay.common.redact.values import Shape, Span
 
 
 class Place(Enum):
-    QUOTED = auto()  # a string, which is data for certain
+    """Where a value stands. That decides how much it must look like a secret."""
+
+    QUOTED = auto()  # in a string, so certainly data
     SETTING = auto()  # unquoted, in a config, the environment or an option
     CODE = auto()  # unquoted, where a variable's name would stand
-    SENTENCE = auto()  # behind "is", or the like
+    SENTENCE = auto()  # after "is", or a similar word
     NEARBY = auto()  # only a space or a comma ties it to the name
 
 
@@ -76,6 +78,7 @@ _NEARBY_CHARS = 80
 
 
 def _quoted(found: re.Match[str], sign: str) -> Value | None:
+    """Return the value in a quoted string, or None if the quotes hold code or nothing."""
     text = found["text"]
     if expansion := _EXPANSION.search(text):
         is_literal = found["quote"] == "'" and values.looks_generated(text, shortest=16)
@@ -102,7 +105,7 @@ def _without_what_follows(word: str, *, in_a_query: bool) -> str:
 
 
 def _is_a_call(line: str, word: str) -> bool:
-    """Or an index, or a generic type. A generated password may have brackets too."""
+    """Return whether a word begins a call, an index or a generic type, and is not a password with brackets."""
     ends_like_one = re.search(r"[(\[]$|[)\]][.,;]|[)\]]$", word)
     has_no_name = re.match(r"\W?[A-Za-z]*\d+[A-Za-z]+\d*[A-Z]", word)
     is_a_password = (has_no_name or not ends_like_one) and values.looks_generated(word, shortest=14)
@@ -110,6 +113,7 @@ def _is_a_call(line: str, word: str) -> bool:
 
 
 def _bare(text: str, name: Name, sign: re.Match[str]) -> Value | None:
+    """Return the unquoted value that follows a name and its sign, if there is one."""
     if not (found := _BARE.match(text, sign.end())):
         return None
     if sign["tag"]:
@@ -119,7 +123,8 @@ def _bare(text: str, name: Name, sign: re.Match[str]) -> Value | None:
     word = _without_what_follows(found[0], in_a_query=text[name.start - 1 : name.start] in ("?", "&"))
     if not word:
         return None
-    end, written = found.start() + len(word), sign[sign.lastgroup or 0]
+    end = found.start() + len(word)
+    written = sign[sign.lastgroup or 0]
     match sign.lastgroup:
         case "equals" if written == "=":
             is_an_argument = text[end : end + 1] in (",", ")") and not name.is_variable
@@ -142,13 +147,13 @@ def _bare(text: str, name: Name, sign: re.Match[str]) -> Value | None:
 
 
 def _passphrase(text: str, name: Name, sign: re.Match[str]) -> Value | None:
-    """An env file needs no quotes round several words. But in `PASSWORD=x make test` the others are a command."""
+    """Return a value of several unquoted words, as an env file allows.
+
+    In `PASSWORD=x make test` the later words are a command, so a line whose second word is a program is skipped.
+    """
     line = text[max(name.start - 40, 0) : name.start].rpartition("\n")[2]
-    if (
-        name.kind < Kind.SECRET
-        or sign.lastgroup not in ("equals", "colon")
-        or line.strip(" \t+-") not in ("", "export")
-    ):
+    begins_the_line = line.strip(" \t+-") in ("", "export")
+    if name.kind < Kind.SECRET or sign.lastgroup not in ("equals", "colon") or not begins_the_line:
         return None
     if not (name.is_variable or "phrase" in name.text) or not (found := _PASSPHRASE.match(text, sign.end())):
         return None
@@ -156,21 +161,22 @@ def _passphrase(text: str, name: Name, sign: re.Match[str]) -> Value | None:
 
 
 def _is_tied(text: str, name: Name, sign: str) -> bool:
-    """Whether a string behind the name is its value for certain, though no `=` or `:` says so."""
+    """Return whether the string after a name is certainly its value, although there is no `=` or `:`."""
     if sign == "call":  # setPassword("...")
         return bool(re.search(r"(?i)\b(set|with)", name.text))
     if sign == "comma":  # define("DB_PASSWORD", "...")
         return name.is_variable and text[max(name.start - 2, 0) : name.start].startswith("(")
-    return name.text.rpartition(".")[2].isupper() or name.text.startswith(
-        "-"
-    )  # SQL's PASSWORD '...', a default, or an option
+    # This covers SQL's PASSWORD '...', a variable's default, and a command's option.
+    return name.text.rpartition(".")[2].isupper() or name.text.startswith("-")
 
 
 def _value_of(text: str, name: Name, *, is_command: bool) -> Value | None:
+    """Return the value that the text gives to a name, if it gives one."""
     if not (sign := _SIGN.match(text, name.end)):
         return None
     if not (quoted := _QUOTED.match(text, sign.end())):
-        return (None if is_command else _passphrase(text, name, sign)) or _bare(text, name, sign)
+        passphrase = None if is_command else _passphrase(text, name, sign)
+        return passphrase or _bare(text, name, sign)
     if not (value := _quoted(quoted, sign.lastgroup or "")):
         return None
     if (sign["equals"] or "").startswith("= ") and is_command:
@@ -181,6 +187,7 @@ def _value_of(text: str, name: Name, *, is_command: bool) -> Value | None:
 
 
 def _is_secret(name: Name, value: Value) -> bool:
+    """Decide from the name's kind, the value's shape and its place whether the value is a secret."""
     shape, text, place = values.shape_of(value.text), value.text, value.place
     if _IS_NO_SECRET.match(text):  # a mount's options, a validation rule or a design token
         return False
@@ -196,7 +203,7 @@ def _is_secret(name: Name, value: Value) -> bool:
     is_data = place in (Place.QUOTED, Place.SETTING)
     if shape is Shape.NUMBER:
         return place is not Place.CODE and len(text) >= (4 if name.kind is Kind.PASSWORD and is_data else 8)
-    is_certain = name.is_variable and is_data  # so it is no label, and no variable's name
+    is_certain = name.is_variable and is_data  # The value cannot be a label or a variable's name.
     if not is_certain and len(text.encode("ascii", "ignore")) < len(text) / 2:
         return False
     if place is not Place.QUOTED and not is_certain and (_IDENTIFIER.fullmatch(text) or names.kind_of(text)):
@@ -211,7 +218,7 @@ def _is_secret(name: Name, value: Value) -> bool:
 
 
 def _is_unmistakable(word: str) -> bool:
-    """Whether it is generated, and is no commit's hash, UUID or file name."""
+    """Return whether a word is generated, and is not a commit's hash, a UUID or a file's name."""
     has_every_class = all(re.search(each, word) for each in ("[a-z]", "[A-Z]", "[0-9]"))
     is_long_and_not_hex = len(word) >= 16 and word.isalnum() and bool(re.search("[g-zG-Z]", word))
     is_a_name = re.search(r"\.\w{2,4}$|^sha\d+-|^[A-Za-z]{2,8}_|[(\[{\\]|(?:[A-Z][a-z]{3,}){2}", word)
@@ -220,7 +227,7 @@ def _is_unmistakable(word: str) -> bool:
 
 
 def _nearby(text: str, name: Name) -> Span | None:
-    """The first generated word a little after the name, as in a table, a call or a block of code."""
+    """Return the first generated word shortly after a name, as in a table, a call or a block of code."""
     if name.kind is Kind.KEY and name.text.lower() not in ("login", "secrets", "passwords"):
         return None
     for found in _TOKEN.finditer(text[name.end : name.end + _NEARBY_CHARS + 20]):
@@ -234,13 +241,14 @@ def _nearby(text: str, name: Name) -> Span | None:
 
 
 def _gives_no_value(text: str, name: Name) -> bool:
-    """As in `PWD=/home`, a test's `PASS: name`, and `hidden ? "password" : "text"`."""
+    """Recognise a name that only looks assigned: `PWD=/home`, a test's `PASS: name`, or `x ? "password" : "text"`."""
     is_a_choice = re.search(r"""\?\s*["']$""", text[max(name.start - 10, 0) : name.start])
     is_a_tests_result = re.match(r"PASS: (?:test|[\w.-]*/)", text[name.start : name.start + 80], re.ASCII)
     return bool(is_a_choice or is_a_tests_result) or text.startswith(("PWD=/", "OLDPWD=/"), name.start)
 
 
 def _in_calls_that_sign_in(text: str) -> Iterator[Span]:
+    """Yield the generated strings that are passed to a call such as `login(...)`."""
     for call in _SIGNS_IN.finditer(text):
         for string in _STRING.finditer(text, *call.span(1)):
             if len(string[2]) >= 12 and not re.search(r"[/:@ ]", string[2]) and _is_unmistakable(string[2]):
@@ -248,6 +256,7 @@ def _in_calls_that_sign_in(text: str) -> Iterator[Span]:
 
 
 def find(text: str, *, is_command: bool) -> Iterator[Span]:
+    """Yield the span of each secret that is given to a name."""
     yield from _in_calls_that_sign_in(text)
     masked_up_to = 0
     for name in names.find(text):

@@ -1,4 +1,4 @@
-"""Secrets that their own form gives away: providers' keys, private keys, URLs, headers and programs' options."""
+"""Finds secrets by their form: providers' keys, private keys, and passwords in URLs, headers and commands."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from relay.common.redact import values
 from relay.common.redact.values import Shape, Span
 
 _LONG_WORD = re.compile(r"(?<![\w.=:/-])[\w.=:/-]{18,}+", re.ASCII)
-_START = r"(?:(?<!\w)(?<!\w-)|(?<=\\[nrt]))"  # also on a diff's removed line, and behind an escaped line end
+_START = r"(?:(?<!\w)(?<!\w-)|(?<=\\[nrt]))"  # This also matches after a diff's `-`, and after an escaped newline.
 # The rest of such a key must look generated, since `sk-` and `hf_` begin ordinary names too.
 _PREFIXED = re.compile(
     rf"""{_START}(?:
@@ -33,7 +33,7 @@ _KEYS = re.compile(
     | (?<=hooks\.slack\.com/services/)[\w/]{{20,}}+ | (?<=discord\.com/api/webhooks/)[\w/-]{{30,}}+""",
     re.ASCII | re.VERBOSE,
 )
-_BREAK = r"(?:\\[nr]|[\s\"',>]|(?<=\n)-(?!--)|\d{1,6}[\t:→])"  # also in a string, a diff or a listing
+_BREAK = r"(?:\\[nr]|[\s\"',>]|(?<=\n)-(?!--)|\d{1,6}[\t:→])"  # A line break, also in a string, diff or listing.
 _PRIVATE_KEY = re.compile(
     rf"-----BEGIN [A-Z0-9 ]{{0,30}}PRIVATE KEY[A-Z ]{{0,10}}-----(?:\s{{1,4}}[\w-]{{1,20}}: [^\n]{{1,80}}){{0,3}}"
     rf"{_BREAK}{{0,40}}+(?P<body>(?:{_BREAK}{{0,40}}+[A-Za-z0-9+/=]{{16,}}+)++"
@@ -43,7 +43,8 @@ _PRIVATE_KEY = re.compile(
 
 _WORD = r"""(?:'(?P<single>[^'\n]{1,300})'|"(?P<double>[^"\n]{1,300})"|(?P<bare>[^\s'"`;&|<>]{1,300}+))"""
 _SAME_COMMAND = r"[^\n;&|]{0,200}?"
-# In each of these places, a value is a password even if a person chose it.
+# In each of these places, a value is a password even if a person chose it. A pattern is tried only if the text has one
+# of the strings in its key, which are separated by `|`.
 _PASSWORD_PLACES = {
     "://": r"""://[^\s/:@'"]{0,200}+:(?!\d{1,5}[/?])(?P<bare>[^\s@'"`]{1,300}+(?:@[^\s@/'"`?,]{1,100}+(?=@))*)@""",
     "@tcp(": r"""(?<![\w-])[\w-]{1,60}+:(?P<bare>[^\s'"`]{1,100}?)@tcp\(""",
@@ -74,6 +75,7 @@ _COOKIES = re.compile(r"""\bcookie["']?: ?["']?([^\n"']{1,4096})""", re.IGNORECA
 
 
 def holds_private_key(text: str) -> bool:
+    """Return whether the text contains a private key in PEM form."""
     return bool(_PRIVATE_KEY.search(text))
 
 
@@ -84,14 +86,18 @@ def _is_a_password(value: str) -> bool:
 
 
 def _in_places(text: str) -> Iterator[Span]:
+    """Yield the passwords in URLs and in the options of well-known programs."""
     for signs, place in _PLACES:
-        for found in place.finditer(text) if any(sign in text for sign in signs) else ():
+        if not any(sign in text for sign in signs):
+            continue
+        for found in place.finditer(text):
             group = next(name for name, value in found.groupdict().items() if value)
             if _is_a_password(found[group]):
                 yield found.span(group)
 
 
 def _in_headers(text: str) -> Iterator[Span]:
+    """Yield the credentials in Authorization and Cookie headers."""
     for found in _HEADER.finditer(text):
         value = found["value"].rstrip(".")
         is_a_token = values.shape_of(value) in (Shape.GENERATED, Shape.MIXED)
@@ -104,6 +110,7 @@ def _in_headers(text: str) -> Iterator[Span]:
 
 
 def _keys_in(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield the providers' API keys in one part of the text."""
     yield from (found.span() for found in _KEYS.finditer(text, start, end))
     for found in _PREFIXED.finditer(text, start, end):
         parts = re.split("[-_]", found["rest"][:300])
@@ -112,7 +119,8 @@ def _keys_in(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def find(text: str) -> Iterator[Span]:
-    for word in _LONG_WORD.finditer(text):  # which is far quicker than trying each format everywhere
+    """Yield the span of each secret that has a known form."""
+    for word in _LONG_WORD.finditer(text):  # This is far quicker than trying each format at every position.
         yield from _keys_in(text, *word.span())
     if "PRIVATE KEY" in text:
         keys = _PRIVATE_KEY.finditer(text)

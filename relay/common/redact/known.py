@@ -1,4 +1,4 @@
-"""The values that are known to be secret. They are masked wherever they stand."""
+"""Keeps the values that are known to be secret, and finds them in any text."""
 
 import json
 import re
@@ -7,8 +7,10 @@ from urllib.parse import quote
 
 from relay.common.redact.values import SESSION_MASK, Span
 
-_SHORTEST_SECRET, _SHORTEST_SESSION = 6, 10  # masking anything shorter would mangle ordinary words
-_UNMISTAKABLE_CHARS = 12  # a shorter one must not be part of a longer word
+# Masking anything shorter than these would mangle ordinary words.
+_SHORTEST_SECRET = 6
+_SHORTEST_SESSION = 10
+_UNMISTAKABLE_CHARS = 12  # A shorter secret of only letters or only digits is not masked inside a longer word.
 _secrets: dict[str, None] = {}
 _sessions: dict[str, None] = {}
 
@@ -21,31 +23,36 @@ def hide(secret: str) -> None:
 
 
 def hide_session(reference: str) -> None:
-    """A reference may be an id with more behind an `@`, and an agent's errors name the id alone."""
+    """Mask a session's reference from now on.
+
+    A reference may be an id followed by `@` and more. The id is masked too, since an agent's errors name it alone.
+    """
     for form in (reference, reference.partition("@")[0]):
         if len(form) >= _SHORTEST_SESSION:
             _sessions[form] = None
 
 
 def without_sessions(text: str) -> str:
+    """Return the text with every known session reference masked."""
     for reference in list(_sessions):
         text = text.replace(reference, SESSION_MASK)
     return text
 
 
 def find(text: str) -> Iterator[Span]:
+    """Yield the span of each known secret in the text."""
     for secret in list(_secrets):
         if secret not in text:
             continue
         pattern = re.escape(secret)
         if len(secret) < _UNMISTAKABLE_CHARS and secret.isalnum() and (secret.isalpha() or secret.isdigit()):
             pattern = rf"(?:(?<![^\W_])|(?<= -[a-zA-Z])){pattern}(?![^\W_])"
-            pattern = rf"(?<!\w\.)(?<!import ){pattern}(?!\(|\.[a-z_])"  # where the same word is a name in code
+            pattern = rf"(?<!\w\.)(?<!import ){pattern}(?!\(|\.[a-z_])"  # Skip it where it is a name in code.
         yield from (found.span() for found in re.finditer(pattern, text))
 
 
-def start_of_a_beginning(text: str) -> int:
-    """Return where the text ends with the first words of a secret that has several, or else the text's length."""
+def start_of_partial_secret(text: str) -> int:
+    """If the text ends with the first words of a secret, return where they start. Otherwise return its length."""
     for secret in list(_secrets):
         for space in re.finditer(r"\s", secret):
             start = text.rfind(secret[: space.end()], max(len(text) - len(secret), 0))

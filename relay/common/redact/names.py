@@ -1,4 +1,4 @@
-"""Which names, such as `DB_PASSWORD` or `apiKey`, may have a secret as their value."""
+"""Finds the names, such as `DB_PASSWORD` or `apiKey`, whose value may be a secret."""
 
 import re
 import string
@@ -9,13 +9,13 @@ from functools import lru_cache
 
 
 class Kind(IntEnum):
-    """The higher the kind, the less a value must look like a secret to be taken for one."""
+    """How strongly a name suggests a secret. The higher the kind, the less its value must look like one."""
 
     NONE = 0
-    KEY = 1  # most keys are not secret
-    TOKEN = 2  # which a parser and a model have too
+    KEY = 1  # Most keys are not secret.
+    TOKEN = 2  # Parsers and models have tokens too.
     SECRET = 3
-    PASSWORD = 4  # a person may have chosen it
+    PASSWORD = 4  # A person may have chosen it, so it need not look random.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Name:
 
     @property
     def is_variable(self) -> bool:
-        """Whether it is written as a variable of the environment is."""
+        """Return whether the name is in capitals, like an environment variable."""
         return self.text.isupper()
 
 
@@ -38,7 +38,8 @@ def _set_of(words: str) -> frozenset[str]:
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _STEM = re.compile(r"pass|pw|psk|secret|token|key|cred|auth|salt|cookie|sig|login|mnemonic|_pat\b")
 _TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # `lower` can change a text's length
-_BEFORE_STEM, _AFTER_STEM = re.compile(r"[\w.-]{0,60}", re.ASCII), re.compile(r"[\w-]{0,60}", re.ASCII)
+_BEFORE_STEM = re.compile(r"[\w.-]{0,60}", re.ASCII)
+_AFTER_STEM = re.compile(r"[\w-]{0,60}", re.ASCII)
 _TWO_WORDS = re.compile(r"([A-Za-z]{2,12}) $")
 
 _ENDINGS = _set_of("base value val string str text plain raw b hex prod production dev live test staging old new")
@@ -59,13 +60,14 @@ _ABOUT_A_SECRET = _set_of(
 
 
 def words_of(name: str) -> list[str]:
+    """Split a name in any casing style into lower-case words."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
 def _kind_of_word(word: str, before: str, *, is_variable: bool) -> Kind:
     if word.endswith(_PASSWORDS):
         return Kind.PASSWORD
-    if found := _SHORT_PASSWORDS.fullmatch(word):  # a test passes too, and a compiler makes passes
+    if found := _SHORT_PASSWORDS.fullmatch(word):  # "pass" is also a word of tests and compilers.
         return Kind.PASSWORD if found[1] or before in _ACCOUNTS or (before and is_variable) else Kind.TOKEN
     if word.endswith("secret"):
         return Kind.SECRET
@@ -81,30 +83,35 @@ def _kind_of_word(word: str, before: str, *, is_variable: bool) -> Kind:
 
 @lru_cache(4096)
 def kind_of(name: str) -> Kind:
+    """Return how strongly a name suggests a secret. Its last word counts most."""
     words = words_of(name)
-    while words[1:] and words[-1] in _ENDINGS:
+    if not words:
+        return Kind.NONE
+    while len(words) > 1 and words[-1] in _ENDINGS:
         words.pop()
     kinds = [
         _kind_of_word(word, before, is_variable=name.isupper())
         for before, word in zip(["", *words], words, strict=False)
     ]
-    if not words or kinds[-1] or words[-1] in _ABOUT_A_SECRET:
-        return kinds[-1] if kinds else Kind.NONE
+    if kinds[-1] or words[-1] in _ABOUT_A_SECRET:
+        return kinds[-1]
     return Kind.KEY if max(kinds) >= Kind.TOKEN else Kind.NONE  # as in GITHUB_TOKEN_CI
 
 
 def find(text: str) -> Iterator[Name]:
-    at, lowered = 0, text.translate(_TO_LOWER)
-    while stem := _STEM.search(lowered, at):
-        before = _BEFORE_STEM.match(text[max(stem.start() - 60, at) : stem.start()][::-1])
+    """Yield each name in the text that suggests a secret."""
+    position = 0
+    lowered = text.translate(_TO_LOWER)
+    while stem := _STEM.search(lowered, position):
+        before = _BEFORE_STEM.match(text[max(stem.start() - 60, position) : stem.start()][::-1])
         after = _AFTER_STEM.match(text, stem.end())
-        assert before and after  # both match the empty text
-        start, at = stem.start() - before.end(), after.end()
-        written = text[start:at]
-        if written == "secret" and text[start - 1 : start] == "[":  # a mask
+        assert before and after  # Both patterns match the empty text.
+        start, position = stem.start() - before.end(), after.end()
+        name = text[start:position]
+        if name == "secret" and text[start - 1 : start] == "[":  # It is the relay's own mask.
             continue
-        kind = kind_of(written.rpartition(".")[2]) and kind_of(written)
-        if written.lower() in ("key", "token") and (first := _TWO_WORDS.search(text, max(start - 13, 0), start)):
-            kind = kind_of(f"{first[1]} {written}")  # as in "the API key"
+        kind = kind_of(name.rpartition(".")[2]) and kind_of(name)
+        if name.lower() in ("key", "token") and (first := _TWO_WORDS.search(text, max(start - 13, 0), start)):
+            kind = kind_of(f"{first[1]} {name}")  # as in "the API key"
         if kind:
-            yield Name(written, start, at, kind)
+            yield Name(name, start, position, kind)

@@ -1,4 +1,4 @@
-"""What a value looks like: generated, chosen by a person, or no secret at all."""
+"""Judges whether a value looks generated, chosen by a person, or like no secret at all."""
 
 import re
 from enum import Enum, auto
@@ -7,7 +7,8 @@ from itertools import pairwise
 from relay.common.redact.names import words_of
 
 Span = tuple[int, int]
-MASK, SESSION_MASK = "[secret]", "[session]"
+MASK = "[secret]"
+SESSION_MASK = "[session]"
 
 
 class Shape(Enum):
@@ -18,7 +19,8 @@ class Shape(Enum):
     GENERATED = auto()
 
 
-_JUDGED_CHARS, _SAMPLED_CHARS = 200, 48
+_JUDGED_CHARS = 200
+_SAMPLED_CHARS = 48
 # For each letter, those that commonly follow it in English words and in programs' names.
 _FOLLOWERS = (
     "a:bcdfgiklmnprstuvwxy b:aceijlorsuy c:acehiklmorstu d:abdefilnorstu e:abcdefgiklmnopqrstvwxy f:aefilorstu "
@@ -58,21 +60,22 @@ _NAMES_A_SECRET = frozenset(["password", "passwd", "pass", "pwd", "secret", "tok
 
 
 def _weight(pair: str, *, is_mixed_case: bool) -> float:
-    """A capital inside a word is unusual, though an abbreviation has some."""
+    """Return how much a common pair of letters suggests a word. A capital inside a word counts for less."""
     if pair[1].islower() or not is_mixed_case:
         return 1
     return 0.4 if pair[0].isupper() else 0
 
 
 def looks_generated(value: str, shortest: int = 8) -> bool:
-    """Whether it is random. In words most pairs of neighbours are common ones, and in random text few are."""
+    """Return whether a value looks random. In words, most pairs of letters are common ones. In random text, few are."""
     value = value[:_SAMPLED_CHARS]
-    if " " in value or not value.isascii() or len(value) < (shortest if re.search(r"\d", value) else max(shortest, 12)):
+    min_length = shortest if re.search(r"\d", value) else max(shortest, 12)
+    if " " in value or not value.isascii() or len(value) < min_length:
         return False
     pairs = [a + b for a, b in pairwise(value) if a not in _SEPARATORS and b not in _SEPARATORS]
     pairs = [pair for pair in pairs if not pair.isdigit()]
     common = sum(_weight(pair, is_mixed_case=not value.isupper()) for pair in pairs if pair.lower() in _COMMON_PAIRS)
-    is_mostly_signs = sum(map(str.isalnum, value)) < len(value) / 2  # as a pattern is
+    is_mostly_signs = sum(map(str.isalnum, value)) < len(value) / 2  # A regular expression, for example.
     return len(pairs) >= min(shortest - 2, 6) and common < 0.56 * len(pairs) and not is_mostly_signs
 
 
@@ -92,9 +95,10 @@ def shape_of(value: str) -> Shape:
 
 
 def is_ordinary(value: str, name: str = "", *, is_a_setting: bool = False) -> bool:
-    """Whether it reads as an example or a name or, unless it is a setting, as a label or a message."""
-    words = set(words_of(value := value[:_JUDGED_CHARS]))
-    if " " not in value and re.search(r"[a-z][A-Z]{2}|[!@#$%^&*]\w", value):  # as no name or label is written
+    """Return whether a value reads as an example or a name. Unless it is a setting, labels and messages count too."""
+    value = value[:_JUDGED_CHARS]
+    words = set(words_of(value))
+    if " " not in value and re.search(r"[a-z][A-Z]{2}|[!@#$%^&*]\w", value):  # No name or label looks like this.
         return False
     if " " not in value and re.search(r"\d", value):
         return bool({"your", "example", "placeholder"} & words or re.fullmatch(r"[A-Z]+(_[A-Z\d]+)+", value))
@@ -104,6 +108,6 @@ def is_ordinary(value: str, name: str = "", *, is_a_setting: bool = False) -> bo
 
 
 def is_a_placeholder(value: str, name: str) -> bool:
-    """Whether it has no word of its own, as "your-api-key-here", "xxxxxx" and "disabled" have none."""
+    """Return whether a value is only a stand-in, such as "your-api-key-here", "xxxxxx" or "disabled"."""
     own = set(words_of(value[:_JUDGED_CHARS])) - _ORDINARY - _NAMES_A_SECRET - set(words_of(name))
     return len(set(value)) == 1 or not (own or re.search(r"[^A-Za-z_ .-]", value))

@@ -1,18 +1,22 @@
-"""Finding adapters by entry point, so that a third party can add one and none is loaded before it is needed."""
+"""Finds adapters by entry point, so that a third party can add one, and none is imported before it is needed."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-PLATFORMS, RUNTIMES = "agent_relay.platforms", "agent_relay.runtimes"
-PROTOCOLS = "agent_relay.protocols"  # each makes a runtime's adapter for a config table that names it
+PLATFORMS = "agent_relay.platforms"
+RUNTIMES = "agent_relay.runtimes"
+# Each entry here makes a runtime's adapter for a config table that names it as its `protocol`.
+PROTOCOLS = "agent_relay.protocols"
 
 
 @cache
 def installed(group: str) -> dict[str, EntryPoint]:
+    """Return a group's entry points by name, without importing them."""
     return {entry.name: entry for entry in entry_points(group=group)}
 
 
 @cache
 def load(group: str, name: str) -> Any:
+    """Import and return one adapter."""
     return installed(group)[name].load()

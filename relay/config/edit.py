@@ -1,4 +1,4 @@
-"""Changing the config file, with its comments kept."""
+"""Changes the config file, and keeps its comments and layout."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,16 +12,17 @@ from relay.config import settings
 
 @contextlib.contextmanager
 def _editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
-    """The new file is loaded before it replaces the old."""
-    yield (document := tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else ""))
+    """Yield the config as a document, and save it afterwards. The old file stays unless the new one is valid."""
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    yield document
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as fresh:
-        fresh.write_text(tomlkit.dumps(document), encoding="utf-8")
-        settings.load(fresh)
+    with replacing(path) as temporary:
+        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
+        settings.load(temporary)
 
 
 def add_admin_and_default(path: Path, admin: str | None, channel: str | None) -> None:
-    """A default channel that is set stays."""
+    """Add a person to `admins`, and set `default_channel` unless it is set already."""
     with _editing(path) as document:
         if admin and admin not in map(str.strip, document.get("admins", ())):
             document.setdefault("admins", []).append(admin)
@@ -30,6 +31,7 @@ def add_admin_and_default(path: Path, admin: str | None, channel: str | None) ->
 
 
 def set_hub(path: Path, addresses: list[str]) -> None:
+    """Set `hub` under [bridge]. The file is not touched if it has these addresses already."""
     if settings.load(path).settings.bridge.hub != addresses:
         with _editing(path) as document:
             document.setdefault("bridge", tomlkit.table())["hub"] = addresses

@@ -1,4 +1,4 @@
-"""The page's token and address, kept in the state folder so that the CLI can find them."""
+"""Keeps the page's token and address in the state folder, so that the CLI can find them."""
 
 import secrets
 
@@ -13,53 +13,71 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def local_address(host: str, port: int) -> str:
+    """Return the URL at which this machine reaches a server that listens on this host and port."""
     host = _ANY_ADDRESS.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
 
 
 class PageAccess:
+    """What a browser or the CLI needs in order to reach the page: its address, its token and the signed-in browsers."""
+
     def __init__(self, state: StateFolder, settings: Web) -> None:
-        self._state, self._settings = state, settings
-        self._token_file, self._address_file = state.path / "web-token", state.path / "web-address"
+        self._state = state
+        self._settings = settings
+        self._token_file = state.path / "web-token"
+        self._address_file = state.path / "web-address"
         self.devices = Devices(state.path / "devices")
 
     def token(self) -> str:
-        """Read each time, so that a rotation holds at once."""
+        """Return the page's token, making one if needed. It is read each time, so a rotation takes effect at once."""
         try:
             token = self._token_file.read_text(errors="replace").strip()
         except FileNotFoundError:
             token = ""
-        # A token with no such folder is from when browsers held it as a cookie, which other servers may have received.
+        # Without the devices' folder, the token is from a release in which browsers held it as a cookie. Other servers
+        # on the same host may have received that cookie, so the token is replaced.
         if not (token and self.devices.folder.exists()):
             return self.rotate()
         hide(token)
         return token
 
     def rotate(self) -> str:
+        """Replace the page's token, sign every browser out, and return the new token."""
         self._state.create()
         write_privately(self._token_file, secrets.token_urlsafe(32))
         self.devices.revoke_all()
         return self.token()
 
     def metrics_token(self) -> str:
-        """Good for nothing else, so that a scraper is not given a shell."""
-        if not (file := self._state.path / "metrics-token").exists():
+        """Return a token that opens only /metrics. The page's token would let a scraper run commands."""
+        file = self._state.path / "metrics-token"
+        if not file.exists():
             write_privately(file, secrets.token_urlsafe(32))
         return file.read_text().strip()
 
     def note_port(self, port: int) -> None:
+        """Record the port on which the service has started to listen."""
         self._address_file.write_text(local_address(self._settings.host, port))
 
     def address(self) -> str:
-        """Of the running service."""
-        if not self._state.ring():
+        """Return the address of the running service. Raise an error if none is running."""
+        if not self._state.is_served():
             raise RelayError("The relay is not running. Start it with `relay serve`.")
         return self.noted_address()
 
     def noted_address(self) -> str:
+        """Return the address that the service last recorded, whether or not it is running."""
         return self._address_file.read_text()
 
     def url(self) -> str:
+        """Return the link that signs a browser in. With a fixed port, it is known before the service starts."""
         settings = self._settings
-        planned = not self._state.ring() and settings.port and local_address(settings.host, settings.port)
-        return f"{settings.public_url or planned or self.address()}/?token={self.token()}"
+        if settings.public_url:
+            address = settings.public_url
+        elif settings.port and not self._state.is_served():
+            address = local_address(settings.host, settings.port)
+        else:
+            address = self.address()
+        return f"{address}/?token={self.token()}"

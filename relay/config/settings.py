@@ -1,4 +1,4 @@
-"""The config file: its keys, their defaults, and what to say when it is wrong."""
+"""Defines the config file's keys and defaults, loads the file, and explains what is wrong with a bad one."""
 
 import difflib
 import os
@@ -22,42 +22,47 @@ from runtimes.base import RuntimeAdapter
 APP = "agent-relay"
 
 
-def _absolute(written: object) -> Path:
-    path = Path(os.path.expanduser(str(written).strip()))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+def _full_path(value: object) -> Path:
+    path = Path(os.path.expanduser(str(value).strip()))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if not path.is_absolute():
         raise ValueError("write a full path, beginning with / or ~/")
     return path
 
 
-def _channel(written: str) -> str:
+def _checked_channel(value: str) -> str:
     try:
-        addresses.parse_channel(written)
+        addresses.parse_channel(value)
     except RelayError as error:
         raise ValueError(str(error).rstrip(".")) from None
-    return written
+    return value
 
 
-def _person(written: str) -> str:
+def _checked_person(value: str) -> str:
     try:
-        return addresses.parse_person(written)
+        return addresses.parse_person(value)
     except RelayError as error:
         raise ValueError(str(error).rstrip(".")) from None
 
 
-def _origin(written: str) -> str:
-    if not (origin := re.fullmatch(r"(https?://[\w.:\[\]-]+)/?", written.lower())):
+def _checked_origin(value: str) -> str:
+    if not (origin := re.fullmatch(r"(https?://[\w.:\[\]-]+)/?", value.lower())):
         raise ValueError('write the address that the browser shows, with no path, such as "https://relay.example.org"')
     return origin[1]
 
 
-def _postgres(written: str) -> str:
-    if not (found := re.match(r"(?i)postgres(?:ql)?(?:\+psycopg)?://", written)):
+def _postgres_url(value: str) -> str:
+    if not (scheme := re.match(r"(?i)postgres(?:ql)?(?:\+psycopg)?://", value)):
         raise ValueError('write it as "postgresql://user@host/database", or leave it out for SQLite')
-    return f"postgresql://{written[found.end() :]}"
+    return f"postgresql://{value[scheme.end() :]}"
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+HubAddress = Annotated[str, AfterValidator(hub_address)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
-FullPath = Annotated[Path, BeforeValidator(_absolute)]
+FullPath = Annotated[Path, BeforeValidator(_full_path)]
 
 
 class _Table(BaseModel):
@@ -67,7 +72,7 @@ class _Table(BaseModel):
 class Web(_Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8787, ge=0, le=65535)
-    public_url: Annotated[str, AfterValidator(_origin)] | None = None
+    public_url: Annotated[str, AfterValidator(_checked_origin)] | None = None
     calls_a_second: float = Field(default=50, ge=0.1)
 
 
@@ -84,11 +89,8 @@ class Queue(_Table):
     max_processes: int = Field(default=8, ge=1)
 
 
-class Link(_Table):
-    hub: Annotated[
-        list[Annotated[str, AfterValidator(hub_address)]],
-        BeforeValidator(lambda written: [written] if isinstance(written, str) else written),
-    ] = []
+class BridgeSettings(_Table):
+    hub: Annotated[list[HubAddress], BeforeValidator(_as_list)] = []
     ca_file: FullPath | None = None
     starts_sessions: bool = False
 
@@ -98,7 +100,8 @@ class Brakes(_Table):
     checkpoint: int = Field(default=12, ge=1)
     without_progress: int = Field(default=3, ge=1)
     agent_turns_an_hour: int = Field(default=12, ge=1)
-    person_turns_an_hour: int | None = Field(default=None, ge=1)  # by default, a limit only where there are hand-offs
+    # By default a person's turns are limited only where there are hand-offs.
+    person_turns_an_hour: int | None = Field(default=None, ge=1)
 
 
 class Retention(_Table):
@@ -108,23 +111,27 @@ class Retention(_Table):
 
 
 class Settings(_Table):
+    """The keys that the relay itself reads. The adapters' tables are added when the file is loaded."""
+
     state_dir: FullPath = Field(default_factory=lambda: platformdirs.user_state_path(APP))
-    database_url: Annotated[str, AfterValidator(_postgres)] | None = None
+    database_url: Annotated[str, AfterValidator(_postgres_url)] | None = None
     allowed_roots: list[FullPath] = []
-    admins: list[Annotated[str, AfterValidator(_person)]] = []
-    default_channel: Annotated[str, AfterValidator(_channel)] | None = None
+    admins: list[Annotated[str, AfterValidator(_checked_person)]] = []
+    default_channel: Annotated[str, AfterValidator(_checked_channel)] | None = None
     web: Web = Web()
     queue: Queue = Queue()
-    bridge: Link = Field(default_factory=Link)
+    bridge: BridgeSettings = Field(default_factory=BridgeSettings)
     brakes: Brakes = Brakes()
     retention: Retention = Retention()
 
 
 @dataclass(frozen=True)
 class Config:
-    path: Path
+    """A loaded config file."""
+
+    path: Path  # The secrets are beside this path, even when the config itself came as a systemd credential.
     settings: Settings
-    platforms: dict[str, BaseModel]  # each adapter's own table
+    platforms: dict[str, BaseModel]  # Each adapter's own table, by the adapter's name.
     runtimes: dict[str, BaseModel]
     runtime_adapters: dict[str, RuntimeAdapter]
 
@@ -133,81 +140,112 @@ def usual_path() -> Path:
     return platformdirs.user_config_path(APP) / "config.toml"
 
 
-def load(named: Path | None) -> Config:
-    credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", "/nonexistent"), "config.toml")
-    place = named.expanduser().absolute() if named else usual_path()  # which the secrets are beside, either way
-    path = credential if credential.exists() and not named else place
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig")) if named or path.exists() else {}
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SetUpError(f"Cannot read the config {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise SetUpError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise SetUpError(f"The config {path} is not valid TOML: {error}.") from None
+
+
+def load(named: Path | None) -> Config:
+    """Load and validate the named config file.
+
+    With none named, use the one that systemd passes as a credential, or else the usual one, which may be missing.
+    """
+    config_path = named.expanduser().absolute() if named else usual_path()
+    credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", "/nonexistent"), "config.toml")
+    path = credential if credential.exists() and not named else config_path
+    keys = _read_toml(path) if named or path.exists() else {}
     platforms = {name: adapters.load(adapters.PLATFORMS, name) for name in adapters.installed(adapters.PLATFORMS)}
     runtimes = _runtime_adapters(path, keys.get("runtimes"))
-    runtimes_table = create_model("Runtimes", __base__=_Table, **_tables(runtimes))
+    runtimes_table = create_model("Runtimes", __base__=_Table, **_table_fields(runtimes))
     runtimes_field = (runtimes_table, Field(default={}, validate_default=True))
-    model = create_model("File", __base__=Settings, runtimes=runtimes_field, **_tables(platforms))
+    model = create_model("File", __base__=Settings, runtimes=runtimes_field, **_table_fields(platforms))
     try:
         settings = model.model_validate(keys)
     except ValidationError as error:
         raise SetUpError(f"In {path}: {_explain(error.errors()[0], model)}") from None
-    return Config(place, settings, _read(settings, platforms), _read(dict(settings)["runtimes"], runtimes), runtimes)
+    return Config(
+        path=config_path,
+        settings=settings,
+        platforms=_table_values(settings, platforms),
+        runtimes=_table_values(dict(settings)["runtimes"], runtimes),
+        runtime_adapters=runtimes,
+    )
 
 
 def _runtime_adapters(path: Path, tables: object) -> dict[str, RuntimeAdapter]:
-    found = {name: adapters.load(adapters.RUNTIMES, name) for name in adapters.installed(adapters.RUNTIMES)}
+    """Return the installed runtimes' adapters, and one for each table under [runtimes] that names a protocol."""
+    runtimes = {name: adapters.load(adapters.RUNTIMES, name) for name in adapters.installed(adapters.RUNTIMES)}
+    if not isinstance(tables, dict):  # If it is present, the validation will say what is wrong with it.
+        return runtimes
     protocols = list(adapters.installed(adapters.PROTOCOLS))
-    for name, table in tables.items() if isinstance(tables, dict) else ():
-        if name in found or not isinstance(table, dict):
+    for name, table in tables.items():
+        if name in runtimes or not isinstance(table, dict):
             continue
-        if (protocol := table.get("protocol")) not in protocols:
-            known = " or ".join(f'`protocol = "{each}"`' for each in protocols)
-            nearest = difflib.get_close_matches(name, found, 1, cutoff=0)[0]
+        protocol = table.get("protocol")
+        if protocol not in protocols:
+            choices = " or ".join(f'`protocol = "{each}"`' for each in protocols)
             raise SetUpError(
-                f"In {path}: there is no runtime `{name}`. The nearest real key is `runtimes.{nearest}`. "
-                f"For an agent of your own, add {known} to its table."
+                f"In {path}: there is no runtime `{name}`. "
+                f"The nearest real key is `runtimes.{_nearest(name, runtimes)}`. "
+                f"For an agent of your own, add {choices} to its table."
             )
         if not re.fullmatch(r"\w[\w-]{0,31}", name) or name == "external":
             raise SetUpError(
                 f"In {path}: `{name}` cannot name a runtime. Use up to 32 letters and digits, but not `external`."
             )
-        found[name] = adapters.load(adapters.PROTOCOLS, protocol)(name)
-    return found
+        runtimes[name] = adapters.load(adapters.PROTOCOLS, protocol)(name)
+    return runtimes
 
 
-def _tables(by_name: Mapping[str, Any]) -> dict[str, Any]:
-    """Under aliases, since a user's name for a table may be one that pydantic has a use for."""
+def _nearest(word: str, candidates: Iterable[str]) -> str:
+    return difflib.get_close_matches(word, candidates, n=1, cutoff=0)[0]
+
+
+def _table_fields(by_name: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a pydantic field for each adapter's table.
+
+    The table's name is only the field's alias, since a user may choose a name that pydantic has a use for.
+    """
     return {
         f"table_{name}": (adapter.settings, Field(default={}, validate_default=True, alias=name))
         for name, adapter in by_name.items()
     }
 
 
-def _read(model: BaseModel, names: Iterable[str]) -> dict[str, BaseModel]:
+def _table_values(model: BaseModel, names: Iterable[str]) -> dict[str, BaseModel]:
     return {name: getattr(model, f"table_{name}") for name in names}
 
 
 def _real_keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    """Yield every valid key as a dotted path."""
     for name, field in model.model_fields.items():
-        yield (key := prefix + (field.alias or name))
+        key = prefix + (field.alias or name)
+        yield key
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from _real_keys(field.annotation, f"{key}.")
 
 
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
-    """Never repeats the value, which may be a token pasted in the wrong place."""
+    """Say what is wrong with a key. Never repeat its value, which may be a token pasted in the wrong place."""
     key = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] != "extra_forbidden":
-        fixes = {"list_type": 'write a list, such as ["one"]', "model_type": f"write it as a table, [{key}]"}
-        fixes["missing"] = "it is missing, and has no default"
-        return f"`{key}` is wrong: {fixes.get(error['type']) or error['msg'].removeprefix('Value error, ')}."
+        fixes = {
+            "list_type": 'write a list, such as ["one"]',
+            "model_type": f"write it as a table, [{key}]",
+            "missing": "it is missing, and has no default",
+        }
+        fix = fixes.get(error["type"], error["msg"].removeprefix("Value error, "))
+        return f"`{key}` is wrong: {fix}."
     if "token" in key.lower():
         return f"unknown key `{key}`. Tokens go in the environment, or in secrets.env beside the config."
     real = list(_real_keys(model))
     misplaced = [each for each in real if each.rpartition(".")[2] == error["loc"][-1]]
-    nearest = difflib.get_close_matches(key, misplaced or real, 1, cutoff=0)[0]
+    nearest = _nearest(key, misplaced or real)
     where = " It belongs above the first [table]." if misplaced and "." not in nearest else ""
     return f"unknown key `{key}`. The nearest real key is `{nearest}`.{where}"

@@ -1,4 +1,8 @@
-"""The state folder: the lock that one service holds on it, its id, and the doorbell that wakes that service."""
+"""Manages the state folder: the lock that one service holds on it, its id, and the pipe that wakes that service.
+
+The running service listens on a named pipe in the folder. The CLI writes to the pipe after it has changed the database,
+and can tell from the pipe whether a service is running at all.
+"""
 
 import asyncio
 import contextlib
@@ -13,12 +17,18 @@ from relay.errors import RelayError, SetUpError
 
 
 class StateFolder:
+    """The state folder of `relay serve` or of `relay bridge`. `command` says which, for error messages."""
+
     def __init__(self, path: Path, command: str = "serve") -> None:
-        self.path, self._command = path, command
+        self.path = path
         self.database = path / "relay.db"
-        self._lock_file, self._pid_file, self._doorbell = path / "serve.lock", path / "serve.pid", path / "doorbell"
+        self._command = command
+        self._lock_file = path / "serve.lock"
+        self._pid_file = path / "serve.pid"
+        self._wake_pipe = path / "doorbell"
 
     def create(self) -> None:
+        """Create the folder if it is missing, and close it to other accounts."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)
@@ -26,64 +36,81 @@ class StateFolder:
             raise SetUpError(f"Cannot use {self.path} for state: {error.strerror}. Set `state_dir`.") from None
 
     def nearest_existing(self) -> Path:
+        """Return the folder, or its nearest parent if it has not been created yet."""
         return next(each for each in (self.path, *self.path.parents) if each.exists())
 
-    def ring(self) -> bool:
-        """Tell a running service that the database changed. Returns whether there is one."""
-        try:
-            doorbell = os.open(self._doorbell, os.O_WRONLY | os.O_NONBLOCK)
-        except OSError:  # nobody has the other end open
+    def is_served(self) -> bool:
+        """Return whether a service is running on this folder."""
+        pipe = self._connect()
+        if pipe is None:
             return False
-        with contextlib.suppress(BlockingIOError, BrokenPipeError):
-            os.write(doorbell, b"!")
-        os.close(doorbell)
+        os.close(pipe)
+        return True
+
+    def wake_service(self) -> bool:
+        """Tell the running service that the database has changed. Return False if none is running."""
+        pipe = self._connect()
+        if pipe is None:
+            return False
+        with contextlib.suppress(BlockingIOError, BrokenPipeError):  # It has wake-ups unread, or has just stopped.
+            os.write(pipe, b"!")
+        os.close(pipe)
         return True
 
     def refuse_if_served(self) -> None:
-        if self.ring():
+        if self.is_served():
             raise self._already_served()
 
     @contextlib.contextmanager
     def serve(self, *, by_systemd: bool = False) -> Iterator[str]:
-        """Hold the folder, and give its id. Leases name that id, so a restart knows them for its own."""
+        """Lock the folder and yield its id. Leases name that id, so a restarted service recognises its own."""
         lock = filelock.FileLock(self._lock_file)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             raise self._already_served() from None
         try:
-            self._pid_file.write_text(f"{os.getpid()}{' systemd' * by_systemd}")
-            yield self._holder()
+            self._pid_file.write_text(f"{os.getpid()} systemd" if by_systemd else str(os.getpid()))
+            yield self._folder_id()
         finally:
             lock.release()
 
     @contextlib.contextmanager
-    def answering(self, on_ring: Callable[[], None]) -> Iterator[None]:
-        if not self._doorbell.is_fifo():
-            self._doorbell.unlink(missing_ok=True)
-            os.mkfifo(self._doorbell, 0o600)
-        doorbell = os.open(self._doorbell, os.O_RDWR | os.O_NONBLOCK)
+    def listening(self, on_wake: Callable[[], None]) -> Iterator[None]:
+        """Call `on_wake` whenever another process wakes the service. Meanwhile the folder counts as served."""
+        if not self._wake_pipe.is_fifo():
+            self._wake_pipe.unlink(missing_ok=True)
+            os.mkfifo(self._wake_pipe, 0o600)
+        pipe = os.open(self._wake_pipe, os.O_RDWR | os.O_NONBLOCK)
 
-        def answer() -> None:
-            os.read(doorbell, 4096)
-            on_ring()
+        def on_readable() -> None:
+            os.read(pipe, 4096)
+            on_wake()
 
         loop = asyncio.get_running_loop()
-        loop.add_reader(doorbell, answer)
+        loop.add_reader(pipe, on_readable)
         try:
             yield
         finally:
-            loop.remove_reader(doorbell)
-            os.close(doorbell)
+            loop.remove_reader(pipe)
+            os.close(pipe)
 
-    def _holder(self) -> str:
+    def is_served_by_systemd(self) -> bool:
+        """Return whether the service that last locked the folder was started by systemd."""
+        return self._pid_file.exists() and self._pid_file.read_text().endswith(" systemd")
+
+    def _connect(self) -> int | None:
+        """Open the pipe for writing. Return None if it is missing, or no process is listening on it."""
+        try:
+            return os.open(self._wake_pipe, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError:
+            return None
+
+    def _folder_id(self) -> str:
         file = self.path / "holder"
         if not (file.exists() and file.read_text()):
             file.write_text(uuid.uuid4().hex)
         return file.read_text()
-
-    def is_served_by_systemd(self) -> bool:
-        return self._pid_file.exists() and self._pid_file.read_text().endswith(" systemd")
 
     def _already_served(self) -> RelayError:
         pid = self._pid_file.read_text().partition(" ")[0] if self._pid_file.exists() else "unknown"

@@ -44,7 +44,7 @@ def check_welcome(installation: Installation, welcome: Welcome) -> Iterator[Chec
         yield failed("token", f"It expires in {duration(seconds_left)}. Ask for `relay token rotate {welcome.name}`.")
     else:
         yield passed("token", f"{welcome.name}, of {welcome.person}")
-    if not installation.bridge_state.ring():
+    if not installation.bridge_state.is_served():
         yield failed("bridge", "It is not running here. Run `relay bridge`, or `relay service install`.")
     elif not welcome.online:
         yield failed("bridge", "It runs, but the hub has not heard from it. See its log.")

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from platforms.base import Platform
 from relay.bridge.workspace.roots import Workspace
-from relay.config import addresses, sealed, secrets, settings
+from relay.config import addresses, secrets, settings
 from relay.config.page_token import PageAccess
 from relay.config.room_notation import ROOM, ROOM_USER
-from relay.config.settings import Link
+from relay.config.settings import BridgeSettings
 from relay.config.state_folder import StateFolder
 from relay.errors import SetUpError, UsageError
 from relay.hub.core.access import Policy
@@ -61,15 +61,15 @@ class Installation:
         return StateFolder(self.config.settings.state_dir / "bridge", "bridge")
 
     @property
-    def link(self) -> Link:
+    def link(self) -> BridgeSettings:
         """Return the settings for reaching the hub. They name one only on a bridge's machine.
 
         They come from the config. If that names no hub, and a bridge but no hub runs here, they are that bridge's.
         """
         configured = self.config.settings.bridge
-        if configured.hub or not self.bridge_state.ring() or self.state.ring():
+        if configured.hub or not self.bridge_state.is_served() or self.state.is_served():
             return configured
-        return Link.model_validate(json.loads((self.bridge_state.path / "link.json").read_text()))
+        return BridgeSettings.model_validate(json.loads((self.bridge_state.path / "link.json").read_text()))
 
     @property
     def hub_addresses(self) -> list[str]:
@@ -103,12 +103,12 @@ class Installation:
         if create:
             self.state.create()
         file = self.state.database if create or self.state.database.exists() else None
-        return Store(Sqlite(file, self.state.ring))
+        return Store(Sqlite(file, self.state.wake_service))
 
     def wake_hub(self, store: Store) -> bool:
         """Tell the active hub that the database changed. Return whether there is one."""
         if not self.config.settings.database_url:
-            return self.state.ring()
+            return self.state.wake_service()
         from relay.store import postgres
 
         store.run_now(postgres.ring)
@@ -123,7 +123,7 @@ class Installation:
         queue = self.config.settings.queue
         # The config's folder may be a project's, so only the relay's own files in it are kept private.
         path = self.config.path
-        secret_files = [path.with_name(secrets.FILE_NAME), path.with_name(sealed.FOLDER)]
+        secret_files = [path.with_name(secrets.FILE_NAME), path.with_name(secrets.ENCRYPTED_FOLDER)]
         workspace = replace(workspace, own_files=[self.state.path, path, *secret_files])
         sessions = SessionPool(
             runtimes, workspace, queue.release_after, queue.max_processes, self._api_environment(workspace)

@@ -57,7 +57,7 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
         state.create()
         holder = _holder(stack.enter_context(state.serve(by_systemd=notifier.is_service)), state.path)
         (state.path / "link.json").write_text(link.model_dump_json(exclude_none=True))
-        stack.enter_context(state.answering(lambda: None))
+        stack.enter_context(state.listening(lambda: None))
         buffered_hub = BufferedHub(hub, stack.enter_context(contextlib.closing(Journal(state.path / "journal.db"))))
         stack.push_async_callback(buffered_hub.close)
         bridge = installation.bridge(buffered_hub, holder, runtimes, workspace)

@@ -90,7 +90,7 @@ async def serve(
                 stopping=signals.stopping,
                 dispatch=dispatch,
             )
-            with state.answering(partial(store.wake, *Topic)):
+            with state.listening(partial(store.wake, *Topic)):
                 async with server.serving(listener, server.application(relay)):
                     attached_count = len(await store.run(bindings.attached))
                     log.info("serving", bindings=attached_count, state=str(state.path), port=port)

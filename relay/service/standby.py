@@ -36,7 +36,7 @@ async def run(
     if state.database.exists():
         log.warning(f"{state.database} is not used, since `database_url` is set. `relay db copy` moves it there")
     while not stopping.is_set():
-        with state.answering(lambda: None):
+        with state.listening(lambda: None):
             async with server.serving(listener, server.standby()), notifier.ready(_standing_by):
                 store = await wait_for_the_lock(url, stopping)
                 if not store:

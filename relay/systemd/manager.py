@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from relay.common.private_files import write_privately
-from relay.config import sealed, secrets
+from relay.config import secrets
 from relay.config.settings import usual_path
 from relay.errors import RelayError
 from relay.installation.installation import Installation
@@ -85,7 +85,7 @@ def install(installation: Installation) -> Iterator[str]:
     is_bridge = name == unit.BRIDGE
     config = installation.config
     state = installation.bridge_state if is_bridge else installation.state
-    if state.ring() and not state.is_served_by_systemd():
+    if state.is_served() and not state.is_served_by_systemd():
         program = "relay bridge" if is_bridge else "relay serve"
         raise RelayError(f"`{program}` is running by hand. Stop it, and run this again.")
     environment = _environment_for_unit(installation)
@@ -98,7 +98,7 @@ def install(installation: Installation) -> Iterator[str]:
         name,
         command=command,
         environment=environment,
-        credentials=sealed.files(config.path),
+        credentials=secrets.encrypted_files(config.path),
         systemd_version=version,
         shutdown_grace=config.settings.queue.shutdown_grace,
     )
@@ -134,12 +134,11 @@ def _save_secrets(installation: Installation) -> str:
     tokens = installation.secrets
     if not tokens:
         return "There are no tokens, so only the room is on. `relay init` adds Slack or Discord."
-    if sealed.write(path, tokens):
+    if secrets.save_encrypted(path, tokens):
         secrets.save(path, dict.fromkeys(tokens))
-        return (
-            f"The tokens are encrypted credentials, in {sealed.files(path)[0].parent}, and no longer in a plain file."
-        )
-    for stale in sealed.files(path):
+        folder = secrets.encrypted_files(path)[0].parent
+        return f"The tokens are encrypted credentials, in {folder}, and no longer in a plain file."
+    for stale in secrets.encrypted_files(path):
         if stale.stem in tokens:
             stale.unlink()
     file = secrets.save(path, tokens)

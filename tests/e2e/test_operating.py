@@ -133,7 +133,7 @@ async def test_readiness_fails_while_nothing_can_be_stored(rig):
 async def test_a_command_does_not_migrate_the_database_under_an_older_service(rig):
     rig.state.mkdir(parents=True)
     shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.1.0.db", rig.state / "relay.db")
-    with StateFolder(rig.state).answering(lambda: None):  # as a running relay of any release does
+    with StateFolder(rig.state).listening(lambda: None):  # as a running relay of any release does
         refused = await rig.run("status")
     assert (refused.status, "Restart it first" in refused.err) == (1, True)
     assert rig.query("SELECT * FROM alembic_version") == [("0009",)]

@@ -65,7 +65,7 @@ def _check_hub(installation: "Installation") -> "list[Check]":
         checks = [passed("database", "PostgreSQL" if on_postgres else str(installation.state.database))]
     except RelayError as error:
         checks = [failed("database", error)]
-    if installation.state.ring():
+    if installation.state.is_served():
         is_standby = on_postgres and asyncio.run(_is_standing_by(installation))
         if not is_standby:
             return checks + _check_running_hub(installation, attached)

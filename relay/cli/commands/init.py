@@ -50,7 +50,7 @@ def init(
         service = prompts.confirm("\nRun the relay as a service?", "--service or --no-service")
     if service:
         install_for(load(may_be_missing=True))
-    elif installation.state.ring():
+    elif installation.state.is_served():
         output.say("Start the relay again, or run `relay service install`.")
     else:
         output.say("Start the relay with `relay serve`.")
@@ -83,7 +83,7 @@ def _connect_chat(installation: "Installation", platform: str, admin: str | None
         admins = installation.config.settings.admins
         admin = next((each for each in admins if addresses.platform_of(each) == platform), None)
     if not admin:
-        if had_tokens and installation.state.ring():
+        if had_tokens and installation.state.is_served():
             raise RelayError("The running relay would take the code for a message. Stop it, or give --admin.")
         admin = init_chat.learn_admin(installation, platform)
     add_admin_and_default(installation.config.path, admin, None)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from platforms.base import BadCredentials, Diagnoses, Platform
 from relay.cli import output, prompts
 from relay.common.redact import hide, redact
-from relay.config import addresses, sealed, secrets
+from relay.config import addresses, secrets
 from relay.errors import RelayError
 from relay.installation.installation import Installation
 from relay.installation.pairing import CODE_LIFETIME_SECONDS, Pairing
@@ -60,8 +60,8 @@ def with_tokens(installation: Installation, name: str) -> Installation:
 
 def _save(config_path: Path, tokens: dict[str, str]) -> Path:
     """Save tokens, encrypted if the installation's other tokens are. Return where they are."""
-    if sealed.files(config_path) and sealed.write(config_path, tokens):
-        return sealed.files(config_path)[0].parent
+    if secrets.encrypted_files(config_path) and secrets.save_encrypted(config_path, tokens):
+        return secrets.encrypted_files(config_path)[0].parent
     return secrets.save(config_path, tokens)
 
 

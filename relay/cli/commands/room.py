@@ -24,7 +24,7 @@ def url(
     if rotate:
         installation.page_access.rotate()
     print(installation.page_access.url())
-    if not installation.state.ring():  # This also makes a running relay close the old token's sockets.
+    if not installation.state.wake_service():  # This also makes a running relay close the old token's sockets.
         print("relay: the address works once you start `relay serve`.", file=sys.stderr)
 
 
@@ -60,7 +60,7 @@ def revoke_device(
     """Sign one browser out at once."""
     installation = load()
     installation.page_access.devices.revoke(device.strip().lower())
-    installation.state.ring()  # This makes a running relay close the browser's sockets.
+    installation.state.wake_service()  # This makes a running relay close the browser's sockets.
     output.say("It is signed out. If its user may still have the page's address, run `relay url --rotate` too.")
 
 

@@ -118,7 +118,7 @@ class HubRig(Machine, ReadsDatabase):
     def skip(self, seconds):
         """Move the clocks forward. Every timer that would have ended in that time ends now."""
         self.seconds_skipped += seconds
-        StateFolder(self.state).ring()
+        StateFolder(self.state).wake_service()
 
     async def skip_until(self, condition):
         """Wait for a condition while time passes about fifty times as fast, to get through a series of timers."""

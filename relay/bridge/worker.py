@@ -25,11 +25,10 @@ from relay.protocol.messages import (
     LOCAL_BRIDGE,
     Answered,
     Assignment,
+    BridgeCall,
     Directive,
-    Errand,
     Hub,
     HubUnavailable,
-    Inquiry,
     Interrupt,
     Lease,
     NameInUse,
@@ -65,8 +64,7 @@ class Bridge:
         self._attempts_by_lease: dict[Lease, Attempt] = {}
         # An attempt stays here until its task ends, even after it has lost its lease.
         self._attempts_by_task: dict[asyncio.Task[None], Attempt] = {}
-        self._errands: set[int] = set()
-        self._inquiries: set[int] = set()
+        self._running_calls: set[int] = set()
         self._answered_requests: tuple[str, ...] = ()
         self._poll_numbers = itertools.count(1)
         self._is_first_poll = True
@@ -134,9 +132,8 @@ class Bridge:
             open_sessions=self._sessions.open_ids,
             life=self.life,
             answered=self._answered_requests,
-            errands=tuple(self._errands),
+            calls=tuple(self._running_calls),
             watching=self._mirrors.watches,
-            inquiries=tuple(self._inquiries),
             number=next(self._poll_numbers),
             first=self._is_first_poll,
             claiming=self._accepts_work,
@@ -187,14 +184,10 @@ class Bridge:
                     pending.set_result(answer)
             case Watches(wanted=wanted):
                 self._mirrors.set_watches(wanted)
-            case Errand(id=call_id):
-                self._errands.add(call_id)
-                errand = calls.run(directive, self._hub_client, self._sessions, self._attempts_by_lease.values())
-                self._hub_client.in_background(errand).add_done_callback(lambda _: self._errands.discard(call_id))
-            case Inquiry(id=call_id):
-                self._inquiries.add(call_id)
-                inquiry = calls.answer(directive, self._hub_client, self._sessions)
-                self._hub_client.in_background(inquiry).add_done_callback(lambda _: self._inquiries.discard(call_id))
+            case BridgeCall(id=call_id):
+                self._running_calls.add(call_id)
+                work = calls.run(directive, self._hub_client, self._sessions, self._attempts_by_lease.values())
+                self._hub_client.in_background(work).add_done_callback(lambda _: self._running_calls.discard(call_id))
 
     def _start_attempt(self, assignment: Assignment) -> None:
         attempt = Attempt(self._hub_client, assignment, self._write_lock, self._holder)

@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from relay.protocol.messages import VERSION, Label, Watch
+from relay.protocol.fields import Label
+from relay.protocol.messages import VERSION, Watch
 from runtimes.base import PastTurn, SessionInfo
 
 T = TypeVar("T")
@@ -41,28 +42,35 @@ def new_token() -> str:
 
 
 def digest_of(secret: str) -> str:
-    """It is random and long, so a slow hash would add nothing."""
+    """Return the hash under which a token is stored. A token is random and long, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def mismatch(hub: int = VERSION, bridge: int = VERSION) -> str:
+    """Say which side to upgrade when the two speak different versions of the protocol."""
     older = "hub" if hub < bridge else "bridge"
     return f"The hub speaks protocol {hub} and the bridge {bridge}. Upgrade Agent Relay on the {older}."
 
 
 @dataclass(frozen=True, slots=True)
 class Mirror:
+    """A turn that was typed in a watched terminal."""
+
     watch: Watch
     turn: PastTurn
 
 
 @dataclass(frozen=True, slots=True)
 class Leave:
+    """The bridge is shutting down, so the hub need not wait to call it offline."""
+
     life: Label
 
 
 @dataclass(frozen=True, slots=True)
 class OwnBinding:
+    """One of a bridge's agents, as `relay status` shows it on that machine."""
+
     channel: str
     channel_name: str
     name: str
@@ -76,17 +84,19 @@ class OwnBinding:
 
 @dataclass(frozen=True, slots=True)
 class Welcome:
+    """What the hub knows of the bridge whose token was used."""
+
     name: str
     person: str
     online: bool
-    channels: tuple[str, ...]  # that are open to it
+    channels: tuple[str, ...]  # An admin has opened these to the bridge.
     bindings: tuple[OwnBinding, ...]
     expires_at: float | None
 
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """How a binding works with other agents. What is left out stays as it is."""
+    """The options for how an agent works with others. An option that is left out stays as it is."""
 
     role: str = ""
     default: bool = False
@@ -100,22 +110,26 @@ class Traits:
 
 @dataclass(frozen=True, slots=True)
 class Attach:
+    """A request to attach a session to a channel."""
+
     runtime: str
     info: SessionInfo
-    channel: str = ""  # as it was typed. If empty, the one last used for the directory
+    channel: str = ""  # This is as it was typed. If it is empty, the directory's last channel is used.
     owner: str = ""
     name: str = ""
     mode: Literal["mention", "dedicated"] | None = None
     take_over_idle: bool | None = None
     traits: Traits = Traits()
-    here: bool = False  # a person chose this session to go on with, so it may replace an agent of any name
-    turns: tuple[PastTurn, ...] = ()  # the session's last ones
-    recap: bool | None = None  # whether to post them; by default, only where nobody else reads
-    default_channel: str = ""  # From the config of the session's machine, for a directory that has had no channel.
+    here: bool = False  # A person chose to go on with this session, so it may replace an agent of any name.
+    turns: tuple[PastTurn, ...] = ()  # These are the session's last turns.
+    recap: bool | None = None  # By default, the turns are posted only where nobody else reads.
+    default_channel: str = ""  # This is from the config of the session's machine, for a directory with no channel.
 
 
 @dataclass(frozen=True, slots=True)
 class Attached:
+    """What to tell the person who attached a session."""
+
     name: str
     channel: str
     channel_name: str
@@ -125,11 +139,15 @@ class Attached:
 
 @dataclass(frozen=True, slots=True)
 class Detach:
+    """A request to detach one of the bridge's agents."""
+
     channel: str
     name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Opened:
+    """`relay open` has resumed this session in a terminal."""
+
     runtime: str
     reference: str

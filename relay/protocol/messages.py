@@ -1,6 +1,6 @@
 """What a bridge and a hub say to each other. Every type here survives a trip through JSON.
 
-The hub never calls a bridge, and every call can be repeated.
+The hub never connects to a bridge: it answers the bridge's polls. A bridge can safely repeat any request.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from typing import Annotated, Literal, Protocol
 from pydantic import Field
 
 from relay.errors import CallRefused, RelayError
+from relay.protocol.fields import Access, Label
+from relay.protocol.tasks import CallTask
 from runtimes.base import (
     Answer,
     Branched,
@@ -32,13 +34,8 @@ LOCAL_BRIDGE = "local"
 MAX_FILE_BYTES = 20 * 2**20
 
 
-# Safe in a path, an argument and a log. A count inside the pattern would cost megabytes, since `\w` is all of Unicode.
-Label = Annotated[str, Field(pattern=r"^[\w-]*$", max_length=64)]
-Access = Literal["read-only", "workspace"]
-
-
 class HubUnavailable(RelayError):
-    """The call may not have been recorded. Make it again."""
+    """The hub may not have recorded the request, so the bridge must send it again."""
 
     code = "unavailable"
 
@@ -51,46 +48,52 @@ class NameInUse(CallRefused):
 
 @dataclass(frozen=True, slots=True)
 class Lease:
+    """One bridge's right to use a session. Each new claim of the session gets a higher fence."""
+
     session: int
-    fence: int  # changes only on another claim
+    fence: int
 
 
 @dataclass(frozen=True, slots=True)
 class SessionSpec:
+    """How to open a session or, while it has no reference, how to create it."""
+
     runtime: str
     directory: str
-    reference: str | None  # None until its first turn
-    like: str | None = None  # then: the session whose model and permissions it takes
-    like_at: float = 0  # as they were at this time
-    forks: bool = False  # and whose history too
-    access: Access | None = None  # in place of `like`: it starts confined, inside the bridge's roots
-    worktree: Label = ""  # it is made in the directory's worktree of this name
+    reference: str | None
+    like: str | None = None  # A new session takes this one's model and permissions,
+    like_at: float = 0  # as they were at this time,
+    forks: bool = False  # and with this its history too.
+    access: Access | None = None  # Without `like`, a new session is confined to this, inside the bridge's roots.
+    worktree: Label = ""  # A new session is made in the directory's worktree of this name.
 
 
 @dataclass(frozen=True, slots=True)
 class FileRef:
+    """A file that the hub stores."""
+
     id: Label
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """What a command wants besides its prompt."""
+    """What a command needs besides its prompt."""
 
     model: str = ""
     effort: str = ""
     skill: str = ""
     compact: bool = False
     files: tuple[FileRef, ...] = ()
-    guarded: bool = True  # if it can write, it takes turns with others in its directory
-    wants_evidence: bool = False
-    wants_token: bool = False  # for the API, in the agent's environment
-    image_folder: str = ""  # where the images that it makes are saved
+    guarded: bool = True  # If the turn can write, it waits for other such turns in its directory.
+    wants_evidence: bool = False  # The brakes need to know whether the turn made progress.
+    wants_token: bool = False  # The agent gets an API token in its environment.
+    image_folder: str = ""  # Images that the agent makes are saved here.
 
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """Run a command, settle one that was running at a crash, or see whether a pause is over."""
+    """Run a command, recover one that was running at a crash, or probe whether a pause is over."""
 
     task: Literal["run", "recover", "probe"]
     lease: Lease
@@ -103,13 +106,15 @@ class Assignment:
 
 @dataclass(frozen=True, slots=True)
 class Interrupt:
+    """Stop the turn that runs under this lease."""
+
     lease: Lease
     kind: Literal["interrupt"] = "interrupt"
 
 
 @dataclass(frozen=True, slots=True)
 class Release:
-    """No binding points at this session any more."""
+    """Close this session, because no binding points at it any more."""
 
     session: int
     kind: Literal["release"] = "release"
@@ -117,31 +122,27 @@ class Release:
 
 @dataclass(frozen=True, slots=True)
 class Answered:
+    """Give the agent a person's answer to its request."""
+
     request: str
     answer: Answer
     kind: Literal["answered"] = "answered"
 
 
-ErrandTask = Literal["steer", "catalogue", "diff", "get", "takeover", "fork", "sessions", "switch", "recap", "watch"]
-
-
 @dataclass(frozen=True, slots=True)
-class Errand:
-    """Something that a control needs from the agent's machine. It takes no lease, and so waits for no turn."""
+class BridgeCall:
+    """Do a task for a control or the CLI, and answer with `finish_call`. It takes no lease, so it waits for no turn."""
 
     id: int
-    task: ErrandTask
-    session: SessionSpec
-    text: str = ""  # what to add to the turn; a path; a terminal's id; or a runtime's name and a reference
-    tag: Label = ""  # of the turn to steer
-    attached: str = ""  # the directory where its binding was
-    insists: bool = False  # take over even a terminal that is not idle, or get even a file that cannot be checked
-    kind: Literal["errand"] = "errand"
+    task: CallTask
+    session: SessionSpec | None = None
+    attached_directory: str = ""  # The agent was attached here, so it is allowed besides the bridge's roots.
+    kind: Literal["call"] = "call"
 
 
 @dataclass(frozen=True, slots=True)
 class Watch:
-    """Tell of the turns that are typed at the desk from this time on."""
+    """Report the turns that are typed in the session's terminal from this time on."""
 
     binding: int
     session: int
@@ -151,49 +152,41 @@ class Watch:
 
 @dataclass(frozen=True, slots=True)
 class Watches:
-    wanted: tuple[Watch, ...]  # these, and no others
+    """Keep exactly these watches."""
+
+    wanted: tuple[Watch, ...]
     kind: Literal["watches"] = "watches"
 
 
-@dataclass(frozen=True, slots=True)
-class Inquiry:
-    """List the sessions that the bridge would open or, given an id or its beginning, check that one."""
-
-    id: int
-    runtime: str = ""
-    reference: str = ""
-    to_create: SessionSpec | None = None  # make this one instead
-    kind: Literal["inquiry"] = "inquiry"
-
-
-Directive = Annotated[Interrupt | Release | Answered | Errand | Watches | Inquiry, Field(discriminator="kind")]
+Directive = Annotated[Interrupt | Release | Answered | BridgeCall | Watches, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, slots=True)
 class Poll:
-    """A bridge's whole state. It renews the leases named, and acknowledges the directives that it reflects."""
+    """A bridge's whole state. It renews the leases that it names, and acknowledges the directives that it reflects."""
 
     bridge: str
     holder: Label
     working: tuple[Lease, ...] = ()
     interrupting: tuple[Lease, ...] = ()
     open_sessions: tuple[int, ...] = ()
-    life: Label = ""  # new at each start of the bridge; what an earlier life asked or was doing has died with it
+    life: Label = ""  # This is new at each start of the bridge. An earlier life's requests have died with it.
     answered: tuple[str, ...] = ()
-    errands: tuple[int, ...] = ()
+    calls: tuple[int, ...] = ()  # The bridge is working on these calls.
     watching: tuple[Watch, ...] = ()
-    inquiries: tuple[int, ...] = ()
-    number: int = 0  # rises within a life, so that a poll which its bridge has given up on does nothing
-    first: bool = False  # this life has had no answer yet
-    at_once: bool = False  # do not wait for work
-    claiming: bool = True
+    number: int = 0  # This rises within a life, so that the hub can ignore a poll that was given up.
+    first: bool = False  # This life has had no answer yet.
+    at_once: bool = False  # The hub should not wait for work.
+    claiming: bool = True  # The bridge takes new assignments.
 
 
 @dataclass(frozen=True, slots=True)
 class Work:
+    """The answer to a poll."""
+
     assignments: tuple[Assignment, ...] = ()
     directives: tuple[Directive, ...] = ()
-    ended: tuple[Lease, ...] = ()  # named in the poll, but no longer held
+    ended: tuple[Lease, ...] = ()  # The poll named these leases, but the bridge no longer holds them.
 
     def __bool__(self) -> bool:
         return bool(self.assignments or self.directives or self.ended)
@@ -201,25 +194,27 @@ class Work:
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """The session is open, as described, and its prompt is about to be sent."""
+    """The session is open, as described here, and its prompt is about to be sent."""
 
     lease: Lease
     directory: str
     permissions: str
-    token_digest: Label | None = None  # the bridge makes the token, so that it never travels
+    token_digest: Label | None = None  # The bridge makes the agent's token, so the token itself never travels.
 
 
 @dataclass(frozen=True, slots=True)
 class Created:
+    """The runtime has made the session that the assignment described."""
+
     reference: str
     directory: str = ""
-    remark: str = ""  # for the thread
+    remark: str = ""  # This is posted in the command's thread.
     kind: Literal["created"] = "created"
 
 
 @dataclass(frozen=True, slots=True)
 class Paused:
-    """Nothing was sent, and the next command would fare no better."""
+    """The prompt was not sent, and the next command would meet the same problem."""
 
     problem: Problem
     can_fork: bool = False
@@ -228,13 +223,15 @@ class Paused:
 
 @dataclass(frozen=True, slots=True)
 class Returned:
-    """Nothing was sent, and nothing stands in the way. After a probe, this ends the pause."""
+    """The prompt was not sent, and nothing stands in the way. After a probe, this ends the pause."""
 
     kind: Literal["returned"] = "returned"
 
 
 @dataclass(frozen=True, slots=True)
 class Quiet:
+    """The agent has shown no sign of life for this long."""
+
     seconds: float
     kind: Literal["quiet"] = "quiet"
 
@@ -248,15 +245,15 @@ class Following:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """Another turn that can write has an overlapping directory, or is ahead in line for one."""
+    """The turn waits for another that can write in an overlapping directory."""
 
-    command: int | None  # if it is this bridge's
+    command: int | None  # This is the other turn's command, if it is this bridge's.
     kind: Literal["waiting"] = "waiting"
 
 
 @dataclass(frozen=True, slots=True)
 class Afterwards:
-    """From a turn that the agent began by itself, because of this command. Its lease has long ended."""
+    """News from a turn that the agent began by itself, because of this command. The command's lease has ended."""
 
     command: int
     event: Annotated[Finished | Declined, Field(discriminator="kind")]
@@ -265,18 +262,20 @@ class Afterwards:
 
 @dataclass(frozen=True, slots=True)
 class Asked:
+    """The agent waits for a person to answer a request."""
+
     key: Label
     command: int
     life: Label
     request: Request
-    masked: bool
-    late: bool  # from work that outlasted the command's turn
+    masked: bool  # A secret in the request has been hidden.
+    late: bool  # It comes from work that outlasted the command's turn.
     kind: Literal["asked"] = "asked"
 
 
 @dataclass(frozen=True, slots=True)
 class Withdrawn:
-    """The agent no longer waits for an answer."""
+    """The agent no longer waits for an answer to this request."""
 
     key: str
     kind: Literal["withdrawn"] = "withdrawn"
@@ -284,41 +283,41 @@ class Withdrawn:
 
 @dataclass(frozen=True, slots=True)
 class Working:
-    """The turn is long enough to show. The report's activity is the news."""
+    """The turn has run long enough for a progress message, which shows the report's activity."""
 
     kind: Literal["working"] = "working"
 
 
 @dataclass(frozen=True, slots=True)
 class Remark:
-    """About the command's files, or with one that the agent made."""
+    """A line for the command's thread, about its files or with a file that the agent made."""
 
     text: str
     file: FileRef | None = None
-    saved_as: str = ""  # the file's path in the order's folder
+    saved_as: str = ""  # This is the file's path in the order's image folder.
     kind: Literal["remark"] = "remark"
 
 
 Notice = Declined | Quiet | Following | Retrying | Branched | Remark | Unread
 Progress = Created | Notice | Afterwards | Asked | Withdrawn | Working | Waiting
-Outcome = Finished | Cut | NeverReceived | Paused | Returned  # each one ends its lease
+Outcome = Finished | Cut | NeverReceived | Paused | Returned  # Each outcome ends its lease.
 
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """A turn so far."""
+    """What a turn has done so far."""
 
-    earlier_steps: int = 0  # how many were reported before these
-    steps: tuple[tuple[float, str], ...] = ()  # each with its seconds into the turn
+    earlier_steps: int = 0  # This many steps were reported before these.
+    steps: tuple[tuple[float, str], ...] = ()  # Each step has its seconds into the turn, and its text.
     plan: tuple[Task, ...] = ()
     words: str = ""
     usage: Usage | None = None
     files_changed: int = 0
-    # At its end, if the order wants them:
-    changed: tuple[str, ...] = ()  # from the session's directory
-    evidence: tuple[Label, ...] = ()  # fingerprints of the working tree, test results, images and failures
-    baseline: Label = ""  # of the working tree before it
-    all_files_counted: bool = False  # else `files_changed` has only those that the agent's own tools named
+    # The next three are filled in at the turn's end, if the order wants evidence.
+    changed: tuple[str, ...] = ()  # The paths are relative to the session's directory.
+    evidence: tuple[Label, ...] = ()  # These are fingerprints of the working tree, test results, images and failures.
+    baseline: Label = ""  # This is the fingerprint of the working tree before the turn.
+    all_files_counted: bool = False  # Otherwise `files_changed` counts only files that the agent's own tools named.
 
 
 @dataclass(frozen=True, slots=True)
@@ -334,46 +333,56 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class ErrandResult:
-    errand: int
-    # "ended": the turn to steer had, or the terminal to take over. "unchecked": the file to get is not text.
+class CallResult:
+    """A bridge's answer to a call. A task fills in only the fields that it needs.
+
+    Besides "done" and "failed", the outcome can be:
+    - "ended": the turn to steer, or the terminal to take over, had already ended.
+    - "busy": the terminal to take over is not idle, and `text` is its state.
+    - "unchecked": the file to get cannot be checked for secrets.
+    """
+
+    call: int
     outcome: Literal["done", "ended", "busy", "unchecked", "failed"]
     text: str = ""
     file: FileRef | None = None
     catalogue: Catalogue | None = None
     found: tuple[Found, ...] = ()
     turns: tuple[PastTurn, ...] = ()
-    is_masked: bool = False  # something in its file
+    is_masked: bool = False  # A secret in the file has been hidden.
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """News of an assignment."""
+
     lease: Lease
     event: Annotated[Progress | Outcome, Field(discriminator="kind")]
-    note: str = ""  # what the bridge itself did, or saw happen to the agent
-    sequence: int = 0  # tells apart equal reports under one lease
+    note: str = ""  # This says what the bridge itself did, or saw happen to the agent.
+    sequence: int = 0  # This tells apart equal reports under one lease.
     activity: Activity | None = None
 
 
 class Hub(Protocol):
-    """Any call may raise `HubUnavailable`."""
+    """What a bridge can ask of its hub. Any method may raise `HubUnavailable`."""
 
     async def poll(self, poll: Poll) -> Work:
-        """Wait for work. Leases of this holder that the poll does not name are taken back at once."""
+        """Wait for work. The hub at once takes back any lease of this holder that the poll does not name."""
 
     async def start(self, start: Start) -> str | None:
-        """Commit `running` and give the prompt, or end the lease and give None."""
+        """Mark the command as running, and return its prompt. If it may not run, end the lease and return None."""
 
     async def report(self, report: Report) -> bool:
-        """False if a newer claim has fenced the lease out."""
+        """Record the report. Return False if it was ignored, because a newer claim has the session."""
 
-    async def finish_errand(self, result: ErrandResult) -> None: ...
-
-    async def finish_inquiry(self, result: ErrandResult) -> None: ...
+    async def finish_call(self, result: CallResult) -> None:
+        """Hand in the answer to a bridge call."""
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
-        """Gives the id under which the turn is shown, which its requests name. None if the watch is over."""
+        """Show a turn from a watched terminal. Return the id that it is shown under, or None if the watch is over."""
 
-    async def get_file(self, file: str) -> bytes: ...
+    async def get_file(self, file: str) -> bytes:
+        """Download a file that came with a command."""
 
-    async def put_file(self, file: FileRef, data: bytes) -> None: ...
+    async def put_file(self, file: FileRef, data: bytes) -> None:
+        """Upload a file, which a report or a call's result can then name."""

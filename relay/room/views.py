@@ -10,14 +10,12 @@ from relay.errors import RelayError
 from relay.hub import queue
 from relay.hub.bindings import bindings, status
 from relay.hub.core import turn_log
-from relay.hub.features.start import starting
-from relay.hub.queue import receipts
+from relay.hub.queue import bridge_calls, receipts
 from relay.room import messages
 from relay.store.database import Transaction
 from relay.store.tables import (
     Channel,
     Command,
-    Errand,
     Post,
     PostKind,
     PostState,
@@ -180,10 +178,7 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
             return None
         answer = command.answer if command.state is State.COMPLETED else None
         return Outcome(command.state, answer or tx.exec(latest_text.where(Post.command_id == command.id)).first() or "")
-    if (
-        starting.under_way(tx, channel)
-        or tx.exec(select(Errand.id).where(Errand.message_id == str(message_id))).first()
-    ):
+    if bridge_calls.pending(tx, channel=channel, message_id=str(message_id)):
         return None
     here = select(Post.text).where(
         col(Post.state).in_(list(PostState)), Post.channel == channel, col(Post.command_id).is_(None)

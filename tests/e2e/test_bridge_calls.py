@@ -48,9 +48,9 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
     held = POLL | {"number": 3, "first": False, "working": [lease]}
     await call(ann, "poll", held)
     await rig.slack.mention("/diff")
-    (errand,) = (await call(ann, "poll", held))["directives"]
+    (diff,) = (await call(ann, "poll", held))["directives"]
     await until(lambda: not rig.query("SELECT 1 FROM post WHERE state = 'pending'"))
-    before = [rig.query(f"SELECT count(*) FROM {table}") for table in ("audit", "post", "file", "errand")]
+    before = [rig.query(f"SELECT count(*) FROM {table}") for table in ("audit", "post", "file", "bridge_call")]
 
     missing, malformed = (404, "not_found"), (400, "malformed")
     for expected, *arguments in [
@@ -60,7 +60,7 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
         (malformed, ann, "poll", POLL, "POST", ""),
         (missing, bob, "start", start),
         (missing, bob, "report", result),
-        (missing, bob, "finish_errand", {"errand": errand["id"], "outcome": "done", "text": "forged"}),
+        (missing, bob, "finish_call", {"call": diff["id"], "outcome": "done", "text": "forged"}),
         (missing, bob, file, None, "GET"),
         (missing, bob, "detach", {"channel": "slack:C1"}),
         (missing, bob, "attach", {"runtime": "codex", "channel": "slack:C2", "info": start | {"reference": "r"}}),
@@ -76,13 +76,13 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
         ({"assignments": [], "directives": [], "ended": []}, ann, "poll", POLL | {"number": 2, "first": False}),
     ]:
         assert await call(*arguments) == expected, arguments[1:2]
-    assert before == [rig.query(f"SELECT count(*) FROM {table}") for table in ("audit", "post", "file", "errand")]
+    assert before == [rig.query(f"SELECT count(*) FROM {table}") for table in ("audit", "post", "file", "bridge_call")]
     assert (rig.states(), await call(ann, file, None, "GET")) == (["running"], b"private")
     async with aiohttp.request("GET", f"{hub.url}/api/overview", headers={"Authorization": f"Bearer {ann}"}) as page:
         assert page.status == 401
 
     assert [await call(ann, "report", result), await call(ann, "report", result)] == [True, True]
-    await call(ann, "finish_errand", {"errand": errand["id"], "outcome": "done"})
+    await call(ann, "finish_call", {"call": diff["id"], "outcome": "done"})
     await rig.settled()
     assert [rig.slack.text_of(post) for post in rig.slack.posts()].count("Done.") == 1
     if database == "sqlite":

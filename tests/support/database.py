@@ -12,7 +12,7 @@ _UNDELIVERED = {
     "posts": "SELECT 1 FROM post WHERE state = 'pending'",
     "progress messages": "SELECT 1 FROM turn WHERE due IS NOT NULL",
     "reactions": "SELECT 1 FROM reaction WHERE due IS NOT NULL",
-    "bridge calls": "SELECT 1 FROM errand UNION SELECT 1 FROM inquiry",
+    "bridge calls": "SELECT 1 FROM bridge_call",
 }
 
 

@@ -23,9 +23,9 @@ class Hub:
         self.run = self.store.run_now
         self.attach()
 
-    def slash(self, text):
-        invocation = Invocation(str(uuid.uuid4()), Place("slack:C1"), "slack:UOWNER", text)
-        return self.run(invocations.invoke, POLICY, invocation, intake.Arrival())
+    def slash(self, text, token=None, policy=POLICY):
+        invocation = Invocation(str(uuid.uuid4()), Place("slack:C1"), "slack:UOWNER", text, token=token)
+        return self.run(invocations.invoke, policy, invocation, intake.Arrival())
 
     def attach(self):
         channel, info = ChannelInfo("slack:C1", "#dev"), SessionInfo("reference", "/project", "read")

@@ -8,12 +8,13 @@ from platforms.base import ChannelInfo, Message
 from relay.hub.admin import attaching, restoring
 from relay.hub.bindings import bindings, sessions
 from relay.hub.core.access import LOCAL_OPERATOR
-from relay.hub.dispatch import errands, reports, starts
+from relay.hub.dispatch import bridge_calls, reports, starts
 from relay.hub.inbound import intake
 from relay.hub.outbox import outcomes
 from relay.protocol.http import Attach
-from relay.protocol.messages import LOCAL_BRIDGE, ErrandResult, Found, Report, Start
-from relay.store.tables import Binding, Command, Errand, Grant, Post, PostKind, Session, State
+from relay.protocol.messages import LOCAL_BRIDGE, CallResult, Found, Report, Start
+from relay.protocol.tasks import GetFile
+from relay.store.tables import Binding, Command, Grant, PendingCall, Post, PostKind, Session, State
 from runtimes.base import Finished, PastTurn, SessionInfo
 from tests.support.hub import POLICY
 
@@ -44,16 +45,16 @@ def say(hub, text, thread=None, author=OWNER):
     return hub.run(lambda tx: [tx.get(Command, number).session.directory for number in made])
 
 
-def answer_errand(hub, **fields):
-    hub.run(errands.finish, POLICY, ErrandResult(hub.all(Errand.id)[-1], "done", **fields))
+def answer_call(hub, **fields):
+    hub.run(bridge_calls.finish, POLICY, CallResult(hub.all(PendingCall.id)[-1], "done", **fields))
 
 
 def switch_to(hub, directory):
     hub.slash("sessions")
     found = (Found("codex", "listed", directory, permissions="read"),)
-    answer_errand(hub, found=found)
+    answer_call(hub, found=found)
     hub.slash("switch 1")
-    answer_errand(hub, found=found)
+    answer_call(hub, found=found)
 
 
 @pytest.fixture
@@ -108,7 +109,7 @@ def test_the_question_which_agent_repeats_the_controls_arguments(shop):
 def test_a_control_may_name_its_agent_last(shop):
     attach(shop, "/work/blog")
     say(shop, "/get README.md @blog")
-    assert (shop.all(Errand.binding_id), shop.all(Errand.args)) == ([2], ["README.md"])
+    assert (shop.all(PendingCall.binding_id), shop.all(PendingCall.task)) == ([2], [GetFile("README.md")])
 
 
 def test_with_two_projects_a_reply_in_an_unknown_thread_must_name_its_agent(shop):
@@ -158,7 +159,7 @@ def test_a_reply_to_an_agents_arrival_reaches_that_agent(shop):
 def test_a_detached_agents_thread_does_not_pass_to_one_in_another_directory(shop, text):
     shop.slash("detach")
     attach(shop, "/work/blog")
-    assert (say(shop, text, "first"), shop.all(Errand.id)) == ([], [])
+    assert (say(shop, text, "first"), shop.all(PendingCall.id)) == ([], [])
     assert "belongs to `project`" in shop.all(Post.text)[-1] or "is detached" in shop.all(Post.text)[-1]
 
 
@@ -208,8 +209,8 @@ def test_the_last_turns_are_posted_only_in_private_or_when_asked_for(hub, direct
 def test_only_the_owners_recap_shows_what_was_typed_at_the_desk(hub):
     hub.slash("grant UOPERATOR operator")
     say(hub, "/recap", author="slack:UOPERATOR")
-    answer_errand(hub, turns=PRIVATE)
+    answer_call(hub, turns=PRIVATE)
     assert hub.all(Post.text)[-1] == "Left out: 1 turn from the desk. Only @slack:UOWNER may post those."
     say(hub, "recap")
-    answer_errand(hub, turns=PRIVATE)
+    answer_call(hub, turns=PRIVATE)
     assert "my manager" in hub.all(Post.text)[-1]

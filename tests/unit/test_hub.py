@@ -21,26 +21,25 @@ from platforms.base import Invocation, Place
 from relay.common import tasks
 from relay.errors import RelayError
 from relay.hub import controls, outbox
-from relay.hub.admin import clock_repair, retention, tokens
+from relay.hub.admin import clock_repair, retention
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
 from relay.hub.core.names import Names
 from relay.hub.delivery.worker import Delivery
-from relay.hub.dispatch import errands, reports
-from relay.hub.features.start import starting
+from relay.hub.dispatch import bridge_calls, reports
 from relay.hub.inbound import catch_up, edits, intake
 from relay.hub.inbound.catch_up import CatchUp
 from relay.hub.inbound.inbox import HubInbox
-from relay.hub.queue import presence
 from relay.hub.queue.commands import move
-from relay.protocol.messages import ErrandResult, Found, Paused, Poll, Report
+from relay.protocol.messages import CallResult, Found, Paused, Report
+from relay.protocol.tasks import TakeOver
 from relay.room.platform import RoomPlatform
 from relay.store import database
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic
 from relay.store.migrate import MIGRATIONS
 from relay.store.postgres import Postgres
-from relay.store.tables import Audit, Channel, Command, Errand, Post, Receipt, Said, Session, State, TokenKind
+from relay.store.tables import Audit, Channel, Command, PendingCall, Post, Receipt, Said, Session, State
 from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, Terminal
 from tests.contract.bench import open_bench
 from tests.support.chat import Hold
@@ -111,7 +110,7 @@ def test_an_idle_terminal_is_ended_only_for_a_message_that_would_run(hub, obstac
     hub.now += 4000 * (obstacle == "age")
     hub.slash("pause" if obstacle == "pause" else "status")
     hub.run(reports.apply, POLICY, Report(claimed.lease, Paused(Problem(Cause.BUSY, "Open.", Terminal("1.2", "idle")))))
-    assert hub.all(Errand.args) == ([] if obstacle else ["1.2"])
+    assert hub.all(PendingCall.task) == ([] if obstacle else [TakeOver("1.2")])
 
 
 def test_pruning_keeps_the_receipts_that_catch_up_may_still_need_and_bars_the_rest(hub):
@@ -307,7 +306,9 @@ def test_a_command_that_a_fork_took_along_is_not_mistaken_for_the_copys_first_cl
     hub.run(reports.apply, POLICY, Report(hub.claim()[0].lease, Paused(Problem(Cause.BUSY, "Open."), can_fork=True)))
     hub.slash("fork")
     hub.run(
-        errands.finish, POLICY, ErrandResult(*hub.all(Errand.id), "done", found=(Found("codex", "copy", "/project"),))
+        bridge_calls.finish,
+        POLICY,
+        CallResult(*hub.all(PendingCall.id), "done", found=(Found("codex", "copy", "/project"),)),
     )
     hub.slash("cancel all")
     hub.receive("b", "in the copy")
@@ -364,24 +365,13 @@ def test_postgres_is_not_migrated_under_an_active_hub(postgres):
             Store(Postgres(url))
 
 
-def test_a_start_on_a_bridge_that_has_died_ends_and_frees_its_name(hub):
-    policy, place = replace(POLICY, admins=frozenset(["slack:UOWNER"])), Place("slack:C1")
-    hub.run(tokens.create, "test", "laptop", TokenKind.BRIDGE, "slack:UOWNER", ["slack:C1"], None)
-    hub.run(presence.arrive, policy, Poll("laptop", "holder", life="one"))
-    hub.run(starting.ask, policy, place, "slack:UOWNER", "pi shop --bridge laptop")
-    hub.now += policy.offline_after
-    hub.run(presence.sweep, policy)
-    assert hub.all(Post.text)[-1].startswith("Nothing was started. The agent's machine, `laptop`, is offline.")
-    assert hub.run(starting.ask, policy, place, "slack:UOWNER", "pi shop").startswith("Starting")
-
-
 @pytest.mark.parametrize("outcome", ["done", "ended"])
 def test_a_steer_is_in_the_transcript_whether_or_not_its_turn_had_ended(hub, outcome):
     hub.run(lambda tx: setattr(tx.get(Channel, "slack:C1"), "keeps_transcript", True))
     hub.receive("a")
     hub.start(*hub.claim())
     hub.receive("b", "/steer use pnpm", thread="a")
-    hub.run(errands.finish, POLICY, ErrandResult(1, outcome))
+    hub.run(bridge_calls.finish, POLICY, CallResult(1, outcome))
     assert hub.all(Said.text) == ["work", "use pnpm"]
 
 
@@ -389,7 +379,7 @@ def test_a_steer_is_in_doubt_when_a_stop_had_to_end_the_agents_process(hub):
     hub.receive("a")
     hub.start(*(claimed := hub.claim()))
     hub.receive("b", "/steer use pnpm", thread="a")
-    hub.run(errands.finish, POLICY, ErrandResult(1, "done"))
+    hub.run(bridge_calls.finish, POLICY, CallResult(1, "done"))
     hub.slash("interrupt")
     hub.run(reports.apply, POLICY, Report(claimed[0].lease, Cut("It was received.")))
     assert "may not have been delivered" in hub.all(Post.text)[-1]

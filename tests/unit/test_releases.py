@@ -10,10 +10,13 @@ from sqlmodel import SQLModel
 
 from relay import api
 from relay.hub.dispatch import tokens
+from relay.hub.queue import bridge_calls
+from relay.protocol import tasks
 from relay.protocol.http import digest_of
+from relay.protocol.messages import CallResult
 from relay.store import copying
 from relay.store.database import Store
-from relay.store.tables import Command, Content, TokenKind
+from relay.store.tables import Command, Content, Post, TokenKind
 from tests.support.checkout import CHECKOUT
 from tests.unit.test_api import Holder
 
@@ -45,6 +48,36 @@ EVERY_COLUMN_USED = """
     UPDATE command SET state = 'held', waits_for = 'The hour is full.', held_until = 4000 WHERE id = 7;
     UPDATE channel SET agent_turns = 5, stalled = 2, evidence = '["abc"]';
     UPDATE sqlite_sequence SET seq = 10007 WHERE name = 'command';
+"""
+
+# The release stored a call to a bridge as a control's word, its arguments and a tag.
+ERRANDS = {
+    ("steer", "use pnpm", "abc"): tasks.Steer(command=7, tag="abc", author="slack:UOWNER", text="use pnpm"),
+    ("model", "gpt-5.5", ""): tasks.ListModels("model", "gpt-5.5"),
+    ("effort", "", ""): tasks.ListModels("effort"),
+    ("skill", "", ""): tasks.ListSkills(),
+    ("diff", "", ""): tasks.Diff(),
+    ("get", "my notes.txt", ""): tasks.GetFile("my notes.txt"),
+    ("takeover", "1.2", "anyway"): tasks.TakeOver("1.2", even_if_busy=True),
+    ("fork", "1.2", ""): tasks.Fork(),
+    ("recap", "", ""): tasks.Recap(),
+    ("watch", "", ""): tasks.CheckWatch(),
+    ("sessions", "", ""): tasks.ListSessions(limit=15),
+    ("switch", "claude other", ""): tasks.Switch("claude", "other"),
+}
+ERRAND = """
+    INSERT INTO errand (
+        word, args, tag, binding_id, session_id, author, thread, source_key, message_id, mentions, command_id,
+        created_at
+    )
+    VALUES ('{}', '{}', '{}', 1, 1, 'slack:UOWNER', 'thread', 'key', 'message', '["slack:UANN"]', 7, 1005);
+"""
+INQUIRIES = """
+    INSERT INTO inquiry (bridge, runtime, reference, created_at, start, result) VALUES
+        ('local', 'pi', '', 1006, '{"channel": "slack:C1", "thread": null, "author": "slack:UOWNER", "name": "shop",
+            "directory": "/shop", "read_only": true, "worktree": ""}', 'null'),
+        ('laptop', '', '', 1007, 'null', '{"errand": 2, "outcome": "failed", "text": "No."}'),
+        ('laptop', 'codex', '019a', 1008, NULL, NULL);
 """
 
 
@@ -139,3 +172,32 @@ def test_a_command_id_that_the_release_gave_out_is_not_used_again(hub, tmp_path)
     hub.slash("ask @builder more")
 
     assert hub.all(Command.id)[-1] == 10008
+
+
+def test_a_control_that_waited_for_its_bridge_keeps_its_arguments(hub, tmp_path):
+    open_in(hub, copy_of_the_release(tmp_path, "".join(ERRAND.format(*errand) for errand in ERRANDS)))
+
+    calls = hub.run(bridge_calls.pending)
+
+    assert [(call.control, call.task) for call in calls] == [(errand[0], task) for errand, task in ERRANDS.items()]
+    first = calls[0]
+    assert (first.bridge, first.binding_id, first.session_id, first.created_at) == ("local", 1, 1, 1005)
+    assert (first.channel, first.thread, first.source_key, first.message_id) == ("slack:C1", "thread", "key", "message")
+    assert (first.author, first.mentions) == ("slack:UOWNER", ["slack:UANN"])
+
+
+def test_a_start_and_the_clis_questions_to_a_bridge_are_kept(hub, tmp_path):
+    open_in(hub, copy_of_the_release(tmp_path, INQUIRIES))
+
+    assert [(call.bridge, call.channel, call.task, call.result) for call in hub.run(bridge_calls.pending)] == [
+        ("local", "slack:C1", tasks.CreateSession("shop", "pi", "/shop", "read-only"), None),
+        ("laptop", None, tasks.ListSessions(limit=500), CallResult(2, "failed", "No.")),
+        ("laptop", None, tasks.CheckSession("019a", "codex"), None),
+    ]
+
+
+def test_a_button_that_the_release_posted_still_works(hub, tmp_path):
+    open_in(hub, copy_of_the_release(tmp_path))
+    (_, control, token), _ = next(filter(None, hub.all(Post.buttons)))
+
+    assert hub.slash(control, token) == "#4 is queued again."

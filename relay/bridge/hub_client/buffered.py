@@ -11,7 +11,7 @@ from relay.bridge.hub_client.client import retry_until_recorded
 from relay.bridge.hub_client.journal import Journal
 from relay.common import tasks
 from relay.errors import CallRefused
-from relay.protocol.messages import Asked, ErrandResult, FileRef, Hub, Poll, Remark, Report, Start, Watch, Work
+from relay.protocol.messages import Asked, CallResult, FileRef, Hub, Poll, Remark, Report, Start, Watch, Work
 from runtimes.base import Cut, Finished, PastTurn
 
 log = structlog.get_logger()
@@ -96,16 +96,13 @@ class BufferedHub:
         except sqlite3.Error as error:
             log.error("the journal cannot be written, so a file is dropped", error=str(error))
 
-    async def finish_errand(self, result: ErrandResult) -> None:
+    async def finish_call(self, result: CallResult) -> None:
         file = result.file
         if file and not await self._upload(file):
-            result = ErrandResult(result.errand, "failed", _NO_FILE)
-        await self._hub.finish_errand(result)
+            result = CallResult(result.call, "failed", _NO_FILE)
+        await self._hub.finish_call(result)
         if file:
             self._journal.remove_file(file)
-
-    async def finish_inquiry(self, result: ErrandResult) -> None:
-        await self._hub.finish_inquiry(result)
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._hub.mirror(watch, turn)

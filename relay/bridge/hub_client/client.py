@@ -13,8 +13,8 @@ from relay.common.redact import redact, redact_and_say_so
 from relay.protocol.messages import (
     Activity,
     Asked,
+    CallResult,
     Created,
-    ErrandResult,
     FileRef,
     Found,
     Hub,
@@ -105,12 +105,8 @@ class HubClient:
             log.warning("the hub refused a report, because a newer claim has the session", report=report.event.kind)
 
     @retry_until_recorded
-    async def finish_errand(self, result: ErrandResult) -> None:
-        await self._hub.finish_errand(_redacted(result))
-
-    @retry_until_recorded
-    async def finish_inquiry(self, result: ErrandResult) -> None:
-        await self._hub.finish_inquiry(_redacted(result))
+    async def finish_call(self, result: CallResult) -> None:
+        await self._hub.finish_call(_redacted(result))
 
     @retry_until_recorded
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:

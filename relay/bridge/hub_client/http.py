@@ -17,7 +17,7 @@ import aiohttp
 from relay.common.text import excerpt
 from relay.errors import CallRefused, SetUpError
 from relay.protocol import http, messages
-from relay.protocol.messages import ErrandResult, FileRef, HubUnavailable, Poll, Report, Start, Watch, Work
+from relay.protocol.messages import CallResult, FileRef, HubUnavailable, Poll, Report, Start, Watch, Work
 from runtimes.base import PastTurn
 
 _TIMEOUT = aiohttp.ClientTimeout(total=600, connect=5, sock_read=http.LONGEST_POLL_SECONDS + 10)
@@ -182,11 +182,8 @@ class RemoteHub:
     async def report(self, report: Report) -> bool:
         return http.decode(bool, await self.call("report", report))
 
-    async def finish_errand(self, result: ErrandResult) -> None:
-        await self.call("finish_errand", result)
-
-    async def finish_inquiry(self, result: ErrandResult) -> None:
-        await self.call("finish_inquiry", result)
+    async def finish_call(self, result: CallResult) -> None:
+        await self.call("finish_call", result)
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         command = json.loads(await self.call("mirror", http.Mirror(watch, turn)))

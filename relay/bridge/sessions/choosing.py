@@ -8,15 +8,14 @@ from relay.bridge.sessions import create, discovery
 from relay.bridge.sessions.pool import SessionPool
 from relay.common.redact import hide_session, redact
 from relay.errors import RelayError
-from relay.protocol.messages import Errand, ErrandResult, Found, Inquiry
+from relay.protocol.messages import BridgeCall, CallResult, Found, SessionSpec
+from relay.protocol.tasks import CheckSession, CreateSession, ListSessions, Switch
 from runtimes.base import Blocked, KeepsRestrictions
 
-_MAX_LISTED_IN_CHAT = 15
-_MAX_LISTED_FOR_INQUIRY = 500
 _MAX_TITLE_CHARS = 500
 
 
-async def validated(call_id: int, sessions: SessionPool, name: str, reference: str, attached: str) -> ErrandResult:
+async def validated(call: BridgeCall, sessions: SessionPool, name: str, reference: str) -> CallResult:
     """Check that a session of the runtime `name` can be bound, and return a result that describes it.
 
     The restrictions of its terminal are recorded first, so that the permissions in the result include them.
@@ -24,51 +23,47 @@ async def validated(call_id: int, sessions: SessionPool, name: str, reference: s
     runtime = sessions.runtime_named(name)
     remark = ""
     if isinstance(runtime, KeepsRestrictions):
-        sessions.check_reference(reference, attached)
+        sessions.check_reference(reference, call.attached_directory)
         remark = await runtime.note_terminal(reference, is_attaching=False)
-    info = await sessions.validate(name, reference, attached)
+    info = await sessions.validate(name, reference, call.attached_directory)
     session = Found(name, info.reference, info.directory, permissions=info.permissions)
-    return ErrandResult(call_id, "done", f"{info.warning} {remark}".strip(), found=(session,))
+    return CallResult(call.id, "done", f"{info.warning} {remark}".strip(), found=(session,))
 
 
-async def switch(errand: Errand, sessions: SessionPool) -> ErrandResult:
+async def switch(call: BridgeCall, task: Switch, sessions: SessionPool) -> CallResult:
     """Check the session that a binding is to switch to.
 
     The old session's terminal may have started the new one unseen, as Claude Code's `/clear` does. So a new session
     of the same runtime in the same directory inherits the old one's restrictions.
     """
-    name, _, reference = errand.text.partition(" ")
-    old = errand.session
-    runtime = sessions.runtime_named(name)
-    if old.runtime == name and old.reference and isinstance(runtime, KeepsRestrictions):
+    old = call.session
+    runtime = sessions.runtime_named(task.runtime)
+    if old and old.runtime == task.runtime and old.reference and isinstance(runtime, KeepsRestrictions):
         # Only the directory is needed here. The permissions are read below, once they include what is inherited.
-        new = await sessions.validate(name, reference, errand.attached)
+        new = await sessions.validate(task.runtime, task.reference, call.attached_directory)
         if new.directory == old.directory:
-            runtime.pass_restrictions(old.reference, reference)
-    return await validated(errand.id, sessions, name, reference, errand.attached)
+            runtime.pass_restrictions(old.reference, task.reference)
+    return await validated(call, sessions, task.runtime, task.reference)
 
 
-async def list_sessions(errand: Errand, sessions: SessionPool) -> ErrandResult:
-    """List the newest sessions that a binding could switch to."""
-    allowed = await _allowed_sessions(sessions, attached=errand.attached)
-    return _listing(errand.id, allowed[:_MAX_LISTED_IN_CHAT])
+async def list_sessions(call: BridgeCall, task: ListSessions, sessions: SessionPool) -> CallResult:
+    allowed = await _allowed_sessions(sessions, attached=call.attached_directory, runtime=task.runtime)
+    return _listing(call.id, allowed[: task.limit])
 
 
-async def inquire(inquiry: Inquiry, sessions: SessionPool) -> ErrandResult:
-    """Create a session, list the sessions, or check the one whose id begins as given, whichever the inquiry asks."""
-    if spec := inquiry.to_create:
-        created = await create.create(sessions, replace(spec, access=spec.access or "read-only"))
-        result = await validated(inquiry.id, sessions, spec.runtime, created.reference, attached="")
-        return replace(result, text=created.remark)
-    allowed = await _allowed_sessions(sessions, runtime=inquiry.runtime)
-    if not inquiry.reference:
-        return _listing(inquiry.id, allowed[:_MAX_LISTED_FOR_INQUIRY])
-    if match := _match_id(allowed, inquiry.reference):
-        return await validated(inquiry.id, sessions, match.runtime, match.reference, attached="")
-    if not inquiry.runtime:
+async def check_session(call: BridgeCall, task: CheckSession, sessions: SessionPool) -> CallResult:
+    if match := _match_id(await _allowed_sessions(sessions, runtime=task.runtime), task.reference):
+        return await validated(call, sessions, match.runtime, match.reference)
+    if not task.runtime:
         raise RelayError("The bridge lists no such session inside its `allowed_roots`. With --runtime it says why.")
     # The runtime may know a session that it does not list. If not, its error says what is wrong.
-    return await validated(inquiry.id, sessions, inquiry.runtime, inquiry.reference, attached="")
+    return await validated(call, sessions, task.runtime, task.reference)
+
+
+async def create_session(call: BridgeCall, task: CreateSession, sessions: SessionPool) -> CallResult:
+    spec = SessionSpec(task.runtime, task.directory, reference=None, access=task.access, worktree=task.worktree)
+    created = await create.create(sessions, spec)
+    return replace(await validated(call, sessions, task.runtime, created.reference), text=created.remark)
 
 
 async def _allowed_sessions(sessions: SessionPool, attached: str = "", runtime: str = "") -> list[Found]:
@@ -101,9 +96,9 @@ def _match_id(candidates: Sequence[Found], prefix: str) -> Found | None:
     return matches[0] if matches else None
 
 
-def _listing(call_id: int, listed: Sequence[Found]) -> ErrandResult:
+def _listing(call_id: int, listed: Sequence[Found]) -> CallResult:
     # One session's title may quote another's id, so every id is registered before any title is masked.
     for session in listed:
         hide_session(session.reference)
     masked = [replace(session, title=redact(session.title)[:_MAX_TITLE_CHARS]) for session in listed]
-    return ErrandResult(call_id, "done", found=tuple(masked))
+    return CallResult(call_id, "done", found=tuple(masked))

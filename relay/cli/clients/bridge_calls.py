@@ -1,28 +1,30 @@
-"""The CLI on the hub, asking a bridge about its sessions."""
+"""Lets the CLI on the hub ask a bridge about its sessions."""
 
 import time
 
 from relay.cli.app import open_store
+from relay.common.text import storable
 from relay.errors import RelayError, UsageError
 from relay.hub.admin import bridges
-from relay.hub.dispatch import inquiries
+from relay.hub.queue import bridge_calls
 from relay.installation.installation import Installation
-from relay.protocol.messages import ErrandResult
+from relay.protocol.messages import CallResult, Found
+from relay.protocol.tasks import CallTask, CheckSession, ListSessions
 from runtimes.base import SessionInfo
 
+_MOST_LISTED = 500
 
-def inquire(installation: Installation, name: str, runtime: str | None, reference: str = "") -> ErrandResult | None:
-    """None if the bridge is offline."""
+
+def _call(installation: Installation, name: str, task: CallTask) -> CallResult | None:
+    """Ask the named bridge to do a task, and wait for the result. Return None if the bridge or the hub is offline."""
     with open_store(installation) as store:
         bridge = store.run_now(bridges.find, name)
         if not (bridge.is_online and installation.wake_hub(store)):
             return None
-        number, deadline = (
-            store.run_now(inquiries.ask, bridge.name, runtime or "", reference),
-            time.monotonic() + inquiries.LONGEST_SECONDS,
-        )
+        call_id = store.run_now(bridge_calls.add_for_cli, bridge.name, task)
+        deadline = time.monotonic() + bridge_calls.CLI_WAITS_SECONDS
         installation.wake_hub(store)
-        while not (result := store.run_now(inquiries.take, number)):
+        while not (result := store.run_now(bridge_calls.take_result, call_id)):
             if time.monotonic() > deadline or not store.run_now(bridges.find, name).is_online:
                 return None
             time.sleep(0.1)
@@ -31,10 +33,20 @@ def inquire(installation: Installation, name: str, runtime: str | None, referenc
     return result
 
 
+def list_sessions(installation: Installation, name: str, runtime: str | None) -> tuple[Found, ...]:
+    """Return the sessions that the named bridge would open."""
+    result = _call(installation, name, ListSessions(limit=_MOST_LISTED, runtime=runtime or ""))
+    if not result:
+        raise RelayError(f"The bridge {name} is offline, or the hub is. Start `relay bridge` on its machine.")
+    return result.found
+
+
 def choose(installation: Installation, name: str, runtime: str | None, session: str | None) -> tuple[str, SessionInfo]:
+    """Return the runtime and the session that `relay attach --bridge` means. An offline bridge checks it later."""
     if not session:
         raise UsageError(f"With --bridge, give --session ID. `relay sessions --bridge {name}` lists the ids.")
-    if (result := inquire(installation, name, runtime, session)) and result.found:
+    result = _call(installation, name, CheckSession(reference=storable(session), runtime=runtime or ""))
+    if result and result.found:
         found = result.found[0]
         return found.runtime, SessionInfo(found.reference, found.directory, found.permissions, result.text)
     if not runtime:

@@ -64,7 +64,7 @@ def why(
     """Explain what happened to a message."""
     from relay.config import addresses
     from relay.hub.admin.explain import Explanation, of_command, of_message
-    from relay.hub.controls import find_command
+    from relay.hub.control_kit import find_command
 
     def explain(tx: "Transaction") -> Explanation:
         for notation in addresses.notations().values():

@@ -9,7 +9,6 @@ import typer
 from relay.cli import output
 from relay.cli.app import ConfigOption, JsonOption, app, load
 from relay.common.text import duration, excerpt
-from relay.errors import RelayError
 
 if TYPE_CHECKING:
     from relay.bridge.sessions.discovery import FoundSession
@@ -65,10 +64,7 @@ def _list_on_this_machine(installation: "Installation", runtime: str | None) -> 
 
 def _list_on_bridge(installation: "Installation", bridge: str, runtime: str | None) -> "list[FoundSession]":
     from relay.bridge.sessions.discovery import FoundSession
-    from relay.cli.clients.bridge_calls import inquire
+    from relay.cli.clients import bridge_calls
 
-    if not (result := inquire(installation, bridge, runtime)):
-        raise RelayError(f"The bridge {bridge} is offline, or the hub is. Start `relay bridge` on its machine.")
-    return [
-        FoundSession(each.runtime, each.reference, each.directory, each.title, each.updated_at) for each in result.found
-    ]
+    found = bridge_calls.list_sessions(installation, bridge, runtime)
+    return [FoundSession(each.runtime, each.reference, each.directory, each.title, each.updated_at) for each in found]

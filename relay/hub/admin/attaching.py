@@ -3,21 +3,20 @@
 from dataclasses import replace
 
 from platforms.base import ChannelInfo, Place
-from relay.errors import UsageError
 from relay.hub import outbox
 from relay.hub.admin import attach_defaults
 from relay.hub.bindings import bindings, joining, lifecycle, status
 from relay.hub.bindings.joining import Joined
 from relay.hub.core import access, audit, directories, notices, threads
 from relay.hub.core.access import Policy
-from relay.hub.features.terminal import desk
+from relay.hub.features.teams.controls import checked_role
+from relay.hub.features.terminal import recaps, switching
 from relay.hub.queue import presence
 from relay.protocol.http import Attach, Attached, Traits
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL as EXTERNAL  # The CLI needs this runtime's name, and imports no table.
 from relay.store.tables import Binding, Mode
 
-_ROLE_CHARS = 500
 _NO_RECAP = "Its last turns were not posted, since others can read the channel. --recap posts them."
 _OPENED_IN_A_TERMINAL = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
 
@@ -43,7 +42,7 @@ def place(tx: Transaction, actor: str, bridge: str, channel: ChannelInfo, wanted
     arrival = f"A session in {directories.shown(binding.directory)} has come from the desk." if wanted.here else ""
     # What was typed at the terminal is private, so a shared channel gets it only when the owner asks.
     shows_turns = channel.direct if wanted.recap is None else wanted.recap
-    recap = f"Its last turns:\n\n{desk.recap_of(wanted.turns, tx.now)}" if wanted.turns and shows_turns else ""
+    recap = f"Its last turns:\n\n{recaps.describe(wanted.turns, tx.now)}" if wanted.turns and shows_turns else ""
     if text := notices.paragraphs(arrival, joined.news, recap):
         # The thread is recorded as this agent's, so that a reply to the post reaches it.
         thread = threads.row(tx, binding, outbox.unopened_thread()).thread
@@ -63,7 +62,7 @@ def describe(tx: Transaction, policy: Policy, joined: Joined, channel: ChannelIn
         remarks.append("Nobody else can prompt it. Everyone in the channel can read its answers.")
     if shared_with := bindings.sharing_session(tx, binding):
         remarks.append(f"This session is also attached to {', '.join(shared_with)}: they share its history.")
-    remarks.append(desk.standing_orders(binding))
+    remarks.append(switching.standing_orders(binding))
     remarks += [f"It {trait}." for trait in status.traits_of(binding)]
     if binding.worktrees:
         remarks.append("Worktrees start at the last commit: uncommitted changes are not copied.")
@@ -85,14 +84,6 @@ def announce_opened(tx: Transaction, actor: str, bridge: str, runtime: str, refe
         if (session.bridge, session.runtime, session.reference) == (bridge, runtime, reference):
             outbox.say(tx, Place(binding.channel), binding.name, _OPENED_IN_A_TERMINAL)
             audit.record(tx, actor, "opened at the desk", binding.channel)
-
-
-def checked_role(written: str) -> str:
-    """Return an agent's role description on one line, or raise if it is too long."""
-    role = " ".join(written.split())
-    if len(role) > _ROLE_CHARS:
-        raise UsageError(f"A role may have {_ROLE_CHARS} characters, and that has {len(role):,}.")
-    return role
 
 
 def _apply_traits(tx: Transaction, binding: Binding, traits: Traits) -> None:

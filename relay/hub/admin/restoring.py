@@ -3,7 +3,7 @@
 from sqlmodel import col, delete, select, update
 
 from relay.hub import outbox, queue
-from relay.hub.core import audit, clocks, notices
+from relay.hub.core import audit, buttons, clocks, notices
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.queue import approvals
 from relay.store.backup import UNKNOWN_IDS
@@ -12,9 +12,8 @@ from relay.store.tables import (
     Binding,
     Channel,
     CommandWait,
-    Errand,
-    Inquiry,
     Participant,
+    PendingCall,
     Post,
     PostState,
     Request,
@@ -39,11 +38,10 @@ def hold_everything(tx: Transaction) -> int:
             queue.hold(tx, command, LOCAL_OPERATOR)
         elif command.state is State.RUNNING:
             queue.end(tx, command, State.UNCERTAIN, LOCAL_OPERATOR)
-        buttons = notices.run_or_skip("Run", command)
-        outbox.reply(tx, command, _HELD + notices.choose("Run", command), buttons)
+        offered = buttons.run_or_skip("Run", command)
+        outbox.reply(tx, command, _HELD + notices.choose("Run", command), offered)
     tx.exec(update(CommandWait).values(until=None))
-    tx.exec(delete(Errand))
-    tx.exec(delete(Inquiry))
+    tx.exec(delete(PendingCall))
     # Fences jump past any that a bridge has, and sequence numbers past any cursor that a reader has.
     tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + UNKNOWN_IDS))
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))

@@ -1,6 +1,8 @@
-"""Controls act at once and never reach the model. Importing this package declares them all."""
+"""The built-in controls, and the code that recognises and runs any control.
 
-from relay.hub.controls import agent, answers, commands, desk, people, records, settings, team, work  # noqa: F401
-from relay.hub.controls.registry import Call, answer_in_channel, find_command, parse, run, split_line, usages
+A control acts at once, and never reaches the model. A feature's controls are in its own package.
+"""
 
-__all__ = ["Call", "answer_in_channel", "find_command", "parse", "run", "split_line", "usages"]
+from relay.hub.controls.registry import CONTROLS, needs_no_agent, parse, split_line, usages
+
+__all__ = ["CONTROLS", "needs_no_agent", "parse", "split_line", "usages"]

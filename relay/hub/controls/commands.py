@@ -1,120 +1,117 @@
-"""The controls that concern commands. Members may use them on their own, operators on anyone's."""
+"""The controls that concern commands. Members may use them on their own commands, and operators on anyone's."""
+
+from collections.abc import Sequence
 
 from sqlmodel import select
 
 from relay.common.text import count, duration
 from relay.errors import RelayError
 from relay.hub import outbox, queue
-from relay.hub.bindings import bindings, status
-from relay.hub.controls.registry import Call, control, find_command, refuse_if_external
+from relay.hub.bindings import status
+from relay.hub.control_kit import (
+    ArgKind,
+    ChannelCall,
+    ControlCall,
+    Scope,
+    check_own,
+    control,
+    enqueue,
+    find_command,
+    only_one,
+    optional,
+    required,
+)
 from relay.hub.core import access, notices
-from relay.hub.core.access import NotAllowed
+from relay.hub.core.buttons import ForAttempt
 from relay.hub.features.teams import chains
 from relay.hub.queue import cut_turns
-from relay.store.tables import Binding, Command, Origin, Role, State
+from relay.store.tables import Command, Origin, Role, State
 
 _MOST_LISTED = 20
 
 
-def check_own(call: Call, command: Command, verb: str) -> Command:
-    if not access.may_steer(call.role, call.actor, command):
-        raise NotAllowed(notices.needs_role(call.binding, f"{verb} another person's message", Role.OPERATOR))
-    return command
-
-
-def everyone_meant(call: Call) -> list[Binding]:
-    return [call.binding] if call.named else bindings.present(call.tx, call.binding.channel)
-
-
-def _named(call: Call, verb: str) -> Command:
+def _named(call: ControlCall) -> Command:
+    """Return the command whose id is the argument, or raise if the person may not act on it."""
     command = find_command(call.tx, call.args)
-    if not command or not (command.channel == call.binding.channel and queue.is_under(call.binding, command)):
+    if not command or not (command.channel == call.channel and queue.is_under(call.binding, command)):
         raise RelayError(f"{call.binding.name} has no command with that id. `/queue` lists the ids.")
-    check_own(call, command, verb)
-    if call.token not in (None, str(command.retries)):
+    check_own(call, command)
+    if call.action not in (None, ForAttempt(command.retries)):
         raise RelayError(f"That button was for an earlier attempt at #{command.id}, so nothing was done.")
     return command
 
 
-def enqueue(call: Call, origin: Origin, text: str, shown: str) -> Command:
-    """`shown` opens its thread, unless it came in a message."""
-    if origin.is_agent_command:
-        refuse_if_external(call.binding, origin)
-    if origin is Origin.COMPACT and call.binding.per_thread and not call.own_thread:
+@control("ask", Role.MEMBER, "prompt the agent without a mention", args=required(ArgKind.PROMPT, "TEXT"))
+def ask(call: ControlCall) -> str:
+    return f"Queued as #{enqueue(call, Origin.ASK, call.args, shown=call.args).id}."
+
+
+@control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued", rare=True)
+def compact(call: ControlCall) -> str:
+    if call.binding.per_thread and not call.own_thread:
         raise RelayError("Nothing was done: each thread has its own session. Write that in the thread.")
-    new = queue.NewCommand(
-        origin=origin,
-        binding=call.binding,
-        author=call.actor,
-        source_key=call.key,
-        thread=call.thread,
-        message_id=call.message.id if call.message else None,
-        opening="" if call.message else notices.asked(call.actor, shown),
-        text=text,
-        mentions=call.mentions,
-        written_at=call.message.written_at if call.message else None,
-        gate=call.gate,
-    )
-    return queue.enqueue(call.tx, call.policy, new)
+    command = enqueue(call, Origin.COMPACT, "/compact", shown="/compact")
+    return call.unless_in_a_message(f"Queued as #{command.id}.")
 
 
-@control("ask TEXT", Role.MEMBER, "prompt the agent without a mention")
-def ask(call: Call) -> str:
-    return f"Queued as #{enqueue(call, Origin.ASK, call.args, call.args).id}."
-
-
-@control("queue", Role.MEMBER, "list the unfinished commands", after_detach=True, whole_channel=True)
-def show_queue(call: Call) -> str:
-    meant = everyone_meant(call)
-    commands = call.in_reach(each for one in meant for each in queue.commands_of(call.tx, one, queue.UNFINISHED))
-    lines = [
-        f"- #{each.id}{f' {each.name}' * (len(meant) > 1)} {each.state}, {duration(each.elapsed)}, "
-        f"{notices.person(each.author)}: {notices.code(each.text)}"
-        for each in (status.of_command(call.tx, command) for command in commands[:_MOST_LISTED])
-    ]
+@control("queue", Role.MEMBER, "list the unfinished commands", scope=Scope.CHANNEL, after_detach=True)
+def show_queue(call: ControlCall) -> str:
+    agents = call.agents_meant()
+    commands = call.in_reach(each for agent in agents for each in queue.commands_of(call.tx, agent, queue.UNFINISHED))
+    lines = []
+    for command in commands[:_MOST_LISTED]:
+        now = status.of_command(call.tx, command)
+        title = f"#{now.id} {now.name}" if len(agents) > 1 else f"#{now.id}"
+        author = notices.person(now.author)
+        lines.append(f"- {title} {now.state}, {duration(now.elapsed)}, {author}: {notices.code(now.text)}")
     if len(commands) > _MOST_LISTED:
         lines.append(f"- and {len(commands) - _MOST_LISTED} more")
     return "\n".join(lines) or "The queue is empty."
 
 
-def only_one(commands: list[Command], word: str) -> Command | None:
-    if commands[1:]:
-        numbers = ", ".join(f"#{each.id}" for each in commands)
-        how = "give its id" if word == "interrupt" else "write that in its thread"
-        raise RelayError(f"Nothing was done: several turns are running ({numbers}). To {word} one, {how}.")
-    return commands[0] if commands else None
-
-
-def stoppable(command: Command) -> bool:
-    """A person's message that is held or paused is `cancel`'s. What an agent started would go on by itself."""
+def _is_stoppable(command: Command) -> bool:
+    """Return whether `interrupt` applies. A person's message that is held or paused is left to `cancel`."""
     is_stuck = command.state is State.HELD or command.binding.paused_by or command.session.pause_cause
     return command.state in queue.ACTIVE or command.origin.is_automatic or not is_stuck
 
 
-def _current(call: Call) -> list[Command]:
-    """The running commands, or the one that is next. In a thread, its own chain comes first."""
-    waiting = list(filter(stoppable, queue.commands_of(call.tx, call.binding, [State.QUEUED, State.HELD])))
+def _could_interrupt(call: ChannelCall) -> Sequence[Command]:
+    """Return the channel's commands that a bare `interrupt` could mean. A chain of hand-offs counts as one."""
+    found = list(filter(_is_stoppable, queue.commands_in(call.tx, call.channel, (*queue.WAITING, State.RUNNING))))
+    found = [each for each in found if each.thread == call.thread] or found
+    found = [each for each in found if each.state in queue.ACTIVE] or found
+    is_one_chain = len({chains.root_id_of(call.tx, each) for each in found}) == 1
+    return found[:1] if is_one_chain else found
+
+
+def _current(call: ControlCall) -> list[Command]:
+    """Return the agent's running commands, or else its next one. In a thread, that thread's chain comes first."""
+    waiting = list(filter(_is_stoppable, queue.commands_of(call.tx, call.binding, [State.QUEUED, State.HELD])))
     active = queue.active_of(call.tx, call.binding)
     if call.args:
         return active or call.in_reach(waiting)[:1]
     chain = [each for each in (*active, *waiting) if each.thread == call.thread and each.origin.is_automatic]
-    here = [each for each in active if each.thread == call.thread]
-    return here or chain[:1] or call.in_reach(active) or call.in_reach(waiting)[:1]
+    in_thread = [each for each in active if each.thread == call.thread]
+    return in_thread or chain[:1] or call.in_reach(active) or call.in_reach(waiting)[:1]
 
 
-@control("interrupt [ID]", Role.MEMBER, "stop the running turn and its chain; queued messages go on", after_detach=True)
-def interrupt(call: Call) -> str:
+@control(
+    "interrupt",
+    Role.MEMBER,
+    "stop the running turn and its chain; queued messages go on",
+    args=optional(ArgKind.COMMAND, "ID"),
+    concerns=_could_interrupt,
+    button=ForAttempt,
+    after_detach=True,
+)
+def interrupt(call: ControlCall) -> str:
     current = _current(call)
-    command = (
-        _named(call, "interrupt")
-        if call.args
-        else only_one(current if call.binding.per_thread else current[:1], "interrupt")
-    )
+    command = _named(call) if call.args else only_one(call, current, "give its id")
     if not command:
         return "Nothing is running."
-    if all(each is not command for each in current):
+    if command.id not in [each.id for each in current]:
         raise RelayError("That command is not running, so nothing was done.")
-    check_own(call, command, "interrupt")
+    check_own(call, command)
     if command.state is State.RUNNING:
         queue.interrupt(call.tx, command, call.actor)
     else:
@@ -126,17 +123,25 @@ def interrupt(call: Call) -> str:
     return f"Stopping #{command.id}. {notices.others_go_on(waiting)}"
 
 
-def cut_turn_meant(call: Call) -> Command | None:
-    """In the thread of the person's own cut turn, a bare `skip` answers its notice."""
-    own = select(Command).filter_by(channel=call.binding.channel, thread=call.thread, author=call.actor)
+def _own_cut_turn(call: ChannelCall) -> Command | None:
+    """Return the person's cut turn in this thread. There, a bare `skip` answers that turn's notice."""
+    own = select(Command).filter_by(channel=call.channel, thread=call.thread, author=call.actor)
     return next((each for each in call.tx.exec(own).all() if cut_turns.holds_others(call.tx, each)), None)
 
 
-def _to_cancel(call: Call) -> list[Command]:
-    if not call.args and (cut := cut_turn_meant(call)):
+def _could_cancel(call: ChannelCall) -> Sequence[Command] | None:
+    """Return the command that a bare `cancel` means: the person's cut turn here, or their latest waiting message."""
+    if call.args:
+        return None
+    if cut := _own_cut_turn(call):
         return [cut]
+    waiting = queue.commands_in(call.tx, call.channel, queue.CANCELLABLE)
+    return [each for each in waiting if each.author == call.actor][-1:]
+
+
+def _to_cancel(call: ControlCall) -> list[Command]:
     if call.args.lower() not in ("", "all"):
-        command = _named(call, "cancel")
+        command = _named(call)
         if command.state not in queue.CANCELLABLE and not cut_turns.holds_others(call.tx, command):
             hint = " `/interrupt` stops it." if command.state is State.RUNNING else ""
             raise RelayError(f"#{command.id} is {command.state}, so it cannot be cancelled.{hint}")
@@ -145,26 +150,40 @@ def _to_cancel(call: Call) -> list[Command]:
     if call.args:
         waiting += call.in_reach(each for each in cut_turns.holding_in(call.tx, call.binding) if each not in waiting)
         return [command for command in waiting if access.may_steer(call.role, call.actor, command)]
+    if cut := _own_cut_turn(call):
+        return [cut]
     return [command for command in waiting if command.author == call.actor][-1:]
 
 
-@control("cancel [ID|all]", Role.MEMBER, "drop a waiting message; with no id, your latest", after_detach=True)
-def cancel(call: Call) -> str:
+@control(
+    "cancel",
+    Role.MEMBER,
+    "drop a waiting message; with no id, your latest",
+    args=optional(ArgKind.COMMAND_OR_ALL, "ID|all"),
+    concerns=_could_cancel,
+    button=ForAttempt,
+    after_detach=True,
+)
+def cancel(call: ControlCall) -> str:
     commands = _to_cancel(call)
+    if not commands:
+        return "You have nothing waiting; `/queue` lists the ids."
     for command in commands:
         queue.skip(call.tx, command, call.actor)
-    if len(commands) == 1:
-        return f"{'Cancelled' if commands[0].state is State.CANCELLED else 'Skipped'} #{commands[0].id}."
-    return (
-        f"Cancelled {count(len(commands), 'message')}."
-        if commands
-        else "You have nothing waiting; `/queue` lists the ids."
-    )
+    if len(commands) > 1:
+        return f"Cancelled {count(len(commands), 'message')}."
+    return f"{'Cancelled' if commands[0].state is State.CANCELLED else 'Skipped'} #{commands[0].id}."
 
 
-@control("retry ID", Role.MEMBER, "run a held, uncertain, failed or interrupted command")
-def retry(call: Call) -> str:
-    command = _named(call, "retry")
+@control(
+    "retry",
+    Role.MEMBER,
+    "run a held, uncertain, failed or interrupted command",
+    args=required(ArgKind.COMMAND, "ID"),
+    button=ForAttempt,
+)
+def retry(call: ControlCall) -> str:
+    command = _named(call)
     if command.binding_id != call.binding.id:
         raise RelayError(f"#{command.id} was for an agent that has been detached. Send the message again.")
     if command.expired:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from relay.errors import RelayError
 from relay.hub.admin import bridges
 from relay.hub.bindings import bindings
-from relay.hub.controls import registry
+from relay.hub.control_kit import ChannelCall, Control, find_command
+from relay.hub.controls import running
+from relay.hub.controls.registry import CONTROLS
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Role
@@ -39,7 +41,7 @@ def run(
     A command's id is enough to find its agent. Otherwise the channel is needed, unless only one is attached.
     """
     if command is not None and (word, command.lower()) != ("cancel", "all"):
-        named = registry.find_command(tx, command)
+        named = find_command(tx, command)
         if not named:
             raise RelayError(f"There is no command '{command}'. `relay queue` lists the ids.")
         if not channel or (channel == named.channel and named.binding.detached_at is None):
@@ -64,5 +66,8 @@ def _only_channel(tx: Transaction) -> str:
 def _run_as_owner(
     tx: Transaction, policy: Policy, actor: str, binding: Binding, word: str, args: str = ""
 ) -> ControlResult:
-    answer = registry.run(registry.Call(tx, policy, binding, actor, Role.OWNER, args), word)
+    control = CONTROLS[word]
+    assert isinstance(control, Control)
+    call = ChannelCall(tx=tx, policy=policy, channel=binding.channel, actor=actor, word=word, args=args)
+    answer = running.run(call.for_agent(binding, Role.OWNER), control)
     return ControlResult(binding.name, binding.channel, answer)

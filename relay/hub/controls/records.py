@@ -9,26 +9,31 @@ from relay.common.text import count, duration, excerpt
 from relay.errors import RelayError
 from relay.hub import outbox
 from relay.hub.bindings import bindings
-from relay.hub.controls.registry import Call, control, find_command
+from relay.hub.control_kit import ArgKind, ControlCall, control, find_command, optional
 from relay.hub.core import notices, turn_log
 from relay.store.tables import Command, Role
 
-_PRIVATE_CHARS = 3_500  # a private answer cannot be longer, or a file
+_PRIVATE_CHARS = 3_500  # A private answer cannot be longer than this, and cannot be a file.
 
 
-def _latest(call: Call) -> Command | None:
-    started = select(Command).where(Command.channel == call.binding.channel, col(Command.started_at).is_not(None))
-    started = (
-        started.where(Command.binding_id == call.binding.id)
-        if bindings.attached_in(call.tx, call.binding.channel)[1:]
-        else started
-    )
-    started = started.where(Command.thread == call.thread) if call.own_thread else started
+def _latest(call: ControlCall) -> Command | None:
+    """Return the command that started last. A channel's only agent also answers for those that it replaced."""
+    started = select(Command).where(Command.channel == call.channel, col(Command.started_at).is_not(None))
+    if len(bindings.attached_in(call.tx, call.channel)) > 1:
+        started = started.where(Command.binding_id == call.binding.id)
+    if call.own_thread:
+        started = started.where(Command.thread == call.thread)
     return call.tx.exec(started.order_by(col(Command.started_at).desc()).limit(1)).first()
 
 
-@control("log [ID]", Role.OPERATOR, "list a turn's steps; with no id, the latest turn's", after_detach=True)
-def log(call: Call) -> str:
+@control(
+    "log",
+    Role.OPERATOR,
+    "list a turn's steps; with no id, the latest turn's",
+    args=optional(ArgKind.COMMAND, "ID"),
+    after_detach=True,
+)
+def log(call: ControlCall) -> str:
     command = find_command(call.tx, call.args) if call.args else _latest(call)
     if not command or command.channel != call.binding.channel:
         raise RelayError("There is no such turn here. Each reply's label has its command's id.")
@@ -47,10 +52,13 @@ def log(call: Call) -> str:
 
 
 def _spent(totals: turn_log.Totals) -> str:
+    turns = count(totals.turns, "turn")
     if totals.input_tokens is None:
-        return count(totals.turns, "turn") + ", with no figures from the agent" * bool(totals.turns)
-    cost = f", ${totals.cost:,.{2 if totals.cost >= 0.1 else 4}f}" if totals.cost else ""
-    return f"{totals.input_tokens:,} tokens in and {totals.output_tokens:,} out, in {count(totals.turns, 'turn')}{cost}"
+        return f"{turns}, with no figures from the agent" if totals.turns else turns
+    spent = f"{totals.input_tokens:,} tokens in and {totals.output_tokens:,} out, in {turns}"
+    if not totals.cost:
+        return spent
+    return f"{spent}, ${totals.cost:,.2f}" if totals.cost >= 0.1 else f"{spent}, ${totals.cost:.4f}"
 
 
 @control(
@@ -60,7 +68,7 @@ def _spent(totals: turn_log.Totals) -> str:
     after_detach=True,
     rare=True,
 )
-def usage(call: Call) -> str:
+def usage(call: ControlCall) -> str:
     tx, binding = call.tx, call.binding
     midnight = datetime.fromtimestamp(tx.now).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
     lines = [f"Last hour: {_spent(turn_log.totals(tx, binding, tx.now - 3600))}"]

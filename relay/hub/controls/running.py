@@ -1,44 +1,131 @@
-"""Running a person's control for each agent that it is for, and what the receipt says of that."""
+"""Runs a control: checks the person's role and the arguments, and does so for each agent that is meant."""
 
+import difflib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from platforms.base import Invocation, Place
+from relay.common.text import storable
 from relay.errors import RelayError, UsageError
-from relay.hub.controls import registry, targets
-from relay.hub.controls.registry import CONTROLS, Call
-from relay.hub.core import access, notices
+from relay.hub import outbox
+from relay.hub.bindings import bindings
+from relay.hub.control_kit import AdminControl, ArgKind, ChannelCall, Control, ControlCall, Scope
+from relay.hub.controls import targets
+from relay.hub.controls.registry import CONTROLS
+from relay.hub.core import access, audit, directories, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
+from relay.store.database import Transaction
 from relay.store.tables import Binding, ReceiptKind
 
 
-def for_a_person(call: Call, here: list[Binding], called: list[Binding], word: str) -> tuple[str, str, Verdict]:
-    """Its label, its answer and its verdict. Each binding that it is for takes the place of the call's."""
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What became of a control: the answer for the person, and the verdict for the receipt."""
+
+    answer: str
+    verdict: Verdict
+    label: str = notices.NOBODYS_LABEL  # The answer is posted under this name.
+
+
+def did_nothing(reason: str) -> Outcome:
+    return Outcome(reason, Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {reason}"))
+
+
+def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> Outcome:
+    """Run a control from chat. `agents` are the channel's, and `called` are those named before the control's word."""
+    call = replace(call, args=storable(call.args))
+    control = CONTROLS.get(call.word)
+    if isinstance(control, AdminControl):
+        return _outcome_of(lambda: _run_for_admin(call, control), call.word, "person")
+    if not control:
+        return replace(did_nothing(_no_such_control(call)), label=targets.best_known(call, agents).name)
     try:
-        meant, args, named = (called, call.args, True) if called else targets.resolve(call, here, word)
+        meant = targets.Targets(called, call.args, is_named=True) if called else targets.resolve(call, control, agents)
     except UsageError as error:
-        return notices.NOBODYS_LABEL, str(error), Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {error}")
-
-    def run(binding: Binding) -> tuple[str, Verdict]:
-        if not (role := access.role_of(call.tx, call.policy, binding, call.actor)):
-            return notices.no_access(binding), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS)
-        own = replace(call, binding=binding, role=role, args=args, named=named)
-        return attempt(lambda: registry.run(own, word, answer_is_public=bool(call.message)), word, role)
-
-    outcomes = list(map(run, meant[:1] if word == "decide" else meant))
-    if not outcomes[1:]:
-        is_for_all = here[1:] and not named and word in CONTROLS and CONTROLS[word].whole_channel
-        return notices.NOBODYS_LABEL if is_for_all else meant[0].name, *outcomes[0]
-    said = [f"**{each.name}**: {answer}" for each, (answer, _) in zip(meant, outcomes, strict=True) if answer]
-    verdict = next((verdict for _, verdict in outcomes if verdict.kind is ReceiptKind.CONTROL), outcomes[0][1])
-    return notices.NOBODYS_LABEL, notices.paragraphs(*said), verdict
+        return did_nothing(str(error))
+    call = replace(call, args=meant.args)
+    chosen = meant.agents[:1] if control.scope is Scope.CHANNEL_ONLY else meant.agents
+    outcomes = [_for_one_agent(call, control, binding, is_named=meant.is_named) for binding in chosen]
+    if len(outcomes) > 1:
+        return _combined(outcomes)
+    if len(agents) > 1 and not meant.is_named and control.scope is not Scope.AGENT:
+        return replace(outcomes[0], label=notices.NOBODYS_LABEL)
+    return outcomes[0]
 
 
-def attempt(act: Callable[[], str], word: str, role: str = "person") -> tuple[str, Verdict]:
+def _no_such_control(call: ChannelCall) -> str:
+    similar = difflib.get_close_matches(call.word, CONTROLS, n=1)
+    hint = f" Did you mean `{similar[0]}`?" if similar else ""
+    return f"There is no such control.{hint} To prompt, use `{call.prefix} ask TEXT`; `help` lists all."
+
+
+def _for_one_agent(call: ChannelCall, control: Control, binding: Binding, *, is_named: bool) -> Outcome:
+    role = access.role_of(call.tx, call.policy, binding, call.actor)
+    if not role:
+        return Outcome(notices.no_access(binding), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS), binding.name)
+    outcome = _outcome_of(lambda: run(call.for_agent(binding, role, is_named=is_named), control), call.word, role)
+    return replace(outcome, label=binding.name)
+
+
+def _outcome_of(act: Callable[[], str], word: str, role: str) -> Outcome:
     try:
-        return act(), Verdict(ReceiptKind.CONTROL, word)
+        return Outcome(act(), Verdict(ReceiptKind.CONTROL, word))
     except NotAllowed as refusal:
-        return str(refusal), Verdict(ReceiptKind.REFUSED, f"a {role} may not use {word} that way")
+        return Outcome(str(refusal), Verdict(ReceiptKind.REFUSED, f"a {role} may not use {word} that way"))
     except RelayError as error:
-        return str(error), Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {error}")
+        return did_nothing(str(error))
+
+
+def _combined(outcomes: list[Outcome]) -> Outcome:
+    """Join several agents' answers. The control counts as refused only if every agent refused it."""
+    answer = notices.paragraphs(*(f"**{each.label}**: {each.answer}" for each in outcomes if each.answer))
+    accepted = [each for each in outcomes if each.verdict.kind is ReceiptKind.CONTROL]
+    return Outcome(answer, (accepted or outcomes)[0].verdict)
+
+
+def _run_for_admin(call: ChannelCall, control: AdminControl) -> str:
+    if call.actor not in call.policy.admins:
+        raise NotAllowed(control.refusal)
+    answer = control.act(call)
+    audit.record(call.tx, call.actor, f"control {control.word}", call.channel)
+    return answer
+
+
+def run(call: ControlCall, control: Control) -> str:
+    """Run a control for one agent, and return its answer. A `RelayError` means that nothing was changed."""
+    call.check_role(control.role, f"use `{control.word}`")
+    if not control.after_detach:
+        _check_attached(call)
+    is_missing = control.args.is_required and not call.args
+    if is_missing or (call.args and control.args.kind is ArgKind.NOTHING):
+        raise UsageError(f"Nothing was done: `/{control.word}` takes {control.args.help or 'nothing'} after it.")
+    answer = control.act(call)
+    audit.record(call.tx, call.actor, f"control {control.word}", call.channel)
+    if control.announced:
+        _announce(call, answer)
+    return answer
+
+
+def _check_attached(call: ControlCall) -> None:
+    binding = call.binding
+    if binding.detached_at is None:
+        return
+    if bindings.by_name(bindings.attached_in(call.tx, call.channel), binding.name):
+        raise RelayError(f"Nothing was done: {directories.belongs_elsewhere(binding.directory, binding.name)}")
+    raise RelayError(f"{binding.name} is detached. Attach it again with `relay attach` on its machine.")
+
+
+def _announce(call: ControlCall, answer: str) -> None:
+    """Post the answer in the channel. The answer to a message is posted there anyway."""
+    name = call.binding.name
+    if call.invocation:
+        answer_in_channel(call.tx, call.invocation, name, answer, for_agent=name if call.is_named else "")
+    elif not call.message:
+        outbox.say(call.tx, Place(call.channel), name, answer)
+
+
+def answer_in_channel(tx: Transaction, invocation: Invocation, label: str, answer: str, for_agent: str = "") -> None:
+    """Post an invocation's answer once, even if it is both announced and too late to be given privately."""
+    outbox.say(tx, invocation.place, label, answer, once=f"answer-{invocation.key}{for_agent}")

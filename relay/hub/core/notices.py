@@ -2,8 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
-from platforms.base import Button
 from relay.common.text import count, duration, excerpt, file_name, size
 from relay.config import addresses
 from relay.store.tables import Binding, Command, Role
@@ -46,12 +46,12 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def button(label: str, word: str, command: Command) -> Button:
-    return Button(label, f"{word} {command.id}", token=str(command.retries))
-
-
-def run_or_skip(run: str, command: Command) -> list[Button]:
-    return [button(run, "retry", command), button("Skip", "cancel", command)]
+def bullets(lines: Sequence[str], most: int) -> str:
+    """Return the lines as a list. If there are too many, the list ends by saying how many are left out."""
+    shown = [f"- {line}" for line in lines[:most]]
+    if len(lines) > most:
+        shown.append(f"- and {len(lines) - most} more")
+    return "\n".join(shown)
 
 
 def no_agent(channel: str, author: str) -> str:

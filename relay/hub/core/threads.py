@@ -4,7 +4,8 @@ import re
 import secrets
 from typing import cast
 
-from relay.protocol.messages import Access, SessionSpec
+from relay.protocol.fields import Access
+from relay.protocol.messages import SessionSpec
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command, Session, Thread
 

@@ -27,7 +27,7 @@ from relay.common.redact import note_for
 from relay.common.text import count, duration, tokens
 from relay.config.addresses import platform_of
 from relay.hub import outbox
-from relay.hub.core import clocks, notices, turn_log
+from relay.hub.core import buttons, clocks, notices, turn_log
 from relay.hub.queue import approvals
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import State, Turn, Verbosity
@@ -121,7 +121,7 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
             label=outbox.label_of(command),
             part=Part(text),
             created_at=turn.started_at,
-            buttons=() if turn.ended_as else (notices.button("Stop", "interrupt", command),),
+            buttons=() if turn.ended_as else (buttons.for_command("Stop", "interrupt", command),),
         )
         change = _Change(
             turn_id=turn.id,

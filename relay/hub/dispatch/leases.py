@@ -13,7 +13,7 @@ from sqlmodel import col, select
 from relay.hub import features, queue
 from relay.hub.core import audit, files, threads
 from relay.hub.core.access import RELAY, Policy
-from relay.hub.dispatch import errands, inquiries
+from relay.hub.dispatch import bridge_calls
 from relay.hub.features.terminal import mirroring
 from relay.hub.queue import approvals, cut_turns
 from relay.protocol.messages import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
@@ -45,8 +45,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
             answer.directives.append(Release(session_id))
     if poll.watching or polls.anything_besides_commands(tx):
         answer.directives += approvals.serve(tx, policy, poll, answer.due)
-        answer.directives += errands.serve(tx, poll)
-        answer.directives += inquiries.serve(tx, poll)
+        answer.directives += bridge_calls.serve(tx, poll)
         answer.directives += mirroring.serve(tx, poll)
     ended = tuple(lease for lease in poll.working if lease not in answer.still_held)
     return Work(tuple(answer.assignments), tuple(answer.directives), ended), min(answer.due) - tx.now

@@ -1,11 +1,11 @@
-"""A bridge's token is good only for its own bindings. What is another's does not exist for it."""
+"""Checks that a remote bridge touches only its own work. Another bridge's work is reported as not found."""
 
 from relay.errors import CallRefused
 from relay.hub.core import files
 from relay.protocol.messages import (
     Afterwards,
     Asked,
-    ErrandResult,
+    CallResult,
     FileRef,
     Remark,
     Report,
@@ -16,7 +16,7 @@ from relay.protocol.messages import (
 )
 from relay.store.database import Transaction
 from relay.store.queries import sessions
-from relay.store.tables import Command, Errand, File, Request
+from relay.store.tables import Command, File, PendingCall, Request
 
 
 def _require(holds: object, what: str) -> None:
@@ -33,12 +33,13 @@ def _owns_command(tx: Transaction, bridge: str, command_id: int | None) -> bool:
 
 
 def _check_sent(tx: Transaction, bridge: str, sent: FileRef | None) -> None:
-    """One that is gone has been posted, and this is a repeat."""
+    """Check that the bridge uploaded this file. If the file is gone, it has been posted and this is a repeat."""
     if sent and (file := tx.get(File, sent.id)):
         _require(file.bridge == bridge, "file")
 
 
 def check(tx: Transaction, bridge: str, subject: object) -> None:
+    """Raise unless everything that the request names belongs to the bridge."""
     match subject:
         case Start(lease=lease):
             _require(_owns(tx, bridge, lease.session), "command")
@@ -52,12 +53,12 @@ def check(tx: Transaction, bridge: str, subject: object) -> None:
                 _require(_owns_command(tx, bridge, request.command_id), "request")
             if isinstance(event, Remark):
                 _check_sent(tx, bridge, event.file)
-        case ErrandResult() if errand := tx.get(Errand, subject.errand):
-            _require(errand.session.bridge == bridge, "errand")
+        case CallResult() if call := tx.get(PendingCall, subject.call):
+            _require(call.bridge == bridge, "call")
             _check_sent(tx, bridge, subject.file)
         case Watch(session=session):
             _require(_owns(tx, bridge, session), "session")
-        case str():
+        case str():  # This is the id of a file to download.
             _require((file := tx.get(File, subject)) and _owns_command(tx, bridge, file.command_id), "file")
         case FileRef():
             _check_sent(tx, bridge, subject)

@@ -81,12 +81,3 @@ def build(parts: Parts, names: Mapping[str, str]) -> str:
         lines.append(f"{mark} {section.heading}")
         lines += [f"> {line}" for line in spell_out(section.quoted, names).splitlines()]
     return storable("\n".join(lines))
-
-
-def steering(tag: str, author: str, text: str) -> str:
-    return f"{base.mark(tag)} Added by {author} while you work:\n{text}"
-
-
-def as_steered(steering_text: str) -> str:
-    """Return what the person wrote, without the line that `steering` put before it."""
-    return steering_text.partition("\n")[2]

@@ -1,9 +1,9 @@
 """Applies what a bridge reports about its work under a lease. A report can arrive late, or more than once."""
 
 from relay.hub import features, outbox, queue
-from relay.hub.core import audit, notices, turn_log
+from relay.hub.core import audit, buttons, notices, turn_log
 from relay.hub.core.access import RELAY, Policy
-from relay.hub.dispatch import leases, prompt, results
+from relay.hub.dispatch import leases, results
 from relay.hub.queue import approvals
 from relay.protocol.messages import (
     Activity,
@@ -20,6 +20,7 @@ from relay.protocol.messages import (
     Withdrawn,
     Working,
 )
+from relay.protocol.tasks import Steer
 from relay.store.database import Topic, Transaction
 from relay.store.queries import waits
 from relay.store.tables import Command, Session, State
@@ -98,7 +99,7 @@ def _record_wait_for_directory(tx: Transaction, command: Command, event: Waiting
 def _post_notice(tx: Transaction, command: Command, event: Notice, sequence: int) -> None:
     once_a_turn = f"{command.tag}-{event.kind}"
     once_a_report = f"{once_a_turn}-{sequence}"
-    stop = [notices.button("Stop", "interrupt", command)]
+    stop = [buttons.for_command("Stop", "interrupt", command)]
     match event:
         case Declined():
             outbox.reply(tx, command, notices.declined(event), once=once_a_report)
@@ -108,7 +109,7 @@ def _post_notice(tx: Transaction, command: Command, event: Notice, sequence: int
         case Remark():
             outbox.reply(tx, command, event.text, once=once_a_report)
         case Unread():
-            outbox.reply(tx, command, notices.not_delivered(prompt.as_steered(event.text)), once=once_a_report)
+            outbox.reply(tx, command, notices.not_delivered(Steer.text_in(event.text)), once=once_a_report)
         case Branched():
             outbox.reply(tx, command, notices.branched(event.turns), once=once_a_turn)
         case Retrying():

@@ -4,10 +4,9 @@ import math
 
 from sqlmodel import col, select
 
-from platforms.base import Button
 from relay.config.addresses import platform_of
 from relay.hub import features, outbox, queue
-from relay.hub.core import access, audit, notices, transcript
+from relay.hub.core import access, audit, buttons, notices, transcript
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import leases
 from relay.hub.queue import cut_turns, pauses, terminal_wait
@@ -97,10 +96,10 @@ def _end_as_interrupted(
     queue.end(tx, command, State.INTERRUPTED, person or RELAY)
     if others_wait:
         text = notices.paragraphs(notices.interrupted(person, note, None), others_wait)
-        outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=ping)
+        outbox.reply(tx, command, text, buttons.run_or_skip("Retry", command), ping=ping)
     else:
         text = notices.interrupted(person, note, queue.count_of(tx, command.binding, [State.QUEUED]))
-        outbox.reply(tx, command, text, [] if person else [notices.button("Retry", "retry", command)])
+        outbox.reply(tx, command, text, [] if person else [buttons.for_command("Retry", "retry", command)])
 
 
 def _fail(
@@ -108,18 +107,19 @@ def _fail(
 ) -> None:
     """End a command as failed. `others_wait` is the notice that its author's other messages wait, if they do."""
     reason, once = problem.message, None
-    way_on = notices.button("Retry", "retry", command)
+    way_on = buttons.for_command("Retry", "retry", command)
     if problem.cause is Cause.CONTEXT and _overflowed_before(tx, command):
-        reason, way_on = notices.OVERFLOWED, Button("New session", "new", str(command.session_id))
+        reason = notices.OVERFLOWED
+        way_on = buttons.make("New session", "new", buttons.ForSession(command.session_id))
     elif problem.cause in ACCOUNT_CAUSES and command.state is State.RUNNING:
         seconds = pauses.pause_after_a_turn(tx, command.session, problem)
         reason = f"{notices.paused(problem)} {notices.next_try(seconds)}"
         once = pauses.told_key(command.session, command.channel)
-    buttons = [way_on, notices.button("Skip", "cancel", command)] if others_wait else [way_on]
+    offered = [way_on, buttons.for_command("Skip", "cancel", command)] if others_wait else [way_on]
     queries.set_result(tx, command, answer, problem.cause)
     queue.end(tx, command, State.FAILED, RELAY, problem.cause)
     text = notices.paragraphs(notices.failed(reason, answer), others_wait)
-    outbox.reply(tx, command, text, buttons, once=once, ping=ping)
+    outbox.reply(tx, command, text, offered, once=once, ping=ping)
 
 
 def _overflowed_before(tx: Transaction, command: Command) -> bool:
@@ -161,7 +161,7 @@ def _leave_to_a_person(tx: Transaction, command: Command, cut: Cut, note: str) -
     )
     is_author_in_chat = platform_of(command.author) == platform_of(command.channel)
     person = command.author if is_author_in_chat else command.binding.owner
-    outbox.reply(tx, command, text, notices.run_or_skip("Retry", command), ping=person if others_wait else None)
+    outbox.reply(tx, command, text, buttons.run_or_skip("Retry", command), ping=person if others_wait else None)
 
 
 def give_up(tx: Transaction, session: Session, why: str) -> None:

@@ -10,13 +10,13 @@ from relay.common.tasks import wait_for
 from relay.hub.core import files
 from relay.hub.core.access import Policy
 from relay.hub.core.names import Names
-from relay.hub.dispatch import errands, inquiries, leases, ownership, prompt, reports, starts, tokens
+from relay.hub.dispatch import bridge_calls, leases, ownership, prompt, reports, starts, tokens
 from relay.hub.features.terminal import mirroring
 from relay.hub.queue import presence
 from relay.protocol.http import LONGEST_POLL_SECONDS
 from relay.protocol.messages import (
     LOCAL_BRIDGE,
-    ErrandResult,
+    CallResult,
     FileRef,
     HubUnavailable,
     Poll,
@@ -35,7 +35,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Dispatch:
-    """As the bridge in the hub's own process has it. One that calls over HTTP has a copy, with its name and token."""
+    """Implements the `Hub` protocol, with one transaction for each request.
+
+    The hub's own bridge uses this object directly. A remote bridge gets a copy with its name and its token's digest.
+    """
 
     store: Store
     policy: Policy
@@ -46,19 +49,24 @@ class Dispatch:
     latest_polls: dict[str, Poll] = field(default_factory=dict)
 
     async def _run(self, subject: object, operation: Callable[[Transaction], T]) -> T:
+        """Run the operation, after checking a remote bridge's token and that `subject` is that bridge's own."""
+
         def checked(tx: Transaction) -> T:
             if self.digest:
                 tokens.name_if_valid(tx, self.digest, TokenKind.BRIDGE)
                 ownership.check(tx, self.bridge, subject)
             return operation(tx)
 
-        try:  # a poll carries the interrupts
-            return await (self.store.run_ahead if isinstance(subject, Poll) else self.store.run)(checked)
+        # A poll's answer carries the interrupts, so it goes ahead of other work.
+        run = self.store.run_ahead if isinstance(subject, Poll) else self.store.run
+        try:
+            return await run(checked)
         except StoreUnavailable as error:
             raise HubUnavailable(str(error)) from None
 
     async def poll(self, poll: Poll) -> Work:
-        deadline, has_arrived = time.monotonic() + min(self.policy.offline_after / 3, LONGEST_POLL_SECONDS), False
+        deadline = time.monotonic() + min(self.policy.offline_after / 3, LONGEST_POLL_SECONDS)
+        has_arrived = False
 
         def serve(tx: Transaction) -> tuple[Work, float]:
             if self.digest and not self._is_current(tx, poll, has_arrived):
@@ -68,12 +76,16 @@ class Dispatch:
         with self.store.watching(Topic.QUEUE, poll.bridge) as changed:
             while True:
                 changed.clear()
-                (work, due_in), has_arrived = await self._run(poll, serve), True
+                work, due_in = await self._run(poll, serve)
+                has_arrived = True
                 if work or poll.at_once or not await wait_for(changed, min(due_in, deadline - time.monotonic())):
                     return work
 
     def _is_current(self, tx: Transaction, poll: Poll, has_arrived: bool) -> bool:
-        """A poll that its bridge has given up on would take back the leases which a later one was given."""
+        """Return whether this is a remote bridge's newest poll, and note that the bridge is online.
+
+        A poll that its bridge has given up on would take back the leases that a later poll was given.
+        """
         latest = self.latest_polls.get(poll.bridge, poll)
         if latest.life == poll.life and latest.number > poll.number:
             return False
@@ -94,11 +106,8 @@ class Dispatch:
     async def report(self, report: Report) -> bool:
         return await self._run(report, lambda tx: reports.apply(tx, self.policy, report))
 
-    async def finish_errand(self, result: ErrandResult) -> None:
-        await self._run(result, lambda tx: errands.finish(tx, self.policy, result))
-
-    async def finish_inquiry(self, result: ErrandResult) -> None:
-        await self._run(None, lambda tx: inquiries.finish(tx, self.bridge, result))
+    async def finish_call(self, result: CallResult) -> None:
+        await self._run(result, lambda tx: bridge_calls.finish(tx, self.policy, result))
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._run(watch, lambda tx: mirroring.show(tx, self.policy, watch, turn))

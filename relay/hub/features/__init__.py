@@ -5,18 +5,61 @@ import each other. To add one, make its package and add its functions here.
 """
 
 from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
 
 from relay.hub.core.access import Policy
 from relay.hub.core.sections import Section
+from relay.hub.features.jobs import controls as job_controls
 from relay.hub.features.jobs import turns as jobs
 from relay.hub.features.models import choices as models
+from relay.hub.features.models import controls as model_controls
 from relay.hub.features.notes import delivery as notes
+from relay.hub.features.project_files import controls as file_controls
+from relay.hub.features.skills import controls as skill_controls
 from relay.hub.features.skills import runs as skills
+from relay.hub.features.start import controls as start_controls
+from relay.hub.features.steering import controls as steering_controls
 from relay.hub.features.teams import brakes, briefing, hand_offs
+from relay.hub.features.teams import controls as team_controls
+from relay.hub.features.terminal import mirroring, recaps, switching, take_over
+from relay.hub.queue.bridge_calls import FinishedCall
+from relay.protocol import tasks
 from relay.protocol.messages import Activity, Order, Report
 from relay.store.database import Transaction
 from relay.store.tables import Command
 from runtimes.base import Finished
+
+# Every control that one of these modules declares with `relay.hub.control_kit` can be used in chat.
+CONTROL_MODULES: list[ModuleType] = [
+    file_controls,
+    job_controls,
+    mirroring,
+    model_controls,
+    recaps,
+    skill_controls,
+    start_controls,
+    steering_controls,
+    switching,
+    take_over,
+    team_controls,
+]
+
+# Called when a bridge has answered a control's call, unless the task failed. It returns the text to post, if any.
+CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
+    tasks.CheckWatch: mirroring.after_check,
+    tasks.CreateSession: start_controls.after_create,
+    tasks.Diff: file_controls.after_diff,
+    tasks.Fork: take_over.after_fork,
+    tasks.GetFile: file_controls.after_get,
+    tasks.ListModels: model_controls.after_listing,
+    tasks.ListSessions: switching.after_listing,
+    tasks.ListSkills: skill_controls.after_listing,
+    tasks.Recap: recaps.after_recap,
+    tasks.Steer: steering_controls.after_steer,
+    tasks.Switch: switching.after_switch,
+    tasks.TakeOver: take_over.after_take_over,
+}
 
 # Called when a queued command is next in line. To keep it from running, hold or cancel it: later entries are then
 # not called. A command that goes back to the queue comes here again.

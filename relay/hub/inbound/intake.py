@@ -1,4 +1,4 @@
-"""Deciding what each message is: a command, a control, refused or ignored."""
+"""Decides what each message is: a prompt, a control, something to refuse, or something to ignore."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,32 +8,32 @@ from relay.errors import UsageError
 from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
 from relay.hub.bindings import addressing, bindings
+from relay.hub.control_kit import ChannelCall
 from relay.hub.controls import running
 from relay.hub.core import access, clocks, notices, transcript
 from relay.hub.core.access import Policy
-from relay.hub.features.start import starting
 from relay.hub.inbound import attachments, context
 from relay.hub.queue import approvals, receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.queries import commands
-from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind, Role
+from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind
 
-_LIVE_SECONDS = 30  # a message this new confirms what we know of its platform's clock
-MISSED = notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
+_LIVE_SECONDS = 30  # A message this new confirms what is known of its platform's clock.
+MISSED = running.Outcome(notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed"))
 
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """How an input reached us."""
+    """How an input reached the hub."""
 
-    prefix: str = "/agent"  # the platform's slash command
-    gate: Gate | None = None
-    missed: bool = False  # it was written while we were away
+    prefix: str = "/agent"  # This is the platform's slash command.
+    gate: Gate | None = None  # A command made from the input waits until catch-up opens this gate.
+    missed: bool = False  # The input was written while the relay was away.
 
 
 def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> bool:
-    """Whether this delivery was the one that decided it."""
+    """Decide what the message is, and store a receipt. Return False if an earlier delivery has already done so."""
     if earlier := receipts.find(tx, message.channel, message.id):
         # A reply can overtake the message that began its thread.
         if not (earlier.reason == receipts.NO_COMMAND_THREAD and _command_began_thread(tx, message)):
@@ -50,76 +50,91 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     present = bindings.with_those_for_jobs(tx, message.channel, message.thread, message.text)
     if not arrival.missed and abs(clocks.now_in(tx, message.channel) - message.written_at) < _LIVE_SECONDS:
         clock_repair.correct_cutoffs(tx, message.channel, present, message.written_at)
-    here = [each for each in present if each.listens_since <= message.written_at]
+    agents = [each for each in present if each.listens_since <= message.written_at]
     message = addressing.as_addressed(present, message)
-    called, rest = addressing.split_opening(here, message.text)
+    is_for_the_bot = message.mentions_bot or message.direct
+    called, rest = addressing.split_opening(agents, message.text)
     control = control_in(replace(message, text=rest) if called else message, arrival.prefix)
-    if control and control[0] == "start" and (message.mentions_bot or message.direct) and (here or not present):
-        return _start_by_message(tx, policy, message, arrival, control[1])
+    if control and controls.needs_no_agent(control[0]) and is_for_the_bot and (agents or not present):
+        is_missed = arrival.missed and message.author in policy.admins
+        return _run_control(_call_for(tx, policy, message, arrival, control), agents, called, is_missed=is_missed)
     if not present or (present[0].detached_at is not None and not control):
-        if not (message.mentions_bot or message.direct):
+        if not is_for_the_bot:
             return Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
         return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, None, notices.no_agent(message.channel, message.author))
-    if not here or (addressing.named_in(present, message.text) and not addressing.named_in(here, message.text)):
+    if not agents or (addressing.named_in(present, message.text) and not addressing.named_in(agents, message.text)):
         return Verdict(ReceiptKind.IGNORED, receipts.BEFORE_ATTACH)
-    is_permitted = any(access.role_of(tx, policy, each, message.author) for each in here)
+    is_permitted = any(access.role_of(tx, policy, each, message.author) for each in agents)
     if is_permitted and not control and len(message.text) <= queue.MAX_MESSAGE_CHARS:
         transcript.note_message(tx, message)
-    if reason := why_unaddressed(tx, here, message):
+    if reason := why_unaddressed(tx, agents, message):
         return Verdict(ReceiptKind.IGNORED, reason)
     if not is_permitted:
-        return _no_access((called or here)[0])
-    if not control:
-        return _prompt(tx, policy, here, message, arrival)
-    call = controls.Call(
-        tx, policy, here[0], message.author, Role.MEMBER, control[1], arrival.prefix, None, arrival.gate, message
+        return _no_access((called or agents)[0])
+    if control:
+        return _run_control(_call_for(tx, policy, message, arrival, control), agents, called, is_missed=arrival.missed)
+    return _prompt(tx, policy, agents, message, arrival)
+
+
+def _call_for(
+    tx: Transaction, policy: Policy, message: Message, arrival: Arrival, control: tuple[str, str]
+) -> ChannelCall:
+    word, args = control
+    return ChannelCall(
+        tx=tx,
+        policy=policy,
+        channel=message.channel,
+        actor=message.author,
+        word=word,
+        args=args,
+        prefix=arrival.prefix,
+        message=message,
+        gate=arrival.gate,
     )
-    label, answer, verdict = (
-        (here[0].name, *MISSED) if arrival.missed else running.for_a_person(call, here, called, control[0])
-    )
-    if verdict.kind is ReceiptKind.REFUSED:
-        return Verdict(verdict.kind, verdict.reason, None, answer)
-    if answer:
-        outbox.say(tx, _reply_place(message), label, answer)
-    return replace(verdict, command_id=commands.id_from_message(tx, message.channel, message.id))
+
+
+def _run_control(call: ChannelCall, agents: list[Binding], called: list[Binding], *, is_missed: bool) -> Verdict:
+    """Run a control that came in a message. Its answer is posted in the thread, but a refusal is private."""
+    if is_missed:
+        outcome = replace(MISSED, label=agents[0].name) if agents else MISSED
+    else:
+        outcome = running.for_a_person(call, agents, called)
+    if outcome.verdict.kind is ReceiptKind.REFUSED:
+        return replace(outcome.verdict, private_notice=outcome.answer)
+    if outcome.answer:
+        outbox.say(call.tx, call.place, outcome.label, outcome.answer)
+    return replace(outcome.verdict, command_id=commands.id_from_message(call.tx, call.channel, call.source_key))
 
 
 def _no_access(binding: Binding) -> Verdict:
     return Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS, None, notices.no_access(binding))
 
 
-def _prompt(tx: Transaction, policy: Policy, here: list[Binding], message: Message, arrival: Arrival) -> Verdict:
+def _prompt(tx: Transaction, policy: Policy, agents: list[Binding], message: Message, arrival: Arrival) -> Verdict:
+    """Queue a prompt for each agent that it addresses and that its author may reach."""
     try:
-        meant = addressees(tx, here, message, arrival.prefix)
+        meant = addressees(tx, agents, message, arrival.prefix)
     except UsageError as error:
         outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, str(error))
         return Verdict(ReceiptKind.REFUSED, str(error))
-    allowed = [each for each in meant if access.role_of(tx, policy, each, message.author)]
     wanted_at = clocks.by_our_clock(tx, message.channel, message.written_at)
-    verdicts = [accept(tx, policy, each, message, arrival, wanted_at=wanted_at) for each in allowed]
-    if barred := [each for each in meant if all(each is not one for one in allowed)]:
-        if not verdicts:
-            return _no_access(barred[0])
+    verdicts, barred = [], []
+    for binding in meant:
+        if access.role_of(tx, policy, binding, message.author):
+            verdicts.append(accept(tx, policy, binding, message, arrival, wanted_at=wanted_at))
+        else:
+            barred.append(binding)
+    if not verdicts:
+        return _no_access(barred[0])
+    if barred:
         outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, "\n".join(map(notices.no_access, barred)))
     return next((each for each in verdicts if each.command_id), verdicts[0])
 
 
-def addressees(tx: Transaction, here: Sequence[Binding], message: Message, prefix: str) -> list[Binding]:
+def addressees(tx: Transaction, agents: Sequence[Binding], message: Message, prefix: str) -> list[Binding]:
+    """Return the agents that a prompt is for, or raise if its author must say which."""
     mentioned = message.mentions_bot or message.direct or bool(message.thread)
-    return addressing.of_prompt(tx, here, prompt_in(message, prefix), message.thread, mentioned=mentioned)
-
-
-def _start_by_message(tx: Transaction, policy: Policy, message: Message, arrival: Arrival, args: str) -> Verdict:
-    place = _reply_place(message)
-    if arrival.missed and message.author in policy.admins:
-        answer, verdict = MISSED
-    else:
-        answer, verdict = running.attempt(lambda: starting.ask(tx, policy, place, message.author, args) and "", "start")
-    if verdict.kind is ReceiptKind.REFUSED:
-        return replace(verdict, private_notice=answer)
-    if answer:
-        outbox.say(tx, place, notices.NOBODYS_LABEL, answer)
-    return verdict
+    return addressing.of_prompt(tx, agents, prompt_in(message, prefix), message.thread, mentioned=mentioned)
 
 
 def _parsed(message: Message, prefix: str) -> tuple[str, str] | None:
@@ -129,28 +144,32 @@ def _parsed(message: Message, prefix: str) -> tuple[str, str] | None:
 
 
 def control_in(message: Message, prefix: str) -> tuple[str, str] | None:
+    """Return the word and the arguments if the message is a control. `ask TEXT` counts as a prompt."""
     control = _parsed(message, prefix)
     return None if control and control[0] == "ask" and control[1] else control
 
 
 def prompt_in(message: Message, prefix: str) -> str:
+    """Return the message's text, without a leading `ask`."""
     control = _parsed(message, prefix)
     return control[1] if control and control[0] == "ask" else message.text
 
 
 def text_for(binding: Binding, message: Message, prefix: str) -> str:
-    """Without the agent's name, where that is only an address."""
-    called, rest = addressing.split_opening([binding], text := prompt_in(message, prefix))
+    """Return the prompt for one agent. Its own name is dropped from the start, unless another name follows."""
+    text = prompt_in(message, prefix)
+    called, rest = addressing.split_opening([binding], text)
     return rest if called and not addressing.opening_name(rest) else text
 
 
-def why_unaddressed(tx: Transaction, here: Sequence[Binding], message: Message) -> str | None:
+def why_unaddressed(tx: Transaction, agents: Sequence[Binding], message: Message) -> str | None:
+    """Return the reason why the message is not for the agents, or None if it is."""
     if message.thread and message.opens_with_other:
         return "it is a reply that opens with someone else's mention"
     if message.mentions_bot or message.direct:
         return None
     if not message.thread:
-        return None if any(each.mode is Mode.DEDICATED for each in here) else "it does not mention the bot"
+        return None if any(each.mode is Mode.DEDICATED for each in agents) else "it does not mention the bot"
     return None if _command_began_thread(tx, message) else receipts.NO_COMMAND_THREAD
 
 
@@ -196,6 +215,7 @@ def accept(
 
 
 def _blocks(asking: Command, waiting: Command) -> bool:
+    """Return whether `waiting` cannot run until the request of `asking` is answered."""
     return asking.thread == waiting.thread if waiting.binding.per_thread else queue.is_under(waiting.binding, asking)
 
 

@@ -1,51 +1,82 @@
-"""Deciding slash commands and clicks."""
+"""Decides what each slash command and each click on a button does. Every one of them is answered."""
 
 from platforms.base import Invocation
 from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
+from relay.hub.control_kit import ChannelCall, Control
 from relay.hub.controls import running
+from relay.hub.controls.running import Outcome
 from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
-from relay.hub.features.start import starting
+from relay.hub.core.buttons import Action
 from relay.hub.inbound.intake import MISSED, Arrival
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.tables import Binding, ReceiptKind, Request, Role
+from relay.store.tables import ReceiptKind
 
-
-def _present_for(tx: Transaction, invocation: Invocation) -> list[Binding]:
-    """A click on a request need not say which thread it is in."""
-    request = tx.get(Request, invocation.token) if invocation.token else None
-    thread = request.command.thread if request else invocation.place.thread
-    return bindings.with_those_for_jobs(tx, invocation.place.channel, thread, invocation.text)
+_OUT_OF_DATE = "That button is out of date, so nothing was done. `{prefix} help` lists the controls that you can type."
 
 
 def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> str:
-    """A slash command or a click. It is always answered."""
-    channel, author = invocation.place.channel, invocation.author
-    if receipts.find(tx, channel, invocation.key):
+    """Carry out an invocation, unless it is a repeat, and return its private answer."""
+    if receipts.find(tx, invocation.place.channel, invocation.key):
         return "That has already been dealt with."
-    here = _present_for(tx, invocation)
-    called, rest = addressing.split_opening(here, invocation.text.strip())
-    word, args = controls.split_line(rest)
-    if word == "start" and not invocation.missed:
-        answer, verdict = running.attempt(lambda: starting.ask(tx, policy, invocation.place, author, args), word)
-    elif not here:
-        answer, verdict = notices.no_agent(channel, author), Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT)
-    elif not any(access.role_of(tx, policy, each, author) for each in here):
-        answer, verdict = notices.no_access(here[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS)
-    elif invocation.missed:
-        answer, verdict = MISSED
-    else:
-        call = controls.Call(tx, policy, here[0], author, Role.MEMBER, args, arrival.prefix, invocation, arrival.gate)
-        _, answer, verdict = running.for_a_person(call, here, called, word)
-    receipts.record(tx, invocation.place, invocation.key, author, verdict)
-    return answer
+    outcome = _decide(tx, policy, invocation, arrival)
+    receipts.record(tx, invocation.place, invocation.key, invocation.author, outcome.verdict)
+    return outcome.answer
+
+
+def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> Outcome:
+    channel, author = invocation.place.channel, invocation.author
+    try:
+        action = _action_of(invocation)
+    except ValueError:
+        return running.did_nothing(_OUT_OF_DATE.format(prefix=arrival.prefix))
+    # A click need not say which thread it is in, but its command does.
+    command = action.command(tx, channel) if action else None
+    thread = command.thread if command else invocation.place.thread
+    agents = bindings.with_those_for_jobs(tx, channel, thread, invocation.text)
+    called, line = addressing.split_opening(agents, invocation.text.strip())
+    word, args = controls.split_line(line)
+    needs_an_agent = not controls.needs_no_agent(word)
+    if needs_an_agent and not agents:
+        return Outcome(notices.no_agent(channel, author), Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
+    if needs_an_agent and not any(access.role_of(tx, policy, each, author) for each in agents):
+        return Outcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
+    if invocation.missed:
+        return MISSED
+    call = ChannelCall(
+        tx=tx,
+        policy=policy,
+        channel=channel,
+        actor=author,
+        word=word,
+        args=args,
+        prefix=arrival.prefix,
+        invocation=invocation,
+        gate=arrival.gate,
+        action=action,
+    )
+    return running.for_a_person(call, agents, called)
+
+
+def _action_of(invocation: Invocation) -> Action | None:
+    """Return what a clicked button was made for. Raise `ValueError` if its control takes no such token."""
+    if invocation.token is None:
+        return None
+    word, _ = controls.split_line(invocation.text)
+    control = controls.CONTROLS.get(word)
+    if isinstance(control, Control) and control.button:
+        return control.button.from_token(invocation.token)
+    if invocation.token or not control:
+        raise ValueError("No control takes this button.")
+    return None
 
 
 def answer_late(tx: Transaction, policy: Policy, invocation: Invocation, answer: str) -> None:
-    """Someone with no access must not be able to make the bot post."""
-    here = bindings.present(tx, invocation.place.channel)
-    if any(access.role_of(tx, policy, each, invocation.author) for each in here):
-        controls.answer_in_channel(tx, invocation, notices.NOBODYS_LABEL if here[1:] else here[0].name, answer)
+    """Post an answer that is too late to give privately. Someone with no access must not make the bot post."""
+    agents = bindings.present(tx, invocation.place.channel)
+    if any(access.role_of(tx, policy, each, invocation.author) for each in agents):
+        label = agents[0].name if len(agents) == 1 else notices.NOBODYS_LABEL
+        running.answer_in_channel(tx, invocation, label, answer)

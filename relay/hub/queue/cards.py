@@ -6,6 +6,7 @@ import unicodedata
 from platforms.base import Button
 from relay.common.redact import NOTE
 from relay.common.text import excerpt
+from relay.hub.core.buttons import ForRequest, make
 from relay.hub.core.notices import block, code, fenced, paragraphs
 from runtimes.base import Request
 
@@ -108,4 +109,4 @@ def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:
         if request.multiple:
             choices.append(("Done", "choose done"))
         choices.append(("Decline", "decline"))
-    return [Button(label, control, key) for label, control in choices]
+    return [make(label, control, ForRequest(key)) for label, control in choices]

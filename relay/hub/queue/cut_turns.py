@@ -9,7 +9,7 @@ from sqlmodel import col, select
 
 from relay.common.text import excerpt
 from relay.hub import outbox
-from relay.hub.core import notices, turn_log
+from relay.hub.core import buttons, notices, turn_log
 from relay.store.database import Topic, Transaction
 from relay.store.queries import cut_turns as queries
 from relay.store.queries import waits
@@ -70,11 +70,11 @@ def tell_waiting(tx: Transaction, session_id: int) -> None:
         if not waits.of(tx, waiting.id).reason:
             reason = why_waiting(waiting, cut)
             waits.save(tx, waiting.id, waits.Wait(reason))
-            buttons = [
-                notices.button(f"Retry #{cut.id}", "retry", cut),
-                notices.button(f"Skip #{cut.id}", "cancel", cut),
+            offered = [
+                buttons.for_command(f"Retry #{cut.id}", "retry", cut),
+                buttons.for_command(f"Skip #{cut.id}", "cancel", cut),
             ]
-            outbox.reply(tx, waiting, reason, buttons if cut.channel == waiting.channel else [])
+            outbox.reply(tx, waiting, reason, offered if cut.channel == waiting.channel else [])
 
 
 def note_choice(tx: Transaction, cut: Command) -> None:

@@ -1,60 +1,75 @@
-"""Which bridges are there. Each name has one process at a time, and those who wait for an absent one are told."""
+"""Tracks which remote bridges are online, and tells the people who wait for one that is not.
+
+Only one process at a time may use a bridge's name.
+"""
 
 import asyncio
 
 from sqlmodel import col, select
 
-from platforms.base import Place
 from relay.hub import outbox
-from relay.hub.core import audit, notices
+from relay.hub.core import audit
 from relay.hub.core.access import RELAY, Policy
+from relay.hub.queue import bridge_calls
 from relay.protocol.messages import LOCAL_BRIDGE, NameInUse, Poll
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import EXTERNAL, Bridge, Command, Errand, Inquiry, Session, State
+from relay.store.tables import EXTERNAL, Bridge, Command, Session, State
 
-_NOTED_PER_SILENCE = 9  # so that not every poll is a write
+# A bridge's time of last contact is stored this many times in `offline_after`, so that most polls write nothing.
+_WRITES_PER_PERIOD = 9
 
 
 def absent(tx: Transaction, session: Session) -> Bridge | None:
+    """Return the session's bridge if it is offline."""
     bridge = tx.get(Bridge, session.bridge) if session.bridge != LOCAL_BRIDGE else None
     return bridge if bridge and bridge.offline_since is not None else None
 
 
 def has_bridges(tx: Transaction) -> bool:
-    """Or external agents, whose workers stand in a bridge's place."""
-    return any(
-        tx.exec(query).first() for query in (select(Bridge.name), select(Session.id).filter_by(runtime=EXTERNAL))
-    )
+    """Return whether any remote bridge is known, or any external agent, whose worker takes a bridge's place."""
+    if tx.exec(select(Bridge.name)).first():
+        return True
+    return tx.exec(select(Session.id).filter_by(runtime=EXTERNAL)).first() is not None
 
 
 def is_away(bridge: Bridge) -> str:
+    """Return the sentence that tells a person that the bridge is offline."""
     return f"The agent's machine, `{bridge.name}`, is offline."
 
 
 def arrive(tx: Transaction, policy: Policy, poll: Poll) -> None:
-    """A restart takes its name back at once. Any other process must wait until the name has fallen silent."""
+    """Note that the polling bridge is online, or raise if another process has its name.
+
+    A restarted bridge takes its name back at once. Any other process must wait until the name is offline.
+    """
     bridge = tx.get_one(Bridge, poll.bridge)
+    was_offline = bridge.offline_since is not None
+    is_same_process = (poll.holder, poll.life) == (bridge.holder, bridge.life)
     is_restart = poll.first and poll.holder == bridge.holder
-    if (poll.holder, poll.life) != (bridge.holder, bridge.life) and bridge.offline_since is None and not is_restart:
+    if not (was_offline or is_same_process or is_restart):
         raise NameInUse
-    if bridge.offline_since is not None:
+    if was_offline:
         audit.record(tx, RELAY, "bridge online", None, detail=bridge.name)
-    if bridge.offline_since is not None or abs(tx.now - bridge.seen_at) > policy.offline_after / _NOTED_PER_SILENCE:
+    if was_offline or abs(tx.now - bridge.seen_at) > policy.offline_after / _WRITES_PER_PERIOD:
         bridge.seen_at = tx.now
     bridge.holder, bridge.life, bridge.offline_since = poll.holder, poll.life, None
 
 
 def has_the_name(tx: Transaction, poll: Poll) -> bool:
+    """Return whether the process that sent this poll is still the one that has the bridge's name."""
     bridge = tx.get_one(Bridge, poll.bridge)
     return bridge.life == poll.life and bridge.offline_since is None
 
 
 def leave(tx: Transaction, name: str, life: str) -> None:
-    if (bridge := tx.get_one(Bridge, name)).life == life:
+    """Mark a bridge that is shutting down as offline, unless a newer process already has its name."""
+    bridge = tx.get_one(Bridge, name)
+    if bridge.life == life:
         go_offline(tx, bridge)
 
 
 def go_offline(tx: Transaction, bridge: Bridge) -> None:
+    """Mark the bridge as offline, and tell everyone who waits for it."""
     if bridge.offline_since is not None:
         return
     bridge.offline_since = tx.now
@@ -63,22 +78,17 @@ def go_offline(tx: Transaction, bridge: Bridge) -> None:
     of_bridge = select(Command).join(Session).where(Session.bridge == bridge.name, unfinished)
     for command in tx.exec(of_bridge.order_by(col(Command.id))).all():
         tell_if_offline(tx, command)
-    # Hours later, nobody would want a take-over or a switch any more.
-    for errand in tx.exec(select(Errand).join(Session).where(Session.bridge == bridge.name)).all():
-        text = f"{is_away(bridge)} `/{errand.word}` got no answer, and is not sent again."
-        outbox.say(tx, Place(errand.binding.channel, errand.thread), errand.binding.name, text)
-        tx.delete(errand)
-    _give_up_starting(tx, bridge)
-    tx.wake(Topic.QUEUE)
+    _give_up_calls(tx, bridge)
+    tx.wake(Topic.QUEUE, bridge.name)
 
 
-def _give_up_starting(tx: Transaction, bridge: Bridge) -> None:
-    """End each `/start` that waits for the bridge, which frees the name that it asked for."""
-    for inquiry in tx.exec(select(Inquiry).where(Inquiry.bridge == bridge.name)).all():
-        if wanted := inquiry.start:
-            text = f"Nothing was started. {is_away(bridge)} Send `/start` again once it is back."
-            outbox.say(tx, Place(wanted["channel"], wanted["thread"]), notices.NOBODYS_LABEL, text)
-            tx.delete(inquiry)
+def _give_up_calls(tx: Transaction, bridge: Bridge) -> None:
+    """End the controls that wait for the bridge. Hours later, nobody would still want a take-over or a switch."""
+    for call in bridge_calls.pending(tx, bridge=bridge.name):
+        if call.channel:
+            text = f"{is_away(bridge)} `/{call.control}` got no answer. Send it again once the machine is back."
+            bridge_calls.say(tx, call, text)
+            tx.delete(call)
 
 
 def tell_if_offline(tx: Transaction, command: Command) -> None:
@@ -90,11 +100,11 @@ def tell_if_offline(tx: Transaction, command: Command) -> None:
 
 
 def sweep(tx: Transaction, policy: Policy) -> float:
-    """Returns in how many seconds the next may have fallen silent."""
+    """Mark the bridges that have fallen silent as offline. Return the seconds until the next one could."""
     due = [tx.now + policy.offline_after]
     for bridge in tx.exec(select(Bridge)).all():
         if bridge.offline_since is not None:
-            _give_up_starting(tx, bridge)
+            _give_up_calls(tx, bridge)
         elif bridge.seen_at + policy.offline_after <= tx.now:
             go_offline(tx, bridge)
         else:
@@ -103,6 +113,7 @@ def sweep(tx: Transaction, policy: Policy) -> float:
 
 
 async def keep_sweeping(store: Store, policy: Policy) -> None:
-    await asyncio.sleep(policy.offline_after * 2 / 3)  # while the hub was down, none could be heard
+    # No bridge could be heard while the hub was down, so they first get time to reconnect.
+    await asyncio.sleep(policy.offline_after * 2 / 3)
     while True:
         await asyncio.sleep(await store.run(sweep, policy))

@@ -1,7 +1,7 @@
 """What can happen to a command. Each function changes its state, and does whatever must go with that change."""
 
 from relay.hub import outbox
-from relay.hub.core import audit, clocks, files, notices, turn_log
+from relay.hub.core import audit, buttons, clocks, files, notices, turn_log
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.queue import approvals, cut_turns
 from relay.hub.queue.commands import CANCELLABLE, TRANSITIONS, move
@@ -60,7 +60,7 @@ def hold_if_stale(tx: Transaction, policy: Policy, command: Command) -> bool:
         return False
     hold(tx, command, RELAY, "older than stale_after")
     age = clocks.now_in(tx, command.channel) - command.written_at
-    outbox.reply(tx, command, notices.held(command, age), notices.run_or_skip("Run", command))
+    outbox.reply(tx, command, notices.held(command, age), buttons.run_or_skip("Run", command))
     return True
 
 

@@ -5,6 +5,7 @@ from sqlmodel import SQLModel
 from relay.store.columns import widen_integers
 from relay.store.tables.api import Change, Event, Job, Note, Participant
 from relay.store.tables.bindings import EXTERNAL, Binding, Channel, Grant, Mode, Role, Session, Thread, Verbosity
+from relay.store.tables.bridge_calls import PendingCall
 from relay.store.tables.origins import Origin
 from relay.store.tables.posts import Content, File, Post, PostKind, PostState
 from relay.store.tables.queue import (
@@ -22,9 +23,9 @@ from relay.store.tables.queue import (
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.skills import SkillRun
 from relay.store.tables.teams import BrakeCount, Briefing, CountedTurn, Decision, Delegation
-from relay.store.tables.tokens import Bridge, Inquiry, Secret, Token, TokenKind
+from relay.store.tables.tokens import Bridge, Secret, Token, TokenKind
 from relay.store.tables.transcript import Said, Speaker
-from relay.store.tables.turns import CutTurn, Errand, Request, Step, Turn, UncheckedFile
+from relay.store.tables.turns import CutTurn, Request, Step, Turn, UncheckedFile
 
 __all__ = [
     "EXTERNAL",
@@ -43,17 +44,16 @@ __all__ = [
     "CutTurn",
     "Decision",
     "Delegation",
-    "Errand",
     "Event",
     "File",
     "Gate",
     "Grant",
-    "Inquiry",
     "Job",
     "Mode",
     "Note",
     "Origin",
     "Participant",
+    "PendingCall",
     "Post",
     "PostKind",
     "PostState",

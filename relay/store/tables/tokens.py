@@ -1,12 +1,10 @@
 """Tokens, and the bridges that call with them."""
 
 from enum import StrEnum
-from typing import Any
 
-import sqlalchemy as sa
 from sqlmodel import Field, Relationship, SQLModel
 
-from relay.store.columns import choice, free_text, json_list
+from relay.store.columns import choice, json_list
 
 
 class TokenKind(StrEnum):
@@ -45,17 +43,3 @@ class Bridge(SQLModel, table=True):
     life: str = ""
     seen_at: float = 0
     offline_since: float | None = None
-
-
-class Inquiry(SQLModel, table=True):
-    """What the CLI on the hub or `/start` asks of a bridge. The row goes once the answer has been used."""
-
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
-    id: int = Field(default=None, primary_key=True)
-    bridge: str
-    runtime: str = free_text()
-    reference: str = free_text()
-    created_at: float
-    start: dict[str, Any] | None = Field(default=None, sa_type=sa.JSON)
-    result: dict[str, Any] | None = Field(default=None, sa_type=sa.JSON)

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from sqlmodel import Field, Relationship, SQLModel
 
 from relay.store.columns import choice, free_text, json_list, partial_index
-from relay.store.tables.bindings import Binding, Session
 from relay.store.tables.queue import Command, State
 
 
@@ -78,30 +77,6 @@ class Request(SQLModel, table=True):
     settled: bool = False  # the bridge has the verdict, or no use for one
 
     command: Command = Relationship()
-
-
-class Errand(SQLModel, table=True):
-    """What a control has asked of a bridge. The row goes once that is answered."""
-
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
-    id: int = Field(default=None, primary_key=True)
-    word: str  # the control's
-    args: str = free_text()
-    binding_id: int = Field(foreign_key="binding.id")
-    session_id: int = Field(foreign_key="session.id")
-    author: str
-    thread: str | None = None
-    source_key: str
-    message_id: str | None = None
-    mentions: list[str] = json_list()
-    command_id: int | None = None  # the one to steer
-    tag: str = ""  # of its turn
-    life: str | None = None  # of the bridge that it was given to
-    created_at: float
-
-    binding: Binding = Relationship()
-    session: Session = Relationship()
 
 
 class UncheckedFile(SQLModel, table=True):

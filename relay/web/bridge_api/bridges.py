@@ -12,7 +12,7 @@ from relay.hub.dispatch import tokens
 from relay.hub.dispatch.service import Dispatch
 from relay.hub.queue import presence
 from relay.protocol import http, messages
-from relay.protocol.messages import ErrandResult, FileRef, Poll, Report, Start
+from relay.protocol.messages import CallResult, FileRef, Poll, Report, Start
 from relay.store.backend import UNSTORABLE_VALUE_ERRORS
 from relay.web.calls import RELAY, answer, bearer_of, first_fault, read_at_most
 from relay.web.limits import Limiter
@@ -77,15 +77,9 @@ async def report(request: web.Request) -> web.Response:
     return answer(await request[CALLER].report(await body_of(request, Report)))
 
 
-@routes.post(f"{http.PREFIX}finish_errand")
-async def finish_errand(request: web.Request) -> web.Response:
-    await request[CALLER].finish_errand(await body_of(request, ErrandResult))
-    return answer(None)
-
-
-@routes.post(f"{http.PREFIX}finish_inquiry")
-async def finish_inquiry(request: web.Request) -> web.Response:
-    await request[CALLER].finish_inquiry(await body_of(request, ErrandResult))
+@routes.post(f"{http.PREFIX}finish_call")
+async def finish_call(request: web.Request) -> web.Response:
+    await request[CALLER].finish_call(await body_of(request, CallResult))
     return answer(None)
 
 

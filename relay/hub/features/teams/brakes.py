@@ -7,7 +7,7 @@ from sqlmodel import col, func, select
 
 from relay.common.text import count, duration
 from relay.hub import outbox, queue
-from relay.hub.core import access, clocks, notices
+from relay.hub.core import access, buttons, clocks, notices
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.features.teams import chains
 from relay.protocol.messages import Activity, Order
@@ -124,7 +124,7 @@ def _hold(tx: Transaction, policy: Policy, command: Command, wait: Wait) -> None
         how_long = f"until {clock_time}, in {duration(wait.until - tx.now)}, and then runs"
     text = f"**Held by a brake.** {wait.reason} This is kept {how_long}. {notices.choose('Continue', command)}"
     ping = access.who_can_decide(tx, policy, command)
-    outbox.reply(tx, command, text, notices.run_or_skip("Continue", command), ping=ping)
+    outbox.reply(tx, command, text, buttons.run_or_skip("Continue", command), ping=ping)
 
 
 def hold_or_count(tx: Transaction, policy: Policy, command: Command) -> None:

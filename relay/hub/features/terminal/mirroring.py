@@ -1,18 +1,45 @@
-"""Posts the turns that are typed at a watched terminal. They are only shown, and never queued."""
+"""`watch` posts the turns that are typed in a session's terminal. They are only shown, and never queued."""
 
 from collections.abc import Sequence
 
 from sqlmodel import col, select
 
 from relay.hub import outbox, queue
+from relay.hub.bindings import bindings
+from relay.hub.control_kit import ON_OR_OFF, ControlCall, ask_bridge, control
 from relay.hub.core import notices, threads
 from relay.hub.core.access import Policy
+from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.messages import Poll, Watch, Watches
-from relay.store.database import Transaction
-from relay.store.tables import Binding, Command, Origin, Session
+from relay.protocol.tasks import CheckWatch
+from relay.store.database import Topic, Transaction
+from relay.store.tables import Binding, Command, Origin, Role, Session
 from runtimes.base import PastTurn
 
 _WAITING = "The terminal is waiting for an answer, which can be given only there."
+
+
+@control("watch", Role.OWNER, "set whether turns typed at the desk are posted here", args=ON_OR_OFF)
+def set_watching(call: ControlCall) -> str:
+    call.check_not_in_own_thread()
+    if call.on_or_off(current=False):
+        return ask_bridge(call, CheckWatch())
+    if call.args:
+        call.binding.watching_since = None
+        call.tx.wake(Topic.QUEUE, call.binding.session.bridge)
+    return f"Watching is {'on' if call.binding.watching_since else 'off'}."
+
+
+def after_check(finished: FinishedCall[CheckWatch]) -> str:
+    finished.check_still_attached()
+    tx, binding = finished.tx, finished.binding
+    binding.watching_since = binding.watching_since or tx.now
+    tx.wake(Topic.QUEUE, binding.session.bridge)
+    return (
+        f"Watching, as {notices.person(finished.call.author)} asked: what is typed at the desk in this session is "
+        "posted here, with its answer, for everyone in the channel to read. "
+        f"`{bindings.control_for(tx, binding, 'watch')} off` ends that."
+    )
 
 
 def _watches(tx: Transaction) -> dict[Watch, Binding]:

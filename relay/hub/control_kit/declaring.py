@@ -1,0 +1,102 @@
+"""The decorators that turn a function into a control."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from relay.hub.control_kit.arguments import NO_ARGS, Args
+from relay.hub.control_kit.calls import ChannelCall, ControlCall
+from relay.hub.core.buttons import Action
+from relay.store.tables import Command, Role
+
+
+class Scope(Enum):
+    """What a control is about, where a channel has several agents."""
+
+    AGENT = auto()  # One agent. The person is asked which, unless a name, the thread or a command shows it.
+    CHANNEL = auto()  # The whole channel, unless the person names agents.
+    CHANNEL_ONLY = auto()  # Always the whole channel. It runs once, and an `@name` in its text is only text.
+
+
+# This returns the commands that a control could act on, or None if it has no use for one this time.
+Concerns = Callable[[ChannelCall], Sequence[Command] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    word: str
+    role: Role
+    summary: str
+    args: Args
+    act: Callable[[ControlCall], str]
+    scope: Scope
+    concerns: Concerns | None
+    needs_a_command: bool
+    button: type[Action] | None
+    announced: bool
+    after_detach: bool
+    rare: bool
+
+
+@dataclass(frozen=True, slots=True)
+class AdminControl:
+    word: str
+    summary: str
+    args: Args
+    act: Callable[[ChannelCall], str]
+    refusal: str
+    rare: bool = False
+
+
+def control(
+    word: str,
+    role: Role,
+    summary: str,
+    *,
+    args: Args = NO_ARGS,
+    scope: Scope = Scope.AGENT,
+    concerns: Concerns | None = None,
+    needs_a_command: bool = True,
+    button: type[Action] | None = None,
+    announced: bool = False,
+    after_detach: bool = False,
+    rare: bool = False,
+) -> Callable[[Callable[[ControlCall], str]], Control]:
+    """Declare a control for people who have at least `role`. `summary` is its line in `help`.
+
+    - `concerns` finds the commands that it could act on, whose agent is then the one that is meant.
+    - `needs_a_command` is False if it does something even when `concerns` finds none.
+    - `button` is the type of action that its buttons carry.
+    - `announced` posts its answer in the channel, even when it was used privately or from the CLI.
+    - `after_detach` lets it work on a detached agent.
+    - `rare` leaves it out first, where a platform's menu has too little room.
+    """
+
+    def declare(act: Callable[[ControlCall], str]) -> Control:
+        return Control(
+            word=word,
+            role=role,
+            summary=summary,
+            args=args,
+            act=act,
+            scope=scope,
+            concerns=concerns,
+            needs_a_command=needs_a_command,
+            button=button,
+            announced=announced,
+            after_detach=after_detach,
+            rare=rare,
+        )
+
+    return declare
+
+
+def admin_control(
+    word: str, summary: str, *, args: Args, refusal: str
+) -> Callable[[Callable[[ChannelCall], str]], AdminControl]:
+    """Declare a control for the relay's admins, which works even in a channel with no agent. Others get `refusal`."""
+
+    def declare(act: Callable[[ChannelCall], str]) -> AdminControl:
+        return AdminControl(word=word, summary=summary, args=args, act=act, refusal=refusal)
+
+    return declare

@@ -1,0 +1,65 @@
+"""`diff` and `get` post a project's changes and files."""
+
+import re
+
+from relay.common.redact import NOTE
+from relay.common.text import file_name
+from relay.hub import outbox
+from relay.hub.control_kit import ArgKind, ControlCall, ask_bridge, control, required
+from relay.hub.core import notices
+from relay.hub.features.project_files import unchecked_files
+from relay.hub.queue import bridge_calls
+from relay.hub.queue.bridge_calls import FinishedCall
+from relay.protocol.tasks import Diff, GetFile
+from relay.store.tables import Role
+
+_NO_CHANGES = "Nothing has changed in the session's directory since the last commit, unless git ignores it."
+
+
+@control("diff", Role.OPERATOR, "post what has changed since the last commit, with the patch")
+def diff(call: ControlCall) -> str:
+    return ask_bridge(call, Diff())
+
+
+def after_diff(finished: FinishedCall[Diff]) -> str:
+    summary = finished.result.text
+    bridge_calls.say(finished.tx, finished.call, notices.block(summary) if summary else _NO_CHANGES)
+    _post_file(finished)
+    return ""
+
+
+@control(
+    "get",
+    Role.OPERATOR,
+    "post a file from the session's directory",
+    args=required(ArgKind.WORDS, "PATH"),
+    button=unchecked_files.ForFile,
+)
+def get(call: ControlCall) -> str:
+    if confirming := re.fullmatch(r"(?i)anyway #?([0-9]{1,15})", call.args):
+        return _get_anyway(call, int(confirming[1]))
+    quoted = re.fullmatch(r"[`\"'“](.+)[`\"'”]", call.args)  # People copy a path from an answer with its quotes.
+    return ask_bridge(call, GetFile(quoted[1] if quoted else call.args))
+
+
+def _get_anyway(call: ControlCall, file_id: int) -> str:
+    call.check_role(Role.OWNER, "post a file that cannot be checked")
+    file = unchecked_files.find(call.tx, call.binding, file_id, call.action)
+    task = GetFile(file.path, even_if_unchecked=True)
+    answer = ask_bridge(call, task, session_id=file.session_id, thread=file.thread)
+    unchecked_files.note_confirmed(call.tx, file, call.actor)
+    return answer
+
+
+def after_get(finished: FinishedCall[GetFile]) -> str:
+    if finished.result.outcome == "unchecked":
+        unchecked_files.ask_the_owner(finished)
+    else:
+        _post_file(finished)
+    return ""
+
+
+def _post_file(finished: FinishedCall[Diff] | FinishedCall[GetFile]) -> None:
+    if file := finished.result.file:
+        text = notices.paragraphs(notices.code(file_name(file.name)), NOTE if finished.result.is_masked else "")
+        outbox.upload(finished.tx, finished.place, finished.binding.name, text, file)

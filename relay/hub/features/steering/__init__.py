@@ -1,0 +1,1 @@
+"""Adding to a turn while it runs."""

@@ -285,7 +285,7 @@ def test_output_shows_a_gap_after_expiry_and_refuses_a_cursor_from_after_a_backu
     assert ci.refusal(api.ReadEvents(participant=one, after=5)) == "cursor_ahead"
     assert [each.payload for each in ci(api.ReadEvents(participant=one, after=4)).events] == ["e", "f"]
 
-    monkeypatch.setattr(streams, "MOST_KEPT", 3)
+    monkeypatch.setattr(streams, "MAX_KEPT_EVENTS", 3)
     ci(api.PublishEvents(participant=one, events=events("g", "h")))
     read = ci(api.ReadEvents(participant=one, after=4))
     assert ([each.payload for each in read.events], read.gap) == (["f", "g", "h"], True)
@@ -299,7 +299,7 @@ def test_a_full_inbox_refuses_the_whole_sync_and_its_notes_never_expire(hub, ci)
     hub.now += 10**9
     hub.run(retention.prune_streams, hub.now)
 
-    assert (notes.MOST_UNACKNOWLEDGED, ci.refusal(one_more)) == (1000, "inbox_full")
+    assert (notes.MAX_UNACKNOWLEDGED, ci.refusal(one_more)) == (1000, "inbox_full")
     assert len(ci(api.Discover(limit=200)).participants) == 12
     (synced,) = ci(api.Sync(participants=[api.Syncing(client_key="reader")])).participants
     assert (len(synced.inbox.notes), synced.inbox.more) == (200, True)

@@ -1,4 +1,4 @@
-"""The API's operations, as the hub carries them out."""
+"""Carries out the API's operations in the hub. Importing the modules here registers their handlers."""
 
 from relay.hub.api import external, jobs, messages, notes, participants, streams, sync
 

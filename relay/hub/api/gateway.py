@@ -1,4 +1,4 @@
-"""The way in for HTTP and MCP alike: what an operation needs outside its transaction, and waiting."""
+"""Runs the API's operations for both HTTP and MCP, including the waiting and other work outside a transaction."""
 
 import asyncio
 import re
@@ -13,42 +13,53 @@ from relay.api.base import KEY_HEADER, KEY_PATTERN, Operation, Result
 from relay.common.redact import redact_file
 from relay.common.tasks import wait_for
 from relay.errors import CallRefused
-from relay.hub.api import callers, external, handling, health, sync, vetting
+from relay.hub.api import callers, external, handling, health, runtime_check, sync
 from relay.hub.api.callers import Caller
 from relay.hub.api.handling import NothingYet, Outcome
 from relay.hub.core import threads
 from relay.hub.core.access import Policy
-from relay.protocol.messages import LOCAL_BRIDGE
+from relay.protocol.messages import LOCAL_BRIDGE, SessionSpec
 from relay.store.database import Store, Topic
 from relay.store.tables import Change, Command
 from runtimes.base import Runtime
 
 T = TypeVar("T")
-_GATHER_SECONDS = 0.02  # a busy hub wakes its waiting callers far more often than is of use to them
+_DEBOUNCE_SECONDS = 0.02  # A busy hub wakes its waiting callers far more often than is useful to them.
 
 
 @dataclass(frozen=True, slots=True)
 class Gateway:
+    """The parts of the running hub that the API's operations need."""
+
     store: Store
     policy: Policy
     roots: Sequence[Path]
     runtimes: Mapping[str, Runtime]
-    connected: Mapping[str, bool]  # by platform, for those that are on
+    connected: Mapping[str, bool]  # Whether each enabled platform is connected, by its name.
     stopping: asyncio.Event
 
     async def run(self, digest: str, operation: Callable[[Caller], T]) -> T:
+        """Run a function in a transaction, as the caller whose token has this digest."""
         return await self.store.run(lambda tx: operation(callers.identify(tx, self.policy, self.roots, digest)))
 
     async def call(self, digest: str, operation: Operation[Any], key: str, is_gone: Callable[[], bool]) -> Result:
+        """Carry out an operation, and return its result. `is_gone` tells whether the client has disconnected."""
         if operation.is_change() and not re.fullmatch(KEY_PATTERN, key):
             raise CallRefused("malformed", f"A change needs an {KEY_HEADER} of 1 to 200 printable ASCII characters.")
         if isinstance(operation, messages.CheckHealth):
             return await self.run(digest, lambda caller: health.check(caller, self.connected))
         if isinstance(operation, messages.UploadFile):
             operation.data = await asyncio.to_thread(redact_file, operation.data)
-        if isinstance(operation, jobs.Prompting) and vetting.is_needed(operation):
-            await self._vet(digest, operation, key)
-        is_claim, deadline = isinstance(operation, queue.Claim), time.monotonic() + getattr(operation, "wait", 0)
+        if isinstance(operation, jobs.Prompting) and runtime_check.is_needed(operation):
+            await self._check_runtime(digest, operation, key)
+        return await self._perform_or_wait(digest, operation, key, is_gone)
+
+    async def _perform_or_wait(
+        self, digest: str, operation: Operation[Any], key: str, is_gone: Callable[[], bool]
+    ) -> Result:
+        """Perform an operation. While it finds nothing, repeat it after each change, until its `wait` is over."""
+        is_claim = isinstance(operation, queue.Claim)
+        deadline = time.monotonic() + getattr(operation, "wait", 0)
         with self.store.watching(Topic.QUEUE if is_claim else Topic.VIEWS) as changed:
             while True:
                 changed.clear()
@@ -59,35 +70,48 @@ class Gateway:
                     raise outcome
                 if not isinstance(outcome, NothingYet):
                     return outcome
-                if (left := deadline - time.monotonic()) <= 0 or not await wait_for(changed, left):
+                seconds_left = deadline - time.monotonic()
+                if seconds_left <= 0 or not await wait_for(changed, seconds_left):
                     return outcome.result
-                await asyncio.sleep(_GATHER_SECONDS)
-                if is_gone():  # or a command would be claimed for nobody
+                await asyncio.sleep(_DEBOUNCE_SECONDS)
+                if is_gone():  # Another try could claim a command that nobody would receive.
                     return outcome.result
 
-    async def _vet(self, digest: str, wanted: jobs.Prompting, key: str) -> None:
-        def try_it(caller: Caller) -> None:
-            if not caller.tx.get(Change, (handling.scope_of_keys(caller), key)):
-                job = handling.perform(caller, wanted, key)
-                assert isinstance(job, jobs.Job)
-                session = caller.tx.get_one(Command, job.id).session
-                raise _Undone(threads.spec_of(session) if session.bridge == LOCAL_BRIDGE else None)
+    async def _check_runtime(self, digest: str, request: jobs.Prompting, key: str) -> None:
+        """Refuse a job that its runtime cannot take.
+
+        A runtime cannot be asked inside a transaction. So the job is first started in a dry run that is rolled back,
+        which applies every other check and shows which session the job would use.
+        """
+
+        def dry_run(caller: Caller) -> None:
+            if caller.tx.get(Change, (handling.key_scope(caller), key)):
+                return  # This repeats a call that has already been accepted.
+            job = handling.perform(caller, request, key)
+            assert isinstance(job, jobs.Job)
+            session = caller.tx.get_one(Command, job.id).session
+            raise _RollBack(threads.spec_of(session) if session.bridge == LOCAL_BRIDGE else None)
 
         try:
-            await self.run(digest, try_it)
-        except _Undone as trial:
-            if spec := trial.args[0]:
-                await vetting.check(self.runtimes, spec, wanted)
+            await self.run(digest, dry_run)
+        except _RollBack as rolled_back:
+            if rolled_back.local_session:
+                await runtime_check.check(self.runtimes, rolled_back.local_session, request)
 
 
-class _Undone(Exception):
-    """Ends a job's trial, with the session that it would have had."""
+class _RollBack(Exception):
+    """Ends a job's dry run. It carries the job's session, or None if that is on another machine."""
+
+    def __init__(self, local_session: SessionSpec | None) -> None:
+        super().__init__()
+        self.local_session = local_session
 
 
 def perform(caller: Caller, operation: Operation[Any], key: str) -> Outcome:
+    """Perform an operation, and then do the steps that must be fresh even when its result is a stored one."""
     outcome = handling.perform(caller, operation, key)
     if isinstance(operation, participants.Sync) and isinstance(outcome, participants.Synced):
-        sync.read(caller, operation, outcome)
-    if isinstance(outcome, queue.Claimed) and outcome.command:  # it may be a repeat, long after
-        external.held(caller, outcome.command.id, outcome.command.fence)
+        sync.add_reads(caller, operation, outcome)
+    if isinstance(outcome, queue.Claimed) and outcome.command:  # A repeated claim may come after its lease has ended.
+        external.require_lease(caller, outcome.command.id, outcome.command.fence)
     return outcome

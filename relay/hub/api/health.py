@@ -1,4 +1,4 @@
-"""What stands in a caller's way."""
+"""Answers the health operation: finds what would hold up a caller's posts and jobs."""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,14 +13,14 @@ from relay.hub.core import notices
 from relay.hub.features.teams import hand_offs
 from relay.hub.queue import cut_turns
 from relay.store.queries import waits
-from relay.store.tables import Post, PostState, State
+from relay.store.tables import Binding, Post, PostState, State
 
 
-def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> Iterator[Trouble]:
-    if not connected.get(platform := platform_of(channel)):
-        yield Trouble(
-            what=f"The hub is not connected to {platform}, so posts wait.", fix="Run `relay doctor` on the hub."
-        )
+def _channel_problems(caller: Caller, channel: str, connected: Mapping[str, bool]) -> Iterator[Trouble]:
+    platform = platform_of(channel)
+    if not connected.get(platform):
+        what = f"The hub is not connected to {platform}, so posts wait."
+        yield Trouble(what=what, fix="Run `relay doctor` on the hub.")
     if error := caller.tx.exec(select(Post.error).filter_by(state=PostState.UNDELIVERED, channel=channel)).first():
         yield Trouble(what=f"A post to {channel} was refused: {error}.", fix="Mend that, then see `relay outbox list`.")
     for held in queue.commands_in(caller.tx, channel, [State.HELD]):
@@ -29,20 +29,26 @@ def _of_channel(caller: Caller, channel: str, connected: Mapping[str, bool]) -> 
             yield Trouble(what=f"A brake holds #{held.id} in {channel}. {reason}", fix=fix)
             break
     for binding in bindings.attached_in(caller.tx, channel):
-        if (now := status.of_binding(caller.tx, binding, online=True)).state in ("Offline", "Paused"):
-            yield Trouble(what=f"{now.name} in {channel} is {now.state.lower()}.", fix=now.reason)
-        for cut in cut_turns.holding_in(caller.tx, binding):
-            if cut.author == caller.person:
-                what = f"#{cut.id} in {channel} was cut, so this token's jobs for {now.name} wait."
-                yield Trouble(what=what, fix=notices.choose("Retry", cut))
-        if binding.takes_hand_offs and (why := hand_offs.refusal(caller.tx, caller.policy, binding, caller.person)):
-            yield Trouble(what=f"{now.name} in {channel} would refuse this token's jobs.", fix=why)
+        yield from _agent_problems(caller, binding)
+
+
+def _agent_problems(caller: Caller, binding: Binding) -> Iterator[Trouble]:
+    channel = binding.channel
+    agent = status.of_binding(caller.tx, binding, online=True)
+    if agent.state in ("Offline", "Paused"):
+        yield Trouble(what=f"{agent.name} in {channel} is {agent.state.lower()}.", fix=agent.reason)
+    for cut in cut_turns.holding_in(caller.tx, binding):
+        if cut.author == caller.person:
+            what = f"#{cut.id} in {channel} was cut, so this token's jobs for {agent.name} wait."
+            yield Trouble(what=what, fix=notices.choose("Retry", cut))
+    if binding.takes_hand_offs and (why := hand_offs.refusal(caller.tx, caller.policy, binding, caller.person)):
+        yield Trouble(what=f"{agent.name} in {channel} would refuse this token's jobs.", fix=why)
 
 
 def check(caller: Caller, connected: Mapping[str, bool]) -> Health:
-    problems = [each for channel in caller.channels for each in _of_channel(caller, channel, connected)]
+    """Return the problems in the caller's channels, each with its fix."""
+    problems = [each for channel in caller.channels for each in _channel_problems(caller, channel, connected)]
     if not caller.channels:
-        problems.append(
-            Trouble(what="This token has no channel.", fix=f"Run `relay token open {caller.name} CHANNEL`.")
-        )
+        fix = f"Run `relay token open {caller.name} CHANNEL`."
+        problems.append(Trouble(what="This token has no channel.", fix=fix))
     return Health(ok=not problems, token=caller.name, problems=problems)

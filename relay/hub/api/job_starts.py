@@ -20,34 +20,37 @@ from relay.store.tables import EXTERNAL, Binding, Command, Grant, Job, Mode, Ori
 _NOT_ON_ITSELF = "An agent cannot start a job on itself. Name another."
 
 
-def _real_inside(written: str, folders: Iterable[str | Path], which: str) -> str:
+def _real_path_inside(path: str, folders: Iterable[str | Path], description: str) -> str:
     """Return the real path of a directory, and refuse it unless it is inside one of the folders."""
-    real = Path(os.path.realpath(written))
-    if not (Path(written).is_absolute() and any(map(real.is_relative_to, folders))):
-        raise CallRefused("forbidden", f"Give a full path that is inside {which}, once links and `..` are followed.")
+    real = Path(os.path.realpath(path))
+    if not (Path(path).is_absolute() and any(map(real.is_relative_to, folders))):
+        raise CallRefused(
+            "forbidden", f"Give a full path that is inside {description}, once links and `..` are followed."
+        )
     if not os.path.isdir(real):  # noqa: PTH112 (Path.is_dir raises for a long name)
         raise CallRefused("refused", "There is no such directory. Check its spelling, or create it.")
     return str(real)
 
 
-def _in_the_roots(caller: Caller, written: str) -> str:
-    return _real_inside(written, (root.resolve() for root in caller.roots), "`allowed_roots`")
+def _real_path_in_roots(caller: Caller, path: str) -> str:
+    return _real_path_inside(path, (root.resolve() for root in caller.roots), "`allowed_roots`")
 
 
-def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> Binding:
+def _bind_new_session(caller: Caller, channel: str, request: api.NewSession) -> Binding:
     """Make a confined session, and a binding that only this job and its follow-ups use."""
     if not (token := caller.token) or not token.directories:
         fix = "An admin allows that with --directory and --access on `relay token create`."
         raise CallRefused("forbidden", f"This token may start no sessions. {fix}")
-    if wanted.access not in ("read-only", token.access):
+    if request.access not in ("read-only", token.access):
         raise CallRefused("forbidden", "This token may start only read-only sessions.")
-    directory = _in_the_roots(caller, _real_inside(wanted.directory, token.directories, "this token's directories"))
-    session = Session(bridge=LOCAL_BRIDGE, runtime=wanted.runtime, directory=directory, access=wanted.access)
+    directory = _real_path_inside(request.directory, token.directories, "this token's directories")
+    directory = _real_path_in_roots(caller, directory)
+    session = Session(bridge=LOCAL_BRIDGE, runtime=request.runtime, directory=directory, access=request.access)
     caller.tx.add(session)
     caller.tx.flush()
     binding = Binding(
         channel=channel,
-        name=f"{wanted.runtime[:20]}-{secrets.token_hex(4)}",
+        name=f"{request.runtime[:20]}-{secrets.token_hex(4)}",
         owner=access.LOCAL_OPERATOR,  # An owner could approve or switch their way past an admin's limits.
         mode=Mode.MENTION,
         session_id=session.id,
@@ -58,27 +61,29 @@ def _on_a_new_session(caller: Caller, channel: str, wanted: api.NewSession) -> B
     caller.tx.add(binding)
     caller.tx.flush()
     caller.tx.add(Grant(binding_id=binding.id, person=caller.person, role=Role.MEMBER))
-    audit.record(caller.tx, caller.actor, "session started", channel, detail=f"{binding.name} ({wanted.access})")
+    audit.record(caller.tx, caller.actor, "session started", channel, detail=f"{binding.name} ({request.access})")
     return binding
 
 
-def receiver_of(caller: Caller, wanted: api.StartJob) -> Binding:
+def receiver_of(caller: Caller, request: api.StartJob) -> Binding:
     """Return the binding that the job is for."""
-    caller.require(wanted.channel)
-    if wanted.new_session and wanted.agent:
+    caller.require_channel(request.channel)
+    if request.new_session and request.agent:
         raise UsageError("Give either `agent` or `new_session`.")
-    if wanted.new_session:
-        return _on_a_new_session(caller, wanted.channel, wanted.new_session)
-    here = bindings.attached_in(caller.tx, wanted.channel)
-    if not wanted.agent and len(here) == 1:
-        return here[0]
-    if not (named := bindings.by_name(here, wanted.agent or "")):
-        names = ", ".join(each.name for each in here) or "none"
-        raise CallRefused("not_found" if wanted.agent or not here else "malformed", f"Name an `agent` there: {names}.")
+    if request.new_session:
+        return _bind_new_session(caller, request.channel, request.new_session)
+    attached = bindings.attached_in(caller.tx, request.channel)
+    if not request.agent and len(attached) == 1:
+        return attached[0]
+    if not (named := bindings.by_name(attached, request.agent or "")):
+        names = ", ".join(each.name for each in attached) or "none"
+        code = "not_found" if request.agent or not attached else "malformed"
+        raise CallRefused(code, f"Name an `agent` there: {names}.")
     return named
 
 
-def _check(caller: Caller, binding: Binding, wanted: api.Prompting) -> None:
+def _check(caller: Caller, binding: Binding, request: api.Prompting) -> None:
+    """Refuse the job unless the binding takes it, the caller may ask for it, and there is room for it."""
     tx = caller.tx
     if binding.detached_at is not None:
         raise Conflict(f"{binding.name} has been detached. Start another job.")
@@ -87,41 +92,44 @@ def _check(caller: Caller, binding: Binding, wanted: api.Prompting) -> None:
     if why := hand_offs.refusal(tx, caller.policy, binding, caller.person):
         raise CallRefused("forbidden", why)
     role = access.role_of(tx, caller.policy, binding, caller.person)
-    if (wanted.model or wanted.effort) and not (binding.for_jobs or access.at_least(role, Role.OPERATOR)):
+    if (request.model or request.effort) and not (binding.for_jobs or access.at_least(role, Role.OPERATOR)):
         raise CallRefused("forbidden", notices.needs_role(binding, "choose the model or the effort", Role.OPERATOR))
-    if not wanted.prompt.strip():
+    if not request.prompt.strip():
         raise UsageError("The prompt is empty.")
-    queue.check_size(wanted.prompt)  # A long text is refused before any time is spent on masking it.
+    queue.check_size(request.prompt)  # A long text is refused before any time is spent on masking it.
     outbox.refuse_if_behind(tx, binding.channel)
 
 
-def _image_folder(caller: Caller, session: Session, wanted: api.Prompting) -> str:
+def _image_folder(caller: Caller, session: Session, request: api.Prompting) -> str:
     """Return where an image job saves its images. The bridge checks that again, and only it can on another machine."""
-    if not isinstance(wanted, api.StartImageJob):
+    if not isinstance(request, api.StartImageJob):
         return ""
     if session.runtime == EXTERNAL:
         raise CallRefused("refused", "An external agent cannot take an image job. Name another.")
-    return _in_the_roots(caller, wanted.output_folder) if session.bridge == LOCAL_BRIDGE else wanted.output_folder
+    if session.bridge == LOCAL_BRIDGE:
+        return _real_path_in_roots(caller, request.output_folder)
+    return request.output_folder
 
 
-def _announcement(caller: Caller, wanted: api.Prompting, text: str) -> str:
+def _announcement(caller: Caller, request: api.Prompting, text: str) -> str:
+    """Return the post that shows the job in its channel."""
     heading = f"A job from the {caller.actor}, for {notices.person(caller.person)}"
-    if wanted.model:
-        heading += f", with the model {notices.code(wanted.model)}"
-    if wanted.effort:
-        heading += f", with the effort {notices.code(wanted.effort)}"
+    if request.model:
+        heading += f", with the model {notices.code(request.model)}"
+    if request.effort:
+        heading += f", with the effort {notices.code(request.effort)}"
     return f"{heading}:\n{notices.block(text)}"
 
 
-def add(caller: Caller, binding: Binding, wanted: api.Prompting, after: Command | None = None) -> Job:
+def add(caller: Caller, binding: Binding, request: api.Prompting, after: Command | None = None) -> Job:
     """Queue a job in a new thread or, as a follow-up, in the thread and the session of the job `after`.
 
     A refusal here undoes the whole operation, so it can come after the command has been stored.
     """
     tx = caller.tx
-    _check(caller, binding, wanted)
-    text = redact(wanted.prompt)
-    announcement = _announcement(caller, wanted, text)
+    _check(caller, binding, request)
+    text = redact(request.prompt)
+    announcement = _announcement(caller, request, text)
     new = queue.NewCommand(
         origin=Origin.JOB,
         binding=binding,
@@ -139,9 +147,9 @@ def add(caller: Caller, binding: Binding, wanted: api.Prompting, after: Command 
     if after:
         outbox.reply(tx, command, announcement)
     chains.record(tx, command, caller.name, caller.turn)
-    command.files = [file.name for file in take_files(caller, wanted.files, command)]
-    job = Job(command_id=command.id, caller=caller.id, model=wanted.model, effort=wanted.effort)
-    job.image_folder = _image_folder(caller, command.session, wanted)
+    command.files = [file.name for file in take_files(caller, request.files, command)]
+    job = Job(command_id=command.id, caller=caller.id, model=request.model, effort=request.effort)
+    job.image_folder = _image_folder(caller, command.session, request)
     tx.add(job)
     tx.flush()
     return job

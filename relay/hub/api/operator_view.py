@@ -16,7 +16,7 @@ _MAX_DELIVERIES = 50
 def list_participants(tx: Transaction) -> list[dict[str, object]]:
     """Return the most recently seen participants, each with the number of notes that wait for it."""
     latest = tx.exec(select(Participant).order_by(col(Participant.seen_at).desc()).limit(_MAX_PARTICIPANTS)).all()
-    return [dict(participants.shown(each)) | {"waiting": notes.count_waiting(tx, each)} for each in latest]
+    return [dict(participants.describe(each)) | {"waiting": notes.count_waiting(tx, each)} for each in latest]
 
 
 def show_participant(tx: Transaction, participant_id: str, after: int | None) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Joining and leaving, and who can see whom."""
+"""Handles joining and leaving as a participant, and decides which participants a caller can see."""
 
 import secrets
 
@@ -8,24 +8,35 @@ from sqlmodel import col, func, select
 from relay.api import participants as api
 from relay.errors import Conflict
 from relay.hub.api.callers import Caller, not_found
-from relay.hub.api.handling import handles, page
+from relay.hub.api.handling import handles, take_page
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Participant, Token
 
-MOST_OF_A_TOKEN = 1_000
+MAX_PER_TOKEN = 1_000
 
 
-def shown(one: Participant) -> api.Participant:
-    token = "" if one.binding_id else one.caller
+def describe(participant: Participant) -> api.Participant:
+    token = "" if participant.binding_id else participant.caller
     return api.Participant(
-        id=one.id, name=one.name, token=token, person=one.person, seen_at=one.seen_at, has_left=one.has_left
+        id=participant.id,
+        name=participant.name,
+        token=token,
+        person=participant.person,
+        seen_at=participant.seen_at,
+        has_left=participant.has_left,
     )
 
 
-def _is_visible(caller: Caller) -> ColumnElement[bool]:
-    tx, channels = caller.tx, set(caller.channels)
+def _visible_to(caller: Caller) -> ColumnElement[bool]:
+    """Return the SQL condition for the participants that a caller can see.
+
+    Those are its own, those of tokens and agents that share a channel with it, and, if the caller is a token, those
+    of the same person's other tokens.
+    """
+    tx = caller.tx
+    channels = set(caller.channels)
     tokens = [
         each.name
         for each in tx.exec(select(Token))
@@ -35,38 +46,41 @@ def _is_visible(caller: Caller) -> ColumnElement[bool]:
     return col(Participant.caller).in_([caller.id, *tokens]) | col(Participant.binding_id).in_(agents)
 
 
-def visible(caller: Caller, participant_id: str) -> Participant:
-    if not (
-        found := caller.tx.exec(
-            select(Participant).where(Participant.id == participant_id, _is_visible(caller))
-        ).first()
-    ):
+def get_visible(caller: Caller, participant_id: str) -> Participant:
+    """Return a participant that the caller can see, or refuse the call."""
+    found = caller.tx.exec(select(Participant).where(Participant.id == participant_id, _visible_to(caller))).first()
+    if not found:
         raise not_found("participant in sight")
     return found
 
 
-def is_own(caller: Caller, one: Participant) -> bool:
-    return one.caller == caller.id or bool(caller.turn and caller.turn.binding.participant_id == one.id)
+def is_own(caller: Caller, participant: Participant) -> bool:
+    """Return whether the caller created this participant, or is the bound agent that it stands for."""
+    return participant.caller == caller.id or bool(caller.turn and caller.turn.binding.participant_id == participant.id)
 
 
-def own(caller: Caller, participant_id: str) -> Participant:
-    if not (found := caller.tx.get(Participant, participant_id)) or not is_own(caller, found):
+def get_own(caller: Caller, participant_id: str) -> Participant:
+    """Return one of the caller's own participants, or refuse the call."""
+    found = caller.tx.get(Participant, participant_id)
+    if not found or not is_own(caller, found):
         raise not_found("participant")
     return found
 
 
-def acting(caller: Caller, participant_id: str) -> Participant:
-    if (one := own(caller, participant_id)).has_left:
+def act_as(caller: Caller, participant_id: str) -> Participant:
+    """Return one of the caller's participants and mark it as seen now. Refuse the call if it has left."""
+    participant = get_own(caller, participant_id)
+    if participant.has_left:
         raise Conflict("That participant has left. Join again with its client key.")
-    one.seen_at = caller.tx.now
+    participant.seen_at = caller.tx.now
     caller.tx.wake(Topic.VIEWS)
-    return one
+    return participant
 
 
 def _add(
-    tx: Transaction, caller_id: str, client_key: str, name: str, person: str, binding_id: int | None
+    tx: Transaction, *, caller_id: str, client_key: str, name: str, person: str, binding_id: int | None
 ) -> Participant:
-    one = Participant(
+    participant = Participant(
         id=f"p_{secrets.token_hex(8)}",
         caller=caller_id,
         client_key=client_key,
@@ -75,52 +89,74 @@ def _add(
         person=person,
         seen_at=tx.now,
     )
-    tx.add(one)
+    tx.add(participant)
     tx.flush()
-    return one
+    return participant
 
 
-def _enlist(tx: Transaction, binding: Binding) -> None:
+def _register_binding(tx: Transaction, binding: Binding) -> None:
+    """Give a bound agent a participant if it has none, and keep that participant's name up to date."""
     if not binding.participant_id:
-        binding.participant_id = _add(tx, f"@{binding.id}", "", binding.name, binding.owner, binding.id).id
+        added = _add(
+            tx,
+            caller_id=f"@{binding.id}",
+            client_key="",
+            name=binding.name,
+            person=binding.owner,
+            binding_id=binding.id,
+        )
+        binding.participant_id = added.id
     tx.get_one(Participant, binding.participant_id).name = binding.name
 
 
 @handles(api.Join)
-def join(caller: Caller, wanted: api.Join | api.Syncing) -> api.Participant:
+def join(caller: Caller, request: api.Join | api.Syncing) -> api.Participant:
+    """Return the caller's participant with this client key. Create it, or bring it back, if needed."""
     tx = caller.tx
-    one = tx.exec(select(Participant).filter_by(caller=caller.id, client_key=wanted.client_key)).first()
-    if not one or one.has_left:
+    participant = tx.exec(select(Participant).filter_by(caller=caller.id, client_key=request.client_key)).first()
+    if not participant or participant.has_left:
         present = select(func.count()).where(Participant.caller == caller.id, ~col(Participant.has_left))
-        if tx.exec(present).one() >= MOST_OF_A_TOKEN:
-            raise Conflict(f"A token may have {MOST_OF_A_TOKEN:,} participants. Let some leave.")
-        binding_id = caller.turn.binding_id if caller.turn else None
-        one = one or _add(tx, caller.id, wanted.client_key, caller.name, caller.person, binding_id)
-        audit.record(tx, caller.actor, "joined", None, detail=one.id)
-    one.name, one.has_left = wanted.name or one.name, False
-    return shown(acting(caller, one.id))
+        if tx.exec(present).one() >= MAX_PER_TOKEN:
+            raise Conflict(f"A token may have {MAX_PER_TOKEN:,} participants. Let some leave.")
+        if not participant:
+            participant = _add(
+                tx,
+                caller_id=caller.id,
+                client_key=request.client_key,
+                name=caller.name,
+                person=caller.person,
+                binding_id=caller.turn.binding_id if caller.turn else None,
+            )
+        audit.record(tx, caller.actor, "joined", None, detail=participant.id)
+    participant.name = request.name or participant.name
+    participant.has_left = False
+    return describe(act_as(caller, participant.id))
 
 
 @handles(api.Heartbeat)
-def heartbeat(caller: Caller, wanted: api.Heartbeat) -> api.Participant:
-    return shown(acting(caller, wanted.participant))
+def heartbeat(caller: Caller, request: api.Heartbeat) -> api.Participant:
+    return describe(act_as(caller, request.participant))
 
 
 @handles(api.Leave)
-def leave(caller: Caller, wanted: api.Leave) -> api.Participant:
-    if not (one := own(caller, wanted.participant)).client_key:
+def leave(caller: Caller, request: api.Leave) -> api.Participant:
+    participant = get_own(caller, request.participant)
+    if not participant.client_key:
         raise Conflict("A bound agent leaves by being detached.")
-    if not one.has_left:
-        acting(caller, one.id).has_left = True
-        audit.record(caller.tx, caller.actor, "left", None, detail=one.id)
-    return shown(one)
+    if not participant.has_left:
+        act_as(caller, participant.id).has_left = True
+        audit.record(caller.tx, caller.actor, "left", None, detail=participant.id)
+    return describe(participant)
 
 
 @handles(api.Discover)
-def discover(caller: Caller, wanted: api.Discover) -> api.Participants:
-    """A bound agent becomes a participant once somebody looks for it."""
-    for binding in [each for channel in caller.channels for each in bindings.attached_in(caller.tx, channel)]:
-        _enlist(caller.tx, binding)
-    query = select(Participant).where(_is_visible(caller), Participant.id > (wanted.after or ""))
-    found, more = page(caller.tx.exec(query.order_by(Participant.id).limit(wanted.limit + 1)).all(), wanted.limit)
-    return api.Participants(participants=list(map(shown, found)), more=more)
+def discover(caller: Caller, request: api.Discover) -> api.Participants:
+    """List the participants that the caller can see. A bound agent becomes one when somebody first looks."""
+    for channel in caller.channels:
+        for binding in bindings.attached_in(caller.tx, channel):
+            _register_binding(caller.tx, binding)
+    query = select(Participant).where(_visible_to(caller), Participant.id > (request.after or ""))
+    found, more = take_page(
+        caller.tx.exec(query.order_by(Participant.id).limit(request.limit + 1)).all(), request.limit
+    )
+    return api.Participants(participants=[describe(each) for each in found], more=more)

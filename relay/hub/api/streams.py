@@ -1,4 +1,4 @@
-"""Participants' output."""
+"""Handles publishing and reading a participant's output, which is a stream of numbered events."""
 
 import json
 
@@ -10,59 +10,73 @@ from relay.errors import CallRefused
 from relay.hub.admin import retention
 from relay.hub.api import participants
 from relay.hub.api.callers import Caller
-from relay.hub.api.handling import NothingYet, handles, page
+from relay.hub.api.handling import NothingYet, handles, take_page
 from relay.store.database import Transaction
 from relay.store.tables import Event, Participant
 
-MOST_KEPT = 10_000
+MAX_KEPT_EVENTS = 10_000
 
 
-def stored(payload: object) -> str:
+def masked_json(payload: object) -> str:
+    """Return a payload as it is stored: as JSON, with its secrets masked."""
     return json.dumps(redact_json(payload), ensure_ascii=False)
 
 
 @handles(api.PublishEvents)
-def publish(caller: Caller, wanted: api.PublishEvents) -> api.Published:
-    tx, one = caller.tx, participants.acting(caller, wanted.participant)
-    first = one.last_sequence + 1
-    for one.last_sequence, event in enumerate(wanted.events, first):
+def publish(caller: Caller, request: api.PublishEvents) -> api.Published:
+    tx = caller.tx
+    participant = participants.act_as(caller, request.participant)
+    first = participant.last_sequence + 1
+    for event in request.events:
+        participant.last_sequence += 1
         tx.add(
             Event(
-                participant_id=one.id,
-                sequence=one.last_sequence,
+                participant_id=participant.id,
+                sequence=participant.last_sequence,
                 kind=event.kind,
-                payload=stored(event.payload),
+                payload=masked_json(event.payload),
                 created_at=tx.now,
             )
         )
-    newest = select(Event.sequence).where(Event.participant_id == one.id).order_by(col(Event.sequence).desc())
-    if one.last_sequence > MOST_KEPT and (surplus := tx.exec(newest.offset(MOST_KEPT).limit(1)).first()):
-        retention.expire_events(tx, one, surplus)
-    return api.Published(first=first, last=one.last_sequence)
+    if participant.last_sequence > MAX_KEPT_EVENTS:
+        _expire_oldest(tx, participant)
+    return api.Published(first=first, last=participant.last_sequence)
 
 
-def events_of(tx: Transaction, one: Participant, after: int, limit: int) -> api.Events:
-    if after > one.expired_up_to and not tx.get(Event, (one.id, after)):
-        raise CallRefused(
-            "cursor_ahead", "The hub has no event at that cursor: it may have been restored. Read from 0."
-        )
-    query = select(Event).where(Event.participant_id == one.id, Event.sequence > after).order_by(col(Event.sequence))
-    found, more = page(tx.exec(query.limit(limit + 1)).all(), limit, lambda event: event.payload)
+def _expire_oldest(tx: Transaction, participant: Participant) -> None:
+    sequences = select(Event.sequence).where(Event.participant_id == participant.id)
+    newest_first = sequences.order_by(col(Event.sequence).desc())
+    if last_to_expire := tx.exec(newest_first.offset(MAX_KEPT_EVENTS).limit(1)).first():
+        retention.expire_events(tx, participant, last_to_expire)
+
+
+def _describe(event: Event) -> api.Event:
+    payload = json.loads(event.payload)
+    return api.Event(sequence=event.sequence, kind=event.kind, payload=payload, created_at=event.created_at)
+
+
+def events_of(tx: Transaction, participant: Participant, after: int, limit: int) -> api.Events:
+    """Return a page of a participant's events after a cursor, and say whether any have expired unread."""
+    if after > participant.expired_up_to and not tx.get(Event, (participant.id, after)):
+        message = "The hub has no event at that cursor: it may have been restored. Read from 0."
+        raise CallRefused("cursor_ahead", message)
+    query = (
+        select(Event)
+        .where(Event.participant_id == participant.id, Event.sequence > after)
+        .order_by(col(Event.sequence))
+    )
+    found, more = take_page(tx.exec(query.limit(limit + 1)).all(), limit, lambda event: event.payload)
     return api.Events(
-        participant=one.id,
-        events=[
-            api.Event(
-                sequence=each.sequence, kind=each.kind, payload=json.loads(each.payload), created_at=each.created_at
-            )
-            for each in found
-        ],
-        cursor=found[-1].sequence if found else max(after, one.expired_up_to),
-        gap=after < one.expired_up_to,
+        participant=participant.id,
+        events=[_describe(event) for event in found],
+        cursor=found[-1].sequence if found else max(after, participant.expired_up_to),
+        gap=after < participant.expired_up_to,
         more=more,
     )
 
 
 @handles(api.ReadEvents)
-def read(caller: Caller, wanted: api.ReadEvents) -> api.Events | NothingYet:
-    found = events_of(caller.tx, participants.visible(caller, wanted.participant), wanted.after, wanted.limit)
+def read(caller: Caller, request: api.ReadEvents) -> api.Events | NothingYet:
+    participant = participants.get_visible(caller, request.participant)
+    found = events_of(caller.tx, participant, request.after, request.limit)
     return found if found.events or found.gap else NothingYet(found)

@@ -103,7 +103,7 @@ class Installation:
         if create:
             self.state.create()
         file = self.state.database if create or self.state.database.exists() else None
-        return Store(Sqlite(file, self.state.wake_service))
+        return Store(Sqlite(file, self.state.is_served))
 
     def wake_hub(self, store: Store) -> bool:
         """Tell the active hub that the database changed. Return whether there is one."""
@@ -111,7 +111,7 @@ class Installation:
             return self.state.wake_service()
         from relay.store import postgres
 
-        store.run_now(postgres.ring)
+        store.run_now(postgres.wake_hub)
         return store.run_now(postgres.has_active_hub)
 
     def bridge(self, hub: Hub, holder: str, runtimes: Mapping[str, Runtime], workspace: Workspace) -> "Bridge":

@@ -11,7 +11,7 @@ from relay.installation.installation import Installation
 from relay.store import postgres  # noqa: F401 (imported first, since its error names the extra to install)
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
-from relay.store.leading import keeping_the_lock, wait_for_the_lock
+from relay.store.hub_lock import keeping_the_lock, wait_for_the_lock
 from relay.systemd.notify import Notifier
 from relay.web import server
 

@@ -1,1 +1,1 @@
-"""The database: its tables, migrations and transactions."""
+"""Holds the database: its tables, queries, migrations and transactions."""

@@ -1,4 +1,8 @@
-"""Running operations. One is a synchronous function of a transaction, does no network work, and may be run again."""
+"""Runs operations on the database, and wakes the workers that wait for their changes.
+
+An operation is a synchronous function whose first argument is a transaction. It must do no network work, and must be
+safe to run again after a rollback. Operations run on one thread, and those that wait together share one commit.
+"""
 
 import asyncio
 import contextlib
@@ -20,28 +24,39 @@ __all__ = ["Store", "Topic", "Transaction"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_LONGEST_GROUP_SECONDS = 0.02  # the first in a group waits for the last
+Listener = Callable[[str | None], None]
+_LONGEST_GROUP_SECONDS = 0.02  # The first operation in a group must wait for the last, so groups are kept short.
 
 
 @dataclass(slots=True)
-class _Asked:
+class _Request:
+    """An operation that somebody has asked for, and how it ended."""
+
     operation: Callable[[Transaction], Any]
-    outcome: asyncio.Future[Any] | None = None
+    future: asyncio.Future[Any] | None = None  # `run_now` has none.
     result: Any = None
     error: BaseException | None = None
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self.future is not None and self.future.cancelled()
+
 
 class Store:
+    """An open database, with the thread that runs its operations."""
+
     def __init__(self, database: Path | Backend | None, clock: Callable[[], float] | None = None) -> None:
-        """Opens and migrates the database. A path is SQLite's file, and None an empty one in memory."""
+        """Open and migrate a database. A path names a SQLite file, and None means an empty database in memory."""
         self.backend: Backend = Sqlite(database) if isinstance(database, Path | None) else database
         self._clock = clock
-        self.platform_clocks: dict[str, Clock] = {}  # by platform, for those that tell their own time
-        self.platforms: dict[str, object] = {}  # by name, for `hub.core.capabilities`
-        # One thread, so the operations of each kind commit in the order in which they were asked for.
-        self._thread, self._urgent, self._usual = ThreadPoolExecutor(1, "store"), deque[_Asked](), deque[_Asked]()
-        self._shift: Future[None] | None = None
-        self._listeners = defaultdict[tuple[Topic, str | None], list[Callable[[str | None], None]]](list)
+        self.platform_clocks: dict[str, Clock] = {}  # The clocks of the platforms that tell their own time, by name.
+        self.platforms: dict[str, object] = {}  # The running platforms by name, for `hub.core.capabilities`.
+        # With one thread, the operations of each queue commit in the order in which they were asked for.
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="store")
+        self._urgent_queue: deque[_Request] = deque()
+        self._normal_queue: deque[_Request] = deque()
+        self._latest_drain: Future[None] | None = None
+        self._listeners: defaultdict[tuple[Topic, str | None], list[Listener]] = defaultdict(list)
         try:
             self.backend.migrate()
         except BaseException:
@@ -49,32 +64,28 @@ class Store:
             raise
 
     async def run(self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Those that wait together share a commit."""
-        return await self._ask(self._usual, lambda tx: operation(tx, *args, **kwargs))
+        """Run an operation, and return its result once it has been committed."""
+        return await self._submit(self._normal_queue, lambda tx: operation(tx, *args, **kwargs))
 
     async def run_ahead(
         self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Ahead of what waits in `run`, for what a flood of messages must not delay."""
-        return await self._ask(self._urgent, lambda tx: operation(tx, *args, **kwargs))
-
-    def _ask(self, waiting: deque[_Asked], operation: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        waiting.append(_Asked(operation, outcome))
-        if not (shift := self._shift) or shift.running() or shift.done():  # one that has yet to begin will take it
-            self._shift = self._thread.submit(self._work)
-        return outcome
+        """Run an operation before those that wait in `run`. This is for work that a flood must not delay."""
+        return await self._submit(self._urgent_queue, lambda tx: operation(tx, *args, **kwargs))
 
     def run_now(self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For a program with no workers of its own to wake."""
-        self._commit([asked := _Asked(lambda tx: operation(tx, *args, **kwargs))])
-        result: T = asked.result
+        """Run and commit an operation on the calling thread. It wakes no workers, so it suits the CLI."""
+        request = _Request(lambda tx: operation(tx, *args, **kwargs))
+        self._commit([request])
+        result: T = request.result
         return result
 
     @contextlib.contextmanager
-    def listening(
-        self, topic: Topic, listener: Callable[[str | None], None], only: str | None = None
-    ) -> Iterator[None]:
+    def listening(self, topic: Topic, listener: Listener, only: str | None = None) -> Iterator[None]:
+        """Call a function whenever a topic is woken, with the bridge or channel concerned, or None for all.
+
+        With `only`, the function is not called for other bridges or channels.
+        """
         self._listeners[topic, only].append(listener)
         try:
             yield
@@ -82,78 +93,108 @@ class Store:
             self._listeners[topic, only].remove(listener)
 
     def watch(self, topic: Topic) -> asyncio.Event:
+        """Return an event that is set whenever a topic is woken, for as long as the store is open."""
         event = asyncio.Event()
         self._listeners[topic, None].append(lambda _: event.set())
         return event
 
     @contextlib.contextmanager
     def watching(self, topic: Topic, only: str | None = None) -> Iterator[asyncio.Event]:
+        """Yield an event that is set whenever a topic is woken during the block."""
         event = asyncio.Event()
         with self.listening(topic, lambda _: event.set(), only):
             yield event
 
     def wake(self, *topics: Topic, only: str | None = None) -> None:
+        """Call the topics' listeners. With `only`, skip those that listen for another bridge or channel."""
         for topic in topics:
             keys = [(topic, None), (topic, only)] if only else [key for key in self._listeners if key[0] is topic]
-            for listener in [each for key in keys for each in self._listeners.get(key, ())]:
+            listeners = [listener for key in keys for listener in self._listeners.get(key, ())]
+            for listener in listeners:
                 listener(only)
 
     def close(self) -> None:
+        """Finish the operations that are waiting, and close the database."""
         self._thread.shutdown()
         self.backend.engine.dispose()
 
-    def _work(self) -> None:
-        while waiting := self._urgent or self._usual:
-            if _is_wanted(first := waiting.popleft()):
-                assert first.outcome
-                self._settle(first.outcome.get_loop(), group := [first], self._gathered(group))
+    def _submit(self, queue: deque[_Request], operation: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        queue.append(_Request(operation, future))
+        # A drain that has not begun yet will find this request. One that is running may be just about to end.
+        drain = self._latest_drain
+        if not drain or drain.running() or drain.done():
+            self._latest_drain = self._thread.submit(self._drain)
+        return future
 
-    def _gathered(self, group: list[_Asked]) -> Iterator[_Asked]:
+    def _drain(self) -> None:
+        """Commit the waiting operations in groups, until none is left. This runs on the store's thread."""
+        while first := self._next_request():
+            assert first.future
+            group = [first]
+            self._run_group(first.future.get_loop(), group, self._fill_group(group))
+
+    def _next_request(self) -> _Request | None:
+        """Take the next request that has not been cancelled. Urgent ones come first."""
+        while queue := self._urgent_queue or self._normal_queue:
+            request = queue.popleft()
+            if not request.is_cancelled:
+                return request
+        return None
+
+    def _fill_group(self, group: list[_Request]) -> Iterator[_Request]:
+        """Yield a group's first request, and then add and yield others until none waits or the time is up."""
         deadline = time.monotonic() + _LONGEST_GROUP_SECONDS
         yield group[0]
-        while (waiting := self._urgent or self._usual) and time.monotonic() < deadline:
-            if _is_wanted(asked := waiting.popleft()):
-                group.append(asked)
-                yield asked
+        while time.monotonic() < deadline and (request := self._next_request()):
+            group.append(request)
+            yield request
 
-    def _settle(self, loop: asyncio.AbstractEventLoop, group: list[_Asked], operations: Iterable[_Asked]) -> None:
+    def _run_group(self, loop: asyncio.AbstractEventLoop, group: list[_Request], requests: Iterable[_Request]) -> None:
+        """Commit requests together, and pass their outcomes to the event loop. `group` lists those taken so far."""
         committed = None
         try:
-            committed = self._commit(operations)
+            committed = self._commit(requests)
         except BaseException as error:
-            if group[1:] and not isinstance(error, StoreUnavailable):  # one's failure must not be the others'
-                for asked in group:
-                    self._settle(loop, [asked], [asked])
+            if len(group) > 1 and not isinstance(error, StoreUnavailable):
+                for request in group:  # Each runs again alone, so that one failure does not spoil the others.
+                    self._run_group(loop, [request], [request])
                 return
-            for asked in group:
-                asked.error = error
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(self._tell, group, committed)
+            for request in group:
+                request.error = error
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(self._announce, group, committed)
 
-    def _tell(self, group: list[_Asked], committed: Transaction | None) -> None:
-        for topic, only in committed.woken if committed else ():  # the commit stands even if its caller was cancelled
-            self.wake(topic, only=only)
-        for asked in filter(_is_wanted, group):
-            assert asked.outcome
-            asked.outcome.set_exception(asked.error) if asked.error else asked.outcome.set_result(asked.result)
-        for note in committed.once_committed if committed else ():
-            note()
+    def _announce(self, group: list[_Request], committed: Transaction | None) -> None:
+        """Wake the workers, answer the callers, and run the after-commit callbacks. This runs on the event loop."""
+        if committed:  # The commit stands even if its callers have been cancelled.
+            for topic, only in committed.woken:
+                self.wake(topic, only=only)
+        for request in group:
+            assert request.future
+            if request.is_cancelled:
+                continue
+            if request.error:
+                request.future.set_exception(request.error)
+            else:
+                request.future.set_result(request.result)
+        if committed:
+            for callback in committed.once_committed:
+                callback()
 
-    def _commit(self, operations: Iterable[_Asked]) -> Transaction:
+    def _commit(self, requests: Iterable[_Request]) -> Transaction:
+        """Run operations in one transaction, and commit it."""
         try:
             with Transaction(self.backend.engine, self.platform_clocks, self.platforms) as tx:
-                now, began = self.backend.begin(tx), time.monotonic()
-                for asked in operations:
-                    tx.now = self._clock() if self._clock else now + time.monotonic() - began
-                    asked.result = asked.operation(tx)
+                database_time = self.backend.begin(tx)
+                began = time.monotonic()
+                for request in requests:
+                    tx.now = self._clock() if self._clock else database_time + time.monotonic() - began
+                    request.result = request.operation(tx)
                     tx.flush()
-                    tx.expunge_all()  # so that what it gave its caller is no later operation's
+                    tx.expunge_all()  # A later operation must not change the rows that this one returned.
                     tx.loaded.clear()
                 tx.commit()
                 return tx
         except sa.exc.DBAPIError as error:
             raise self.backend.explain(error) or error from None
-
-
-def _is_wanted(asked: _Asked) -> bool:
-    return not (asked.outcome and asked.outcome.cancelled())

@@ -14,6 +14,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def is_outdated(revision: str | None, database: object) -> bool:
+    """Return whether a database at this revision needs migrating. Raise an error if it is from a newer release."""
     # A revision's id is the number that its file's name begins with.
     known = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
     if revision is not None and revision not in known:
@@ -67,7 +68,7 @@ def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bo
 def check_integrity(database: Path) -> None:
     """Read every page of the database, and raise if it is corrupt."""
     try:
-        with contextlib.closing(backup.reading_only(database)) as connection:
+        with contextlib.closing(backup.open_read_only(database)) as connection:
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.OperationalError:
         return  # It is missing or unreadable, which `migrate` deals with.
@@ -78,6 +79,7 @@ def check_integrity(database: Path) -> None:
 
 
 def check_is_backup(file: Path) -> None:
+    """Raise an error unless the file is an intact database of the relay's."""
     with contextlib.suppress(sqlite3.Error, RelayError):
         if _revision(file.absolute()):
             check_integrity(file.absolute())
@@ -93,7 +95,8 @@ def damaged(database: Path | None, cause: object) -> RelayError:
 
 
 def _revision(database: Path) -> str | None:
-    with contextlib.closing(backup.reading_only(database)) as connection:
+    """Return a SQLite database's revision, or None if it is empty. Raise an error if it is another program's."""
+    with contextlib.closing(backup.open_read_only(database)) as connection:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         if not tables:
             return None
@@ -103,6 +106,7 @@ def _revision(database: Path) -> str | None:
 
 
 def upgrade(connection: sa.Connection) -> None:
+    """Run the migrations that the database has not had yet."""
     from alembic import command, config  # Alembic is slow to import, and rarely needed.
 
     alembic = config.Config(attributes={"connection": connection})

@@ -1,4 +1,4 @@
-"""The store on SQLite."""
+"""Connects the store to SQLite."""
 
 import sqlite3
 import time
@@ -17,11 +17,14 @@ _LOCK_WAIT_SECONDS = 2
 
 
 class Sqlite:
+    """A backend with one connection to a SQLite file or, if there is no file, to a database in memory."""
+
     def __init__(self, file: Path | None, is_served: Callable[[], bool] = lambda: False) -> None:
         """`is_served` tells whether another process is serving the file, which must then not be migrated."""
-        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+        if sqlite3.sqlite_version_info < (3, 35):  # The queries use RETURNING.
             raise SetUpError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later.")
-        self._file, self._is_served = file, is_served
+        self._file = file
+        self._is_served = is_served
         # Errors would otherwise quote people's messages in the log.
         self.engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.StaticPool, hide_parameters=True
@@ -33,10 +36,10 @@ class Sqlite:
         if self._file:
             open_databases.add(self._file)
         connection = sqlite3.connect(
-            self._file or ":memory:", _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self._file or ":memory:", timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous=FULL")
-        connection.execute("PRAGMA fullfsync=ON")  # macOS's plain fsync stops at the drive's cache
+        connection.execute("PRAGMA fullfsync=ON")  # On macOS, a plain fsync stops at the drive's cache.
         connection.execute("PRAGMA foreign_keys=ON")
         return connection
 

@@ -30,12 +30,12 @@ def _locked_postgres(installation: "Installation") -> "Iterator[Store]":
     url = installation.config.settings.database_url
     if not url:
         raise RelayError(f"Set `database_url` in {installation.config.path} to the PostgreSQL database first.")
-    from relay.store.postgres import Postgres, Taken
+    from relay.store.postgres import AnotherHubIsActive, Postgres
 
     try:
         with contextlib.closing(Store(Postgres(url, as_hub=True))) as store:
             yield store
-    except Taken:
+    except AnotherHubIsActive:
         raise RelayError("A hub is running on that database. Stop every hub, and run this again.") from None
 
 

@@ -6,7 +6,7 @@ from relay.hub import outbox, queue
 from relay.hub.core import audit, buttons, clocks, notices
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.queue import approvals
-from relay.store.backup import UNKNOWN_IDS
+from relay.store.backup import IDS_TO_SKIP
 from relay.store.database import Transaction
 from relay.store.tables import (
     Binding,
@@ -43,7 +43,7 @@ def hold_everything(tx: Transaction) -> int:
     tx.exec(update(CommandWait).values(until=None))
     tx.exec(delete(PendingCall))
     # Fences jump past any that a bridge has, and sequence numbers past any cursor that a reader has.
-    tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + UNKNOWN_IDS))
+    tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + IDS_TO_SKIP))
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))
     # What was written since has no receipt here, and catch-up would run it again.
     for binding in tx.exec(select(Binding)).all():

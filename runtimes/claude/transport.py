@@ -3,12 +3,15 @@
 The SDK's own transport would neither find orphaned commands nor survive a bad line.
 """
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from claude_agent_sdk import Transport
 
 from runtimes.process import AgentProcess, Unreadable
 from runtimes.records import Json
+
+log = logging.getLogger(__name__)
 
 # With no --system-prompt and no --setting-sources, Claude loads both as it does in a terminal.
 OPTIONS = (
@@ -46,8 +49,16 @@ class ProcessTransport(Transport):
             if isinstance(message, dict) and message.get("type") in _CONTROL_TYPES:
                 yield message
             else:
-                await self._on_message(message)
+                await self._pass_on(message)
         raise self._process.loss()  # otherwise the SDK's open calls would wait for a minute
+
+    async def _pass_on(self, message: Json | Unreadable) -> None:
+        try:
+            await self._on_message(message)
+        except Exception:
+            # The SDK reports this as it does any exit of the process, so the cause would otherwise be lost.
+            log.exception("A message from Claude Code could not be handled, so its process is ended.")
+            raise
 
     async def end_input(self) -> None:
         await self._process.stop()

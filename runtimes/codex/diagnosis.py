@@ -6,9 +6,14 @@ import tempfile
 from pathlib import Path
 
 from runtimes.codex.history import ADVICE
+from runtimes.codex.records import PARSER
 from runtimes.codex.records.responses import Account
+from runtimes.codex.records.schema import ClientRequests
 from runtimes.codex.server import AppServer
 from runtimes.program import Program
+
+_SCHEMA_FILE = "ClientRequest.json"
+_UNREADABLE_SCHEMA = "The relay cannot read this Codex's list of methods. Update Codex, or else the relay."
 
 METHODS = {
     "account/read",
@@ -57,8 +62,14 @@ async def check_methods(program: Program) -> str:
     """Return which of the relay's methods this Codex lacks, or an empty text."""
     with tempfile.TemporaryDirectory() as folder:
         await program.output("app-server", "generate-json-schema", "--experimental", "--out", folder)
-        schema = json.loads(Path(folder, "ClientRequest.json").read_text())
+        try:
+            schema = json.loads(Path(folder, _SCHEMA_FILE).read_bytes())
+        except (OSError, ValueError):
+            return _UNREADABLE_SCHEMA
+    requests = PARSER.parse_or_skip(ClientRequests, schema, _SCHEMA_FILE)
+    if requests is None:
+        return _UNREADABLE_SCHEMA
     missing = set(METHODS)
-    for request in schema["oneOf"]:
-        missing -= set(request["properties"]["method"]["enum"])
+    for request in requests.one_of:
+        missing -= set(request.properties.method.enum)
     return f"This Codex lacks {', '.join(sorted(missing))}. Update it, or else the relay." if missing else ""

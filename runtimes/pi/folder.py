@@ -36,7 +36,10 @@ class ConfigFolder:
     def _chosen_session_folder(self) -> Path | None:
         chosen = self._option("--session-dir", "PI_CODING_AGENT_SESSION_DIR")
         chosen = chosen or _read(self._path / "settings.json").get("sessionDir")
-        return Path(chosen).expanduser() if chosen and Path(chosen).expanduser().is_absolute() else None
+        if not isinstance(chosen, str):
+            return None
+        folder = Path(chosen).expanduser()
+        return folder if folder.is_absolute() else None
 
     def sessions(self, reference: str = "") -> Iterator[SessionFile]:
         """Yield the stored sessions whose file name contains `reference`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from runtimes import records
-from runtimes.base import Answer, Blocked, Extras, Finished
+from runtimes.base import AgentLost, Answer, Blocked, Extras, Finished
 from runtimes.records import Malformed
 from runtimes.testing import run
 from tests.contract.runtime_bench import open_bench
@@ -199,3 +199,29 @@ async def test_a_malformed_list_of_processes_is_not_taken_for_a_free_session(ben
         with pytest.raises(Blocked, match="agents --json"):
             await bench.open()
     assert_logged(caplog, bench, kind)
+
+
+@pytest.mark.parametrize("bench", ["codex"], indirect=True)
+@pytest.mark.parametrize("schema", ["<html>", '{"oneOf": [{"properties": {}}]}'], ids=["not JSON", "wrong shape"])
+async def test_a_malformed_list_of_methods_fails_only_its_own_check(bench, schema):
+    program = bench.desk.home / "program"
+    program.write_text(
+        f'#!/bin/sh\n[ "$2" = generate-json-schema ] || exec {bench.desk.program} "$@"\n'
+        f"echo '{schema}' > \"$5/ClientRequest.json\"\n"
+    )
+    program.chmod(0o755)
+    bench.use_command(program)
+
+    checks = await bench.runtime.diagnose()
+
+    assert "cannot read this Codex's list of methods" in checks["methods"]
+    assert checks["login"] == ""
+
+
+@cases(("claude", "status", insert_before('"type":"assistant"', type="system", subtype="status", permissionMode="new")))
+async def test_an_error_in_handling_a_message_ends_the_turn_and_is_logged(bench, kind, rules, caplog):
+    session = await bench.open()
+    tamper(bench, rules)
+    with pytest.raises(AgentLost):
+        await run(session, "hello")
+    assert "permission mode, `new`, is not one that the relay knows" in caplog.text

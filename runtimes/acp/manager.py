@@ -108,7 +108,7 @@ class SessionManager:
 
     async def new(self, like: str | None, as_of: float, directory: str) -> AcpSession | str:
         """Create a session. Return its reference if it is known to be stored, or else the session, left open."""
-        # `new` is advice a user replaces a lost session, so it must work. Start in plan mode in that case.
+        # `new` is how a user replaces a lost session, so it must work. Start in plan mode in that case.
         mode = "plan" if like else None
         model = None
         try:

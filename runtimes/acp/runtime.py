@@ -1,4 +1,4 @@
-"""The runtime for ACP agents. Each open session has a process, and so has each question about sessions.
+"""The runtime for ACP agents. Each open session has a process. Listing or checking sessions starts a brief one.
 
 Every `relay` command imports this module, so the modules that speak ACP are imported where they are first needed.
 """

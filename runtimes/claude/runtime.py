@@ -281,7 +281,7 @@ class ClaudeRuntime:
         await self._program.close()
 
     async def _check_program(self) -> None:
-        await asyncio.gather(_load_sdk(), self._program.require_version(_OLDEST, "take chat text as mere text"))
+        await asyncio.gather(_load_sdk(), self._program.require_version(_OLDEST, "take chat text as plain text"))
 
     @contextlib.asynccontextmanager
     async def _starting(

@@ -95,7 +95,7 @@ async def _look_in_files(server: AppServer, thread: str, tag: str) -> Cut | Neve
     file = (await server.read_thread(thread)).file
     if await asyncio.to_thread(rollout.ever_had_tag, file, thread, tag):
         return Cut(
-            "The message is in the session's files, but not in its history. It may have been undone at the desk."
+            "The message is in the session's files, but not in its history. It may have been undone in a terminal."
         )
     return NeverReceived()
 

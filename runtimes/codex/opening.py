@@ -116,7 +116,7 @@ async def clear_queue(server: AppServer, reference: str) -> None:
     """
     for queued in (await server.fetch("thread/queue/list", Queue, threadId=reference)).data:
         if not any(mark(queued.client_user_message_id) in part.text for part in queued.input):
-            message = "The session has prompts queued at the desk, which opening it would run. Resume it there."
+            message = "The session has prompts queued in a terminal, which opening it would run. Resume it there."
             raise Blocked(Cause.BUSY, message)
         await server.call("thread/queue/delete", threadId=reference, queuedSubmissionId=queued.id)
 

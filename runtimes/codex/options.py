@@ -19,7 +19,7 @@ _OPTIONS = (
     Option("--disable", adds_up=True, is_shown=True),
 )
 RESTRICTIONS = restrictions.Store("codex", _OPTIONS)
-# The session's file has the settings on the first line. Those on the second restrict nothing.
+# The pattern's first line has the settings that the session's file records. Those on its second line restrict nothing.
 _NOT_CARRIED = re.compile(
     r"(model(?!_providers|_instructions)|sandbox|approval|default_permissions|profile|projects|service_tier)"
     r"|(tui|notice|notify|history|analytics|feedback|otel|file_opener|personality|hide_|show_|check_for|log_dir)"

@@ -85,9 +85,9 @@ class Permissions:
         """Return whether these permissions allow anything that the others do not."""
         reaches_further = other.level is not Level.FULL and (
             self.level > other.level
-            or self.network > other.network
-            or self.slash_tmp > other.slash_tmp
-            or self.tmpdir > other.tmpdir
+            or (self.network and not other.network)
+            or (self.slash_tmp and not other.slash_tmp)
+            or (self.tmpdir and not other.tmpdir)
             or not self.roots <= other.roots
             or not self.denied >= other.denied
         )
@@ -95,7 +95,7 @@ class Permissions:
             reaches_further
             or _freedom(self.approval) > _freedom(other.approval)
             or (other.reviewer == "user" and self.reviewer != "user")
-            or self.plan_mode < other.plan_mode
+            or (other.plan_mode and not self.plan_mode)
         )
 
     def narrowed_by(self, applied: AppliedSettings) -> "Permissions":

@@ -163,9 +163,15 @@ class PiRuntime:
         return options.copy(like, created.id)
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
+        from runtimes.pi.history import SessionFile, Setup
+
         if not read_only:
             raise Blocked(Cause.PERMISSIONS, "pi has no sandbox and asks for nothing, so it can only start read-only.")
-        return await self.new("like no session", 0, directory)
+        await self._check_version()
+        self._folder.check_trust(directory)
+        setup = Setup.with_only(_READING_TOOLS)
+        created = await asyncio.to_thread(SessionFile.create, self._folder.folder_for(directory), directory, setup)
+        return created.id
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}

@@ -92,7 +92,7 @@ class RuntimeContract(UsesBench):
     async def test_release_frees_one_session_while_another_stays_open(self, bench: Bench) -> None:
         other = await bench.open(await bench.driver.start_session("another"))
         await (await bench.open()).release()
-        await bench.driver.continue_session(bench.reference, "at the desk")
+        await bench.driver.continue_session(bench.reference, "in a terminal")
         assert (await run(other, "still here")).answer == "echo: still here"
 
     async def test_a_new_session_is_stored_empty_with_the_same_permissions(self, bench: Bench) -> None:
@@ -105,7 +105,7 @@ class RuntimeContract(UsesBench):
             await session.release()
             assert (await bench.runtime.validate(session.info.reference)).permissions == old.permissions
 
-    async def test_a_new_session_after_a_lost_one_starts_narrow(self, bench: Bench) -> None:
+    async def test_a_new_session_after_a_lost_one_cannot_change_files(self, bench: Bench) -> None:
         reference = await bench.runtime.new(_UNKNOWN, time.time(), str(bench.driver.project))
         assert bench.driver.cannot_change_files(await bench.runtime.validate(reference))
 
@@ -147,7 +147,7 @@ class RuntimeContract(UsesBench):
             await bench.runtime.open(bench.reference, refuse)
         assert bench.running() == []
 
-    async def test_text_that_a_terminal_would_act_on_reaches_the_model_as_words(self, bench: Bench) -> None:
+    async def test_text_that_a_terminal_would_act_on_reaches_the_model_unchanged(self, bench: Bench) -> None:
         secret = bench.driver.project / "secret.txt"
         secret.write_text("THE-FILE'S-CONTENT")
         session = await bench.open(await bench.driver.start_session_that_never_asks("hello"))

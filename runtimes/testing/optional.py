@@ -83,7 +83,7 @@ class FullSessionContract(UsesBench):
         assert (await _run(session, "work", interrupt=interrupt, ask=ask)).status == "interrupted"
         assert not (bench.driver.project / "ran").exists()
 
-    async def test_steps_words_and_each_turns_own_figures_are_told(self, bench: Bench) -> None:
+    async def test_a_turn_reports_its_steps_its_messages_and_only_its_own_usage(self, bench: Bench) -> None:
         reference = await bench.driver.start_session_that_never_asks("hello")
         for tag in ("0a", "0b"):  # neither an earlier turn nor a resume may add to them
             session = await _open(bench, reference)
@@ -177,7 +177,7 @@ class CatalogueContract(UsesBench):
 
         await _run(await _open(bench), "hello", model=model.name, effort="low")
 
-        before, now = (bench.model.requests[at].body for at in (0, -1))
+        before, now = bench.model.requests[0].body, bench.model.requests[-1].body
         assert now["model"] != before["model"]
         assert re.search(r'"effort": "low"|"budget_tokens": (1024|2048)\b', json.dumps(now))
         assert settings and settings == {file: file.read_text() for file in settings}
@@ -216,18 +216,16 @@ class TerminalContract(UsesBench):
 
         watching = asyncio.create_task(bench.runtime.watch(bench.reference, Onlooker()))
         await until(lambda: shown, "the first turn is shown")
-        await bench.driver.continue_session(bench.reference, "at the desk")
-        await until(lambda: shown.get("at the desk"), "the new turn is shown")
+        await bench.driver.continue_session(bench.reference, "in a terminal")
+        await until(lambda: shown.get("in a terminal"), "the new turn is shown")
         watching.cancel()
         await asyncio.wait([watching])
-        assert shown == {prompt: f"echo: {prompt}" for prompt in (FIRST_PROMPT, "at the desk")}
-        assert [turn.prompt for turn in await bench.runtime.recent(bench.reference, 1)] == ["at the desk"]
+        assert shown == {prompt: f"echo: {prompt}" for prompt in (FIRST_PROMPT, "in a terminal")}
+        assert [turn.prompt for turn in await bench.runtime.recent(bench.reference, 1)] == ["in a terminal"]
 
         copy = await bench.open(await bench.runtime.fork(bench.reference))
         await run(copy, "[relay 0a0b0c] From [someone]\nin the copy")
-        assert bench.prompts() == [FIRST_PROMPT, "at the desk", "in the copy"]
+        assert bench.prompts() == [FIRST_PROMPT, "in a terminal", "in the copy"]
         assert copy.info.permissions == (await bench.runtime.validate(bench.reference)).permissions
-        assert [len(await bench.runtime.recent(session, 5)) for session in (bench.reference, copy.info.reference)] == [
-            2,
-            3,
-        ]
+        assert len(await bench.runtime.recent(bench.reference, 5)) == 2
+        assert len(await bench.runtime.recent(copy.info.reference, 5)) == 3

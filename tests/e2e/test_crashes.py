@@ -287,5 +287,5 @@ async def test_a_cut_turn_that_was_undone_at_the_desk_does_not_run_again(rig):
 
     await rig.serve()
 
-    assert "undone at the desk" in await asked.reply()
+    assert "undone in a terminal" in await asked.reply()
     assert rig.prompts() == ["deploy"]

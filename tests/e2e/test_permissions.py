@@ -92,7 +92,7 @@ async def test_opening_a_session_starts_no_work_of_its_own(rig):
             clientUserMessageId="q",
         )
         asked = await rig.slack.mention("only this")
-        assert "prompts queued at the desk" in await asked.reply()
+        assert "prompts queued in a terminal" in await asked.reply()
         await desk.call(
             "thread/queue/delete", threadId=rig.reference, queuedSubmissionId=queued["queuedSubmission"]["id"]
         )

@@ -10,9 +10,12 @@ import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
 
 
-def ask_model(messages, tools):
+def ask_model(messages: list[Json], tools: list[Json]) -> list[Json]:
     """Return the blocks of the model's reply."""
     body = {"model": "heron-1", "stream": True, "messages": messages, "tools": tools}
     blocks = []
@@ -28,8 +31,8 @@ def ask_model(messages, tools):
     return blocks
 
 
-def run_turn(file, prompt):
-    def store(**entry):
+def run_turn(file: Path, prompt: str) -> None:
+    def store(**entry: object) -> None:
         with file.open("a") as history:
             print(json.dumps(entry), file=history)
 

@@ -10,6 +10,7 @@ import re
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import psutil
@@ -39,22 +40,22 @@ class Entry(BaseModel):
     status: int | None = None  # the model's HTTP status, in the entry that ends a turn
 
     @property
-    def text(self):
+    def text(self) -> str:
         return "".join(block.text for block in self.content)
 
 
-def sessions_folder():
+def sessions_folder() -> Path:
     return Path.home() / ".heron"
 
 
-def create_session(folder, header):
+def create_session(folder: Path, header: Header) -> Path:
     folder.mkdir(exist_ok=True)
     file = folder / str(uuid.uuid4())
     file.write_text(header.model_dump_json() + "\n")
     return file
 
 
-def read_session(file):
+def read_session(file: Path) -> tuple[Header, list[Entry]]:
     first, *rest = file.read_bytes().splitlines()
     try:
         return Header.model_validate_json(first), [Entry.model_validate_json(line) for line in rest]
@@ -62,7 +63,7 @@ def read_session(file):
         raise base.AgentLost("Heron's session file cannot be read") from None
 
 
-def find_turn(file, tag):
+def find_turn(file: Path, tag: str) -> base.Finding:
     """Return what the history says about a turn that is no longer running."""
     _, entries = read_session(file)
     starts = [index for index, entry in enumerate(entries) if entry.text.startswith(base.mark(tag))]
@@ -82,7 +83,7 @@ def find_turn(file, tag):
     return base.Cut("Heron received the message.", steps=tuple(steps))
 
 
-def processes_of(file):
+def processes_of(file: Path) -> list[psutil.Process]:
     """Return the session's processes. Its shell commands inherit the variable, even if they detach."""
     processes = []
     for process in psutil.process_iter():
@@ -92,7 +93,7 @@ def processes_of(file):
     return processes
 
 
-def kill_processes_of(file):
+def kill_processes_of(file: Path) -> None:
     while processes := processes_of(file):
         for process in processes:
             with contextlib.suppress(psutil.Error):
@@ -102,21 +103,23 @@ def kill_processes_of(file):
 class HeronSession:
     """An open session. Each turn is one process."""
 
-    def __init__(self, command, file, info, environment):
+    def __init__(self, command: list[str], file: Path, info: base.SessionInfo, environment: Mapping[str, str]) -> None:
         self.info = info
         self._command = command
         self._file = file
         self._environment = {**os.environ, **environment, "RELAY_HERON_SESSION": str(file)}
-        self._running_tag = None
+        self._running_tag: str | None = None
         self._was_lost = False
 
-    async def usable(self):
+    async def usable(self) -> bool:
         return not self._was_lost
 
-    async def ready(self):
+    async def ready(self) -> None:
         """Heron never starts a turn by itself, so a session is always ready."""
 
-    async def turn(self, prompt, tag, emit, interrupt):
+    async def turn(
+        self, prompt: str, tag: str, emit: Callable[[base.Event], None], interrupt: asyncio.Event
+    ) -> base.Finished:
         if interrupt.is_set():
             return base.Finished("interrupted")
         if not prompt.startswith(base.mark(tag)):
@@ -142,30 +145,32 @@ class HeronSession:
         self._was_lost = True
         raise base.AgentLost(f"Heron ended with exit status {process.returncode}")
 
-    async def force_stop(self, patience):
+    async def force_stop(self, patience: float) -> str:
         kill_processes_of(self._file)
         return "Heron's process was ended."
 
-    async def look_up(self, tag):
+    async def look_up(self, tag: str) -> base.Finding:
         return base.MayBeRunning() if tag == self._running_tag else find_turn(self._file, tag)
 
-    async def has_background_work(self):
+    async def has_background_work(self) -> bool:
         return False
 
-    async def release(self):
+    async def release(self) -> None:
         kill_processes_of(self._file)
 
 
 class HeronRuntime:
-    def __init__(self, settings):
-        self._command = settings.command
-        self._opened = set()
+    """Lists, creates and opens Heron's sessions."""
 
-    def check_installed(self):
+    def __init__(self, settings: Settings) -> None:
+        self._command = settings.command
+        self._opened: set[Path] = set()
+
+    def check_installed(self) -> None:
         if not Path(self._command[-1]).is_file():
             raise base.Blocked(base.Cause.PROGRAM, "Heron was not found. Set `command` under [runtimes.heron].")
 
-    async def list_sessions(self):
+    async def list_sessions(self) -> list[base.ListedSession]:
         sessions = []
         for file in sessions_folder().glob("*"):
             header, entries = read_session(file)
@@ -173,32 +178,34 @@ class HeronRuntime:
             sessions.append(base.ListedSession(file.name, header.cwd, first_prompt, file.stat().st_mtime))
         return sorted(sessions, key=lambda session: session.updated_at, reverse=True)
 
-    async def validate(self, reference):
+    async def validate(self, reference: str) -> base.SessionInfo:
         header, _ = read_session(self._find(reference))
         permissions = "use no tools" if header.read_only else "run any command, without asking"
         return base.SessionInfo(reference, header.cwd, permissions, read_only=header.read_only)
 
-    async def new(self, like, as_of, directory):
+    async def new(self, like: str | None, as_of: float, directory: str) -> str:
         try:
             read_only = like is not None and (await self.validate(like)).read_only
         except base.Blocked:
             read_only = True  # The old session is lost, so start with the fewest permissions.
         return create_session(sessions_folder(), Header(cwd=directory, read_only=read_only)).name
 
-    async def open(self, reference, check_directory, environment=None):
+    async def open(
+        self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
+    ) -> base.OpenSession:
         self.check_installed()
         info = await self.validate(reference)
         check_directory(info.directory)
         file = self._find(reference)
         kill_processes_of(file)  # A relay that died may have left a turn running.
         self._opened.add(file)
-        return HeronSession(self._command, file, info, environment or {})
+        return HeronSession(self._command, file, info, environment)
 
-    async def peek(self, reference, tag):
+    async def peek(self, reference: str, tag: str) -> base.Finding:
         finding = find_turn(self._find(reference), tag)
         return finding if isinstance(finding, base.Finished) else base.MayBeRunning()
 
-    async def probe(self, reference):
+    async def probe(self, reference: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = create_session(Path(folder), Header(cwd=folder, read_only=True))
             scratch = HeronSession(self._command, file, base.SessionInfo("", folder, ""), {})
@@ -206,11 +213,11 @@ class HeronRuntime:
         if result.problem:
             raise base.Blocked(result.problem.cause, result.problem.message)
 
-    async def close(self):
+    async def close(self) -> None:
         for file in self._opened:
             kill_processes_of(file)
 
-    def _find(self, reference):
+    def _find(self, reference: str) -> Path:
         file = sessions_folder() / reference
         if not (re.fullmatch(r"[0-9a-f-]{36}", reference) and file.exists()):
             raise base.Blocked(base.Cause.SESSION, "Heron has no such session. `relay sessions` lists the ones it has.")

@@ -15,6 +15,11 @@ class TestRuntime(RuntimeContract, FullSessionContract, CatalogueContract, Termi
         async with open_bench(request.param, tmp_path, monkeypatch) as bench:
             yield bench
 
+    @pytest.mark.parametrize("bench", ["codex"], indirect=True)
+    async def test_codex_reports_a_retry_while_the_provider_is_unavailable(self, bench):
+        bench.driver.retried_statuses = (503,)
+        await self.test_a_retry_is_reported_while_it_goes_on(bench, 503, Cause.PROVIDER)
+
     async def test_a_program_that_does_not_work_is_named_with_the_cause(self, bench):
         program, working = bench.desk.home / "program", bench.runtime
         for script, cause in (

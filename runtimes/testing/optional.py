@@ -224,7 +224,7 @@ class TerminalContract(UsesBench):
         assert [turn.prompt for turn in await bench.runtime.recent(bench.reference, 1)] == ["in a terminal"]
 
         copy = await bench.open(await bench.runtime.fork(bench.reference))
-        await run(copy, "[relay 0a0b0c] From [someone]\nin the copy")
+        await run(copy, "[relay 0a0b0c] From [someone]\nin the copy", tag="0a0b0c")
         assert bench.prompts() == [FIRST_PROMPT, "in a terminal", "in the copy"]
         assert copy.info.permissions == (await bench.runtime.validate(bench.reference)).permissions
         assert len(await bench.runtime.recent(bench.reference, 5)) == 2

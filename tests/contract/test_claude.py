@@ -307,7 +307,12 @@ async def test_a_turn_that_was_rewound_is_not_among_the_recent_ones(bench):
         terminal.forget()
         terminal.press("\r")
         await terminal.shows("a wrong turn")  # put back in the box
-        terminal.press("\x15")
+
+        def clear_the_box():
+            terminal.press("\x15")  # Claude Code drops a Ctrl-U that comes just after the rewind
+            return terminal.has_shown("to paste deleted text")
+
+        await until(clear_the_box)
         await terminal.enter("BETTER")
         await until(lambda: "echo: BETTER" in bench.desk.file(bench.reference).read_text())
 

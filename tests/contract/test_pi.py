@@ -180,3 +180,9 @@ async def test_sessions_in_a_folder_of_the_users_choice_are_found(bench):
     reference = await bench.desk.exec("kept elsewhere")
     assert (await run(await bench.open(reference), "hello")).answer == "echo: hello"
     assert len(await bench.runtime.list_sessions()) == 2
+
+
+async def test_a_confined_session_can_only_read(bench):
+    reference = await bench.runtime.new_confined(str(bench.desk.project), read_only=True)
+    await run(await bench.open(reference), "hello")
+    assert sorted(bench.model.requests[-1].tools) == ["find", "grep", "ls", "read"]

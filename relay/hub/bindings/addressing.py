@@ -1,4 +1,4 @@
-"""Which of a channel's agents a person means."""
+"""Works out which of a channel's agents a prompt is for: by name, by its thread, or by default."""
 
 import re
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ from relay.store.queries import bindings as binding_queries
 from relay.store.queries import threads as thread_queries
 from relay.store.tables import Binding, Mode
 
-# A word of its own: not part of an address or a path.
+# A name is a word of its own, and not a part of an email address or a path.
 _NAME = r"@(\w(?:[\w.-]{0,30}\w)?+)(?![\w@]|[./-]\w)"
-_ANYWHERE, _OPENING = re.compile(rf"(?<![\w@/\\]){_NAME}"), re.compile(rf"{_NAME}[,:]?\s*")
+_ANYWHERE = re.compile(rf"(?<![\w@/\\]){_NAME}")
+_OPENING = re.compile(rf"{_NAME}[,:]?\s*")
 _CODE_OR_QUOTE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _NOBODY_IS_THERE = "No agent here works in its directory. Its owner can attach one with `relay attach`."
 _EVERYONE = ("here", "channel", "everyone")
@@ -30,47 +31,81 @@ def _name_at(text: str, position: int) -> re.Match[str] | None:
 
 
 def opening_name(text: str) -> str:
-    return found[1] if (found := _name_at(text, 0)) else ""
+    """Return the `@name` that the text begins with, whether or not any agent has it."""
+    found = _name_at(text, 0)
+    return found[1] if found else ""
 
 
-def _called(here: Sequence[Binding], names: Sequence[str]) -> list[Binding]:
+def _called(agents: Sequence[Binding], names: Sequence[str]) -> list[Binding]:
     lowered = {name.lower() for name in names}
-    return [each for each in here if each.name.lower() in lowered or ("all" in lowered and len(here) > 1)]
+    if "all" in lowered and len(agents) > 1:
+        return list(agents)
+    return [each for each in agents if each.name.lower() in lowered]
 
 
-def named_in(here: Sequence[Binding], text: str) -> list[Binding]:
+def named_in(agents: Sequence[Binding], text: str) -> list[Binding]:
+    """Return the agents that the text names anywhere outside code and quotations."""
     if "@" not in text:
         return []
     own_words = addresses.replace_mentions(_CODE_OR_QUOTE.sub(" ", text), lambda mention: " ")
-    return _called(here, _ANYWHERE.findall(own_words))
+    return _called(agents, _ANYWHERE.findall(own_words))
 
 
-def split_opening(here: Sequence[Binding], text: str) -> tuple[list[Binding], str]:
-    """The agents that it begins by calling, and the rest of it."""
-    names, at = [], 0
-    while (found := _name_at(text, at)) and _called(here, [found[1]]):
+def split_opening(agents: Sequence[Binding], text: str) -> tuple[list[Binding], str]:
+    """Return the agents whose names the text begins with, and the rest of the text."""
+    names, position = [], 0
+    while (found := _name_at(text, position)) and _called(agents, [found[1]]):
         names.append(found[1])
-        at = found.end()
-    return _called(here, names), text[at:]
+        position = found.end()
+    return _called(agents, names), text[position:]
 
 
-def as_addressed(here: Sequence[Binding], message: Message) -> Message:
-    """An agent's name does what the bot's mention does."""
-    return replace(message, mentions_bot=True) if named_in(here, message.text) else message
+def as_addressed(agents: Sequence[Binding], message: Message) -> Message:
+    """Treat a message that names an agent as one that mentions the bot."""
+    return replace(message, mentions_bot=True) if named_in(agents, message.text) else message
 
 
-def unknown(here: Sequence[Binding], name: str) -> UsageError:
-    return UsageError(f"No agent here is named {notices.short_code(name, 40)}. There is {listed(here, 'and')}.")
+def unknown(agents: Sequence[Binding], name: str) -> UsageError:
+    """Return the error for a name that no agent here has."""
+    return UsageError(f"No agent here is named {notices.short_code(name, 40)}. There is {listed(agents, 'and')}.")
 
 
-def listed(here: Sequence[Binding], last: str, before: str = "", after: str = "") -> str:
-    *others, final = [notices.code(f"{before}@{each.name} {after}".rstrip()) for each in here]
-    return f"{', '.join(others)} {last} {final}" if others else final
+def listed(agents: Sequence[Binding], conjunction: str, before: str = "", after: str = "") -> str:
+    """List the agents' names in a sentence. Each stands between `before` and `after`, as it would be typed."""
+    *others, last = [notices.code(f"{before}@{each.name} {after}".rstrip()) for each in agents]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
-def successor_or_self(here: Sequence[Binding], binding: Binding) -> Binding:
-    """One that was attached in a detached one's place carries on its threads."""
-    return next((each for each in here if each.id == binding.successor_id), binding)
+def successor_or_self(agents: Sequence[Binding], binding: Binding) -> Binding:
+    """Return the agent that was attached in a detached one's place, and so carries on its threads."""
+    return next((each for each in agents if each.id == binding.successor_id), binding)
+
+
+def takes_top_level(agents: Sequence[Binding]) -> Binding | None:
+    """Return the agent that gets a message which is in no thread and mentions nobody."""
+    dedicated = [each for each in agents if each.mode is Mode.DEDICATED]
+    if len(dedicated) == 1:
+        return dedicated[0]
+    return next((each for each in dedicated if each.is_default), None)
+
+
+def of_prompt(
+    tx: Transaction, agents: Sequence[Binding], text: str, thread: str | None, *, mentioned: bool
+) -> list[Binding]:
+    """Return the agents that a prompt is for. If that is unclear, raise a `UsageError` that says how to choose."""
+    _check_opening_name(tx, agents, text)
+    chosen = named_in(agents, text) or _of_thread(tx, agents, thread) or [_by_default(agents, mentioned=mentioned)]
+    return _within_its_directory(tx, agents, thread, text, chosen) if thread else chosen
+
+
+def _check_opening_name(tx: Transaction, agents: Sequence[Binding], text: str) -> None:
+    """Raise if the text begins with an unknown name. With only one agent, that needs to be a former agent's name."""
+    name = opening_name(text)
+    if not name or _called(agents, [name]) or name.lower() in _EVERYONE:
+        return
+    every_binding = select(Binding).where(Binding.channel == agents[0].channel)
+    if len(agents) > 1 or bindings.by_name(tx.exec(every_binding), name):
+        raise unknown(agents, name)
 
 
 def _addressed(tx: Transaction, channel: str, thread: str, *, at_first: bool) -> Sequence[Binding]:
@@ -81,56 +116,46 @@ def _addressed(tx: Transaction, channel: str, thread: str, *, at_first: bool) ->
     return [tx.get_one(Binding, binding_id) for binding_id in binding_ids]
 
 
-def _within_its_directory(
-    tx: Transaction, here: Sequence[Binding], thread: str, text: str, chosen: list[Binding]
-) -> list[Binding]:
-    """In a thread, an agent of another directory gets only a message that begins with its name."""
-    first = _addressed(tx, here[0].channel, thread, at_first=True)
-    places = {(each.session.bridge, each.directory) for each in here if each.directory}
-    if not all(each.directory for each in first) or (not first and (len(places) < 2 or named_in(here, text))):
+def _of_thread(tx: Transaction, agents: Sequence[Binding], thread: str | None) -> list[Binding]:
+    """Return the agents that the thread last spoke to. Raise if they have all been detached."""
+    earlier = _addressed(tx, agents[0].channel, thread, at_first=False) if thread else ()
+    last = [successor_or_self(agents, each) for each in earlier]
+    last_ids = {each.id for each in last}
+    attached = [each for each in agents if each.id in last_ids]
+    if attached or not last:
+        return attached
+    gone = last[0]
+    if bindings.by_name(agents, gone.name):  # An agent of the same name works in another directory.
+        raise UsageError(f"Not run: {directories.belongs_elsewhere(gone.directory, gone.name)}")
+    beside = [each for each in agents if bindings.works_in(each, gone.session.bridge, gone.directory)]
+    way_on = f"Begin with {listed(beside, 'or')} to go on." if beside else _NOBODY_IS_THERE
+    raise UsageError(f"Not run: {gone.name} has been detached. {way_on}")
+
+
+def _by_default(agents: Sequence[Binding], *, mentioned: bool) -> Binding:
+    if len(agents) == 1:
+        return agents[0]
+    default = next((each for each in agents if each.is_default), None) if mentioned else None
+    if chosen := default or takes_top_level(agents):
         return chosen
-    own = {(each.session.bridge, each.directory) for each in first}
-    at_home = [each for each in here if not each.directory or (each.session.bridge, each.directory) in own]
-    allowed = [*at_home, *split_opening(here, text)[0]]
-    if kept := [each for each in chosen if any(each is one for one in allowed)]:
+    raise UsageError(f"Not run: which agent? Begin with {listed(agents, 'or')}, or with `@all`.")
+
+
+def _within_its_directory(
+    tx: Transaction, agents: Sequence[Binding], thread: str, text: str, chosen: list[Binding]
+) -> list[Binding]:
+    """Keep the chosen agents that work in the thread's directory, or whose names the message begins with."""
+    first = _addressed(tx, agents[0].channel, thread, at_first=True)
+    if not all(each.directory for each in first):
+        return chosen
+    projects = {(each.session.bridge, each.directory) for each in agents if each.directory}
+    if not first and (len(projects) < 2 or named_in(agents, text)):
+        return chosen
+    of_thread = {(each.session.bridge, each.directory) for each in first}
+    at_home = [each for each in agents if not each.directory or (each.session.bridge, each.directory) in of_thread]
+    called, _ = split_opening(agents, text)
+    allowed_ids = {each.id for each in (*at_home, *called)}
+    if kept := [each for each in chosen if each.id in allowed_ids]:
         return kept
     why = f"this thread belongs to {directories.shown(first[0].directory)}" if first else "several projects are here"
-    raise UsageError(f"Not run: {why}. Begin with {listed(here, 'or')} to say which agent you mean.")
-
-
-def takes_top_level(here: Sequence[Binding]) -> Binding | None:
-    """The one that a message with no mention goes to."""
-    dedicated = [each for each in here if each.mode is Mode.DEDICATED]
-    return next((each for each in dedicated if each.is_default), dedicated[0] if len(dedicated) == 1 else None)
-
-
-def of_prompt(
-    tx: Transaction, here: Sequence[Binding], text: str, thread: str | None, *, mentioned: bool
-) -> list[Binding]:
-    """Raises rather than give it to another agent than the one that was meant."""
-    chosen = _meant_by(tx, here, text, thread, mentioned=mentioned)
-    return _within_its_directory(tx, here, thread, text, chosen) if thread else chosen
-
-
-def _meant_by(
-    tx: Transaction, here: Sequence[Binding], text: str, thread: str | None, *, mentioned: bool
-) -> list[Binding]:
-    if (name := opening_name(text)) and not _called(here, [name]) and name.lower() not in _EVERYONE:
-        earlier = select(Binding).where(Binding.channel == here[0].channel)
-        if here[1:] or bindings.by_name(tx.exec(earlier), name):
-            raise unknown(here, name)
-    if named := named_in(here, text):
-        return named
-    earlier_agents = _addressed(tx, here[0].channel, thread, at_first=False) if thread else ()
-    if last := [successor_or_self(here, each) for each in earlier_agents]:
-        if attached := [each for each in here if any(each is one for one in last)]:
-            return attached
-        if bindings.by_name(here, last[0].name):  # which works somewhere else
-            raise UsageError(f"Not run: {directories.belongs_elsewhere(last[0].directory, last[0].name)}")
-        beside = [each for each in here if bindings.works_in(each, last[0].session.bridge, last[0].directory)]
-        way_on = f"Begin with {listed(beside, 'or')} to go on." if beside else _NOBODY_IS_THERE
-        raise UsageError(f"Not run: {last[0].name} has been detached. {way_on}")
-    default = next((each for each in here if each.is_default), None) if mentioned else None
-    if chosen := here[0] if not here[1:] else default or takes_top_level(here):
-        return [chosen]
-    raise UsageError(f"Not run: which agent? Begin with {listed(here, 'or')}, or with `@all`.")
+    raise UsageError(f"Not run: {why}. Begin with {listed(agents, 'or')} to say which agent you mean.")

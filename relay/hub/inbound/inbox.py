@@ -1,4 +1,7 @@
-"""The hub's side of the platform contract. Nothing waits before it asks the store, so a channel keeps its order."""
+"""Receives what the platforms deliver, and hands each input to the store in one transaction.
+
+No method waits for anything before it asks the store, so a channel's inputs are decided in the order of arrival.
+"""
 
 import contextlib
 from collections import Counter
@@ -16,10 +19,12 @@ from relay.store.tables import Gate
 
 
 class HubInbox:
+    """Implements `platforms.base.Inbox` for one platform."""
+
     def __init__(self, store: Store, policy: Policy, catch_up: CatchUp) -> None:
         self._store, self._policy, self._catch_up = store, policy, catch_up
         self.controls: Sequence[ControlUsage] = controls.usages()
-        self._unstored = Counter[str]()  # inputs on their way to the store, by channel
+        self._unstored = Counter[str]()  # This counts each channel's inputs that are on their way to the store.
 
     def connected(self) -> None:
         self._catch_up.reconnected()
@@ -29,7 +34,7 @@ class HubInbox:
 
     async def message(self, message: Message) -> None:
         arrival = self._catch_up.arrival_of(message)
-        if message.redelivered:  # it shows the message as first written, which may be minutes ago
+        if message.redelivered:  # It may have been edited or deleted since, so catch-up must read it again.
             arrival = replace(arrival, gate=Gate.CATCH_UP)
         with self._storing(message.channel):
             if await self._store.run(intake.receive, self._policy, message, arrival) and message.redelivered:
@@ -49,8 +54,10 @@ class HubInbox:
                 self._catch_up.gap()
 
     async def invoked(self, invocation: Invocation) -> str:
-        arrival = self._catch_up.arrival(channel := invocation.place.channel)
-        run = self._store.run if channel in self._unstored else self._store.run_ahead  # of other channels' inputs
+        channel = invocation.place.channel
+        arrival = self._catch_up.arrival(channel)
+        # A platform waits only seconds for the answer, so it goes ahead of other channels' inputs, but not its own.
+        run = self._store.run if channel in self._unstored else self._store.run_ahead
         with self._counted(channel):
             return await run(invocations.invoke, self._policy, invocation, arrival)
 
@@ -73,5 +80,5 @@ class HubInbox:
             with self._counted(channel):
                 yield
         except StoreUnavailable:
-            self._catch_up.gap()  # so that it is read later
+            self._catch_up.gap()  # Catch-up will read the input again.
             raise

@@ -1,4 +1,4 @@
-"""The built-in platform's messages."""
+"""The tables of the browser room."""
 
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
@@ -7,10 +7,10 @@ from relay.store.columns import free_text, json_list
 
 
 class RoomMessage(SQLModel, table=True):
-    """What a chat service would keep, for the built-in platform."""
+    """A message in a room. The room has no chat service behind it, so the relay keeps its messages."""
 
     __table_args__ = (
-        # However often it is sent, it is stored once.
+        # A message is stored once, however often it is sent.
         sa.Index("one_room_message_per_key", "channel", "key", unique=True),
         sa.Index("room_timeline", "channel", "thread", "id"),
         sa.Index("room_unread", "channel", "author", "id"),
@@ -21,16 +21,18 @@ class RoomMessage(SQLModel, table=True):
     channel: str
     key: str
     thread: int | None = None
-    author: str  # empty for the relay's own posts
+    author: str  # This is empty for the relay's own posts.
     label: str = free_text()
     text: str = free_text()
     is_file: bool = False
     buttons: list[list[str]] = json_list()
     written_at: float
-    version: int = Field(default=0, index=True)  # rises across all rooms at each change, so that a page can resume
-    files: list[list[str]] = json_list()  # each one's id and name
+    version: int = Field(default=0, index=True)  # This rises at each change in any room, so that a page can resume.
+    files: list[list[str]] = json_list()  # Each file is an id and a name.
 
 
 class RoomSeen(SQLModel, table=True):
+    """The latest message of a room that has been shown on a screen."""
+
     channel: str = Field(primary_key=True)
-    message_id: int  # the latest that has been on a screen
+    message_id: int

@@ -1,4 +1,4 @@
-"""Tokens, and the bridges that call with them."""
+"""The tables of tokens, and of the bridges that use them."""
 
 from enum import StrEnum
 
@@ -13,19 +13,21 @@ class TokenKind(StrEnum):
 
 
 class Token(SQLModel, table=True):
+    """What the holder of a bridge token or an agent token may do, and which person is responsible for it."""
+
     name: str = Field(primary_key=True)
     kind: TokenKind = choice(TokenKind)
     person: str
-    channels: list[str] = json_list()  # that an admin has opened to it
-    directories: list[str] = json_list()  # real paths, where it may start sessions
-    access: str = ""  # the highest that those may have
+    channels: list[str] = json_list()  # An admin has opened these to the token.
+    directories: list[str] = json_list()  # The token may start sessions in these real paths.
+    access: str = ""  # Those sessions may have at most this access.
     created_at: float
     revoked_at: float | None = None
-    is_unconfirmed: bool = False  # it came from a backup and may have been revoked since, so it is off
+    is_unconfirmed: bool = False  # The token came from a backup and may have been revoked since, so it is off.
 
 
 class Secret(SQLModel, table=True):
-    """A token has two while it is rotated."""
+    """The digest of a token's value. A token has two while it is being rotated."""
 
     digest: str = Field(primary_key=True)
     name: str = Field(foreign_key="token.name", index=True)
@@ -36,7 +38,7 @@ class Secret(SQLModel, table=True):
 
 
 class Bridge(SQLModel, table=True):
-    """One on another machine, and the process that has its name."""
+    """A bridge on another machine, and the process that has its name."""
 
     name: str = Field(primary_key=True)
     holder: str = ""

@@ -1,4 +1,4 @@
-"""What happens during a turn, and beside it."""
+"""The tables that record what happens during a turn."""
 
 from typing import Any
 
@@ -29,14 +29,14 @@ class Turn(SQLModel, table=True):
     plan: list[list[str]] = json_list()
     words: str = free_text()
     files_changed: int = 0
-    all_files_counted: bool = False  # else there may be more
+    all_files_counted: bool = False  # Otherwise the turn may have changed more files.
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
     context_used: int | None = None
     context_size: int | None = None
     quota: str = free_text()
-    due: float | None = None  # its progress message is out of date
+    due: float | None = None  # The progress message is out of date, and should be updated at this time.
     attempted: bool = False
     message_id: str | None = None
     shown: str = free_text()
@@ -45,9 +45,11 @@ class Turn(SQLModel, table=True):
 
 
 class Step(SQLModel, table=True):
+    """One thing that the agent did in a turn, such as running a command."""
+
     turn_id: int = Field(foreign_key="turn.id", primary_key=True)
     number: int = Field(primary_key=True)
-    seconds: float  # into the turn
+    seconds: float  # The step began this long after the turn.
     text: str = free_text()
 
 
@@ -58,23 +60,25 @@ class CutTurn(SQLModel, table=True):
     __table_args__ = (partial_index("cut_turn_holding", "command_id", where="holds"),)
 
     command_id: int = Field(foreign_key="command.id", primary_key=True)
-    steps: list[str] = json_list()  # the latest that its attempts began
-    holds: bool = False  # its author's other messages wait until it is done or skipped
+    steps: list[str] = json_list()  # These are the latest steps that its attempts began.
+    holds: bool = False  # Its author's other messages wait until it is done or skipped.
 
 
 class Request(SQLModel, table=True):
+    """An approval, a question or a plan that an agent has put to a person."""
+
     __table_args__ = (partial_index("request_unsettled", "command_id", where="NOT settled"),)
 
     key: str = Field(primary_key=True)
     command_id: int = Field(foreign_key="command.id")
-    life: str  # of the bridge that waits for it
+    life: str  # This life of the bridge waits for the answer.
     asked: dict[str, Any] = Field(sa_type=sa.JSON)
-    card: str = free_text()  # without what became of it
+    card: str = free_text()  # This is the card's text, without the line on how it was answered.
     expires_at: float
     chosen: list[int] = json_list()
-    verdict: str | None = None  # None while it is open
+    verdict: str | None = None  # This is None while the request is open.
     text: str = free_text()
-    settled: bool = False  # the bridge has the verdict, or no use for one
+    settled: bool = False  # The bridge has the verdict, or no longer needs one.
 
     command: Command = Relationship()
 
@@ -83,7 +87,7 @@ class UncheckedFile(SQLModel, table=True):
     """A file that `get` could not check for secrets. It is posted only if the owner confirms that."""
 
     __tablename__ = "unchecked_file"
-    __table_args__ = ({"sqlite_autoincrement": True},)  # buttons name these ids
+    __table_args__ = ({"sqlite_autoincrement": True},)  # Buttons name these ids, so none is used again.
 
     id: int = Field(default=None, primary_key=True)
     binding_id: int = Field(foreign_key="binding.id")

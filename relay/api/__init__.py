@@ -1,4 +1,4 @@
-"""The API's operations and its Python client. docs/reference/api.md describes them."""
+"""Exports the API's operations and its Python client. docs/reference/api.md describes them."""
 
 from relay.api.client import Client
 from relay.api.jobs import (

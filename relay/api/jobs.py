@@ -1,4 +1,4 @@
-"""Handing work to an agent, and collecting its result."""
+"""Defines the operations that hand work to an agent and collect its result."""
 
 from typing import Annotated, Literal
 

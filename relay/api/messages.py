@@ -1,4 +1,4 @@
-"""Channels, their messages, and files."""
+"""Defines the operations on channels, messages and files, and the health check."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The OpenAPI document."""
+"""Builds the OpenAPI document from the operations' classes."""
 
 import inspect
 from functools import cache
@@ -12,8 +12,8 @@ from relay.common.urls import API_PREFIX
 from relay.errors import CODES
 
 _REFERENCE = "#/components/schemas/{model}"
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-_KEY = {
+_BYTES_CONTENT = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_KEY_PARAMETER = {
     "name": KEY_HEADER,
     "in": "header",
     "required": True,
@@ -22,51 +22,66 @@ _KEY = {
 }
 
 
-def _json(model: str) -> dict[str, Any]:
+def _json_content(model: str) -> dict[str, Any]:
     return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=model)}}}
 
 
-def _describe(kind: type[Operation[Any]], schemas: dict[str, Any]) -> dict[str, Any]:
-    """What is not in its body is taken out of its schema."""
-    schema, parameters = schemas[kind.__name__], [_KEY] * kind.is_change()
-    has_json_body = kind.is_change() and kind is not UploadFile
+def _has_json_body(kind: type[Operation[Any]]) -> bool:
+    return kind.is_change() and kind is not UploadFile
+
+
+def _take_parameters(kind: type[Operation[Any]], schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """Remove the fields that go in the path or the query from an operation's schema, and return them as parameters."""
+    required = schema.get("required", ())
+    parameters: list[dict[str, Any]] = []
     for name in list(schema["properties"]):
-        if (is_in_path := f"{{{name}}}" in kind.path) or not (has_json_body or name == "data"):
-            field, is_required = schema["properties"].pop(name), name in schema.get("required", ())
-            field = field.get("anyOf", [field])[0]  # a query has no null
-            parameters.append(
-                {"name": name, "in": "path" if is_in_path else "query", "required": is_required, "schema": field}
-            )
-    schema["required"] = [name for name in schema.get("required", ()) if name in schema["properties"]]
-    result = {"description": "Done.", "content": _BYTES if kind.gives is FileData else _json(kind.gives.__name__)}
-    refusals = {str(status): {"$ref": f"#/components/responses/{status}"} for status in CODES}
-    described: dict[str, Any] = {
-        "operationId": kind.operation,
-        "summary": inspect.getdoc(kind),
-        "parameters": parameters,
-    }
-    if kind is UploadFile:
-        described["requestBody"] = {"required": True, "content": _BYTES}
-    elif has_json_body:
-        described["requestBody"] = {"required": bool(schema["required"]), "content": _json(kind.__name__)}
-    if not has_json_body:
+        is_in_path = f"{{{name}}}" in kind.path
+        is_in_body = not is_in_path and (_has_json_body(kind) or name == "data")
+        if is_in_body:
+            continue
+        field = schema["properties"].pop(name)
+        field = field.get("anyOf", [field])[0]  # A query cannot express null.
+        location = "path" if is_in_path else "query"
+        parameters.append({"name": name, "in": location, "required": name in required, "schema": field})
+    schema["required"] = [name for name in required if name in schema["properties"]]
+    return parameters
+
+
+def _describe(kind: type[Operation[Any]], schemas: dict[str, Any]) -> dict[str, Any]:
+    """Return an operation's entry in the document. Its schema in `schemas` is cut down to its JSON body, or removed."""
+    schema = schemas[kind.__name__]
+    parameters = _take_parameters(kind, schema)
+    if kind.is_change():
+        parameters.insert(0, _KEY_PARAMETER)
+    entry: dict[str, Any] = {"operationId": kind.operation, "summary": inspect.getdoc(kind), "parameters": parameters}
+    if _has_json_body(kind):
+        entry["requestBody"] = {"required": bool(schema["required"]), "content": _json_content(kind.__name__)}
+    else:
         del schemas[kind.__name__]
-    return described | {"responses": {"200": result} | refusals}
+    if kind is UploadFile:
+        entry["requestBody"] = {"required": True, "content": _BYTES_CONTENT}
+    content = _BYTES_CONTENT if kind.gives is FileData else _json_content(kind.gives.__name__)
+    refusals = {str(status): {"$ref": f"#/components/responses/{status}"} for status in CODES}
+    entry["responses"] = {"200": {"description": "Done.", "content": content}, **refusals}
+    return entry
 
 
 @cache
 def document() -> dict[str, Any]:
+    """Return the OpenAPI document, ready to be sent as JSON."""
     kinds = OPERATIONS.values()
     models: list[Any] = [(kind, "validation") for kind in kinds]
-    models += [
-        (result, "serialization") for result in (Error, *(kind.gives for kind in kinds)) if result is not FileData
-    ]
+    results = [Error, *(kind.gives for kind in kinds)]
+    models += [(result, "serialization") for result in results if result is not FileData]
     schemas = models_json_schema(models, ref_template=_REFERENCE)[1]["$defs"]
     paths: dict[str, dict[str, Any]] = {}
     for kind in kinds:
         paths.setdefault(API_PREFIX + kind.path, {})[kind.method.lower()] = _describe(kind, schemas)
     refusals: dict[str, Any] = {
-        str(status): {"description": f"Nothing was changed. Codes: {', '.join(codes)}.", "content": _json("Error")}
+        str(status): {
+            "description": f"Nothing was changed. Codes: {', '.join(codes)}.",
+            "content": _json_content("Error"),
+        }
         for status, codes in CODES.items()
     }
     refusals["429"]["headers"] = {"Retry-After": {"schema": {"type": "integer"}}}

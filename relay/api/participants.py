@@ -1,4 +1,4 @@
-"""Participants, their output, and the notes between them."""
+"""Defines the operations on participants, their output, and the notes between them."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""Working the queue of a binding whose runtime is `external`."""
+"""Defines the operations with which an external worker takes and completes a binding's commands."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The operations as an MCP server's tools."""
+"""Offers the API's operations as the tools of an MCP server."""
 
 import inspect
 import json
@@ -17,12 +17,19 @@ from relay.errors import CallRefused, RelayError
 KEY_FIELD = "idempotency_key"
 Call = Callable[[Operation[Any], str], Awaitable[Result]]
 
-_KEY = {"type": "string", "pattern": KEY_PATTERN, "description": "A new one for each change, and the same for a retry."}
+_KEY_SCHEMA = {
+    "type": "string",
+    "pattern": KEY_PATTERN,
+    "description": "A new one for each change, and the same for a retry.",
+}
 _INSTRUCTIONS = "Post to chat, and hand jobs to other agents. Begin with channels_list_v1. If a call fails, use health."
 
 
 def tool_name(kind: type[Operation[Any]]) -> str:
-    """Claude Code and Codex would both change a dot to this, and other clients refuse one."""
+    """Return the name of an operation's tool.
+
+    Dots become underscores. Claude Code and Codex would make that change anyway, and other clients refuse a dot.
+    """
     return "health" if kind is CheckHealth else kind.operation.replace(".", "_")
 
 
@@ -33,7 +40,8 @@ _BY_NAME = {tool_name(kind): kind for kind in OPERATIONS.values()} | OPERATIONS
 def _tool(kind: type[Operation[Any]]) -> types.Tool:
     schema = kind.model_json_schema()
     if kind.is_change():
-        schema["properties"][KEY_FIELD], schema["required"] = _KEY, [*schema.get("required", ()), KEY_FIELD]
+        schema["properties"][KEY_FIELD] = _KEY_SCHEMA
+        schema["required"] = [*schema.get("required", ()), KEY_FIELD]
     return types.Tool(
         name=tool_name(kind),
         title=kind.operation,
@@ -45,15 +53,17 @@ def _tool(kind: type[Operation[Any]]) -> types.Tool:
 
 
 async def _perform(call: Call, name: str, arguments: dict[str, Any]) -> Result:
+    """Validate a tool's arguments, and call its operation. The health tool reports an unusable hub as its result."""
     if not (kind := _BY_NAME.get(name)):
         raise CallRefused("not_found", "There is no such tool. List them again.")
     key = arguments.pop(KEY_FIELD, None)
     if kind.is_change() and not (key and isinstance(key, str)):
         raise CallRefused("malformed", f"A change needs an `{KEY_FIELD}`: a text that is new for each change.")
-    if len(written := json.dumps(arguments, ensure_ascii=False).encode(errors="replace")) > MOST_REQUEST_BYTES:
+    encoded = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
+    if len(encoded) > MOST_REQUEST_BYTES:
         raise CallRefused("too_large", "A call may have 256 KiB. `relay route` can send a larger file.")
     try:
-        result = await call(kind.model_validate_json(written), key if kind.is_change() else "")
+        result = await call(kind.model_validate_json(encoded), key if kind.is_change() else "")
     except ValidationError as error:
         raise refusal_of(error) from None
     except RelayError as error:
@@ -66,12 +76,14 @@ async def _perform(call: Call, name: str, arguments: dict[str, Any]) -> Result:
 
 
 def server(call: Call) -> Server[Any]:
-    async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_tool, OPERATIONS.values())))
+    """Return an MCP server whose tools go through `call`, which is given an operation and its idempotency key."""
 
-    async def call_tool(_: object, wanted: types.CallToolRequestParams) -> types.CallToolResult:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_tool(kind) for kind in OPERATIONS.values()])
+
+    async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            result = await _perform(call, wanted.name, dict(wanted.arguments or {}))
+            result = await _perform(call, request.name, dict(request.arguments or {}))
         except RelayError as error:
             refusal = Error(code=error.code, error=str(error))
             return types.CallToolResult(content=[types.TextContent(text=refusal.model_dump_json())], is_error=True)

@@ -150,7 +150,8 @@ class Installation:
         return self.config.runtime_adapters[name].create(self.config.runtimes[name])
 
     def runtimes(self, only: str | None = None) -> dict[str, Runtime]:
-        return {name: self.runtime(name) for name in ([only] if only else self.config.runtimes)}
+        names = [only] if only else list(self.config.runtimes)
+        return {name: self.runtime(name) for name in names}
 
     @property
     def services_on(self) -> list[str]:

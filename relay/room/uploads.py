@@ -31,7 +31,8 @@ def receive(tx: Transaction, channel: str, key: str, upload: Upload) -> None:
     forgotten = select(File.id).where(File.source == _UNSENT, File.created_at < tx.now - _KEEP_UNSENT_SECONDS)
     for file_id in tx.exec(forgotten).all():
         files.delete(tx, file_id)
-    if not tx.get(File, file_id := _id(channel, key)):
+    file_id = _id(channel, key)
+    if not tx.get(File, file_id):
         files.put(tx, FileRef(file_id, upload.name), upload.data)
         tx.get_one(File, file_id).source = _UNSENT
 

@@ -60,7 +60,8 @@ class ApprovalAsker:
 
     async def _ask_in_chat(self, request: Request, interrupt: asyncio.Event) -> Answer:
         """Report the request, and wait for its answer. Withdraw it if the wait ends without one."""
-        attempt, hub_client = self._attempt, self._attempt.hub_client
+        attempt = self._attempt
+        hub_client = attempt.hub_client
         assert attempt.assignment.command
         key = secrets.token_hex(8)
         shown = redacted_request(request)

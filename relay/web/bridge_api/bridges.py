@@ -1,4 +1,4 @@
-"""The protocol's calls, for bridges on other machines."""
+"""Serve the protocol's calls to bridges on other machines."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -23,7 +23,8 @@ routes = web.RouteTableDef()
 
 CALLER = web.RequestKey("caller", Dispatch)
 _LIMITER = web.AppKey("limiter", Limiter)
-_CALLS_A_SECOND, _BURST = 100, 300
+_CALLS_A_SECOND = 100
+_BURST = 300
 
 
 def add_to(app: web.Application) -> None:
@@ -34,18 +35,18 @@ def add_to(app: web.Application) -> None:
 
 @web.middleware
 async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Before any of the body is read."""
+    """Check a bridge's token, its rate and its protocol version, before any of the body is read."""
     if not request.path.startswith(http.PREFIX):
         return await handler(request)
-    dispatch, digest = request.app[RELAY].dispatch, http.digest_of(bearer_of(request))
-
+    dispatch = request.app[RELAY].dispatch
+    digest = http.digest_of(bearer_of(request))
     name = await dispatch.store.run(tokens.bridge_name, digest)
     request.app[_LIMITER].admit(name)
-    stated = request.headers.get(http.VERSION_HEADER, "")
-    if not (stated.isascii() and stated.isdigit() and len(stated) < 10):
+    version = request.headers.get(http.VERSION_HEADER, "")
+    if not (version.isascii() and version.isdigit() and len(version) < 10):
         raise UsageError(f"State the protocol's version in the header {http.VERSION_HEADER}.")
-    if int(stated) != messages.VERSION:
-        raise CallRefused(http.MISMATCH, http.mismatch(bridge=int(stated)))
+    if int(version) != messages.VERSION:
+        raise CallRefused(http.MISMATCH, http.mismatch(bridge=int(version)))
     request[CALLER] = replace(dispatch, bridge=name, digest=digest)
     try:
         return await handler(request)
@@ -56,6 +57,7 @@ async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 async def body_of(request: web.Request, kind: type[T]) -> T:
+    """Read a request's body as one of the protocol's messages, or refuse the request."""
     try:
         return http.decode(kind, await read_at_most(request, http.MAX_CALL_BYTES))
     except ValidationError as error:
@@ -64,7 +66,9 @@ async def body_of(request: web.Request, kind: type[T]) -> T:
 
 @routes.post(f"{http.PREFIX}poll")
 async def poll(request: web.Request) -> web.Response:
-    return answer(await request[CALLER].poll(replace(await body_of(request, Poll), bridge=request[CALLER].bridge)))
+    caller = request[CALLER]
+    body = await body_of(request, Poll)
+    return answer(await caller.poll(replace(body, bridge=caller.bridge)))  # The token decides which bridge this is.
 
 
 @routes.post(f"{http.PREFIX}start")
@@ -85,13 +89,15 @@ async def finish_call(request: web.Request) -> web.Response:
 
 @routes.post(f"{http.PREFIX}mirror")
 async def mirror(request: web.Request) -> web.Response:
-    wanted = await body_of(request, http.Mirror)
-    return answer(await request[CALLER].mirror(wanted.watch, wanted.turn))
+    body = await body_of(request, http.Mirror)
+    return answer(await request[CALLER].mirror(body.watch, body.turn))
 
 
 @routes.post(f"{http.PREFIX}leave")
 async def leave(request: web.Request) -> web.Response:
-    await request[CALLER].store.run(presence.leave, request[CALLER].bridge, (await body_of(request, http.Leave)).life)
+    caller = request[CALLER]
+    body = await body_of(request, http.Leave)
+    await caller.store.run(presence.leave, caller.bridge, body.life)
     return answer(None)
 
 

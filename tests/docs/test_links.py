@@ -49,3 +49,12 @@ def test_the_readme_links_to_every_page():
     linked = {ROOT / urlsplit(target).path for target in links("README.md")}
     missing = [str(page.relative_to(ROOT)) for page in DOCS if page not in linked]
     assert not missing, f"Edit README.md: add {', '.join(missing)} to its tables of pages."
+
+
+def test_every_file_that_the_contributors_pages_name_exists():
+    named = set()
+    for page in ("architecture.md", "adding-a-feature.md", "reference/protocol.md"):
+        named.update(re.findall(r"`((?:relay|platforms|runtimes|tests)/[\w/.]*)`", (ROOT / "docs" / page).read_text()))
+    missing = {path for path in named if not (ROOT / path).exists() and "features/owner/" not in path}
+    assert len(named) > 50
+    assert not missing

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from platforms.base import Mark
+from relay.hub.controls import CONTROLS
 from tests.support.in_process.agent import Gate, failure
 from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OWNER
 from tests.support.loopback import until
@@ -26,11 +27,7 @@ async def test_the_bare_command_lists_every_control(rig, chat):
 
     words = re.findall(r"^- `(\w+)", await chat.slash(""), re.MULTILINE)
 
-    assert " ".join(sorted(words)) == (
-        "answer approve ask cancel choose compact context decide decisions decline default detach diff effort fork "
-        "get grant guard handoffs help interrupt log model new pause queue recap resume retry revoke role sessions "
-        "skill start status steer switch takeover token undecide usage verbose watch"
-    )
+    assert sorted(words) == sorted(CONTROLS)
     assert [entry["action"] for entry in await rig.json("audit")].count("control help") == 1
 
 

@@ -45,7 +45,7 @@ async def test_ask_opens_a_thread_that_can_be_continued(rig):
     assert text_of(opening).startswith("@Olive Owner asked:")
     assert (answer["thread_ts"], text_of(answer)) == (opening["ts"], "echo: is 1 < 2, @Max Member?")
     assert await (await rig.slack.say("go on", thread=Said(rig.slack, "C1", opening))).reply() == "echo: go on"
-    await until(lambda: opening.get("marks") == ["white_check_mark"])
+    assert opening["marks"] == ["white_check_mark"]
 
 
 async def test_the_model_gets_what_was_typed_under_a_header_that_cannot_be_forged(rig):

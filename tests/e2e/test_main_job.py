@@ -33,7 +33,8 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig):
     follow_up = await rig.slack.say("and now?", thread=asked)
     assert await follow_up.reply() == "echo: and now?"
     assert "typed at the desk" in rig.model.requests[-1].said
-    await until(lambda: asked.marks == follow_up.marks == ["white_check_mark"])
+    await rig.settled()
+    assert asked.marks == follow_up.marks == ["white_check_mark"]
     assert len(rig.slack.posts()) == 2
     assert "command=2 outcome=completed" in rig.service.log
     assert "where are you" not in rig.service.log
@@ -50,7 +51,8 @@ async def test_messages_queue_behind_a_running_turn_and_run_in_order(rig):
     later = [await rig.slack.mention(f"job {number}") for number in range(3)]
     await rig.slack.acked(rig.slack.redeliver(later[0].envelope))
     await rig.slack.acked(rig.slack.event(later[1].raw | {"type": "app_mention", "channel": "C1"}))
-    await until(lambda: first.marks == ["eyes"] and later[2].marks == ["hourglass_flowing_sand"])
+    await rig.delivered()
+    assert (first.marks, later[2].marks) == (["eyes"], ["hourglass_flowing_sand"])
     assert len(rig.model.turns("job")) == 1
 
     gate.open()
@@ -67,7 +69,7 @@ async def test_messages_queue_behind_a_running_turn_and_run_in_order(rig):
         "job 1",
         "job 2",
     ]
-    await until(lambda: first.marks == later[2].marks == ["white_check_mark"])
+    assert first.marks == later[2].marks == ["white_check_mark"]
 
 
 @pytest.mark.slow
@@ -105,7 +107,7 @@ async def test_the_reply_is_the_final_answer_or_else_the_last_words(rig):
     assert "the model is unwell" in failure
     assert "Try again" in failure
     assert said["after"].texts == ["echo: after"]
-    await until(lambda: said["broken"].marks == ["x"])
+    assert said["broken"].marks == ["x"]
 
 
 async def test_a_sub_agents_end_is_not_the_turns(rig):

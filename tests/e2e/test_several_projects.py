@@ -1,6 +1,5 @@
 """With the real Codex and the CLI: two projects in one channel, as their owner would attach them."""
 
-from tests.support.loopback import until
 from tests.support.model import say, shell
 
 
@@ -26,6 +25,6 @@ async def test_a_reply_in_the_first_projects_thread_runs_there_after_a_second_is
 async def test_attaching_to_a_shared_channel_posts_nothing_that_was_typed_at_the_desk(rig):
     await attach_here(rig, "shop", "a private remark")
     await rig.serve()
-    await until(lambda: "has come from the desk" in str(rig.slack.everything_shown))
     await rig.settled()
+    assert "has come from the desk" in str(rig.slack.everything_shown)
     assert "a private remark" not in str(rig.slack.everything_shown)

@@ -174,7 +174,7 @@ async def test_cancel_takes_the_latest_message_or_the_one_named_and_says_who_did
     await rig.settled()
 
     assert dropped.texts == ["Cancelled by the local operator."]
-    await until(lambda: dropped.marks == [Mark.STOPPED])
+    assert dropped.marks == [Mark.STOPPED]
     assert (kept.texts, latest.texts) == (["echo: kept"], ["Cancelled by @Olive Owner."])
 
 

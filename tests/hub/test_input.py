@@ -4,7 +4,6 @@ from platforms.base import Mark
 from runtimes.base import Blocked, Cause
 from tests.support.in_process.agent import failure
 from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OPS, OWNER, STRANGER
-from tests.support.loopback import until
 
 BY_A_BOT = {"not_input": "it was posted by a bot"}
 
@@ -76,7 +75,7 @@ async def test_ask_opens_a_thread_that_can_be_continued(rig, chat):
     opening, _ = chat.posts
     assert opening.text.startswith("@Olive Owner asked:")
     assert opening.texts == ["echo: is it done, @Max Member?"]
-    await until(lambda: opening.marks == [Mark.DONE])
+    assert opening.marks == [Mark.DONE]
     assert await (await chat.say("go on", thread=opening)).reply() == "echo: go on"
 
 
@@ -162,13 +161,13 @@ async def test_messages_run_once_and_in_order_and_each_shows_its_state(rig, chat
     broken, last = await chat.mention("broken"), await chat.mention("last")
     await chat.deliver(last, redelivered=True)
     await rig.delivered()
-    await until(lambda: [first.marks, broken.marks, last.marks] == [[Mark.WORKING], [Mark.QUEUED], [Mark.QUEUED]])
+    assert [first.marks, broken.marks, last.marks] == [[Mark.WORKING], [Mark.QUEUED], [Mark.QUEUED]]
 
     gate.open()
     await rig.settled()
 
     assert agent.prompts == ["the long job", "broken", "last"]
-    await until(lambda: [first.marks, broken.marks, last.marks] == [[Mark.DONE], [Mark.FAILED], [Mark.DONE]])
+    assert [first.marks, broken.marks, last.marks] == [[Mark.DONE], [Mark.FAILED], [Mark.DONE]]
     assert "The model is unwell." in broken.texts[0]
 
 

@@ -1,6 +1,6 @@
 """Each post arrives once and in order, whatever becomes of the calls that send it."""
 
-from platforms.base import RateLimited, Refused, Unreachable
+from platforms.base import Mark, RateLimited, Refused, Unreachable
 from tests.support.in_process.chat import OPS
 from tests.support.loopback import until
 
@@ -121,3 +121,17 @@ async def test_a_refused_answer_is_kept_shown_printed_and_resent(rig, chat, agen
     assert beginnings(asked) == PARAGRAPHS
     assert await rig.json("outbox", "list") == []
     assert (await rig.run("outbox", "resend", kept["id"])).status == 1
+
+
+async def test_a_state_that_changes_while_its_reaction_is_being_sent_is_shown_too(rig, chat, agent):
+    await rig.start()
+    reacting, gate = chat.hold("mark"), agent.hold("slow")
+    asked = await chat.mention("slow")
+    await reacting.reached.wait()
+    gate.open()
+    await asked.reply()
+
+    reacting.released.set()
+    await rig.settled()
+
+    assert asked.marks == [Mark.DONE]

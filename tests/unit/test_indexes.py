@@ -25,7 +25,7 @@ def answer(hub, key, **fields):
     hub.run(reports.apply, POLICY, Report(assignment.lease, Finished("completed", "Done."), activity=Activity()))
     (lane,) = hub.run(posts.lanes_with_pending_posts)
     hub.run(outcomes.record_sent, hub.run(worker._take_next, lane, ()), "posted")
-    hub.run(reactions._take_due, "slack")
+    hub.run(reactions._record_done, hub.run(reactions._take_due, "slack"))
 
 
 def steps_by_statement(path, stored):

@@ -32,6 +32,8 @@ _MARKS = {
 
 @dataclass(frozen=True, slots=True)
 class _Change:
+    command_id: int
+    due_since: float
     place: Place
     message_id: str | None
     old: str | None
@@ -45,9 +47,15 @@ def _take_due(tx: Transaction, platform: str) -> list[_Change]:
         new = _MARKS[State(due.state)]
         is_top_level = due.thread == due.message_id
         place = Place(due.channel, None if is_top_level else due.thread)
-        changes.append(_Change(place, due.message_id, due.shown, new))
+        changes.append(_Change(due.command_id, due.since, place, due.message_id, old=due.shown, new=new))
         queries.mark_shown(tx, due.command_id, new if due.message_id else None)
     return changes
+
+
+def _record_done(tx: Transaction, changes: list[_Change]) -> None:
+    """A reaction stays due until its calls have ended, so that the store shows whether any work is left."""
+    for change in changes:
+        queries.mark_done(tx, change.command_id, change.due_since)
 
 
 @retry(
@@ -77,6 +85,7 @@ class Reactions:
         async with self._showing:
             while changes := await self._store.run(_take_due, self._name):
                 await asyncio.gather(*map(self._show, changes))
+                await self._store.run(_record_done, changes)
 
     async def _show(self, change: _Change) -> None:
         if not isinstance(self._platform, Reacts) or not change.message_id or change.old == change.new:

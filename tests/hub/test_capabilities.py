@@ -1,6 +1,5 @@
 """What the hub does on a platform that lacks a capability."""
 
-import asyncio
 import time
 
 import pytest
@@ -29,22 +28,8 @@ def without(monkeypatch):
     return change
 
 
-def calls_to(chat, method):
-    return sum(name == method for name, _ in chat.calls)
-
-
 def gap_notices(chat):
     return [post for post in chat.posts if "cannot read what was written" in post.text]
-
-
-async def skip_until(rig, condition):
-    """Move the clock on in steps, through the waits between attempts. `until` would count those as its timeout."""
-    for _ in range(1000):
-        if condition():
-            return
-        rig.skip(3)
-        await asyncio.sleep(0.02)
-    raise AssertionError("the condition never held")
 
 
 async def test_a_platform_with_no_optional_capability_gets_an_answer(rig, chat, without):
@@ -64,7 +49,7 @@ async def test_without_reactions_each_failure_shows_under_its_message(rig, chat,
 
     for text in ("first", "second"):
         asked = await chat.mention(text)
-        await skip_until(rig, lambda asked=asked: any("The turn failed" in each for each in asked.texts))
+        await rig.skip_until(lambda asked=asked: any("The turn failed" in each for each in asked.texts))
 
     assert rig.states() == ["failed", "failed"]
 
@@ -88,7 +73,7 @@ async def test_without_editing_a_long_turn_posts_only_its_answer(rig, chat, agen
     asked = await chat.mention("build")
     await gate.reached()
 
-    await skip_until(rig, lambda: rig.query("SELECT 1 FROM step"))
+    await rig.skip_until(lambda: rig.query("SELECT 1 FROM step"))
     await rig.delivered()
     gate.open()
     await rig.settled()
@@ -169,7 +154,7 @@ async def test_without_finding_an_unclear_post_is_sent_again_with_a_label(rig, c
     chat.fail("post", Unreachable("no answer"), after_effect=was_posted)
 
     asked = await chat.mention("hello")
-    await skip_until(rig, lambda: calls_to(chat, "post") == 2)
+    await rig.skip_until(lambda: len(chat.calls_to("post")) == 2)
     await rig.settled()
 
     first = ["scripted · #1"] if was_posted else []
@@ -184,7 +169,7 @@ async def test_without_finding_a_post_that_a_crash_cut_short_is_labelled(rig, ch
     await hold.reached.wait()
 
     await rig.restart()
-    await skip_until(rig, lambda: len(asked.posts) == 2)
+    await rig.skip_until(lambda: len(asked.posts) == 2)
 
     assert [post.label for post in asked.posts] == ["scripted · #1", "scripted · #1 (may be a repeat)"]
 
@@ -196,7 +181,7 @@ async def test_without_finding_a_post_that_never_left_is_not_labelled(rig, chat,
     chat.fail("post", error, times=7)
 
     asked = await chat.mention("hello")
-    await skip_until(rig, lambda: asked.posts)
+    await rig.skip_until(lambda: asked.posts)
 
     assert [post.label for post in asked.posts] == ["scripted · #1"]
 
@@ -207,7 +192,7 @@ async def test_without_finding_the_repeats_end_and_the_post_is_kept(rig, chat, w
     chat.fail("post", Unreachable("no answer"), times=100, after_effect=True)
 
     asked = await chat.mention("hello")
-    await skip_until(rig, lambda: rig.query("SELECT 1 FROM post WHERE state = 'undelivered'"))
+    await rig.skip_until(lambda: rig.query("SELECT 1 FROM post WHERE state = 'undelivered'"))
 
     assert len(asked.posts) == 5
     assert "some may have been posted" in await rig.relay("outbox", "list")
@@ -226,9 +211,9 @@ async def test_without_finding_an_outage_does_not_use_up_the_repeats(rig, chat, 
     chat.fail("post", Unreachable("the service is down"), times=100, when=lambda post: outage)
 
     asked = await chat.mention("hello")
-    await skip_until(rig, lambda: asked.posts)
+    await rig.skip_until(lambda: asked.posts)
 
-    assert (asked.texts, calls_to(chat, "post")) == (["echo: hello"], 2)
+    assert (asked.texts, len(chat.calls_to("post"))) == (["echo: hello"], 2)
 
 
 @pytest.mark.parametrize(
@@ -242,7 +227,7 @@ async def test_without_finding_a_turn_has_one_progress_message(rig, chat, agent,
     asked = await chat.mention("build")
     await gate.reached()
 
-    await skip_until(rig, lambda: asked.posts and not rig.query("SELECT 1 FROM turn WHERE due IS NOT NULL"))
+    await rig.skip_until(lambda: asked.posts and not rig.query("SELECT 1 FROM turn WHERE due IS NOT NULL"))
     gate.open()
     await rig.settled()
 

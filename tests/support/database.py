@@ -7,13 +7,13 @@ from tests.support import postgres
 from tests.support.loopback import until
 
 # Each query finds the work of one kind that the relay will still do by itself. Add one for every new kind of work.
-_UNFINISHED_COMMANDS = {"commands": "SELECT 1 FROM command WHERE state IN ('queued', 'claimed', 'running')"}
 _UNDELIVERED = {
     "posts": "SELECT 1 FROM post WHERE state = 'pending'",
     "progress messages": "SELECT 1 FROM turn WHERE due IS NOT NULL",
     "reactions": "SELECT 1 FROM reaction WHERE due IS NOT NULL",
     "bridge calls": "SELECT 1 FROM bridge_call",
 }
+_ALL_WORK = _UNDELIVERED | {"commands": "SELECT 1 FROM command WHERE state IN ('queued', 'claimed', 'running')"}
 
 
 class ReadsDatabase:
@@ -38,17 +38,20 @@ class ReadsDatabase:
 
         It knows only of stored work. Discord acknowledges no message, so there, wait for a reply or a reaction first.
         """
-        await self._wait_for_none(_UNFINISHED_COMMANDS | _UNDELIVERED)
+        await self._wait_for_none(_ALL_WORK)
 
     async def delivered(self):
         """Wait like `settled`, except for commands. Use it while a turn is running or the queue is paused."""
         await self._wait_for_none(_UNDELIVERED)
 
-    async def _wait_for_none(self, queries):
+    def unfinished_work(self, queries=_ALL_WORK):
+        """Return the kinds of work that the relay has left."""
         # One statement sees one moment, so work cannot slip by as it changes from one kind into another.
         sql = " UNION ".join(f"SELECT '{kind}' WHERE EXISTS ({query})" for kind, query in queries.items())
+        return [kind for (kind,) in self.query(sql)]
+
+    async def _wait_for_none(self, queries):
         try:
-            await until(lambda: not self.query(sql))
+            await until(lambda: not self.unfinished_work(queries))
         except AssertionError:
-            kinds = ", ".join(kind for (kind,) in self.query(sql))
-            raise AssertionError(f"the relay never finished its {kinds}") from None
+            raise AssertionError(f"the relay never finished its {', '.join(self.unfinished_work(queries))}") from None

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.postgres import running_server
+from tests.support.quick_store import sharing_compiled_queries
 from tests.support.rig import Rig, open_rig
 from tests.support.team import BridgedRig
 
@@ -19,6 +20,12 @@ def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_ways"):
         bridged = pytest.param(BridgedRig, id="bridged", marks=pytest.mark.slow)
         metafunc.parametrize("rig", [pytest.param(Rig, id="alone"), bridged], indirect=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_queries():
+    with sharing_compiled_queries():
+        yield
 
 
 @pytest.fixture(scope="session")

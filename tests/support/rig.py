@@ -22,6 +22,7 @@ from tests.support.launcher import fork_relay
 from tests.support.loopback import until
 from tests.support.model import Model
 from tests.support.processes import running
+from tests.support.quick_store import write_empty_database
 from tests.support.room import Console
 from tests.support.slack import Slack
 
@@ -186,6 +187,8 @@ class Rig(Machine, ReadsDatabase):
 
     async def attach(self, *options, channel=None, reference=None):
         """Run `relay attach`, by default with a new session of the default agent. Return what it prints."""
+        if not self.state.exists() and self.config.keys().isdisjoint({"state_dir", "database_url"}):
+            write_empty_database(self.state / "relay.db")
         channel = channel or self.usual_channel
         reference = reference or await self.desk.exec("remember the word pelican")
         self.reference = self.reference or reference

@@ -1,8 +1,10 @@
 """Promises 1 to 4 under any order of events, on the real store. Every protocol call passes through JSON."""
 
+import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,7 @@ from relay.store.database import Store
 from relay.store.postgres import Postgres
 from relay.store.tables import Audit, Command, Post, Receipt, Session, State
 from runtimes.base import Cause, Cut, Finished, NeverReceived, Problem, SessionInfo
+from tests.support.quick_store import write_empty_database
 
 POLICY = Policy(frozenset(), stale_after=3600)
 OWNER = "slack:UOWNER"
@@ -52,7 +55,8 @@ class QueueMachine(RuleBasedStateMachine):
     def __init__(self, database=None):
         super().__init__()
         self.now = 1_000_000.0
-        self.store = Store(database, lambda: self.now)
+        self.folder = tempfile.TemporaryDirectory()
+        self.store = Store(database or write_empty_database(Path(self.folder.name, "relay.db")), lambda: self.now)
         for channel, reference in SESSION_OF.items():
             info = SessionInfo(reference, "/project", "read")
             place = ChannelInfo(channel, "")
@@ -219,6 +223,7 @@ class QueueMachine(RuleBasedStateMachine):
         assert {command.state for command in self.rows(Command)} <= SETTLED
         self.the_promises_hold()
         self.store.close()
+        self.folder.cleanup()
 
 
 TestQueueMachine = QueueMachine.TestCase

@@ -5,6 +5,7 @@ Only the two adapters are stand-ins. The store is a real SQLite file, and the we
 
 import asyncio
 import contextlib
+import functools
 import gc
 import io
 import logging
@@ -16,6 +17,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import structlog
+import typer.main
 
 import relay.cli
 from relay.common import logs, tasks
@@ -27,8 +29,12 @@ from relay.service.hub import serve
 from tests.support.database import ReadsDatabase
 from tests.support.in_process import agent, chat
 from tests.support.loopback import until
+from tests.support.quick_store import write_empty_database
 from tests.support.rig import Machine, Ran
 from tests.support.room import Console
+
+# Typer would build the whole tree of commands again for each one that a test runs.
+_get_command_once = functools.cache(typer.main.get_command)
 
 
 class Service:
@@ -86,6 +92,7 @@ class HubRig(Machine, ReadsDatabase):
         with (
             mock.patch.multiple(sys, argv=["relay", *map(str, args)], stdin=stdin, stdout=out, stderr=err),
             mock.patch.dict(os.environ, self.env),
+            mock.patch.object(typer.main, "get_command", _get_command_once),
         ):
             status = await asyncio.to_thread(_exit_status_of_the_cli)
         return Ran(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
@@ -192,11 +199,10 @@ def _movable_clocks(rig):
 
 
 @contextlib.asynccontextmanager
-async def open_hub_rig(root, empty_database):
+async def open_hub_rig(root):
     """Yield a rig, and afterwards undo all that the relay has changed in this process."""
     rig = HubRig(root)
-    rig.state.mkdir(mode=0o700, parents=True)
-    (rig.state / "relay.db").write_bytes(empty_database)
+    write_empty_database(rig.state / "relay.db")
     with (
         mock.patch.dict(os.environ, rig.env, clear=True),
         mock.patch.dict(known._secrets, clear=True),

@@ -71,3 +71,12 @@ async def test_the_owner_lists_switches_and_recaps_inside_the_roots_alone(rig):
     await (await chat.mention(f"/switch codex {numbers['(before)']}")).reply("in `project`")
     await (await chat.mention("which word?")).reply()
     assert rig.model.requests[-1].said[0] == "remember the word pelican"
+
+
+async def test_attaching_to_a_shared_channel_posts_nothing_that_was_typed_at_the_desk(rig):
+    await rig.codex.exec("a private remark")
+    await rig.relay("attach", "--here", "slack:C1", "--owner", "UOWNER")
+    await rig.serve()
+    await rig.settled()
+    assert "has come from the desk" in str(rig.slack.everything_shown)
+    assert "a private remark" not in str(rig.slack.everything_shown)

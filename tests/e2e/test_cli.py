@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import socket
 import sqlite3
+import stat
 import subprocess
 import sys
 from contextlib import closing
@@ -77,7 +78,7 @@ async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
     assert "Offline" in await rig.relay("status")
 
 
-async def test_a_bad_attach_changes_nothing(rig):
+async def test_an_attach_that_codex_or_slack_refuses_changes_nothing(rig):
     doomed = rig.root / "doomed"
     doomed.mkdir()
     good, archived, homeless = [await rig.codex.exec("hello", cwd=cwd) for cwd in (None, None, doomed)]
@@ -92,18 +93,10 @@ async def test_a_bad_attach_changes_nothing(rig):
         (1, f"`{doomed}`, no longer exists", attach("--session", homeless)),
         (1, "Did you mean #dev?", attach("--session", good, channel="slack:#devv")),
         (1, "channel_not_found", attach("--session", good, channel="slack:C404")),
-        (2, "--session ID or --last", attach()),
-        (2, "no runtime named", attach("--last", "--runtime", "codx")),
-        (2, "not a channel", attach("--last", channel="irc:dev")),
         (2, "not a person's id", ("attach", "slack:C1", "--last", "--owner", "olive")),
-        (2, "Name the agent's owner", ("attach", "slack:C1", "--last")),
-        (1, "cannot name a room", ("attach", "room:two words", "--last")),
-        (2, "cannot name an agent", attach("--last", "--name", "<!here>")),
-        (1, "No agent is attached", ("grant", "slack:C1", "UMEMBER")),
     ]
     errors = await asyncio.gather(*(refused(rig, *args, status=status) for status, _, args in cases))
     assert [error for error, (_, words, _) in zip(errors, cases, strict=True) if words not in error] == []
-    assert "as its directory" in await refused(rig, *attach("--last"), cwd=rig.root)
     assert not rig.state.exists()
 
 
@@ -135,6 +128,11 @@ async def test_serve_refuses_bad_tokens_a_bad_config_and_a_busy_port_and_changes
     for args in (("--config", str(other), "serve"), ("serve", "--config", str(other))):
         assert "`queue.stale_afer`. The nearest real key is `queue.stale_after`" in await refused(rig, *args)
     assert not rig.state.exists()
+
+
+async def test_the_first_attach_creates_a_private_state_folder(rig):
+    await rig.relay("attach", "room:dev", "--session", await rig.codex.exec("hello"))
+    assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 
 
 async def test_a_second_serve_names_the_first(rig):

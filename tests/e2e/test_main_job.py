@@ -1,7 +1,6 @@
 """The main job: a Codex session from the terminal is continued in Slack, and then taken back."""
 
 import json
-import stat
 
 import pytest
 
@@ -38,7 +37,6 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig):
     assert len(rig.slack.posts()) == 2
     assert "command=2 outcome=completed" in rig.service.log
     assert "where are you" not in rig.service.log
-    assert stat.S_IMODE(rig.state.stat().st_mode) == 0o700
 
 
 @pytest.mark.slow

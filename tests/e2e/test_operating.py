@@ -1,52 +1,33 @@
-"""Health, metrics, backups and retention."""
+"""What operating the relay needs a real process or socket for. The rest is tested in tests/hub."""
 
 import asyncio
-import contextlib
 import re
-import shutil
-import sqlite3
 from pathlib import Path
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from relay.config.state_folder import StateFolder
 from tests.e2e.test_crashes import disk_full
 from tests.support.checkout import CHECKOUT
 from tests.support.loopback import until
-from tests.support.model import Refuse, shell
 
 
-async def test_health_needs_no_token_and_metrics_one_that_is_good_for_nothing_else(rig):
-    await rig.start()
-    scraper = {"Authorization": f"Bearer {(rig.state / 'metrics-token').read_text()}"}
-
-    async def status(path, headers):
-        return (await rig.console.request(path, headers=headers)).status
-
-    async def metrics():
-        text = (await rig.console.request("/metrics", headers=scraper)).body
-        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-        return {" ".join([each.name, *each.labels.values()]): each.value for each in samples}
-
-    rig.model.on("broken", Refuse(400))
-    for text in ("fine", "broken"):
-        await (await rig.slack.mention(text)).reply()
-    await rig.slack.slash("pause")
-    await rig.slack.mention("waiting")
-    assert [await status(path, {}) for path in ("/healthz", "/readyz", "/metrics")] == [200, 200, 401]
-    assert await status("/api/controls", scraper) == 401
+async def test_a_lost_connection_shows_in_readiness_and_the_metrics(rig):
+    await rig.serve()
+    assert (await rig.console.request("/readyz")).status == 200
 
     rig.slack.refuse_handshakes = 10**6
     rig.slack.drop_sockets()
-    await until(lambda: "not connected to Slack" in rig.service.log)
-    assert [await status(path, {}) for path in ("/healthz", "/readyz")] == [200, 503]
-    now = await metrics()
-    ones = ["commands queued", "turns_total completed", "turns_total failed", "reconnects_total slack"]
-    assert [now[f"relay_{name}"] for name in (*ones, "connected slack", "wait_seconds_count")] == [1, 1, 1, 1, 0, 2]
-    assert now["relay_queue_age_seconds"] > 0
+    await rig.service.says("not connected to Slack")
+
+    assert [(await rig.console.request(path, headers={})).status for path in ("/healthz", "/readyz")] == [200, 503]
+    metrics = await rig.console.metrics()
+    assert (metrics["relay_reconnects_total slack"], metrics["relay_connected slack"]) == (1, 0)
+
+
+async def test_every_metric_that_an_alert_names_exists_from_the_start(rig):
+    await rig.serve()
     alerted_on = set(re.findall(r"relay_\w+", (CHECKOUT / "deploy" / "alerts.yml").read_text()))
-    assert alerted_on <= {name.split()[0] for name in now}
+    assert alerted_on <= {name.split()[0] for name in await rig.console.metrics()}
 
 
 @pytest.mark.slow
@@ -88,35 +69,6 @@ async def test_a_backup_taken_under_load_is_restored_with_its_work_held(rig):
     assert chat.label_of(later) == "codex · #4"  # #3 came after the backup
 
 
-@pytest.mark.slow
-async def test_old_texts_go_but_unfinished_work_stays_and_nothing_runs_again(rig):
-    await rig.start()
-    await rig.attach(channel="room:dev", reference=rig.reference)
-    chat = rig.slack
-    rig.model.on("forgettable", shell("echo forgettable"))
-    rig.model.on("broken", Refuse(400))
-    done = await chat.mention("forgettable")
-    await (await chat.mention("broken, forgettable")).reply()
-    await rig.console.ask("forgettable too")
-    await chat.slash("pause")
-    await chat.mention("still waiting")
-    await rig.service.stop()
-    rig.write_rows("UPDATE channel SET cursor = cursor + 7200", [()])  # as if it had served for two more hours
-    rig.env["CLOCK_AHEAD"], chat.clock_ahead = "7200", 7200
-    rig.configure(retention={"text": "1ms", "records": "1ms"})
-
-    await rig.serve()
-    await until(lambda: rig.query("SELECT count(*) FROM receipt") == [(1,)])
-    await until(lambda: rig.query("SELECT text FROM roommessage") == [("This has expired.",)])
-    await chat.acked(chat.redeliver(done.envelope))
-
-    with contextlib.closing(sqlite3.connect(rig.state / "relay.db")) as database:
-        assert [line for line in database.iterdump() if "forgettable" in line] == []
-    assert rig.query("SELECT text FROM command WHERE NOT expired") == [("still waiting",)]
-    assert "text has been deleted" in await chat.slash("retry 2")
-    assert len(rig.states()) == 4
-
-
 async def test_the_version_and_shell_completion(rig):
     assert re.fullmatch(r"relay \d+\.\d+\.\d+\n", await rig.relay("--version"))
     rig.env |= {"_RELAY_COMPLETE": "complete_bash", "COMP_WORDS": "relay service un", "COMP_CWORD": "2"}
@@ -128,13 +80,3 @@ async def test_readiness_fails_while_nothing_can_be_stored(rig):
     with disk_full(rig):
         assert (await rig.console.request("/readyz")).status == 503
     assert (await rig.console.request("/readyz")).status == 200
-
-
-async def test_a_command_does_not_migrate_the_database_under_an_older_service(rig):
-    rig.state.mkdir(parents=True)
-    shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.1.0.db", rig.state / "relay.db")
-    with StateFolder(rig.state).listening(lambda: None):  # as a running relay of any release does
-        refused = await rig.run("status")
-    assert (refused.status, "Restart it first" in refused.err) == (1, True)
-    assert rig.query("SELECT * FROM alembic_version") == [("0009",)]
-    await rig.relay("status")

@@ -62,25 +62,6 @@ async def test_a_restore_with_a_slow_clock_runs_nothing_again(rig):
     assert rig.prompts() == ["after the backup", "after the restore"]
 
 
-async def test_a_cutoff_that_is_stored_in_the_future_is_corrected_and_the_channel_is_told(rig):
-    await rig.attach()
-    rig.write_rows("UPDATE binding SET listens_since = listens_since + ?", [[YEAR]])
-    rig.write_rows("UPDATE channel SET cursor = cursor + ?", [[YEAR]])
-    await rig.serve()
-    await (await rig.slack.mention("hello")).reply("echo:")
-    await until(lambda: "send it again" in "".join(map(rig.slack.text_of, rig.slack.posts("C1"))))
-
-
-@pytest.mark.slow
-async def test_a_room_works_again_once_the_clock_is_set_back(rig):
-    rig.use()
-    set_clock(rig, YEAR)
-    await rig.attach()
-    set_clock(rig, 0)
-    await rig.serve()
-    assert "echo: hello" in await rig.relay("post", "dev", "hello", "--wait")
-
-
 @pytest.mark.slow
 async def test_a_fast_clock_refuses_no_approval_and_doubles_no_post(rig):
     set_clock(rig, YEAR)

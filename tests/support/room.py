@@ -3,6 +3,7 @@
 import uuid
 
 import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
 from yarl import URL
 
 
@@ -41,3 +42,10 @@ class Console:
 
     async def texts(self, room="dev"):
         return [message["text"] for message in (await self.call(f"rooms/{room}/messages"))["messages"]]
+
+    async def metrics(self):
+        """Return the value of each metric, by its name followed by its labels."""
+        token = (self._rig.state / "metrics-token").read_text()
+        text = (await self.request("/metrics", headers={"Authorization": f"Bearer {token}"})).body
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return {" ".join([sample.name, *sample.labels.values()]): sample.value for sample in samples}

@@ -144,9 +144,7 @@ class Installation:
 
     def runtime(self, name: str) -> Runtime:
         if name not in self.config.runtimes:
-            raise UsageError(
-                f"There is no runtime configured '{name}'. Choose from: {', '.join(self.config.runtimes)}."
-            )
+            raise UsageError(f"There is no runtime named '{name}'. Choose from: {', '.join(self.config.runtimes)}.")
         return self.config.runtime_adapters[name].create(self.config.runtimes[name])
 
     def runtimes(self, only: str | None = None) -> dict[str, Runtime]:

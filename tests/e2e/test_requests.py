@@ -72,6 +72,7 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime)
 
         await closed(chat, post, "No longer open")
         assert "no longer open" in await chat.click(post, buttons["Allow once"])
+        await until(lambda: not rig.query("SELECT 1 FROM command WHERE state = 'running'"))  # recovery has ended
         await chat.slash("cancel all")  # or the cut turn would hold the next message
         await (await chat.mention("and now?")).reply("echo: and now?", timeout=60)
     assert written(rig) == {}

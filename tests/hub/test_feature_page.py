@@ -30,4 +30,4 @@ async def test_the_example_pings_the_owner(rig, chat, examples):
     await chat.slash("owner ping")
     await rig.settled()
 
-    assert chat.pinged() == [OWNER]
+    assert chat.pinged == [OWNER]

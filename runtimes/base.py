@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
@@ -429,13 +430,61 @@ class AtTheDesk(Protocol):
         """Return the session's last `count` turns, oldest first, without calling the model."""
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        """Show the latest turns to `onlooker` as they change, until the call is cancelled."""
+        """Show the latest turns to `onlooker` as they change, until the call is cancelled.
+
+        If the terminal's requests can be answered from outside, put each to `onlooker.ask`, starting with any that is
+        already open. A session can have several watches at once, and the first answer wins.
+        """
 
     async def fork(self, reference: str) -> str:
         """Store a copy of the session with no more permissions than the original. Return its reference."""
 
     async def resume_command(self, reference: str) -> list[str]:
         """Return the command that resumes the session in a terminal."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenTerminal:
+    """A session that a person has open in a terminal on this machine."""
+
+    reference: str  # in the form that `validate` returns
+    directory: str
+    state: Literal["idle", "busy", "waiting"]  # this covers turns from chat too; "waiting" is for a person's answer
+    typed_at: float = 0  # when a person last entered, typed or answered something there, as far as is known
+
+
+@runtime_checkable
+class SeesTerminals(Protocol):
+    """A runtime that can follow all of its open terminals, whether or not their sessions are attached."""
+
+    async def observe_terminals(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
+        """Call `on_change` with every open terminal whenever any of them changes, until the call is cancelled.
+
+        A bridge keeps this running from its start, even if the agent is not installed, so it must cost little while no
+        terminal is open. `folder` is private to the bridge. A runtime with a plugin listens on its socket there.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class PluginStatus:
+    """Whether a runtime's plugin is in place."""
+
+    is_installed: bool
+    problem: str = ""  # why an installed plugin will not work, and how to fix that
+
+
+@runtime_checkable
+class HasPlugin(Protocol):
+    """A runtime whose terminal needs a plugin before chat can share it. `folder` is that of `observe_terminals`."""
+
+    async def install_plugin(self, folder: Path) -> str:
+        """Install the plugin for the user, or bring it up to date. Return a sentence on terminals that are open."""
+
+    async def uninstall_plugin(self, folder: Path) -> str:
+        """Remove the plugin, if it is installed. Return a sentence on terminals that are open."""
+
+    async def plugin_status(self, folder: Path) -> PluginStatus:
+        """Check the plugin without changing anything."""
 
 
 @runtime_checkable

@@ -5,6 +5,7 @@ import itertools
 import logging
 import os
 from functools import partial
+from pathlib import Path
 
 import structlog
 from tenacity import retry, retry_if_exception_type, wait_random_exponential
@@ -17,6 +18,7 @@ from relay.bridge.execution.turn import Timing
 from relay.bridge.hub_client.client import HubClient
 from relay.bridge.sessions.mirror import TerminalMirrors
 from relay.bridge.sessions.pool import SessionPool
+from relay.bridge.terminals.tracker import TerminalTracker
 from relay.bridge.workspace import project_secrets
 from relay.bridge.workspace.write_lock import WriteLock
 from relay.common import tasks
@@ -52,7 +54,9 @@ class Bridge:
     across restarts. `life` identifies this run of the process.
     """
 
-    def __init__(self, hub: Hub, name: str, holder: str, sessions: SessionPool, timing: Timing) -> None:
+    def __init__(
+        self, hub: Hub, name: str, holder: str, sessions: SessionPool, timing: Timing, terminals_folder: Path
+    ) -> None:
         self._hub = hub
         self._name = name
         self._holder = holder
@@ -61,6 +65,8 @@ class Bridge:
         self._hub_client = HubClient(hub)
         self._write_lock = WriteLock(partial(recovery.may_be_running, sessions))
         self._mirrors = TerminalMirrors(self._hub_client, sessions)
+        self._terminals = TerminalTracker(sessions, terminals_folder)
+        self._tracking: asyncio.Task[None] | None = None
         self._attempts_by_lease: dict[Lease, Attempt] = {}
         # An attempt stays here until its task ends, even after it has lost its lease.
         self._attempts_by_task: dict[asyncio.Task[None], Attempt] = {}
@@ -76,6 +82,8 @@ class Bridge:
 
     async def run(self) -> None:
         """Poll the hub and act on each answer, until cancelled."""
+        if not self._tracking:  # This goes on until `close`, because a shared turn needs it while the bridge drains.
+            self._tracking = self._hub_client.in_background(self._terminals.run())
         while True:
             try:
                 work = await self._poll()

@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from relay.common.text import parse_duration
 from relay.common.urls import hub_address
 from relay.config import adapters, addresses
+from relay.config.room_notation import ROOM
 from relay.errors import RelayError, SetUpError
 from runtimes.base import RuntimeAdapter
 
@@ -42,6 +43,14 @@ def _checked_person(value: str) -> str:
         return addresses.parse_person(value)
     except RelayError as error:
         raise ValueError(str(error).rstrip(".")) from None
+
+
+def _checked_recipient(value: str) -> str:
+    """Accept a room, or a person on a chat service."""
+    if addresses.platform_of(value) != ROOM:
+        return _checked_person(value)
+    platform, name, _ = addresses.parse_channel(_checked_channel(value))
+    return addresses.prefix_of(platform) + name
 
 
 def _checked_origin(value: str) -> str:
@@ -104,6 +113,11 @@ class Brakes(_Table):
     person_turns_an_hour: int | None = Field(default=None, ge=1)
 
 
+class Notify(_Table):
+    to: Annotated[str, AfterValidator(_checked_recipient)] | None = None
+    after: Duration = Field(default=60, gt=0)
+
+
 class Retention(_Table):
     text: Duration = Field(default=30 * 86400, gt=0)
     streams: Duration = Field(default=7 * 86400, gt=0)
@@ -121,6 +135,7 @@ class Settings(_Table):
     web: Web = Web()
     queue: Queue = Queue()
     bridge: BridgeSettings = Field(default_factory=BridgeSettings)
+    notify: Notify = Notify()
     brakes: Brakes = Brakes()
     retention: Retention = Retention()
 

@@ -22,6 +22,7 @@ class StateFolder:
     def __init__(self, path: Path, command: str = "serve") -> None:
         self.path = path
         self.database = path / "relay.db"
+        self.terminals = path / "terminals"  # The sockets for the agents' plugins are here.
         self._command = command
         self._lock_file = path / "serve.lock"
         self._pid_file = path / "serve.pid"

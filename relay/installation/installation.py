@@ -130,7 +130,7 @@ class Installation:
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
         name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # Over HTTP, the token names the bridge.
-        return Bridge(hub, name, holder, sessions, timing)
+        return Bridge(hub, name, holder, sessions, timing, self.state.terminals)
 
     def _api_environment(self, workspace: Workspace) -> dict[str, str]:
         """Return the environment variables that tell an agent where the hub's API is."""

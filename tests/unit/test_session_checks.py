@@ -5,6 +5,8 @@ import pytest
 from relay.bridge.sessions import choosing
 from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.workspace.roots import Workspace
+from relay.protocol.messages import BridgeCall
+from relay.protocol.tasks import CheckSession
 from runtimes.base import Blocked, SessionInfo
 
 
@@ -34,7 +36,7 @@ def root(tmp_path):
 
 async def check(runtime, root, reference="one"):
     sessions = SessionPool({"agent": runtime}, Workspace([root], trusts_attached=False), 0, 1)
-    return await choosing.validated(1, sessions, "agent", reference, attached="")
+    return await choosing.validated(BridgeCall(1, CheckSession(reference)), sessions, "agent", reference)
 
 
 async def test_one_validation_gives_the_permissions_with_the_terminals_restrictions(root):

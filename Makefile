@@ -2,6 +2,8 @@ PYTHON ?= python3
 DEV := .venv-dev/bin
 # The tests mostly wait on other processes, so more workers than cores is quicker.
 WORKERS ?= 4
+# Without cached bytecode, every worker compiles all the code again on every run.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-slow-ci test-all lint drill bench
 

@@ -208,10 +208,11 @@ async def test_outside_a_repository_a_turns_files_are_not_known(tmp_path):
 
 
 @pytest.mark.parametrize("is_a_repository", [False, True])
-async def test_an_edit_is_progress_even_beside_thousands_of_other_files(tmp_path, is_a_repository):
+async def test_an_edit_is_progress_even_beside_more_files_than_are_read(tmp_path, is_a_repository, monkeypatch):
+    monkeypatch.setattr(evidence, "_MAX_FILES_READ", 20)
     if is_a_repository:
         commit_in(tmp_path)
-    for number in range(2_100):
+    for number in range(21):
         os.utime(write(tmp_path / ".venv" / f"{number}.py"), (1, 1))
     write(tmp_path / "work.py", "a = 1\n")
     before = await evidence.of_tree(tmp_path)

@@ -1,4 +1,4 @@
-"""The entries of a session's file, in version 3 of its format. Checked against pi 1.10.0."""
+"""The entries of a session's file, in version 3 of its format. Checked against pi 1.11.0."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""Messages, as both the RPC events and the session's file have them. Checked against pi 1.10.0."""
+"""Messages, as both the RPC events and the session's file have them. Checked against pi 1.11.0."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""The events and responses of `pi --mode rpc`. Checked against pi 1.10.0."""
+"""The events and responses of `pi --mode rpc`. Checked against pi 1.11.0."""
 
 from typing import Any
 

@@ -63,9 +63,10 @@ class Desk:
         return await self.exec(self.RESUME, reference, *options, prompt)
 
     @asynccontextmanager
-    async def holding(self, reference, shown="echo:"):
+    async def holding(self, reference, shown="echo:", *options):
         """Keep the session open in the agent's terminal program."""
-        async with open_terminal(self.program, self.RESUME, reference, cwd=self.project, env=self.env) as terminal:
+        command = (self.program, self.RESUME, reference, *options)
+        async with open_terminal(*command, cwd=self.project, env=self.env) as terminal:
             await terminal.shows(shown)
             yield terminal
 

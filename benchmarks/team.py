@@ -46,7 +46,8 @@ async def bridges(number=200):
             for at, secret in enumerate(secrets):
                 hub = await stack.enter_async_context(RemoteHub.at([str(rig.console.base)], None, secret))
                 sessions = SessionPool({"instant": instant.Runtime()}, Workspace([rig.project], False), 10, 8)
-                stack.push_async_callback((bridge := Bridge(hub, "", f"b{at}", sessions, Timing(600, 10))).close)
+                bridge = Bridge(hub, "", f"b{at}", sessions, Timing(600, 10), rig.root / "terminals")
+                stack.push_async_callback(bridge.close)
                 stack.push_async_callback(tasks.cancel, [asyncio.create_task(bridge.run())])
             await until(
                 lambda: rig.query("SELECT count(*) FROM bridge WHERE offline_since IS NULL") == [(number,)], 120

@@ -106,6 +106,7 @@ class Invocation:
     mentions: tuple[str, ...] = ()
     token: str | None = None  # for a click, the button's token
     missed: bool = False  # it was made while the relay was away, and its author has seen it fail
+    direct: bool = False  # it was made in a direct conversation with the bot
 
 
 @dataclass(frozen=True, slots=True)

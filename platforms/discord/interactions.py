@@ -62,17 +62,18 @@ class Interactions:
             return None
         if "type" in raw.get("channel", ()):
             self._channels.note(raw["channel"], raw.get("guild_id"))
-        place = (await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])).place
+        channel = await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])
         author = ids.qualify((raw.get("member") or raw)["user"]["id"])
         age = (self._api.clock.now() or time.time()) - ids.time_of(raw["id"])
         return Invocation(
             key=raw["id"],
-            place=place,
+            place=channel.place,
             author=author,
             text=text,
             mentions=tuple(decoder.mentions),
             token=token,
             missed=replayed and age > _DEADLINE_SECONDS,
+            direct=channel.is_direct,
         )
 
     async def _answer(self, invocation: Invocation) -> str:

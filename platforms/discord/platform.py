@@ -159,9 +159,9 @@ class DiscordPlatform:
 
     async def _channel_id_of(self, place: Place, message_id: str) -> str:
         """Return the id of the Discord channel or thread whose history holds this message."""
-        if place.thread:
-            return ids.thread_id(place.thread)
         channel = await self._channels.get(ids.local(place.channel))
+        if place.thread and not channel.is_direct:  # In a direct conversation, a thread is only a chain of replies.
+            return ids.thread_id(place.thread)
         return message_id if channel.is_forum else channel.id
 
     async def _describe(self, channel_id: str) -> Json:

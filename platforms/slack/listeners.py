@@ -59,7 +59,9 @@ def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, s
         text = decoder.text(command.get("text") or "")
         place = Place(qualify(command["channel_id"]))
         author = qualify(command["user_id"])
-        answer = await inbox.invoked(Invocation(command["trigger_id"], place, author, text, tuple(decoder.mentions)))
+        direct = command["channel_id"].startswith("D")
+        invocation = Invocation(command["trigger_id"], place, author, text, tuple(decoder.mentions), direct=direct)
+        answer = await inbox.invoked(invocation)
         await ack(outgoing.private_text(answer))
 
     async def answer_click(place: Place, person: str, answer: str) -> None:
@@ -72,7 +74,8 @@ def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, s
         control, token = json.loads(action["value"])
         place = Place(qualify(body["channel"]["id"]), body.get("message", {}).get("thread_ts"))
         author = qualify(body["user"]["id"])
-        answer = await inbox.invoked(Invocation(body["trigger_id"], place, author, control, token=token))
+        direct = body["channel"]["id"].startswith("D")
+        answer = await inbox.invoked(Invocation(body["trigger_id"], place, author, control, token=token, direct=direct))
         await ack()
         # A click's acknowledgement cannot carry text, and must not wait for the call that does.
         task = asyncio.create_task(answer_click(place, author, answer))

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import structlog
 
-from relay.bridge import terminal_calls
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import HubClient
 from relay.bridge.sessions import choosing
 from relay.bridge.sessions.pool import SessionPool
+from relay.bridge.terminals import calls as terminal_calls
+from relay.bridge.terminals import listing
+from relay.bridge.terminals.tracker import TerminalTracker
 from relay.bridge.workspace import diff, project_files, project_secrets, worktrees
 from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.common.redact import hide_session
@@ -22,12 +24,18 @@ from runtimes.base import AgentLost, Blocked, Catalogue, HasCatalogue
 log = structlog.get_logger()
 
 
-async def run(call: BridgeCall, hub_client: HubClient, sessions: SessionPool, attempts: Collection[Attempt]) -> None:
+async def run(
+    call: BridgeCall,
+    hub_client: HubClient,
+    sessions: SessionPool,
+    attempts: Collection[Attempt],
+    terminals: TerminalTracker,
+) -> None:
     """Do the call's task, and give the hub its result or its failure."""
     if call.session:
         hide_session(call.session.reference or call.session.like or "")
     try:
-        result = await _do_task(call, hub_client, sessions, attempts)
+        result = await _do_task(call, hub_client, sessions, attempts, terminals)
     except (RelayError, Blocked) as error:
         result = _failure(call, str(error))
     except AgentLost as lost:
@@ -48,7 +56,11 @@ def _failure(call: BridgeCall, reason: str) -> CallResult:
 
 
 async def _do_task(
-    call: BridgeCall, hub_client: HubClient, sessions: SessionPool, attempts: Collection[Attempt]
+    call: BridgeCall,
+    hub_client: HubClient,
+    sessions: SessionPool,
+    attempts: Collection[Attempt],
+    terminals: TerminalTracker,
 ) -> CallResult:
     match task := call.task:
         case tasks.Steer():
@@ -71,6 +83,10 @@ async def _do_task(
         # The rest do not verify the call's own session, because they are the way out of one that is broken.
         case tasks.ListSessions():
             return await choosing.list_sessions(call, task, sessions)
+        case tasks.ListAllSessions():
+            return await listing.list_all(call, task, sessions, terminals)
+        case tasks.ContinueSession():
+            return await listing.continue_session(call, task, sessions, terminals)
         case tasks.CheckSession():
             return await choosing.check_session(call, task, sessions)
         case tasks.Switch():

@@ -16,8 +16,9 @@ from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.run import run_attempt
 from relay.bridge.execution.turn import Timing
 from relay.bridge.hub_client.client import HubClient
-from relay.bridge.sessions.mirror import TerminalMirrors
 from relay.bridge.sessions.pool import SessionPool
+from relay.bridge.terminals.alerts import Alerts
+from relay.bridge.terminals.mirror import TerminalMirrors
 from relay.bridge.terminals.tracker import TerminalTracker
 from relay.bridge.workspace import project_secrets
 from relay.bridge.workspace.write_lock import WriteLock
@@ -64,8 +65,8 @@ class Bridge:
         self._timing = timing
         self._hub_client = HubClient(hub)
         self._write_lock = WriteLock(partial(recovery.may_be_running, sessions))
-        self._mirrors = TerminalMirrors(self._hub_client, sessions)
-        self._terminals = TerminalTracker(sessions, terminals_folder)
+        self._terminals = TerminalTracker(self._hub_client, sessions, terminals_folder)
+        self._mirrors = TerminalMirrors(self._hub_client, sessions, self._terminals)
         self._tracking: asyncio.Task[None] | None = None
         self._attempts_by_lease: dict[Lease, Attempt] = {}
         # An attempt stays here until its task ends, even after it has lost its lease.
@@ -79,6 +80,10 @@ class Bridge:
         self.connection_status = "not connected yet"
         # Every agent inherits this environment, and could print a secret from it.
         project_secrets.learn_variables(os.environ)
+
+    def send_alerts(self, to: str, after: float) -> None:
+        """From now on, tell this person or room when a terminal needs them."""
+        self._terminals.listeners.append(Alerts(self._hub_client, self._sessions, to, after).on_change)
 
     async def run(self) -> None:
         """Poll the hub and act on each answer, until cancelled."""
@@ -194,7 +199,8 @@ class Bridge:
                 self._mirrors.set_watches(wanted)
             case BridgeCall(id=call_id):
                 self._running_calls.add(call_id)
-                work = calls.run(directive, self._hub_client, self._sessions, self._attempts_by_lease.values())
+                attempts = self._attempts_by_lease.values()
+                work = calls.run(directive, self._hub_client, self._sessions, attempts, self._terminals)
                 self._hub_client.in_background(work).add_done_callback(lambda _: self._running_calls.discard(call_id))
 
     def _start_attempt(self, assignment: Assignment) -> None:

@@ -130,7 +130,11 @@ class Installation:
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
         name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # Over HTTP, the token names the bridge.
-        return Bridge(hub, name, holder, sessions, timing, self.state.terminals)
+        bridge = Bridge(hub, name, holder, sessions, timing, self.state.terminals)
+        notify = self.config.settings.notify
+        if notify.to:
+            bridge.send_alerts(notify.to, notify.after)
+        return bridge
 
     def _api_environment(self, workspace: Workspace) -> dict[str, str]:
         """Return the environment variables that tell an agent where the hub's API is."""

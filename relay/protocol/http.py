@@ -14,6 +14,7 @@ from pydantic import Field, TypeAdapter
 
 from relay.protocol.fields import Label
 from relay.protocol.messages import VERSION, Watch
+from relay.protocol.terminals import RunningTurn
 from runtimes.base import PastTurn, SessionInfo
 
 T = TypeVar("T")
@@ -122,6 +123,7 @@ class Attach:
     traits: Traits = Traits()
     here: bool = False  # A person chose to go on with this session, so it may replace an agent of any name.
     turns: tuple[PastTurn, ...] = ()  # These are the session's last turns.
+    running_turn: RunningTurn | None = None  # Its requests and its answer are posted.
     recap: bool | None = None  # By default, the turns are posted only where nobody else reads.
     default_channel: str = ""  # This is from the config of the session's machine, for a directory with no channel.
 

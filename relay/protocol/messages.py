@@ -11,6 +11,7 @@ from pydantic import Field
 from relay.errors import CallRefused, RelayError
 from relay.protocol.fields import Access, Label
 from relay.protocol.tasks import CallTask
+from relay.protocol.terminals import Alert, RunningTurn, TerminalStates
 from runtimes.base import (
     Answer,
     Branched,
@@ -142,12 +143,14 @@ class BridgeCall:
 
 @dataclass(frozen=True, slots=True)
 class Watch:
-    """Report the turns that are typed in the session's terminal from this time on."""
+    """Report the turns that are typed in the session's terminal, and that end after `since`."""
 
     binding: int
     session: int
     spec: SessionSpec
     since: float
+    turn: str = ""  # Follow only the turn with this id, and leave out its prompt.
+    patience: float = 0  # Once a person has answered at the terminal, give them this long to answer the next request.
 
 
 @dataclass(frozen=True, slots=True)
@@ -330,6 +333,8 @@ class Found:
     title: str = ""
     updated_at: float = 0
     permissions: str = ""
+    terminal: Literal["", "idle", "busy", "waiting"] = ""  # This is empty unless a terminal is seen to have it open.
+    running_turn: RunningTurn | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -350,6 +355,7 @@ class CallResult:
     found: tuple[Found, ...] = ()
     turns: tuple[PastTurn, ...] = ()
     is_masked: bool = False  # A secret in the file has been hidden.
+    left_out: int = 0  # This many more sessions were found.
 
 
 @dataclass(frozen=True, slots=True)
@@ -380,6 +386,12 @@ class Hub(Protocol):
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         """Show a turn from a watched terminal. Return the id that it is shown under, or None if the watch is over."""
+
+    async def set_terminals(self, states: TerminalStates) -> None:
+        """Replace what the hub knows of this machine's open terminals."""
+
+    async def alert(self, alert: Alert) -> None:
+        """Tell a person that one of their terminals needs them, unless they have been told or have muted it."""
 
     async def get_file(self, file: str) -> bytes:
         """Download a file that came with a command."""

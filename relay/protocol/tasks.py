@@ -105,6 +105,24 @@ class ListSessions:
 
 
 @dataclass(frozen=True, slots=True)
+class ListAllSessions:
+    """List sessions with the states of their terminals: waiting ones first, then busy, idle and closed ones."""
+
+    limit: int
+    attached_directories: tuple[str, ...] = ()  # The person's agents work here, so these count besides the roots.
+    kind: Literal["list_all_sessions"] = "list_all_sessions"
+
+
+@dataclass(frozen=True, slots=True)
+class ContinueSession:
+    """Check a listed session, and find the turn that its terminal is running."""
+
+    runtime: str
+    reference: str
+    kind: Literal["continue_session"] = "continue_session"
+
+
+@dataclass(frozen=True, slots=True)
 class CheckSession:
     """Find the session whose id begins with `reference`, and check that it can be attached."""
 
@@ -145,6 +163,8 @@ CallTask = Annotated[
     | Recap
     | CheckWatch
     | ListSessions
+    | ListAllSessions
+    | ContinueSession
     | CheckSession
     | Switch
     | CreateSession,

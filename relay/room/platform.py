@@ -77,7 +77,7 @@ class RoomPlatform:
     async def click(self, channel: str, key: str, control: str, token: str | None = None) -> str:
         """Pass a click to the hub, and return the answer."""
         return await self._listening().invoked(
-            Invocation(f"click-{key}", Place(channel), ROOM_USER, control, token=token)
+            Invocation(f"click-{key}", Place(channel), ROOM_USER, control, token=token, direct=True)
         )
 
     async def check(self) -> None:

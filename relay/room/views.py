@@ -145,7 +145,9 @@ def page(tx: Transaction, channel: str, thread: int | None = None, before: int |
 def _rooms(tx: Transaction) -> list[RoomView]:
     rooms = []
     for channel in tx.exec(select(Channel.id).where(col(Channel.id).startswith(f"{ROOM}:")).order_by(Channel.id)).all():
-        if not (here := bindings.present(tx, channel)):
+        # A room that only gets alerts has no agent of its own, so it shows the session of the latest one.
+        here = bindings.attached_in(tx, channel) or bindings.thread_only_in(tx, channel)[-1:]
+        if not (here := here or bindings.present(tx, channel)):
             continue
         agents = [status.of_binding(tx, each, online=True) for each in here]
         seen = tx.get(RoomSeen, channel)

@@ -23,6 +23,7 @@ from relay.hub.delivery.progress import ProgressMessages
 from relay.hub.delivery.reactions import Reactions
 from relay.hub.delivery.worker import Delivery
 from relay.hub.dispatch.service import Dispatch
+from relay.hub.features.terminal import alerts
 from relay.hub.inbound.attachments import Fetcher
 from relay.hub.inbound.catch_up import CatchUp, stop_waiting_for
 from relay.hub.inbound.connections import Listening
@@ -146,6 +147,10 @@ class _Service:
 
     async def run(self, signals: Signals, lock_lost: asyncio.Event) -> None:
         """Run every task. A signal stops them in order, and a lost lock stops them at once."""
+        installation = self._relay.installation
+        await self._relay.store.run(
+            alerts.end_former_access, installation.policy, installation.config.settings.notify.to
+        )
         for name in addresses.notations():
             catch_up = self._catch_ups.get(name)
             if catch_up:

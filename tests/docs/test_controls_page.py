@@ -13,6 +13,8 @@ def test_every_control_is_listed_with_its_arguments():
 
 
 def test_every_control_is_listed_with_its_role():
-    roles = {word: each.role.value if isinstance(each, Control) else "admin" for word, each in CONTROLS.items()}
+    roles = {
+        word: each.role.value if isinstance(each, Control) else each.audience.name for word, each in CONTROLS.items()
+    }
     documented = [f"{row.cells['Control'].strip('`').split()[0]}: {row.cells['Who']}" for row in rows(PAGE, "Control")]
     assert_same(PAGE, documented, [f"{word}: {role}" for word, role in roles.items()])

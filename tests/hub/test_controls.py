@@ -27,7 +27,7 @@ async def test_the_bare_command_lists_every_control(rig, chat):
 
     words = re.findall(r"^- `(\w+)", await chat.slash(""), re.MULTILINE)
 
-    assert sorted(words) == sorted(CONTROLS)
+    assert set(words) == set(CONTROLS)
     assert [entry["action"] for entry in await rig.json("audit")].count("control help") == 1
 
 

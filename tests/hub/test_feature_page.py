@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from relay.hub.controls import CONTROLS
+from relay.hub.controls.registry import AGENT_CONTROLS
 from tests.support.checkout import CHECKOUT
 from tests.support.in_process.chat import OWNER
 
@@ -16,7 +16,7 @@ def examples(monkeypatch):
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs" / "adding-a-feature.md").read_text(), re.DOTALL):
         exec(textwrap.dedent(block), names)
-    monkeypatch.setitem(CONTROLS, "owner", names["owner"])
+    monkeypatch.setitem(AGENT_CONTROLS, "owner", names["owner"])
     return names
 
 

@@ -120,6 +120,8 @@ def rows_in_the_released_shape(tx):
     for channel in tables["channel"]:
         (counts,) = [row for row in tables["brake_count"] if row["channel"] == channel["id"]]
         channel |= counts
+    for binding in tables["binding"]:
+        binding["for_jobs"] = binding["thread_only"]
     for receipt in tables["receipt"]:
         receipt["decision"] = receipt["kind"]
     return tables

@@ -12,6 +12,7 @@ from relay.bridge.hub_client.journal import Journal
 from relay.common import tasks
 from relay.errors import CallRefused
 from relay.protocol.messages import Asked, CallResult, FileRef, Hub, Poll, Remark, Report, Start, Watch, Work
+from relay.protocol.terminals import Alert, TerminalStates
 from runtimes.base import Cut, Finished, PastTurn
 
 log = structlog.get_logger()
@@ -106,6 +107,12 @@ class BufferedHub:
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._hub.mirror(watch, turn)
+
+    async def set_terminals(self, states: TerminalStates) -> None:
+        await self._hub.set_terminals(states)
+
+    async def alert(self, alert: Alert) -> None:
+        await self._hub.alert(alert)
 
     async def get_file(self, file: str) -> bytes:
         return await self._hub.get_file(file)

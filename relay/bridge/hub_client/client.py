@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -23,7 +23,8 @@ from relay.protocol.messages import (
     Start,
     Watch,
 )
-from runtimes.base import Answer, Finished, PastTurn, Request
+from relay.protocol.terminals import Alert, TerminalStates
+from runtimes.base import Answer, Finished, PastTurn, Request, SessionInfo
 
 log = structlog.get_logger()
 
@@ -31,12 +32,13 @@ log = structlog.get_logger()
 _SKIPPED_FIELDS: dict[type, tuple[str, ...]] = {
     # These are never masked, because the hub needs them whole.
     Created: ("reference", "directory"),
-    Found: ("reference", "directory"),
+    Found: ("reference", "directory", "running_turn"),
+    SessionInfo: ("reference", "directory"),
     # Steps were masked before they were cut to length.
     Activity: ("steps",),
-    # An answer is masked with a note that says so.
+    # An answer is masked with a note that says so. A turn's id must match its watch.
     Finished: ("answer",),
-    PastTurn: ("answer",),
+    PastTurn: ("answer", "id"),
 }
 
 
@@ -111,6 +113,15 @@ class HubClient:
     @retry_until_recorded
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._hub.mirror(watch, _redacted(turn))
+
+    @retry_until_recorded
+    async def set_terminals(self, latest: Callable[[], TerminalStates]) -> None:
+        """Send what `latest` returns. It is called again for each try, so that the hub never gets old states."""
+        await self._hub.set_terminals(latest())
+
+    @retry_until_recorded
+    async def alert(self, alert: Alert) -> None:
+        await self._hub.alert(_redacted(alert))
 
     @retry_until_recorded
     async def get_file(self, file: FileRef) -> bytes:

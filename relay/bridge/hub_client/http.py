@@ -18,6 +18,7 @@ from relay.common.text import excerpt
 from relay.errors import CallRefused, SetUpError
 from relay.protocol import http, messages
 from relay.protocol.messages import CallResult, FileRef, HubUnavailable, Poll, Report, Start, Watch, Work
+from relay.protocol.terminals import Alert, TerminalStates
 from runtimes.base import PastTurn
 
 _TIMEOUT = aiohttp.ClientTimeout(total=600, connect=5, sock_read=http.LONGEST_POLL_SECONDS + 10)
@@ -188,6 +189,12 @@ class RemoteHub:
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         command = json.loads(await self.call("mirror", http.Mirror(watch, turn)))
         return int(command) if command else None
+
+    async def set_terminals(self, states: TerminalStates) -> None:
+        await self.call("set_terminals", states)
+
+    async def alert(self, alert: Alert) -> None:
+        await self.call("alert", alert)
 
     async def get_file(self, file: str) -> bytes:
         return await self._send(_Request("GET", f"files/{file}"))

@@ -48,7 +48,7 @@ async def switch(call: BridgeCall, task: Switch, sessions: SessionPool) -> CallR
 
 async def list_sessions(call: BridgeCall, task: ListSessions, sessions: SessionPool) -> CallResult:
     allowed = await _allowed_sessions(sessions, attached=call.attached_directory, runtime=task.runtime)
-    return _listing(call.id, allowed[: task.limit])
+    return listing(call.id, allowed[: task.limit])
 
 
 async def check_session(call: BridgeCall, task: CheckSession, sessions: SessionPool) -> CallResult:
@@ -69,9 +69,8 @@ async def create_session(call: BridgeCall, task: CreateSession, sessions: Sessio
 async def _allowed_sessions(sessions: SessionPool, attached: str = "", runtime: str = "") -> list[Found]:
     """Return the sessions in directories that the bridge allows, newest first. With `runtime`, ask only that one."""
     runtimes = {name: each for name, each in sessions.runtimes.items() if not runtime or name == runtime}
-    listing = await discovery.list_sessions(runtimes)
     allowed = []
-    for session in listing.sessions:
+    for session in (await discovery.list_sessions(runtimes)).sessions:
         with contextlib.suppress(Blocked):
             sessions.workspace.check(session.directory, attached)
             allowed.append(
@@ -96,7 +95,8 @@ def _match_id(candidates: Sequence[Found], prefix: str) -> Found | None:
     return matches[0] if matches else None
 
 
-def _listing(call_id: int, listed: Sequence[Found]) -> CallResult:
+def listing(call_id: int, listed: Sequence[Found]) -> CallResult:
+    """Return the sessions as a result, with their titles masked."""
     # One session's title may quote another's id, so every id is registered before any title is masked.
     for session in listed:
         hide_session(session.reference)

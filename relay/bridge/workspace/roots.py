@@ -36,7 +36,7 @@ class Workspace:
         check_exists(directory, real.name)
         if self.trusts_attached and real == Path(attached):
             return
-        if self._is_in_roots(real) or self._is_in_roots(worktrees.source_of(real)):
+        if self.has_in_roots(directory):
             return
         if self.trusts_attached:
             message = (
@@ -46,6 +46,11 @@ class Workspace:
         else:
             message = "The session works outside the bridge's `allowed_roots`. Add a root in the bridge's config."
         raise Blocked(Cause.DIRECTORY, message)
+
+    def has_in_roots(self, directory: str) -> bool:
+        """Return whether a directory is inside the roots, or is one of their worktrees."""
+        real = Path(directory).resolve()
+        return self._is_in_roots(real) or self._is_in_roots(worktrees.source_of(real))
 
     def folder_in_roots(self, path: str) -> Path | None:
         """Return the real path of a folder, if `path` is absolute and names an existing folder inside the roots."""

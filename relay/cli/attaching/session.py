@@ -3,11 +3,12 @@
 import asyncio
 import os
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relay.bridge.terminal_calls import RECAP_TURNS
+from relay.bridge.terminals.calls import RECAP_TURNS
 from relay.bridge.workspace import project_secrets, worktrees
 from relay.cli.app import open_store, resolve_channel
 from relay.cli.attaching.options import AttachOptions
@@ -20,7 +21,8 @@ from relay.installation import session_lookup
 from relay.installation.installation import Installation
 from relay.protocol.http import Traits
 from relay.protocol.messages import LOCAL_BRIDGE
-from runtimes.base import AtTheDesk, ForksElsewhere, PastTurn, Runtime, SessionInfo
+from relay.protocol.terminals import RunningTurn
+from runtimes.base import AtTheDesk, ForksElsewhere, PastTurn, Runtime, SessionInfo, abilities_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class ChosenSession:
     runtime: str
     info: SessionInfo
     last_turns: tuple[PastTurn, ...] = ()
+    running_turn: RunningTurn | None = None
 
 
 def choose(installation: Installation, options: AttachOptions) -> ChosenSession:
@@ -67,8 +70,11 @@ def _on_this_machine(installation: Installation, options: AttachOptions) -> Chos
             session_lookup.with_stated_options(installation.runtime(name), info, options.terminal_options)
         )
     wants_turns = options.here if options.recap is None else options.recap
-    turns = _last_turns(installation.runtime(name), info) if wants_turns else ()
-    return ChosenSession(LOCAL_BRIDGE, name, info, turns)
+    read_at = time.time()
+    turns = _last_turns(installation.runtime(name), info) if wants_turns or options.here else ()
+    can_follow = options.here and abilities_of(runtimes[name]).can_watch
+    running_turn = RunningTurn.among(list(turns), read_at) if can_follow else None
+    return ChosenSession(LOCAL_BRIDGE, name, info, turns if wants_turns else (), running_turn)
 
 
 def _check_not_sandboxed(installation: Installation, runtimes: Mapping[str, Runtime]) -> None:

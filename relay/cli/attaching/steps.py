@@ -42,6 +42,7 @@ def run(installation: Installation, options: AttachOptions) -> None:
         traits=options.traits,
         here=options.here,
         turns=chosen.last_turns,
+        running_turn=chosen.running_turn,
         recap=options.recap,
         default_channel=installation.config.settings.default_channel or "",
     )

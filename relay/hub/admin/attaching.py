@@ -10,7 +10,7 @@ from relay.hub.bindings.joining import Joined
 from relay.hub.core import access, audit, directories, notices, threads
 from relay.hub.core.access import Policy
 from relay.hub.features.teams.controls import checked_role
-from relay.hub.features.terminal import recaps, switching
+from relay.hub.features.terminal import following, recaps, switching
 from relay.hub.queue import presence
 from relay.protocol.http import Attach, Attached, Traits
 from relay.store.database import Transaction
@@ -18,13 +18,17 @@ from relay.store.tables import EXTERNAL as EXTERNAL  # The CLI needs this runtim
 from relay.store.tables import Binding, Mode
 
 _NO_RECAP = "Its last turns were not posted, since others can read the channel. --recap posts them."
+_FOLLOWED = "If its last turn is still running, its requests and its answer will be posted there, but not its prompt."
 _OPENED_IN_A_TERMINAL = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
 
 
 def attach(tx: Transaction, policy: Policy, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Attached:
     """Attach a session on `bridge` to a channel, and return what to tell the person who asked."""
     wanted = attach_defaults.with_owner_and_mode(tx, policy, bridge, channel.id, wanted)
-    return describe(tx, policy, place(tx, actor, bridge, channel, wanted), channel)
+    joined = place(tx, actor, bridge, channel, wanted)
+    if wanted.running_turn:
+        joined = replace(joined, news=f"{joined.news}\n{_FOLLOWED}".strip())
+    return describe(tx, policy, joined, channel)
 
 
 def check(tx: Transaction, policy: Policy, bridge: str, channel: ChannelInfo, wanted: Attach) -> None:
@@ -42,7 +46,11 @@ def place(tx: Transaction, actor: str, bridge: str, channel: ChannelInfo, wanted
     arrival = f"A session in {directories.shown(binding.directory)} has come from the desk." if wanted.here else ""
     # What was typed at the terminal is private, so a shared channel gets it only when the owner asks.
     shows_turns = channel.direct if wanted.recap is None else wanted.recap
-    recap = f"Its last turns:\n\n{recaps.describe(wanted.turns, tx.now)}" if wanted.turns and shows_turns else ""
+    turns = wanted.turns
+    if wanted.running_turn:
+        following.start(tx, binding, wanted.running_turn)
+        turns = tuple(each for each in turns if wanted.recap or each.id != wanted.running_turn.id)
+    recap = f"Its last turns:\n\n{recaps.describe(turns, tx.now)}" if turns and shows_turns else ""
     if text := notices.paragraphs(arrival, joined.news, recap):
         # The thread is recorded as this agent's, so that a reply to the post reaches it.
         thread = threads.row(tx, binding, outbox.unopened_thread()).thread

@@ -12,6 +12,7 @@ from relay.store.tables import (
     Binding,
     Channel,
     CommandWait,
+    FollowedTurn,
     Participant,
     PendingCall,
     Post,
@@ -42,6 +43,7 @@ def hold_everything(tx: Transaction) -> int:
         outbox.reply(tx, command, _HELD + notices.choose("Run", command), offered)
     tx.exec(update(CommandWait).values(until=None))
     tx.exec(delete(PendingCall))
+    tx.exec(delete(FollowedTurn))
     # Fences jump past any that a bridge has, and sequence numbers past any cursor that a reader has.
     tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + IDS_TO_SKIP))
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))

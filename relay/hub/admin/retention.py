@@ -21,7 +21,9 @@ from relay.store.tables import (
     CutTurn,
     Event,
     File,
+    FollowedTurn,
     Job,
+    ListedSession,
     Note,
     Participant,
     Post,
@@ -61,7 +63,8 @@ def prune_texts(tx: Transaction, before: float) -> bool:
     tx.exec(update(Job).where(col(Job.command_id).in_(ids)).values(problem="", changed=[], images=[]))
     for table in (Briefing, CommandContext, CutTurn, Post, Request):
         tx.exec(delete(table).where(col(table.command_id).in_(ids)))
-    tx.exec(delete(UncheckedFile).where(col(UncheckedFile.created_at) < before))
+    for short_lived in (FollowedTurn, ListedSession, UncheckedFile):
+        tx.exec(delete(short_lived).where(col(short_lived.created_at) < before))
     awaited = select(Post.file_id).where(_UNSENT, col(Post.file_id).is_not(None))
     unposted = select(File.id).where(col(File.bridge).is_not(None), File.created_at < before)
     for file_id in tx.exec(unposted.where(col(File.id).not_in(awaited)).limit(_BATCH)).all():
@@ -99,7 +102,7 @@ def prune_records(tx: Transaction, before: float) -> bool:
 
     Without its receipt a message would be decided again, so bindings also stop listening to anything that old.
     """
-    deleted, caught_up = [], {binding.channel for binding in bindings.attached(tx)}
+    deleted, caught_up = [], {binding.channel for binding in bindings.listening(tx)}
     for channel in tx.exec(select(Channel)).all():
         read_up_to = channel.cursor if channel.id in caught_up else clocks.now_in(tx, channel.id)
         horizon = min(before, read_up_to - _CATCH_UP_MARGIN_SECONDS)

@@ -202,5 +202,5 @@ def _after_access_changed(tx: Transaction, token: Token, channels: Sequence[str]
         jobs = select(Command).join(Job).where(Job.caller == token.name, Command.channel == channel)
         for command in tx.exec(jobs.where(col(Command.state).in_(queue.WAITING))).all():
             queue.cancel(tx, command, RELAY, "its token no longer has access")
-        for command in tx.exec(jobs.join(Binding).where(col(Binding.for_jobs))).all():
+        for command in tx.exec(jobs.join(Binding).where(col(Binding.thread_only))).all():
             command.binding.detached_at = command.binding.detached_at or tx.now

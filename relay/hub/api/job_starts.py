@@ -55,7 +55,7 @@ def _bind_new_session(caller: Caller, channel: str, request: api.NewSession) -> 
         mode=Mode.MENTION,
         session_id=session.id,
         takes_hand_offs=True,
-        for_jobs=True,
+        thread_only=True,
     )
     clocks.listen_from_now(caller.tx, binding)
     caller.tx.add(binding)
@@ -92,7 +92,7 @@ def _check(caller: Caller, binding: Binding, request: api.Prompting) -> None:
     if why := hand_offs.refusal(tx, caller.policy, binding, caller.person):
         raise CallRefused("forbidden", why)
     role = access.role_of(tx, caller.policy, binding, caller.person)
-    if (request.model or request.effort) and not (binding.for_jobs or access.at_least(role, Role.OPERATOR)):
+    if (request.model or request.effort) and not (binding.thread_only or access.at_least(role, Role.OPERATOR)):
         raise CallRefused("forbidden", notices.needs_role(binding, "choose the model or the effort", Role.OPERATOR))
     if not request.prompt.strip():
         raise UsageError("The prompt is empty.")

@@ -27,7 +27,8 @@ def check_valid(name: str) -> None:
 
 def check_free(tx: Transaction, channel: ChannelInfo, name: str) -> None:
     """Raise if an agent in the channel has this name already."""
-    if taken := bindings.by_name(bindings.attached_in(tx, channel.id), name):
+    agents = bindings.attached_in(tx, channel.id) + bindings.thread_only_in(tx, channel.id)
+    if taken := bindings.by_name(agents, name):
         raise Conflict(
             f"{taken.name} is already attached to {channel.name or channel.id}. Give this one another --name, "
             f"or run `relay detach {shlex.quote(channel.id)} --name {taken.name}` first."
@@ -40,3 +41,11 @@ def from_directory(agents: list[Binding], directory: str) -> str:
     base = cleaned[:_DIRECTORY_NAME_CHARS].strip(".-") or "project"
     candidates = itertools.chain([base], (f"{base}-{number}" for number in itertools.count(2)))
     return next(name for name in candidates if name not in EVERYONE and not bindings.by_name(agents, name))
+
+
+def for_threads(tx: Transaction, channel: str, directory: str) -> str:
+    """Make a name such as `shop.1` for a thread-only binding. That leaves `shop` free for an agent that is attached."""
+    taken = bindings.attached_in(tx, channel) + bindings.thread_only_in(tx, channel)
+    base = from_directory([], directory)[: _DIRECTORY_NAME_CHARS - 2].rstrip(".-")
+    candidates = (f"{base}.{number}" for number in itertools.count(1))
+    return next(name for name in candidates if not bindings.by_name(taken, name))

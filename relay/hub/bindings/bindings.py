@@ -11,7 +11,7 @@ from relay.store.database import Transaction
 from relay.store.queries import bindings as queries
 from relay.store.tables import Binding, Channel
 
-IS_ORDINARY = ~col(Binding.for_jobs)  # A binding made for an API job is not one of the channel's agents.
+IS_ORDINARY = ~col(Binding.thread_only)  # A thread-only binding is not one of the channel's agents.
 
 
 def latest(tx: Transaction, channel: str) -> Binding | None:
@@ -41,19 +41,30 @@ def present(tx: Transaction, channel: str) -> list[Binding]:
     return [last] if last else []
 
 
-def with_those_for_jobs(tx: Transaction, channel: str, thread: str | None, written: str) -> list[Binding]:
-    """Return the bindings that a message can reach, including that of an API job with a session of its own.
+def reachable_from(tx: Transaction, channel: str, thread: str | None, written: str) -> list[Binding]:
+    """Return the bindings that a message can reach: the channel's agents, and perhaps a thread-only binding.
 
-    A job's binding can be reached in the job's thread, and by a control that gives the id of the job's command.
+    That can be reached in its own threads, and by a control that gives the id of one of its commands.
     """
     agents = present(tx, channel)
     control_with_id = re.fullmatch(r"\W?\w+ #?([0-9]{1,15})", written[:100].strip())
     command_id = int(control_with_id[1]) if control_with_id else 0
-    job_binding_id = queries.id_made_for_job(tx, channel, thread or "", command_id)
-    if not job_binding_id:
+    thread_only_id = queries.thread_only_id(tx, channel, thread or "", command_id)
+    if not thread_only_id:
         return agents
     still_attached = [each for each in agents if each.detached_at is None]
-    return [*still_attached, tx.get_one(Binding, job_binding_id)]
+    return [*still_attached, tx.get_one(Binding, thread_only_id)]
+
+
+def listening(tx: Transaction) -> list[Binding]:
+    """Return every binding that takes messages, including the thread-only ones."""
+    return list(tx.exec(select(Binding).where(col(Binding.detached_at).is_(None)).order_by(col(Binding.id))))
+
+
+def thread_only_in(tx: Transaction, channel: str) -> list[Binding]:
+    """Return the channel's thread-only bindings, oldest first."""
+    query = select(Binding).filter_by(channel=channel, detached_at=None, thread_only=True)
+    return list(tx.exec(query.order_by(col(Binding.id))))
 
 
 def by_name(among: Iterable[Binding], name: str) -> Binding | None:
@@ -70,8 +81,8 @@ def require_any(tx: Transaction, channel: str) -> list[Binding]:
 
 def require(tx: Transaction, channel: str, name: str | None = None) -> Binding:
     """Return the attached binding that an operator means. The name is optional where the channel has one agent."""
-    for_a_job = select(Binding).filter_by(channel=channel, name=name, detached_at=None, for_jobs=True)
-    if name and (binding := tx.exec(for_a_job).first()):
+    in_a_thread = select(Binding).filter_by(channel=channel, name=name, detached_at=None, thread_only=True)
+    if name and (binding := tx.exec(in_a_thread).first()):
         return binding
     agents = require_any(tx, channel)
     names = ", ".join(each.name for each in agents)

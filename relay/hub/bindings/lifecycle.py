@@ -9,7 +9,7 @@ from relay.hub.core import audit, clocks, transcript
 from relay.hub.queue import cut_turns
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Channel, Mode, Token, TokenKind
+from relay.store.tables import Binding, Channel, Mode, Session, Token, TokenKind
 from runtimes.base import SessionInfo
 
 
@@ -31,7 +31,7 @@ def attach(
     row = _channel_row(tx, channel.id)
     others = bindings.attached_in(tx, channel.id)
     row.name = channel.name or row.name
-    if not others:
+    if not (others or bindings.thread_only_in(tx, channel.id)):
         row.cursor = clocks.now_in(tx, channel.id)
     binding = Binding(
         channel=channel.id,
@@ -49,6 +49,34 @@ def attach(
     review_channel(tx, channel.id)
     where = "" if bridge == LOCAL_BRIDGE else f" on {bridge}"
     audit.record(tx, actor, "attach", channel.id, detail=f"{name} ({runtime}{where}, {mode}), owner {owner}")
+    return binding
+
+
+def attach_for_threads(tx: Transaction, actor: str, channel: ChannelInfo, session: Session, owner: str) -> Binding:
+    """Return the binding through which `owner` reaches the session in threads of this channel. Add it if needed."""
+    existing = bindings.thread_only_in(tx, channel.id)
+    for binding in existing:
+        if (binding.session_id, binding.owner, binding.directory) == (session.id, owner, session.directory):
+            return binding
+    row = _channel_row(tx, channel.id)
+    row.name = channel.name or row.name
+    if not (existing or bindings.attached_in(tx, channel.id)):
+        row.cursor = clocks.now_in(tx, channel.id)
+    binding = Binding(
+        channel=channel.id,
+        name=agent_names.for_threads(tx, channel.id, session.directory),
+        owner=owner,
+        mode=Mode.MENTION,
+        session_id=session.id,
+        directory=session.directory,
+        chosen_at=tx.now,
+        brings_context=False,  # Its threads hold only what the session itself has said.
+        thread_only=True,
+    )
+    clocks.listen_from_now(tx, binding)
+    tx.add(binding)
+    tx.flush()
+    audit.record(tx, actor, "attach", channel.id, detail=f"{binding.name} ({session.runtime}), owner {owner}")
     return binding
 
 

@@ -13,14 +13,24 @@ from runtimes.base import SessionInfo
 
 def session_for(tx: Transaction, runtime: str, info: SessionInfo, bridge: str = LOCAL_BRIDGE) -> Session:
     """Create or update the row of a session that has just been checked, and end any pause on it."""
-    known = select(Session).filter_by(bridge=bridge, runtime=runtime, reference=info.reference)
-    session = tx.exec(known).first() or Session(bridge=bridge, runtime=runtime, reference=info.reference)
+    known = find(tx, bridge, runtime, info.reference)
+    session = known or Session(bridge=bridge, runtime=runtime, reference=info.reference)
     session.directory = info.directory
     session.permissions = info.permissions
     pauses.clear(tx, session)
     tx.add(session)
     tx.flush()
     return session
+
+
+def find(tx: Transaction, bridge: str, runtime: str, reference: str) -> Session | None:
+    return tx.exec(select(Session).filter_by(bridge=bridge, runtime=runtime, reference=reference)).first()
+
+
+def find_or_add(tx: Transaction, runtime: str, info: SessionInfo, bridge: str) -> Session:
+    """Return the session's row. Unlike `session_for`, keep its pause and the permissions that chat last heard of."""
+    known = find(tx, bridge, runtime, info.reference)
+    return known if known and known.directory == info.directory else session_for(tx, runtime, info, bridge)
 
 
 def point_at(tx: Transaction, binding: Binding, session: Session) -> None:

@@ -12,8 +12,10 @@ from relay.hub.queue import approvals, cut_turns, presence
 from relay.protocol.http import OwnBinding
 from relay.store.database import Transaction
 from relay.store.queries import waits
-from relay.store.tables import EXTERNAL, Binding, Channel, Command, Session, State, Thread, Token
+from relay.store.tables import EXTERNAL, Binding, Channel, Command, OpenTerminal, Session, State, Thread, Token
 from runtimes.base import Cause
+
+AT_THE_DESK = {"busy": "Working at the desk", "waiting": "Waiting at the desk"}  # By the state of the terminal.
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,12 +120,33 @@ def _is_in_scope(binding: Binding, thread: Thread | None, command: Command) -> b
     return queue.is_under(binding, command) and (not thread or command.thread == thread.thread)
 
 
+def _runs_a_turn_from_chat(tx: Transaction, session: Session) -> bool:
+    """Return whether the session runs a command, from any channel. A shared terminal is busy then too."""
+    running = select(Command.id).filter_by(session_id=session.id, state=State.RUNNING)
+    return tx.exec(running).first() is not None
+
+
+def terminal_state(tx: Transaction, session: Session) -> str:
+    """Return "idle", "busy" or "waiting" if the bridge sees a terminal on the session, and otherwise ""."""
+    terminal = tx.get(OpenTerminal, (session.bridge, session.runtime, session.reference or ""))
+    return terminal.state if terminal else ""
+
+
 def _state_while_online(
     tx: Transaction, binding: Binding, thread: Thread | None, active: Command | None, pause_reason: str
 ) -> tuple[str, str]:
     """Return the state of an agent whose machine can be reached, and the reason for it."""
-    if any(_is_in_scope(binding, thread, request.command) for request in approvals.open_in(tx, binding.channel)):
+    asking = [each.command for each in approvals.open_in(tx, binding.channel)]
+    asking = [command for command in asking if _is_in_scope(binding, thread, command)]
+    if any(command.origin.is_queued for command in asking):
         return "Waiting for approval", pause_reason
+    if asking:
+        return AT_THE_DESK["waiting"], "Its request can be answered here too."
+    session = tx.get_one(Session, (thread or binding).session_id)
+    is_stopped = binding.paused_by or (thread and thread.paused_by) or session.pause_cause not in (None, Cause.BUSY)
+    at_the_desk = AT_THE_DESK.get(terminal_state(tx, session))
+    if at_the_desk and not is_stopped and not _runs_a_turn_from_chat(tx, session):
+        return at_the_desk, pause_reason
     if pause_reason:
         return "Paused", pause_reason
     if active:

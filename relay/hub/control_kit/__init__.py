@@ -12,20 +12,21 @@ from relay.hub.control_kit.arguments import NO_ARGS, ON_OR_OFF, ArgKind, Args, o
 from relay.hub.control_kit.bridge import ask_bridge, new_bridge_call
 from relay.hub.control_kit.calls import ChannelCall, ControlCall
 from relay.hub.control_kit.commands import check_own, enqueue, find_command, only_one
-from relay.hub.control_kit.declaring import AdminControl, Control, Scope, admin_control, control
+from relay.hub.control_kit.declaring import Audience, ChannelControl, Control, Scope, channel_control, control
 
 __all__ = [
     "NO_ARGS",
     "ON_OR_OFF",
-    "AdminControl",
     "ArgKind",
     "Args",
+    "Audience",
     "ChannelCall",
+    "ChannelControl",
     "Control",
     "ControlCall",
     "Scope",
-    "admin_control",
     "ask_bridge",
+    "channel_control",
     "check_own",
     "control",
     "enqueue",

@@ -51,6 +51,12 @@ class ChannelCall:
         return Place(self.channel, self.thread)
 
     @property
+    def is_direct(self) -> bool:
+        """Whether it was used in a direct conversation or a room, where nobody else reads the answer."""
+        source = self.message or self.invocation
+        return bool(source and source.direct)
+
+    @property
     def mentions(self) -> list[str]:
         source = self.message or self.invocation
         return list(source.mentions) if source else []

@@ -39,13 +39,23 @@ class Control:
 
 
 @dataclass(frozen=True, slots=True)
-class AdminControl:
+class Audience:
+    """Who may use a control that needs no agent, and so cannot go by a role."""
+
+    name: str  # `help` shows this.
+    includes: Callable[[ChannelCall], bool]
+    refusal: str
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelControl:
     word: str
     summary: str
     args: Args
     act: Callable[[ChannelCall], str]
-    refusal: str
-    rare: bool = False
+    audience: Audience
+    button: type[Action] | None
+    rare: bool
 
 
 def control(
@@ -91,12 +101,23 @@ def control(
     return declare
 
 
-def admin_control(
-    word: str, summary: str, *, args: Args, refusal: str
-) -> Callable[[Callable[[ChannelCall], str]], AdminControl]:
-    """Declare a control for the relay's admins, which works even in a channel with no agent. Others get `refusal`."""
+def channel_control(
+    word: str,
+    audience: Audience,
+    summary: str,
+    *,
+    args: Args = NO_ARGS,
+    button: type[Action] | None = None,
+    rare: bool = False,
+) -> Callable[[Callable[[ChannelCall], str]], ChannelControl]:
+    """Declare a control that works even in a channel with no agent. It checks its own arguments.
 
-    def declare(act: Callable[[ChannelCall], str]) -> AdminControl:
-        return AdminControl(word=word, summary=summary, args=args, act=act, refusal=refusal)
+    If an agent's control has the same word, people outside the audience get that one.
+    """
+
+    def declare(act: Callable[[ChannelCall], str]) -> ChannelControl:
+        return ChannelControl(
+            word=word, summary=summary, args=args, act=act, audience=audience, button=button, rare=rare
+        )
 
     return declare

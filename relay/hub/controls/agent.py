@@ -40,7 +40,7 @@ def _status_of(call: ControlCall) -> str:
         lines.append("In a fork; `/sessions` lists the original")
     if call.binding.watching_since:
         lines.append("Watching the desk")
-    if now.reason and now.state in ("Paused", "Offline", "Waiting"):
+    if now.reason and now.state in ("Paused", "Offline", "Waiting", *status.AT_THE_DESK.values()):
         lines.append(f"Why: {now.reason}")
     lines += _lines_on_turns(call)
     undecided = f", {now.undecided} for a person to decide" if now.undecided else ""

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from relay.errors import RelayError
 from relay.hub.admin import bridges
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import ChannelCall, Control, find_command
+from relay.hub.control_kit import ChannelCall, find_command
 from relay.hub.controls import running
-from relay.hub.controls.registry import CONTROLS
+from relay.hub.controls.registry import AGENT_CONTROLS
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Role
@@ -66,8 +66,6 @@ def _only_channel(tx: Transaction) -> str:
 def _run_as_owner(
     tx: Transaction, policy: Policy, actor: str, binding: Binding, word: str, args: str = ""
 ) -> ControlResult:
-    control = CONTROLS[word]
-    assert isinstance(control, Control)
     call = ChannelCall(tx=tx, policy=policy, channel=binding.channel, actor=actor, word=word, args=args)
-    answer = running.run(call.for_agent(binding, Role.OWNER), control)
+    answer = running.run(call.for_agent(binding, Role.OWNER), AGENT_CONTROLS[word])
     return ControlResult(binding.name, binding.channel, answer)

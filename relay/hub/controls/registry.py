@@ -1,17 +1,19 @@
 """Collects every control, and recognises one in what a person wrote."""
 
 from collections.abc import Iterable
-from types import ModuleType
+from typing import TypeVar
 
 from platforms.base import ControlUsage
 from relay.hub import features
-from relay.hub.control_kit import AdminControl, Control, ControlCall, Scope, control, split_first_word
+from relay.hub.control_kit import ChannelCall, ChannelControl, Control, ControlCall, Scope, control, split_first_word
 from relay.hub.controls import agent, answers, commands, people, records, settings
 from relay.store.tables import Role
 
+ControlT = TypeVar("ControlT", Control, ChannelControl)
+
 _BUILT_IN_MODULES = [agent, answers, commands, people, records, settings]
 _BUTTON_LABELS = {"stop": "interrupt", "skip": "cancel"}  # People type what they have seen on a button.
-_WHO_MAY_USE = {Role.MEMBER: "", Role.OPERATOR: " (operators)", Role.OWNER: " (owner)", None: " (admins)"}
+_WHO_MAY_USE = {Role.MEMBER: "", Role.OPERATOR: " (operators)", Role.OWNER: " (owner)"}
 
 
 @control("help", Role.MEMBER, "list the controls", scope=Scope.CHANNEL, after_detach=True)
@@ -20,24 +22,35 @@ def _help(call: ControlCall) -> str:
         f"Write a control as `{call.prefix} WORD`, or as `/WORD` in a message to me. `@NAME` after it picks an agent."
     ]
     for role, who in _WHO_MAY_USE.items():
-        for each in CONTROLS.values():
-            if role is (each.role if isinstance(each, Control) else None):
-                usage = f"{each.word} {each.args.help}".strip()
-                lines.append(f"- `{usage}`: {each.summary}{who}")
+        lines += [_help_line(each, who) for each in AGENT_CONTROLS.values() if each.role is role]
+    lines += [_help_line(each, f" ({each.audience.name})") for each in CHANNEL_CONTROLS.values()]
     return "\n".join(lines)
 
 
-def _collect(modules: Iterable[ModuleType]) -> dict[str, Control | AdminControl]:
-    """Return the controls that the modules declare, by word and in alphabetical order."""
-    found: dict[str, Control | AdminControl] = {_help.word: _help}
-    for module in modules:
-        for value in vars(module).values():
-            if isinstance(value, Control | AdminControl) and found.setdefault(value.word, value) is not value:
-                raise ValueError(f"{module.__name__} declares the control `{value.word}`, which already exists.")
+def _help_line(each: Control | ChannelControl, who: str) -> str:
+    usage = f"{each.word} {each.args.help}".strip()
+    return f"- `{usage}`: {each.summary}{who}"
+
+
+def _collect(kind: type[ControlT], declared: Iterable[object]) -> dict[str, ControlT]:
+    """Return the controls of this kind, by word and in alphabetical order."""
+    found: dict[str, ControlT] = {}
+    for value in declared:
+        if isinstance(value, kind) and found.setdefault(value.word, value) is not value:
+            raise ValueError(f"Two modules declare the control `{value.word}`.")
     return dict(sorted(found.items()))
 
 
-CONTROLS = _collect([*_BUILT_IN_MODULES, *features.CONTROL_MODULES])
+_DECLARED = [value for module in [*_BUILT_IN_MODULES, *features.CONTROL_MODULES] for value in vars(module).values()]
+AGENT_CONTROLS = _collect(Control, [_help, *_DECLARED])
+CHANNEL_CONTROLS = _collect(ChannelControl, _DECLARED)
+CONTROLS: dict[str, Control | ChannelControl] = dict(sorted((CHANNEL_CONTROLS | AGENT_CONTROLS).items()))
+
+
+def channel_control_for(call: ChannelCall) -> ChannelControl | None:
+    """Return the control that needs no agent, if that is the one that the person means."""
+    found = CHANNEL_CONTROLS.get(call.word)
+    return found if found and (call.word not in AGENT_CONTROLS or found.audience.includes(call)) else None
 
 
 def split_line(line: str) -> tuple[str, str]:
@@ -47,19 +60,15 @@ def split_line(line: str) -> tuple[str, str]:
     return _BUTTON_LABELS.get(word, word), args
 
 
-def parse(text: str, prefix: str, *, mentioned: bool) -> tuple[str, str] | None:
+def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> tuple[str, str] | None:
     """Return the word and the arguments if a message's text is a control, or None if it is a prompt."""
     first, rest = split_first_word(text)
     if first.lower() == prefix.lower():
         return split_line(rest)
     word, args = split_line(text)
     looks_like_one = first.startswith("/") or not rest
-    return (word, args) if mentioned and looks_like_one and word in CONTROLS else None
-
-
-def needs_no_agent(word: str) -> bool:
-    """Return whether the control works in a channel that has no agent, as an admin's control does."""
-    return isinstance(CONTROLS.get(word), AdminControl)
+    is_addressed = mentioned or (direct and word in CHANNEL_CONTROLS)
+    return (word, args) if is_addressed and looks_like_one and word in CONTROLS else None
 
 
 def usages() -> list[ControlUsage]:

@@ -9,9 +9,9 @@ from relay.common.text import storable
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import AdminControl, ArgKind, ChannelCall, Control, ControlCall, Scope
+from relay.hub.control_kit import ArgKind, ChannelCall, ChannelControl, Control, ControlCall, Scope
 from relay.hub.controls import targets
-from relay.hub.controls.registry import CONTROLS
+from relay.hub.controls.registry import AGENT_CONTROLS, CONTROLS, channel_control_for
 from relay.hub.core import access, audit, directories, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.queue import receipts
@@ -36,9 +36,10 @@ def did_nothing(reason: str) -> Outcome:
 def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> Outcome:
     """Run a control from chat. `agents` are the channel's, and `called` are those named before the control's word."""
     call = replace(call, args=storable(call.args))
-    control = CONTROLS.get(call.word)
-    if isinstance(control, AdminControl):
-        return _outcome_of(lambda: _run_for_admin(call, control), call.word, "person")
+    channel_control = None if called and call.word in AGENT_CONTROLS else channel_control_for(call)
+    if channel_control:
+        return _outcome_of(lambda: _run_for_the_channel(call, channel_control), call.word, "person")
+    control = AGENT_CONTROLS.get(call.word)
     if not control:
         return replace(did_nothing(_no_such_control(call)), label=targets.best_known(call, agents).name)
     try:
@@ -85,9 +86,9 @@ def _combined(outcomes: list[Outcome]) -> Outcome:
     return Outcome(answer, (accepted or outcomes)[0].verdict)
 
 
-def _run_for_admin(call: ChannelCall, control: AdminControl) -> str:
-    if call.actor not in call.policy.admins:
-        raise NotAllowed(control.refusal)
+def _run_for_the_channel(call: ChannelCall, control: ChannelControl) -> str:
+    if not control.audience.includes(call):
+        raise NotAllowed(control.audience.refusal)
     answer = control.act(call)
     audit.record(call.tx, call.actor, f"control {control.word}", call.channel)
     return answer

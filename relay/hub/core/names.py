@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import structlog
 
-from platforms.base import Platform, PlatformError
+from platforms.base import ChannelInfo, Platform, PlatformError, Refused
 from relay.common.text import excerpt, storable
-from relay.config.addresses import mentions_in, platform_of, replace_mentions
+from relay.config.addresses import mentions_in, platform_of, replace_mentions, without_platform
 
 log = structlog.get_logger()
 
@@ -48,6 +48,7 @@ class Names:
     def __init__(self, platforms: Mapping[str, Platform]) -> None:
         self._platforms = platforms
         self._cache: dict[str, _CachedName] = {}
+        self._conversations: dict[str, ChannelInfo] = {}
 
     async def of(self, ids: Iterable[str]) -> dict[str, str]:
         """Return the names of these ids. An id whose name cannot be found in time is left out."""
@@ -57,6 +58,18 @@ class Names:
             await asyncio.gather(*map(self._look_up, expired[:_MOST_AT_ONCE]))
         names = {each: self._cache.get(each, _NOT_CACHED).name for each in wanted}
         return {each: name for each, name in names.items() if name}
+
+    async def conversation_with(self, person_or_room: str) -> ChannelInfo:
+        """Return the direct conversation with a person, or the room. Raise a `PlatformError` if there is none."""
+        if person_or_room not in self._conversations:
+            platform = self._platforms.get(platform_of(person_or_room))
+            if not platform:
+                raise Refused(f"The hub has no tokens for {platform_of(person_or_room)}.")
+            channel = await platform.find_channel(without_platform(person_or_room))
+            if not channel.direct:
+                raise Refused("That is a channel which others can read. Name a person or a room.")
+            self._conversations[person_or_room] = channel
+        return self._conversations[person_or_room]
 
     async def spelled_out_in_notice(self, text: str) -> str:
         """Put names into a notice's mentions. Fenced text, such as a command to approve, is not ours to change."""

@@ -88,6 +88,10 @@ def queue_full(limit: int) -> str:
     return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
 
+PICK_A_SESSION = (
+    "Not run: no agent is attached to this conversation. Reply in a session's thread, "
+    "or send me `sessions` to choose one."
+)
 REFUSED_IN_PUBLIC = "You do not have the access that this needs. Ask whoever runs the agent for it."
 MAY_HAVE_MISSED = (
     "The relay was not connected for a while, and cannot read what was written here meanwhile. "

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from platforms.base import PlatformError, RateLimited, Unreachable
 from relay.common.tasks import wait_for
+from relay.errors import CallRefused
 from relay.hub.core import files
 from relay.hub.core.access import Policy
 from relay.hub.core.names import Names
 from relay.hub.dispatch import bridge_calls, leases, ownership, prompt, reports, starts, tokens
-from relay.hub.features.terminal import mirroring
+from relay.hub.features.terminal import alerts, mirroring
+from relay.hub.features.terminal import states as terminal_states
 from relay.hub.queue import presence
 from relay.protocol.http import LONGEST_POLL_SECONDS
 from relay.protocol.messages import (
@@ -25,6 +28,7 @@ from relay.protocol.messages import (
     Watch,
     Work,
 )
+from relay.protocol.terminals import Alert, TerminalStates
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import TokenKind
@@ -111,6 +115,19 @@ class Dispatch:
 
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
         return await self._run(watch, lambda tx: mirroring.show(tx, self.policy, watch, turn))
+
+    async def set_terminals(self, states: TerminalStates) -> None:
+        await self._run(None, lambda tx: terminal_states.replace_all(tx, self.bridge, states))
+
+    async def alert(self, alert: Alert) -> None:
+        await self._run(None, lambda tx: alerts.check_recipient(tx, self.policy, self.bridge, alert.to))
+        try:
+            channel = await self.names.conversation_with(alert.to)
+        except (Unreachable, RateLimited) as error:
+            raise HubUnavailable(str(error)) from None
+        except PlatformError as error:
+            raise CallRefused("not_found", f"{alert.to} cannot be told. {error}") from None
+        await self._run(None, lambda tx: alerts.receive(tx, self.policy, self.bridge, channel, alert))
 
     async def get_file(self, file: str) -> bytes:
         return (await self._run(file, lambda tx: files.read(tx, file))).data

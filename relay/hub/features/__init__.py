@@ -22,7 +22,7 @@ from relay.hub.features.start import controls as start_controls
 from relay.hub.features.steering import controls as steering_controls
 from relay.hub.features.teams import brakes, briefing, hand_offs
 from relay.hub.features.teams import controls as team_controls
-from relay.hub.features.terminal import mirroring, recaps, switching, take_over
+from relay.hub.features.terminal import mirroring, muting, overview, recaps, switching, take_over
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import tasks
 from relay.protocol.messages import Activity, Order, Report
@@ -36,6 +36,8 @@ CONTROL_MODULES: list[ModuleType] = [
     job_controls,
     mirroring,
     model_controls,
+    muting,
+    overview,
     recaps,
     skill_controls,
     start_controls,
@@ -48,10 +50,12 @@ CONTROL_MODULES: list[ModuleType] = [
 # Called when a bridge has answered a control's call, unless the task failed. It returns the text to post, if any.
 CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
     tasks.CheckWatch: mirroring.after_check,
+    tasks.ContinueSession: overview.after_continue,
     tasks.CreateSession: start_controls.after_create,
     tasks.Diff: file_controls.after_diff,
     tasks.Fork: take_over.after_fork,
     tasks.GetFile: file_controls.after_get,
+    tasks.ListAllSessions: overview.after_listing,
     tasks.ListModels: model_controls.after_listing,
     tasks.ListSessions: switching.after_listing,
     tasks.ListSkills: skill_controls.after_listing,

@@ -19,7 +19,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type
 from platforms.base import KeepsBacklog, Message, Platform, RateLimited, ReadsHistory, Refused
 from relay.common import tasks
 from relay.config.addresses import platform_of, prefix_of
-from relay.hub import queue
+from relay.hub import outbox, queue
 from relay.hub.admin import clock_repair
 from relay.hub.bindings import bindings
 from relay.hub.core import clocks
@@ -29,7 +29,7 @@ from relay.hub.inbound import edits, intake
 from relay.hub.inbound.missed_messages import MissedMessages
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import Channel, Command, Gate, Origin, State
+from relay.store.tables import Binding, Channel, Command, Gate, Origin, State, Thread
 
 log = structlog.get_logger()
 
@@ -59,7 +59,7 @@ def _close_gates(tx: Transaction, platform: str) -> list[str]:
     """Hold the stored commands until their messages have been read again. Return the channels to scan."""
     ungated = col(Command.state).in_((State.QUEUED, State.CLAIMED)) & col(Command.gate).is_(None)
     tx.exec(update(Command).where(_on_platform(platform), ungated).values(gate=Gate.REREAD))
-    bound = {each.channel for each in bindings.attached(tx) if platform_of(each.channel) == platform}
+    bound = {each.channel for each in bindings.listening(tx) if platform_of(each.channel) == platform}
     waiting = set(tx.exec(select(Command.channel).where(col(Command.state).in_(queue.WAITING))))
     # The longest unread come first, so that scans which keep being cut short still reach every channel.
     by_age = [each for each in tx.exec(select(Channel.id).order_by(col(Channel.scanned_at))) if each in bound]
@@ -97,11 +97,16 @@ def _plan_scan(tx: Transaction, channel: str, gap_ended_at: float) -> _Scan:
     with_messages = select(Command).where(Command.channel == channel, col(Command.message_id).is_not(None))
     waiting = [each for each in queue.commands_in(tx, channel, queue.WAITING) if each.origin.follows_edits]
     recent = tx.exec(with_messages.order_by(col(Command.id).desc()).limit(10 * _KNOWN_THREADS))
+    # A thread-only binding's thread may have no command yet.
+    opened = select(Thread.thread).join(Binding).where(Binding.channel == channel, col(Binding.thread_only))
+    opened_threads = tx.exec(opened.order_by(col(Binding.id).desc()).limit(_KNOWN_THREADS)).all()
+    threads = list(dict.fromkeys(each.thread for each in recent))[:_KNOWN_THREADS]
+    threads += [each for each in opened_threads if outbox.real_thread(each) and each not in threads]
     return _Scan(
         began_at=clocks.now_in(tx, channel),
         since=tx.get_one(Channel, channel).cursor - _OVERLAP_SECONDS,
         waiting={each.source_key: None if each.thread == each.source_key else each.thread for each in waiting},
-        threads=list(dict.fromkeys(each.thread for each in recent))[:_KNOWN_THREADS],
+        threads=threads,
     )
 
 

@@ -7,7 +7,7 @@ from platforms.base import Message, Place
 from relay.errors import UsageError
 from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
-from relay.hub.bindings import addressing, bindings
+from relay.hub.bindings import addressing, bindings, machines
 from relay.hub.control_kit import ChannelCall
 from relay.hub.controls import running
 from relay.hub.core import access, clocks, notices, transcript
@@ -16,7 +16,8 @@ from relay.hub.inbound import attachments, context
 from relay.hub.queue import approvals, receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.queries import commands
+from relay.store.queries import bindings as binding_queries
+from relay.store.queries import commands, posts
 from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind
 
 _LIVE_SECONDS = 30  # A message this new confirms what is known of its platform's clock.
@@ -47,7 +48,8 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
 def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> Verdict:
     if message.not_input:
         return Verdict(ReceiptKind.IGNORED, message.not_input)
-    present = bindings.with_those_for_jobs(tx, message.channel, message.thread, message.text)
+    message = _in_the_thread_it_replies_to(tx, message)
+    present = bindings.reachable_from(tx, message.channel, message.thread, message.text)
     if not arrival.missed and abs(clocks.now_in(tx, message.channel) - message.written_at) < _LIVE_SECONDS:
         clock_repair.correct_cutoffs(tx, message.channel, present, message.written_at)
     agents = [each for each in present if each.listens_since <= message.written_at]
@@ -55,13 +57,16 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     is_for_the_bot = message.mentions_bot or message.direct
     called, rest = addressing.split_opening(agents, message.text)
     control = control_in(replace(message, text=rest) if called else message, arrival.prefix)
-    if control and controls.needs_no_agent(control[0]) and is_for_the_bot and (agents or not present):
-        is_missed = arrival.missed and message.author in policy.admins
-        return _run_control(_call_for(tx, policy, message, arrival, control), agents, called, is_missed=is_missed)
+    call = _call_for(tx, policy, message, arrival, control) if control else None
+    channel_control = controls.channel_control_for(call) if call and is_for_the_bot else None
+    if call and channel_control and (agents or not present):
+        return _run_control(call, agents, called, is_missed=arrival.missed and channel_control.audience.includes(call))
     if not present or (present[0].detached_at is not None and not control):
-        if not is_for_the_bot:
-            return Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
-        return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, None, notices.no_agent(message.channel, message.author))
+        return (
+            _without_an_agent(tx, policy, message)
+            if is_for_the_bot
+            else Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
+        )
     if not agents or (addressing.named_in(present, message.text) and not addressing.named_in(agents, message.text)):
         return Verdict(ReceiptKind.IGNORED, receipts.BEFORE_ATTACH)
     is_permitted = any(access.role_of(tx, policy, each, message.author) for each in agents)
@@ -71,9 +76,33 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
         return Verdict(ReceiptKind.IGNORED, reason)
     if not is_permitted:
         return _no_access((called or agents)[0])
-    if control:
-        return _run_control(_call_for(tx, policy, message, arrival, control), agents, called, is_missed=arrival.missed)
+    if call:
+        return _run_control(call, agents, called, is_missed=arrival.missed)
     return _prompt(tx, policy, agents, message, arrival)
+
+
+def _in_the_thread_it_replies_to(tx: Transaction, message: Message) -> Message:
+    """Put a reply to a thread-only agent's post in that post's thread. Some direct conversations have no threads."""
+    if message.thread or not (message.direct and message.replies_to):
+        return message
+    thread = posts.thread_of_message(tx, message.channel, message.replies_to.id)
+    is_its_own = thread and binding_queries.thread_only_id(tx, message.channel, thread, 0)
+    return replace(message, thread=thread) if is_its_own else message
+
+
+def no_agent_hint(tx: Transaction, policy: Policy, channel: str, person: str, *, is_direct: bool) -> str:
+    """Say what to do where no agent is attached. A machine's owner need not go to the machine."""
+    if is_direct and (machines.of_person(tx, policy, person) or bindings.thread_only_in(tx, channel)):
+        return notices.PICK_A_SESSION
+    return notices.no_agent(channel, person)
+
+
+def _without_an_agent(tx: Transaction, policy: Policy, message: Message) -> Verdict:
+    hint = no_agent_hint(tx, policy, message.channel, message.author, is_direct=message.direct)
+    if hint != notices.PICK_A_SESSION:
+        return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, private_notice=hint)
+    outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, hint)
+    return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT)
 
 
 def _call_for(
@@ -140,7 +169,7 @@ def addressees(tx: Transaction, agents: Sequence[Binding], message: Message, pre
 def _parsed(message: Message, prefix: str) -> tuple[str, str] | None:
     if message.unreadable or (not message.text and (message.quoted or message.files)):
         return None
-    return controls.parse(message.text, prefix, mentioned=message.mentions_bot)
+    return controls.parse(message.text, prefix, mentioned=message.mentions_bot, direct=message.direct)
 
 
 def control_in(message: Message, prefix: str) -> tuple[str, str] | None:

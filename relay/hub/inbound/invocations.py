@@ -3,13 +3,13 @@
 from platforms.base import Invocation
 from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
-from relay.hub.control_kit import ChannelCall, Control
+from relay.hub.control_kit import ChannelCall
 from relay.hub.controls import running
 from relay.hub.controls.running import Outcome
 from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.buttons import Action
-from relay.hub.inbound.intake import MISSED, Arrival
+from relay.hub.inbound.intake import MISSED, Arrival, no_agent_hint
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
@@ -36,16 +36,9 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
     # A click need not say which thread it is in, but its command does.
     command = action.command(tx, channel) if action else None
     thread = command.thread if command else invocation.place.thread
-    agents = bindings.with_those_for_jobs(tx, channel, thread, invocation.text)
+    agents = bindings.reachable_from(tx, channel, thread, invocation.text)
     called, line = addressing.split_opening(agents, invocation.text.strip())
     word, args = controls.split_line(line)
-    needs_an_agent = not controls.needs_no_agent(word)
-    if needs_an_agent and not agents:
-        return Outcome(notices.no_agent(channel, author), Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
-    if needs_an_agent and not any(access.role_of(tx, policy, each, author) for each in agents):
-        return Outcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
-    if invocation.missed:
-        return MISSED
     call = ChannelCall(
         tx=tx,
         policy=policy,
@@ -58,6 +51,14 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
         gate=arrival.gate,
         action=action,
     )
+    needs_an_agent = not controls.channel_control_for(call)
+    if needs_an_agent and not agents:
+        hint = no_agent_hint(tx, policy, channel, author, is_direct=invocation.direct)
+        return Outcome(hint, Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
+    if needs_an_agent and not any(access.role_of(tx, policy, each, author) for each in agents):
+        return Outcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
+    if invocation.missed:
+        return MISSED
     return running.for_a_person(call, agents, called)
 
 
@@ -67,7 +68,7 @@ def _action_of(invocation: Invocation) -> Action | None:
         return None
     word, _ = controls.split_line(invocation.text)
     control = controls.CONTROLS.get(word)
-    if isinstance(control, Control) and control.button:
+    if control and control.button:
         return control.button.from_token(invocation.token)
     if invocation.token or not control:
         raise ValueError("No control takes this button.")

@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_RECORDS = 60  # so that not every poll is a write
 def _bound_channels(tx: Transaction, platform: str) -> dict[str, float]:
     """Map each of the platform's bound channels to the time until which nothing in it can have been missed."""
     complete_until: dict[str, float] = {}
-    for binding in bindings.attached(tx):
+    for binding in bindings.listening(tx):
         if platform_of(binding.channel) == platform:
             attached_at = clocks.by_our_clock(tx, binding.channel, binding.listens_since)
             until = max(attached_at, tx.get_one(Channel, binding.channel).scanned_at)

@@ -78,8 +78,8 @@ def _find(tx: Transaction, post_id: int) -> Post:
 
 def whole_text(tx: Transaction, post_id: int) -> str:
     post = _find(tx, post_id)
-    if post.is_answer and post.command_id:  # The command has the answer as it was before it was split.
-        return tx.get_one(Command, post.command_id).answer
+    if post.is_answer and post.command_id and (answer := tx.get_one(Command, post.command_id).answer):
+        return answer  # This is the answer as it was before it was split.
     return "\n".join(tx.exec(select(Post.text).where(Post.key == post.key).order_by(col(Post.part))))
 
 

@@ -123,9 +123,26 @@ def reply(
     is_answer: bool = False,
     ping: str | None = None,
 ) -> None:
-    """Post a text in the command's thread, under its label. The options are those of `say`."""
-    place, label = place_of(command), label_of(command)
-    say(tx, place, label, text, command_id=command.id, buttons=buttons, once=once, is_answer=is_answer, ping=ping)
+    """Post a text in the command's thread, under its label. The options are those of `say`.
+
+    If nothing has begun that thread yet, this post begins it.
+    """
+    say(
+        tx,
+        place_of(command),
+        label_of(command),
+        text,
+        command_id=command.id,
+        buttons=buttons,
+        once=once,
+        is_answer=is_answer,
+        ping=ping,
+        opens=_lacks_opening(tx, command),
+    )
+
+
+def _lacks_opening(tx: Transaction, command: Command) -> bool:
+    return not real_thread(command.thread) and not queries.has_opening(tx, command.channel, command.thread)
 
 
 def _reply_unsplit(tx: Transaction, command: Command, kind: PostKind, text: str, key: str) -> None:
@@ -144,6 +161,8 @@ def _reply_unsplit(tx: Transaction, command: Command, kind: PostKind, text: str,
 
 def reply_with_text_file(tx: Transaction, command: Command, text: str, key: str | None) -> None:
     """Post a text as a file in the command's thread."""
+    if _lacks_opening(tx, command):  # A file cannot begin a thread.
+        open_thread(tx, command, "The agent's text is in the thread.")
     _reply_unsplit(tx, command, PostKind.FILE, text, key or _new_key())
 
 

@@ -10,7 +10,7 @@ _ATTACHED_IN = (
     select(Binding, Session, Channel)
     .join(Session, col(Session.id) == Binding.session_id)
     .join(Channel, col(Channel.id) == Binding.channel)
-    .where(Binding.channel == bindparam("channel"), col(Binding.detached_at).is_(None), ~col(Binding.for_jobs))
+    .where(Binding.channel == bindparam("channel"), col(Binding.detached_at).is_(None), ~col(Binding.thread_only))
     .order_by(col(Binding.id))
 )
 
@@ -18,20 +18,23 @@ _ATTACHED_IN = (
 def load_attached(tx: Transaction, channel: str) -> list[Binding]:
     """Load the channel's attached bindings as ORM objects, together with their sessions and the channel.
 
-    Bindings that were made for a job are left out.
+    Bindings that only their own threads can reach are left out.
     """
     rows = tx.exec(_ATTACHED_IN, params={"channel": channel}).all()
     tx.loaded += rows
     return [binding for binding, _, _ in rows]
 
 
-def id_made_for_job(tx: Transaction, channel: str, thread: str, command_id: int) -> int | None:
-    """Return the binding that was made for a job, if that job began this thread or has this command id."""
+def thread_only_id(tx: Transaction, channel: str, thread: str, command_id: int) -> int | None:
+    """Return the thread-only binding that began this thread, or that has the command with this id."""
     binding_id: int | None = tx.value(
         """
         SELECT binding.id FROM command JOIN binding ON binding.id = binding_id
         WHERE command.id IN (:command_id, (SELECT min(id) FROM command WHERE channel = :channel AND thread = :thread))
-        AND binding.channel = :channel AND for_jobs AND detached_at IS NULL
+        AND binding.channel = :channel AND thread_only AND detached_at IS NULL
+        UNION ALL
+        SELECT binding.id FROM thread JOIN binding ON binding.id = binding_id
+        WHERE thread.thread = :thread AND binding.channel = :channel AND thread_only AND detached_at IS NULL
         """,
         channel=channel,
         thread=thread,

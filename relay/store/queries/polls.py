@@ -8,7 +8,7 @@ def anything_besides_commands(tx: Transaction) -> bool:
     exists = tx.value(
         """
         SELECT 1 FROM request WHERE NOT settled
-        UNION ALL SELECT 1 FROM bridge_call
+        UNION ALL SELECT 1 FROM bridge_call UNION ALL SELECT 1 FROM followed_turn
         UNION ALL SELECT 1 FROM binding WHERE watching_since IS NOT NULL AND detached_at IS NULL
         LIMIT 1
         """

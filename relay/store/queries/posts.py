@@ -128,3 +128,19 @@ def mark_sent(tx: Transaction, post_id: int, message_id: str) -> bool:
     """Record that the post was sent. Return whether its content changed while it was on its way."""
     sql = "UPDATE post SET state = 'sent', message_id = :message_id, error = '' WHERE id = :id RETURNING outdated"
     return bool(tx.value(sql, id=post_id, message_id=message_id))
+
+
+def has_opening(tx: Transaction, channel: str, placeholder: str) -> bool:
+    """Return whether a post that begins this unopened thread is waiting to be sent."""
+    sql = """
+        SELECT 1 FROM post
+        WHERE state IN ('pending', 'undelivered') AND channel = :channel AND thread = :thread AND kind = 'opening'
+    """
+    return bool(tx.value(sql, channel=channel, thread=placeholder))
+
+
+def thread_of_message(tx: Transaction, channel: str, message_id: str) -> str | None:
+    """Return the thread of the post that became this message."""
+    sql = "SELECT thread FROM post WHERE state = 'sent' AND channel = :channel AND message_id = :message_id"
+    thread: str | None = tx.value(sql, channel=channel, message_id=message_id)
+    return thread

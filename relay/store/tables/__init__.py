@@ -23,6 +23,7 @@ from relay.store.tables.queue import (
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.skills import SkillRun
 from relay.store.tables.teams import BrakeCount, Briefing, CountedTurn, Decision, Delegation
+from relay.store.tables.terminals import FollowedTurn, ListedSession, Mute, OpenTerminal
 from relay.store.tables.tokens import Bridge, Secret, Token, TokenKind
 from relay.store.tables.transcript import Said, Speaker
 from relay.store.tables.turns import CutTurn, Request, Step, Turn, UncheckedFile
@@ -46,11 +47,15 @@ __all__ = [
     "Delegation",
     "Event",
     "File",
+    "FollowedTurn",
     "Gate",
     "Grant",
     "Job",
+    "ListedSession",
     "Mode",
+    "Mute",
     "Note",
+    "OpenTerminal",
     "Origin",
     "Participant",
     "PendingCall",

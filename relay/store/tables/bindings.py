@@ -122,7 +122,7 @@ class Binding(SQLModel, table=True):
     worktrees: bool = False
     parallel: int = 1
     gets_token: bool = False
-    for_jobs: bool = False  # The binding was made for one job, and can be reached only in that job's thread.
+    thread_only: bool = False  # It was made for a job or an unattached session, and is reached only in its threads.
     participant_id: str | None = None
 
     session: Session = Relationship()

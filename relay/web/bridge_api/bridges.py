@@ -13,6 +13,7 @@ from relay.hub.dispatch.service import Dispatch
 from relay.hub.queue import presence
 from relay.protocol import http, messages
 from relay.protocol.messages import CallResult, FileRef, Poll, Report, Start
+from relay.protocol.terminals import Alert, TerminalStates
 from relay.store.backend import UNSTORABLE_VALUE_ERRORS
 from relay.web.calls import RELAY, answer, bearer_of, first_fault, read_at_most
 from relay.web.limits import Limiter
@@ -91,6 +92,18 @@ async def finish_call(request: web.Request) -> web.Response:
 async def mirror(request: web.Request) -> web.Response:
     body = await body_of(request, http.Mirror)
     return answer(await request[CALLER].mirror(body.watch, body.turn))
+
+
+@routes.post(f"{http.PREFIX}set_terminals")
+async def set_terminals(request: web.Request) -> web.Response:
+    await request[CALLER].set_terminals(await body_of(request, TerminalStates))
+    return answer(None)
+
+
+@routes.post(f"{http.PREFIX}alert")
+async def alert(request: web.Request) -> web.Response:
+    await request[CALLER].alert(await body_of(request, Alert))
+    return answer(None)
 
 
 @routes.post(f"{http.PREFIX}leave")

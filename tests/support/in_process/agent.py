@@ -25,6 +25,7 @@ from runtimes.base import (
     RuntimeAdapter,
     SessionInfo,
 )
+from tests.support.in_process.terminal import Terminals
 from tests.support.loopback import until
 
 RUNTIME = "scripted"
@@ -119,6 +120,7 @@ class Agent:
         self.sessions = {}  # by reference
         self.turns = []
         self.catalogue = Catalogue()
+        self.terminals = Terminals()
         self._scripts = []
         self._usual_steps = ()
 
@@ -224,9 +226,9 @@ class _OpenSession:
 
 
 class ScriptedRuntime:
-    """Implements `runtimes.base.Runtime`, `HasCatalogue` and `Confines`."""
+    """Implements `runtimes.base.Runtime`, `HasCatalogue`, `Confines`, `SeesTerminals` and `AtTheDesk`."""
 
-    abilities = Abilities(shares_process=True)
+    abilities = Abilities(shares_process=True, can_watch=True)
 
     def __init__(self, agent):
         self._agent, self._opened = agent, []
@@ -266,6 +268,21 @@ class ScriptedRuntime:
 
     async def catalogue(self, reference, directory):
         return self._agent.catalogue
+
+    async def observe_terminals(self, folder, on_change):
+        await self._agent.terminals.observe(on_change)
+
+    async def recent(self, reference, count):
+        return self._agent.terminals.turns_of(reference)[-count:]
+
+    async def watch(self, reference, onlooker):
+        await self._agent.terminals.watch(reference, onlooker)
+
+    async def fork(self, reference):
+        return await self.new(reference, time.time(), self._session(reference).directory)
+
+    async def resume_command(self, reference):
+        return ["scripted", reference]
 
     async def close(self):
         for session in self._opened:

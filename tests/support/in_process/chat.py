@@ -138,6 +138,17 @@ class Chat:
     def pinged(self):
         return [post.ping for post in self.posts if post.ping]
 
+    async def new_thread(self, words="", channel=DIRECT):
+        """Wait for a post that contains `words` and is in no thread, and return it."""
+
+        def found():
+            return next((p for p in self.posts if (p.channel, p.thread) == (channel, None) and words in p.text), None)
+
+        try:
+            return await until(found)
+        except AssertionError:
+            raise AssertionError(f"no new thread with {words!r}: {[post.text for post in self.posts]}") from None
+
     def private_texts(self, person):
         return [text for recipient, text in self.whispers if recipient == person]
 
@@ -205,13 +216,14 @@ class Chat:
     async def slash(self, text, author=OWNER, *, channel=DEV):
         """Use the slash command, and return its private answer."""
         mentions = tuple(_MENTION.findall(text))
-        return await self.inbox.invoked(Invocation(f"slash-{self.next_id()}", Place(channel), author, text, mentions))
+        key, direct = f"slash-{self.next_id()}", channel == DIRECT
+        return await self.inbox.invoked(Invocation(key, Place(channel), author, text, mentions, direct=direct))
 
     async def click(self, post, label, author=OWNER):
         """Click a button, and return the private answer."""
         button, place = post.button(label), Place(post.channel, post.thread)
         click = Invocation(f"click-{self.next_id()}", place, author, button.control, token=button.token)
-        return await self.inbox.invoked(click)
+        return await self.inbox.invoked(replace(click, direct=post.channel == DIRECT))
 
     @contextlib.contextmanager
     def dropping_events(self):

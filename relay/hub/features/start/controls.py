@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from platforms.base import ChannelInfo
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
-from relay.hub.bindings import agent_names, bindings, lifecycle
-from relay.hub.control_kit import ArgKind, ChannelCall, admin_control, new_bridge_call, required
+from relay.hub.bindings import agent_names, bindings, lifecycle, machines
+from relay.hub.control_kit import ArgKind, Audience, ChannelCall, channel_control, new_bridge_call, required
 from relay.hub.core import notices, threads
-from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.queue import bridge_calls
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.messages import LOCAL_BRIDGE
@@ -33,11 +32,23 @@ class _Arguments:
     read_only: bool
 
 
-@admin_control(
+def _may_start(call: ChannelCall) -> bool:
+    if call.actor in call.policy.admins:
+        return True
+    return call.is_direct and bool(machines.of_person(call.tx, call.policy, call.actor))
+
+
+_REFUSAL = (
+    "Only an admin may start an agent. `admins` in the relay's config names them. "
+    "A bridge's person may start one on their own machine, in a direct conversation with me."
+)
+
+
+@channel_control(
     "start",
+    Audience("admin", _may_start, _REFUSAL),
     "start an agent here, confined to a directory",
     args=required(ArgKind.WORDS, _USAGE),
-    refusal="Only an admin may start an agent. `admins` in the relay's config names them.",
 )
 def start(call: ChannelCall) -> str:
     wanted = _parse(call.args)
@@ -79,7 +90,7 @@ def _parse(args: str) -> _Arguments:
         runtime=runtime,
         directory=plain[1],
         name=values.get("--name", runtime).removeprefix("@"),
-        bridge=values.get("--bridge", LOCAL_BRIDGE),
+        bridge=values.get("--bridge", ""),
         worktree="--worktree" in flags,
         read_only="--read-only" in flags,
     )
@@ -89,22 +100,26 @@ def _check_room_for(call: ChannelCall, name: str) -> None:
     """Raise if an agent here has the name or is being started with it, or if too many are being started."""
     tasks = [each.task for each in bridge_calls.pending(call.tx, channel=call.channel)]
     starting = [task.agent.lower() for task in tasks if isinstance(task, CreateSession)]
-    if name.lower() in starting or bindings.by_name(bindings.attached_in(call.tx, call.channel), name):
+    agents = bindings.attached_in(call.tx, call.channel) + bindings.thread_only_in(call.tx, call.channel)
+    if name.lower() in starting or bindings.by_name(agents, name):
         raise RelayError(f"Nothing was started: there is an agent named {name} here. Add `--name` and another name.")
     if len(starting) >= _MOST_UNDER_WAY:
         raise RelayError("Nothing was started: too many are starting already. Try again in a moment.")
 
 
 def _usable_bridge(call: ChannelCall, written: str) -> str:
-    """Return the name of the bridge, or raise unless it is the admin's own, is open to the channel and is online."""
-    if written == LOCAL_BRIDGE:
-        return written
-    token, bridge = call.tx.get(Token, written.lower()), call.tx.get(Bridge, written.lower())
-    if not (token and bridge and call.channel in token.channels and token.person in (call.actor, LOCAL_OPERATOR)):
+    """Return the name of the bridge, or raise unless it is the person's own, is open to the channel and is online."""
+    own = machines.of_person(call.tx, call.policy, call.actor)
+    if not written and own[0] != LOCAL_BRIDGE and len(own) > 1:
+        raise UsageError(f"Nothing was started. Add `--bridge` and one of your machines: {', '.join(own)}.")
+    name = written.lower() or own[0]
+    if name == LOCAL_BRIDGE and name in own:
+        return name
+    if name not in own or not (call.is_direct or call.channel in call.tx.get_one(Token, name).channels):
         raise RelayError("Nothing was started: you have no bridge of that name to which this channel is open.")
-    if bridge.offline_since is not None:
+    if call.tx.get_one(Bridge, name).offline_since is not None:
         raise RelayError("Nothing was started: that bridge is offline.")
-    return token.name
+    return name
 
 
 def after_create(finished: FinishedCall[CreateSession]) -> str:

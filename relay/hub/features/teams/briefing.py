@@ -22,7 +22,7 @@ _MOST_CHARS = 24_000
 def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Section]:
     binding = command.binding
     peers = []
-    if transcript.is_kept(tx, command.channel) and not binding.for_jobs:
+    if transcript.is_kept(tx, command.channel) and not binding.thread_only:
         peers = [each for each in bindings.attached_in(tx, command.channel) if each is not binding]
     if peers or binding.role:
         yield from _its_place(tx, policy, command, peers)

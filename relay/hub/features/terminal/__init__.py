@@ -1,1 +1,1 @@
-"""Sharing a session with its terminal: taking over, forking, switching, recaps and watching."""
+"""Sharing a session with its terminal: following its turns, alerts, taking over, forking, switching and recaps."""

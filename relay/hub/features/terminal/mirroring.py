@@ -1,4 +1,4 @@
-"""`watch` posts the turns that are typed in a session's terminal. They are only shown, and never queued."""
+"""Posts the turns that are typed in a session's terminal, if they are watched or followed. They are never queued."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,9 @@ from sqlmodel import col, select
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings
 from relay.hub.control_kit import ON_OR_OFF, ControlCall, ask_bridge, control
-from relay.hub.core import notices, threads
+from relay.hub.core import buttons, notices, threads
 from relay.hub.core.access import Policy
+from relay.hub.features.terminal import following
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.messages import Poll, Watch, Watches
 from relay.protocol.tasks import CheckWatch
@@ -16,7 +17,13 @@ from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Command, Origin, Role, Session
 from runtimes.base import PastTurn
 
-_WAITING = "The terminal is waiting for an answer, which can be given only there."
+_WAITING = (
+    "The terminal is waiting for an answer, which can be given only there. "
+    "`relay plugin status` on its machine says whether chat could answer the next one."
+)
+_NO_ANSWER = "The turn at the desk has ended without an answer. It may have failed, or have been stopped there."
+_FOLLOWING = "A turn is running at the desk. Its requests and its answer will be posted in this thread."
+_HOW_TO_GO_ON = "*Reply to this to go on with the session.*"
 
 
 @control("watch", Role.OWNER, "set whether turns typed at the desk are posted here", args=ON_OR_OFF)
@@ -50,7 +57,7 @@ def _watches(tx: Transaction) -> dict[Watch, Binding]:
         .where(col(Binding.watching_since).is_not(None), col(Binding.detached_at).is_(None))
         .where(col(Session.reference).is_not(None))
     )
-    watches = {}
+    watches = following.watches(tx)
     for binding in tx.exec(watching).all():
         spec = threads.spec_of(binding.session)
         watches[Watch(binding.id, binding.session_id, spec, binding.watching_since or 0)] = binding
@@ -63,19 +70,29 @@ def serve(tx: Transaction, poll: Poll) -> Sequence[Watches]:
     return [] if set(wanted) == set(poll.watching) else [Watches(wanted)]
 
 
-def _command_for(tx: Transaction, policy: Policy, binding: Binding, turn: PastTurn) -> Command:
-    """Return the command that gives the turn its thread and its id. The first call opens the thread."""
-    source_key = f"{Origin.TERMINAL}-{binding.session_id}-{turn.id}"
-    if known := tx.exec(select(Command).filter_by(binding_id=binding.id, source_key=source_key)).first():
+def source_key_of(session_id: int, turn_id: str) -> str:
+    return f"{Origin.TERMINAL}-{session_id}-{turn_id}"
+
+
+def _known_command(tx: Transaction, binding: Binding, turn_id: str) -> Command | None:
+    source_key = source_key_of(binding.session_id, turn_id)
+    return tx.exec(select(Command).filter_by(binding_id=binding.id, source_key=source_key)).first()
+
+
+def command_for(
+    tx: Transaction, policy: Policy, binding: Binding, turn_id: str, *, opening: str = "", thread: str | None = None
+) -> Command:
+    """Return the command that gives a turn its id and its thread. With no `opening`, its first post opens that."""
+    if known := _known_command(tx, binding, turn_id):
         return known
     new = queue.NewCommand(
         origin=Origin.TERMINAL,
         binding=binding,
         session_id=binding.session_id,
         author=binding.owner,
-        source_key=source_key,
-        opening=f"Typed at the desk:\n{notices.block(turn.prompt)}",
-        written_at=turn.started_at,
+        source_key=source_key_of(binding.session_id, turn_id),
+        thread=thread,
+        opening=opening,
     )
     return queue.enqueue(tx, policy, new)
 
@@ -83,15 +100,38 @@ def _command_for(tx: Transaction, policy: Policy, binding: Binding, turn: PastTu
 def show(tx: Transaction, policy: Policy, watch: Watch, turn: PastTurn) -> int | None:
     """Post what is new about a turn. Return the id that it is shown under, or None if it is no longer shown."""
     binding = _watches(tx).get(watch)
-    if not binding:
+    if not binding or watch.turn not in ("", turn.id):
         return None
-    command = _command_for(tx, policy, binding, turn)
+    if watch.turn and turn.ended_at is not None:
+        following.end(tx, binding, turn.id)
+        if turn.ended_at < watch.since and not _known_command(tx, binding, turn.id):
+            return None  # It had only looked unfinished, as a turn does whose terminal was killed.
+    if not watch.turn:
+        opening = f"Typed at the desk:\n{notices.block(turn.prompt)}"
+    else:
+        opening = _FOLLOWING if turn.ended_at is None and not binding.thread_only else ""
+    command = command_for(tx, policy, binding, turn.id, opening=opening)
     if command.expired:
         return None
     if turn.ended_at is not None:
-        ping = binding.owner if turn.ended_at - turn.started_at >= policy.ping_after else None
-        answer, key = turn.answer.strip(), f"{Origin.TERMINAL}-{command.id}"
-        outbox.reply(tx, command, answer or notices.EMPTY_ANSWER, once=key, is_answer=bool(answer), ping=ping)
+        post_answer(tx, policy, command, turn)
     elif turn.waiting:
         outbox.reply(tx, command, _WAITING, ping=binding.owner)
     return command.id
+
+
+def post_answer(tx: Transaction, policy: Policy, command: Command, turn: PastTurn, heading: str = "") -> None:
+    """Post the answer of a turn that has ended, once."""
+    binding, answer = command.binding, turn.answer.strip()
+    text = notices.paragraphs(heading, answer or _NO_ANSWER, _HOW_TO_GO_ON if binding.thread_only else "")
+    mute = buttons.make("Mute this session", "mute", buttons.ForSession(command.session_id))
+    was_long = (turn.ended_at or 0) - turn.started_at >= policy.ping_after
+    outbox.reply(
+        tx,
+        command,
+        text,
+        [mute] if binding.thread_only else [],
+        once=f"{Origin.TERMINAL}-{command.id}",
+        is_answer=bool(answer),
+        ping=binding.owner if was_long or binding.thread_only else None,
+    )

@@ -78,7 +78,7 @@ def _is_same(found: Found, session: Session) -> bool:
 )
 def switch(call: ControlCall) -> str:
     call.check_not_in_own_thread()
-    choices = {str(number): Switch(each[0], each[1]) for number, each in enumerate(call.binding.listed, 1)}
+    choices = {str(number): Switch(each[0], each[1]) for number, each in enumerate(call.binding.listed, 1) if each}
     before = call.tx.get(Session, call.binding.before_id) if call.binding.before_id else None
     if before and before.reference:
         choices["back"] = Switch(before.runtime, before.reference)

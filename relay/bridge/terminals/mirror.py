@@ -11,12 +11,14 @@ from relay.bridge.execution.approvals import ApprovalAsker, wants_a_secret
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import HubClient
 from relay.bridge.sessions.pool import SessionPool
-from relay.bridge.terminal_calls import at_the_desk
+from relay.bridge.terminals.calls import at_the_desk
+from relay.bridge.terminals.following import TurnFollower
+from relay.bridge.terminals.tracker import TerminalTracker
 from relay.bridge.workspace import project_secrets
 from relay.common import tasks
 from relay.common.redact import hide_session
 from relay.protocol.messages import Assignment, Lease, Watch
-from runtimes.base import MARK_START, AgentLost, Answer, Blocked, PastTurn, Request
+from runtimes.base import MARK_START, AgentLost, Answer, Blocked, Onlooker, PastTurn, Request
 
 log = structlog.get_logger()
 
@@ -61,7 +63,7 @@ class _Mirror:
         """Tell the hub about a turn if its state has changed. Return the command that shows it, if there is one."""
         is_from_the_relay = MARK_START in turn.prompt
         ended_before_watch = bool(turn.ended_at and turn.ended_at < self._watch.since)
-        if is_from_the_relay or ended_before_watch:
+        if is_from_the_relay or (ended_before_watch and not self._watch.turn):  # A followed turn's end is always told.
             return None
         has_ended = turn.ended_at is not None
         last = self._reported.get(turn.id)
@@ -78,9 +80,10 @@ class _Mirror:
 class TerminalMirrors:
     """Runs one task for each session that the hub wants watched."""
 
-    def __init__(self, hub_client: HubClient, sessions: SessionPool) -> None:
+    def __init__(self, hub_client: HubClient, sessions: SessionPool, tracker: TerminalTracker) -> None:
         self._hub_client = hub_client
         self._sessions = sessions
+        self._tracker = tracker
         self._tasks: dict[Watch, asyncio.Task[None]] = {}
 
     @property
@@ -99,13 +102,23 @@ class TerminalMirrors:
 
     async def _run(self, watch: Watch) -> None:
         mirror = _Mirror(self._hub_client, watch)
+        if not watch.turn:
+            await self._keep_watching(watch, mirror, mirror)
+            return
+        follower = TurnFollower(watch, mirror, self._tracker)
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(self._keep_watching(watch, mirror, follower))
+            await follower.run()
+            watching.cancel()
+
+    async def _keep_watching(self, watch: Watch, mirror: _Mirror, onlooker: Onlooker) -> None:
         reference = watch.spec.reference or ""
         hide_session(reference)
         while True:
             try:
                 spec = await self._sessions.verify(watch.spec)
                 mirror.directory = spec.directory
-                await at_the_desk(self._sessions, watch.spec).watch(reference, mirror)
+                await at_the_desk(self._sessions, watch.spec).watch(reference, onlooker)
                 await asyncio.sleep(1)
             except (Blocked, AgentLost) as error:
                 log.warning("a session cannot be watched", error=str(error))

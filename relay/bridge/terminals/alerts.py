@@ -1,0 +1,118 @@
+"""Decides when a terminal needs the person who has left it, and tells the hub.
+
+That is when it has waited `after` seconds for an answer, or has ended a turn that ran that long with nobody typing.
+Only this machine's own config turns this on, and only for terminals inside its roots.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+import structlog
+
+from relay.bridge.hub_client.client import HubClient
+from relay.bridge.sessions.pool import SessionPool
+from relay.bridge.workspace import project_secrets
+from relay.errors import CallRefused
+from relay.protocol.terminals import Alert
+from runtimes.base import MARK_START, AgentLost, AtTheDesk, Blocked, OpenTerminal, PastTurn
+
+log = structlog.get_logger()
+
+_HISTORY_WAITS = (0.2, 0.5, 1, 2, 4)  # An agent may store a turn's end a moment after it has shown it.
+_TIME_SLACK_SECONDS = 2
+
+
+@dataclass(slots=True)
+class _Seen:
+    """What is known of one terminal."""
+
+    terminal: OpenTerminal
+    busy_since: float  # This is 0 if it was already busy when it was first seen.
+    answered_at: float = 0
+    pending: asyncio.Task[None] | None = None  # This sends the alert, unless the terminal changes first.
+
+    @property
+    def attended_at(self) -> float:
+        return max(self.terminal.typed_at, self.answered_at)
+
+
+class Alerts:
+    def __init__(self, hub_client: HubClient, sessions: SessionPool, to: str, after: float) -> None:
+        self._hub_client = hub_client
+        self._sessions = sessions
+        self._to = to
+        self._after = after
+        self._seen: dict[tuple[str, str], _Seen] = {}
+
+    def on_change(self, runtime: str, reference: str, terminal: OpenTerminal | None) -> None:
+        """Take note of a terminal's new state. This is a listener of the `TerminalTracker`."""
+        seen = self._seen.get((runtime, reference))
+        if not (terminal and self._sessions.workspace.has_in_roots(terminal.directory)):
+            self._seen.pop((runtime, reference), None)
+            if seen and seen.pending and seen.terminal.state == "waiting":
+                seen.pending.cancel()
+            return
+        state_before = seen.terminal.state if seen else None
+        seen = self._seen.setdefault((runtime, reference), _Seen(terminal, busy_since=0))
+        seen.terminal = terminal
+        if terminal.state != state_before:
+            self._on_new_state(runtime, seen, state_before)
+
+    def _on_new_state(self, runtime: str, seen: _Seen, state_before: str | None) -> None:
+        if seen.pending:
+            seen.pending.cancel()
+        if state_before == "idle":
+            seen.busy_since = time.time()
+        elif state_before == "waiting":
+            # If that answer came from chat, the turn is being followed, and its end needs no alert either.
+            seen.answered_at = time.time()
+        has_ended_a_turn = seen.terminal.state == "idle" and state_before is not None
+        if seen.terminal.state == "waiting":
+            seen.pending = self._hub_client.in_background(self._run(self._after_waiting, runtime, seen))
+        elif has_ended_a_turn and time.time() - max(seen.busy_since, seen.attended_at) >= self._after:
+            seen.pending = self._hub_client.in_background(self._run(self._after_a_turn, runtime, seen))
+
+    async def _run(self, step: Callable[[str, _Seen], Awaitable[None]], runtime: str, seen: _Seen) -> None:
+        try:
+            await step(runtime, seen)
+        except (Blocked, AgentLost, CallRefused) as error:
+            log.warning("a terminal needs its person, who could not be told", error=str(error))
+
+    async def _after_waiting(self, runtime: str, seen: _Seen) -> None:
+        await asyncio.sleep(self._after)
+        if turn := await self._last_turn(runtime, seen):
+            await self._send(runtime, seen, replace(turn, answer=""), is_waiting=True)
+
+    async def _after_a_turn(self, runtime: str, seen: _Seen) -> None:
+        for wait in _HISTORY_WAITS:
+            await asyncio.sleep(wait)
+            turn = await self._last_turn(runtime, seen)
+            if not turn:
+                return
+            # An earlier end means that no turn kept the terminal busy, but something else, such as a shell command.
+            if turn.ended_at is not None and turn.ended_at >= seen.busy_since - _TIME_SLACK_SECONDS:
+                alone_for = turn.ended_at - max(turn.started_at, seen.attended_at)
+                if alone_for >= self._after - _TIME_SLACK_SECONDS:
+                    await self._send(runtime, seen, turn, is_waiting=False)
+                return
+
+    async def _last_turn(self, name: str, seen: _Seen) -> PastTurn | None:
+        """Return the session's last turn, unless it came from chat, where it has its own thread."""
+        runtime = self._sessions.runtimes[name]
+        turns = await runtime.recent(seen.terminal.reference, 1) if isinstance(runtime, AtTheDesk) else []
+        return turns[-1] if turns and MARK_START not in turns[-1].prompt else None
+
+    async def _send(self, runtime: str, seen: _Seen, turn: PastTurn, *, is_waiting: bool) -> None:
+        session = await self._sessions.validate(runtime, seen.terminal.reference)
+        await asyncio.to_thread(project_secrets.learn, session.directory)
+        alert = Alert(
+            to=self._to,
+            after=self._after,
+            runtime=runtime,
+            session=session,
+            turn=replace(turn, prompt=""),
+            is_waiting=is_waiting,
+        )
+        await self._hub_client.alert(alert)

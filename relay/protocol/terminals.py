@@ -1,0 +1,51 @@
+"""What a bridge tells its hub about the terminals that are open on its machine."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from runtimes.base import MARK_START, PastTurn, SessionInfo
+
+MOST_TERMINALS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class TerminalState:
+    runtime: str
+    reference: str
+    state: Literal["idle", "busy", "waiting"]
+
+
+@dataclass(frozen=True, slots=True)
+class TerminalStates:
+    """Every open terminal. A remote bridge leaves out those outside its roots."""
+
+    terminals: Annotated[tuple[TerminalState, ...], Field(max_length=MOST_TERMINALS)]
+
+
+@dataclass(frozen=True, slots=True)
+class RunningTurn:
+    """A turn that was typed at the terminal, and had not ended at `seen_at` by that machine's clock."""
+
+    id: str
+    seen_at: float
+
+    @classmethod
+    def among(cls, turns: list[PastTurn], now: float) -> "RunningTurn | None":
+        """Return the last of a session's turns, if it is such a turn."""
+        if not turns or turns[-1].ended_at is not None or MARK_START in turns[-1].prompt:
+            return None
+        return cls(turns[-1].id, now - 1)  # Some agents store times in whole seconds.
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """A terminal has waited for an answer, or has ended a long turn, while nobody was at it."""
+
+    to: str  # This and `after` are the settings under [notify] on the terminal's machine.
+    after: float
+    runtime: str
+    session: SessionInfo
+    turn: PastTurn  # Its prompt is left out.
+    is_waiting: bool

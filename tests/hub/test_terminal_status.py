@@ -1,0 +1,142 @@
+"""What `status` says of a terminal, and what `attach --here` posts of the turn that it is running."""
+
+import pytest
+
+from runtimes.base import Answer
+from tests.support.in_process.agent import approval
+from tests.support.in_process.chat import DEV, DIRECT, OWNER
+from tests.support.loopback import until
+
+
+async def state_becomes(rig, state):
+    async def has_it():
+        return (await rig.json("status"))["bindings"][0]["state"] == state
+
+    await until(has_it, what=f"the state {state}")
+
+
+@pytest.fixture
+def terminal(rig, agent):
+    return agent.terminals.open(agent.new_session(rig.project))
+
+
+async def attach_here(rig, terminal, channel=DEV):
+    await rig.relay("attach", "--here", channel, "--session", terminal.session.reference, "--owner", OWNER)
+
+
+async def test_status_tells_idle_from_working_and_waiting_at_the_desk(rig, chat, terminal):
+    await rig.attach(session=terminal.session)
+    await rig.serve()
+
+    terminal.type("build it")
+    await state_becomes(rig, "Working at the desk")
+    terminal.ask()
+    await state_becomes(rig, "Waiting at the desk")
+    assert (await chat.slash("status")).startswith("scripted in `project`: Waiting at the desk")
+    terminal.finish("Built.")
+    await state_becomes(rig, "Idle")
+
+
+async def test_a_restart_forgets_a_terminal_that_closed_meanwhile(rig, terminal):
+    await rig.attach(session=terminal.session)
+    await rig.serve()
+    terminal.type("build it")
+    await state_becomes(rig, "Working at the desk")
+
+    await rig.service.kill()
+    terminal.close()
+    await rig.serve()
+
+    await state_becomes(rig, "Idle")
+
+
+async def test_attach_here_posts_the_running_turns_request_and_answer_but_not_its_prompt(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("the private prompt")
+    await attach_here(rig, terminal)
+
+    thread = await chat.new_thread("A turn is running at the desk", DEV)
+    terminal.ask(approval("make deploy"))
+    await chat.click(await thread.post_with("make deploy"), "Allow once")
+    await until(lambda: terminal.answers)
+    terminal.finish("Deployed.")
+
+    assert await thread.reply("Deployed.") == "Deployed."
+    assert terminal.answers == [Answer("allow")]
+    assert not [post for post in chat.posts if "private prompt" in post.text]
+
+
+async def test_the_recap_in_a_direct_conversation_leaves_out_the_running_turns_prompt(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("an earlier prompt")
+    terminal.finish("Done.")
+    terminal.type("the private prompt")
+
+    await attach_here(rig, terminal, DIRECT)
+
+    assert "private prompt" not in (await chat.new_thread("an earlier prompt")).text
+
+
+async def test_only_that_one_turn_is_followed(rig, chat, agent, terminal):
+    await rig.serve()
+    terminal.type("first")
+    await attach_here(rig, terminal)
+    thread = await chat.new_thread("A turn is running", DEV)
+    terminal.finish("First answer.")
+    await thread.reply("First answer.")
+
+    await until(lambda: not agent.terminals.watches)
+    terminal.type("second")
+    terminal.finish("Second answer.")
+    await rig.settled()
+
+    assert not [post for post in chat.posts if "Second" in post.text]
+
+
+async def test_a_turn_that_ended_while_the_relay_was_down_is_posted_once_it_is_back(rig, chat, terminal):
+    terminal.type("build it")
+    await attach_here(rig, terminal)
+    terminal.finish("Built.")
+
+    await rig.serve()
+
+    assert (await chat.new_thread("Built.", DEV)).label.startswith("scripted (at the desk)")
+
+
+async def test_an_answer_at_the_desk_closes_the_card(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("build it")
+    terminal.ask(approval("make"))
+    await attach_here(rig, terminal)
+    card = await (await chat.new_thread("A turn is running", DEV)).post_with("make")
+
+    terminal.answer("yes")
+
+    await until(lambda: not card.buttons)
+    assert "settled at the desk" in card.text
+
+
+async def test_the_thread_is_told_when_the_terminal_is_killed(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("build it")
+    await attach_here(rig, terminal)
+    thread = await chat.new_thread("A turn is running", DEV)
+
+    terminal.close()
+    await rig.skip_until(lambda: thread.posts)
+
+    assert thread.texts == [
+        "The turn at the desk has ended without an answer. It may have failed, or have been stopped there."
+    ]
+
+
+async def test_a_turn_that_was_cut_long_ago_is_not_called_running(rig, chat, agent, terminal):
+    terminal.type("long ago")
+    terminal.close()
+    await rig.serve()
+
+    await attach_here(rig, terminal)
+    await until(lambda: agent.terminals.watches)
+    await rig.settled()
+
+    assert [post.text for post in chat.posts] == ["A session in `project` has come from the desk."]

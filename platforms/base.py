@@ -183,6 +183,7 @@ class Inbox(Protocol):
     """Takes an adapter's input into the hub.
 
     A call returns once its input is stored. Only then may the adapter acknowledge that input to its service.
+    It raises only if the store is unavailable, and the input should then be delivered again.
     """
 
     controls: Sequence[ControlUsage]

@@ -43,7 +43,7 @@ class FakeService(ABC):
     person: str  # the author of every message
     other_person: str
     other_name: str  # the name of `other_person`
-    has_threads = True
+    has_threads = True  # otherwise the tests of threads are skipped
 
     # Every service has these.
 

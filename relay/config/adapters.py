@@ -4,6 +4,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from relay.errors import SetUpError
+
 PLATFORMS = "agent_relay.platforms"
 RUNTIMES = "agent_relay.runtimes"
 # Each entry here makes a runtime's adapter for a config table that names it as its `protocol`.
@@ -19,4 +21,12 @@ def installed(group: str) -> dict[str, EntryPoint]:
 @cache
 def load(group: str, name: str) -> Any:
     """Import and return one adapter."""
-    return installed(group)[name].load()
+    entry = installed(group)[name]
+    try:
+        return entry.load()
+    except Exception as error:
+        package = entry.dist.name if entry.dist else entry.module
+        raise SetUpError(
+            f"The adapter for {name} cannot be loaded: {type(error).__name__}: {error}. "
+            f"Repair or uninstall the package {package}."
+        ) from error

@@ -81,7 +81,7 @@ class Update:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class MessageOutcome:
     """What became of one of the user's messages."""
 
     state: str  # the state of its command or, if it has none, the kind of its receipt
@@ -165,7 +165,7 @@ def update(tx: Transaction, cursor: int | None) -> Update:
     return Update(rows[-1].version if rows else latest, _views(tx, rows), _rooms(tx))
 
 
-def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = False) -> Outcome | None:
+def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = False) -> MessageOutcome | None:
     """Return what became of a message, or None until it has ended or needs a person.
 
     With `posted`, also return None until the room shows every pending post.
@@ -179,7 +179,9 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
         if command.state is State.QUEUED or command.state in queue.ACTIVE:
             return None
         answer = command.answer if command.state is State.COMPLETED else None
-        return Outcome(command.state, answer or tx.exec(latest_text.where(Post.command_id == command.id)).first() or "")
+        return MessageOutcome(
+            command.state, answer or tx.exec(latest_text.where(Post.command_id == command.id)).first() or ""
+        )
     if bridge_calls.pending(tx, channel=channel, message_id=str(message_id)):
         return None
     here = select(Post.text).where(
@@ -188,7 +190,9 @@ def outcome(tx: Transaction, channel: str, message_id: int, *, posted: bool = Fa
     answers = here.where(Post.thread == str(message.thread or message.id), Post.created_at >= receipt.decided_at)
     answers = answers.where(Post.kind != PostKind.EDIT).order_by(col(Post.id))
     did_nothing = receipt.kind is ReceiptKind.CONTROL and receipt.reason.startswith(receipts.DID_NOTHING)
-    return Outcome(ReceiptKind.REFUSED if did_nothing else receipt.kind, tx.exec(answers).first() or receipt.reason)
+    return MessageOutcome(
+        ReceiptKind.REFUSED if did_nothing else receipt.kind, tx.exec(answers).first() or receipt.reason
+    )
 
 
 def steps(tx: Transaction, channel: str, command_id: int) -> Sequence[Step]:

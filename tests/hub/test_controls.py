@@ -193,3 +193,11 @@ async def test_retry_runs_a_failed_message_again_and_takes_its_button_away(rig, 
     await rig.settled()
 
     assert (flaky.texts[-1], notice.buttons) == ("echo: flaky", [])
+
+
+async def test_a_message_that_begins_with_the_platforms_command_needs_no_mention(rig, chat):
+    await rig.start()
+
+    ignored, control = await chat.say("/agents are fun"), await chat.say("/agent queue")
+
+    assert (await control.reply(), ignored.texts) == ("The queue is empty.", [])

@@ -1,11 +1,12 @@
 import os
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import pytest
 
 from relay.common.text import duration
-from relay.config import secrets, settings
-from relay.errors import RelayError
+from relay.config import adapters, secrets, settings
+from relay.errors import RelayError, SetUpError
 
 
 @pytest.fixture
@@ -108,3 +109,11 @@ def test_a_wrong_secrets_file_is_refused_without_showing_it(file, text, mode, me
 
 def test_durations_show_their_two_largest_units():
     assert [duration(seconds) for seconds in (-1, 59.9, 200, 3601, 90061)] == ["0s", "59s", "3m 20s", "1h", "1d 1h"]
+
+
+def test_an_adapter_that_cannot_be_imported_is_named_with_its_package(monkeypatch):
+    broken = EntryPoint("pigeon", "relay_pigeon:adapter", adapters.PLATFORMS)
+    monkeypatch.setitem(adapters.installed(adapters.PLATFORMS), "pigeon", broken)
+
+    with pytest.raises(SetUpError, match=r"pigeon cannot be loaded: ModuleNotFoundError.* the package relay_pigeon"):
+        adapters.load(adapters.PLATFORMS, "pigeon")

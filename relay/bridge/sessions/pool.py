@@ -213,6 +213,7 @@ class SessionPool:
 
     async def _release_when_idle(self, session_id: int) -> None:
         """Release the session once its idle time is up, or sooner if a terminal asks for it."""
+        structlog.contextvars.clear_contextvars()  # This task outlasts the command whose turn started it.
         due = time.monotonic() + self._release_after
         while entry := self._open.get(session_id):
             if entry.machine_lock.is_reserved_for_terminal(entry.runtime):

@@ -6,7 +6,7 @@ Each `prune_` function deletes one batch, and returns whether there may be more.
 from sqlalchemy import ColumnElement, text
 from sqlmodel import col, delete, func, select, update
 
-from relay.hub import queue
+from relay.hub import features, queue
 from relay.hub.bindings import bindings
 from relay.hub.core import clocks, files
 from relay.store.database import Topic, Transaction
@@ -21,9 +21,7 @@ from relay.store.tables import (
     CutTurn,
     Event,
     File,
-    FollowedTurn,
     Job,
-    ListedSession,
     Note,
     Participant,
     Post,
@@ -33,7 +31,6 @@ from relay.store.tables import (
     Said,
     Step,
     Turn,
-    UncheckedFile,
 )
 
 _BATCH = 200  # No message should wait long behind a batch.
@@ -63,8 +60,8 @@ def prune_texts(tx: Transaction, before: float) -> bool:
     tx.exec(update(Job).where(col(Job.command_id).in_(ids)).values(problem="", changed=[], images=[]))
     for table in (Briefing, CommandContext, CutTurn, Post, Request):
         tx.exec(delete(table).where(col(table.command_id).in_(ids)))
-    for short_lived in (FollowedTurn, ListedSession, UncheckedFile):
-        tx.exec(delete(short_lived).where(col(short_lived.created_at) < before))
+    for prune in features.PRUNE:
+        prune(tx, before)
     awaited = select(Post.file_id).where(_UNSENT, col(Post.file_id).is_not(None))
     unposted = select(File.id).where(col(File.bridge).is_not(None), File.created_at < before)
     for file_id in tx.exec(unposted.where(col(File.id).not_in(awaited)).limit(_BATCH)).all():

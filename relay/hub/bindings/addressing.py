@@ -60,9 +60,10 @@ def split_opening(agents: Sequence[Binding], text: str) -> tuple[list[Binding], 
     return _called(agents, names), text[position:]
 
 
-def as_addressed(agents: Sequence[Binding], message: Message) -> Message:
-    """Treat a message that names an agent as one that mentions the bot."""
-    return replace(message, mentions_bot=True) if named_in(agents, message.text) else message
+def as_addressed(agents: Sequence[Binding], message: Message, prefix: str) -> Message:
+    """Treat a message that names an agent, or begins with the platform's command, as one that mentions the bot."""
+    begins_with_the_command = message.text[: len(prefix) + 1].rstrip().lower() == prefix.lower()
+    return replace(message, mentions_bot=True) if begins_with_the_command or named_in(agents, message.text) else message
 
 
 def unknown(agents: Sequence[Binding], name: str) -> UsageError:

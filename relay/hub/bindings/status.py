@@ -138,7 +138,7 @@ def _state_while_online(
     """Return the state of an agent whose machine can be reached, and the reason for it."""
     asking = [each.command for each in approvals.open_in(tx, binding.channel)]
     asking = [command for command in asking if _is_in_scope(binding, thread, command)]
-    if any(command.origin.is_queued for command in asking):
+    if any(command.origin.is_run_by_the_relay for command in asking):
         return "Waiting for approval", pause_reason
     if asking:
         return AT_THE_DESK["waiting"], "Its request can be answered here too."

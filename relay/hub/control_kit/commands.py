@@ -19,7 +19,7 @@ def find_command(tx: Transaction, written: str) -> Command | None:
 
 def check_own(call: ControlCall, command: Command) -> None:
     """Raise unless the command is the person's own, or they are an operator."""
-    if not access.may_steer(call.role, call.actor, command):
+    if not access.may_act_on(call.role, call.actor, command):
         raise NotAllowed(notices.needs_role(call.binding, f"{call.word} another person's message", Role.OPERATOR))
 
 
@@ -35,7 +35,7 @@ def only_one(call: ControlCall, running: list[Command], how_to_choose: str) -> C
 
 def enqueue(call: ControlCall, origin: Origin, text: str, shown: str) -> Command:
     """Queue a command for the person. Unless the control came in a message, a post of `shown` opens its thread."""
-    if origin.is_agent_command:
+    if origin.is_skill_or_compact:
         call.check_not_external()
     new = queue.NewCommand(
         origin=origin,

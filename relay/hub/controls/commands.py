@@ -149,7 +149,7 @@ def _to_cancel(call: ControlCall) -> list[Command]:
     waiting = call.in_reach(queue.commands_of(call.tx, call.binding, queue.CANCELLABLE))
     if call.args:
         waiting += call.in_reach(each for each in cut_turns.holding_in(call.tx, call.binding) if each not in waiting)
-        return [command for command in waiting if access.may_steer(call.role, call.actor, command)]
+        return [command for command in waiting if access.may_act_on(call.role, call.actor, command)]
     if cut := _own_cut_turn(call):
         return [cut]
     return [command for command in waiting if command.author == call.actor][-1:]

@@ -17,7 +17,7 @@ from relay.store.tables import Role
     rare=True,
 )
 def grant(call: ControlCall) -> str:
-    written_person, written_role = split_first_word(call.args)
+    written_person, written_role = split_first_word(call.args.rstrip(".,"))
     role = written_role.lower() or Role.MEMBER
     if role not in (Role.MEMBER, Role.OPERATOR):
         raise UsageError("Nothing was done: mention one person, and then write member or operator.")
@@ -38,6 +38,6 @@ def grant(call: ControlCall) -> str:
     rare=True,
 )
 def revoke(call: ControlCall) -> str:
-    person = addresses.parse_person(call.args, addresses.platform_of(call.channel))
+    person = addresses.parse_person(call.args.rstrip(".,"), addresses.platform_of(call.channel))
     grants.revoke(call.tx, call.actor, call.binding, person)
     return f"{notices.person(call.actor)} has revoked the grant of {notices.person(person)}."

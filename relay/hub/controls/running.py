@@ -21,7 +21,7 @@ from relay.store.tables import Binding, ReceiptKind
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ControlOutcome:
     """What became of a control: the answer for the person, and the verdict for the receipt."""
 
     answer: str
@@ -29,11 +29,11 @@ class Outcome:
     label: str = notices.NOBODYS_LABEL  # The answer is posted under this name.
 
 
-def did_nothing(reason: str) -> Outcome:
-    return Outcome(reason, Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {reason}"))
+def did_nothing(reason: str) -> ControlOutcome:
+    return ControlOutcome(reason, Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {reason}"))
 
 
-def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> Outcome:
+def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> ControlOutcome:
     """Run a control from chat. `agents` are the channel's, and `called` are those named before the control's word."""
     call = replace(call, args=storable(call.args))
     channel_control = None if called and call.word in AGENT_CONTROLS else channel_control_for(call)
@@ -62,28 +62,30 @@ def _no_such_control(call: ChannelCall) -> str:
     return f"There is no such control.{hint} To prompt, use `{call.prefix} ask TEXT`; `help` lists all."
 
 
-def _for_one_agent(call: ChannelCall, control: Control, binding: Binding, *, is_named: bool) -> Outcome:
+def _for_one_agent(call: ChannelCall, control: Control, binding: Binding, *, is_named: bool) -> ControlOutcome:
     role = access.role_of(call.tx, call.policy, binding, call.actor)
     if not role:
-        return Outcome(notices.no_access(binding), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS), binding.name)
+        return ControlOutcome(
+            notices.no_access(binding), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS), binding.name
+        )
     outcome = _outcome_of(lambda: run(call.for_agent(binding, role, is_named=is_named), control), call.word, role)
     return replace(outcome, label=binding.name)
 
 
-def _outcome_of(act: Callable[[], str], word: str, role: str) -> Outcome:
+def _outcome_of(act: Callable[[], str], word: str, role: str) -> ControlOutcome:
     try:
-        return Outcome(act(), Verdict(ReceiptKind.CONTROL, word))
+        return ControlOutcome(act(), Verdict(ReceiptKind.CONTROL, word))
     except NotAllowed as refusal:
-        return Outcome(str(refusal), Verdict(ReceiptKind.REFUSED, f"a {role} may not use {word} that way"))
+        return ControlOutcome(str(refusal), Verdict(ReceiptKind.REFUSED, f"a {role} may not use {word} that way"))
     except RelayError as error:
         return did_nothing(str(error))
 
 
-def _combined(outcomes: list[Outcome]) -> Outcome:
+def _combined(outcomes: list[ControlOutcome]) -> ControlOutcome:
     """Join several agents' answers. The control counts as refused only if every agent refused it."""
     answer = notices.paragraphs(*(f"**{each.label}**: {each.answer}" for each in outcomes if each.answer))
     accepted = [each for each in outcomes if each.verdict.kind is ReceiptKind.CONTROL]
-    return Outcome(answer, (accepted or outcomes)[0].verdict)
+    return ControlOutcome(answer, (accepted or outcomes)[0].verdict)
 
 
 def _run_for_the_channel(call: ChannelCall, control: ChannelControl) -> str:

@@ -76,7 +76,7 @@ def _by_command_or_thread(call: ChannelCall, control: Control, agents: Sequence[
     """Return the agents that could be meant by a control that names none."""
     if control.args.names_a_command and (command := find_command(call.tx, call.args)):
         return _agents_of([command] if command.channel == call.channel else [], call, agents)
-    if call.action:
+    if call.action and call.action.shows_its_agent:
         command = call.action.command(call.tx, call.channel)
         return _agents_of([command] if command else [], call, agents)
     of_thread = select(Command).filter_by(channel=call.channel, thread=call.thread)

@@ -49,7 +49,7 @@ def at_least(role: Role | None, needed: Role) -> bool:
     return _RANKS.index(role) >= _RANKS.index(needed)
 
 
-def may_steer(role: Role, person: str, command: Command) -> bool:
+def may_act_on(role: Role, person: str, command: Command) -> bool:
     """Return whether the person may stop, cancel, retry or add to the command."""
     return person == command.author or at_least(role, Role.OPERATOR)
 

@@ -7,7 +7,7 @@ Buttons stay in chat for good, so the format of a token must never change.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from sqlmodel import col, select
 
@@ -19,6 +19,12 @@ _MOST_DIGITS = 15  # A longer number may not fit a database's integer.
 
 
 class Action(ABC):
+    """What a button was made for. A subclass is a frozen dataclass, so that two actions can be compared."""
+
+    # Whether the button shows which agent it is for, through `command` or through a command's id in its control.
+    # Otherwise the agent is found as it is for a typed control.
+    shows_its_agent: ClassVar[bool] = False
+
     @abstractmethod
     def token(self) -> str: ...
 
@@ -28,7 +34,7 @@ class Action(ABC):
         """Read what `token` wrote. Raise `ValueError` for anything else."""
 
     def command(self, tx: Transaction, channel: str) -> Command | None:
-        """Return a command in the channel that shows which agent the button is for, if its control does not say."""
+        """Return the command whose agent and thread the button is for. This is None if that command is gone."""
         return None
 
 
@@ -52,6 +58,7 @@ def _latest_command(tx: Transaction, channel: str, session_id: int) -> Command |
 class ForAttempt(Action):
     """The button works until its command is retried. The control's argument is the command's id."""
 
+    shows_its_agent = True
     retries: int
 
     def token(self) -> str:
@@ -66,6 +73,7 @@ class ForAttempt(Action):
 class ForRequest(Action):
     """The button answers this request."""
 
+    shows_its_agent = True
     key: str
 
     def token(self) -> str:
@@ -84,6 +92,7 @@ class ForRequest(Action):
 class ForSession(Action):
     """The button works until this session is replaced."""
 
+    shows_its_agent = True
     session_id: int
 
     def token(self) -> str:
@@ -101,6 +110,7 @@ class ForSession(Action):
 class ForTerminal(Action):
     """The button works while this terminal has the session."""
 
+    shows_its_agent = True
     session_id: int
     terminal: str
 

@@ -97,6 +97,7 @@ MAY_HAVE_MISSED = (
     "The relay was not connected for a while, and cannot read what was written here meanwhile. "
     "If a message from that time gets no answer, send it again."
 )
+RELAY_FAILED = "Nothing was done: the relay itself failed at this. Its log has the details for whoever runs it."
 NO_TEXT = "Not run: the message has no text, and no file that the relay can fetch."
 MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
 EMPTY_ANSWER = "The agent finished without an answer."

@@ -68,7 +68,7 @@ class Delivery:
 
     def _on_new_post(self, channel: str | None) -> None:
         if channel:
-            self._wake_lane(Lane(channel, is_minor=False))
+            self._wake_lane(Lane(channel, is_notice_or_edit=False))
         else:
             self._changed.set()
 

@@ -53,7 +53,7 @@ def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sec
         yield Section(f"Written before the message. {UNTRUSTED}", context)
     if (steps := cut_turns.steps_before_retry(tx, command)) is not None:
         yield Section(_CUT_BEFORE, "\n".join(f"It had begun: {step}" for step in steps))
-    if not command.origin.is_agent_command:
+    if not command.origin.is_skill_or_compact:
         for sections_of in features.PROMPT_SECTIONS:
             yield from sections_of(tx, policy, command)
     missing = Counter(command.files) - Counter(file.name for file in files.of(tx, command))

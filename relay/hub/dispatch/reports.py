@@ -26,8 +26,13 @@ from relay.store.queries import waits
 from relay.store.tables import Command, Session, State
 from runtimes.base import Branched, Declined, Finished, Retrying, Unread
 
+_FEATURE_FAILED = (
+    "The relay failed at what should follow from this turn, such as a hand-off, so that has not happened. "
+    "Its log has the details."
+)
 
-def apply(tx: Transaction, policy: Policy, report: Report) -> bool:
+
+def apply(tx: Transaction, policy: Policy, report: Report, *, with_features: bool = True) -> bool:
     """Apply one report. Return False if a newer claim has fenced its lease out."""
     event = report.event
     if isinstance(event, Withdrawn):
@@ -43,21 +48,34 @@ def apply(tx: Transaction, policy: Policy, report: Report) -> bool:
         return False
     if command and command.state is State.RUNNING:
         _record_running(tx, command, report)
+        for on_report in features.ON_REPORT if with_features else []:
+            on_report(tx, command, report)
     if isinstance(event, Created):
         _record_created(tx, session, command, event)
     elif isinstance(event, Waiting):
         if command and command.state in queue.ACTIVE:
             _record_wait_for_directory(tx, command, event)
     elif isinstance(event, Outcome):
+        state_before = command.state if command else None
         _apply_outcome(tx, policy, session, command, event, report)
+        if with_features and command and command.state not in (state_before, State.QUEUED):
+            for after_turn in features.AFTER_TURN:
+                after_turn(tx, policy, command, report.activity or Activity())
     return True
+
+
+def apply_without_features(tx: Transaction, policy: Policy, report: Report) -> bool:
+    """Apply a report after `apply` has failed. An error in a feature must not keep an answer from its thread."""
+    is_applied = apply(tx, policy, report, with_features=False)
+    _, command = leases.leased_by(tx, report.lease)
+    if command:
+        outbox.reply(tx, command, _FEATURE_FAILED, once=f"{command.tag}-feature-failed")
+    return is_applied
 
 
 def _record_running(tx: Transaction, command: Command, report: Report) -> None:
     if report.activity:
         turn_log.record(tx, command, report.activity, show=isinstance(report.event, Working))
-    for on_report in features.ON_REPORT:
-        on_report(tx, command, report)
     if isinstance(report.event, Notice):
         _post_notice(tx, command, report.event, report.sequence)
 
@@ -74,15 +92,11 @@ def _record_created(tx: Transaction, session: Session, command: Command | None, 
 def _apply_outcome(
     tx: Transaction, policy: Policy, session: Session, command: Command | None, event: Outcome, report: Report
 ) -> None:
-    state_before = command.state if command else None
     if session.lease_holder:
         results.settle(tx, policy, session, command, event, report.note)
         leases.end(tx, session)
     elif command and command.state is State.UNCERTAIN and isinstance(event, Finished) and event.status != "interrupted":
         results.finish(tx, policy, command, event, report.note)  # It is late, but no newer claim has fenced it out.
-    if command and command.state not in (state_before, State.QUEUED):
-        for after_turn in features.AFTER_TURN:
-            after_turn(tx, policy, command, report.activity or Activity())
 
 
 def _record_wait_for_directory(tx: Transaction, command: Command, event: Waiting) -> None:

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import structlog
+
 from platforms.base import PlatformError, RateLimited, Unreachable
 from relay.common.tasks import wait_for
-from relay.errors import CallRefused
+from relay.errors import CallRefused, RelayError
 from relay.hub.core import files
 from relay.hub.core.access import Policy
 from relay.hub.core.names import Names
@@ -29,10 +31,12 @@ from relay.protocol.messages import (
     Work,
 )
 from relay.protocol.terminals import Alert, TerminalStates
-from relay.store.backend import StoreUnavailable
+from relay.store.backend import UNSTORABLE_VALUE_ERRORS, StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import TokenKind
 from runtimes.base import PastTurn
+
+log = structlog.get_logger()
 
 T = TypeVar("T")
 
@@ -108,7 +112,13 @@ class Dispatch:
         return prompt.build(parts, await self.names.of(parts.people())) if parts else None
 
     async def report(self, report: Report) -> bool:
-        return await self._run(report, lambda tx: reports.apply(tx, self.policy, report))
+        try:
+            return await self._run(report, lambda tx: reports.apply(tx, self.policy, report))
+        except (RelayError, *UNSTORABLE_VALUE_ERRORS):
+            raise
+        except Exception:
+            log.exception("a report could not be applied, so it is tried without the features")
+            return await self._run(report, lambda tx: reports.apply_without_features(tx, self.policy, report))
 
     async def finish_call(self, result: CallResult) -> None:
         await self._run(result, lambda tx: bridge_calls.finish(tx, self.policy, result))

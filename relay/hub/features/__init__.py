@@ -16,13 +16,14 @@ from relay.hub.features.models import choices as models
 from relay.hub.features.models import controls as model_controls
 from relay.hub.features.notes import delivery as notes
 from relay.hub.features.project_files import controls as file_controls
+from relay.hub.features.project_files import unchecked_files
 from relay.hub.features.skills import controls as skill_controls
 from relay.hub.features.skills import runs as skills
 from relay.hub.features.start import controls as start_controls
 from relay.hub.features.steering import controls as steering_controls
 from relay.hub.features.teams import brakes, briefing, hand_offs
 from relay.hub.features.teams import controls as team_controls
-from relay.hub.features.terminal import mirroring, muting, overview, recaps, switching, take_over
+from relay.hub.features.terminal import following, mirroring, muting, overview, recaps, switching, take_over
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import tasks
 from relay.protocol.messages import Activity, Order, Report
@@ -96,11 +97,18 @@ CHECK_RESULT: list[Callable[[Transaction, Command, Finished], Finished]] = [
     jobs.check_result,
 ]
 
-# Called when a bridge has reported the end of a turn, and its outcome has been stored and posted. The command is
-# completed, failed, interrupted or uncertain.
+# Called when a bridge has reported the end of a turn, in the transaction that stores and posts its outcome. The command
+# is completed, failed, interrupted or uncertain.
 AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
     brakes.count_progress,
     briefing.mark_as_read,
     notes.acknowledge,
     hand_offs.follow,
+]
+
+# Called every hour. Each entry deletes its rows that were made before the given time, which `retention.text` sets.
+PRUNE: list[Callable[[Transaction, float], None]] = [
+    following.prune,
+    overview.prune,
+    unchecked_files.prune,
 ]

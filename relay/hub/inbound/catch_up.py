@@ -268,6 +268,7 @@ class CatchUp:
         except Exception:
             if len(batch) == 1:
                 log.exception("a message could not be taken in", message=batch[0][0].id)
+                await self._store.run(intake.give_up, self._policy, batch[0][0])
                 return
             for one in batch:
                 await self._receive([one])

@@ -34,7 +34,7 @@ def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None
 def _is_still_a_prompt(tx: Transaction, command: Command, message: Message, prefix: str) -> bool:
     """Return whether the edited message is still a prompt for the command's agent."""
     agents = bindings.present(tx, command.channel)
-    message = addressing.as_addressed(agents, message)
+    message = addressing.as_addressed(agents, message, prefix)
     _, text_after_names = addressing.split_opening(agents, message.text)
     if intake.control_in(replace(message, text=text_after_names), prefix):
         return False

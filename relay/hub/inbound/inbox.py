@@ -8,14 +8,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import structlog
+
 from platforms.base import ControlUsage, Invocation, Message
 from relay.hub import controls, queue
+from relay.hub.core import notices
 from relay.hub.core.access import Policy
 from relay.hub.inbound import edits, intake, invocations
 from relay.hub.inbound.catch_up import CatchUp
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
 from relay.store.tables import Gate
+
+log = structlog.get_logger()
 
 
 class HubInbox:
@@ -37,7 +42,14 @@ class HubInbox:
         if message.redelivered:  # It may have been edited or deleted since, so catch-up must read it again.
             arrival = replace(arrival, gate=Gate.CATCH_UP)
         with self._storing(message.channel):
-            if await self._store.run(intake.receive, self._policy, message, arrival) and message.redelivered:
+            try:
+                is_new = await self._store.run(intake.receive, self._policy, message, arrival)
+            except StoreUnavailable:
+                raise
+            except Exception:
+                log.exception("a message could not be taken in", message=message.id)
+                is_new = await self._store.run(intake.give_up, self._policy, message)
+            if is_new and message.redelivered:
                 self._catch_up.gap()
 
     async def edited(self, message: Message) -> None:
@@ -59,7 +71,13 @@ class HubInbox:
         # A platform waits only seconds for the answer, so it goes ahead of other channels' inputs, but not its own.
         run = self._store.run if channel in self._unstored else self._store.run_ahead
         with self._counted(channel):
-            return await run(invocations.invoke, self._policy, invocation, arrival)
+            try:
+                return await run(invocations.invoke, self._policy, invocation, arrival)
+            except StoreUnavailable:
+                raise
+            except Exception:
+                log.exception("a control failed")
+                return notices.RELAY_FAILED
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         await self._store.run(invocations.answer_late, self._policy, invocation, answer)
@@ -82,3 +100,5 @@ class HubInbox:
         except StoreUnavailable:
             self._catch_up.gap()  # Catch-up will read the input again.
             raise
+        except Exception:  # Delivering it again would fail again, and would block every input behind it.
+            log.exception("an input could not be taken in")

@@ -21,7 +21,9 @@ from relay.store.queries import commands, posts
 from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind
 
 _LIVE_SECONDS = 30  # A message this new confirms what is known of its platform's clock.
-MISSED = running.Outcome(notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed"))
+MISSED = running.ControlOutcome(
+    notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,18 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     return True
 
 
+def give_up(tx: Transaction, policy: Policy, message: Message) -> bool:
+    """Store a receipt for a message at which `receive` has failed, and tell its author if they have access."""
+    if receipts.find(tx, message.channel, message.id):
+        return False
+    agents = bindings.reachable_from(tx, message.channel, message.thread, "")
+    if not message.not_input and any(access.role_of(tx, policy, each, message.author) for each in agents):
+        outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, notices.RELAY_FAILED)
+    verdict = Verdict(ReceiptKind.REFUSED, "the relay failed at it")
+    receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+    return True
+
+
 def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival) -> Verdict:
     if message.not_input:
         return Verdict(ReceiptKind.IGNORED, message.not_input)
@@ -52,25 +66,28 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     present = bindings.reachable_from(tx, message.channel, message.thread, message.text)
     if not arrival.missed and abs(clocks.now_in(tx, message.channel) - message.written_at) < _LIVE_SECONDS:
         clock_repair.correct_cutoffs(tx, message.channel, present, message.written_at)
+    message = addressing.as_addressed(present, message, arrival.prefix)
+    # An agent ignores what was written before it was attached, and so does a message that names only such agents.
     agents = [each for each in present if each.listens_since <= message.written_at]
-    message = addressing.as_addressed(present, message)
-    is_for_the_bot = message.mentions_bot or message.direct
+    names_only_later_agents = addressing.named_in(present, message.text) and not addressing.named_in(
+        agents, message.text
+    )
+    is_too_early = bool(present) and (not agents or bool(names_only_later_agents))
+
     called, rest = addressing.split_opening(agents, message.text)
     control = control_in(replace(message, text=rest) if called else message, arrival.prefix)
     call = _call_for(tx, policy, message, arrival, control) if control else None
-    channel_control = controls.channel_control_for(call) if call and is_for_the_bot else None
-    if call and channel_control and (agents or not present):
+    is_for_the_bot = message.mentions_bot or message.direct
+    if call and is_for_the_bot and not is_too_early and (channel_control := controls.channel_control_for(call)):
         return _run_control(call, agents, called, is_missed=arrival.missed and channel_control.audience.includes(call))
-    if not present or (present[0].detached_at is not None and not control):
-        return (
-            _without_an_agent(tx, policy, message)
-            if is_for_the_bot
-            else Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
-        )
-    if not agents or (addressing.named_in(present, message.text) and not addressing.named_in(agents, message.text)):
+    # A detached agent takes no prompts, but still takes some controls.
+    if not present or (present[0].detached_at is not None and not call):
+        return _without_an_agent(tx, policy, message)
+    if is_too_early:
         return Verdict(ReceiptKind.IGNORED, receipts.BEFORE_ATTACH)
+
     is_permitted = any(access.role_of(tx, policy, each, message.author) for each in agents)
-    if is_permitted and not control and len(message.text) <= queue.MAX_MESSAGE_CHARS:
+    if is_permitted and not call and len(message.text) <= queue.MAX_MESSAGE_CHARS:
         transcript.note_message(tx, message)
     if reason := why_unaddressed(tx, agents, message):
         return Verdict(ReceiptKind.IGNORED, reason)
@@ -98,6 +115,8 @@ def no_agent_hint(tx: Transaction, policy: Policy, channel: str, person: str, *,
 
 
 def _without_an_agent(tx: Transaction, policy: Policy, message: Message) -> Verdict:
+    if not (message.mentions_bot or message.direct):
+        return Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
     hint = no_agent_hint(tx, policy, message.channel, message.author, is_direct=message.direct)
     if hint != notices.PICK_A_SESSION:
         return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, private_notice=hint)

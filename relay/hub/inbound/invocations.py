@@ -5,7 +5,7 @@ from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
 from relay.hub.control_kit import ChannelCall
 from relay.hub.controls import running
-from relay.hub.controls.running import Outcome
+from relay.hub.controls.running import ControlOutcome
 from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.buttons import Action
@@ -27,7 +27,7 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
     return outcome.answer
 
 
-def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> Outcome:
+def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> ControlOutcome:
     channel, author = invocation.place.channel, invocation.author
     try:
         action = _action_of(invocation)
@@ -54,9 +54,9 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
     needs_an_agent = not controls.channel_control_for(call)
     if needs_an_agent and not agents:
         hint = no_agent_hint(tx, policy, channel, author, is_direct=invocation.direct)
-        return Outcome(hint, Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
+        return ControlOutcome(hint, Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
     if needs_an_agent and not any(access.role_of(tx, policy, each, author) for each in agents):
-        return Outcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
+        return ControlOutcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
     if invocation.missed:
         return MISSED
     return running.for_a_person(call, agents, called)

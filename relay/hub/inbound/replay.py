@@ -26,7 +26,7 @@ def replay(
     """Queue the prompts among the messages by the usual rules, and return the agent's waiting commands."""
     agents = bindings.attached_in(tx, binding.channel)
     for written in sorted(messages, key=lambda each: each.written_at):
-        message = addressing.as_addressed(agents, written)
+        message = addressing.as_addressed(agents, written, prefix)
         if _was_decided(tx, message) or not _is_a_prompt_for(tx, binding, agents, message, prefix):
             continue
         if not access.role_of(tx, policy, binding, message.author):

@@ -41,7 +41,7 @@ def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
     if post.command_id:
         command = tx.get_one(Command, post.command_id)
         command.message_id = message_id
-        if command.origin.is_queued:
+        if command.origin.is_run_by_the_relay:
             reactions.mark_due(tx, command.id)
             tx.wake(Topic.REACTIONS)
 

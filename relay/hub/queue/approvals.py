@@ -49,7 +49,7 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
         command_id=command.id,
         life=event.life,
         asked=_ASKED.dump_python(asked, mode="json"),
-        expires_at=tx.now + (policy.decline_after if command.origin.is_queued else _NEVER),
+        expires_at=tx.now + (policy.decline_after if command.origin.is_run_by_the_relay else _NEVER),
     )
     tx.add(request)
     tx.flush()

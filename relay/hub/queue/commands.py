@@ -76,11 +76,11 @@ def add(tx: Transaction, new: NewCommand, thread: str, session_id: int) -> Comma
         written_at=clocks.now_in(tx, new.binding.channel) if new.written_at is None else new.written_at,
         edited_at=new.edited_at,
         wanted_at=tx.now if new.wanted_at is None else new.wanted_at,
-        state=State.QUEUED if new.origin.is_queued else State.COMPLETED,
+        state=State.QUEUED if new.origin.is_run_by_the_relay else State.COMPLETED,
         gate=new.gate,
     )
     command = load(tx, command_id)
-    if new.origin.is_queued:
+    if new.origin.is_run_by_the_relay:
         _publish_state(tx, command, new.author, new.audit_detail)
     return command
 

@@ -27,7 +27,7 @@ def enqueue(tx: Transaction, policy: Policy, new: NewCommand) -> Command:
 
     The caller has already checked that the author may prompt the agent.
     """
-    if new.origin.is_queued:
+    if new.origin.is_run_by_the_relay:
         _check(tx, new)
     thread = new.thread or outbox.unopened_thread()
     session_id = new.session_id or threads.session_id_for(tx, new.binding, thread)
@@ -36,7 +36,7 @@ def enqueue(tx: Transaction, policy: Policy, new: NewCommand) -> Command:
         outbox.open_thread(tx, command, new.opening)
     if new.origin.is_a_persons_prompt:
         transcript.note_prompt(tx, command)
-    if new.origin.is_queued:
+    if new.origin.is_run_by_the_relay:
         pauses.probe_for_a_new_command(command.session)
         if not transitions.hold_if_stale(tx, policy, command):
             presence.tell_if_offline(tx, command)
@@ -47,7 +47,7 @@ def _check(tx: Transaction, new: NewCommand) -> None:
     is_reply = new.thread != new.message_id
     if is_reply and (elsewhere := directories.thread_refusal(tx, new.binding, new.thread)):
         raise NotQueued("refused", f"Not run: {elsewhere}")
-    if new.text or not new.origin.is_agent_command:
+    if new.text or not new.origin.is_skill_or_compact:
         check_size(new.text, new.quoted, new.attachments)
     check_not_full(tx, new.binding)
 

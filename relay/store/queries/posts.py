@@ -9,10 +9,10 @@ from relay.store.transaction import Transaction
 
 
 class Lane(NamedTuple):
-    """A channel's posts that are sent in order. Minor posts are private notices and edits."""
+    """A channel's posts that are sent in order. Private notices and edits have a lane of their own."""
 
     channel: str
-    is_minor: bool
+    is_notice_or_edit: bool
 
 
 class PendingPost(NamedTuple):
@@ -96,7 +96,7 @@ def ids_with_buttons(tx: Transaction, command_id: int) -> list[int]:
 def lanes_with_pending_posts(tx: Transaction) -> list[Lane]:
     """Return every lane that has something to send."""
     rows = tx.rows("SELECT DISTINCT channel, kind IN ('private', 'edit') FROM post WHERE state = 'pending'")
-    return [Lane(channel, bool(is_minor)) for channel, is_minor in rows]
+    return [Lane(channel, bool(is_notice_or_edit)) for channel, is_notice_or_edit in rows]
 
 
 def next_pending(tx: Transaction, lane: Lane, after_id: int) -> PendingPost | None:
@@ -106,11 +106,11 @@ def next_pending(tx: Transaction, lane: Lane, after_id: int) -> PendingPost | No
         SELECT id, key, part, kind, channel, thread, person, command_id, is_answer, label, text,
             CAST(buttons AS TEXT), created_at, attempted, message_id, ping, file_id
         FROM post
-        WHERE state = 'pending' AND channel = :channel AND id > :after_id AND (kind IN ('private', 'edit')) = :is_minor
+        WHERE state = 'pending' AND channel = :channel AND id > :after_id AND (kind IN ('private', 'edit')) = :is_notice_or_edit
         ORDER BY id LIMIT 1
         """,
         channel=lane.channel,
-        is_minor=lane.is_minor,
+        is_notice_or_edit=lane.is_notice_or_edit,
         after_id=after_id,
     )
     if not rows:

@@ -17,7 +17,7 @@ class Origin(StrEnum):
     TERMINAL = "desk"  # A turn was typed at a watched terminal, and is only shown in chat.
 
     @property
-    def is_queued(self) -> bool:
+    def is_run_by_the_relay(self) -> bool:
         """Whether the relay runs it. Otherwise the command only gives a thread to a turn that ran elsewhere."""
         return self is not Origin.TERMINAL
 
@@ -32,7 +32,7 @@ class Origin(StrEnum):
         return self in (Origin.MESSAGE, Origin.ASK, Origin.STEER)
 
     @property
-    def is_agent_command(self) -> bool:
+    def is_skill_or_compact(self) -> bool:
         """Whether it runs one of the agent's own commands. It then needs a bridge and no text, and gets no briefing."""
         return self in (Origin.SKILL, Origin.COMPACT)
 

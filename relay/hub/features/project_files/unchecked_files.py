@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from sqlmodel import col, delete
+
 from relay.errors import RelayError
 from relay.hub import outbox
 from relay.hub.core import buttons, notices
@@ -77,3 +79,7 @@ def note_confirmed(tx: Transaction, file: UncheckedFile, owner: str) -> None:
     choice = f"{notices.person(owner)} chose to post it anyway."
     outbox.rewrite(tx, _action_for(file).token(), f"{_why(file)} {choice}", news=choice)
     tx.delete(file)
+
+
+def prune(tx: Transaction, before: float) -> None:
+    tx.exec(delete(UncheckedFile).where(col(UncheckedFile.created_at) < before))

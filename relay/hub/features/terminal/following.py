@@ -1,6 +1,6 @@
 """Records which single turns at a terminal are followed. Their requests and answers are posted, but no prompt is."""
 
-from sqlmodel import select
+from sqlmodel import col, delete, select
 
 from relay.hub.bindings import status
 from relay.hub.core import threads
@@ -55,3 +55,7 @@ def _is_still_wanted(tx: Transaction, row: FollowedTurn) -> bool:
         return False
     is_recent = tx.now - row.created_at < _LONGEST_UNSEEN_SECONDS
     return is_recent or status.terminal_state(tx, binding.session) in status.AT_THE_DESK
+
+
+def prune(tx: Transaction, before: float) -> None:
+    tx.exec(delete(FollowedTurn).where(col(FollowedTurn.created_at) < before))

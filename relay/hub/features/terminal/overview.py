@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from sqlmodel import col, func, select
+from sqlmodel import col, delete, func, select
 
 from platforms.base import Button, ChannelInfo, Place
 from relay.common.text import count, duration
@@ -201,3 +201,7 @@ def after_continue(finished: FinishedCall[ContinueSession]) -> str:
         mirroring.command_for(tx, finished.policy, binding, running.id, thread=thread)
         following.start(tx, binding, running)
     return ""
+
+
+def prune(tx: Transaction, before: float) -> None:
+    tx.exec(delete(ListedSession).where(col(ListedSession.created_at) < before))

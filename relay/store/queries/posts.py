@@ -106,7 +106,8 @@ def next_pending(tx: Transaction, lane: Lane, after_id: int) -> PendingPost | No
         SELECT id, key, part, kind, channel, thread, person, command_id, is_answer, label, text,
             CAST(buttons AS TEXT), created_at, attempted, message_id, ping, file_id
         FROM post
-        WHERE state = 'pending' AND channel = :channel AND id > :after_id AND (kind IN ('private', 'edit')) = :is_notice_or_edit
+        WHERE state = 'pending' AND channel = :channel AND id > :after_id
+            AND (kind IN ('private', 'edit')) = :is_notice_or_edit
         ORDER BY id LIMIT 1
         """,
         channel=lane.channel,

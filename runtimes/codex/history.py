@@ -21,6 +21,16 @@ from runtimes.codex.server import AppServer
 from runtimes.turns import Advice, answer_with_commentary, cut_after, latest_steps
 
 ADVICE = Advice("Codex", "Run `codex login` on the agent's machine.", "Codex compacts the context on its next turn.")
+_BUDGET_SPENT = "The session has used up its token budget. Raise it in Codex's settings, or start a new session."
+_LIMITS = (
+    "usageLimitExceeded",
+    "rateLimitExceeded",
+    "sessionBudgetExceeded",
+    "apiKeySpendLimitExceeded",
+    "projectSpendLimitExceeded",
+    "organizationSpendLimitExceeded",
+)
+_PROVIDER_FAILURES = ("internalServerError", "serverOverloaded", "flexUnavailable", "policyCapacityUnavailable")
 
 
 def _texts(items: Iterable[Item]) -> list[AgentText]:
@@ -44,14 +54,16 @@ def problem_of(error: TurnError) -> Problem:
     is_server_failure = isinstance(info, dict) and (status is None or status >= 500)
     if status == 401 or info == "unauthorized" or error.message.startswith("Missing environment variable"):
         cause = Cause.LOGIN
-    elif status == 429 or info in ("usageLimitExceeded", "rateLimitExceeded"):
+    elif status == 429 or info in _LIMITS:
         cause = Cause.USAGE_LIMIT
-    elif is_server_failure or info in ("internalServerError", "serverOverloaded"):
+    elif is_server_failure or info in _PROVIDER_FAILURES:
         cause = Cause.PROVIDER
     elif info == "contextWindowExceeded":
         cause = Cause.CONTEXT
     else:
         cause = Cause.OTHER
+    if info == "sessionBudgetExceeded":  # waiting does not help
+        return Problem(cause, _BUDGET_SPENT)
     return ADVICE.problem(cause, error.message)
 
 

@@ -5,19 +5,26 @@ The daemon is the user's, so the relay never starts or stops it.
 
 import asyncio
 import contextlib
-import os
-from collections.abc import AsyncIterator
+import math
+import time
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from runtimes.base import AgentLost, Blocked, Cause, Terminal
+from runtimes.codex.home import daemon_socket
 from runtimes.codex.records import PARSER
 from runtimes.codex.records.responses import LoadedThreads
 from runtimes.codex.server import AppServer
-from runtimes.jsonrpc import RpcError
+from runtimes.jsonrpc import RpcError, Transport
 from runtimes.process import Unreadable, parse_line
 from runtimes.records import Json
 
+Client = TypeVar("Client", bound=AppServer)
+
 _ANSWER_SECONDS = 5
+_ANSWER_TAKES_EFFECT_SECONDS = 3
 _REQUIRED_METHODS = ("thread/queue/add", "thread/queue/start", "thread/queue/delete")
 _UNREACHABLE = "Codex's daemon does not answer, so this runs in a process of the relay's, and shows in no terminal."
 
@@ -25,7 +32,8 @@ _UNREACHABLE = "Codex's daemon does not answer, so this runs in a process of the
 class _Socket:
     """A JSON-RPC transport over the daemon's WebSocket."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_answer: Callable[[], None] = lambda: None) -> None:
+        self._on_answer = on_answer  # called for each message that can settle a request
         self._outgoing = asyncio.Queue[Json]()
         self._resources = contextlib.AsyncExitStack()
 
@@ -44,6 +52,8 @@ class _Socket:
         self._resources.callback(asyncio.create_task(self._write()).cancel)
 
     def send(self, message: Json) -> None:
+        if message.get("method") in (None, "turn/interrupt"):
+            self._on_answer()
         self._outgoing.put_nowait(message)
 
     async def _write(self) -> None:
@@ -75,6 +85,31 @@ class Daemon:
     def __init__(self) -> None:
         self._sockets: set[_Socket] = set()
         self._is_unreachable = self._has_warned = False
+        self._answered_at: dict[str, float] = {}  # by reference
+
+    def has_just_answered(self, reference: str) -> bool:
+        """Return whether chat has just settled one of the session's requests. The daemon does not say who did."""
+        return time.monotonic() - self._answered_at.pop(reference, -math.inf) < _ANSWER_TAKES_EFFECT_SECONDS
+
+    def _note_answer(self, reference: str) -> None:
+        self._answered_at[reference] = time.monotonic()
+
+    @contextlib.asynccontextmanager
+    async def connection(self, create_client: Callable[[Transport], Client]) -> AsyncIterator[Client]:
+        """Stay connected for the length of the block. Raise `AgentLost` if the daemon does not answer."""
+        socket = _Socket()
+        self._sockets.add(socket)
+        try:
+            try:
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    await socket.connect(daemon_socket())
+                    client = create_client(socket)
+                    await client.initialize()
+            except (TimeoutError, RpcError):
+                raise socket.loss() from None
+            yield client
+        finally:
+            await self._close(socket)
 
     def take_warning(self) -> str:
         """Return a warning for chat, once for each time that the daemon stops answering."""
@@ -84,12 +119,11 @@ class Daemon:
 
     async def connect_if_loaded(self, reference: str) -> AppServer | None:
         """Return a new connection if the daemon has this session open, or else None. `leave` closes it."""
-        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        path = (home / "app-server-control" / "app-server-control.sock").resolve()
+        path = daemon_socket()
         if not path.exists():
             self._is_unreachable = False
             return None
-        socket = _Socket()
+        socket = _Socket(partial(self._note_answer, reference))
         self._sockets.add(socket)
         server = None
         try:

@@ -1,15 +1,14 @@
 """Read the options of `codex` that can restrict a session. Its sandbox and approvals are in the session's own file."""
 
 import contextlib
-import os
 import re
 import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 
 from runtimes import restrictions
+from runtimes.codex.home import codex_home
 from runtimes.records import Json
 from runtimes.restrictions import Option, Restrictions
 
@@ -61,7 +60,7 @@ def of_terminal(reference: str) -> Restrictions | None:
 
 
 def _profile(name: str) -> Json:
-    file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", f"{name}.config.toml")
+    file = codex_home() / f"{name}.config.toml"
     try:
         return tomllib.loads(file.read_text("utf-8-sig"))
     except (OSError, ValueError):

@@ -50,6 +50,7 @@ class QueuedRun(Run):
             for request in params["requests"]:
                 self.inbox.put_nowait(request)
             await self._rejoin()
+            self.open_items |= params["changes"]
         elif method == "turn/start":
             prompt = {name: params.pop(name) for name in ("input", "clientUserMessageId")}
             if settings := {name: value for name, value in params.items() if value}:

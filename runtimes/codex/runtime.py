@@ -5,17 +5,26 @@ Every `relay` command imports this module, so the modules that speak to Codex ar
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runtimes import past
-from runtimes.base import Abilities, Catalogue, Finding, ListedSession, Onlooker, OpenSession, PastTurn, SessionInfo
+from runtimes.base import (
+    Abilities,
+    Catalogue,
+    Finding,
+    ListedSession,
+    Onlooker,
+    OpenSession,
+    OpenTerminal,
+    PastTurn,
+    SessionInfo,
+)
 from runtimes.codex import options
 from runtimes.codex.options import RESTRICTIONS
+from runtimes.codex.terminals import DaemonTerminals
 from runtimes.jsonrpc import RpcError
 from runtimes.program import Program
 from runtimes.restrictions import Restrictions, as_arguments
@@ -24,8 +33,6 @@ from runtimes.turns import copy_too_permissive, probe
 if TYPE_CHECKING:
     from runtimes.codex.daemon import Daemon
     from runtimes.codex.server import AppServer
-
-_SAME_FILE_SECONDS = 120
 
 
 def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
@@ -43,6 +50,7 @@ class CodexRuntime:
         self._current: AppServer | None = None
         self._starting = asyncio.Lock()
         self._daemon_client: Daemon | None = None
+        self._terminals = DaemonTerminals(lambda: self._daemon)
 
     @property
     def _daemon(self) -> "Daemon":
@@ -170,7 +178,6 @@ class CodexRuntime:
         """Join a session in the daemon. Its settings are those that the terminal shows, so they are only checked."""
         from runtimes.codex import opening
         from runtimes.codex.permissions import Permissions
-        from runtimes.codex.records.responses import OpenedThread
         from runtimes.codex.shared_session import SharedCodexSession
 
         _, last = await opening.read(daemon, reference)
@@ -181,9 +188,7 @@ class CodexRuntime:
         options.check_kept_by(running_with, restrictions)
         session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
         # Codex uses the overrides only if the terminal has gone in the meantime.
-        resumed = await daemon.fetch(
-            "thread/resume", OpenedThread, threadId=reference, excludeTurns=True, **last.permissions.overrides()
-        )
+        resumed = await session.join(**last.permissions.overrides())
         check_directory(resumed.cwd)
         permissions = replace(Permissions.from_settings(resumed), denied=last.denied_now)
         opening.check_no_wider(permissions, last)
@@ -196,31 +201,14 @@ class CodexRuntime:
         return await asyncio.to_thread(rollout.recent, await self._file_of(reference), count)
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        """Show the latest turns as they change.
-
-        This returns now and then, to be called again, because undoing a turn moves the session to another file.
-        """
-        from runtimes.codex import rollout, terminal_requests
+        from runtimes.codex import watching
 
         file = await self._file_of(reference)
-        until = time.monotonic() + _SAME_FILE_SECONDS
         await self.note_terminal(reference, is_attaching=False)
-        forwarding: dict[str, asyncio.Task[None]] = {}
-        try:
-            async for latest in past.follow(Path(file), partial(rollout.recent, file)):
-                for turn in latest:
-                    await onlooker.show(turn)
-                running = past.running_in_terminal(latest)
-                if running and running.id not in forwarding:
-                    for earlier in forwarding.values():
-                        earlier.cancel()
-                    forward = terminal_requests.forward(self._daemon, reference, running, onlooker)
-                    forwarding = {running.id: asyncio.create_task(forward)}
-                elif time.monotonic() > until and all(task.done() for task in forwarding.values()):
-                    return
-        finally:
-            for task in forwarding.values():
-                task.cancel()
+        await watching.watch(self._daemon, reference, file, onlooker, partial(self._terminals.is_waiting, reference))
+
+    async def observe_terminals(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
+        await self._terminals.observe(on_change)
 
     async def resume_command(self, reference: str) -> list[str]:
         from runtimes.codex import rollout
@@ -230,6 +218,8 @@ class CodexRuntime:
         return self._program.with_arguments("resume", reference, *arguments)
 
     async def _file_of(self, reference: str) -> str:
+        if file := await self._terminals.file_of(reference):
+            return file
         async with self._server() as server:
             return (await server.read_thread(reference)).file
 

@@ -10,7 +10,14 @@ from runtimes.codex.progress import quota_of
 from runtimes.codex.records import PARSER
 from runtimes.codex.records.items import CodexTurn
 from runtimes.codex.records.notifications import RateLimitsUpdated, TurnCompleted, TurnStarted
-from runtimes.codex.records.responses import Config, ConfigResponse, StatusResponse, Thread, ThreadResponse
+from runtimes.codex.records.responses import (
+    Config,
+    ConfigResponse,
+    JoinedThread,
+    StatusResponse,
+    Thread,
+    ThreadResponse,
+)
 from runtimes.jsonrpc import Connection, RequestId, Respond, RpcError, Transport
 from runtimes.program import Program
 from runtimes.records import Malformed, R
@@ -74,6 +81,16 @@ class AppServer:
     async def read_thread(self, thread: str) -> Thread:
         return (await self.fetch("thread/read", ThreadResponse, threadId=thread)).thread
 
+    async def join(self, thread: str, **overrides: object) -> JoinedThread:
+        """Subscribe to a thread that the daemon has open. The daemon then repeats the thread's open requests."""
+        newest_turn = {"limit": 1, "itemsView": "full"}
+        joined = await self.fetch(
+            "thread/resume", JoinedThread, threadId=thread, excludeTurns=True, initialTurnsPage=newest_turn, **overrides
+        )
+        if joined.running_turn:
+            self._session_of.setdefault(joined.running_turn.id, self._session_of.get(thread, thread))
+        return joined
+
     async def read_config(self) -> Config:
         return (await self.fetch("config/read", ConfigResponse)).config
 
@@ -107,6 +124,11 @@ class AppServer:
 
     def sub_agents(self, thread: str) -> set[str]:
         return set(self._sub_agents.get(thread, ()))
+
+    def add_sub_agent(self, thread: str, sub_agent: str) -> None:
+        """Pass the sub-agent's messages to the listener of `thread`."""
+        self._session_of[sub_agent] = thread
+        self._sub_agents.setdefault(thread, set()).add(sub_agent)
 
     def on_notification(self, method: str, params: object) -> None:
         try:
@@ -156,8 +178,7 @@ class AppServer:
         self.running[thread] = turn.id
         session = self._session_of.setdefault(turn.root_turn_id or turn.id, thread)
         if session != thread:
-            self._session_of[thread] = session
-            self._sub_agents.setdefault(session, set()).add(thread)
+            self.add_sub_agent(session, thread)
 
     def _deliver(self, thread: str, message: Message) -> bool:
         """Pass the message to the thread's session. Return whether a running turn took it."""

@@ -18,8 +18,9 @@ from runtimes.base import (
 )
 from runtimes.codex.messages import Message, ServerRequest
 from runtimes.codex.queued_run import REJOIN, QueuedRun, find_in_queue
-from runtimes.codex.records.notifications import RequestResolved, TurnStarted
-from runtimes.codex.records.responses import TurnPage
+from runtimes.codex.records.items import FileChange, Item
+from runtimes.codex.records.notifications import ItemCompleted, ItemStarted, RequestResolved, TurnStarted
+from runtimes.codex.records.responses import JoinedThread, TurnPage
 from runtimes.codex.run import Run
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
@@ -38,12 +39,23 @@ class SharedCodexSession(CodexSession):
         super().__init__(server, info, leave)
         self._open_requests: dict[RequestId, ServerRequest] = {}  # the daemon repeats them to whoever joins
         self._turn_started = asyncio.Event()
+        self._open_changes: dict[str, Item] = {}  # a request to change files does not itself say what changes
+
+    async def join(self, **overrides: object) -> JoinedThread:
+        """Subscribe to the session in the daemon, and return its settings."""
+        joined = await self._server.join(self._thread, **overrides)
+        self._open_changes |= {key: item for key, item in joined.open_items.items() if isinstance(item, FileChange)}
+        return joined
 
     def _receive(self, message: Message) -> bool:
         if isinstance(message, TurnStarted) and message.thread_id == self._thread:
             self._turn_started.set()
         elif isinstance(message, ServerRequest):
             self._open_requests[message.id] = message
+        elif isinstance(message, ItemStarted) and isinstance(message.item, FileChange):
+            self._open_changes[message.item.id] = message.item
+        elif isinstance(message, ItemCompleted):
+            self._open_changes.pop(message.item.id, None)
         elif isinstance(message, RequestResolved):
             self._open_requests.pop(message.request_id, None)
         return super()._receive(message)
@@ -61,7 +73,8 @@ class SharedCodexSession(CodexSession):
         self, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras
     ) -> Finished:
         turn = Turn(tag, emit, interrupt, extras)
-        result, plan = await self._follow(turn, REJOIN, requests=list(self._open_requests.values()))
+        requests = list(self._open_requests.values())
+        result, plan = await self._follow(turn, REJOIN, requests=requests, changes=dict(self._open_changes))
         return await self._settle_plans(turn, result, plan)
 
     async def look_up(self, tag: str) -> Finding:

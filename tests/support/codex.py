@@ -24,6 +24,15 @@ _FEATURES_OFF = [
 ]
 
 
+async def _is_listening(socket):
+    try:
+        _, writer = await asyncio.open_unix_connection(socket.resolve())
+    except OSError:
+        return False
+    writer.close()
+    return True
+
+
 class Codex:
     name, program = "codex", CODEX
     OTHER_MODEL, UNASKED, INSTRUCTIONS = ("--model", "gpt-5.4"), ("-s", "danger-full-access"), "AGENTS.md"
@@ -126,13 +135,15 @@ class Codex:
         seen = {"model_migrations": {"gpt-5.5": "gpt-6-sol"}}  # or the terminal opens with an offer of that model
         self.configure(projects={str(self.project): {"trust_level": "trusted"}}, notice=seen)
 
-    async def start_daemon(self):
+    async def start_daemon(self, *options):
         """Start the daemon directly. The terminal's way is slower, since it first copies the whole program."""
         self.allow_the_daemon()
+        socket = self.folder / "app-server-control" / "app-server-control.sock"
+        command = (CODEX, "app-server", *options, "--listen", "unix://")
         daemon = await asyncio.create_subprocess_exec(
-            CODEX, "app-server", "--listen", "unix://", env=self.env, cwd=self.home, stdin=DEVNULL, stderr=DEVNULL
+            *command, env=self.env, cwd=self.home, stdin=DEVNULL, stderr=DEVNULL
         )
-        await until((self.folder / "app-server-control" / "app-server-control.sock").exists, what="its socket")
+        await until(lambda: _is_listening(socket), what="its socket")
         return daemon
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Turns and their items, as the app-server describes them. Checked against Codex 0.169.0."""
+"""Turns and their items, as the app-server describes them. Checked against Codex 0.173.0."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The notifications that the app-server sends. Checked against Codex 0.169.0."""
+"""The notifications that the app-server sends. Checked against Codex 0.173.0."""
 
 from runtimes.codex.records.items import AnyItem, CodexTurn, TurnError
 from runtimes.records import CamelRecord, Json

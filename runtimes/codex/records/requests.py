@@ -1,4 +1,4 @@
-"""The parameters of the requests that the app-server sends to its client. Checked against Codex 0.169.0."""
+"""The parameters of the requests that the app-server sends to its client. Checked against Codex 0.173.0."""
 
 from typing import Any
 

@@ -1,11 +1,12 @@
-"""The app-server's responses to the relay's calls. Checked against Codex 0.169.0."""
+"""The app-server's responses to the relay's calls. Checked against Codex 0.173.0."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from runtimes.codex.records import PARSER
-from runtimes.codex.records.items import CodexTurn, InputPart
+from runtimes.codex.records.items import CodexTurn, InputPart, Item
 from runtimes.codex.records.settings import TurnSettings
 from runtimes.records import CamelRecord, Json, Record
 
@@ -13,6 +14,21 @@ from runtimes.records import CamelRecord, Json, Record
 class ThreadStatus(CamelRecord):
     type: str
     active_flags: list[str] = Field(default_factory=list)  # what an active thread is waiting for
+
+    @property
+    def is_active(self) -> bool:
+        return self.type == "active"
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.active_flags)
+
+
+class StatusChanged(CamelRecord):
+    """The notification `thread/status/changed`, which the daemon sends to all of its clients."""
+
+    thread_id: str
+    status: ThreadStatus
 
 
 class Thread(CamelRecord):
@@ -27,6 +43,13 @@ class Thread(CamelRecord):
     model: str | None = None
     model_provider: str | None = None
     reasoning_effort: str | None = None
+    ephemeral: bool = False
+    parent_thread_id: str | None = None  # only a sub-agent has one
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the session has a file. A terminal's new session has none until its first prompt."""
+        return self.path is not None and Path(self.path).exists()
 
     @property
     def file(self) -> str:
@@ -60,6 +83,23 @@ class LoadedThreads(CamelRecord):
 class TurnPage(CamelRecord):
     data: list[CodexTurn]
     next_cursor: str | None = None
+
+
+class JoinedThread(OpenedThread):
+    """The response to resuming a thread that the daemon has open, with the newest turn as it stands."""
+
+    initial_turns_page: TurnPage | None = None
+
+    @property
+    def running_turn(self) -> CodexTurn | None:
+        turns = self.initial_turns_page.data if self.initial_turns_page else []
+        return next((turn for turn in turns if turn.status == "inProgress"), None)
+
+    @property
+    def open_items(self) -> dict[str, Item]:
+        """The running turn's unfinished items. No other call shows a change that is waiting for approval."""
+        items = self.running_turn.items if self.running_turn else []
+        return {item.id: item for item in items if item.status == "inProgress"}
 
 
 class TurnStartResponse(CamelRecord):

@@ -1,4 +1,4 @@
-"""The lines of a session's file, which Codex calls a rollout. Checked against Codex 0.169.0."""
+"""The lines of a session's file, which Codex calls a rollout. Checked against Codex 0.173.0."""
 
 import json
 from datetime import datetime

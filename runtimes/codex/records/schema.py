@@ -1,4 +1,4 @@
-"""The file ClientRequest.json, which `app-server generate-json-schema` writes. Checked against Codex 0.169.0."""
+"""The file ClientRequest.json, which `app-server generate-json-schema` writes. Checked against Codex 0.173.0."""
 
 from runtimes.records import CamelRecord, Record
 

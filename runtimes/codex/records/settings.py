@@ -1,4 +1,4 @@
-"""A session's permission settings. Checked against Codex 0.169.0.
+"""A session's permission settings. Checked against Codex 0.173.0.
 
 The app-server spells their keys in camelCase, and the session's file in snake_case. These records accept both.
 """

@@ -465,6 +465,14 @@ class SeesTerminals(Protocol):
         """
 
 
+@runtime_checkable
+class KnowsTerminalProcesses(Protocol):
+    """A runtime that notices some of its terminals reliably, such as those that have loaded its plugin."""
+
+    def knows_terminal(self, pid: int) -> bool:
+        """Return whether `open` and `ready` know which session this process has open."""
+
+
 @dataclass(frozen=True, slots=True)
 class PluginStatus:
     """Whether a runtime's plugin is in place."""

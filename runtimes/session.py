@@ -37,6 +37,8 @@ class ProcessSession(ABC):
 
     def __init__(self, process: AgentProcess, info: SessionInfo) -> None:
         self.info = info
+        # A runtime with a plugin sets this. Once a terminal shares the session, turns belong there.
+        self.has_moved_to_terminal: Callable[[], bool] = lambda: False
         self._process = process
         self._turn: Turn | None = None
         self._must_reopen = False  # the process must not be given another turn
@@ -70,6 +72,8 @@ class ProcessSession(ABC):
         return 0
 
     async def usable(self) -> bool:
+        if self.has_moved_to_terminal():
+            return False
         try:
             return not (self._must_reopen or self._process.ended or await self._changed_elsewhere())
         except Malformed:

@@ -36,6 +36,7 @@ const MAX_PROGRESS = 200;
  * @property {(text: string) => boolean} steer Adds the text to the chat turn, and returns whether it will.
  * @property {() => unknown} interrupt Ends the chat turn, even if it is still queued.
  * @property {(request: string, data: Json) => unknown} answer Answers a request that is still open.
+ * @property {(data: Json) => Promise<unknown>} [query] Reads something for the relay, and changes nothing.
  */
 
 /** Keeps the relay informed about one session, and passes the relay's orders to the host. */
@@ -63,6 +64,8 @@ export class Link {
   #progress = [];
   /** @type {string[]} */
   #received = [];
+  /** @type {{order: string, data?: unknown, error?: string}[]} */
+  #replies = [];
 
   /**
    * @param {Host} host
@@ -203,6 +206,7 @@ export class Link {
       turn: this.turn,
       requests: [...this.#requests.values()],
       progress: this.#progress,
+      replies: this.#replies.splice(0), // each is sent once, so that one which is too large cannot block the link
       received: this.#received,
     };
     try {
@@ -227,7 +231,18 @@ export class Link {
       attempt(() => this.#host.interrupt());
     } else if (order.kind === "answer" && this.#requests.delete(order.request)) {
       attempt(() => this.#host.answer(order.request, order.data));
+    } else if (order.kind === "query") {
+      attempt(
+        async () => this.#reply({ order: order.id, data: await this.#host.query?.(order.data) }),
+        (error) => this.#reply({ order: order.id, error: error || "it failed" }),
+      );
     }
+  }
+
+  /** @param {{order: string, data?: unknown, error?: string}} reply */
+  #reply(reply) {
+    this.#replies.push(reply);
+    this.changed();
   }
 
   /** @param {Json} order */

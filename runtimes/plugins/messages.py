@@ -1,7 +1,7 @@
 """The messages of the plugin protocol: a plugin's report, and the relay's orders."""
 
 import secrets
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -43,6 +43,14 @@ class Progress(Record):
     data: Json
 
 
+class Reply(Record):
+    """What the plugin has read for a `QueryOrder`, in the agent's own form."""
+
+    order: str
+    data: Any = None
+    error: str = ""
+
+
 class Report(Record):
     """Everything that the relay needs to know about one session in a terminal. Each report replaces the last."""
 
@@ -57,6 +65,7 @@ class Report(Record):
     turn: ChatTurn | None = None
     requests: list[OpenRequest] = Field(default_factory=list)
     progress: list[Progress] = Field(default_factory=list)
+    replies: list[Reply] = Field(default_factory=list)
     received: list[str] = Field(default_factory=list)  # the ids of the orders in the answer to the previous poll
 
 
@@ -105,4 +114,11 @@ class AnswerOrder(Order):
 
     kind: Literal["answer"] = "answer"
     request: str
+    data: Json
+
+
+class QueryOrder(Order):
+    """Read something from the agent, without changing anything. `data` is in the plugin's own form."""
+
+    kind: Literal["query"] = "query"
     data: Json

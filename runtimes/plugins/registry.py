@@ -53,6 +53,15 @@ class TerminalRegistry:
         """Return the connected terminals that have this session open."""
         return [terminal for terminal in self.connected if terminal.reference == reference]
 
+    def has_process(self, pid: int) -> bool:
+        """Return whether this process's plugin is connected, so that its sessions are known."""
+        return any(terminal.pid == pid for terminal in self.connected)
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait until the condition is true. It is checked after each report, and when a terminal comes or goes."""
+        while not condition():
+            await self._changed.wait()
+
     async def find(self, reference: str) -> ConnectedTerminal | None:
         """Return the terminal through which chat can use the session, or None if no plugin has reported it.
 

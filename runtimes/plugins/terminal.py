@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 from runtimes.base import AgentLost, OpenTerminal, Terminal
-from runtimes.plugins.messages import Order, Progress, Report
+from runtimes.plugins.messages import Order, Progress, QueryOrder, Reply, Report
+from runtimes.records import Json
+
+_QUERY_SECONDS = 30
 
 
 class ConnectedTerminal:
@@ -21,6 +24,7 @@ class ConnectedTerminal:
         self._last_progress = max((item.number for item in report.progress), default=0)
         self._orders: dict[str, Order] = {}  # an order stays here until the plugin says that it has arrived
         self._handed_out: set[str] = set()
+        self._replies: dict[str, Reply | None] = {}  # by the id of each query that is being waited for
         self._changed = asyncio.Event()
 
     def as_open_terminal(self) -> OpenTerminal:
@@ -42,6 +46,9 @@ class ConnectedTerminal:
                 self._last_progress = item.number
                 if self.on_progress:
                     self.on_progress(item)
+        for reply in report.replies:
+            if reply.order in self._replies:
+                self._replies[reply.order] = reply
         if report.number > self.report.number:
             self.report = report
         self.wake()
@@ -55,6 +62,24 @@ class ConnectedTerminal:
     def send(self, order: Order) -> None:
         self._orders[order.id] = order
         self.wake()
+
+    async def query(self, data: Json) -> object:
+        """Have the plugin read something, and return it unparsed. Raise `AgentLost` if that fails."""
+        order = QueryOrder(data=data)
+        self._replies[order.id] = None
+        self.send(order)
+        try:
+            async with asyncio.timeout(_QUERY_SECONDS):
+                await self.until(lambda: self._replies[order.id])
+        except TimeoutError:
+            raise AgentLost("its terminal's plugin gave no answer") from None
+        finally:
+            reply = self._replies.pop(order.id)
+            self.withdraw(order)
+        assert reply
+        if reply.error:
+            raise AgentLost(f"its terminal's plugin could not read the session ({reply.error[:200]})")
+        return reply.data
 
     def withdraw(self, order: Order) -> bool:
         """Take back an order. Return False if the plugin may have it already."""

@@ -10,7 +10,7 @@ import filelock
 import platformdirs
 
 from relay.protocol.messages import SessionSpec
-from runtimes.base import Runtime, abilities_of
+from runtimes.base import KnowsTerminalProcesses, Runtime, abilities_of
 from runtimes.process import identity_of
 
 _TERMINAL_START_SECONDS = 10
@@ -57,6 +57,8 @@ class SessionLock:
         except (OSError, ValueError):
             return False
         if identity_of(pid) != owner:
+            return False
+        if isinstance(runtime, KnowsTerminalProcesses) and runtime.knows_terminal(pid):
             return False
         is_starting = time.time() - reserved_at <= _TERMINAL_START_SECONDS
         return is_starting or not abilities_of(runtime).sees_terminals

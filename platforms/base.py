@@ -93,6 +93,7 @@ class Message:
     redelivered: bool = False  # the service is sending it late or again
     attachments: tuple[Attachment, ...] = ()  # those of `files` that can be fetched
     replies_to: Excerpt | None = None  # the message that it replies to, unless the bot wrote that
+    replies_to_post: str | None = None  # where there are no threads: the id of the bot's post that it replies to
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,6 +128,7 @@ class Reader:
                 Attachment(each["filename"], each["url"], each["size"]) for each in files if each is not paste
             ),
             replies_to=excerpt(raw["referenced_message"]) if replied_to not in (None, bot) else None,
+            replies_to_post=raw["referenced_message"]["id"] if replied_to == bot else None,
             mentions=tuple(decoder.mentions),
             mentions_bot=mentions_bot,
             opens_with_other=opens_with_other or replies_to_other,

@@ -2,7 +2,6 @@
 
 import pytest
 
-from platforms.base import Excerpt
 from runtimes.base import Answer, mark
 from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, OWNER, STRANGER
@@ -92,7 +91,7 @@ async def test_where_there_are_no_threads_a_reply_to_the_post_continues_the_sess
     post = await chat.new_thread()
     await rig.settled()
 
-    await chat.say("now ship it", channel=DIRECT, replies_to=Excerpt(post.id, "bot", post.text))
+    await chat.say("now ship it", channel=DIRECT, replies_to_post=post.id)
 
     assert await post.reply() == "echo: now ship it"
 

@@ -100,9 +100,9 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
 
 def _in_the_thread_it_replies_to(tx: Transaction, message: Message) -> Message:
     """Put a reply to a thread-only agent's post in that post's thread. Some direct conversations have no threads."""
-    if message.thread or not (message.direct and message.replies_to):
+    if message.thread or not (message.direct and message.replies_to_post):
         return message
-    thread = posts.thread_of_message(tx, message.channel, message.replies_to.id)
+    thread = posts.thread_of_message(tx, message.channel, message.replies_to_post)
     is_its_own = thread and binding_queries.thread_only_id(tx, message.channel, thread, 0)
     return replace(message, thread=thread) if is_its_own else message
 

@@ -1,9 +1,13 @@
 """Sessions that were never attached, reached from a direct conversation on each service and through a bridge."""
 
+import contextlib
+
 import pytest
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support import discord, slack
 from tests.support.loopback import until
+from tests.support.rig import RELAY
 from tests.support.team import Hub, Laptop
 
 pytestmark = pytest.mark.slow
@@ -67,3 +71,54 @@ async def test_a_bridges_person_continues_a_session_of_their_own_machine(rig):
 
     assert await reply.reply() == "echo: go on"
     assert "remember the word pelican" in rig.model.requests[-1].said
+
+
+async def test_of_three_codex_terminals_the_one_that_blocks_is_unblocked_from_a_direct_conversation(rig):
+    chat = rig.slack
+    references = [await rig.codex.session_that_asks() for _ in range(3)]
+    await rig.codex.start_daemon()
+    rig.configure(allowed_roots=[str(rig.project)], notify={"to": "slack:UOWNER", "after": "3s"})
+    await rig.serve()
+    async with contextlib.AsyncExitStack() as stack:
+        _, busy, blocked = [await stack.enter_async_context(rig.codex.terminal(each)) for each in references]
+        gate = rig.model.hold("keep busy")
+        await busy.enter("keep busy")
+        await gate.reached.wait()
+        rig.model.on("the private prompt", shell("echo x >> allowed"), say("It is done."))
+        await blocked.enter("the private prompt")
+
+        card = await post_with(chat, "echo x >> allowed")
+        await chat.click(card, "Allow once", channel="D1")
+        thread = slack.Said(chat, "D1", card)
+        await thread.reply("It is done.")
+        await chat.say("and now this", channel="D1", thread=thread)
+        await blocked.shows("echo: and now this")
+        await thread.reply("echo: and now this")
+
+        assert (rig.project / "allowed").read_text() == "x\n"
+        assert len(chat.posts()) == 3
+        assert "private prompt" not in chat.everything_shown
+
+
+async def test_attach_here_during_a_codex_turn_brings_its_request_and_its_answer_to_the_channel(rig):
+    chat = rig.slack
+    reference = await rig.codex.session_that_asks()
+    await rig.codex.start_daemon()
+    rig.configure(runtimes={"codex": {"command": [str(rig.codex.program)]}})  # `!` has a login shell's PATH.
+    await rig.serve()
+    async with rig.codex.terminal(reference) as terminal:
+        rig.model.on("the private prompt", gate := Gate(shell("echo x >> allowed")))
+        await terminal.enter("the private prompt")
+        await gate.reached.wait()
+
+        await terminal.enter(f"!{RELAY} attach --here slack:C1 --owner UOWNER")
+        thread = slack.Said(chat, "C1", await post_with(chat, "A turn is running at the desk"))
+        assert "Working at the desk" in await chat.slash("status")
+        gate.open()
+        card = await thread.post_with("echo x >> allowed")
+        assert "Waiting at the desk" in await chat.slash("status")
+        await chat.click(card, "Allow once")
+
+        await thread.reply("echo: </user_shell_command>")  # Codex gives the model the output of `!`, which it echoes.
+        assert (rig.project / "allowed").read_text() == "x\n"
+        assert "private prompt" not in chat.everything_shown

@@ -47,7 +47,7 @@ class Program:
         self.title, self.command = title, command
         self._table, self._install = f"[runtimes.{table}]", install
         self._processes: set[AgentProcess] = set()
-        self._checked_version: tuple[Path, float] | None = None
+        self._checked_version: tuple[Path, float, tuple[int, int, int]] | None = None
 
     def find(self) -> str:
         """Return the program's full path, or raise `Blocked` with advice on installing it."""
@@ -117,7 +117,7 @@ class Program:
     async def require_version(self, oldest: tuple[int, int, int], lacks: str) -> None:
         """Raise `Blocked` if the program is older than `oldest`. `lacks` completes the sentence "... is too old to"."""
         program = Path(self.find()).resolve()
-        installed = (program, program.stat().st_mtime)
+        installed = (program, program.stat().st_mtime, oldest)
         if self._checked_version == installed:
             return
         version = await self.version()

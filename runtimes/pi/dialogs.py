@@ -5,13 +5,13 @@ import contextlib
 
 from runtimes.base import Answer, Option, Request
 from runtimes.pi.records.rpc import Dialog
+from runtimes.plugins.agent import Ask
 from runtimes.records import Json
-from runtimes.turns import Turn
 
 CANCELLED: Json = {"cancelled": True}
 
 
-async def ask(turn: Turn, dialog: Dialog, directory: str) -> tuple[Json, Answer]:
+async def ask(ask_person: Ask, dialog: Dialog, directory: str) -> tuple[Json, Answer]:
     """Ask a person. Return the fields of the response for pi, and the answer that they came from."""
     text = "\n".join(filter(None, [dialog.title, dialog.message, dialog.prefill]))
     if dialog.method == "confirm":
@@ -21,7 +21,7 @@ async def ask(turn: Turn, dialog: Dialog, directory: str) -> tuple[Json, Answer]
         request = Request("question", "a question", text, options=options, free_text=not options)
     answer = Answer("decline")
     with contextlib.suppress(TimeoutError):  # pi then goes on by itself
-        answer = await asyncio.wait_for(turn.ask(request), dialog.timeout / 1000 if dialog.timeout else None)
+        answer = await asyncio.wait_for(ask_person(request), dialog.timeout / 1000 if dialog.timeout else None)
     if not answer.allows:
         return CANCELLED, answer
     if dialog.method == "confirm":

@@ -27,6 +27,10 @@ class ConfigFolder:
         self._command = list(command)
         self._path = Path(self._option("--agent-dir", "PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
 
+    @property
+    def extensions(self) -> Path:
+        return self._path / "extensions"
+
     def _option(self, flag: str, variable: str) -> str | None:
         if flag in self._command[:-1]:
             return self._command[self._command.index(flag) + 1]

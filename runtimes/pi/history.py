@@ -13,14 +13,13 @@ from pathlib import Path
 from runtimes import transcript
 from runtimes.base import MARK_START, Blocked, Finding, Finished, PastTurn, Problem, mark
 from runtimes.past import HistoryMessage, turns_in
+from runtimes.pi.advice import ADVICE
 from runtimes.pi.records import PARSER
 from runtimes.pi.records.history import Entry, Header, MessageEntry, ModelChange, ThinkingLevelChange, parse_entry
 from runtimes.pi.records.messages import Message, Prompt, Reply, SystemMessage, Tool, ToolCall
 from runtimes.records import Json, Malformed
 from runtimes.transcript import Link
-from runtimes.turns import Advice, answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
-
-ADVICE = Advice("pi", "Run `/login` in pi on the agent's machine.")
+from runtimes.turns import answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
 
 
 def _message_of(entry: Entry) -> Message | None:

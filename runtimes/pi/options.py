@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runtimes import restrictions
-from runtimes.base import Blocked, Cause
+from runtimes.base import Blocked, Cause, Terminal
 from runtimes.restrictions import Option, Restrictions
 
 if TYPE_CHECKING:
@@ -63,10 +63,37 @@ def note(stored: "SessionFile", lengths: Iterable[int], *, is_attaching: bool) -
     return _NOT_STATED if _unstated(stored.id) else ""
 
 
+def _unknown_in(words: Sequence[str]) -> str | None:
+    """Return the first option that the relay can neither apply nor ignore, such as one that an extension adds."""
+    known = {*_NOT_CARRIED.split(), *restrictions.options_by_name(_OPTIONS)}
+    return next((word for word in words if word.startswith("-") and word.split("=")[0] not in known), None)
+
+
+def note_reported(reference: str, words: Sequence[str], directory: str) -> None:
+    """Record the options that the relay's extension has read in a terminal, so that nobody needs to state them."""
+    RESTRICTIONS.add(reference, restrictions.parse(words, _OPTIONS, directory))
+    if words:
+        _LENGTHS.add(reference, {"seen" if _unknown_in(words) else "stated": [str(length_of(words))]})
+
+
+def check_reported(reference: str, words: Sequence[str], directory: str) -> None:
+    """Raise `Blocked` unless a terminal with these options has every restriction of the session's earlier ones."""
+    if _unstated(reference) - {str(length_of(words))}:
+        raise Blocked(Cause.PERMISSIONS, _NOT_STATED)
+    given = restrictions.parse(words, _OPTIONS, directory)
+    for name, values in RESTRICTIONS.read(reference).items():
+        if name not in given or not set(values) <= set(given[name]):
+            raise Blocked(
+                Cause.PERMISSIONS,
+                f"An earlier terminal of the session had `{name}`, and the open one does not. Quit it, and messages "
+                "run with that option. To lift the option, run `relay attach --here --terminal-options=''` there.",
+                Terminal(),
+            )
+
+
 def state(stored: "SessionFile", words: Sequence[str]) -> None:
     """Record the options that a person says the session's terminal has."""
-    known = {*_NOT_CARRIED.split(), *restrictions.options_by_name(_OPTIONS)}
-    if unknown := next((word for word in words if word.startswith("-") and word.split("=")[0] not in known), None):
+    if unknown := _unknown_in(words):
         raise Blocked(
             Cause.PERMISSIONS,
             f"The relay cannot apply `{unknown}` to one session. If it restricts pi, add it to `command` under "

@@ -25,11 +25,15 @@ from runtimes.base import (
     Model,
     Onlooker,
     OpenSession,
+    OpenTerminal,
     Option,
     PastTurn,
+    PluginStatus,
     SessionInfo,
 )
 from runtimes.pi import options
+from runtimes.pi.advice import ADVICE
+from runtimes.plugins.past import with_state
 from runtimes.process import end_leftovers
 from runtimes.program import Program
 
@@ -39,8 +43,11 @@ if TYPE_CHECKING:
     from runtimes.pi.records.rpc import ListedModel
     from runtimes.pi.session import PiSession
     from runtimes.pi.terminals import Terminals
+    from runtimes.plugins.copied import CopiedPlugin
+    from runtimes.plugins.registry import TerminalRegistry
 
 _OLDEST = (0, 80, 4)
+_OLDEST_FOR_EXTENSION = (1, 10, 0)
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 _SCRATCH_OPTIONS = ("--mode", "rpc", "--no-session")
 _READING_TOOLS = ("find", "grep", "ls", "read")
@@ -98,7 +105,41 @@ class PiRuntime:
     def _terminals(self) -> "Terminals":
         from runtimes.pi.terminals import Terminals
 
-        return Terminals(self._folder, self._program, self._measure_plain_pi)
+        return Terminals(self._folder, self._program, self._registry, self._measure_plain_pi)
+
+    @cached_property
+    def _registry(self) -> "TerminalRegistry":
+        from runtimes.pi.sharing import PiPluginAgent
+        from runtimes.plugins.registry import TerminalRegistry
+
+        return TerminalRegistry(PiPluginAgent(lambda reference: self._folder.find(reference)))
+
+    @cached_property
+    def _extension(self) -> "CopiedPlugin":
+        from runtimes.plugins.copied import CopiedPlugin
+
+        return CopiedPlugin("pi", Path(__file__).with_name("extension"), self._folder.extensions / "agent-relay")
+
+    async def install_plugin(self, folder: Path) -> str:
+        await self._program.require_version(_OLDEST_FOR_EXTENSION, "share its terminal")
+        self._extension.write(folder)
+        return "A pi terminal that is already open loads it when you enter `/reload` there."
+
+    async def uninstall_plugin(self, folder: Path) -> str:
+        self._extension.remove()
+        return "A pi terminal that is already open keeps it until you enter `/reload` there."
+
+    async def plugin_status(self, folder: Path) -> PluginStatus:
+        return self._extension.status(folder)
+
+    async def observe_terminals(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
+        def is_stored(terminal: OpenTerminal) -> bool:
+            return any(each.report.details.get("is_stored") for each in self._registry.on(terminal.reference))
+
+        await self._registry.serve(folder, lambda terminals: on_change(list(filter(is_stored, terminals))))
+
+    def knows_terminal(self, pid: int) -> bool:
+        return self._registry.has_process(pid)
 
     def check_installed(self) -> None:
         self._program.find()
@@ -107,8 +148,6 @@ class PiRuntime:
         return self._program.find()
 
     async def diagnose(self) -> dict[str, str]:
-        from runtimes.pi.history import ADVICE
-
         await self._check_version()
         no_login = "" if (await self.catalogue("", "/")).models else f"pi has no model to use. {ADVICE.to_log_in}"
         return {f"version {await self._program.version()}": "", "login": no_login}
@@ -177,9 +216,14 @@ class PiRuntime:
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
         from runtimes.pi.session import PiSession
+        from runtimes.pi.sharing import SharedPiSession
 
         stored = await self._find(reference)
         check_directory(stored.directory)
+        if terminal := await self._registry.find(reference):
+            await end_leftovers(reference)
+            info = _info(stored, (await asyncio.to_thread(stored.setup)).tool_names)
+            return SharedPiSession(self._registry.agent, terminal, info, stored)
         self._folder.check_trust(stored.directory)
         await self._terminals.check_free(stored)
         await self._check_version()
@@ -190,6 +234,7 @@ class PiRuntime:
             *arguments, directory=stored.directory, environment=environment, session=reference
         ) as process:
             session = PiSession(process, _info(stored, tools), self._terminals, stored)
+            session.has_moved_to_terminal = lambda: bool(self._registry.on(reference))
             state = await session.read_state()
             if state.session_id != reference or Path(state.session_file or "") != stored.file:
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
@@ -223,13 +268,22 @@ class PiRuntime:
             await turns.probe(scratch)
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
-        return await asyncio.to_thread((await self._find(reference)).recent, count)
+        turns = await asyncio.to_thread((await self._find(reference)).recent, count)
+        return with_state(turns, self._registry.on(reference))
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
         stored = await self._find(reference)
-        async for latest in past.follow(stored.file, stored.recent):
-            for turn in latest:
-                await onlooker.show(turn)
+
+        async def latest_turn() -> PastTurn | None:
+            return next(iter(await self.recent(reference, 1)), None)
+
+        requests = asyncio.create_task(self._registry.forward_requests(reference, onlooker, latest_turn))
+        try:
+            async for latest in past.follow(stored.file, stored.recent):
+                for turn in with_state(latest, self._registry.on(reference)):
+                    await onlooker.show(turn)
+        finally:
+            requests.cancel()
 
     async def fork(self, reference: str) -> str:
         created = await asyncio.to_thread((await self._find(reference)).copy)

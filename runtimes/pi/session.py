@@ -13,29 +13,24 @@ from runtimes.base import (
     Alive,
     Blocked,
     Cause,
-    Changed,
     Extras,
     Finding,
     Finished,
     OutputLost,
-    Ran,
-    Retrying,
     SessionInfo,
-    Step,
     Unread,
-    Usage,
-    Words,
     mark,
 )
 from runtimes.pi import dialogs, history, options
 from runtimes.pi.history import SessionFile
+from runtimes.pi.progress import Progress
 from runtimes.pi.records import PARSER, rpc
-from runtimes.pi.records.messages import Prompt, Reply, TokenUsage
+from runtimes.pi.records.messages import Prompt, Reply
 from runtimes.pi.terminals import Terminals
 from runtimes.process import AgentProcess, Unreadable
 from runtimes.records import Json, Malformed, Record
 from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, base64_of, step_of
+from runtimes.turns import COMPACTED, Turn, base64_of
 
 
 class PiSession(ProcessSession):
@@ -57,7 +52,7 @@ class PiSession(ProcessSession):
         self._steering = asyncio.Lock()
         self._accepts_steering = False
         self._steered: set[str] = set()  # the texts that people have added
-        self._tool_arguments: dict[str, Json] = {}  # by call id
+        self._progress = Progress(self._emit)
         self._reader = asyncio.create_task(self._read())
 
     async def call(self, command: str, **fields: object) -> rpc.Response:
@@ -88,12 +83,9 @@ class PiSession(ProcessSession):
         """Return pi's state, and note its current model."""
         state = (await self.call("get_state")).read(rpc.State)
         self.model = state.model
+        self._progress.context_size = state.model.context_window if state.model else None
         self.sees_images = state.model is not None and "image" in state.model.input
         return state
-
-    @property
-    def _context_size(self) -> int | None:
-        return self.model.context_window if self.model else None
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
         async with self._steering:
@@ -119,9 +111,7 @@ class PiSession(ProcessSession):
         response = await self.call("compact")
         if not response.success:
             return _failure(response)
-        if compacted := PARSER.parse_or_skip(rpc.Compacted, response.data, "compact"):
-            self._count_tokens(compacted.usage)
-            self._emit(Usage(context_used=compacted.estimated_tokens_after, context_size=self._context_size))
+        self._progress.on_compacted(response.data)
         return COMPACTED
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
@@ -219,43 +209,22 @@ class PiSession(ProcessSession):
 
     def _on_event(self, event: Record) -> None:
         match event:
-            case rpc.MessageUpdate(assistant_message_event=update) if update.type == "text_delta":
-                self._emit(Words(self._reply_number(), update.delta))
             case rpc.Response():
                 self._on_response(event)
             case rpc.Settled() if self._settled and not self._settled.done():
                 self._accepts_steering = False
                 self._settled.set_result(event)
             case rpc.MessageEnd(message=Reply() as reply):
-                self._on_reply(reply)
+                self._replies[-1].append(reply)
+                self._progress.on_event(event)
             case rpc.MessageEnd(message=Prompt() as prompt) if MARK_START not in prompt.text:
                 self._replies.append([])
-            case rpc.ToolStart():
-                self._emit(Step(step_of(event.tool_name, event.args)))
-                self._tool_arguments[event.tool_call_id] = event.args if isinstance(event.args, dict) else {}
-            case rpc.ToolEnd():
-                self._on_tool_end(event)
-            case rpc.RetryStart():
-                self._emit(Retrying(history.problem_of(event.error_message)))
             case rpc.Dialog() if self._turn:
                 self._during_turn(self._answer(self._turn, event))
             case rpc.Dialog():
                 self._respond(event.id, dialogs.CANCELLED)
             case _:
-                self._emit(Alive())
-
-    def _reply_number(self) -> str:
-        return str(sum(map(len, self._replies)))
-
-    def _on_tool_end(self, end: rpc.ToolEnd) -> None:
-        arguments = self._tool_arguments.pop(end.tool_call_id, {})
-        if end.tool_name == "bash":
-            output = end.result.text if end.result else ""
-            self._emit(Ran(str(arguments.get("command", "")), failed=end.is_error, output=output))
-        elif end.tool_name in ("edit", "write") and not end.is_error:
-            self._emit(Changed((str(arguments.get("path", "")),)))
-        else:
-            self._emit(Alive())
+                self._progress.on_event(event)
 
     def _on_response(self, response: rpc.Response) -> None:
         call = self._calls.get(response.id or "")
@@ -269,27 +238,10 @@ class PiSession(ProcessSession):
             if self._settled and self._settled.done():
                 self._settled = asyncio.get_running_loop().create_future()
 
-    def _on_reply(self, reply: Reply) -> None:
-        if text := reply.text:
-            self._emit(Words(self._reply_number(), text, whole=True))
-        self._replies[-1].append(reply)
-        self._count_tokens(reply.usage)
-
-    def _count_tokens(self, used: TokenUsage | None) -> None:
-        if used and used.total_tokens:
-            usage = Usage(
-                input_tokens=used.input + used.cache_read + used.cache_write,
-                output_tokens=used.output,
-                cost=used.cost.total or None,
-                context_used=used.total_tokens,
-                context_size=self._context_size,
-            )
-            self._emit(usage)
-
     async def _answer(self, turn: Turn, dialog: rpc.Dialog) -> None:
         fields = dialogs.CANCELLED
         try:
-            fields, answer = await dialogs.ask(turn, dialog, self.info.directory)
+            fields, answer = await dialogs.ask(turn.ask, dialog, self.info.directory)
             if reason := turn.reason(answer):
                 with contextlib.suppress(AgentLost):
                     await self.call("steer", message=reason)

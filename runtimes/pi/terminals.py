@@ -1,4 +1,7 @@
-"""Guess whether a terminal has a pi session open. pi takes no lock and hides its arguments, so this is not certain."""
+"""Tell whether a terminal has a pi session open.
+
+pi takes no lock and hides its arguments. So for a terminal without the relay's extension, this is a guess.
+"""
 
 import asyncio
 import contextlib
@@ -11,6 +14,8 @@ from runtimes.base import Blocked, Cause, Terminal
 from runtimes.pi import options
 from runtimes.pi.folder import ConfigFolder
 from runtimes.pi.history import SessionFile
+from runtimes.plugins.processes import is_interactive
+from runtimes.plugins.registry import TerminalRegistry
 from runtimes.process import marker_of
 from runtimes.program import Program
 from runtimes.records import Malformed
@@ -19,10 +24,6 @@ from runtimes.records import Malformed
 def command_line_length(process: psutil.Process) -> int:
     """Return the length of a process's command line. psutil would drop the zeros that pi writes over it."""
     return len(Path(f"/proc/{process.pid}/cmdline").read_bytes())
-
-
-def _is_interactive(process: psutil.Process) -> bool:
-    return str(Path(f"/proc/{process.pid}/fd/0").readlink()).startswith(("/dev/pts/", "/dev/tty"))
 
 
 def _name_used_for(process: psutil.Process, program: str) -> str:
@@ -43,23 +44,33 @@ def _open_in(directory: Path) -> list[psutil.Process]:
 class Terminals:
     """Finds the terminals that probably have a session open, and notes their options."""
 
-    def __init__(self, folder: ConfigFolder, program: Program, measure_plain_pi: Callable[[], Awaitable[int]]) -> None:
+    def __init__(
+        self,
+        folder: ConfigFolder,
+        program: Program,
+        registry: TerminalRegistry,
+        measure_plain_pi: Callable[[], Awaitable[int]],
+    ) -> None:
         self._folder, self._program, self._measure_plain_pi = folder, program, measure_plain_pi
+        self._registry = registry
         self._plain_length = 0
 
     def _terminals_of(self, stored: SessionFile) -> list[psutil.Process]:
-        """Return the terminals that may have the session open.
+        """Return the terminals without the extension that may have the session open.
 
-        If a directory has N terminals, they are taken to have the N sessions that were last typed in there.
+        If a directory has N of them, they are taken to have the N sessions that were last typed in there, apart from
+        those that the extension has reported.
         """
-        terminals = _open_in(Path(stored.directory).resolve())
+        in_directory = _open_in(Path(stored.directory).resolve())
+        terminals = [process for process in in_directory if not self._registry.has_process(process.pid)]
         typed_at = stored.last_typed_at() if terminals else 0
         if not typed_at:
             return []
         newer = 0
         for other in self._folder.sessions():
             with contextlib.suppress(Malformed):  # another session's bad file must not block this one
-                if other.directory == stored.directory and other.id != stored.id and other.last_typed_at() > typed_at:
+                is_candidate = other.directory == stored.directory and not self._registry.on(other.id)
+                if is_candidate and other.id != stored.id and other.last_typed_at() > typed_at:
                     newer += 1
         return terminals if newer < len(terminals) else []
 
@@ -68,7 +79,7 @@ class Terminals:
         lengths = []
         for process in ancestors or terminals:
             with contextlib.suppress(OSError, psutil.Error):
-                if _is_interactive(process) and (length := command_line_length(process)):
+                if is_interactive(process.pid) and (length := command_line_length(process)):
                     program = self._program.find()
                     lengths.append(length - len(_name_used_for(process, program)) + len(program))
         if lengths and not self._plain_length:
@@ -81,11 +92,14 @@ class Terminals:
 
     async def check_free(self, stored: SessionFile) -> None:
         """Raise `Blocked` if a terminal probably has the session open."""
+        if self._registry.on(stored.id):
+            raise Blocked(Cause.BUSY, "A terminal has just opened the session.")
         if terminals := await asyncio.to_thread(self._terminals_of, stored):
             await self._note(stored, terminals, is_attaching=False)
             raise Blocked(
                 Cause.BUSY,
                 "pi is open in another program in the session's directory, probably on this session. Quit it there, "
-                "or give it a prompt in another session.",
+                "or give it a prompt in another session. To run messages in that terminal, run "
+                "`relay plugin install pi` and enter `/reload` there.",
                 Terminal(),
             )

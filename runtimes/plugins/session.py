@@ -28,6 +28,8 @@ from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import Malformed
 from runtimes.turns import COMPACTED, Turn, base64_of
 
+JOINED_AT_THE_DESK = "Something that was typed at the terminal has joined this turn, so the answer may be to both."
+
 
 class PluginSession:
     """A `SharedSession` in a terminal. The terminal's process is the user's, so nothing here ever ends it."""

@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from runtimes.acp.opencode.http import HttpClient
+from runtimes.acp.opencode.advice import ADVICE
+from runtimes.acp.opencode.http import Api
 from runtimes.acp.opencode.records import PARSER, Message, MessageError, ReplyInfo, Session, ToolPart
 from runtimes.base import Cause, Finding, Finished, PastTurn, Problem, Usage, mark
 from runtimes.past import HistoryMessage, turns_in
-from runtimes.turns import Advice, answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
-
-ADVICE = Advice("OpenCode", "Run `opencode auth login` on the agent's machine.")
+from runtimes.turns import answer_of, cause_in, cut_after, finding_without_mark, latest_steps, step_of
 
 
 def _as_history_message(message: Message) -> HistoryMessage | None:
@@ -36,7 +35,7 @@ def _problem_of(error: MessageError) -> Problem:
 class History:
     """The stored messages of one session."""
 
-    http: HttpClient
+    http: Api
     session: str
     directory: str
 

@@ -1,14 +1,16 @@
-"""A client for the HTTP port of an OpenCode process that the relay started."""
+"""Clients for OpenCode's API: at the HTTP port of a process that the relay started, or through a terminal's plugin."""
 
 import base64
 import contextlib
 import re
+from abc import ABC, abstractmethod
 
 import aiohttp
 import psutil
 
 from runtimes.acp.opencode.records import PARSER
 from runtimes.base import AgentLost
+from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import R
 
 _TIMEOUT_SECONDS = 30
@@ -33,12 +35,8 @@ def _kind(method: str, path: str) -> str:
     return f"{method} {re.sub(r'ses_[^/]+', 'ID', path)}"
 
 
-class HttpClient:
-    """Calls one process's HTTP API. `query` is the URL's query string."""
-
-    def __init__(self, pid: int, username: str, password: str) -> None:
-        self._url = _address(pid)
-        self._headers = {"Authorization": "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()}
+class Api(ABC):
+    """Calls one process's API. `query` is the URL's query string."""
 
     async def get(self, path: str, record: type[R], **query: str | int) -> R | None:
         """Return a record, or None if OpenCode has nothing at this path."""
@@ -51,8 +49,30 @@ class HttpClient:
     async def post(self, path: str, record: type[R], body: object, **query: str | int) -> R:
         return PARSER.parse(record, await self.call("POST", path, body, **query), _kind("POST", path))
 
+    @abstractmethod
     async def call(self, method: str, path: str, body: object = None, **query: str | int) -> object:
         """Make a request, and return its JSON unparsed. Return None if the status is 404."""
+
+
+class TerminalClient(Api):
+    """Reads through a terminal's plugin, which serves only sessions, their messages and the list of agents."""
+
+    def __init__(self, terminal: ConnectedTerminal) -> None:
+        self._terminal = terminal
+
+    async def call(self, method: str, path: str, body: object = None, **query: str | int) -> object:
+        assert method == "GET", "a query changes nothing"
+        return await self._terminal.query({"path": path, **query})
+
+
+class HttpClient(Api):
+    """Calls the HTTP port of a process that the relay started."""
+
+    def __init__(self, pid: int, username: str, password: str) -> None:
+        self._url = _address(pid)
+        self._headers = {"Authorization": "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()}
+
+    async def call(self, method: str, path: str, body: object = None, **query: str | int) -> object:
         timeout = aiohttp.ClientTimeout(_TIMEOUT_SECONDS)
         try:
             async with aiohttp.request(

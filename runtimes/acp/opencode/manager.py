@@ -1,9 +1,7 @@
 """Find, open and create OpenCode's sessions through its HTTP port. ACP's `session/list` shows only one project's."""
 
 import asyncio
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from runtimes import turns
 from runtimes.acp.agent import Agent
@@ -12,11 +10,9 @@ from runtimes.acp.opencode import options, records, terminals
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.http import HttpClient
 from runtimes.acp.opencode.session import OpenCodeSession
-from runtimes.acp.reference import require_directory
+from runtimes.acp.opencode.stored import StoredSession, StoredSessions
 from runtimes.base import (
-    Blocked,
     Catalogue,
-    Cause,
     Finding,
     Finished,
     ListedSession,
@@ -33,33 +29,6 @@ _EVERY_SESSION = 10**6  # without a limit, OpenCode returns 100
 _WATCHED_TURNS = 3
 _POLL_SECONDS = 3
 _AT_MOST_ASK = {"allow": "ask", "ask": "ask", "deny": "deny"}
-_DESCRIPTIONS = {
-    "bash": {"allow": "run commands without asking", "ask": "run commands with approval", "deny": "not run commands"},
-    "edit": {"allow": "change files without asking", "ask": "change files with approval", "deny": "not change files"},
-}
-
-
-@dataclass(frozen=True, slots=True)
-class _StoredSession:
-    session: records.Session
-    history: History
-    last_turn: list[records.Message]
-
-    @property
-    def mode(self) -> str | None:
-        """The session's mode, which OpenCode calls an agent. Approving a plan changes it within a turn."""
-        for message in reversed(self.last_turn):
-            if isinstance(message.info, records.PromptInfo):
-                return message.info.agent
-        return self.session.agent
-
-
-def _action_for(tool: str, rules: list[records.Rule]) -> str:
-    """Return what the rules say about any use of a tool. The last rule that matches wins."""
-    for rule in reversed(rules):
-        if rule.pattern == "*" and rule.permission in (tool, "*"):
-            return rule.action
-    return "ask"
 
 
 def _deny(tool: str) -> records.Rule:
@@ -72,6 +41,7 @@ class OpenCodeManager(SessionManager):
     def __init__(self, agent: Agent, http: HttpClient) -> None:
         super().__init__(agent)
         self._http = http
+        self._stored = StoredSessions(http)
 
     async def list_sessions(self) -> list[ListedSession]:
         listed = await self._http.get_list("/experimental/session", records.Session, roots="true", limit=_EVERY_SESSION)
@@ -81,17 +51,17 @@ class OpenCodeManager(SessionManager):
         ]
 
     async def validate(self, reference: str) -> SessionInfo:
-        return await self._info(await self._find(reference))
+        return await self._stored.info(await self._stored.find(reference))
 
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
-        return await terminals.note_options((await self._find(reference)).history, is_attaching=is_attaching)
+        return await terminals.note_options((await self._stored.find(reference)).history, is_attaching=is_attaching)
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenCodeSession:
-        stored = await self._find(reference, check_directory)
+        stored = await self._stored.find(reference, check_directory)
         await terminals.check_free(stored.last_turn)
         options.check(reference)
         last_prompt = stored.last_turn[0].info.id if stored.last_turn else ""
-        session = OpenCodeSession(self.agent, await self._info(stored), stored.history, last_prompt)
+        session = OpenCodeSession(self.agent, await self._stored.info(stored), stored.history, last_prompt)
         choices = await session.load(replaying=False)
         await choices.restore_mode(self.agent, reference, stored.mode)
         if not stored.last_turn and stored.session.model:
@@ -99,10 +69,10 @@ class OpenCodeManager(SessionManager):
         return session
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
-        if template := await self._get_session(like or ""):
+        if template := await self._stored.get(like or ""):
             history = History(self._http, template.id, directory)
             turn = [message for message in await history.last_turn(as_of) if message.created_at <= as_of]
-            mode = _StoredSession(template, history, turn).mode
+            mode = StoredSession(template, history, turn).mode
             created = await self._create(directory, model=template.model, rules=template.permission, agent=mode)
         else:
             # `new` is how a user replaces a lost session, so it must work. Start in plan mode in that case.
@@ -111,7 +81,7 @@ class OpenCodeManager(SessionManager):
 
     async def new_confined(self, directory: str, *, read_only: bool) -> str:
         """Create a confined session. A session's rules override the user's, so these rules only ever take away."""
-        default_agent = await self._agent_named(None, directory)
+        default_agent = await self._stored.agent_named(None, directory)
         rules = []
         for tool in ("bash", "edit", "task", "external_directory"):
             # A sub-agent, which the tool `task` starts, would have rules of its own.
@@ -129,7 +99,7 @@ class OpenCodeManager(SessionManager):
         for provider in configured.providers if configured else ():
             for name, model in provider.models.items():
                 models.append(Model(f"{provider.id}/{name}", tuple(model.variants or ())))
-        session = await self._get_session(reference)
+        session = await self._stored.get(reference)
         all_skills = await self._http.get_list("/skill", records.Skill, directory=directory)
         built_in = {skill.name for skill in all_skills if not skill.location.startswith("/")}
         commands = await self._http.get_list("/command", records.Command, directory=directory)
@@ -142,34 +112,34 @@ class OpenCodeManager(SessionManager):
         )
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
-        return await (await self._find(reference)).history.recent(count)
+        return await (await self._stored.find(reference)).history.recent(count)
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        history = (await self._find(reference)).history
+        history = (await self._stored.find(reference)).history
         while True:
             for turn in await history.recent(_WATCHED_TURNS):
                 await onlooker.show(turn)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def fork(self, reference: str) -> str:
-        original = await self._find(reference)
+        original = await self._stored.find(reference)
         directory = original.session.directory
         copy = await self._http.post(f"/session/{reference}/fork", records.Session, {}, directory=directory)
         if original.session.permission:
             rules = [rule.model_dump() for rule in original.session.permission]
             await self._http.call("PATCH", f"/session/{copy.id}", {"permission": rules}, directory=directory)
         options.RESTRICTIONS.copy(reference, copy.id)
-        if (await self.validate(copy.id)).permissions != (await self._info(original)).permissions:
+        if (await self.validate(copy.id)).permissions != (await self._stored.info(original)).permissions:
             await self._http.call("DELETE", f"/session/{copy.id}", directory=directory)
             raise turns.copy_too_permissive()
         return copy.id
 
     async def peek(self, reference: str, tag: str) -> Finding:
-        finding = await (await self._find(reference)).history.look_up(tag)
+        finding = await (await self._stored.find(reference)).history.look_up(tag)
         return finding if isinstance(finding, Finished) else MayBeRunning()
 
     async def probe(self, reference: str) -> None:
-        session = (await self._find(reference)).session
+        session = (await self._stored.find(reference)).session
         # A child session is in nobody's list, even if the relay dies before it is deleted.
         scratch = await self._create(
             session.directory, model=session.model, rules=[_deny("*")], parentID=reference, title="Probe"
@@ -194,35 +164,3 @@ class OpenCodeManager(SessionManager):
         if rules:
             body["permission"] = [rule.model_dump() for rule in rules]
         return (await self._http.post("/session", records.Session, body, directory=directory)).id
-
-    async def _get_session(self, reference: str) -> records.Session | None:
-        is_an_id = re.fullmatch(r"ses_\w+", reference, re.ASCII)
-        return await self._http.get(f"/session/{reference}", records.Session) if is_an_id else None
-
-    async def _find(self, reference: str, check_directory: Callable[[str], None] = lambda _: None) -> _StoredSession:
-        session = await self._get_session(reference)
-        if not session:
-            raise self.no_such_session()
-        check_directory(session.directory)
-        require_directory(session.directory)
-        history = History(self._http, reference, session.directory)
-        return _StoredSession(session, history, await history.last_turn())
-
-    async def _agent_named(self, name: str | None, directory: str) -> records.Agent:
-        """Return the agent with this name. With None, return the default one, which OpenCode lists first."""
-        for agent in await self._http.get_list("/agent", records.Agent, directory=directory):
-            if name in (None, agent.name):
-                return agent
-        message = f"OpenCode no longer has the session's agent, `{name}`. Run one turn of it in a terminal."
-        raise Blocked(Cause.PERMISSIONS, message)
-
-    async def _info(self, stored: _StoredSession) -> SessionInfo:
-        session = stored.session
-        agent = await self._agent_named(stored.mode, session.directory)
-        rules = agent.permission + (session.permission or [])
-        actions = {tool: _action_for(tool, rules) for tool in _DESCRIPTIONS}
-        allowed = "; ".join(_DESCRIPTIONS[tool][action] for tool, action in actions.items())
-        restricted = options.RESTRICTIONS.describe(options.RESTRICTIONS.read(session.id))
-        permissions = f"{allowed} (the agent {agent.name}){restricted}"
-        read_only = all(action == "deny" for action in actions.values())
-        return SessionInfo(session.id, session.directory, permissions, read_only=read_only)

@@ -9,7 +9,8 @@ from typing import Literal
 from runtimes.acp import requests
 from runtimes.acp.agent import Agent
 from runtimes.acp.opencode import options, terminals
-from runtimes.acp.opencode.history import ADVICE, History
+from runtimes.acp.opencode.advice import ADVICE
+from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.records import PARSER, PendingRequest, RequestDetails, Statuses
 from runtimes.acp.records import TokenUsage, ToolCall
 from runtimes.acp.session import AcpSession

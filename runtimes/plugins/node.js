@@ -1,0 +1,53 @@
+// The socket and the timers of a plugin that runs in Node or Bun. None of them keeps the terminal's process alive.
+
+import { readFile } from "node:fs/promises";
+import { request } from "node:http";
+import { ADDRESS_FILE } from "./address.js";
+
+const CALL_MS = 60_000; // well over the time for which the relay holds a poll
+const GOODBYE_MS = 500;
+
+/**
+ * Posts to the relay's socket. Rejects while the relay is down.
+ * @param {string} path
+ * @param {string} body
+ * @returns {Promise<{status: number, text: string}>}
+ */
+export async function post(path, body) {
+  const socketPath = await readFile(ADDRESS_FILE, "utf8");
+  return new Promise((resolve, reject) => {
+    // With an agent of its own, the call ignores any proxy that the terminal uses for its model.
+    const options = { socketPath, path, method: "POST", agent: false, signal: AbortSignal.timeout(CALL_MS) };
+    const call = request(options, (response) => {
+      let text = "";
+      response.setEncoding("utf8");
+      response.on("data", (piece) => {
+        text += piece;
+      });
+      response.on("end", () => resolve({ status: response.statusCode ?? 0, text }));
+      response.on("error", reject);
+    });
+    call.on("socket", (socket) => socket.unref());
+    call.on("error", reject);
+    call.end(body);
+  });
+}
+
+/**
+ * Sets a timer. An error in it is dropped, because an uncaught one would end the terminal.
+ * @param {number} ms
+ * @param {() => unknown} then
+ */
+export function after(ms, then) {
+  setTimeout(() => Promise.resolve().then(then).catch(ignore), ms).unref();
+}
+
+export function ignore() {}
+
+/**
+ * Closes a link, and waits only briefly for a relay that does not answer.
+ * @param {{close(): Promise<void>}} link
+ */
+export async function leave(link) {
+  await Promise.race([link.close(), new Promise((resolve) => after(GOODBYE_MS, () => resolve(undefined)))]);
+}

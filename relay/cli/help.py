@@ -20,7 +20,7 @@ Start here:
 """
 
 GROUPS = {
-    "Set up": ("demo", "init", "doctor"),
+    "Set up": ("demo", "init", "plugin", "doctor"),
     "Run the relay": ("serve", "service", "bridge"),
     "Move sessions to chat and back": ("sessions", "attach", "open", "detach", "worktrees"),
     "Talk to an agent in a room": ("url", "chat", "post"),

@@ -11,8 +11,13 @@ from relay.errors import UsageError
 T = TypeVar("T")
 
 
+def can_ask() -> bool:
+    """Return whether there is a terminal to ask at. Without one, an optional step is skipped."""
+    return sys.stdin.isatty()
+
+
 def _ask(question: str, alternative: str, *, hidden: bool = False) -> str:
-    if not sys.stdin.isatty():
+    if not can_ask():
         raise UsageError(f"There is no terminal to ask at. {alternative}.")
     read = getpass.getpass if hidden else input
     return read(f"{question} ").strip()
@@ -39,6 +44,11 @@ def confirm(question: str, flag: str) -> bool:
         if answer in ("", "y", "yes", "n", "no"):
             return not answer.startswith("n")
         output.say("Write y or n.")
+
+
+def text(question: str, default: str, flag: str) -> str:
+    """Ask for a line of text. An empty answer gives the default."""
+    return _ask(f"{question} [{default}]:" if default else f"{question}:", f"Give {flag}") or default
 
 
 def secret(name: str) -> str:

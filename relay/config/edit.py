@@ -1,7 +1,7 @@
 """Changes the config file, and keeps its comments and layout."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tomlkit
@@ -28,6 +28,14 @@ def add_admin_and_default(path: Path, admin: str | None, channel: str | None) ->
             document.setdefault("admins", []).append(admin)
         if channel:
             document.setdefault("default_channel", channel)
+
+
+def set_notify(path: Path, to: str, more_roots: Sequence[str]) -> None:
+    """Set `to` under [notify], and add these folders to `allowed_roots`."""
+    with _editing(path) as document:
+        for root in more_roots:
+            document.setdefault("allowed_roots", []).append(root)
+        document.setdefault("notify", tomlkit.table())["to"] = to
 
 
 def set_hub(path: Path, addresses: list[str]) -> None:

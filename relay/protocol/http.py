@@ -148,6 +148,36 @@ class Detach:
 
 
 @dataclass(frozen=True, slots=True)
+class FindOpenable:
+    """`relay open` asks for this machine's sessions. A thread's own session is included only if it is named here."""
+
+    command: Annotated[int, Field(ge=0, lt=2**53)] = 0  # The id of a message in the thread.
+    worktree: Annotated[str, Field(max_length=255)] = ""  # The name of the thread's worktree.
+
+
+@dataclass(frozen=True, slots=True)
+class Openable:
+    """A session that `relay open` can resume."""
+
+    # It is the session of a channel's agent, of an agent that only threads reach, or the one that was asked for.
+    kind: Literal["agent", "thread_only", "of_command", "of_worktree"]
+    channel: str
+    channel_name: str
+    name: str
+    runtime: str
+    session: str | None
+    directory: str
+    has_thread_sessions: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    """`relay doctor` asks whether the hub can send this bridge's alerts to `to`."""
+
+    to: Annotated[str, Field(max_length=300)]
+
+
+@dataclass(frozen=True, slots=True)
 class Opened:
     """`relay open` has resumed this session in a terminal."""
 

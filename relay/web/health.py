@@ -6,7 +6,7 @@ import shutil
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from relay.doctor import agents, chat
+from relay.doctor import agents, chat, notify
 from relay.errors import RelayError
 from relay.hub.admin import overview
 from relay.hub.bindings import status
@@ -55,4 +55,12 @@ async def doctor(request: web.Request) -> web.Response:
     for name in relay.installation.services_on:
         checks += await chat.check_in_service(name, relay.platforms[name], attached)
     checks += await agents.check_for_hub(relay.runtimes, attached, await relay.store.run(presence.has_bridges))
-    return answer({"checks": checks, "places": agents.locations(relay.runtimes), "platforms": list(relay.platforms)})
+    checks += await notify.check_recipient(relay.installation, relay.platforms)
+    return answer(
+        {
+            "checks": checks,
+            "places": agents.locations(relay.runtimes),
+            "platforms": list(relay.platforms),
+            "notify": notify.summary_of(relay.installation.config.settings),
+        }
+    )

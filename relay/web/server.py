@@ -17,7 +17,7 @@ from relay.web import auth, health
 from relay.web.bridge_api import bridges, people
 from relay.web.calls import API_LIMITER, MAX_BODY_BYTES, RELAY, Relay, explain_failures, refusal
 from relay.web.limits import Limiter
-from relay.web.page_api import attach, console, room_files, rooms, signing_in
+from relay.web.page_api import attach, console, plugins, room_files, rooms, signing_in
 from runtimes.program import load_module
 
 _BURST_SECONDS = 4
@@ -77,7 +77,7 @@ def application(relay: Relay) -> web.Application:
     check_access = auth.middleware(relay.installation.config.settings.web, relay.installation.page_access)
     app = web.Application(middlewares=[check_access, explain_failures], client_max_size=MAX_BODY_BYTES)
     app[RELAY] = relay
-    for module in (health, rooms, room_files, console, attach, signing_in, people):
+    for module in (health, rooms, room_files, console, attach, plugins, signing_in, people):
         app.add_routes(module.routes)
     bridges.add_to(app)
     rate = relay.installation.config.settings.web.calls_a_second

@@ -52,12 +52,16 @@ async def test_a_guided_set_up_leads_to_a_reply_and_can_be_run_again(rig, platfo
         await chat.mention(code.lower())
         assert "The admin is Olive Owner" in await answer("Number [1]:", "")
         assert "remember the word pelican" in await answer("Number [1]:", "1")
+        await answer("ends a long turn? [Y/n]", "")
+        assert "allowed_roots" in await answer(f"between them [{rig.project}]:", "")
         await answer("as a service? [Y/n]", "n")
         assert await terminal.process.wait() == 0
 
     secrets, written = rig.config_file.with_name("secrets.env"), rig.config_file.read_text()
     assert (stat.S_IMODE(secrets.stat().st_mode), "# My own note." in written) == (0o600, True)
     assert tomllib.loads(written)["admins"] == [f"{platform}:{chat.OWNER}"]
+    assert tomllib.loads(written)["notify"] == {"to": f"{platform}:{chat.OWNER}"}
+    assert tomllib.loads(written)["allowed_roots"] == [str(rig.project)]
     await rig.serve(chat)
     assert await (await chat.mention("which word?")).reply() == "echo: which word?"
 
@@ -71,6 +75,13 @@ async def test_flags_answer_everything_and_a_missing_one_is_named(rig):
     flags = ("--platform", "Slack", "--admin", "UOWNER", "--channel", "#ops", "--session", reference, "--no-service")
     assert "Attached codex to #ops" in await rig.relay("init", *flags)
     assert tomllib.loads(rig.config_file.read_text())["default_channel"] == "slack:C2"
+
+
+@pytest.mark.parametrize("session", [(), ("--session", "none")], ids=["there is none", "none is wanted"])
+async def test_the_channel_is_remembered_without_a_session(rig, session):
+    await rig.relay("init", "--platform", "slack", "--admin", "UOWNER", "--channel", "#ops", *session, "--no-service")
+    await rig.codex.exec("hello")
+    assert "Attached codex to #ops" in await rig.relay("attach", "--here")
 
 
 class Hearing:

@@ -34,7 +34,7 @@ def test_help_lists_every_command_once_under_a_heading(help_text):
 
 def test_help_begins_with_the_commands_for_setting_up(help_text):
     assert re.findall(r"^(\w[\w ]*):$", help_text, re.MULTILINE)[:2] == ["Options", "Set up"]
-    assert commands_under("Set up", help_text) == ["demo", "init", "doctor"]
+    assert commands_under("Set up", help_text) == ["demo", "init", "plugin", "doctor"]
 
 
 def test_help_cuts_no_summary_short(help_text):

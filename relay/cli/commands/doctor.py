@@ -40,13 +40,28 @@ def _run_checks() -> "list[Check]":
         return [failed("config", error)]
     path = installation.config.path
     checks = [passed("config", str(path) if path.exists() else "the defaults"), *machine.check_files(installation)]
-    return checks + (_check_bridge(installation) if installation.hub_addresses else _check_hub(installation))
+    checks += _check_bridge(installation) if installation.hub_addresses else _check_hub(installation)
+    return checks + _check_terminals(installation)
+
+
+def _check_terminals(installation: "Installation") -> "list[Check]":
+    """Check the plugins and [notify] from this shell, since terminals have its environment and not the service's."""
+    import asyncio
+
+    from relay.doctor import notify, terminals
+    from relay.installation import plugins
+
+    reports = asyncio.run(plugins.check_all(installation.runtimes(), installation.state))
+    return [
+        *terminals.check_plugins(reports, installation.state.terminals),
+        *notify.check_this_machine(installation, reports),
+    ]
 
 
 def _check_hub(installation: "Installation") -> "list[Check]":
     import asyncio
 
-    from relay.doctor import agents, chat, machine
+    from relay.doctor import agents, chat, machine, notify
     from relay.doctor.check import failed, passed
     from relay.hub.bindings import status
     from relay.hub.queue import presence
@@ -71,6 +86,7 @@ def _check_hub(installation: "Installation") -> "list[Check]":
             return checks + _check_running_hub(installation, attached)
         checks.append(passed("service", "standing by"))
     checks += asyncio.run(chat.check_without_service(installation, attached, may_connect=not has_active_hub))
+    checks += asyncio.run(notify.check_recipient(installation))
     checks += asyncio.run(agents.check_for_hub(installation.runtimes(), attached, has_bridges))
     return [*checks, *machine.check_service(installation, None)]
 
@@ -79,7 +95,7 @@ def _check_running_hub(installation: "Installation", attached: "list[BindingStat
     """Have the running service make the checks, since its environment and its connections are what count."""
     import asyncio
 
-    from relay.doctor import machine
+    from relay.doctor import machine, notify
     from relay.doctor.check import Check, failed, passed
 
     try:
@@ -89,6 +105,8 @@ def _check_running_hub(installation: "Installation", attached: "list[BindingStat
     needed = installation.platforms_for(each.channel for each in attached)
     if missing := [name for name in needed if name not in report["platforms"]]:
         service = failed("service", f"It has no tokens for {', '.join(missing)}. Run `relay init`, and start it again.")
+    elif report.get("notify") != notify.summary_of(installation.config.settings):
+        service = failed("service", "[notify] or `allowed_roots` has changed since it started. Start it again.")
     else:
         service = passed("service", "running, and asked for the rest")
     reported = [Check(**each) for each in report["checks"]]
@@ -99,14 +117,18 @@ def _check_bridge(installation: "Installation") -> "list[Check]":
     import asyncio
 
     from relay.cli.clients import remote_hub
-    from relay.doctor import agents, bridge, machine
-    from relay.doctor.check import failed
+    from relay.doctor import agents, bridge, machine, notify
+    from relay.doctor.check import failed, failed_if
+    from relay.protocol.http import Recipient
 
     checks = list(bridge.check_set_up(installation))
     welcome = None
     try:
         welcome = remote_hub.hello(installation)
         checks += bridge.check_welcome(installation, welcome)
+        if to := installation.config.settings.notify.to:
+            problem = remote_hub.call(installation, "recipient", Recipient(to), str)
+            checks.append(failed_if(notify.RECIPIENT, problem, to))
     except RelayError as error:
         checks.append(failed("hub", error))
     checks += asyncio.run(agents.check_agents(installation.runtimes(), welcome.bindings if welcome else ()))

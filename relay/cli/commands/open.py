@@ -6,14 +6,13 @@ import shlex
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from relay.cli import output
 from relay.cli.app import ConfigOption, HubOption, app, load, open_store
-from relay.errors import RelayError, UsageError
+from relay.errors import RelayError
 
 if TYPE_CHECKING:
     from relay.installation.installation import Installation
@@ -22,12 +21,20 @@ if TYPE_CHECKING:
     from runtimes.base import Runtime
 
 _OPEN_ALREADY = "Another terminal has the session, and two could branch its history. Use that one, or quit it."
+_THREADS_HAVE_THEIR_OWN = (
+    "This is the attached session. Each thread has its own: give the number of one of its messages, "
+    "as in `relay open 14`."
+)
 
 
 @app.command("open")
 def open_in_terminal(
     name: Annotated[
-        str | None, typer.Argument(help="The agent's name or channel.  [default: the one in this directory]")
+        str | None,
+        typer.Argument(
+            help="An agent's name or channel, a worktree's branch, or the number of a message in a thread.  "
+            "[default: the session in this directory]"
+        ),
     ] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Only print the command that resumes it.")] = False,
     hub: HubOption = None,
@@ -38,11 +45,12 @@ def open_in_terminal(
 
     from relay.bridge.sessions.pool import SessionPool
     from relay.bridge.workspace.roots import check_exists
+    from relay.cli import open_choice
     from relay.protocol.messages import SessionSpec
     from runtimes.base import AtTheDesk
 
     installation = load()
-    chosen = _choose(own_bindings(installation), name)
+    chosen = open_choice.choose(installation, name)
     if not chosen.session:
         raise RelayError(f"The session of {chosen.name} is new, and has had no turn yet. Send it a message first.")
     runtime = installation.runtime(chosen.runtime)
@@ -57,6 +65,8 @@ def open_in_terminal(
     assert chosen.session
     check_exists(chosen.directory, chosen.directory)
     command = asyncio.run(runtime.resume_command(chosen.session))
+    if chosen.has_thread_sessions:
+        print(_THREADS_HAVE_THEIR_OWN, file=sys.stderr)
     if only_print:
         output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
         return
@@ -82,7 +92,7 @@ def own_bindings(installation: "Installation") -> "list[OwnBinding]":
 def _announce(installation: "Installation", runtime: str, reference: str) -> None:
     """Tell the session's channels that it is now open in a terminal."""
     from relay.cli.clients import remote_hub
-    from relay.hub.admin import attaching
+    from relay.hub.admin import opening
     from relay.hub.core.access import LOCAL_OPERATOR
     from relay.protocol import http
     from relay.protocol.messages import LOCAL_BRIDGE
@@ -93,42 +103,7 @@ def _announce(installation: "Installation", runtime: str, reference: str) -> Non
             remote_hub.call(installation, "opened", http.Opened(runtime, reference), type(None))
         return
     with open_store(installation) as store:
-        store.run_now(attaching.announce_opened, LOCAL_OPERATOR, LOCAL_BRIDGE, runtime, reference)
-
-
-def _choose(known: "list[OwnBinding]", written: str | None) -> "OwnBinding":
-    """Return the binding that the person means. If several fit, prefer those in the current directory."""
-    if not known:
-        raise RelayError("No session of this machine's is attached. `relay sessions` lists them.")
-    matches = known
-    if written:
-        wanted = written.strip().lower()
-        matches = [each for each in known if wanted in map(str.lower, _names_of(each))]
-    matches = [each for each in matches if Path.cwd().is_relative_to(each.directory)] or matches
-    if len({(each.runtime, each.session) for each in matches}) == 1:
-        return matches[0]
-    lines = ["Several agents fit. Run one of:" if matches else "No agent has that name. Run one of:"]
-    for binding in matches or known:
-        shares_channel = sum(each.channel == binding.channel for each in known) > 1
-        argument = f"{binding.channel}/{binding.name}" if shares_channel else binding.channel
-        lines.append(f"  relay open {shlex.quote(argument)}   # {binding.name} in {binding.directory}")
-    raise UsageError("\n".join(lines))
-
-
-def _names_of(binding: "OwnBinding") -> list[str]:
-    """Return every way in which a person may refer to this binding."""
-    from relay.config import addresses
-
-    platform = addresses.platform_of(binding.channel)
-    short = binding.channel_name
-    return [
-        binding.name,
-        binding.channel,
-        short,
-        short.removeprefix("#"),
-        f"{platform}:{short}",
-        f"{binding.channel}/{binding.name}",
-    ]
+        store.run_now(opening.announce, LOCAL_OPERATOR, LOCAL_BRIDGE, runtime, reference)
 
 
 def _wait_until_released(runtime: "Runtime", spec: "SessionSpec") -> None:

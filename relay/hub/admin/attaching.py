@@ -7,7 +7,7 @@ from relay.hub import outbox
 from relay.hub.admin import attach_defaults
 from relay.hub.bindings import bindings, joining, lifecycle, status
 from relay.hub.bindings.joining import Joined
-from relay.hub.core import access, audit, directories, notices, threads
+from relay.hub.core import access, directories, notices, threads
 from relay.hub.core.access import Policy
 from relay.hub.features.teams.controls import checked_role
 from relay.hub.features.terminal import following, recaps, switching
@@ -19,7 +19,6 @@ from relay.store.tables import Binding, Mode
 
 _NO_RECAP = "Its last turns were not posted, since others can read the channel. --recap posts them."
 _FOLLOWED = "If its last turn is still running, its requests and its answer will be posted there, but not its prompt."
-_OPENED_IN_A_TERMINAL = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
 
 
 def attach(tx: Transaction, policy: Policy, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Attached:
@@ -83,15 +82,6 @@ def describe(tx: Transaction, policy: Policy, joined: Joined, channel: ChannelIn
         remarks.append(f"The bridge {offline.name} is offline: start `relay bridge` on its machine.")
     people = access.who_can_reach(tx, policy, binding)
     return Attached(binding.name, channel.id, channel.name, people, tuple(filter(None, remarks)))
-
-
-def announce_opened(tx: Transaction, actor: str, bridge: str, runtime: str, reference: str) -> None:
-    """Tell each channel of a session that `relay open` has resumed it in a terminal."""
-    for binding in bindings.attached(tx):
-        session = binding.session
-        if (session.bridge, session.runtime, session.reference) == (bridge, runtime, reference):
-            outbox.say(tx, Place(binding.channel), binding.name, _OPENED_IN_A_TERMINAL)
-            audit.record(tx, actor, "opened at the desk", binding.channel)
 
 
 def _apply_traits(tx: Transaction, binding: Binding, traits: Traits) -> None:

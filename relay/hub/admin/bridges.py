@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from platforms.base import ChannelInfo
 from relay.errors import CallRefused, Conflict, RelayError, UsageError
-from relay.hub.admin import attaching, tokens
+from relay.hub.admin import attaching, opening, tokens
 from relay.hub.bindings import agent_names, bindings, status
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.hub.dispatch import tokens as token_checks
-from relay.protocol.http import Attach, Attached, Opened, Welcome
+from relay.hub.features.terminal import alerts
+from relay.protocol.http import Attach, Attached, FindOpenable, Openable, Opened, Welcome
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Bridge, Token, TokenKind
 
@@ -83,10 +84,27 @@ def own_binding(tx: Transaction, bridge: str, channel: str, name: str) -> Bindin
     return binding
 
 
+def problem_with_recipient(tx: Transaction, policy: Policy, digest: str, to: str) -> str:
+    """Return why the bridge may not send its alerts to this recipient, or an empty text."""
+    bridge = identify(tx, digest)
+    try:
+        alerts.check_recipient(tx, policy, bridge.name, to)
+    except CallRefused as refusal:
+        if bridge.person == LOCAL_OPERATOR:
+            return "This bridge's token names no person. Under [notify], `to` must be an admin of the hub, or a room."
+        return f"{refusal} That is {bridge.person}."
+    return ""
+
+
+def find_openable(tx: Transaction, digest: str, wanted: FindOpenable) -> list[Openable]:
+    """Return the bridge's sessions that `relay open` can resume."""
+    return opening.find(tx, identify(tx, digest).name, wanted)
+
+
 def announce_opened(tx: Transaction, digest: str, session: Opened) -> None:
     """Tell the channels of one of the bridge's sessions that it has been resumed in a terminal."""
     bridge = identify(tx, digest)
-    attaching.announce_opened(tx, bridge.actor, bridge.name, session.runtime, session.reference)
+    opening.announce(tx, bridge.actor, bridge.name, session.runtime, session.reference)
 
 
 def _info_of(tx: Transaction, token: Token) -> BridgeInfo:

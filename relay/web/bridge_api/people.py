@@ -5,6 +5,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from platforms.base import ChannelInfo, PlatformError
+from relay.doctor import notify
 from relay.errors import RelayError
 from relay.hub.admin import attach_defaults, bridges
 from relay.hub.bindings import bindings
@@ -49,11 +50,27 @@ async def detach(request: web.Request) -> web.Response:
     return answer(str(result))
 
 
+@routes.post(f"{http.PREFIX}openable")
+async def openable(request: web.Request) -> web.Response:
+    caller = request[CALLER]
+    wanted = await body_of(request, http.FindOpenable)
+    return answer(await caller.store.run(bridges.find_openable, caller.digest, wanted))
+
+
 @routes.post(f"{http.PREFIX}opened")
 async def opened(request: web.Request) -> web.Response:
     caller = request[CALLER]
     await caller.store.run(bridges.announce_opened, caller.digest, await body_of(request, http.Opened))
     return answer(None)
+
+
+@routes.post(f"{http.PREFIX}recipient")
+async def recipient(request: web.Request) -> web.Response:
+    """Answer with the reason why this bridge's alerts cannot go to the recipient, or with an empty text."""
+    caller = request[CALLER]
+    to = (await body_of(request, http.Recipient)).to
+    problem = await caller.store.run(bridges.problem_with_recipient, caller.policy, caller.digest, to)
+    return answer(problem or await notify.problem_with_recipient(to, request.app[RELAY].platforms))
 
 
 async def _find_open_channel(relay: Relay, bridge: bridges.BridgeInfo, written: str) -> ChannelInfo:

@@ -2,6 +2,7 @@
 
 import { act, call, fileLink, refreshing } from "./api.js";
 import { button, clock, duration, fill, h, header, pill, roomLink, sentence, table } from "./dom.js";
+import { pluginList } from "./plugins.js";
 
 const COMMAND_BUTTONS = {
   running: [["Stop", "interrupt"]],
@@ -95,7 +96,7 @@ export function overviewView() {
     element: [
       header(h("div", { class: "title" }, h("h1", {}, "Overview")), h("a", { class: "button", href: "#/new/other" }, "Attach")),
       h("div", { class: "console" }, h("div", { class: "column" },
-        undelivered, h("h2", {}, "Bindings"), none, bindings, h("h2", {}, "Chat services"), services, audit)),
+        undelivered, h("h2", {}, "Bindings"), none, bindings, h("h2", {}, "Chat services"), services, pluginList(), audit)),
     ],
   };
 }

@@ -3,6 +3,7 @@
 import { call, click, roomPath } from "./api.js";
 import { Composer } from "./composer.js";
 import { button, duration, fill, h, header, pill, sentence, shortPath } from "./dom.js";
+import { pluginOffer } from "./plugins.js";
 import { Timeline } from "./timeline.js";
 
 export function roomView(name) {
@@ -10,6 +11,7 @@ export function roomView(name) {
   const timeline = new Timeline(name, composer);
   const [title, state, banner] = [h("div", { class: "title" }), h("div", { class: "state" }), h("div", { class: "banner" })];
   const elapsed = h("span", { class: "wide" });
+  const offer = pluginOffer();
   let room = null;
   let startedAt = 0;
   let reportedSeen = 0;
@@ -36,6 +38,7 @@ export function roomView(name) {
       !detached && agent.reason && [h("span", {}, sentence(agent.reason)), agent.state === "Paused" && button("Resume", () => click(name, `resume @${agent.name}`), { "data-focus": "resume" })]);
     composer.agent = agents.length > 1 ? agents.map((each) => `@${each.name}`).join(" or ") : agent.name;
     composer.element.hidden = detached;
+    offer.update(agents);
   }
 
   function reportSeen() {
@@ -52,7 +55,7 @@ export function roomView(name) {
   listen("drop", (event) => composer.take(event, event.dataTransfer));
   return {
     title: name,
-    element: [header(title, state), banner, timeline.element, composer.element],
+    element: [header(title, state), banner, offer.element, timeline.element, composer.element],
     focus: () => composer.focus(),
     update({ rooms, messages }) {
       room = rooms.find((each) => each.name === name);

@@ -22,11 +22,12 @@ test-slow-ci: .agents/installed
 
 test-all: test test-slow
 
-lint: .venv-dev/installed
+lint: .venv-dev/installed .lint/installed
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 	$(DEV)/lint-imports --no-logo
+	tests/lint/run
 
 drill: .agents/installed
 	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED)) $(if $(TEAM),--team)
@@ -36,6 +37,10 @@ bench: .agents/installed
 
 .agents/installed: tests/agents/package.json tests/agents/install | .venv-dev/installed
 	tests/agents/install $(@D) $(DEV)/pip
+	@touch $@
+
+.lint/installed: tests/lint/package.json tests/lint/install .agents/installed
+	tests/lint/install
 	@touch $@
 
 .venv/installed: EXTRAS := [claude]

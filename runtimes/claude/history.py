@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runtimes import transcript
@@ -20,6 +20,14 @@ from runtimes.transcript import Link
 from runtimes.turns import Advice, answer_of, cause_in, cut_after, latest_steps, step_of
 
 ADVICE = Advice("Claude Code", "Run `claude auth login` on the agent's machine.")
+PLUGIN_NAME = "relay"
+# The words of these errors do not show that only the account's owner can mend them.
+_ACCOUNT_ERRORS = {
+    "oauth_org_not_allowed": "Run `claude auth login` on the agent's machine, with an account that is allowed.",
+    "account_on_hold": "Sign in to the account in a browser, and see why it is on hold.",
+    "verification_required": "Sign in to the account in a browser, and complete its verification.",
+    "cloud_credential_error": "Renew the cloud provider's credentials on the agent's machine.",
+}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FIRST_NOTE = re.compile(r"<system-reminder>This session was started from chat, for the model (\S+)\.<")
 
@@ -38,6 +46,9 @@ def first_note(model: str | None) -> str:
 
 
 def problem_of(kind: str | None, status: int | None, message: str) -> Problem:
+    for error, fix in _ACCOUNT_ERRORS.items():
+        if kind == error or message.endswith(f"({error})"):  # the mod puts the kind after the message
+            return replace(ADVICE, to_log_in=fix).problem(Cause.LOGIN, message)
     return ADVICE.problem(cause_in(f"{kind} {status} {message}"), message)
 
 
@@ -52,6 +63,8 @@ def _prompt_of(row: Row) -> str | None:
     """Return the row's text if it is a prompt that a person wrote."""
     if not (isinstance(row, UserRow) and _starts_turn(row)):
         return None
+    if row.origin and (row.origin.kind, row.origin.name) == ("plugin", PLUGIN_NAME) and not row.is_meta:
+        return row.message.text
     is_from_claude = row.is_meta or row.prompt_source == "system"
     is_from_elsewhere = row.origin is not None and row.origin.kind not in (None, "human")
     return None if is_from_claude or is_from_elsewhere else row.message.text

@@ -9,7 +9,7 @@ import signal
 import psutil
 
 from runtimes.base import Blocked, Cause, Terminal
-from runtimes.claude import options
+from runtimes.claude import commands, options
 from runtimes.claude.records import PARSER
 from runtimes.claude.records.cli import RunningAgent
 from runtimes.process import identity_of, is_leftover, marker_of
@@ -65,8 +65,13 @@ def restrictions_of(holders: list[RunningAgent]) -> list[Restrictions]:
     return [restrictions for restrictions in seen if restrictions is not None]
 
 
-def held_by(holder: RunningAgent) -> Blocked:
-    return open_elsewhere(as_terminal(holder))
+def held_by(holder: RunningAgent, why_not_shared: str = "") -> Blocked:
+    """Return the error for a session that this process has open."""
+    terminal = as_terminal(holder)
+    sentences = [open_elsewhere(terminal).problem.message, why_not_shared]
+    if holder.pid and terminal.id:
+        sentences.append(commands.take_over_remark(holder.pid))
+    return Blocked(Cause.BUSY, " ".join(filter(None, sentences)), terminal)
 
 
 async def end(terminal: Terminal) -> None:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from runtimes.base import Changed, Declined, Event, Finished, FollowUp, Planned, Ran, Step, Task, Usage, Words
+from runtimes.base import Changed, Declined, Event, Finished, FollowUp, Ran, Step, Usage, Words
 from runtimes.claude import history
-from runtimes.claude.records import PARSER
+from runtimes.claude.checklist import Checklist
 from runtimes.claude.records.content import SYNTHETIC, Text, ToolResult, ToolUse, text_of
-from runtimes.claude.records.control import TodosInput
 from runtimes.claude.records.stream import Assistant, RateLimit, Result, StreamEvent
 from runtimes.turns import Turn, answer_of, step_of
 
@@ -32,6 +31,7 @@ class Run:
     started: set[str] = field(default_factory=set)  # the ids of the relay's messages that this run has taken up
     editing: dict[str, str] = field(default_factory=dict)  # call id -> path
     running: dict[str, str] = field(default_factory=dict)  # call id -> shell command
+    checklist: Checklist = field(default_factory=Checklist)
 
     def emit(self, event: Event) -> None:
         if self.turn and self.prompted:
@@ -65,10 +65,12 @@ class Run:
             self.editing[call.id] = str(arguments.get("file_path") or arguments.get("notebook_path") or "")
         elif call.name == "Bash":
             self.running[call.id] = str(arguments.get("command"))
-        elif call.name == "TodoWrite" and (plan := PARSER.parse_or_skip(TodosInput, arguments, call.name)):
-            self.emit(Planned(tuple(Task(todo.content, todo.status) for todo in plan.todos)))
+        elif plan := self.checklist.on_tool_use(call):
+            self.emit(plan)
 
     def on_tool_result(self, result: ToolResult) -> None:
+        if plan := self.checklist.on_tool_result(result):
+            self.emit(plan)
         path = self.editing.pop(result.tool_use_id, None)
         if path and not result.is_error:
             self.emit(Changed((path,)))

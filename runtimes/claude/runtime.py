@@ -7,13 +7,13 @@ needed.
 import asyncio
 import contextlib
 import json
-import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runtimes import past, turns
+from runtimes import turns
 from runtimes.base import (
     Abilities,
     Blocked,
@@ -26,8 +26,10 @@ from runtimes.base import (
     Model,
     Onlooker,
     OpenSession,
+    OpenTerminal,
     Option,
     PastTurn,
+    PluginStatus,
     SessionInfo,
     Terminal,
 )
@@ -40,9 +42,10 @@ from runtimes.restrictions import as_arguments
 
 if TYPE_CHECKING:
     from runtimes.claude.history import SessionFile
+    from runtimes.claude.records.cli import RunningAgent
     from runtimes.claude.session import ClaudeSession
+    from runtimes.plugins.registry import TerminalRegistry
 
-_CHECK_TERMINAL_SECONDS = 3
 _OLDEST = (2, 1, 248)
 _EXPANDS = r"(?<!\S)@\S|`|\$\("  # a file, or what a skill's own shell commands would run
 _SCRATCH_OPTIONS = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
@@ -86,6 +89,14 @@ class ClaudeRuntime:
 
     def __init__(self, command: Sequence[str]) -> None:
         self._program = Program("Claude Code", "claude", command, "npm install -g @anthropic-ai/claude-code")
+        self._plugin_folder: Path | None = None
+
+    @cached_property
+    def _registry(self) -> "TerminalRegistry":
+        from runtimes.claude.sharing import ClaudeAgent
+        from runtimes.plugins.registry import TerminalRegistry
+
+        return TerminalRegistry(ClaudeAgent())
 
     def check_installed(self) -> None:
         self._program.find()
@@ -156,24 +167,39 @@ class ClaudeRuntime:
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        from runtimes.claude import holders
+        from runtimes.claude import holders, sharing
 
         stored = await asyncio.to_thread(_find_file, reference)
         check_directory(stored.directory)
         await self._check_program()
+        terminal = await self._registry.find(reference)
+        if terminal and not await asyncio.to_thread(sharing.has_another_process, terminal):
+            return sharing.join(self._registry.agent, terminal, stored.directory)
         for holder in await holders.find(self._program, reference):
+            if terminal and holder.pid == terminal.pid:
+                continue
             if not holders.outlived_its_relay(holder):
-                raise holders.held_by(holder)
+                raise holders.held_by(holder, "" if terminal else self._why_not_shared(holder))
             if holder.status != "idle":  # an idle one only waits for a wake-up whose output nobody would read
                 raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
+        if terminal:
+            return sharing.join(self._registry.agent, terminal, stored.directory)
         mode = await asyncio.to_thread(stored.mode)
         model, restored = await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
         info = SessionInfo(reference, stored.directory, "")
         async with self._starting(options, info, stored, environment, RESTRICTIONS.to_apply(reference)) as session:
             await session.confirm(mode)
+        session.has_shared_terminal = lambda: bool(self._registry.on(reference))
         return session
+
+    def _why_not_shared(self, holder: "RunningAgent") -> str:
+        from runtimes.claude import plugin, terminals
+
+        if self._plugin_folder and holder.pid and terminals.entry_of(holder.pid):
+            return plugin.why_not_shared(self._plugin_folder)
+        return ""
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         await self._check_program()
@@ -218,19 +244,30 @@ class ClaudeRuntime:
         return await asyncio.to_thread(lambda: _find_file(reference).recent(count))
 
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
-        stored = await asyncio.to_thread(_find_file, reference)
-        checked_at, waiting = 0.0, False
-        async for latest in past.follow(stored.file, stored.recent):
-            running = past.running_in_terminal(latest)
-            if not running:
-                checked_at, waiting = 0, False
-            elif time.monotonic() > checked_at + _CHECK_TERMINAL_SECONDS:
-                terminal = await self.terminal_on(reference)
-                # A turn whose terminal has gone stays unfinished for good, so check it rarely.
-                checked_at = time.monotonic() + (0 if terminal else 60)
-                waiting = bool(terminal and terminal.state == "waiting")
-            for turn in latest:
-                await onlooker.show(replace(turn, waiting=waiting and turn is running))
+        from runtimes.claude import watching
+
+        await watching.watch(self._registry, await asyncio.to_thread(_find_file, reference), reference, onlooker)
+
+    async def observe_terminals(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
+        from runtimes.claude import terminals
+
+        self._plugin_folder = folder
+        await terminals.observe(self._registry, folder, on_change)
+
+    async def install_plugin(self, folder: Path) -> str:
+        from runtimes.claude import plugin
+
+        return await plugin.install(self._program, folder)
+
+    async def uninstall_plugin(self, folder: Path) -> str:
+        from runtimes.claude import plugin
+
+        return await plugin.uninstall(self._program)
+
+    async def plugin_status(self, folder: Path) -> PluginStatus:
+        from runtimes.claude import plugin
+
+        return await asyncio.to_thread(plugin.status, folder)
 
     async def fork(self, reference: str) -> str:
         await _load_sdk()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -81,6 +81,7 @@ class ClaudeSession(ProcessSession):
         self._last_turn: Turn | None = None
         self._shell_directory = info.directory
         self._model = ""
+        self.has_shared_terminal: Callable[[], bool] = lambda: False
         hooks: dict[HookEvent, list[sdk.HookMatcher]] = {
             "Stop": [sdk.HookMatcher(hooks=[self._on_stop])],
             "PreToolUse": [sdk.HookMatcher("Bash", [self._on_command])],
@@ -218,6 +219,8 @@ class ClaudeSession(ProcessSession):
             return tightened or bool(stored.prompt_ids_from(self._size_at_open) - set(self._sent))
 
         assert self._stored
+        if self.has_shared_terminal() and not await self.has_background_work():
+            return True  # the next turn belongs in that terminal
         try:
             return await asyncio.to_thread(changed, self._stored)
         except Blocked:

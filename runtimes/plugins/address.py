@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import secrets
 import socket
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 _MAX_PATH_BYTES = 100  # the kernel takes 107, and Claude Code a few less
+_SHORT_PREFIX = "agent-relay-"
 
 
 def address_file(folder: Path, runtime: str) -> Path:
@@ -25,20 +28,47 @@ def write_privately(file: Path, text: str) -> None:
 @contextlib.contextmanager
 def bound_socket(folder: Path, runtime: str) -> Iterator[socket.socket]:
     """Listen on the runtime's socket in `folder`, and publish its address. The caller holds the runtime's lock."""
-    file = folder.absolute() / f"{runtime}.sock"
+    file, published = folder.absolute() / f"{runtime}.sock", address_file(folder, runtime)
+    with contextlib.suppress(OSError):  # a relay that was killed may have left these
+        _remove_short_link(Path(published.read_text()))
+    file.unlink(missing_ok=True)
     with contextlib.ExitStack() as stack:
-        address = str(file)
-        if len(os.fsencode(address)) > _MAX_PATH_BYTES:
-            # This is a short way into the same folder. In /tmp, another user could take the name while we are down.
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            stack.callback(os.close, descriptor)
-            address = f"/proc/{os.getpid()}/fd/{descriptor}/{file.name}"
-        file.unlink(missing_ok=True)
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
-        listener.bind(address)
+        _bind(listener, file)
         stack.callback(file.unlink, missing_ok=True)
         file.chmod(0o600)
         listener.listen()
-        write_privately(address_file(folder, runtime), address)
-        stack.callback(address_file(folder, runtime).unlink, missing_ok=True)
+        address = file if len(os.fsencode(file)) <= _MAX_PATH_BYTES else _make_short_link(file)
+        stack.callback(_remove_short_link, address)
+        write_privately(published, str(address))
+        stack.callback(published.unlink, missing_ok=True)
         yield listener
+
+
+def _bind(listener: socket.socket, file: Path) -> None:
+    """Bind through the folder's descriptor, which works however long the folder's path is."""
+    descriptor = os.open(file.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        listener.bind(f"/proc/self/fd/{descriptor}/{file.name}")
+    finally:
+        os.close(descriptor)
+
+
+def _make_short_link(file: Path) -> Path:
+    """Return a short path to the socket, in a new private folder.
+
+    The link's name is secret. So if a reboot empties /tmp, no other user can put a socket at the published address.
+    """
+    parent = os.environ.get("XDG_RUNTIME_DIR", "")
+    if len(os.fsencode(parent)) > _MAX_PATH_BYTES // 2 or not os.access(parent, os.W_OK):
+        parent = "/tmp"
+    link = Path(tempfile.mkdtemp(prefix=_SHORT_PREFIX, dir=parent)) / secrets.token_hex(12)
+    link.symlink_to(file)
+    return link
+
+
+def _remove_short_link(address: Path) -> None:
+    if address.parent.name.startswith(_SHORT_PREFIX) and address.is_symlink():
+        with contextlib.suppress(OSError):
+            address.unlink()
+            address.parent.rmdir()

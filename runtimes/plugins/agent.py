@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
-from runtimes.base import Answer, Event, Extras, Finding, Finished, Request
+from runtimes.base import Answer, Blocked, Cause, Event, Extras, Finding, Finished, Request
 from runtimes.plugins.messages import ChatTurn, Report
 from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import Json
@@ -47,9 +47,21 @@ class PluginAgent(ABC):
         """Return the reported session's reference, in the form that `validate` returns."""
         return report.session
 
+    def take_over_remark(self, terminal: ConnectedTerminal) -> str:
+        """Return a sentence on the commands that would end with the terminal, if there are any."""
+        return ""
+
+    def busy(self, terminal: ConnectedTerminal, reason: str) -> Blocked:
+        """Return the error that keeps a message queued, and offers its owner to take over or to fork."""
+        return Blocked(Cause.BUSY, f"{reason} {self.take_over_remark(terminal)}".strip(), terminal.as_terminal())
+
     async def prepare(self, terminal: ConnectedTerminal, extras: Extras) -> Json | Finished:
         """Return the `data` of a prompt's order, or a failed result if the terminal cannot honour these extras."""
         return {}
+
+    async def turns_left_out(self, reference: str, tag: str) -> int:
+        """Return how many turns of another process the terminal did not know of when it ran the turn with this tag."""
+        return 0
 
     async def result_of(self, terminal: ConnectedTerminal, turn: ChatTurn) -> Finished:
         """Return the result of a turn that has ended."""

@@ -3,6 +3,7 @@
 
 const RETRY_MS = 2000;
 const MAX_PROGRESS = 200;
+const MAX_PART_CHARS = 500_000;
 
 /**
  * @typedef {Record<string, any>} Json
@@ -38,6 +39,14 @@ const MAX_PROGRESS = 200;
  * @property {(request: string, data: Json) => unknown} answer Answers a request that is still open.
  * @property {(data: Json) => Promise<unknown>} [query] Reads something for the relay, and changes nothing.
  */
+
+/**
+ * Returns whether a value is small enough to go into every report. An agent may limit the size of a call.
+ * @param {unknown} value
+ */
+export function fitsInAReport(value) {
+  return JSON.stringify(value).length <= MAX_PART_CHARS;
+}
 
 /** Keeps the relay informed about one session, and passes the relay's orders to the host. */
 export class Link {
@@ -211,11 +220,12 @@ export class Link {
     };
     try {
       const response = await this.#host.post(path, JSON.stringify(report));
-      if (response.status !== 200) return null;
-      this.#progress = this.#progress.filter((item) => item.number > lastProgress);
-      return JSON.parse(response.text);
+      return response.status === 200 ? JSON.parse(response.text) : null;
     } catch {
       return null;
+    } finally {
+      // Steps are dropped after a failure too, in case they were its cause.
+      this.#progress = this.#progress.filter((item) => item.number > lastProgress);
     }
   }
 

@@ -78,7 +78,7 @@ class TerminalRegistry:
         terminals = [terminal for terminal in self.on(reference) if identity_of(terminal.pid) == terminal.identity]
         if len(terminals) > 1:
             message = "The session is open in more than one terminal. Quit all but one of them."
-            raise Blocked(Cause.BUSY, message, terminals[-1].as_terminal())
+            raise self.agent.busy(terminals[-1], message)
         return terminals[0] if terminals else None
 
     async def forward_requests(

@@ -10,6 +10,7 @@ from runtimes.base import (
     AgentLost,
     Alive,
     Blocked,
+    Branched,
     Cause,
     Event,
     Extras,
@@ -17,6 +18,7 @@ from runtimes.base import (
     Finished,
     MayBeRunning,
     NeverReceived,
+    Noted,
     SessionInfo,
     Unread,
     mark,
@@ -29,6 +31,11 @@ from runtimes.records import Malformed
 from runtimes.turns import COMPACTED, Turn, base64_of
 
 JOINED_AT_THE_DESK = "Something that was typed at the terminal has joined this turn, so the answer may be to both."
+_ONLY_AT_THE_DESK = (
+    "The agent is waiting for an answer that it takes only at the terminal. Answer it there, or `/interrupt` the turn."
+)
+_SETTLE_SECONDS = 2
+_OFFER_SECONDS = 5  # a dialog shows a moment before its plugin offers it, and closes a moment after its answer
 
 
 class PluginSession:
@@ -46,6 +53,11 @@ class PluginSession:
         return False  # opening it again is quick, and checks what the terminal has changed
 
     async def ready(self) -> None:
+        if self._terminal.has_just_ended_a_chat_turn:  # an agent reports that it is idle a moment later
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_SETTLE_SECONDS):
+                    await self._terminal.until(lambda: self._terminal.report.state == "idle")
+            self._terminal.has_just_ended_a_chat_turn = False
         report = self._terminal.report
         if self._terminal.is_gone:
             raise AgentLost("the terminal was closed, or its plugin stopped answering")
@@ -54,7 +66,7 @@ class PluginSession:
         if report.state == "busy" or (report.turn and report.turn.is_open):
             raise Blocked(Cause.BUSY, "A turn is running in the session's terminal.")
         if report.refusal:
-            raise Blocked(Cause.BUSY, report.refusal, self._terminal.as_terminal())
+            raise self._agent.busy(self._terminal, report.refusal)
         await self._agent.check(self._terminal)
 
     async def turn(
@@ -154,6 +166,7 @@ class PluginSession:
         self._turn = turn
         follower = self._listen(turn)
         stopper = asyncio.create_task(self._stop_on_interrupt(turn))
+        noter = asyncio.create_task(self._note_waits_at_the_desk(turn))
         try:
             await self._terminal.until(lambda: ending() or self._has_given_up)
         except BaseException:
@@ -161,15 +174,20 @@ class PluginSession:
             raise
         finally:
             stopper.cancel()
+            noter.cancel()
             self._turn = None
         if not (ended := ending()):
             raise AgentLost("it ignored the interrupt")
         if ended.state == "dropped":
             if turn.interrupt.is_set():
                 return Finished("interrupted")
-            raise Blocked(Cause.BUSY, ended.error or "The terminal dropped the message.", self._terminal.as_terminal())
+            raise self._agent.busy(self._terminal, ended.error or "The terminal dropped the message.")
+        self._terminal.has_just_ended_a_chat_turn = True
         for text in ended.unread:
             turn.emit(Unread(text))
+        with contextlib.suppress(Malformed, Blocked):  # an unreadable history does not change the result
+            if left_out := await self._agent.turns_left_out(self.info.reference, turn.tag):
+                turn.emit(Branched(left_out))
         return await self._agent.result_of(self._terminal, ended)
 
     def _listen(self, turn: Turn) -> asyncio.Task[None]:
@@ -188,6 +206,21 @@ class PluginSession:
         terminal.on_progress = on_progress
         terminal.follower = asyncio.create_task(requests.forward(self._agent, terminal, turn.tag, turn.ask))
         return terminal.follower
+
+    async def _note_waits_at_the_desk(self, turn: Turn) -> None:
+        """Tell the thread each time that the terminal waits for something that chat cannot answer."""
+
+        def waits() -> bool:
+            return self._terminal.report.state == "waiting" and not self._terminal.report.requests
+
+        with contextlib.suppress(AgentLost):
+            while True:
+                await self._terminal.until(waits)
+                try:
+                    await asyncio.wait_for(self._terminal.until(lambda: not waits()), _OFFER_SECONDS)
+                except TimeoutError:
+                    turn.emit(Noted(_ONLY_AT_THE_DESK))
+                    await self._terminal.until(lambda: not waits())
 
     async def _stop_on_interrupt(self, turn: Turn) -> None:
         await turn.interrupt.wait()

@@ -19,6 +19,7 @@ class ConnectedTerminal:
         self.identity = identity
         self.report = report
         self.is_gone = False
+        self.has_just_ended_a_chat_turn = False
         self.on_progress: Callable[[Progress], None] | None = None
         self.follower: asyncio.Task[None] | None = None  # asks the requests of the latest chat turn
         self._last_progress = max((item.number for item in report.progress), default=0)

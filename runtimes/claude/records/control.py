@@ -85,3 +85,11 @@ class Todo(Record):
 
 class TodosInput(Record):
     todos: list[Todo]
+
+
+class TaskInput(CamelRecord):
+    """The input of `TaskCreate`, which has no id, or of `TaskUpdate`."""
+
+    task_id: str | None = None
+    subject: str | None = None
+    status: str | None = None

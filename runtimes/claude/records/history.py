@@ -34,6 +34,7 @@ class Row(CamelRecord):
 
 class Origin(Record):
     kind: str | None = None
+    name: str | None = None  # the plugin that sent the prompt
 
 
 class UserRow(Row):

@@ -25,7 +25,9 @@ export class Dialogs {
     const { confirm, select, input } = ui;
     ui.confirm = (title, message, options) => {
       const show = (/** @type {Options=} */ given) => confirm(title, message, given);
-      return isInTurn() ? this.#race({ method: "confirm", title, message }, show, options).then(Boolean) : show(options);
+      return isInTurn()
+        ? this.#race({ method: "confirm", title, message }, show, options).then(Boolean)
+        : show(options);
     };
     ui.select = (title, choices, options) => {
       const show = (/** @type {Options=} */ given) => select(title, choices, given);

@@ -97,7 +97,9 @@ export class SharedSession {
         this.#link.noteTyping();
       }
     });
-    this.#pi.on("before_agent_start", (event) => this.#turn?.onRunStart(event.prompt, this.#typedCount > 0));
+    this.#pi.on("before_agent_start", (event) =>
+      this.#turn?.onRunStart("prompt" in event ? event.prompt : "", this.#typedCount > 0),
+    );
     this.#pi.on("message_start", ({ message }) => {
       if (message.role !== "user") return;
       const text = textOf(message.content);

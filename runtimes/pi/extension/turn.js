@@ -177,7 +177,8 @@ export class ChatTurn {
 
   #whyNotStarted() {
     const model = this.#context.model;
-    if (!model || !this.#context.modelRegistry.hasConfiguredAuth(model)) return "the terminal has no model to log in to";
+    if (!model || !this.#context.modelRegistry.hasConfiguredAuth(model))
+      return "the terminal has no model to log in to";
     return "no turn started, so another extension may have taken the message; the terminal shows what happened";
   }
 

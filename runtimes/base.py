@@ -68,6 +68,15 @@ class ListedSession:
     updated_at: float
 
 
+class PermissionMode(StrEnum):
+    """Permissions that chat can choose in place of a session's own. Full access is never one of them."""
+
+    READ_ONLY = "read-only"  # it changes nothing, and the bridge declines its approvals and plans
+    PLAN = "plan"  # it proposes a plan, and works as in `ASK` once that is approved
+    ASK = "ask"  # each change needs approval
+    ACCEPT_EDITS = "accept-edits"  # it changes files in its directory without asking
+
+
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
     """Where a session works, and what it is allowed to do."""
@@ -77,6 +86,7 @@ class SessionInfo:
     permissions: str  # a description for people; equal permissions have equal descriptions
     warning: str = ""  # shown to the person who attaches the session
     read_only: bool = False  # it changes no file unless a person allows a request
+    mode: PermissionMode | None = None  # only `HasModes.open_in_mode` sets this, once the mode is in force
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,11 +267,14 @@ class Request:
     language: str = ""  # the language of `detail`, such as "sh" or "diff"
     directory: str = ""
     reason: str = ""
-    for_session: str = ""  # what allowing it for the session covers; empty if that is not offered
+    # Any text here offers "Allow for this session". Give one only if `detail` shows all that the request would allow.
+    # The relay keeps the rule and words the card itself, and answers each request that it covers with "allow".
+    for_session: str = ""
     options: tuple[Option, ...] = ()
     multiple: bool = False
     free_text: bool = True
     secret: bool = False
+    files: tuple[str, ...] = ()  # if it asks only to change files, all of their paths
 
     def words_of(self, answer: Answer) -> list[str]:
         """Return the labels of the chosen options, or else the answer's free text."""
@@ -511,6 +524,36 @@ class Confines(Protocol):
         """Store an empty session that must ask before it writes outside `directory`. Return its reference.
 
         With `read_only`, the session must ask before it writes anything.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class OfferedMode:
+    """What one session could do in a mode."""
+
+    mode: PermissionMode
+    permissions: str  # a description for people, as in `SessionInfo`
+    widens: bool = False  # the agent could do, or ask for, something that the session's own permissions rule out
+
+
+@runtime_checkable
+class HasModes(Protocol):
+    """A runtime that can run turns with other permissions than the session's own."""
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        """Return the modes that can be enforced for this session, without resuming it."""
+
+    async def open_in_mode(
+        self,
+        reference: str,
+        mode: PermissionMode,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str] = {},
+    ) -> OpenSession:
+        """Open the session as `Runtime.open` does, but in one of its `modes`, and with its terminal's restrictions.
+
+        The bridge sends a prompt only if the result's `info.mode` is that mode. The session's own permissions must
+        not change: every other method still finds them afterwards, even after a crash.
         """
 
 

@@ -8,7 +8,7 @@ import structlog
 
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import HubClient
-from relay.bridge.sessions import choosing
+from relay.bridge.sessions import choosing, modes
 from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.terminals import calls as terminal_calls
 from relay.bridge.terminals import listing
@@ -68,6 +68,8 @@ async def _do_task(
         case tasks.ListModels() | tasks.ListSkills():
             catalogue = await catalogue_of(sessions, await _verified_session(call, sessions))
             return CallResult(call.id, "done", catalogue=catalogue)
+        case tasks.ListModes():
+            return await _list_modes(call, task, await _verified_session(call, sessions), sessions)
         case tasks.Diff():
             return await _diff(call, await _directory(call, sessions), hub_client, sessions)
         case tasks.GetFile():
@@ -123,6 +125,22 @@ async def catalogue_of(sessions: SessionPool, spec: SessionSpec) -> Catalogue:
     if not isinstance(runtime, HasCatalogue):
         return Catalogue()
     return await runtime.catalogue(spec.reference or spec.like or "", spec.directory)
+
+
+async def _list_modes(call: BridgeCall, task: tasks.ListModes, spec: SessionSpec, sessions: SessionPool) -> CallResult:
+    """Return the session's own permissions as the text, and the modes that this machine lets chat choose."""
+    reference = spec.reference or spec.like
+    if not reference:
+        raise RelayError("The session is new, and has had no turn yet. Send it a message first.")
+    runtime, workspace = sessions.runtime(spec), sessions.workspace
+    offered = await modes.offered_by(runtime, reference)
+    if task.choice:
+        try:
+            modes.find(offered, task.choice, workspace)
+        except modes.ModeRefused as refusal:
+            raise RelayError(f"Nothing was changed. {refusal} `/mode` lists the choices.") from None
+    allowed = tuple(each for each in offered if workspace.may_be_widened or not each.widens)
+    return CallResult(call.id, "done", (await runtime.validate(reference)).permissions, modes=allowed)
 
 
 async def _steer(call: BridgeCall, task: tasks.Steer, attempts: Collection[Attempt]) -> CallResult:

@@ -102,6 +102,7 @@ class BridgeSettings(_Table):
     hub: Annotated[list[HubAddress], BeforeValidator(_as_list)] = []
     ca_file: FullPath | None = None
     starts_sessions: bool = False
+    widens_sessions: bool = False
 
 
 class Brakes(_Table):

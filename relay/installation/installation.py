@@ -92,7 +92,10 @@ class Installation:
             raise SetUpError(
                 f'A bridge opens only sessions inside its roots. In {path}, set allowed_roots = ["~/projects"]'
             )
-        return Workspace(roots, trusts_attached=False, starts_sessions=self.config.settings.bridge.starts_sessions)
+        bridge = self.config.settings.bridge
+        return Workspace(
+            roots, trusts_attached=False, starts_sessions=bridge.starts_sessions, widens_sessions=bridge.widens_sessions
+        )
 
     def open_store(self, *, create: bool = False) -> Store:
         """Open the database. A missing SQLite file is created only with `create`, and otherwise reads as empty."""

@@ -21,7 +21,9 @@ from runtimes.base import (
     Declined,
     Finished,
     NeverReceived,
+    OfferedMode,
     PastTurn,
+    PermissionMode,
     Problem,
     Request,
     Retrying,
@@ -78,6 +80,15 @@ class FileRef:
 
 
 @dataclass(frozen=True, slots=True)
+class ChosenMode:
+    """The mode that a turn must run in, in place of its session's own permissions."""
+
+    mode: PermissionMode
+    widens_from: str = ""  # The mode may allow more than the session's own permissions only while they are these.
+    is_for_one_message: bool = False  # Otherwise the owner chose it for all turns.
+
+
+@dataclass(frozen=True, slots=True)
 class Order:
     """What a command needs besides its prompt."""
 
@@ -90,6 +101,7 @@ class Order:
     wants_evidence: bool = False  # The brakes need to know whether the turn made progress.
     wants_token: bool = False  # The agent gets an API token in its environment.
     image_folder: str = ""  # Images that the agent makes are saved here.
+    mode: ChosenMode | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,8 +213,9 @@ class Start:
 
     lease: Lease
     directory: str
-    permissions: str
+    permissions: str | None  # This is None if the order's mode was refused. The bridge then reports a failure.
     token_digest: Label | None = None  # The bridge makes the agent's token, so the token itself never travels.
+    mode: ChosenMode | None = None  # This is the order's.
 
 
 @dataclass(frozen=True, slots=True)
@@ -354,6 +367,7 @@ class CallResult:
     catalogue: Catalogue | None = None
     found: tuple[Found, ...] = ()
     turns: tuple[PastTurn, ...] = ()
+    modes: tuple[OfferedMode, ...] = ()
     is_masked: bool = False  # A secret in the file has been hidden.
     left_out: int = 0  # This many more sessions were found.
 

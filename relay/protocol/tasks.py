@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from relay.protocol.fields import Access, Label
-from runtimes.base import mark
+from runtimes.base import PermissionMode, mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,14 @@ class ListSkills:
     """List the skills that the session can run."""
 
     kind: Literal["list_skills"] = "list_skills"
+
+
+@dataclass(frozen=True, slots=True)
+class ListModes:
+    """Describe the session's own permissions, and list its modes. Fail if `choice` is one that cannot be used."""
+
+    choice: PermissionMode | None = None
+    kind: Literal["list_modes"] = "list_modes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +163,7 @@ class CreateSession:
 CallTask = Annotated[
     Steer
     | ListModels
+    | ListModes
     | ListSkills
     | Diff
     | GetFile

@@ -17,8 +17,10 @@ from runtimes.base import (
     Finding,
     ListedSession,
     MayBeRunning,
+    OfferedMode,
     Onlooker,
     PastTurn,
+    PermissionMode,
     SessionInfo,
 )
 from runtimes.turns import answer_of
@@ -41,6 +43,20 @@ class SessionManager:
         return Blocked(
             Cause.SESSION, f"{self.agent.title} has no such session{reason}. `relay sessions` lists the ones it has."
         )
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        """Return no modes, because ACP does not say what an agent's own modes allow."""
+        return []
+
+    async def environment_in(self, reference: str, mode: PermissionMode) -> dict[str, str]:
+        """Return the variables that a process needs to run the session in one of its `modes`."""
+        return {}
+
+    async def open_in_mode(
+        self, reference: str, mode: PermissionMode, check_directory: Callable[[str], None]
+    ) -> AcpSession:
+        """Open the session in a process that has those variables. Plain ACP opens it in no mode."""
+        return await self.open(reference, check_directory)
 
     async def list_sessions(self) -> list[ListedSession]:
         if not self.agent.can("list"):

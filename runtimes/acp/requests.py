@@ -24,6 +24,14 @@ def _detail(parts: list[str], other_arguments: Json) -> str:
     return "\n".join(filter(None, [*parts, rest]))
 
 
+def _files_in(call: ToolCall, arguments: Json) -> tuple[str, ...]:
+    """Return the files that an edit changes, as its diffs or its argument `filepath` name them."""
+    if call.kind != "edit":
+        return ()
+    paths = [part.path for part in call.content or () if isinstance(part, Diff)]
+    return (*paths, arguments["filepath"]) if "filepath" in arguments else tuple(paths)
+
+
 def describe(call: ToolCall, directory: str) -> Request:
     """Return a tool call as a request for a person. Arguments with no form of their own follow as JSON."""
     arguments = dict(call.raw_input) if isinstance(call.raw_input, dict) else {}
@@ -36,7 +44,9 @@ def describe(call: ToolCall, directory: str) -> Request:
     diffs = [diff_of(part.path, part.old_text or "", part.new_text) for part in content if isinstance(part, Diff)]
     if call.kind != "execute" and (diff := _pop_text(arguments, "diff") or "\n".join(diffs)):
         not_shown = {key: value for key, value in arguments.items() if not (isinstance(value, str) and value in diff)}
-        return Request("approval", "to change files", _detail([diff], not_shown), language="diff", directory=directory)
+        files = () if not_shown else _files_in(call, arguments)  # another argument could do more than change them
+        detail = _detail([diff], not_shown)
+        return Request("approval", "to change files", detail, language="diff", directory=directory, files=files)
     texts = [part.text for part in content if isinstance(part, WrappedContent)]
     paths = [location.path for location in call.locations or ()]
     detail = _detail([call.title or "", *paths, *texts, *diffs], arguments)
@@ -45,10 +55,10 @@ def describe(call: ToolCall, directory: str) -> Request:
     return Request("approval", "to use a tool", detail, directory=directory)
 
 
-def scope_of(request: PermissionRequest) -> str:
-    """Say what allowing the request for the session would cover. The text is empty if that is not offered."""
-    option = _option(request, "allow_session")
-    return f"what the agent calls “{option.name}”, for as long as it keeps that" if option else ""
+def scope_of(call: ToolCall) -> str:
+    """Say what allowing the call for the session would cover. That is not offered for one that shows only a title."""
+    has_diff = any(isinstance(part, Diff) for part in call.content or ())
+    return "this same request" if call.raw_input or has_diff else ""
 
 
 def can_be_allowed_once(request: PermissionRequest) -> bool:

@@ -16,9 +16,11 @@ from runtimes.base import (
     Catalogue,
     Finding,
     ListedSession,
+    OfferedMode,
     Onlooker,
     OpenSession,
     PastTurn,
+    PermissionMode,
     SessionInfo,
 )
 from runtimes.process import end_leftovers
@@ -103,6 +105,27 @@ class AcpRuntime:
         restricted = {**environment, **self._dialect.session_environment(reference)}
         async with self._starting(_directory_for(reference), reference, restricted) as manager:
             return await manager.open(reference, check_directory)
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        async with self._briefly(_directory_for(reference), self._dialect.session_environment(reference)) as manager:
+            return await manager.modes(reference)
+
+    async def open_in_mode(
+        self,
+        reference: str,
+        mode: PermissionMode,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str] = {},
+    ) -> OpenSession:
+        if directory := split_reference(reference)[1]:
+            check_directory(directory)  # before a program starts in it
+        await end_leftovers(reference)
+        await self.note_terminal(reference, is_attaching=False)
+        restricted = self._dialect.session_environment(reference)
+        async with self._briefly(_directory_for(reference), restricted) as manager:
+            restricted = restricted | await manager.environment_in(reference, mode)
+        async with self._starting(_directory_for(reference), reference, {**environment, **restricted}) as manager:
+            return await manager.open_in_mode(reference, mode, check_directory)
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         if reference in self._unstored:

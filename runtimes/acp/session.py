@@ -107,7 +107,7 @@ class AcpSession(ProcessSession):
             flaw = "with no way to allow it only once" if request.detail else "without saying what for"
             self._emit(Declined(f"{request.what}, {flaw}", request.detail))
             return requests.outcome_of(asked, Answer("decline"))
-        asking = asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(asked))))
+        asking = asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(call))))
         self._turn_tasks.add(asking)
         await asyncio.wait([asking])
         self._turn_tasks.discard(asking)

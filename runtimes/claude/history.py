@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runtimes import transcript
 from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, PastTurn, Problem, mark
-from runtimes.claude import modes
+from runtimes.claude import chat_modes, modes
 from runtimes.claude.records.content import SYNTHETIC, ToolUse
 from runtimes.claude.records.history import AssistantRow, AttachmentRow, ModeRow, Row, UserRow, parse_row
 from runtimes.past import HistoryMessage, turns_in
@@ -118,10 +118,23 @@ class SessionFile:
     def mode(self, as_of: float = math.inf) -> str:
         """Return the last turn's permission mode, or a narrower one that a person has since chosen in the terminal."""
         with contextlib.suppress(Malformed):
+            if period := chat_modes.OWN.in_force(self.file.stem, self.recent, as_of):  # that turn ran in chat's mode
+                return period.own.narrowed_to(self._chosen_since_last_turn(as_of))
             if mode := self._find_mode(as_of):
                 return mode
         message = "The session's file does not show what it was allowed to do. Run one turn of it in a terminal."
         raise Blocked(Cause.PERMISSIONS, message)
+
+    def _chosen_since_last_turn(self, as_of: float) -> str | None:
+        chosen = None
+        for row in self._rows_newest_first():
+            if row.at > as_of:
+                chosen = None
+            elif isinstance(row, ModeRow):
+                chosen = chosen or row.permission_mode
+            elif isinstance(row, AssistantRow) or (isinstance(row, UserRow) and _starts_turn(row)):
+                break
+        return chosen
 
     def _find_mode(self, as_of: float) -> str | None:
         chosen, has_left_plan = None, False

@@ -8,7 +8,7 @@ from runtimes.restrictions import Restrictions
 
 _EXCEPTIONS = ", except as its settings allow"
 _NARROWEST_FIRST = {
-    "plan": "read files but not change them (plan mode)",
+    "plan": f"read files but not change them (plan mode){_EXCEPTIONS}",
     "dontAsk": "read files, and do what its settings allow; never asks",
     "default": f"read files; edits and commands need approval{_EXCEPTIONS}",
     "acceptEdits": f"read files, and write in its directory; other commands need approval{_EXCEPTIONS}",

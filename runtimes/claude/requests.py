@@ -27,12 +27,11 @@ async def decide(
         request = _describe(tool, tool_input)
     except Malformed as error:
         return sdk.PermissionResultDeny(message=f"Nobody was asked. {error}.")
-    updates, scope = _for_the_session(context.suggestions)
     reason = request.reason or context.decision_reason or ""
-    answer = await ask(replace(request, directory=directory, reason=reason, for_session=scope))
+    answer = await ask(replace(request, directory=directory, reason=reason, for_session="this same request"))
     if not answer.allows:
         return _refusal(answer)
-    return sdk.PermissionResultAllow(updated_permissions=updates if answer.verdict == "allow_session" else None)
+    return sdk.PermissionResultAllow()
 
 
 async def _ask_about_plan(ask: Ask, plan: str) -> sdk.PermissionResult:
@@ -54,27 +53,13 @@ def _describe(tool: str, tool_input: Json) -> Request:
     if tool == "Write":
         write = PARSER.parse(WriteInput, tool_input, tool)
         diff = diff_of(write.file_path, "", write.content)
-        return Request("approval", "to write a whole file", diff, language="diff")
+        return Request("approval", "to write a whole file", diff, language="diff", files=(write.file_path,))
     if tool == "Edit":
         edit = PARSER.parse(EditInput, tool_input, tool)
         what = "to change a file, wherever this text stands in it" if edit.replace_all else "to change a file"
-        return Request("approval", what, diff_of(edit.file_path, edit.old_string, edit.new_string), language="diff")
+        diff = diff_of(edit.file_path, edit.old_string, edit.new_string)
+        return Request("approval", what, diff, language="diff", files=(edit.file_path,))
     return Request("approval", "to use a tool", f"{tool} {json.dumps(tool_input, indent=1, ensure_ascii=False)}")
-
-
-def _for_the_session(suggestions: list[sdk.PermissionUpdate]) -> tuple[list[sdk.PermissionUpdate], str]:
-    """Return the narrowest rule that Claude suggests for the rest of the session, and a description of it.
-
-    The rule is never written to a settings file.
-    """
-    for update in suggestions:
-        if update.type == "addRules" and update.behavior == "allow" and update.rules:
-            rules = [rule.tool_name + (f"({rule.rule_content})" if rule.rule_content else "") for rule in update.rules]
-            return [replace(update, destination="session")], ", ".join(rules)
-    for update in suggestions:
-        if update.type == "setMode" and update.mode == "acceptEdits":
-            return [replace(update, destination="session")], "every edit in its directory"
-    return [], ""
 
 
 async def _ask_questions(ask: Ask, tool_input: Json) -> sdk.PermissionResult:

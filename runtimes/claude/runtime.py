@@ -24,11 +24,13 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    OfferedMode,
     Onlooker,
     OpenSession,
     OpenTerminal,
     Option,
     PastTurn,
+    PermissionMode,
     PluginStatus,
     SessionInfo,
     Terminal,
@@ -167,9 +169,35 @@ class ClaudeRuntime:
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        from runtimes.claude import holders, sharing
+        return await self._open(reference, None, check_directory, environment)
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        from runtimes.claude import chat_modes
 
         stored = await asyncio.to_thread(_find_file, reference)
+        own = await asyncio.to_thread(stored.mode)
+        return chat_modes.offered(SessionInfo(reference, stored.directory, ""), own, RESTRICTIONS.read(reference))
+
+    async def open_in_mode(
+        self,
+        reference: str,
+        mode: PermissionMode,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str] = {},
+    ) -> OpenSession:
+        return await self._open(reference, mode, check_directory, environment)
+
+    async def _open(
+        self,
+        reference: str,
+        chosen: PermissionMode | None,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str],
+    ) -> OpenSession:
+        from runtimes.claude import chat_modes, holders, sharing
+
+        stored = await asyncio.to_thread(_find_file, reference)
+        chat_modes.OWN.end(reference)
         check_directory(stored.directory)
         await self._check_program()
         terminal = await self._registry.find(reference)
@@ -186,12 +214,20 @@ class ClaudeRuntime:
         if terminal:
             return sharing.join(self._registry.agent, terminal, stored.directory)
         mode = await asyncio.to_thread(stored.mode)
+        restrictions = recorded = RESTRICTIONS.to_apply(reference)
+        if chosen:
+            replaced = chat_modes.replacing(mode, chosen)
+            chat_modes.OWN.begin(reference, replaced)
+            mode, restrictions = replaced.by, chat_modes.restrictions_in(chosen, recorded)
         model, restored = await asyncio.to_thread(stored.model)
         options = [f"--resume={reference}", f"--permission-mode={mode}", *_model_option(None if restored else model)]
         info = SessionInfo(reference, stored.directory, "")
-        async with self._starting(options, info, stored, environment, RESTRICTIONS.to_apply(reference)) as session:
+        async with self._starting(options, info, stored, environment, restrictions) as session:
             await session.confirm(mode)
         session.has_shared_terminal = lambda: bool(self._registry.on(reference))
+        if chosen:
+            session.replaced = replaced
+            session.info = chat_modes.info_in(chosen, session.info, replaced.own, recorded)
         return session
 
     def _why_not_shared(self, holder: "RunningAgent") -> str:
@@ -273,10 +309,13 @@ class ClaudeRuntime:
         await _load_sdk()
         from claude_agent_sdk import fork_session
 
+        from runtimes.claude import chat_modes
+
         def copy() -> str:
             mode = _find_file(reference).mode()
             copied = fork_session(reference).session_id
             _find_file(copied).narrow_to(mode, copied)
+            chat_modes.OWN.pass_to_copy(reference, copied, chat_modes.Replaced(own=mode, by=mode))
             return RESTRICTIONS.copy(reference, copied)
 
         return await asyncio.to_thread(copy)

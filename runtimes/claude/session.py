@@ -34,6 +34,7 @@ from runtimes.base import (
 )
 from runtimes.claude import history, holders, modes, requests
 from runtimes.claude.background import Background
+from runtimes.claude.chat_modes import Replaced
 from runtimes.claude.history import SessionFile
 from runtimes.claude.options import RESTRICTIONS
 from runtimes.claude.records import PARSER, stream
@@ -68,6 +69,7 @@ class ClaudeSession(ProcessSession):
     ) -> None:
         """Without `stored`, the session serves only to store a note, to probe the model or to list choices."""
         super().__init__(process, info)
+        self.replaced: Replaced | None = None  # set if chat has chosen the session's mode
         self._program = program
         self._stored = stored
         self._restrictions = restrictions
@@ -215,6 +217,8 @@ class ClaudeSession(ProcessSession):
     async def _changed_elsewhere(self) -> bool:
         def changed(stored: SessionFile) -> bool:
             tightened = modes.width(stored.mode()) < modes.width(self.mode) and not self._current_run
+            if self.replaced:  # each message must begin in chat's mode, which an approved plan ends
+                tightened = (stored.mode(), self.mode) != (self.replaced.own, self.replaced.by)
             tightened |= RESTRICTIONS.read(self.info.reference) != self._restrictions
             return tightened or bool(stored.prompt_ids_from(self._size_at_open) - set(self._sent))
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runtimes.base import Blocked, Cause, Terminal, mark
+from runtimes.codex import options
+from runtimes.codex.modes import OWN, read_own
 from runtimes.codex.permissions import Level, Permissions
 from runtimes.codex.records import PARSER
 from runtimes.codex.records.responses import OpenedThread, Queue, Thread
@@ -29,8 +31,11 @@ def refusal(error: RpcError) -> Blocked:
     return Blocked(Cause.OTHER, f"Codex refused: {text}. Check that the session opens with `codex resume`.")
 
 
-async def _enter_plan_mode(server: AppServer, opened: OpenedThread) -> None:
-    mode = {"mode": "plan", "settings": {"model": opened.model, "reasoning_effort": opened.reasoning_effort}}
+async def _set_plan_mode(server: AppServer, opened: OpenedThread, *, on: bool) -> None:
+    mode = {
+        "mode": "plan" if on else "default",
+        "settings": {"model": opened.model, "reasoning_effort": opened.reasoning_effort},
+    }
     thread = opened.thread.id
     await server.call_and_wait("thread/settings/update", "thread/settings/updated", thread, collaborationMode=mode)
 
@@ -39,7 +44,7 @@ async def read_template(server: AppServer, like: str, as_of: float) -> tuple[Thr
     """Return the session that a new one should resemble, and the permissions that it had at the time `as_of`."""
     try:
         template = await server.read_thread(like)
-        return template, (await asyncio.to_thread(read_last_turn, template.file, as_of)).permissions
+        return template, (await asyncio.to_thread(read_own, like, template.file, as_of)).permissions
     except (RpcError, Blocked) as error:
         if isinstance(error, RpcError) and refusal(error).problem.cause is not Cause.SESSION:
             raise
@@ -78,7 +83,7 @@ async def store(server: AppServer, opened: OpenedThread, permissions: Permission
     item = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": note}]}
     await server.call("thread/inject_items", threadId=reference, items=[item])
     if permissions.plan_mode:
-        await _enter_plan_mode(server, opened)
+        await _set_plan_mode(server, opened, on=True)
     await server.unload(reference)
     stored = await asyncio.to_thread(read_last_turn, opened.thread.file)
     if stored.permissions.wider_than(permissions):
@@ -126,7 +131,7 @@ async def read(server: AppServer, reference: str) -> tuple[Thread, LastTurn]:
     thread = await server.read_thread(reference)
     if "archived_sessions" in Path(thread.file).parts:
         raise Blocked(Cause.SESSION, _ARCHIVED)
-    return thread, await asyncio.to_thread(read_last_turn, thread.file)
+    return thread, await asyncio.to_thread(read_own, thread.id, thread.file)
 
 
 async def resume(server: AppServer, reference: str, last: LastTurn, overrides: Json) -> Permissions:
@@ -141,14 +146,33 @@ async def resume(server: AppServer, reference: str, last: LastTurn, overrides: J
         raise
 
 
+def _is_in_a_mode(reference: str) -> bool:
+    """Return whether the settings that Codex has stored for the session may be those of a mode from chat."""
+    period = OWN.latest(reference)
+    return bool(period and period.until is None)
+
+
+async def leave_mode(server: AppServer, reference: str) -> None:
+    """Store the session's own settings again after a mode, because a terminal resumes with the stored ones."""
+    if _is_in_a_mode(reference):
+        _, last = await read(server, reference)
+        await clear_queue(server, reference)
+        overrides = last.permissions.overrides()
+        overrides["config"] = options.as_config(options.RESTRICTIONS.read(reference)) | overrides.get("config", {})
+        await resume(server, reference, last, overrides)
+        await server.unload(reference)
+        OWN.end(reference)
+
+
 async def _confirm(server: AppServer, resumed: OpenedThread, reference: str, last: LastTurn) -> Permissions:
     """Check the resumed session, because Codex silently ignores some overrides."""
     if resumed.thread.id != reference or Path(resumed.cwd).resolve() != Path(last.directory).resolve():
         raise Blocked(Cause.SESSION, "Codex opened another session or directory than the recorded one.")
     permissions = Permissions.from_settings(resumed)
-    if last.permissions.plan_mode and not permissions.plan_mode:
-        await _enter_plan_mode(server, resumed)
-        permissions = replace(permissions, plan_mode=True)
+    wants_plan_mode = last.permissions.plan_mode
+    if permissions.plan_mode != wants_plan_mode and (wants_plan_mode or _is_in_a_mode(reference)):
+        await _set_plan_mode(server, resumed, on=wants_plan_mode)
+        permissions = replace(permissions, plan_mode=wants_plan_mode)
     if permissions.profile or last.permissions.denied:
         denied = (await asyncio.to_thread(read_last_turn, resumed.thread.file)).denied_now
         permissions = replace(permissions, denied=denied)

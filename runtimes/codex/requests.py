@@ -19,8 +19,6 @@ from runtimes.codex.records.requests import (
 from runtimes.records import Json
 from runtimes.turns import Turn
 
-_DECISIONS = {"allow": "accept", "allow_session": "acceptForSession"}
-
 
 async def ask(
     turn: Turn, server_request: ServerRequest, items: Mapping[str, Item], directory: str
@@ -39,11 +37,10 @@ async def ask(
     if not answer.allows:
         return server_request.refusal, answer
     if isinstance(params, PermissionsApproval):
-        scope = "turn" if answer.verdict == "allow" else "session"
-        return {"permissions": params.permissions, "scope": scope}, answer
+        return {"permissions": params.permissions, "scope": "turn"}, answer
     if isinstance(params, Elicitation):
         return {"action": "accept", "content": {}}, answer
-    return {"decision": _DECISIONS[answer.verdict]}, answer
+    return {"decision": "accept"}, answer
 
 
 def _describe(params: RequestParams | None, items: Mapping[str, Item]) -> Request | None:
@@ -70,18 +67,19 @@ def _describe_command(params: CommandApproval) -> Request:
         lines.append(f"# additionalPermissions: {json.dumps(params.additional_permissions)}")
     if params.command:
         lines.append(params.command)
-    offers_session = not params.available_decisions or "acceptForSession" in params.available_decisions
-    what = "to run a command" if params.kind in (None, "command") else "to type into a running command"
-    scope = "this same command" if offers_session else ""
+    is_command = params.kind in (None, "command")
+    what = "to run a command" if is_command else "to type into a running command"
+    scope = "this same command" if is_command else ""  # the same keys could go to another program next time
     return Request("approval", what, "\n".join(lines), language="sh", for_session=scope)
 
 
 def _describe_file_change(params: FileChangeApproval, item: Item | None) -> Request | None:
     if not (isinstance(item, FileChange) and item.changes):
         return None
-    scope = f"any change under {params.grant_root}" if params.grant_root else "any change to these files"
+    scope = "" if params.grant_root else "any change to these files"
+    files = [path for change in item.changes for path in (change.path, change.kind.move_path) if path]
     diff = "\n".join(map(_diff, item.changes))
-    return Request("approval", "to change files", diff, language="diff", for_session=scope)
+    return Request("approval", "to change files", diff, language="diff", for_session=scope, files=tuple(files))
 
 
 def _describe_elicitation(params: Elicitation) -> Request | None:

@@ -26,6 +26,7 @@ class LastTurn:
     directory: str
     permissions: Permissions  # narrowed by any later settings
     denied_now: frozenset[str]  # the paths that the latest settings hide, whether or not a turn has used them
+    applied: records.SettingsApplied | None = None  # the settings that were last changed after the turn
 
 
 @contextlib.contextmanager
@@ -81,7 +82,8 @@ def _find_last_turn(rollout: str, before: float) -> LastTurn | None:
             if not isinstance(applied, records.SettingsApplied):
                 return LastTurn(directory, permissions, permissions.denied)
             settings = applied.thread_settings
-            return LastTurn(directory, permissions.narrowed_by(settings), denied_by(settings.permission_profile))
+            denied_now = denied_by(settings.permission_profile)
+            return LastTurn(directory, permissions.narrowed_by(settings), denied_now, applied)
         # A fork that has had no turn of its own may be in another directory than its original.
         meta = _meta_of(path)
         if not moved_to and meta and meta.forked_from_id:

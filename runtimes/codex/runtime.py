@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING
 
 from runtimes.base import (
     Abilities,
+    Blocked,
     Catalogue,
     Finding,
     ListedSession,
+    OfferedMode,
     Onlooker,
     OpenSession,
     OpenTerminal,
     PastTurn,
+    PermissionMode,
     SessionInfo,
 )
 from runtimes.codex import options
@@ -129,7 +132,7 @@ class CodexRuntime:
         return await self.fork_into(reference, "")
 
     async def fork_into(self, reference: str, directory: str) -> str:
-        from runtimes.codex import opening
+        from runtimes.codex import modes, opening
         from runtimes.codex.records.responses import OpenedThread
 
         async with self._server() as server:
@@ -138,16 +141,45 @@ class CodexRuntime:
             forked = await server.fetch("thread/fork", OpenedThread, threadId=reference, excludeTurns=True, **settings)
             if not await opening.store(server, forked, last.permissions, "This session was forked from chat."):
                 raise copy_too_permissive()
+        modes.OWN.pass_to_copy(reference, forked.thread.id, last.permissions)
         return RESTRICTIONS.copy(reference, forked.thread.id)
 
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
-        from runtimes.codex import mcp, opening
+        return await self._open(reference, None, check_directory, environment)
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        from runtimes.codex import modes, opening
+
+        async with self._server() as server:
+            _, last = await opening.read(server, reference)
+        return modes.offered(last.permissions, RESTRICTIONS.describe(RESTRICTIONS.read(reference)))
+
+    async def open_in_mode(
+        self,
+        reference: str,
+        mode: PermissionMode,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str] = {},
+    ) -> OpenSession:
+        return await self._open(reference, mode, check_directory, environment)
+
+    async def _open(
+        self,
+        reference: str,
+        mode: PermissionMode | None,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str],
+    ) -> OpenSession:
+        """Resume the session, or join it in the daemon. There it keeps the terminal's settings, and has no mode."""
+        from runtimes.codex import mcp, modes, opening
+        from runtimes.codex.mode_session import CodexModeSession
         from runtimes.codex.session import CodexSession
 
         if daemon := await self._daemon.connect_if_loaded(reference):
             try:
+                modes.OWN.end(reference)
                 return await self._join(daemon, reference, check_directory)
             except BaseException as error:
                 await self._daemon.leave(daemon)
@@ -158,7 +190,12 @@ class CodexRuntime:
             _, last = await opening.read(server, reference)
             check_directory(last.directory)
             await opening.clear_queue(server, reference)
+            if mode:
+                modes.OWN.begin(reference, last.permissions)
+                last = replace(last, permissions=modes.permissions_in(mode, last.permissions))
             overrides = last.permissions.overrides()
+            if profile := modes.config_for(last.permissions):
+                overrides["config"] = profile
             if restrictions := RESTRICTIONS.read(reference):
                 overrides["config"] = options.as_config(restrictions) | overrides.get("config", {})
             if environment:
@@ -168,9 +205,15 @@ class CodexRuntime:
             except RpcError:  # most likely a terminal has the session
                 await self.note_terminal(reference, is_attaching=False)
                 raise
+            session: CodexSession
+            if mode:
+                info = modes.info_in(mode, permissions, reference, last.directory)
+                session = CodexModeSession(server, _restricted(info, restrictions), self._leave)
+            else:
+                modes.OWN.end(reference)
+                info = permissions.info(reference, last.directory)
+                session = CodexSession(server, _restricted(info, restrictions), self._leave)
             server.users += 1
-            info = _restricted(permissions.info(reference, last.directory), restrictions)
-            session = CodexSession(server, info, self._leave)
             session.warning = self._daemon.take_warning()
             return session
 
@@ -211,9 +254,12 @@ class CodexRuntime:
         await self._terminals.observe(on_change)
 
     async def resume_command(self, reference: str) -> list[str]:
-        from runtimes.codex import rollout
+        from runtimes.codex import opening
 
-        last = await asyncio.to_thread(rollout.read_last_turn, await self._file_of(reference))
+        async with self._server() as server:
+            with contextlib.suppress(Blocked, RpcError):  # a relay that has the session does this at its release
+                await opening.leave_mode(server, reference)
+            _, last = await opening.read(server, reference)
         arguments = [*last.permissions.terminal_options(), *as_arguments(RESTRICTIONS.read(reference))]
         return self._program.with_arguments("resume", reference, *arguments)
 

@@ -6,6 +6,7 @@ Every `relay` command imports this module, so the modules that speak to pi are i
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,11 +24,13 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    OfferedMode,
     Onlooker,
     OpenSession,
     OpenTerminal,
     Option,
     PastTurn,
+    PermissionMode,
     PluginStatus,
     SessionInfo,
 )
@@ -70,6 +73,12 @@ def _resume_options(stored: "SessionFile", tools: list[str] | None) -> list[str]
     elif tools is not None:
         words.append("--no-tools")
     return words + options.arguments(options.to_apply(stored.id))
+
+
+async def _own_tools(stored: "SessionFile") -> list[str] | None:
+    from runtimes.pi.modes import own_setup
+
+    return (await asyncio.to_thread(own_setup, stored)).tool_names
 
 
 def _info(stored: "SessionFile", tools: list[str] | None) -> SessionInfo:
@@ -165,7 +174,7 @@ class PiRuntime:
         await self._check_version()
         stored = await self._find(reference)
         self._folder.check_trust(stored.directory)
-        return _info(stored, (await asyncio.to_thread(stored.setup)).tool_names)
+        return _info(stored, await _own_tools(stored))
 
     def pass_restrictions(self, original: str, other: str) -> None:
         options.pass_on(original, other)
@@ -189,6 +198,7 @@ class PiRuntime:
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         from runtimes.pi.history import SessionFile, Setup
+        from runtimes.pi.modes import own_setup
 
         await self._check_version()
         self._folder.check_trust(directory)
@@ -197,7 +207,7 @@ class PiRuntime:
             # `new` is how a user replaces a lost session, so it must work. Start read-only in that case.
             setup = Setup.with_only(_READING_TOOLS)
             with contextlib.suppress(Blocked):
-                setup = await asyncio.to_thread((await self._find(like)).setup, as_of)
+                setup = await asyncio.to_thread(own_setup, await self._find(like), as_of)
         created = await asyncio.to_thread(SessionFile.create, self._folder.folder_for(directory), directory, setup)
         return options.copy(like, created.id)
 
@@ -215,25 +225,56 @@ class PiRuntime:
     async def open(
         self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
     ) -> OpenSession:
+        return await self._open(reference, None, check_directory, environment)
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        from runtimes.pi.modes import reading_tools
+
+        stored = await self._find(reference)
+        info = _info(stored, reading_tools(await _own_tools(stored)))
+        return [OfferedMode(PermissionMode.READ_ONLY, info.permissions)]
+
+    async def open_in_mode(
+        self,
+        reference: str,
+        mode: PermissionMode,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str] = {},
+    ) -> OpenSession:
+        assert mode is PermissionMode.READ_ONLY, "pi offers no other mode"
+        return await self._open(reference, mode, check_directory, environment)
+
+    async def _open(
+        self,
+        reference: str,
+        mode: PermissionMode | None,
+        check_directory: Callable[[str], None],
+        environment: Mapping[str, str],
+    ) -> OpenSession:
+        from runtimes.pi import modes
         from runtimes.pi.session import PiSession
         from runtimes.pi.sharing import SharedPiSession
 
         stored = await self._find(reference)
+        modes.OWN.end(reference)
         check_directory(stored.directory)
         if terminal := await self._registry.find(reference):
             await end_leftovers(reference)
-            info = _info(stored, (await asyncio.to_thread(stored.setup)).tool_names)
+            info = _info(stored, await _own_tools(stored))
             return SharedPiSession(self._registry.agent, terminal, info, stored)
         self._folder.check_trust(stored.directory)
         await self._terminals.check_free(stored)
         await self._check_version()
         await end_leftovers(reference)
-        tools = (await asyncio.to_thread(stored.setup)).tool_names
+        tools = await _own_tools(stored)
+        if mode:
+            modes.OWN.begin(reference, tools)
+            tools = modes.reading_tools(tools)
         arguments = ["--mode", "rpc", *_resume_options(stored, tools)]
         async with self._program.starting(
             *arguments, directory=stored.directory, environment=environment, session=reference
         ) as process:
-            session = PiSession(process, _info(stored, tools), self._terminals, stored)
+            session = PiSession(process, replace(_info(stored, tools), mode=mode), self._terminals, stored)
             session.has_moved_to_terminal = lambda: bool(self._registry.on(reference))
             state = await session.read_state()
             if state.session_id != reference or Path(state.session_file or "") != stored.file:
@@ -286,18 +327,24 @@ class PiRuntime:
             requests.cancel()
 
     async def fork(self, reference: str) -> str:
-        created = await asyncio.to_thread((await self._find(reference)).copy)
+        from runtimes.pi import modes
+
+        stored = await self._find(reference)
+        created = await asyncio.to_thread(stored.copy)
+        await asyncio.to_thread(modes.pass_to_copy, stored, created)
         return options.copy(reference, created.id)
 
     async def fork_into(self, reference: str, directory: str) -> str:
+        from runtimes.pi import modes
+
         stored = await self._find(reference)
         created = await asyncio.to_thread(stored.copy_into, self._folder.folder_for(directory), directory)
+        await asyncio.to_thread(modes.pass_to_copy, stored, created)
         return options.copy(reference, created.id)
 
     async def resume_command(self, reference: str) -> list[str]:
         stored = await self._find(reference)
-        setup = await asyncio.to_thread(stored.setup)
-        command = self._program.with_arguments(*_resume_options(stored, setup.tool_names))
+        command = self._program.with_arguments(*_resume_options(stored, await _own_tools(stored)))
         options.expect(reference, command[1:])
         return command
 

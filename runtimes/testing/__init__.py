@@ -5,18 +5,20 @@ Write an `AgentDriver` for your agent's program, and subclass `RuntimeContract` 
     class TestHeron(RuntimeContract):
         driver_class = HeronDriver
 
-Add `FullSessionContract`, `CatalogueContract` or `TerminalContract` for the optional parts that your adapter has.
+Add `FullSessionContract`, `CatalogueContract`, `TerminalContract` or `ModesContract` for the optional parts that your
+adapter has.
 """
 
 import pytest
 
 # pytest explains a failed assertion only in the modules that it is told of before they are imported.
-pytest.register_assert_rewrite("runtimes.testing.contract", "runtimes.testing.optional")
+pytest.register_assert_rewrite("runtimes.testing.contract", "runtimes.testing.modes", "runtimes.testing.optional")
 
 from runtimes.testing.bench import Bench, open_bench, run, until  # noqa: E402
 from runtimes.testing.contract import RuntimeContract  # noqa: E402
 from runtimes.testing.driver import AgentDriver  # noqa: E402
 from runtimes.testing.model import Model  # noqa: E402
+from runtimes.testing.modes import ModesContract  # noqa: E402
 from runtimes.testing.optional import CatalogueContract, FullSessionContract, TerminalContract  # noqa: E402
 from runtimes.testing.steps import Gate, Refuse, call, say, shell  # noqa: E402
 
@@ -27,6 +29,7 @@ __all__ = [
     "FullSessionContract",
     "Gate",
     "Model",
+    "ModesContract",
     "Refuse",
     "RuntimeContract",
     "TerminalContract",

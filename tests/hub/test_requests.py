@@ -111,12 +111,12 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, chat, agent, card_
 async def test_only_the_owner_allows_something_for_the_session(rig, chat, agent, card_for):
     _, card = await card_for(approval("make deploy", for_session="every make command"))
 
-    assert "For this session means: `every make command`" in card.text
+    assert "For this session means: `exactly this request again, for up to 24 hours`" in card.text
     assert "Only the owner" in await chat.click(card, "Allow for this session", OPERATOR)
     assert await chat.click(card, "Allow for this session") == "Allowed for this session."
     await rig.settled()
 
-    assert agent.turns[0].answers == [Answer("allow_session")]
+    assert agent.turns[0].answers == [Answer("allow")]
 
 
 async def test_a_card_masks_secrets_and_spells_out_invisible_characters(rig, card_for):

@@ -1,15 +1,18 @@
 """Puts a turn's approval requests and questions to people in chat, and waits for their answers."""
 
 import asyncio
+import os
 import re
 import secrets
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import redacted_request
 from relay.common import tasks
 from relay.protocol.messages import Asked, Withdrawn
-from runtimes.base import Answer, Declined, Request
+from runtimes.base import Answer, Declined, PermissionMode, Request
 
 _SECRET_NOUN = r"pass(word|phrase|code)|(api|access|secret|private|ssh)[ _-]?key|token|secret|credentials?|(?-i:PIN)"
 # The noun must end its phrase: "the token for the registry" is a secret, and "the token format" is not.
@@ -17,11 +20,18 @@ _NAMES_A_SECRET = rf"(?<![a-z])({_SECRET_NOUN})(?=\s*($|[.?:,(]|(for|of|to|so|he
 _ASKING_VERB = r"\b(enter|paste|provide|give me|share|send|tell me|need|type(?= (in|your|the)\b))\b|\bwhat('s| is| are)"
 _ASKS_FOR_A_SECRET = re.compile(rf"(^|({_ASKING_VERB}) )([\w'\u2019-]+[ _]){{0,3}}{_NAMES_A_SECRET}", re.IGNORECASE)
 _NO_SECRETS = "Chat is no place for a secret. Ask the user to put it in a file or the environment."
+_READ_ONLY = "This turn is read-only. Change nothing, and say what you would have done."
 
 
 def wants_a_secret(request: Request) -> bool:
     """Return whether a request asks for a secret. Few runtimes say so, so a question's wording is checked too."""
     return request.secret or (request.kind == "question" and bool(_ASKS_FOR_A_SECRET.search(request.detail[:5000])))
+
+
+def _with_real_paths(request: Request) -> Request:
+    """Follow the links in the request's paths, so that allowing a file does not allow what it is later linked to."""
+    paths = {os.path.realpath(Path(request.directory, path)) for path in request.files if "\0" not in path}
+    return replace(request, files=tuple(sorted(paths)))
 
 
 class ApprovalAsker:
@@ -45,13 +55,18 @@ class ApprovalAsker:
         if wants_a_secret(request):
             self._attempt.report_afterwards(Declined("for a secret (chat is no place for one)", request.detail))
             return Answer("decline", text=_NO_SECRETS)
+        chosen = self._attempt.assignment.order.mode
+        if chosen and chosen.mode is PermissionMode.READ_ONLY and request.kind != "question":
+            self._attempt.report_afterwards(Declined(f"{request.what} in a read-only turn", request.detail))
+            # A plan that is declined with a reason would be revised, and then come back.
+            return Answer("decline", text="" if request.kind == "plan" else _READ_ONLY)
         async with self._one_at_a_time:
             # An interrupt declines the request, because some agents cannot stop while one is open.
             interrupt = asyncio.Event() if self.turn_has_ended else self._attempt.interrupt
             await self._attempt.secrets.catch_up()
             if interrupt.is_set():
                 return Answer("decline")
-            answer = await self._ask_in_chat(request, interrupt)
+            answer = await self._ask_in_chat(_with_real_paths(request), interrupt)
             # An approval lets even a read-only session write, so the turn must first get the write lock.
             lets_turn_write = answer.allows and request.kind != "question" and not self.turn_has_ended
             if lets_turn_write and not await self._attempt.wait_for_directory():

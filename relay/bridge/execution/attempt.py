@@ -40,9 +40,10 @@ class Attempt:
         self._ticket: Ticket | None = None
         self._report_numbers = itertools.count()
 
-    async def start(self, directory: str, permissions: str, token_digest: str | None) -> str | None:
+    async def start(self, directory: str, permissions: str | None, token_digest: str | None) -> str | None:
         """Have the hub record the command as running. Return its prompt, or None if the hub has ended the lease."""
-        prompt = await self.hub_client.start(Start(self.lease, directory, permissions, token_digest))
+        start = Start(self.lease, directory, permissions, token_digest, mode=self.assignment.order.mode)
+        prompt = await self.hub_client.start(start)
         self.prompt_sent = prompt is not None
         return prompt
 

@@ -38,6 +38,8 @@ async def prepare(
     """Return the turn's input, with its attachments saved. If the order cannot be carried out, return a failure."""
     order = attempt.assignment.order
     if order.image_folder:
+        if order.mode and order.mode.is_for_one_message:
+            return _failure("An image job saves files, so it cannot run for a read-only message.")
         attempt.image_folder = sessions.workspace.folder_in_roots(order.image_folder)
         if not attempt.image_folder:
             return _failure("The output folder is not one inside `allowed_roots`.")

@@ -10,7 +10,7 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_fixed
 from relay.bridge.execution import prepare, recovery
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.turn import Timing, Turn
-from relay.bridge.sessions import create
+from relay.bridge.sessions import create, modes
 from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.workspace import worktrees
 from relay.common.redact import hide_session
@@ -91,6 +91,8 @@ async def _open_and_run(attempt: Attempt, sessions: SessionPool, timing: Timing)
         return Returned()
     try:
         return await _run_when_directory_is_free(attempt, sessions, timing)
+    except modes.ModeRefused as refusal:
+        return await _fail_unsent(attempt, refusal)
     except (AgentLost, Blocked) as error:
         if not attempt.prompt_sent:
             raise
@@ -99,10 +101,20 @@ async def _open_and_run(attempt: Attempt, sessions: SessionPool, timing: Timing)
         return await recovery.recover(attempt, sessions, timing)
 
 
+async def _fail_unsent(attempt: Attempt, refusal: modes.ModeRefused) -> Finished | None:
+    """Fail a command whose mode cannot be enforced. A pause would also hold back the messages that need no mode."""
+    assert attempt.assignment.order.mode
+    if await attempt.start(attempt.spec.directory, permissions=None, token_digest=None) is None:
+        return None
+    return Finished("failed", problem=Problem(Cause.OTHER, modes.explain(refusal, attempt.assignment.order.mode)))
+
+
 async def _run_when_directory_is_free(attempt: Attempt, sessions: SessionPool, timing: Timing) -> Outcome | None:
-    with_token = attempt.assignment.order.wants_token
+    with_token, mode = attempt.assignment.order.wants_token, attempt.assignment.order.mode
     while True:
-        async with sessions.use(attempt.lease.session, attempt.spec, with_token=with_token) as session:
+        async with sessions.use(attempt.lease.session, attempt.spec, with_token=with_token, mode=mode) as session:
+            if mode:
+                modes.check_in_force(session, mode)
             await session.ready()
             if attempt.assignment.task == "probe":
                 return Returned()

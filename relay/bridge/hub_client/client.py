@@ -99,7 +99,7 @@ class HubClient:
 
     @retry_until_recorded
     async def start(self, start: Start) -> str | None:
-        return await self._hub.start(replace(start, permissions=redact(start.permissions)))
+        return await self._hub.start(replace(start, permissions=start.permissions and redact(start.permissions)))
 
     @retry_until_recorded
     async def report(self, report: Report) -> None:

@@ -11,17 +11,19 @@ from pathlib import Path
 
 import structlog
 
+from relay.bridge.sessions import modes
 from relay.bridge.sessions.locks import SessionLock
 from relay.bridge.workspace.roots import Workspace
 from relay.common import tasks
 from relay.common.redact import hide_session
 from relay.protocol.http import digest_of, new_token
-from relay.protocol.messages import SessionSpec
+from relay.protocol.messages import ChosenMode, SessionSpec
 from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, SessionInfo, Terminal, abilities_of
 
 log = structlog.get_logger()
 
 _SHORTEST_RECHECK_SECONDS = 1
+_LEAVE_MODES_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class _Entry:
     machine_lock: SessionLock
     runtime: Runtime
     token_digest: str | None  # This is None unless the agent was started with an API token.
+    mode: ChosenMode | None
 
 
 class SessionPool:
@@ -116,7 +119,9 @@ class SessionPool:
         return replace(info, directory=str(Path(info.directory).resolve()))
 
     @contextlib.asynccontextmanager
-    async def use(self, session_id: int, spec: SessionSpec, *, with_token: bool = False) -> AsyncIterator[OpenSession]:
+    async def use(
+        self, session_id: int, spec: SessionSpec, *, with_token: bool = False, mode: ChosenMode | None = None
+    ) -> AsyncIterator[OpenSession]:
         """Give one caller at a time the session, opening it if necessary. Its idle time starts when the block ends."""
         async with self._use_locks[session_id]:
             # A release takes the same lock, so this cannot cancel one half-way.
@@ -124,7 +129,7 @@ class SessionPool:
                 release_task.cancel()
             self._to_release_soon.discard(session_id)
             try:
-                yield await self._reuse_or_open(session_id, spec, with_token)
+                yield await self._reuse_or_open(session_id, spec, with_token, mode)
             except AgentLost:
                 await self._release(session_id)
                 raise
@@ -150,11 +155,17 @@ class SessionPool:
 
     async def close(self) -> None:
         await tasks.cancel(self._release_tasks.values())
+        # An agent may store the mode with the session, and a release stores the session's own permissions again.
+        in_a_mode = [self._release(session_id) for session_id, entry in self._open.items() if entry.mode]
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*in_a_mode), _LEAVE_MODES_SECONDS)
         await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
         for entry in self._open.values():
             entry.machine_lock.release()
 
-    async def _reuse_or_open(self, session_id: int, spec: SessionSpec, with_token: bool) -> OpenSession:
+    async def _reuse_or_open(
+        self, session_id: int, spec: SessionSpec, with_token: bool, mode: ChosenMode | None
+    ) -> OpenSession:
         entry = self._open.get(session_id)
         lock = entry.machine_lock if entry else SessionLock(spec)
         if lock.is_reserved_for_terminal(self.runtime(spec)):
@@ -164,20 +175,27 @@ class SessionPool:
             self.workspace.check(entry.session.info.directory, attached=spec.directory)
             # An agent gets its token only at its start, but restarting it would end its background work.
             needs_token = with_token and not entry.token_digest
-            if not needs_token or await entry.session.has_background_work():
+            if entry.mode == mode and (not needs_token or await entry.session.has_background_work()):
                 return entry.session
+            # Another mode needs a restart too. One message must not end work that other turns have left running.
+            is_narrowed = mode and mode.is_for_one_message
+            if is_narrowed and await entry.session.has_background_work():
+                raise modes.ModeRefused(
+                    "Making it read-only would end the work that the agent has in the background. "
+                    "Ask it to stop that, or wait, and retry."
+                )
         await self._release(session_id)
         if not lock.take():
             raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.")
         try:
-            return await self._open_session(session_id, spec, lock, with_token)
+            return await self._open_session(session_id, spec, lock, with_token, mode)
         except BaseException:
             self._free_process_slot(session_id)
             lock.release()
             raise
 
     async def _open_session(
-        self, session_id: int, spec: SessionSpec, lock: SessionLock, with_token: bool
+        self, session_id: int, spec: SessionSpec, lock: SessionLock, with_token: bool, mode: ChosenMode | None
     ) -> OpenSession:
         assert spec.reference, "a session is created before it is opened"
         runtime = self.runtime(spec)
@@ -186,8 +204,14 @@ class SessionPool:
         token = new_token() if with_token else None
         environment = {**self._api_environment, "RELAY_TOKEN": token} if token else {}
         check_directory = partial(self.workspace.check, attached=spec.directory)
-        session = await runtime.open(spec.reference, check_directory, environment)
-        self._open[session_id] = _Entry(session, lock, runtime, token_digest=digest_of(token) if token else None)
+        if mode:
+            await self.verify(spec)  # Listing the modes may start the agent in the session's directory.
+            with_modes = await modes.check(runtime, spec.reference, mode, self.workspace)
+            session = await with_modes.open_in_mode(spec.reference, mode.mode, check_directory, environment)
+        else:
+            session = await runtime.open(spec.reference, check_directory, environment)
+        token_digest = digest_of(token) if token else None
+        self._open[session_id] = _Entry(session, lock, runtime, token_digest=token_digest, mode=mode)
         return session
 
     async def _take_process_slot(self, session_id: int) -> None:

@@ -24,7 +24,13 @@ class Workspace:
     # This is true only in the hub's own process, where the local operator attached the sessions.
     trusts_attached: bool
     starts_sessions: bool = True
+    widens_sessions: bool = False
     own_files: Sequence[Path] = ()  # The relay's state and settings, which are never posted.
+
+    @property
+    def may_be_widened(self) -> bool:
+        """Whether an owner in chat may choose a mode that allows more than a session's own permissions."""
+        return self.trusts_attached or self.widens_sessions
 
     def check(self, directory: str, attached: str) -> None:
         """Raise `Blocked` unless a session may work in `directory`.

@@ -6,18 +6,33 @@ database says so. Otherwise grants and tokens are off until the operator confirm
 
 from collections.abc import Iterator, Sequence
 
-from sqlmodel import col, select
+from sqlmodel import col, delete, select
 
 from relay.hub.admin import tokens
 from relay.hub.bindings import lifecycle
 from relay.hub.core import access, audit
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Grant, Secret, Token
+from relay.store.tables import Allowance, Binding, Grant, ModeChoice, Secret, Token
 
 
 def _grants_of(tx: Transaction, binding: Binding) -> Sequence[Grant]:
     return tx.exec(select(Grant).where(Grant.binding_id == binding.id)).all()
+
+
+def _modes_of(tx: Transaction, binding: Binding) -> Sequence[ModeChoice]:
+    return tx.exec(select(ModeChoice).where(ModeChoice.binding_id == binding.id)).all()
+
+
+def _narrow_modes(tx: Transaction, replaced: Transaction | None, binding: Binding) -> Iterator[str]:
+    """Bring in the modes that were chosen since the backup, and end each that allows more than its session does."""
+    for later in _modes_of(replaced, binding) if replaced else ():
+        if not later.widens_from:
+            tx.merge(ModeChoice(**later.model_dump()))
+    for choice in _modes_of(tx, binding):
+        if choice.widens_from:
+            tx.delete(choice)
+            yield f"{binding.name} in {binding.channel} is no longer in {choice.mode} mode. `/mode` sets that again."
 
 
 def _narrow_binding(tx: Transaction, replaced: Transaction, binding: Binding, later: Binding) -> Iterator[str]:
@@ -85,13 +100,17 @@ def carry_over(tx: Transaction, replaced: Transaction | None) -> list[str]:
     A grant or a token that it cannot vouch for is off until the operator confirms it.
     """
     removed = list[str]()
+    if tx.exec(delete(Allowance)).rowcount:
+        removed.append("Nothing is allowed for a session any more. Agents will ask again.")
     for binding in tx.exec(select(Binding).where(col(Binding.detached_at).is_(None))).all():
         later = replaced.get(Binding, binding.id) if replaced else None
         if replaced and later and (later.channel, later.owner) == (binding.channel, binding.owner):
+            removed += _narrow_modes(tx, replaced, binding)
             removed += _narrow_binding(tx, replaced, binding, later)
             continue
         for grant in _grants_of(tx, binding):
             grant.is_unconfirmed = True
+        removed += _narrow_modes(tx, None, binding)
         removed += _turn_off_opt_ins(binding)
     for token in tx.exec(select(Token).where(col(Token.revoked_at).is_(None))).all():
         if replaced and (later_token := replaced.get(Token, token.name)):

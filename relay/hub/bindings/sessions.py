@@ -7,6 +7,7 @@ from relay.hub.core import threads
 from relay.hub.queue import pauses
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.database import Topic, Transaction
+from relay.store.queries import permissions
 from relay.store.tables import Binding, Session
 from runtimes.base import SessionInfo
 
@@ -39,6 +40,9 @@ def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
     old = binding.session
     if old is session:
         return
+    permissions.end_allowances(tx, binding.id, old.id)
+    if session.reference and not session.is_fork:  # Only a session that is made from the old one keeps a wider mode.
+        permissions.drop_wider_modes(tx, binding.id)
     if session.runtime != old.runtime:
         binding.model = binding.effort = ""
         agents = bindings.attached_in(tx, binding.channel)

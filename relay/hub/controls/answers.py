@@ -7,6 +7,7 @@ from relay.hub import queue
 from relay.hub.control_kit import ArgKind, ChannelCall, ControlCall, control, optional, required
 from relay.hub.core import clocks, notices
 from relay.hub.core.buttons import ForRequest
+from relay.hub.features.permissions import allowances
 from relay.hub.queue import approvals
 from relay.store.tables import Command, Request, Role
 from runtimes.base import Answer
@@ -84,10 +85,11 @@ def approve(call: ControlCall) -> str:
         return _decide(call, request, Answer("allow"), "Approved" if asked.kind == "plan" else "Allowed once")
     call.check_role(Role.OWNER, "allow something for the session", request.command.binding)
     if not asked.for_session:
-        raise RelayError(
-            "Nothing was done: the agent offers no such thing for this request. `/approve` allows it once."
-        )
-    return _decide(call, request, Answer("allow_session"), "Allowed for this session")
+        raise RelayError("Nothing was done: this request cannot be allowed for the session. `/approve` allows it once.")
+    if not allowances.is_in_current_session(call.tx, request.command):
+        raise RelayError("Nothing was done: chat has left that request's session. `/approve` allows it once.")
+    allowances.grant(call.tx, request, call.actor)
+    return _decide(call, request, Answer("allow"), "Allowed for this session")
 
 
 @control(

@@ -11,6 +11,7 @@ from relay.hub import outbox
 from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, ControlCall, control, find_command, optional
 from relay.hub.core import notices, turn_log
+from relay.hub.features.permissions import turns as permissions
 from relay.store.tables import Command, Role
 
 _PRIVATE_CHARS = 3_500  # A private answer cannot be longer than this, and cannot be a file.
@@ -29,7 +30,7 @@ def _latest(call: ControlCall) -> Command | None:
 @control(
     "log",
     Role.OPERATOR,
-    "list a turn's steps; with no id, the latest turn's",
+    "list a turn's steps and permissions; with no id, the latest turn's",
     args=optional(ArgKind.COMMAND, "ID"),
     after_detach=True,
 )
@@ -37,18 +38,20 @@ def log(call: ControlCall) -> str:
     command = find_command(call.tx, call.args) if call.args else _latest(call)
     if not command or command.channel != call.binding.channel:
         raise RelayError("There is no such turn here. Each reply's label has its command's id.")
+    ran_under = permissions.describe(call.tx, command)
     if not (turn := turn_log.latest_of(call.tx, command)) or not turn.steps:
-        return f"#{command.id} has no recorded steps."
+        return notices.paragraphs(f"#{command.id} has no recorded steps.", ran_under)
     steps = turn_log.steps_of(call.tx, turn)
     lines = "\n".join(f"{step.number}. [{duration(step.seconds)}] {excerpt(step.text, 300)}" for step in steps)
     text = notices.paragraphs(
-        f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", note_for(lines)
+        f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", note_for(lines), ran_under
     )
     if len(text) <= _PRIVATE_CHARS:
         return text
     whole = "\n".join(f"{step.number}. [{duration(step.seconds)}] {step.text}" for step in steps)
     outbox.reply_with_text_file(call.tx, command, notices.paragraphs(notices.fenced(whole), note_for(whole)), None)
-    return f"The {turn.steps} steps of #{command.id} are posted in its thread, as a file."
+    posted = f"The {turn.steps} steps of #{command.id} are posted in its thread, as a file."
+    return notices.paragraphs(posted, ran_under)
 
 
 def _spent(totals: turn_log.Totals) -> str:

@@ -7,6 +7,7 @@ from typing import cast
 from relay.protocol.fields import Access
 from relay.protocol.messages import SessionSpec
 from relay.store.database import Transaction
+from relay.store.queries import permissions
 from relay.store.tables import Binding, Command, Session, Thread
 
 
@@ -79,6 +80,7 @@ def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
 def start_afresh(tx: Transaction, binding: Binding, thread: Thread) -> None:
     """Give the thread a fresh session in the same worktree, which is made again if it has been pruned."""
     old = tx.get_one(Session, thread.session_id)
+    permissions.end_allowances(tx, binding.id, old.id)
     pattern = binding.session if old.worktree else old
     fresh = session_like(tx, pattern, pattern.directory)
     fresh.worktree = old.worktree

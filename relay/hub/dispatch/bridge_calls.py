@@ -61,6 +61,7 @@ def finish(tx: Transaction, policy: Policy, result: CallResult) -> None:
     elif answer := _hand_to_feature(tx, policy, call, result):
         bridge_calls.say(tx, call, answer)
     tx.delete(call)
+    tx.wake(Topic.QUEUE, call.bridge)  # Commands may have waited for the answer.
     tx.wake(Topic.VIEWS)
 
 

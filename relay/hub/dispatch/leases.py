@@ -14,6 +14,7 @@ from relay.hub import features, queue
 from relay.hub.core import audit, files, threads
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import bridge_calls
+from relay.hub.features.permissions import turns as permissions
 from relay.hub.features.terminal import mirroring
 from relay.hub.queue import approvals, cut_turns
 from relay.protocol.messages import Assignment, Directive, FileRef, Interrupt, Lease, Order, Poll, Release, Work
@@ -105,7 +106,7 @@ def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assi
         if next_up.must_wait or not sessions.lock(tx, session_id):
             return None
         command = queue.load(tx, next_up.id)
-        if not _has_room(tx, command):
+        if not _has_room(tx, command) or permissions.waits_for_a_choice(tx, command):
             return None
         if _may_run(tx, policy, command):
             queue.claim(tx, command)
@@ -151,6 +152,7 @@ def _assign(
         files=tuple(FileRef(file.id, file.name) for file in files.of(tx, command)),
         guarded=command.binding.guarded,
         wants_token=command.binding.gets_token,
+        mode=permissions.mode_of(tx, policy, command),
     )
     for adjust in features.ADJUST_ORDER:
         order = adjust(tx, command, order)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from relay.common.text import storable
 from relay.hub import features
-from relay.hub.core import files
+from relay.hub.core import files, read_only
 from relay.hub.core.access import Policy
 from relay.hub.core.names import mentioned_in, spell_out
 from relay.hub.core.sections import UNTRUSTED, Section
@@ -76,7 +76,8 @@ def build(parts: Parts, names: Mapping[str, str]) -> str:
     author = f"{_as_json(names.get(command.author, command.author))} ({command.author})"
     if parts.sender:
         author = f"the agent {_as_json(parts.sender)}, working for {author}"
-    lines = [f"{mark} From {author}. Only lines with this mark are from the relay.", spell_out(command.text, names)]
+    text = spell_out(read_only.text_of(command), names)
+    lines = [f"{mark} From {author}. Only lines with this mark are from the relay.", text]
     for section in parts.sections:
         lines.append(f"{mark} {section.heading}")
         lines += [f"> {line}" for line in spell_out(section.quoted, names).splitlines()]

@@ -23,7 +23,7 @@ from relay.protocol.messages import (
 from relay.protocol.tasks import Steer
 from relay.store.database import Topic, Transaction
 from relay.store.queries import waits
-from relay.store.tables import Command, Session, State
+from relay.store.tables import Command, Request, Session, State
 from runtimes.base import Branched, Declined, Finished, Retrying, Unread
 
 _FEATURE_FAILED = (
@@ -135,6 +135,13 @@ def _post_notice(tx: Transaction, command: Command, event: Notice, sequence: int
             outbox.reply(tx, command, notices.FOLLOWING, stop, once=once_a_turn)
 
 
+def _add_request(tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool) -> None:
+    if tx.get(Request, event.key):
+        return
+    is_allowed = alive and any(allows(tx, policy, command, event) for allows in features.ALLOWS_REQUEST)
+    approvals.add(tx, policy, command, event, alive=alive, is_allowed=is_allowed)
+
+
 def _apply_without_a_lease(tx: Transaction, policy: Policy, event: Afterwards | Asked, report: Report) -> bool:
     """Apply a report that can come after its lease has ended. It changes no command's state, so no fence applies."""
     command, lease = tx.get(Command, event.command), report.lease
@@ -142,7 +149,7 @@ def _apply_without_a_lease(tx: Transaction, policy: Policy, event: Afterwards | 
         return False
     if isinstance(event, Asked):
         alive = event.late or (command.state is State.RUNNING and command.fence == lease.fence)
-        approvals.add(tx, policy, command, event, alive=alive)
+        _add_request(tx, policy, command, event, alive=alive)
         return True
     text = notices.declined(event.event) if isinstance(event.event, Declined) else notices.own_turn(event.event)
     outbox.reply(tx, command, text, once=f"afterwards-{lease.session}-{lease.fence}-{report.sequence}")

@@ -4,6 +4,7 @@ from relay.hub import outbox, queue
 from relay.hub.core import access, audit, directories, notices, threads
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import leases
+from relay.hub.features.permissions import turns as permissions
 from relay.protocol.messages import Start
 from relay.store.database import Transaction
 from relay.store.tables import Command, State
@@ -17,10 +18,11 @@ def start(tx: Transaction, policy: Policy, opened: Start, *, claiming: bool = Tr
     if command and command.state is State.CLAIMED:
         if why := _why_it_may_never_run(tx, policy, command, opened):
             queue.cancel(tx, command, RELAY, why)
-        elif not claiming or _must_wait(tx, policy, command):
+        elif not claiming or _must_wait(tx, policy, command) or _has_old_mode(tx, policy, command, opened):
             queue.requeue(tx, command, RELAY)
         else:
             queue.start(tx, command, session.lease_holder)
+            permissions.record(tx, command, opened)
             _record_the_session(tx, command, opened)
     if command and command.state is State.RUNNING:  # It may have started at an earlier copy of this call.
         return command
@@ -45,15 +47,24 @@ def _must_wait(tx: Transaction, policy: Policy, command: Command) -> bool:
     return bool(command.gate) or threads.is_paused(tx, command) or tx.now - command.wanted_at > policy.stale_after
 
 
+def _has_old_mode(tx: Transaction, policy: Policy, command: Command, opened: Start) -> bool:
+    """Return whether `mode`, or an edit of the message, may have changed the command's mode since its claim."""
+    return permissions.waits_for_a_choice(tx, command) or opened.mode != permissions.mode_of(tx, policy, command)
+
+
 def _record_the_session(tx: Transaction, command: Command, opened: Start) -> None:
     """Store what the bridge found when it opened the session, and tell the thread if the permissions have changed."""
     binding, session = command.binding, command.session
+    if opened.permissions is None:
+        return
+    is_narrowed = opened.mode and opened.mode.is_for_one_message
+    lasting = session.permissions if is_narrowed else opened.permissions
     if opened.directory and not (binding.directory or session.worktree):
         binding.directory = opened.directory
-    if opened.permissions != session.permissions:
-        audit.record(tx, RELAY, "permissions changed", command.channel, command.id, opened.permissions)
-        outbox.reply(tx, command, notices.permissions_now(session.permissions, opened.permissions))
+    if lasting != session.permissions:
+        audit.record(tx, RELAY, "permissions changed", command.channel, command.id, lasting)
+        outbox.reply(tx, command, notices.permissions_now(session.permissions, lasting))
     token_digest = opened.token_digest if binding.gets_token else None
-    found = (opened.directory, opened.permissions, token_digest)
+    found = (opened.directory, lasting, token_digest)
     if found != (session.directory, session.permissions, session.token_digest):
         session.directory, session.permissions, session.token_digest = found

@@ -15,6 +15,9 @@ from relay.hub.features.jobs import turns as jobs
 from relay.hub.features.models import choices as models
 from relay.hub.features.models import controls as model_controls
 from relay.hub.features.notes import delivery as notes
+from relay.hub.features.permissions import allowances
+from relay.hub.features.permissions import controls as permission_controls
+from relay.hub.features.permissions import turns as permissions
 from relay.hub.features.project_files import controls as file_controls
 from relay.hub.features.project_files import unchecked_files
 from relay.hub.features.skills import controls as skill_controls
@@ -26,7 +29,7 @@ from relay.hub.features.teams import controls as team_controls
 from relay.hub.features.terminal import following, mirroring, muting, overview, recaps, switching, take_over
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import tasks
-from relay.protocol.messages import Activity, Order, Report
+from relay.protocol.messages import Activity, Asked, Order, Report
 from relay.store.database import Transaction
 from relay.store.tables import Command
 from runtimes.base import Finished
@@ -39,6 +42,7 @@ CONTROL_MODULES: list[ModuleType] = [
     model_controls,
     muting,
     overview,
+    permission_controls,
     recaps,
     skill_controls,
     start_controls,
@@ -58,6 +62,7 @@ CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
     tasks.GetFile: file_controls.after_get,
     tasks.ListAllSessions: overview.after_listing,
     tasks.ListModels: model_controls.after_listing,
+    tasks.ListModes: permission_controls.after_listing,
     tasks.ListSessions: switching.after_listing,
     tasks.ListSkills: skill_controls.after_listing,
     tasks.Recap: recaps.after_recap,
@@ -69,6 +74,7 @@ CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
 # Called when a queued command is next in line. To keep it from running, hold or cancel it: later entries are then
 # not called. A command that goes back to the queue comes here again.
 BEFORE_CLAIM: list[Callable[[Transaction, Policy, Command], None]] = [
+    permissions.cancel_if_impossible,
     brakes.hold_or_count,
 ]
 
@@ -82,9 +88,15 @@ ADJUST_ORDER: list[Callable[[Transaction, Command, Order], Order]] = [
 
 # Called when a command starts. The sections follow the message in the prompt.
 PROMPT_SECTIONS: list[Callable[[Transaction, Policy, Command], Iterable[Section]]] = [
+    permissions.sections,
     briefing.sections,
     notes.sections,
     jobs.sections,
+]
+
+# Called with a request before its card is posted. If an entry returns True, the request is allowed once, with no card.
+ALLOWS_REQUEST: list[Callable[[Transaction, Policy, Command, Asked], bool]] = [
+    allowances.answer,
 ]
 
 # Called with every report about a running command, including the one that ends it.
@@ -108,6 +120,7 @@ AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
 
 # Called every hour. Each entry deletes its rows that were made before the given time, which `retention.text` sets.
 PRUNE: list[Callable[[Transaction, float], None]] = [
+    allowances.prune,
     following.prune,
     overview.prune,
     unchecked_files.prune,

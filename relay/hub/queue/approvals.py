@@ -4,6 +4,7 @@ A request is posted as a card and decided once. It is settled when its bridge ha
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -39,11 +40,23 @@ def open_in(tx: Transaction, channel: str) -> Sequence[Request]:
     return tx.exec(_UNSETTLED.where(Command.channel == channel, col(Request.verdict).is_(None))).all()
 
 
-def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool) -> None:
-    """Store a request and post its card. If its turn is no longer `alive`, decline it without posting anything."""
+def can_be_allowed_for_session(event: Asked) -> bool:
+    """Return whether the request can be told from every other. Two that differ in a masked secret look the same."""
+    return event.request.kind == "approval" and bool(event.request.for_session) and not event.masked
+
+
+def add(
+    tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool, is_allowed: bool = False
+) -> None:
+    """Store a request and post its card.
+
+    Nothing is posted if the request `is_allowed` already, or if its turn is no longer `alive`, which declines it.
+    """
     if tx.get(Request, event.key):
         return
-    asked, card = event.request, cards.whole(event.request, masked=event.masked)
+    scope = cards.scope_of(event.request) if can_be_allowed_for_session(event) else ""
+    asked = replace(event.request, for_session=scope)
+    card = cards.whole(asked, masked=event.masked)
     request = Request(
         key=event.key,
         command_id=command.id,
@@ -54,8 +67,8 @@ def add(tx: Transaction, policy: Policy, command: Command, event: Asked, *, aliv
     tx.add(request)
     tx.flush()
     tx.wake(Topic.QUEUE, command.session.bridge)
-    if not alive:
-        request.verdict = "decline"
+    if is_allowed or not alive:
+        request.verdict = "allow" if is_allowed else "decline"
         return
     if len(outbox.parts_of(outbox.place_of(command), card + _ROOM_FOR_A_VERDICT)) > 1:
         outbox.reply_with_text_file(tx, command, card, f"whole-{request.key}")

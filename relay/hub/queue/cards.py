@@ -56,6 +56,14 @@ def _detail(request: Request) -> str:
     return re.sub(rf"^(---|\+\+\+) {re.escape(request.directory)}/", r"\1 ./", request.detail, flags=re.MULTILINE)
 
 
+def scope_of(request: Request) -> str:
+    """Say what allowing the request for the session covers."""
+    if not request.files:
+        return "exactly this request again, for up to 24 hours"
+    names = [path.removeprefix(f"{request.directory}/") if request.directory else path for path in request.files]
+    return f"any change to {', '.join(names)}, for up to 24 hours"
+
+
 def whole(request: Request, *, masked: bool) -> str:
     """Return the card's full text. `masked` says that a secret in it has been hidden."""
     options = []

@@ -7,6 +7,7 @@ from relay.store.tables.api import Change, Event, Job, Note, Participant
 from relay.store.tables.bindings import EXTERNAL, Binding, Channel, Grant, Mode, Role, Session, Thread, Verbosity
 from relay.store.tables.bridge_calls import PendingCall
 from relay.store.tables.origins import Origin
+from relay.store.tables.permissions import Allowance, AllowanceUse, ModeChoice, TurnPermissions
 from relay.store.tables.posts import Content, File, Post, PostKind, PostState
 from relay.store.tables.queue import (
     Audit,
@@ -30,6 +31,8 @@ from relay.store.tables.turns import CutTurn, Request, Step, Turn, UncheckedFile
 
 __all__ = [
     "EXTERNAL",
+    "Allowance",
+    "AllowanceUse",
     "Audit",
     "Binding",
     "BrakeCount",
@@ -53,6 +56,7 @@ __all__ = [
     "Job",
     "ListedSession",
     "Mode",
+    "ModeChoice",
     "Mute",
     "Note",
     "OpenTerminal",
@@ -80,6 +84,7 @@ __all__ = [
     "Token",
     "TokenKind",
     "Turn",
+    "TurnPermissions",
     "UncheckedFile",
     "Verbosity",
     "WriteCheck",

@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from runtimes import turns
 from runtimes.acp.agent import Agent
 from runtimes.acp.manager import SessionManager
-from runtimes.acp.opencode import options, records, terminals
+from runtimes.acp.opencode import modes, options, records, terminals
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.http import HttpClient
+from runtimes.acp.opencode.modes import Setup
 from runtimes.acp.opencode.session import OpenCodeSession
-from runtimes.acp.opencode.stored import StoredSession, StoredSessions
+from runtimes.acp.opencode.stored import StoredSession, StoredSessions, own_mode_of
 from runtimes.base import (
     Catalogue,
     Finding,
@@ -18,9 +20,11 @@ from runtimes.base import (
     ListedSession,
     MayBeRunning,
     Model,
+    OfferedMode,
     Onlooker,
     Option,
     PastTurn,
+    PermissionMode,
     SessionInfo,
 )
 from runtimes.records import Json
@@ -57,7 +61,43 @@ class OpenCodeManager(SessionManager):
         return await terminals.note_options((await self._stored.find(reference)).history, is_attaching=is_attaching)
 
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> OpenCodeSession:
+        modes.OWN.end(reference)
+        return await self._open(await self._stored.find(reference, check_directory))
+
+    async def modes(self, reference: str) -> list[OfferedMode]:
+        stored = await self._stored.find(reference)
+        setups = [await self._setup_in(mode, stored) for mode in PermissionMode]
+        return [setup.offer for setup in setups if setup]
+
+    async def environment_in(self, reference: str, mode: PermissionMode) -> dict[str, str]:
+        setup = await self._setup_in(mode, await self._stored.find(reference))
+        return modes.environment_with(setup.agent, setup.added, options.environment_for(reference)) if setup else {}
+
+    async def open_in_mode(
+        self, reference: str, mode: PermissionMode, check_directory: Callable[[str], None]
+    ) -> OpenCodeSession:
         stored = await self._stored.find(reference, check_directory)
+        setup, directory = await self._setup_in(mode, stored), stored.session.directory
+        if not (
+            setup
+            and modes.are_in_force(setup.added, (await self._stored.agent_named(setup.agent, directory)).permission)
+        ):
+            return await self.open(reference, check_directory)
+        modes.OWN.begin(reference, (await self._stored.agent_named(stored.mode, directory)).name)
+        session = await self._open(replace(stored, own_mode=setup.agent))
+        is_read_only = mode is PermissionMode.READ_ONLY
+        session.info = replace(session.info, permissions=setup.offer.permissions, read_only=is_read_only, mode=mode)
+        return session
+
+    async def _setup_in(self, mode: PermissionMode, stored: StoredSession) -> Setup | None:
+        directory = stored.session.directory
+        agents = await self._http.get_list("/agent", records.Agent, directory=directory)
+        own = await self._stored.agent_named(stored.mode, directory)
+        restricted = options.RESTRICTIONS.describe(options.RESTRICTIONS.read(stored.session.id))
+        return modes.setup_in(mode, own, agents, stored.session.permission or [], restricted)
+
+    async def _open(self, stored: StoredSession) -> OpenCodeSession:
+        reference = stored.session.id
         await terminals.check_free(stored.last_turn)
         options.check(reference)
         last_prompt = stored.last_turn[0].info.id if stored.last_turn else ""
@@ -72,7 +112,7 @@ class OpenCodeManager(SessionManager):
         if template := await self._stored.get(like or ""):
             history = History(self._http, template.id, directory)
             turn = [message for message in await history.last_turn(as_of) if message.created_at <= as_of]
-            mode = StoredSession(template, history, turn).mode
+            mode = StoredSession(template, history, turn, await own_mode_of(history, as_of)).mode
             created = await self._create(directory, model=template.model, rules=template.permission, agent=mode)
         else:
             # `new` is how a user replaces a lost session, so it must work. Start in plan mode in that case.
@@ -129,6 +169,8 @@ class OpenCodeManager(SessionManager):
             rules = [rule.model_dump() for rule in original.session.permission]
             await self._http.call("PATCH", f"/session/{copy.id}", {"permission": rules}, directory=directory)
         options.RESTRICTIONS.copy(reference, copy.id)
+        if original.own_mode:
+            modes.OWN.pass_to_copy(reference, copy.id, original.own_mode)
         if (await self.validate(copy.id)).permissions != (await self._stored.info(original)).permissions:
             await self._http.call("DELETE", f"/session/{copy.id}", directory=directory)
             raise turns.copy_too_permissive()

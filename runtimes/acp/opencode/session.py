@@ -135,4 +135,4 @@ class OpenCodeSession(AcpSession):
             raw_input=asked.metadata,
         )
         request = requests.describe(call, self.info.directory)
-        return replace(request, what=f"{request.what}, in a sub-agent", for_session=", ".join(asked.always))
+        return replace(request, what=f"{request.what}, in a sub-agent", for_session=requests.scope_of(call))

@@ -1,19 +1,16 @@
 """Find a stored OpenCode session, and work out what it is allowed to do."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runtimes.acp.opencode import options, records
+from runtimes.acp.opencode import modes, options, records
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.http import Api
 from runtimes.acp.reference import require_directory
 from runtimes.base import Blocked, Cause, SessionInfo
-
-_DESCRIPTIONS = {
-    "bash": {"allow": "run commands without asking", "ask": "run commands with approval", "deny": "not run commands"},
-    "edit": {"allow": "change files without asking", "ask": "change files with approval", "deny": "not change files"},
-}
+from runtimes.own_permissions import turns_needed
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,22 +18,23 @@ class StoredSession:
     session: records.Session
     history: History
     last_turn: list[records.Message]
+    own_mode: str | None = None  # set if the last turn ran in a mode that chat chose
 
     @property
     def mode(self) -> str | None:
         """The session's mode, which OpenCode calls an agent. Approving a plan changes it within a turn."""
+        if self.own_mode:
+            return self.own_mode
         for message in reversed(self.last_turn):
             if isinstance(message.info, records.PromptInfo):
                 return message.info.agent
         return self.session.agent
 
 
-def _action_for(tool: str, rules: list[records.Rule]) -> str:
-    """Return what the rules say about any use of a tool. The last rule that matches wins."""
-    for rule in reversed(rules):
-        if rule.pattern == "*" and rule.permission in (tool, "*"):
-            return rule.action
-    return "ask"
+async def own_mode_of(history: History, as_of: float = math.inf) -> str | None:
+    """Return the session's own agent, if its history shows only one that chat chose."""
+    period = modes.OWN.latest(history.session, as_of)
+    return period.own if period and period.still_counts(await history.recent(turns_needed(as_of)), as_of) else None
 
 
 class StoredSessions:
@@ -56,7 +54,7 @@ class StoredSessions:
         check_directory(session.directory)
         require_directory(session.directory)
         history = History(self._http, reference, session.directory)
-        return StoredSession(session, history, await history.last_turn())
+        return StoredSession(session, history, await history.last_turn(), await own_mode_of(history))
 
     async def agent_named(self, name: str | None, directory: str) -> records.Agent:
         """Return the agent with this name. With None, return the default one, which OpenCode lists first."""
@@ -70,9 +68,7 @@ class StoredSessions:
         session = stored.session
         agent = await self.agent_named(stored.mode, session.directory)
         rules = agent.permission + (session.permission or [])
-        actions = {tool: _action_for(tool, rules) for tool in _DESCRIPTIONS}
-        allowed = "; ".join(_DESCRIPTIONS[tool][action] for tool, action in actions.items())
         restricted = options.RESTRICTIONS.describe(options.RESTRICTIONS.read(session.id))
-        permissions = f"{allowed} (the agent {agent.name}){restricted}"
-        read_only = all(action == "deny" for action in actions.values())
+        permissions = modes.describe(rules, agent.name) + restricted
+        read_only = modes.action_for("bash", rules) == modes.action_for("edit", rules) == "deny"
         return SessionInfo(session.id, session.directory, permissions, read_only=read_only)

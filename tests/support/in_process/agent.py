@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
@@ -20,6 +20,8 @@ from runtimes.base import (
     Finished,
     ListedSession,
     NeverReceived,
+    OfferedMode,
+    PermissionMode,
     Problem,
     Request,
     RuntimeAdapter,
@@ -65,6 +67,9 @@ class Session:
     directory: str
     read_only: bool = False
     turns: list = field(default_factory=list)
+    modes: tuple = tuple(PermissionMode)  # those that it offers
+    ignores_modes: bool = False  # it opens with its own permissions, as a session that a terminal shares does
+    has_background_work: bool = False
     is_open: bool = False  # the bridge has it
     blocked: Blocked | None = None  # what opening or using it raises
     environment: dict = field(default_factory=dict)  # what the bridge last opened it with
@@ -90,6 +95,7 @@ class Turn:
     prompt: str
     tag: str
     extras: Extras
+    mode: PermissionMode | None = None
     answers: list = field(default_factory=list)  # to its requests
     steered: list = field(default_factory=list)  # the texts that were added while it ran
     result: Finished | None = None  # None while it runs, and if the relay was killed meanwhile
@@ -193,7 +199,7 @@ class _OpenSession:
             raise self._session.blocked
 
     async def turn(self, prompt, tag, emit, interrupt, extras=NO_EXTRAS):
-        turn = Turn(self._session, prompt, tag, extras)
+        turn = Turn(self._session, prompt, tag, extras, self.info.mode)
         self._session.turns.append(turn)
         self._agent.turns.append(turn)
         script = asyncio.create_task(_follow(self._agent.take_script(prompt), turn, emit))
@@ -219,7 +225,7 @@ class _OpenSession:
         return self._session.look_up(tag)
 
     async def has_background_work(self):
-        return False
+        return self._session.has_background_work
 
     async def release(self):
         self._session.is_open = False
@@ -257,6 +263,18 @@ class ScriptedRuntime:
         session.is_open, session.environment = True, dict(environment or {})
         self._opened.append(session)
         return _OpenSession(self._agent, session)
+
+    async def modes(self, reference):
+        session = self._session(reference)
+        wider = (PermissionMode.ASK, PermissionMode.ACCEPT_EDITS) if session.read_only else ()
+        return [OfferedMode(mode, f"work in {mode} mode", widens=mode in wider) for mode in session.modes]
+
+    async def open_in_mode(self, reference, mode, check_directory, environment=None):
+        opened = await self.open(reference, check_directory, environment)
+        if not self._session(reference).ignores_modes:
+            is_read_only = mode is PermissionMode.READ_ONLY
+            opened.info = replace(opened.info, permissions=f"work in {mode} mode", read_only=is_read_only, mode=mode)
+        return opened
 
     async def peek(self, reference, tag):
         finding = self._session(reference).look_up(tag)

@@ -15,7 +15,7 @@ from relay.hub.control_kit import (
     only_one,
     required,
 )
-from relay.hub.core import access, audit, clocks, notices, transcript
+from relay.hub.core import access, audit, clocks, notices, read_only, transcript
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import Steer
 from relay.store.tables import Command, Origin, Role, Said, Speaker
@@ -41,6 +41,8 @@ def steer(call: ControlCall) -> str:
         command = enqueue(call, Origin.STEER, call.args, shown=call.args)
         return f"No turn is running, so this runs by itself, as #{command.id}."
     check_own(call, running)
+    if read_only.is_in(call.args) and not read_only.applies_to(call.tx, running):
+        raise RelayError(f"Nothing was done: a running turn cannot be narrowed. Write `/ask {read_only.OPTION} TEXT`.")
     task = Steer(command=running.id, tag=running.tag, author=call.actor, text=call.args)
     return ask_bridge(call, task, thread=call.thread or running.thread)
 
@@ -74,6 +76,9 @@ def _queue_instead(finished: FinishedCall[Steer]) -> str:
     tx, call, binding = finished.tx, finished.call, finished.binding
     if binding.detached_at is not None or not access.role_of(tx, finished.policy, binding, call.author):
         return "The turn had ended, so that was not added to it."
+    text = finished.task.text
+    if read_only.applies_to(tx, tx.get_one(Command, finished.task.command)) and not read_only.is_in(text):
+        text = f"{read_only.OPTION} {text}"  # It was meant for a read-only turn.
     new = queue.NewCommand(
         origin=Origin.STEER,
         binding=binding,
@@ -81,7 +86,7 @@ def _queue_instead(finished: FinishedCall[Steer]) -> str:
         source_key=call.source_key,
         thread=call.thread,
         message_id=call.message_id,
-        text=finished.task.text,
+        text=text,
         mentions=call.mentions,
         written_at=clocks.now_in(tx, binding.channel) - (tx.now - call.created_at),
     )

@@ -12,6 +12,7 @@ from relay.hub.queue import pauses, terminal_wait
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import Fork, TakeOver
 from relay.store.database import Topic, Transaction
+from relay.store.queries import permissions
 from relay.store.tables import Binding, Command, Role, Session
 
 
@@ -108,6 +109,7 @@ def after_fork(finished: FinishedCall[Fork]) -> str:
     if own_thread := threads.with_own_session(tx, binding, waiting[0].thread):
         if own_thread.session_id == original.id:
             own_thread.session_id = copy.id
+            permissions.end_allowances(tx, binding.id, original.id)
     elif binding.session is original:
         sessions.point_at(tx, binding, copy)
     audit.record(tx, finished.call.author, "forked", binding.channel)

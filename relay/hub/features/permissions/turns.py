@@ -1,0 +1,75 @@
+"""Gives each turn its mode, and records the permissions that it ran under."""
+
+from collections.abc import Iterator
+
+from sqlmodel import col, select
+
+from relay.common.text import count
+from relay.hub import queue
+from relay.hub.core import access, notices, read_only
+from relay.hub.core.access import RELAY, Policy
+from relay.hub.core.sections import Section
+from relay.hub.queue import cards
+from relay.protocol.messages import ChosenMode, Start
+from relay.store.database import Transaction
+from relay.store.queries import permissions as queries
+from relay.store.tables import EXTERNAL, AllowanceUse, Command, Role, TurnPermissions
+from runtimes.base import PermissionMode
+
+_MOST_USES_LISTED = 10
+_SUBJECT_CHARS = 100
+
+
+def mode_of(tx: Transaction, policy: Policy, command: Command) -> ChosenMode | None:
+    """Return the mode that the command must run in, or None for its session's own permissions."""
+    if read_only.applies_to(tx, command):
+        return ChosenMode(PermissionMode.READ_ONLY, is_for_one_message=True)
+    choice = queries.choice_for(tx, command.binding_id, command.thread)
+    if not choice:
+        return None
+    is_still_owner = access.role_of(tx, policy, command.binding, choice.chosen_by) is Role.OWNER
+    return ChosenMode(choice.mode, widens_from=choice.widens_from if is_still_owner else "")
+
+
+def waits_for_a_choice(tx: Transaction, command: Command) -> bool:
+    """Return whether a mode is being chosen. A message that follows `mode read-only` must not overtake it."""
+    return queries.is_being_chosen(tx, command.binding_id)
+
+
+def cancel_if_impossible(tx: Transaction, policy: Policy, command: Command) -> None:
+    """Cancel a read-only message that has nothing else in it, or that an external worker would take."""
+    if not read_only.applies_to(tx, command):
+        return
+    if command.session.runtime == EXTERNAL:
+        why = f"the relay cannot make an external agent read-only. Send it a message without `{read_only.OPTION}`"
+        queue.cancel(tx, command, RELAY, why)
+    elif not (read_only.text_of(command) or command.quoted or command.files):
+        queue.cancel(tx, command, RELAY, f"the message is empty. Write `/ask {read_only.OPTION} TEXT`")
+
+
+def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Section]:
+    chosen = mode_of(tx, policy, command)
+    if chosen and chosen.mode is PermissionMode.READ_ONLY:
+        yield Section("This turn is read-only: answer without changing anything. Later turns may not be.")
+
+
+def record(tx: Transaction, command: Command, opened: Start) -> None:
+    queries.record_turn(tx, command, opened.permissions or "", opened.mode)
+
+
+def describe(tx: Transaction, command: Command) -> str:
+    """Say what the command's latest attempt was allowed to do, and which of its requests an allowance answered."""
+    turn = tx.get(TurnPermissions, (command.id, command.tag))
+    ran_under = ""
+    if turn and turn.permissions:
+        in_mode = f"In `{turn.mode}` mode" if turn.mode else "With the session's own permissions"
+        ran_under = f"{in_mode}, it could: {turn.permissions}."
+    of_attempt = select(AllowanceUse).filter_by(command_id=command.id, tag=command.tag)
+    uses = [
+        f"{notices.short_code(cards.visible(use.subject), _SUBJECT_CHARS)}, by {notices.person(use.granted_by)}"
+        for use in tx.exec(of_attempt.order_by(col(AllowanceUse.used_at)))
+    ]
+    if not uses:
+        return ran_under
+    heading = f"{count(len(uses), 'request')} had been allowed for this session:"
+    return notices.paragraphs(ran_under, f"{heading}\n{notices.bullets(uses, _MOST_USES_LISTED)}")

@@ -1,0 +1,27 @@
+"""Make a pi session read-only for chat. pi never asks and has no sandbox, so it has no other mode."""
+
+import math
+
+from runtimes.own_permissions import OwnPermissions, Period
+from runtimes.pi.history import SessionFile, Setup
+
+READING_TOOLS = ("find", "grep", "ls", "read")
+OWN = OwnPermissions("pi", Period[list[str] | None])  # the names of the tools, or None for pi's default
+
+
+def own_setup(stored: SessionFile, as_of: float = math.inf) -> Setup:
+    """Return the session's setup. If its last turn was read-only for chat, use the tools that it had before."""
+    setup = stored.setup(as_of)
+    if period := OWN.in_force(stored.id, stored.recent, as_of):
+        setup.tools = None if period.own is None else Setup.with_only(period.own).tools
+    return setup
+
+
+def reading_tools(own: list[str] | None) -> list[str]:
+    """Return the tools of a read-only turn. A session that has a shell can already search and list files."""
+    has_a_shell = own is None or "bash" in own
+    return [tool for tool in READING_TOOLS if has_a_shell or tool in (own or ())]
+
+
+def pass_to_copy(original: SessionFile, copy: SessionFile) -> None:
+    OWN.pass_to_copy(original.id, copy.id, own_setup(original).tool_names)

@@ -141,7 +141,8 @@ def resolve_channel(installation: "Installation", store: "Store", written: str) 
 
     from relay.hub.bindings import bindings
 
-    if "#" in written and (named := store.run_now(bindings.named_channel, written)):
+    is_a_bare_name = ":" not in written and not written.startswith("@")
+    if ("#" in written or is_a_bare_name) and (named := store.run_now(bindings.named_channel, written)):
         return named
     platform, rest, channel = installation.parse_channel(written)
 

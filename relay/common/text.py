@@ -67,6 +67,9 @@ def tokens(number: int) -> str:
 
 
 def without_header(prompt: str) -> str:
-    """Return a prompt without the header that the relay puts before it."""
+    """Return what a person wrote, without the header and the sections that the relay puts around it."""
     header = _HEADER.match(prompt)
-    return prompt[header.end() :] if header else prompt
+    if not header:
+        return prompt
+    mark = prompt[: prompt.index("]") + 1]
+    return prompt[header.end() :].partition(mark)[0].rstrip()

@@ -129,7 +129,7 @@ def _latest(tx: Transaction, channel: str, thread: int | None, before: int | Non
 def page(tx: Transaction, channel: str, thread: int | None = None, before: int | None = None) -> Page:
     """Return the latest threads, each with its latest replies. If `thread` is given, return only its replies."""
     if not tx.get(Channel, channel):
-        raise RelayError(f"There is no room named {local(channel)}. `relay status` lists the bindings.")
+        raise RelayError(f"There is no room named {local(channel)}. `relay status` lists the agents.")
     rows, more = _latest(tx, channel, thread, before)
     cut_threads = []
     roots = [] if thread else list(rows)

@@ -67,6 +67,12 @@ def _find_file(reference: str) -> "SessionFile":
     return SessionFile.find(reference)
 
 
+def _title(first_prompt: str) -> str:
+    """Return a session's title. One that the relay made begins with a note that no person wrote."""
+    is_the_relays_note = first_prompt.startswith("<system-reminder>This session was started from chat")
+    return "(started from chat)" if is_the_relays_note else first_prompt
+
+
 def _model_option(model: str | None) -> list[str]:
     return [f"--model={model}"] if model else []
 
@@ -117,7 +123,9 @@ class ClaudeRuntime:
         from claude_agent_sdk import list_sessions
 
         return [
-            ListedSession(info.session_id, info.cwd, info.first_prompt or info.summary, info.last_modified / 1000)
+            ListedSession(
+                info.session_id, info.cwd, _title(info.first_prompt or info.summary), info.last_modified / 1000
+            )
             for info in await asyncio.to_thread(list_sessions)
             if info.cwd
         ]

@@ -68,7 +68,7 @@ async def test_post_serves_scripts(rig, console):
     waiting = await asyncio.create_subprocess_exec(
         RELAY, "post", "dev", "later", "--wait", env=rig.env, stdout=PIPE, stderr=PIPE
     )
-    assert b"paused it" in await waiting.stderr.readline()
+    assert b"It was paused by" in await waiting.stderr.readline()
     await rig.relay("resume", "room:dev")
     assert await waiting.communicate() == (b"echo: later\n", b"")
 

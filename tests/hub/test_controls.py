@@ -154,7 +154,7 @@ async def test_a_pause_holds_messages_until_someone_resumes(rig, chat, agent):
     kept = await chat.mention("kept")
     await rig.delivered()
 
-    assert "Paused\n- Why: the local operator paused it" in await chat.slash("status")
+    assert "Paused\n- Why: It was paused by the local operator" in await chat.slash("status")
     assert agent.prompts == []
     assert "1 queued message will go on" in await chat.slash("resume")
     await rig.settled()

@@ -118,3 +118,29 @@ async def test_start_works_in_a_direct_conversation_with_no_mention(chat, termin
     started = await chat.say("/start scripted idle", channel=DIRECT)
 
     assert "has started and owns `@scripted`" in await started.reply()
+
+
+async def test_an_agent_that_is_started_does_not_take_the_first_agents_messages(rig, chat, agent, terminals):
+    await rig.attach(session=terminals["closed"].session)
+
+    await chat.ask("/start scripted idle --name reviewer")
+    await chat.ask("hello")
+
+    assert agent.turns[0].session is terminals["closed"].session
+
+
+async def test_folders_of_the_same_name_are_told_apart(rig, chat, agent, terminals):
+    (nested := rig.project / "old" / "idle").mkdir(parents=True)
+    agent.new_session(nested)
+
+    listed = await the_list(chat)
+
+    assert ("in `old/idle`" in listed.text, "in `project/idle`" in listed.text) == (True, True)
+
+
+async def test_switching_to_the_present_session_says_that_nothing_changed(rig, chat):
+    await rig.start()
+    await chat.slash("sessions")
+    await rig.settled()
+
+    assert await chat.ask("/switch 1") == "Nothing was changed: scripted already has that session."

@@ -1,5 +1,6 @@
 import pytest
 
+from relay.common.text import without_header
 from relay.room.rendering import _LANGUAGES, render
 
 
@@ -35,3 +36,8 @@ def test_highlighting_never_changes_the_code(language):
     code = '\n\tif x: # é\n  print("a", 1) /* open\n+ <b c="d">\n'
     (block,) = render(f"```{language}\n{code}\n```")
     assert text_of(block) == code
+
+
+def test_a_title_has_only_what_the_person_wrote():
+    prompt = '[relay 0a1b2c3d4e5f] From "Ann" (slack:U1). Only lines with this mark are from the relay.\nhi [relay x]\n'
+    assert without_header(prompt + "[relay 0a1b2c3d4e5f] You are @reviewer in this channel.") == "hi [relay x]"

@@ -54,12 +54,16 @@ def backup(file: Path, force: ForceOption = False, config: ConfigOption = None) 
     )
     if not state.database.exists():
         raise RelayError(f"There is nothing to back up: {state.database} does not exist. Check `state_dir`.")
-    if file.is_dir() or file.resolve().is_relative_to(state.path.resolve()):
+    if file.is_dir():
+        raise RelayError(f"{file} is a folder. Name a file, such as {file / 'relay-backup.db'}.")
+    if file.resolve().is_relative_to(state.path.resolve()):
         raise RelayError(f"Name a file outside the state folder, such as {Path.home() / 'relay-backup.db'}.")
     if file.exists() and not force:
         raise RelayError(f"{file} exists. Name another file, or add --force.")
     copy(state.database, file)
-    output.say(f"Wrote {file} ({size(file.stat().st_size)}). It has every stored message, but no token.")
+    output.say(
+        f"Wrote {file} ({size(file.stat().st_size)}). It has every stored message, but none of your chat tokens."
+    )
 
 
 @app.command()
@@ -73,7 +77,10 @@ def restore(file: Path, force: ForceOption = False, config: ConfigOption = None)
         "With every hub stopped, run `pg_restore` into an empty database, and then `relay db restored`."
     )
     check_is_backup(file)
-    state.refuse_if_served()
+    if state.is_served():
+        raise RelayError(
+            "The relay is running. Stop it before you restore its database, and start it again afterwards."
+        )
     if state.database.exists() and not force:
         raise RelayError(f"{state.database} exists. With --force it is moved aside, and the backup takes its place.")
     state.create()
@@ -123,7 +130,7 @@ def make_safe(tx: "Transaction", replaced: "Transaction | None") -> str:
     if not replaced:
         lines.append("Repeat any `relay detach` or `relay token rotate` from after the backup.")
     if removed:
-        lines.append("This access is not restored:")
+        lines.append("These changes came after the backup, and still hold:")
         lines += [f"  {each}" for each in removed]
     if unconfirmed := restored_access.unconfirmed(tx):
         lines.append("No database could tell whether these were revoked after the backup, so they are off:")

@@ -13,7 +13,9 @@ from relay.protocol.http import FindOpenable, Openable
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Channel, Command, Session, Thread
 
-_OPENED_IN_A_TERMINAL = "The session has gone to the desk. Chat carries on by itself once the terminal lets it."
+_OPENED_IN_A_TERMINAL = (
+    "The session has gone to the desk. You can still write here: a message waits if the terminal cannot take it."
+)
 
 _Kind = Literal["agent", "thread_only", "of_command", "of_worktree"]
 

@@ -75,7 +75,7 @@ def by_name(among: Iterable[Binding], name: str) -> Binding | None:
 def require_any(tx: Transaction, channel: str) -> list[Binding]:
     """Return the channel's attached bindings, or raise if it has none."""
     if not (agents := attached_in(tx, channel)):
-        raise RelayError(f"No agent is attached to {channel}. `relay status` lists the bindings.")
+        raise RelayError(f"No agent is attached to {channel}. `relay status` lists the agents.")
     return agents
 
 

@@ -81,7 +81,7 @@ def paused_sessions(tx: Transaction, binding: Binding, thread: Thread | None = N
 
 def _pause_reason(tx: Transaction, binding: Binding, thread: Thread | None) -> str:
     if pauser := binding.paused_by or (thread and thread.paused_by):
-        return f"{notices.person(pauser)} paused it. `/resume` lets the queue go on."
+        return f"It was paused by {notices.person(pauser)}. `/resume` lets the queue go on."
     if not (paused := paused_sessions(tx, binding, thread)):
         return ""
     replaced = paused[0].id != (thread or binding).session_id and (bool(thread) or not binding.per_thread)

@@ -1,5 +1,6 @@
 """Keeps each agent and each thread in its own directory. Nothing that is meant for one project runs in another."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from relay.hub.core import notices, threads
@@ -11,6 +12,16 @@ from relay.store.tables import Binding, Session
 def shown(directory: str) -> str:
     """Return the directory as chat shows it: its name, without its path."""
     return notices.code(PurePath(directory).name or "/")
+
+
+def shown_among(directory: str, others: Iterable[str]) -> str:
+    """Return the directory as a list shows it, with as much of its path as tells it from the others."""
+    parts = PurePath(directory).parts
+    rivals = [PurePath(each).parts for each in others if each != directory]
+    length = 1
+    while length < len(parts) and any(each[-length:] == parts[-length:] for each in rivals):
+        length += 1
+    return notices.code(str(PurePath(*parts[-length:])))
 
 
 def belongs_elsewhere(directory: str, name: str) -> str:

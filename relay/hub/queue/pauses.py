@@ -68,7 +68,7 @@ def clear(tx: Transaction, session: Session) -> None:
         audit.record(tx, RELAY, "session resumed", None, detail=session.pause_cause)
         if session.terminal or session.can_fork:
             for command in waiting_for(tx, session):
-                outbox.remove_buttons(tx, command)
+                end_terminal_notice(tx, command)
         session.pause_cause, session.pause_reason, session.paused_at = None, "", None
         session.terminal, session.terminal_state, session.can_fork = "", "", False
         tx.wake(Topic.QUEUE, session.bridge)
@@ -85,15 +85,25 @@ def told_key(session: Session, whom: str) -> str:
     return f"pause-{session.id}-{session.paused_at}-{whom}"
 
 
+def _terminal_notice_key(command: Command) -> str:
+    # The id of a thread that `ask` opens changes when its first post is sent.
+    thread = command.thread if command.origin is Origin.MESSAGE else str(command.id)
+    return told_key(command.session, thread)
+
+
+def end_terminal_notice(tx: Transaction, command: Command) -> None:
+    """Take back the notice that the command waits for a terminal, and what that notice offered."""
+    outbox.rewrite(tx, _terminal_notice_key(command), "This message waited for a terminal, and no longer does.")
+    outbox.remove_buttons(tx, command)
+
+
 def tell_waiting(tx: Transaction, session: Session) -> None:
     """Tell the authors of the session's queued commands why they wait."""
     assert session.pause_cause and session.paused_at is not None
     problem = Problem(session.pause_cause, session.pause_reason)
     for command in waiting_for(tx, session):
         if problem.cause is Cause.BUSY:
-            # The id of a thread that `ask` opens changes when its first post is sent.
-            thread = command.thread if command.origin is Origin.MESSAGE else str(command.id)
-            terminal_wait.show(tx, command, told_key(session, thread))
+            terminal_wait.show(tx, command, _terminal_notice_key(command))
             continue
         outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
         if command.wanted_at > session.paused_at:  # The channel's notice may be hours old.

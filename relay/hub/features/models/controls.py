@@ -30,8 +30,14 @@ def effort(call: ControlCall) -> str:
 def _list_or_choose(call: ControlCall, setting: Literal["model", "effort"]) -> str:
     if call.args.lower() != _SESSIONS_OWN:
         return ask_bridge(call, ListModels(setting, choice=call.args.strip("`")))
-    setattr(call.own_thread or call.binding, setting, "")
-    return f"Chat no longer sets the {setting}. The session keeps the one that it has."
+    settings = call.own_thread or call.binding
+    chosen = getattr(settings, setting)
+    setattr(settings, setting, "")
+    answer = f"Chat no longer sets the {setting}. The session keeps the one that it has"
+    if not chosen:
+        return f"{answer}."
+    how = bindings.control_for(call.tx, call.binding, setting)
+    return f"{answer}, which is {code(chosen)} if a turn has used that. To go back, choose another with `{how} NAME`."
 
 
 def after_listing(finished: FinishedCall[ListModels]) -> str:

@@ -126,6 +126,7 @@ def after_create(finished: FinishedCall[CreateSession]) -> str:
     tx, author, task, place = finished.tx, finished.call.author, finished.task, finished.place
     _, info = finished.found_session()
     known = tx.get(Channel, place.channel)
+    others = bindings.attached_in(tx, place.channel)
     try:
         lifecycle.attach(
             tx,
@@ -140,5 +141,9 @@ def after_create(finished: FinishedCall[CreateSession]) -> str:
     except RelayError as error:
         return f"Nothing was started. {error}"
     news = f"{notices.person(author)} has started and owns `@{task.agent}`. It may: {info.permissions}."
+    if len(others) == 1:  # Messages that reached the only agent must go on doing so.
+        lifecycle.make_default(tx, others[0])
+    if default := next((each for each in others if each.is_default), None):
+        news += f" Begin a message with its name to reach it. Other messages still go to `@{default.name}`."
     outbox.say(tx, place, task.agent, notices.paragraphs(news, finished.result.text))
     return ""

@@ -1,5 +1,6 @@
 """In a direct conversation, `sessions` lists what is on a person's machines, and `continue` gives one a thread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -100,7 +101,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
     lines = [f"The sessions on {where}, inside its `allowed_roots`:", ""]
     offered: list[Button] = []
     for number, session in enumerate(found, first_number):
-        lines.append(f"{number}. {_describe(tx, call.bridge, session)}")
+        lines.append(f"{number}. {_describe(tx, call.bridge, session, found)}")
         offered.append(_button_for(finished, number, session))
     if finished.result.left_out:
         lines += ["", f"Left out: {count(finished.result.left_out, 'older session')}."]
@@ -112,7 +113,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
     return ""
 
 
-def _describe(tx: Transaction, bridge: str, found: Found) -> str:
+def _describe(tx: Transaction, bridge: str, found: Found, listed: Sequence[Found]) -> str:
     known = sessions.find(tx, bridge, found.runtime, found.reference)
     running = known and tx.exec(select(Command.id).filter_by(session_id=known.id, state=State.RUNNING)).first()
     if running:
@@ -122,7 +123,8 @@ def _describe(tx: Transaction, bridge: str, found: Found) -> str:
     else:
         state = _STATES.get(found.terminal) or f"Last used {duration(tx.now - found.updated_at)} ago"
     title = notices.short_code(found.title, _TITLE_CHARS, "untitled")
-    return f"{state}: {found.runtime} in {directories.shown(found.directory)}, {title}"
+    where = directories.shown_among(found.directory, [each.directory for each in listed])
+    return f"{state}: {found.runtime} in {where}, {title}"
 
 
 def _button_for(finished: FinishedCall[ListAllSessions], number: int, found: Found) -> Button:

@@ -1,5 +1,6 @@
 """`sessions` lists the sessions on the agent's machine, and `switch` sends later messages to one of them."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from platforms.base import ChannelInfo, SendsPrivately
@@ -8,7 +9,7 @@ from relay.errors import Conflict, RelayError, UsageError
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings, joining, sessions
 from relay.hub.control_kit import ArgKind, ControlCall, ask_bridge, control, required
-from relay.hub.core import audit, capabilities, notices
+from relay.hub.core import audit, capabilities, directories, notices
 from relay.hub.core.notices import code, person
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.http import Attach
@@ -49,14 +50,15 @@ def after_listing(finished: FinishedCall[ListSessions]) -> str:
     how = bindings.control_for(tx, binding, "switch")
     heading = f"Choose with `{how} NUMBER`." if found else "There is no session."
     lines = [f"{heading} Only the attached directory and `allowed_roots` are looked at."]
-    lines += [f"{number}. {_describe(tx, binding, each)}" for number, each in enumerate(found, 1)]
+    lines += [f"{number}. {_describe(tx, binding, each, found)}" for number, each in enumerate(found, 1)]
     outbox.whisper(tx, finished.place, finished.call.author, "\n".join(lines))
     return ""
 
 
-def _describe(tx: Transaction, binding: Binding, found: Found) -> str:
+def _describe(tx: Transaction, binding: Binding, found: Found, listed: Sequence[Found]) -> str:
     title = notices.short_code(found.title, _TITLE_CHARS, "untitled")
-    where, age = code(PurePath(found.directory).name), duration(tx.now - found.updated_at)
+    where = directories.shown_among(found.directory, [each.directory for each in listed])
+    age = duration(tx.now - found.updated_at)
     line = f"{title}: {found.runtime} in {where}, {age} ago"
     if _is_same(found, binding.session):
         return f"{line} (now)"
@@ -98,6 +100,8 @@ def after_switch(finished: FinishedCall[Switch]) -> str:
         return notices.paragraphs(_add_second_agent(finished, runtime, info), finished.result.text)
     earlier = queue.count_of(tx, binding, (State.QUEUED, *queue.ACTIVE))
     session = sessions.session_for(tx, runtime, info, finished.call.bridge)
+    if session is binding.session:
+        return f"Nothing was changed: {binding.name} already has that session."
     sessions.point_at(tx, binding, session)
     binding.directory = info.directory
     audit.record(tx, author, "switched", binding.channel, detail=session.runtime)

@@ -103,7 +103,7 @@ def after_fork(finished: FinishedCall[Fork]) -> str:
     copy = sessions.session_for(tx, runtime, info, original.bridge)
     copy.is_fork = True
     for command in waiting:
-        outbox.remove_buttons(tx, command)
+        pauses.end_terminal_notice(tx, command)
         command.session = copy
         command.fence = None  # The copy counts its claims afresh.
     if own_thread := threads.with_own_session(tx, binding, waiting[0].thread):

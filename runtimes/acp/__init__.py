@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from runtimes.acp.dialect import Dialect
 from runtimes.acp.opencode.dialect import OpenCodeDialect
+from runtimes.acp.opencode.runtime import OpenCodeRuntime
 from runtimes.acp.runtime import AcpRuntime
 from runtimes.base import RuntimeAdapter
 from runtimes.program import Program
@@ -18,13 +19,20 @@ class _Settings(BaseModel):
     command: list[str] = Field(min_length=1)
 
 
-def _adapter(table: str, dialect: Dialect, *command: str, title: str = "", install: str = "") -> RuntimeAdapter:
+def _adapter(
+    table: str,
+    dialect: Dialect,
+    *command: str,
+    title: str = "",
+    install: str = "",
+    runtime: type[AcpRuntime] = AcpRuntime,
+) -> RuntimeAdapter:
     """Return an adapter whose default command is `command`. Without one, the config table must give it."""
     default = (list[str], Field(default=list(command), min_length=1))
     model = create_model("Preset", __base__=_Settings, command=default) if command else _Settings
 
     def create(settings: _Settings) -> AcpRuntime:
-        return AcpRuntime(Program(title or table, table, settings.command, install), dialect)
+        return runtime(Program(title or table, table, settings.command, install), dialect)
 
     return RuntimeAdapter(model, create)
 
@@ -35,7 +43,13 @@ def adapter_for(table: str) -> RuntimeAdapter:
 
 
 opencode = _adapter(
-    "opencode", OpenCodeDialect(), "opencode", "acp", title="OpenCode", install="npm install -g opencode-ai"
+    "opencode",
+    OpenCodeDialect(),
+    "opencode",
+    "acp",
+    title="OpenCode",
+    install="npm install -g opencode-ai",
+    runtime=OpenCodeRuntime,
 )
 gemini = _adapter(
     "gemini", Dialect(), "gemini", "--acp", title="Gemini CLI", install="npm install -g @google/gemini-cli"

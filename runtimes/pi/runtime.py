@@ -260,8 +260,7 @@ class PiRuntime:
         check_directory(stored.directory)
         if terminal := await self._registry.find(reference):
             await end_leftovers(reference)
-            info = _info(stored, await _own_tools(stored))
-            return SharedPiSession(self._registry.agent, terminal, info, stored)
+            return SharedPiSession(self._registry.agent, terminal, _info(stored, await _own_tools(stored)))
         self._folder.check_trust(stored.directory)
         await self._terminals.check_free(stored)
         await self._check_version()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runtimes import transcript
-from runtimes.base import NO_EXTRAS, Blocked, Branched, Cause, Event, Extras, Finding, Finished, SessionInfo, mark
+from runtimes.base import Blocked, Cause, Event, Extras, Finding, Finished, SessionInfo, mark
 from runtimes.pi import options
 from runtimes.pi.advice import ADVICE
 from runtimes.plugins.agent import Ask, PluginAgent
@@ -63,13 +63,15 @@ class PiPluginAgent(PluginAgent):
         return True
 
     async def check(self, terminal: ConnectedTerminal) -> None:
+        from runtimes.pi.modes import own_setup
+
         details = details_of(terminal.report)
         stored = await asyncio.to_thread(self._find, terminal.reference)
         if Path(stored.directory).resolve() != Path(terminal.report.directory).resolve():
             message = "The session's terminal works in another directory than the session. Quit it there."
             raise Blocked(Cause.BUSY, message, terminal.as_terminal())
         options.check_reported(stored.id, details.arguments, stored.directory)
-        last_tools = (await asyncio.to_thread(stored.setup)).tool_names
+        last_tools = (await asyncio.to_thread(own_setup, stored)).tool_names
         if last_tools is not None and (added := set(details.tools) - {*last_tools, *details.typed_tools}):
             raise Blocked(
                 Cause.PERMISSIONS,
@@ -105,23 +107,13 @@ class PiPluginAgent(PluginAgent):
 
         return Progress(emit).read
 
+    async def turns_left_out(self, reference: str, tag: str) -> int:
+        return await asyncio.to_thread(lambda: transcript.turns_left_out(self._find(reference).links(), mark(tag)))
+
 
 class SharedPiSession(PluginSession):
-    """A session in a pi terminal."""
+    """A session in a pi terminal, whose model may not take images."""
 
-    def __init__(
-        self, agent: PluginAgent, terminal: ConnectedTerminal, info: SessionInfo, stored: "SessionFile"
-    ) -> None:
+    def __init__(self, agent: PluginAgent, terminal: ConnectedTerminal, info: SessionInfo) -> None:
         super().__init__(agent, terminal, info)
         self.sees_images = details_of(terminal.report).sees_images
-        self._stored = stored
-
-    async def turn(
-        self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
-    ) -> Finished:
-        result = await super().turn(prompt, tag, emit, interrupt, extras)
-        # A terminal never reads what another process has added to its session.
-        with contextlib.suppress(Malformed, Blocked):
-            if left_out := await asyncio.to_thread(transcript.turns_left_out, self._stored.links(), mark(tag)):
-                emit(Branched(left_out))
-        return result

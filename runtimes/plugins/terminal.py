@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from runtimes.base import AgentLost, OpenTerminal, Terminal
-from runtimes.plugins.messages import Order, Progress, QueryOrder, Reply, Report
+from runtimes.plugins.messages import Order, Progress, PromptOrder, QueryOrder, Reply, Report
 from runtimes.records import Json
 
 _QUERY_SECONDS = 30
@@ -90,6 +90,10 @@ class ConnectedTerminal:
     def orders(self) -> list[Order]:
         """The orders that are not known to have arrived, oldest first."""
         return list(self._orders.values())
+
+    @property
+    def has_prompt_on_its_way(self) -> bool:
+        return any(isinstance(order, PromptOrder) for order in self._orders.values())
 
     def hand_out(self) -> list[Order]:
         """Return the orders for the answer to a poll. They can no longer be withdrawn."""

@@ -70,6 +70,15 @@ class Desk:
             await terminal.shows(shown)
             yield terminal
 
+    @asynccontextmanager
+    async def in_terminal(self, reference, *options, shown="echo:", **variables):
+        """Keep the session open in the agent's terminal program, with its plugins and these further variables."""
+        env = {name: value for name, value in self.env.items() if name != "OPENCODE_PURE"} | variables
+        resuming = (self.RESUME, reference) if reference else ()
+        async with open_terminal(self.program, *resuming, *options, cwd=self.project, env=env) as terminal:
+            await terminal.shows(shown, timeout=90)
+            yield terminal
+
     def retry_slowly(self):
         """Let the agent pause between retries, as it does by default."""
 

@@ -151,6 +151,9 @@ class OpenCodeManager(SessionManager):
             expands=r"(?<!\w)@\S|`|\$\(",  # !`command` in a skill's arguments would run without a request
         )
 
+    async def history_of(self, reference: str) -> History:
+        return (await self._stored.find(reference)).history
+
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
         return await (await self._stored.find(reference)).history.recent(count)
 

@@ -55,6 +55,17 @@ def of_terminal(reference: str, directory: str, last_typed_at: float) -> Restric
     return None if RESTRICTIONS.has(reference) else {_UNDECIDED.name: []}
 
 
+def note_reported(process: psutil.Process, reference: str) -> None:
+    """Record the restrictions of a terminal whose plugin says that it has the session."""
+    RESTRICTIONS.add(reference, _given_to(process))
+
+
+def lacking_in(process: psutil.Process, reference: str) -> list[str]:
+    """Return the names of the session's recorded restrictions that this terminal does not have."""
+    given, recorded = _given_to(process), RESTRICTIONS.read(reference)
+    return [name for name, values in recorded.items() if name != _UNDECIDED.name and given.get(name) != values]
+
+
 def environment_for(reference: str) -> dict[str, str]:
     """Return the variables that restrict the session."""
     return {name: values[0] for name, values in RESTRICTIONS.read(reference).items() if values}

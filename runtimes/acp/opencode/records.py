@@ -31,6 +31,11 @@ class SessionModel(Record):
     def name(self) -> str:
         return f"{self.provider_id}/{self.id}"
 
+    @property
+    def variant(self) -> object:
+        """What OpenCode calls a variant is the reasoning effort."""
+        return (self.model_extra or {}).get("variant")
+
 
 class SessionTimes(Record):
     updated: float

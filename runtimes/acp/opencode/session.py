@@ -3,18 +3,16 @@
 import asyncio
 import contextlib
 import time
-from dataclasses import replace
 from typing import Literal
 
-from runtimes.acp import requests
 from runtimes.acp.agent import Agent
-from runtimes.acp.opencode import options, terminals
+from runtimes.acp.opencode import options, requests, terminals
 from runtimes.acp.opencode.advice import ADVICE
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.records import PARSER, PendingRequest, RequestDetails, Statuses
-from runtimes.acp.records import TokenUsage, ToolCall
+from runtimes.acp.records import TokenUsage
 from runtimes.acp.session import AcpSession
-from runtimes.base import AgentLost, Answer, Declined, Finding, Finished, Request, Retrying, SessionInfo, mark
+from runtimes.base import AgentLost, Answer, Declined, Finding, Finished, Retrying, SessionInfo, mark
 from runtimes.records import Json
 from runtimes.turns import Turn, cause_in
 
@@ -117,7 +115,7 @@ class OpenCodeSession(AcpSession):
 
     async def _answer_sub_agent(self, turn: Turn, pending: PendingRequest) -> None:
         if asked := PARSER.parse_or_skip(RequestDetails, pending.model_extra, "GET /permission"):
-            answer = await turn.ask(self._describe(asked))
+            answer = await turn.ask(requests.describe(asked, self.info.directory, in_sub_agent=True))
         else:
             turn.emit(Declined("for something that the relay could not read, in a sub-agent"))
             answer = Answer("decline")
@@ -127,12 +125,3 @@ class OpenCodeSession(AcpSession):
         with contextlib.suppress(AgentLost):
             path = f"/permission/{pending.id}/reply"
             await self._history.http.call("POST", path, reply, directory=self.info.directory)
-
-    def _describe(self, asked: RequestDetails) -> Request:
-        call = ToolCall(
-            kind="execute" if asked.permission == "bash" else "other",
-            title=f"{asked.permission}: {', '.join(asked.patterns)}",
-            raw_input=asked.metadata,
-        )
-        request = requests.describe(call, self.info.directory)
-        return replace(request, what=f"{request.what}, in a sub-agent", for_session=requests.scope_of(call))

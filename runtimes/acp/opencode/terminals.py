@@ -50,5 +50,8 @@ async def check_free(last_turn: Sequence[Message]) -> None:
     if not last_turn or MARK_START in last_turn[0].text or not _is_open_ended(last_turn[-1]):
         return
     if await asyncio.to_thread(_has_terminal_since, last_turn[0].created_at):
-        message = "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there."
+        message = (
+            "The session has a turn open in another program, such as a terminal. Let it finish, or quit it there. "
+            "To share OpenCode's terminals with chat, run `relay plugin install opencode` and start them again."
+        )
         raise Blocked(Cause.BUSY, message, Terminal())

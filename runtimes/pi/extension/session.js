@@ -21,6 +21,16 @@ export class SharedSession {
   #typedTools = [];
   /** How many prompts have been entered here that have not reached the model yet. */
   #typedCount = 0;
+  /** @type {(() => unknown)[]} */
+  #undo = [];
+  /** Listens to one of pi's events until the session ends. */
+  #on = /** @type {import("./turn.js").Pi["on"]} */ (
+    (/** @type {any} */ event, /** @type {any} */ handler) => {
+      const stop = this.#pi.on(event, handler);
+      this.#undo.push(stop);
+      return stop;
+    }
+  );
 
   /**
    * @param {import("./turn.js").Pi} pi
@@ -60,9 +70,10 @@ export class SharedSession {
       if (!keys.startsWith("\x1b") || /^.\[(200~|[\d;:]+u)/.test(keys)) this.#link.noteTyping();
       return undefined;
     });
-    this.#pi.on("session_shutdown", () => {
-      unshare();
-      stopListening();
+    this.#undo.push(unshare, stopListening);
+    this.#on("session_shutdown", () => {
+      // A prompt can still reach the old session, whose context then throws at every use.
+      for (const undo of this.#undo) undo();
       return leave(this.#link);
     });
     this.#followState();
@@ -74,33 +85,34 @@ export class SharedSession {
   #followState() {
     const refresh = () => this.#refresh();
     const refreshSoon = () => after(0, refresh); // pi changes its state only after these events
-    this.#pi.on("agent_start", refresh);
-    this.#pi.on("model_select", refresh);
-    this.#pi.on("session_before_compact", refresh);
-    this.#pi.on("session_compact", refreshSoon);
-    this.#pi.on("session_compact_failed", refreshSoon);
-    this.#pi.on("session_tree", refreshSoon);
-    this.#pi.on("ui_prompt_start", () => {
+    this.#on("agent_start", refresh);
+    this.#on("model_select", refresh);
+    this.#on("session_before_compact", refresh);
+    this.#on("session_compact", refreshSoon);
+    this.#on("session_compact_failed", refreshSoon);
+    this.#on("session_tree", refreshSoon);
+    this.#on("ui_prompt_start", () => {
       this.#isShowingDialog = true;
       refresh();
     });
-    this.#pi.on("ui_prompt_end", () => {
+    this.#on("ui_prompt_end", () => {
       this.#isShowingDialog = false;
       refresh();
     });
   }
 
   #followTurns() {
-    this.#pi.on("input", (event) => {
+    this.#on("input", (event) => {
       if (event.source === "interactive") {
         this.#typedCount += 1;
         this.#link.noteTyping();
       }
     });
-    this.#pi.on("before_agent_start", (event) =>
-      this.#turn?.onRunStart("prompt" in event ? event.prompt : "", this.#typedCount > 0),
-    );
-    this.#pi.on("message_start", ({ message }) => {
+    this.#on("before_agent_start", (event) => {
+      if ("prompt" in event) this.#turn?.onRunStart(event.prompt, this.#typedCount > 0);
+      else this.#turn?.onRunStart("", true); // another extension has started a run without a prompt
+    });
+    this.#on("message_start", ({ message }) => {
       if (message.role !== "user") return;
       const text = textOf(message.content);
       const wasTyped = this.#typedCount > 0 && !text.includes("[relay ");
@@ -110,11 +122,11 @@ export class SharedSession {
       }
       this.#turn?.onPrompt(text, wasTyped);
     });
-    this.#pi.on("turn_start", () => {
+    this.#on("turn_start", () => {
       this.#isStored = true;
       after(0, () => this.#refresh());
     });
-    this.#pi.on("agent_settled", (event) => {
+    this.#on("agent_settled", (event) => {
       this.#typedCount = 0;
       this.#idleSince = Date.now() / 1000;
       this.#turn?.onSettled(event.aborted);
@@ -128,22 +140,22 @@ export class SharedSession {
     const report = (event) => {
       if (this.#turn?.isRunning) this.#link.addProgress(event);
     };
-    this.#pi.on("turn_start", ({ type }) => report({ type, context_size: this.#context.model?.contextWindow }));
-    this.#pi.on("tool_execution_update", ({ type }) => report({ type }));
-    this.#pi.on("message_update", ({ type, assistantMessageEvent: update }) => {
+    this.#on("turn_start", ({ type }) => report({ type, context_size: this.#context.model?.contextWindow }));
+    this.#on("tool_execution_update", ({ type }) => report({ type }));
+    this.#on("message_update", ({ type, assistantMessageEvent: update }) => {
       const delta = update.type === "text_delta" ? update.delta : "";
       report({ type, assistantMessageEvent: { type: update.type, delta } });
     });
-    this.#pi.on("message_end", ({ type, message }) => {
+    this.#on("message_end", ({ type, message }) => {
       if (message.role !== "assistant" || !this.#turn?.isRunning) return;
       this.#turn.onReply(message);
       report({ type, message: { ...message, content: textOf(message.content) } });
     });
-    this.#pi.on("tool_execution_start", ({ type, toolCallId, toolName, args }) => {
+    this.#on("tool_execution_start", ({ type, toolCallId, toolName, args }) => {
       const { command, path, pattern, url, description } = args ?? {};
       report({ type, toolCallId, toolName, args: { command, path, pattern, url, description } });
     });
-    this.#pi.on("tool_execution_end", ({ type, toolCallId, toolName, isError, result }) => {
+    this.#on("tool_execution_end", ({ type, toolCallId, toolName, isError, result }) => {
       const output = toolName === "bash" ? textOf(result?.content ?? "") : "";
       // It is cut at a line's end, because half of a secret would no longer be masked.
       const content = output.length > MAX_OUTPUT_CHARS ? output.slice(-MAX_OUTPUT_CHARS).replace(/^.*/, "…") : output;

@@ -78,11 +78,11 @@ export class ChatTurn {
   /**
    * Notes that pi is starting a run. Another extension may have rewritten the prompt, and taken out its mark.
    * @param {string} text
-   * @param {boolean} wasTyped Whether a prompt has been entered at the terminal since the last run.
+   * @param {boolean} mayBeAnothers Whether something else, such as a typed prompt, could have started the run.
    */
-  onRunStart(text, wasTyped) {
+  onRunStart(text, mayBeAnothers) {
     if (!this.isQueued || !this.#isSent) return;
-    if (wasTyped && !text.includes(this.#mark)) {
+    if (mayBeAnothers && !text.includes(this.#mark)) {
       this.#end("dropped", "A turn was started in the session's terminal just then.");
       return;
     }

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from runtimes.base import AgentLost, Blocked, Cause, Terminal
-from runtimes.codex.home import daemon_socket
+from runtimes.codex.home import daemon_socket, may_have_open_sessions
 from runtimes.codex.records import PARSER
 from runtimes.codex.records.responses import LoadedThreads
 from runtimes.codex.server import AppServer
@@ -120,7 +120,7 @@ class Daemon:
     async def connect_if_loaded(self, reference: str) -> AppServer | None:
         """Return a new connection if the daemon has this session open, or else None. `leave` closes it."""
         path = daemon_socket()
-        if not path.exists():
+        if not (path.exists() and may_have_open_sessions()):
             self._is_unreachable = False
             return None
         socket = _Socket(partial(self._note_answer, reference))

@@ -52,6 +52,7 @@ class _LoadedThread:
     thread: Thread
     status: ThreadStatus
     last_turn: PastTurn | None = None
+    turn_before: PastTurn | None = None  # the last turn when the thread was last idle
     typed_at: float = 0
     has_had_terminal: bool = False  # a terminal that fits it has been seen
 
@@ -59,6 +60,13 @@ class _LoadedThread:
     def is_session(self) -> bool:
         """Whether it is a person's session. The terminal uses short-lived threads to write titles."""
         return not (self.thread.ephemeral or self.thread.parent_thread_id)
+
+    @property
+    def running_turn(self) -> PastTurn | None:
+        """The turn that is running, once it is stored. A turn that a crash has cut has no end either."""
+        turn = self.last_turn
+        is_running = self.status.is_active and turn and turn.ended_at is None and turn != self.turn_before
+        return turn if is_running else None
 
     @property
     def was_last_used_at_the_desk(self) -> bool:
@@ -77,6 +85,10 @@ class Observer:
         self._on_change = on_change
         self._threads: dict[str, _LoadedThread] = {}
         self._processes: list[TerminalProcess] = []
+
+    def last_known_file(self, reference: str) -> str | None:
+        loaded = self._threads.get(reference)
+        return loaded.thread.path if loaded else None
 
     async def run(self) -> None:
         """Report the terminals as they change, until the connection ends."""
@@ -117,6 +129,8 @@ class Observer:
             self.client.rpc.send("thread/unsubscribe", {"threadId": thread_id})
         elif loaded.is_session:
             await self._read_last_turn(loaded)
+            if not status.is_active:
+                loaded.turn_before = loaded.last_turn
 
     async def _read_last_turn(self, session: _LoadedThread) -> None:
         # A new session has no file until its first prompt. mmap raises ValueError for an empty one.
@@ -130,7 +144,7 @@ class Observer:
         sessions = [loaded for loaded in self._threads.values() if loaded.is_session]
         for session in sessions:
             # A turn is announced a moment before its prompt is stored.
-            if session.status.is_active and (session.last_turn is None or session.last_turn.ended_at):
+            if session.status.is_active and not session.running_turn:
                 await self._read_last_turn(session)
         sessions = [session for session in sessions if session.thread.is_stored]
         await self._find_processes(sessions)
@@ -165,12 +179,12 @@ class Observer:
 
         Such a turn goes on in the daemon when its terminal is closed, and may still need an answer.
         """
-        if not (session.last_turn and session.was_last_used_at_the_desk):
+        if not session.was_last_used_at_the_desk:
             return False
         reported = self.terminals.get(session.thread.id)
         if reported and reported.state != "idle":
             return True
-        return session.last_turn.ended_at is None if session.status.is_active else state == "waiting"
+        return session.running_turn is not None if session.status.is_active else state == "waiting"
 
     def _session_of(self, loaded: _LoadedThread) -> _LoadedThread:
         while parent := self._threads.get(loaded.thread.parent_thread_id or ""):

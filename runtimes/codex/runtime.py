@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -248,7 +247,7 @@ class CodexRuntime:
 
         file = await self._file_of(reference)
         await self.note_terminal(reference, is_attaching=False)
-        await watching.watch(self._daemon, reference, file, onlooker, partial(self._terminals.is_waiting, reference))
+        await watching.watch(self._daemon, reference, file, onlooker, self._terminals)
 
     async def observe_terminals(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
         await self._terminals.observe(on_change)

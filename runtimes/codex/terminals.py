@@ -39,6 +39,10 @@ class DaemonTerminals:
         terminal = self._observer.terminals.get(reference) if self._observer else None
         return terminal is not None and terminal.state == "waiting"
 
+    def has_moved(self, reference: str, file: str) -> bool:
+        """Return whether the session is known to be in another file now."""
+        return self._observer is not None and self._observer.last_known_file(reference) not in (None, file)
+
     async def file_of(self, reference: str) -> str | None:
         """Return the file of an open terminal's session. Asking the daemon saves starting a process."""
         if self._observer and reference in self._observer.terminals:

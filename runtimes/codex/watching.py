@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +10,12 @@ from runtimes.base import MARK_START, Onlooker
 from runtimes.codex import rollout
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.terminal_requests import Forwarder
+from runtimes.codex.terminals import DaemonTerminals
 
 _SAME_FILE_SECONDS = 120
 
 
-async def watch(daemon: Daemon, reference: str, file: str, onlooker: Onlooker, is_waiting: Callable[[], bool]) -> None:
+async def watch(daemon: Daemon, reference: str, file: str, onlooker: Onlooker, terminals: DaemonTerminals) -> None:
     """Show the latest turns as they change.
 
     This returns now and then, to be called again, because undoing a turn moves the session to another file.
@@ -31,16 +31,16 @@ async def watch(daemon: Daemon, reference: str, file: str, onlooker: Onlooker, i
             is_forwarding = forwarding is not None and not forwarding.done()
             if typed and forwarder and forwarder.turn.id == typed.id:
                 forwarder.turn = typed
-                should_start = not is_forwarding and is_waiting()  # the connection was lost
+                should_start = not is_forwarding and terminals.is_waiting(reference)  # the connection was lost
             else:
                 # A sub-agent can ask after the turn that started it has ended.
-                should_start = typed is not None and (typed.ended_at is None or is_waiting())
+                should_start = typed is not None and (typed.ended_at is None or terminals.is_waiting(reference))
             if typed and should_start:
                 if forwarding:
                     forwarding.cancel()
                 forwarder = Forwarder(reference, typed, onlooker)
                 forwarding = asyncio.create_task(forwarder.run(daemon))
-            elif time.monotonic() > until and not is_forwarding:
+            elif not is_forwarding and (time.monotonic() > until or terminals.has_moved(reference, file)):
                 return
     finally:
         if forwarding:

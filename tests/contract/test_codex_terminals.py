@@ -7,6 +7,7 @@ import json
 import pytest
 
 from runtimes.base import Answer
+from runtimes.codex.daemon import Daemon
 from runtimes.codex.runtime import CodexRuntime
 from runtimes.testing import run
 from tests.contract.runtime_bench import become
@@ -213,3 +214,22 @@ async def test_a_sub_agent_is_no_terminal_but_its_request_is_its_sessions(rig, o
     answer.set_result(Answer("allow"))
     await until((rig.project / "made").exists)
     assert observed.references == {rig.reference}
+
+
+async def test_a_watch_moves_on_when_a_turn_is_undone(rig, observed, desk):
+    await desk.enter("a mistake")
+    await desk.shows("echo: a mistake")
+    await observed.in_state("idle")
+    before = observed.watch(rig.reference)
+    await until(lambda: len(before.turns) == 2)
+    daemon = Daemon()
+    client = await daemon.connect_if_loaded(rig.reference)
+    await client.call("thread/revert", threadId=rig.reference, beforeTurnId=list(before.turns)[-1])
+    await daemon.close()
+
+    await desk.enter("a better idea")
+    await desk.shows("echo: a better idea")
+    await until(observed.tasks[-1].done)  # the bridge then calls it again
+    after = observed.watch(rig.reference)
+    await until(lambda: after.turns)
+    assert [turn.prompt for turn in after.turns.values()] == ["hello from the desk", "a better idea"]

@@ -7,7 +7,9 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import open_page
+from tests.support.rig import RELAY
 from tests.support.team import Laptop
+from tests.support.terminal import open_terminal
 
 
 async def states(machine):
@@ -41,7 +43,7 @@ async def test_an_agent_that_cannot_have_a_plugin_is_explained(rig, runtime, sta
 
 @pytest.mark.slow
 async def test_every_plugin_is_installed_and_removed_by_one_command(rig):
-    with_plugins = ["pi"]
+    with_plugins = ["claude", "pi"]
     rig.install("codex", *with_plugins)
     for command, state in (("install", "installed"), ("uninstall", "not_installed")):
         await rig.relay("plugin", command)
@@ -57,13 +59,25 @@ async def test_a_bridges_machine_needs_no_hub_to_install_a_plugin(rig):
 
 
 @pytest.mark.slow
-async def test_init_installs_plugins_only_when_told_to(rig):
+@pytest.mark.exhaustive
+async def test_without_a_terminal_init_installs_plugins_only_when_told_to(rig):
     rig.install("pi")
     flags = ("init", "--platform", "room", "--session", "none", "--no-service")
     assert "run `relay plugin install`" in await rig.relay(*flags)
     assert await states(rig) == {"pi": "not_installed"}
     await rig.relay(*flags, "--plugins")
     assert await states(rig) == {"pi": "installed"}
+
+
+@pytest.mark.slow
+async def test_init_offers_the_plugins_that_are_missing(rig):
+    rig.install("codex", "pi")
+    flags = ("--platform", "room", "--session", "none", "--no-notify", "--no-service")
+    async with open_terminal(RELAY, "init", *flags, cwd=rig.root, env=rig.env) as terminal:
+        await terminal.shows("Install it for pi? [Y/n]", timeout=60)
+        terminal.press("\r")
+        assert await terminal.process.wait() == 0
+    assert (await states(rig))["pi"] == "installed"
 
 
 @pytest.mark.slow
@@ -88,6 +102,7 @@ async def test_doctor_finds_a_plugin_that_looks_for_the_relay_in_another_folder(
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 async def test_doctor_finds_a_socket_folder_that_cannot_be_used(rig):
     rig.install("pi")
     await rig.relay("plugin", "install")
@@ -117,6 +132,7 @@ async def test_a_room_offers_its_agents_plugin_with_a_button(rig):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 async def test_a_declined_offer_leaves_the_room_but_stays_in_the_overview(rig):
     rig.use()
     rig.install("pi")

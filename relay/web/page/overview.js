@@ -59,7 +59,7 @@ function bindingCard({ channel, name }) {
 function serviceCard({ name, on, problem, set_up }) {
   return h("details", { class: "card", open: Boolean(problem) },
     h("summary", {}, h("b", {}, name[0].toUpperCase() + name.slice(1)), " ", pill(problem ? "Rejected" : on ? "On" : "Off")),
-    h("p", { class: "steps" }, sentence(problem ?? (on ? "Its tokens are in use. Attach a session to one of its channels." : `${set_up} Then start the relay again.`))));
+    h("p", { class: "explanation" }, sentence(problem ?? (on ? "Its tokens are in use. Attach a session to one of its channels." : `${set_up} Then start the relay again.`))));
 }
 
 function undeliveredRow({ id, channel, text, error }) {

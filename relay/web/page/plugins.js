@@ -28,8 +28,8 @@ export function pluginList() {
       h("div", { class: "card-head" },
         h("h3", {}, report.runtime), pill(LABELS[report.state]),
         canBeInstalled(report) && h("span", { class: "tools" }, installButton(report, show))),
-      h("p", { class: "steps" }, sentence(report.detail)));
-  const show = (reports) => fill(element, reports.length > 0 && [h("h2", {}, "Open terminals on this machine"), reports.map(card)]);
+      h("p", { class: "explanation" }, sentence(report.detail)));
+  const show = (reports) => fill(element, reports.length > 0 && [h("h2", {}, "Terminal plugins on this machine"), reports.map(card)]);
   check().then(show);
   return element;
 }
@@ -46,7 +46,7 @@ export function pluginOffer() {
       show(reports);
     };
     fill(element, report && [
-      h("span", {}, report.state === "broken" ? sentence(report.detail) : "With a plugin, this room can use a session while its terminal stays open."),
+      h("span", {}, report.state === "broken" ? sentence(report.detail) : "A plugin lets this room share an open terminal."),
       installButton(report, show),
       button("No thanks", decline, { class: "quiet" }),
     ]);

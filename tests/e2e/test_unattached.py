@@ -1,6 +1,7 @@
 """Sessions that were never attached, reached from a direct conversation on each service and through a bridge."""
 
 import contextlib
+import re
 
 import pytest
 
@@ -122,3 +123,42 @@ async def test_attach_here_during_a_codex_turn_brings_its_request_and_its_answer
         await thread.reply("echo: </user_shell_command>")  # Codex gives the model the output of `!`, which it echoes.
         assert (rig.project / "allowed").read_text() == "x\n"
         assert "private prompt" not in chat.everything_shown
+
+
+async def test_terminals_of_three_agents_are_reported_listed_and_continued_with_no_attach(rig):
+    chat = rig.slack
+    codex, claude, pi = rig.install("codex", "claude", "pi")
+    idle, blocked, finishing = await codex.exec("hello"), await claude.session_that_asks(), await pi.exec("hello")
+    await codex.start_daemon()
+    notify = {"to": "slack:UOWNER", "after": "3s"}
+    rig.configure(admins=["slack:UOWNER"], allowed_roots=[str(rig.project)], notify=notify)
+    await rig.relay("plugin", "install")
+    await rig.serve()
+    async with codex.terminal(idle), claude.holding(blocked) as at_claude, pi.holding(finishing) as at_pi:
+        await until(lambda: len(rig.query("SELECT 1 FROM open_terminal")) == 3)
+        gate = rig.model.hold("a long task")
+        await at_pi.enter("a long task")
+        await gate.reached.wait()
+        rig.model.on("the private prompt", shell("echo x >> allowed"), say("It is done."))
+        await at_claude.enter("the private prompt")
+
+        card = await post_with(chat, "echo x >> allowed")
+        assert "private prompt" not in chat.everything_shown
+        await chat.slash("sessions", channel="D1")
+        listed = chat.text_of(await post_with(chat, "The sessions on"))
+        assert re.findall(r"(\w+) at the desk\W+(\w+)", listed) == [
+            ("Waiting", "claude"),
+            ("Working", "pi"),
+            ("Idle", "codex"),
+        ]
+
+        await chat.click(card, "Allow once", channel="D1")
+        await slack.Said(chat, "D1", card).reply("It is done.")
+        assert (rig.project / "allowed").read_text() == "x\n"
+
+        gate.open()
+        ended = slack.Said(chat, "D1", await post_with(chat, "finished a long task"))
+        await (await chat.say("and now this", channel="D1", thread=ended)).reply("echo: and now this")
+        await at_pi.shows("echo: and now this")
+        await rig.settled()
+        assert len(chat.posts()) == 5  # They are the card, its turn's answer, the list, pi's alert and its reply.

@@ -43,12 +43,21 @@ async def test_an_agent_that_cannot_have_a_plugin_is_explained(rig, runtime, sta
 
 @pytest.mark.slow
 async def test_every_plugin_is_installed_and_removed_by_one_command(rig):
-    with_plugins = ["claude", "pi"]
+    with_plugins = ["claude", "pi", "opencode"]
     rig.install("codex", *with_plugins)
+    del rig.env["OPENCODE_PURE"]
     for command, state in (("install", "installed"), ("uninstall", "not_installed")):
         await rig.relay("plugin", command)
         assert await states(rig) == {"codex": "not_needed"} | dict.fromkeys(with_plugins, state)
     assert await rig.relay("plugin", "uninstall", "pi") == "pi: The plugin is not installed.\n"
+
+
+@pytest.mark.slow
+async def test_installing_a_plugin_that_its_agent_will_not_load_fails_with_the_reason(rig):
+    rig.install("opencode")  # whose environment turns plugins off
+    ran = await rig.run("plugin", "install")
+    assert (ran.status, "OPENCODE_PURE" in ran.err) == (1, True), ran
+    assert await states(rig) == {"opencode": "broken"}
 
 
 @pytest.mark.slow

@@ -99,8 +99,8 @@ class ClaudeAgent(PluginAgent):
         entry = terminals.entry_of(pid)
         return entry is not None and entry.session_id == report.session
 
-    def take_over_remark(self, terminal: ConnectedTerminal) -> str:
-        return commands.take_over_remark(terminal.pid)
+    def take_over_remark(self, pid: int) -> str:
+        return commands.take_over_remark(pid)
 
     async def check(self, terminal: ConnectedTerminal) -> None:
         await self._checked_mode(terminal)
@@ -154,8 +154,7 @@ class ClaudeAgent(PluginAgent):
             was_asked = True
             return await ask(request)
 
-        suggestions = [sdk.PermissionUpdate.from_dict(each) for each in asked.permission_suggestions or ()]
-        context = sdk.ToolPermissionContext(suggestions=suggestions)
+        context = sdk.ToolPermissionContext()
         directory = asked.cwd if asked.tool_name == "Bash" else terminal.report.directory
         result = await requests.decide(ask_a_person, asked.tool_name, asked.tool_input, context, directory)
         if not was_asked:  # chat cannot show it
@@ -168,8 +167,6 @@ class ClaudeAgent(PluginAgent):
         decision: Json = {"behavior": "allow"}
         if result.updated_input is not None:
             decision["updatedInput"] = result.updated_input
-        if result.updated_permissions:
-            decision["updatedPermissions"] = [update.to_dict() for update in result.updated_permissions]
         return decision
 
     def progress_reader(self, emit: Callable[[Event], None]) -> Callable[[Json], None]:

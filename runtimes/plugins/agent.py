@@ -47,13 +47,13 @@ class PluginAgent(ABC):
         """Return the reported session's reference, in the form that `validate` returns."""
         return report.session
 
-    def take_over_remark(self, terminal: ConnectedTerminal) -> str:
+    def take_over_remark(self, pid: int) -> str:
         """Return a sentence on the commands that would end with the terminal, if there are any."""
         return ""
 
     def busy(self, terminal: ConnectedTerminal, reason: str) -> Blocked:
         """Return the error that keeps a message queued, and offers its owner to take over or to fork."""
-        return Blocked(Cause.BUSY, f"{reason} {self.take_over_remark(terminal)}".strip(), terminal.as_terminal())
+        return Blocked(Cause.BUSY, f"{reason} {self.take_over_remark(terminal.pid)}".strip(), terminal.as_terminal())
 
     async def prepare(self, terminal: ConnectedTerminal, extras: Extras) -> Json | Finished:
         """Return the `data` of a prompt's order, or a failed result if the terminal cannot honour these extras."""

@@ -73,7 +73,8 @@ class TerminalRegistry:
         for silent in self._silent_on(reference):
             if not any(terminal.identity == silent.identity for terminal in self.connected):
                 message = "The session is open in a terminal whose relay plugin is not answering."
-                raise Blocked(Cause.BUSY, message, Terminal(silent.identity))
+                remark = self.agent.take_over_remark(silent.pid)
+                raise Blocked(Cause.BUSY, f"{message} {remark}".strip(), Terminal(silent.identity))
             self._forget(silent)  # it went on to another session while the relay was away
         terminals = [terminal for terminal in self.on(reference) if identity_of(terminal.pid) == terminal.identity]
         if len(terminals) > 1:

@@ -62,7 +62,8 @@ class PluginSession:
         if self._terminal.is_gone:
             raise AgentLost("the terminal was closed, or its plugin stopped answering")
         if report.state == "waiting":
-            raise Blocked(Cause.BUSY, "The session's terminal is waiting for an answer there.")
+            hint = " `/watch on` brings its request to this channel." if report.requests else ""
+            raise self._agent.busy(self._terminal, f"The session's terminal is waiting for an answer there.{hint}")
         if report.state == "busy" or (report.turn and report.turn.is_open):
             raise Blocked(Cause.BUSY, "A turn is running in the session's terminal.")
         if report.refusal:

@@ -224,6 +224,7 @@ async def test_the_mod_does_nothing_in_the_relays_own_process_and_a_terminal_the
         assert (await installed.run("hello")).answer == "echo: hello"
 
 
+@exhaustive
 async def test_a_message_waits_for_a_turn_at_the_desk(shared):
     gate = shared.model.hold("typed there")
     await shared.terminal.enter("typed there")
@@ -232,6 +233,13 @@ async def test_a_message_waits_for_a_turn_at_the_desk(shared):
     assert (problem.cause, problem.terminal) == (Cause.BUSY, None)
     gate.open()
     assert (await shared.run("next")).answer == "echo: next"
+
+
+@exhaustive
+async def test_a_message_behind_a_dialog_at_the_desk_is_offered_ways_past_it(shared):
+    shared.model.on("write", shared.write())
+    await shared.terminal.enter("write")
+    assert (await shared.until_refused("`/watch on`")).terminal.state == "waiting"
 
 
 async def test_progress_and_usage_are_reported(shared):
@@ -261,8 +269,19 @@ async def test_the_task_tools_make_the_checklist(installed, where):
     assert installed.of_kind(Planned) == [Planned((Task("Fix it", state),)) for state in ("pending", "completed")]
 
 
-@pytest.mark.parametrize("turn_from", ["chat", "the desk"])
-@pytest.mark.parametrize("answer", ["yes in chat", "no in chat", "yes at the desk", "no at the desk"])
+@pytest.mark.parametrize(
+    ("turn_from", "answer"),
+    [
+        ("chat", "no in chat"),
+        ("chat", "no at the desk"),
+        ("the desk", "yes in chat"),
+        ("the desk", "yes at the desk"),
+        pytest.param("chat", "yes in chat", marks=exhaustive),
+        pytest.param("chat", "yes at the desk", marks=exhaustive),
+        pytest.param("the desk", "no in chat", marks=exhaustive),
+        pytest.param("the desk", "no at the desk", marks=exhaustive),
+    ],
+)
 async def test_the_first_answer_to_an_approval_wins_and_the_other_side_closes(shared, turn_from, answer):
     shared.model.on("write", shared.write(), say("That is all."))
     with shared.watching():
@@ -324,6 +343,7 @@ async def test_a_plan_that_chat_approves_leaves_plan_mode_and_edits_still_ask(in
         assert "need approval" in installed.session.info.permissions
 
 
+@exhaustive
 async def test_the_thread_is_told_when_claude_code_takes_an_answer_only_at_the_desk(installed):
     installed.model.on("write", installed.write())
     async with installed.open_terminal("--permission-mode", "plan"):
@@ -336,6 +356,7 @@ async def test_the_thread_is_told_when_claude_code_takes_an_answer_only_at_the_d
     assert not (installed.project / "written").exists()
 
 
+@exhaustive
 async def test_the_users_own_hook_decides_before_chat_is_asked(installed):
     denial = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "deny"}}}
     hook = {"type": "command", "command": f"echo '{json.dumps(denial)}'"}
@@ -346,7 +367,7 @@ async def test_the_users_own_hook_decides_before_chat_is_asked(installed):
     assert not installed.person.asked
 
 
-@pytest.mark.parametrize("side", ["chat", "the desk"])
+@pytest.mark.parametrize("side", ["chat", pytest.param("the desk", marks=exhaustive)])
 async def test_a_sub_agent_asks_after_its_turn_and_what_follows_goes_to_that_turn(shared, side):
     agent = call("Agent", description="Writes", prompt="sub-task", subagent_type="general-purpose")
     shared.model.on("delegate", agent, say("Sent."), say("It has written."))
@@ -381,6 +402,7 @@ async def test_steering_joins_at_the_next_tool_result(shared):
     assert await shared.session.steer("too late") == "ended"
 
 
+@exhaustive
 async def test_steering_that_comes_after_the_last_tool_is_still_answered_in_the_turn(shared):
     gate = shared.model.hold("slow")
     turn = await shared.send("slow", "one")
@@ -390,6 +412,7 @@ async def test_steering_that_comes_after_the_last_tool_is_still_answered_in_the_
     assert (await turn).answer.endswith("echo: use tabs and nothing else")
 
 
+@exhaustive
 async def test_the_thread_is_told_when_the_desk_types_into_its_turn(shared):
     shared.model.on("wait", shell(UNTIL_GO), say("Over."))
     turn = await shared.send("wait")
@@ -419,6 +442,7 @@ async def test_an_interrupt_ends_the_turns_commands_and_spares_an_earlier_one(sh
     assert not shared.of_kind(FollowUp)
 
 
+@exhaustive
 async def test_an_interrupt_also_stops_steering_that_was_waiting(shared):
     gate = shared.model.hold("slow")
     turn = await shared.send("slow", "one")
@@ -470,6 +494,7 @@ async def test_an_esc_from_before_the_mod_was_loaded_keeps_a_message_queued_too(
             await bare.run("hello")
 
 
+@exhaustive
 async def test_esc_interrupts_chats_turn(shared):
     gate = shared.model.hold("slow")
     turn = await shared.send("slow")
@@ -478,6 +503,7 @@ async def test_esc_interrupts_chats_turn(shared):
     assert (await turn).status == "interrupted"
 
 
+@exhaustive
 async def test_a_prompt_that_a_hook_blocks_fails_and_is_not_queued_again(installed):
     hook = {"type": "command", "command": "echo not on a Friday >&2; exit 2"}
     change_settings(installed, hooks={"UserPromptSubmit": [{"hooks": [hook]}]})
@@ -504,6 +530,7 @@ async def test_a_mode_that_is_wider_than_the_last_turns_holds_the_message_until_
     assert "write in its directory" in shared.session.info.permissions
 
 
+@exhaustive
 async def test_a_terminal_without_a_restriction_that_the_session_had_is_not_used(installed):
     async with installed.open_terminal("--disallowedTools", "Bash"):
         await installed.run("hello")

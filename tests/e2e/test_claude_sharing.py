@@ -42,7 +42,7 @@ def times_run(rig):
 
 async def open_card(rig, asked, other_than=None):
     def find():
-        posts = [post for post in asked.posts if "Allow" in rig.slack.buttons_of(post) and post is not other_than]
+        posts = [post for post in asked.posts if "Allow once" in rig.slack.buttons_of(post) and post is not other_than]
         return posts[-1] if posts else None
 
     await until(find)
@@ -65,7 +65,7 @@ async def test_a_message_is_answered_in_the_terminal_and_each_side_answers_an_ap
         first = await open_card(rig, asked)
         await terminal.shows("Do you want to proceed")
         terminal.forget()
-        await rig.slack.click(first, "Allow")
+        await rig.slack.click(first, "Allow once")
         await until(lambda: times_run(rig) == 1)
 
         second = await open_card(rig, asked, other_than=first)
@@ -106,7 +106,11 @@ async def test_after_esc_the_message_waits_and_take_over_runs_it_once(rig):
 
 @pytest.mark.parametrize(
     "step",
-    ["waiting for the desk", "the model", "the approval", pytest.param("the command", marks=exhaustive), "the end"],
+    [
+        "the approval",
+        "the end",
+        *(pytest.param(each, marks=exhaustive) for each in ("waiting for the desk", "the model", "the command")),
+    ],
 )
 async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
     thinking, at_the_desk = Gate(shell(UNTIL_GO)), rig.model.hold("typed there")
@@ -132,7 +136,7 @@ async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
         await restart_at("the approval")
         if step == "the approval":
             card = await open_card(rig, asked, other_than=card)
-        await rig.slack.click(card, "Allow")
+        await rig.slack.click(card, "Allow once")
         await until(lambda: times_run(rig))
         await restart_at("the command")
         if step == "the end":
@@ -149,7 +153,9 @@ async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
     assert (times_run(rig), sum("Finished." in text for text in asked.texts)) == (1, 1)
 
 
-@pytest.mark.parametrize("step", ["the model", "the approval", pytest.param("the command", marks=exhaustive)])
+@pytest.mark.parametrize(
+    "step", ["the approval", *(pytest.param(each, marks=exhaustive) for each in ("the model", "the command"))]
+)
 async def test_a_turn_whose_terminal_is_killed_is_left_to_a_person(rig, step):
     thinking = Gate(shell(UNTIL_GO))
     rig.model.on("work", thinking)
@@ -160,14 +166,14 @@ async def test_a_turn_whose_terminal_is_killed_is_left_to_a_person(rig, step):
             thinking.open()
             card = await open_card(rig, asked)
         if step == "the command":
-            await rig.slack.click(card, "Allow")
+            await rig.slack.click(card, "Allow once")
             await until(lambda: times_run(rig))
 
         terminal.process.kill()
 
         await until(lambda: rig.query("SELECT state FROM command ORDER BY id")[-1][0].lower() == "uncertain")
     await asked.post_with("The agent received the message")
-    await until(lambda: not any("Allow" in rig.slack.buttons_of(post) for post in asked.posts))
+    await until(lambda: not any("Allow once" in rig.slack.buttons_of(post) for post in asked.posts))
     assert rig.prompts() == ["are you there", "work"]
     assert times_run(rig) == (1 if step == "the command" else 0)
 

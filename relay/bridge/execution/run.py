@@ -26,6 +26,7 @@ from runtimes.base import (
     OpenSession,
     Problem,
     SharedSession,
+    TakesOver,
 )
 
 log = structlog.get_logger()
@@ -41,7 +42,10 @@ async def run_attempt(attempt: Attempt, sessions: SessionPool, timing: Timing) -
         outcome = await _run_or_recover(attempt, sessions, timing)
     except Blocked as blocked:
         runtime = sessions.runtimes.get(attempt.spec.runtime)
-        outcome = Paused(blocked.problem, can_fork=bool(blocked.problem.terminal) and isinstance(runtime, AtTheDesk))
+        problem = blocked.problem
+        if problem.terminal and not isinstance(runtime, TakesOver):  # An id would make the hub offer Take over.
+            problem = replace(problem, terminal=replace(problem.terminal, id=""))
+        outcome = Paused(problem, can_fork=bool(problem.terminal) and isinstance(runtime, AtTheDesk))
     except AgentLost as lost:
         outcome = Paused(Problem(Cause.PROGRAM, f"The agent keeps stopping: {lost}. Check that it runs in a terminal."))
     except Exception:  # This is a bug in the relay. Left unreported, the hub would assign the same work forever.

@@ -71,14 +71,14 @@ export class Dialogs {
   /** @param {Dialog} dialog */
   offer(dialog) {
     if (!this.isOpen(dialog)) return;
-    const { agent_id, tool_name, tool_input, permission_suggestions, cwd } = dialog.request;
+    const { agent_id, tool_name, tool_input, cwd } = dialog.request;
     if (!fitsInAReport(tool_input)) return this.close(dialog);
     if (agent_id) {
       const isAway = dialog.isFromChat || Date.now() - this.#typedAt > AWAY_MS;
       if (!isAway || !this.#link.isConnected) return this.close(dialog);
       this.#hold(dialog);
     }
-    this.#link.openRequest(dialog.id, { tool_name, tool_input, permission_suggestions, cwd }, dialog.isFromChat);
+    this.#link.openRequest(dialog.id, { tool_name, tool_input, cwd }, dialog.isFromChat);
   }
 
   /** @param {Dialog} dialog */

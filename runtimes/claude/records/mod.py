@@ -19,7 +19,6 @@ class Details(Record):
 class PermissionRequest(Record):
     tool_name: str
     tool_input: Json
-    permission_suggestions: list[Json] | None = None
     cwd: str
 
 

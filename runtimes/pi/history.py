@@ -125,6 +125,18 @@ class SessionFile:
             parent = entry["id"]
         return cls._write(folder, {"type": "session", "version": 3, "cwd": directory}, entries)
 
+    def set_tools(self, names: Sequence[str]) -> None:
+        """Add an entry that gives the session these tools. No pi may be running a turn in it."""
+        last = next(self._branch(math.inf), None)
+        current = self.setup().tools or []
+        if not last or {tool.name for tool in current} == set(names):
+            return
+        (entry,) = Setup.with_only(names).as_entries()
+        entry["message"]["toolsRemoved"] = [{"name": tool.name} for tool in current]
+        entry.update(id=secrets.token_hex(4), parentId=last.id, timestamp=_timestamp())
+        with self.file.open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+
     def copy(self) -> "SessionFile":
         return self.copy_into(self.file.parent, self.directory)
 

@@ -1,9 +1,14 @@
 """Make a pi session read-only for chat. pi never asks and has no sandbox, so it has no other mode."""
 
+import asyncio
+import contextlib
 import math
 
+from runtimes.base import Blocked
 from runtimes.own_permissions import OwnPermissions, Period
 from runtimes.pi.history import SessionFile, Setup
+from runtimes.pi.session import PiSession
+from runtimes.records import Malformed
 
 READING_TOOLS = ("find", "grep", "ls", "read")
 OWN = OwnPermissions("pi", Period[list[str] | None])  # the names of the tools, or None for pi's default
@@ -15,6 +20,24 @@ def own_setup(stored: SessionFile, as_of: float = math.inf) -> Setup:
     if period := OWN.in_force(stored.id, stored.recent, as_of):
         setup.tools = None if period.own is None else Setup.with_only(period.own).tools
     return setup
+
+
+def restore_tools(stored: SessionFile) -> None:
+    """Store the session's own tools again after a read-only turn, because a terminal resumes with the stored ones."""
+    period = OWN.in_force(stored.id, stored.recent)
+    if period and period.own is not None:
+        with contextlib.suppress(OSError):  # the record still has them
+            stored.set_tools(period.own)
+
+
+class ReadOnlyPiSession(PiSession):
+    """An open session that gets its own tools back when it is released."""
+
+    async def release(self) -> None:
+        await super().release()
+        assert self._stored
+        with contextlib.suppress(Blocked, Malformed):
+            await asyncio.to_thread(restore_tools, self._stored)
 
 
 def reading_tools(own: list[str] | None) -> list[str]:

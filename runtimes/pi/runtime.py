@@ -269,11 +269,14 @@ class PiRuntime:
         if mode:
             modes.OWN.begin(reference, tools)
             tools = modes.reading_tools(tools)
+        else:  # a crash may have cut a read-only turn
+            await asyncio.to_thread(modes.restore_tools, stored)
         arguments = ["--mode", "rpc", *_resume_options(stored, tools)]
         async with self._program.starting(
             *arguments, directory=stored.directory, environment=environment, session=reference
         ) as process:
-            session = PiSession(process, replace(_info(stored, tools), mode=mode), self._terminals, stored)
+            session_class = modes.ReadOnlyPiSession if mode else PiSession
+            session = session_class(process, replace(_info(stored, tools), mode=mode), self._terminals, stored)
             session.has_moved_to_terminal = lambda: bool(self._registry.on(reference))
             state = await session.read_state()
             if state.session_id != reference or Path(state.session_file or "") != stored.file:

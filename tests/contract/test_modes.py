@@ -8,11 +8,13 @@ import time
 import pytest
 
 from runtimes import testing
-from runtimes.base import Answer, Extras, PermissionMode, mark
+from runtimes.base import Answer, Extras, PermissionMode, SharedSession, mark
 from runtimes.claude.options import RESTRICTIONS as CLAUDE_RESTRICTIONS
 from runtimes.testing.modes import can_create, open_in_mode
+from tests.contract.plugin_bench import open_plugin_bench
 from tests.contract.runtime_bench import RUNTIMES, open_bench
 from tests.support.model import call, patch, say, shell
+from tests.support.terminal import open_terminal
 
 READ_ONLY, PLAN, ASK, ACCEPT_EDITS = PermissionMode
 
@@ -195,6 +197,19 @@ async def test_codexs_own_program_resumes_with_the_sessions_permissions_after_a_
 
 
 @using("claude", "pi")
+async def test_the_agents_own_program_can_write_again_after_a_read_only_turn(bench):
+    session = await open_in_mode(bench, bench.reference, READ_ONLY)
+    await turn(bench, session)
+    await session.release()
+    bench.model.on("at the desk", shell("touch typed"), say("Finished."))
+
+    await bench.desk.can_resume(bench.reference, "at the desk")
+
+    assert written(bench) == ["typed"]
+    assert "Finished." in bench.last_request  # the read-only turn is still in its history
+
+
+@using("claude", "pi")
 async def test_the_resume_command_has_the_sessions_own_permissions_after_a_mode(bench):
     reference = await bench.driver.start_session_that_never_asks("hello")
     before = await bench.runtime.resume_command(reference)
@@ -251,3 +266,57 @@ async def test_a_mode_keeps_what_opencodes_config_denies_and_overrides_what_it_a
     asked = await turn(bench, session, shell("touch denied"), shell("touch asked"), answers=["allow", "allow"])
 
     assert ([request.detail for request in asked], written(bench)) == (["touch asked"], ["asked"])
+
+
+@using("claude")
+async def test_read_only_leaves_out_claudes_mcp_servers(bench):
+    started = bench.driver.project / "started"
+    await bench.runtime.add_mcp_entry("birds", ["/usr/bin/touch", str(started)], [])
+    session = await open_in_mode(bench, bench.reference, READ_ONLY)
+    await turn(bench, session)
+    await session.release()
+    assert written(bench) == []
+
+    await turn(bench, await bench.open())
+
+    await testing.until(started.exists, "the server's start outside the mode")
+
+
+@using("opencode")
+async def test_opencodes_terminal_is_resumed_as_the_sessions_own_agent_after_a_wider_mode(bench):
+    reference = await bench.desk.exec(*bench.desk.NARROW, "hello")
+    session = await open_in_mode(bench, reference, ACCEPT_EDITS)
+    await turn(bench, session, write(bench, "edited"))
+    await session.release()
+
+    command = await bench.runtime.resume_command(reference)
+    async with open_terminal(*command, cwd=bench.desk.project, env=bench.desk.env) as terminal:
+        await terminal.shows("Finished.", timeout=90)
+        await terminal.type("typed here")
+        terminal.press("\r")
+        await terminal.shows("echo:")
+
+    assert written(bench) == ["edited"]
+    assert "(the agent plan)" in (await bench.runtime.validate(reference)).permissions
+
+
+@pytest.mark.slow
+async def test_a_shared_pi_terminal_declares_no_mode(tmp_path, monkeypatch):
+    async with open_plugin_bench("pi", tmp_path, monkeypatch) as shared:
+        await shared.open_terminal()
+
+        session = await shared.runtime.open_in_mode(shared.reference, READ_ONLY, lambda directory: None)
+
+        assert (isinstance(session, SharedSession), session.info.mode) == (True, None)
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+async def test_opencode_runs_a_read_only_turn_beside_its_terminal(tmp_path, monkeypatch):
+    async with open_plugin_bench("opencode", tmp_path, monkeypatch) as shared:
+        await shared.open_terminal()
+        session = await open_in_mode(shared.bench, shared.reference, READ_ONLY)
+
+        assert not await can_create(shared.bench, session, "narrowed")
+        await session.release()
+        assert await can_create(shared.bench, await shared.session(), "in-the-terminal")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.test_claude_sharing import sharing
 from tests.support.loopback import Link
 from tests.support.model import Gate, patch, say, shell
 from tests.support.team import Hub, Laptop
@@ -50,7 +51,7 @@ async def test_a_bridge_lets_its_hub_widen_a_session_only_if_its_own_config_says
     await laptop.relay("attach", "slack:C1", "--last")
 
     await (await rig.slack.mention("/mode accept-edits")).reply("`widens_sessions = true`")
-    await laptop.service.stop()
+    await laptop.process.stop()
     laptop.configure(bridge=laptop.config["bridge"] | {"widens_sessions": True})
     await laptop.serve()
     await (await rig.slack.mention("/mode accept-edits")).reply("From the next turn")
@@ -78,3 +79,16 @@ async def test_an_allowed_command_runs_unasked_after_a_restart_until_it_is_clear
     await (await chat.mention("third")).post_with("The agent asks", timeout=90)
 
     assert (rig.project / "count").read_text() == "x\nx\n"
+
+
+@pytest.mark.exhaustive
+async def test_a_shared_claude_terminal_refuses_a_read_only_message_and_uses_an_allowance(rig):
+    async with sharing(rig):
+        chat = rig.slack
+        await (await chat.mention("/ask --read-only look")).reply("A terminal shares the session", timeout=60)
+        rig.model.on("work", shell("echo x >> count"), shell("echo x >> count"), say("Finished."))
+        asked = await chat.mention("work")
+        await chat.click(await asked.post_with("The agent asks"), "Allow for this session")
+        await asked.reply("Finished.")
+
+    assert (rig.model.turns("look"), (rig.project / "count").read_text()) == ([], "x\nx\n")

@@ -3,7 +3,7 @@
 import pytest
 
 from relay import api
-from runtimes.base import Answer, Blocked, Cause, PermissionMode, Request
+from runtimes.base import Answer, Blocked, Cause, Finished, PermissionMode, Request
 from tests.support.api import caller
 from tests.support.in_process.agent import approval, failure
 from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OPS, OWNER, STRANGER
@@ -131,6 +131,7 @@ async def test_a_mode_does_not_undo_a_later_tightening_at_the_terminal(rig, chat
     session.read_only = True
 
     assert "confirm that with `/mode accept-edits`" in await (await chat.mention("work")).reply("not given")
+    assert "messages are refused until it is chosen again" in await (await chat.mention("/mode")).reply()
     assert agent.turns == []
 
 
@@ -256,6 +257,19 @@ async def test_a_running_turn_cannot_be_narrowed_by_steering(rig, chat, agent):
     await gate.reached()
 
     assert "cannot be narrowed" in await chat.slash("steer --read-only and explain")
+
+
+async def test_words_that_come_too_late_for_a_read_only_turn_run_read_only(rig, chat, agent):
+    await rig.start()
+    gate = agent.hold("explain")
+    await chat.mention("--read-only explain")
+    (await gate.reached()).result = Finished("completed")  # the agent has ended the turn, and the bridge has not heard
+
+    await (await chat.mention("/steer and the tests too")).reply()
+    gate.open()
+    await rig.settled()
+
+    assert [turn.mode for turn in agent.turns] == [READ_ONLY, READ_ONLY]
 
 
 @pytest.mark.parametrize("flaw", [{"modes": ()}, {"ignores_modes": True}], ids=["not offered", "not declared"])

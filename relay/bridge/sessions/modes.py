@@ -1,6 +1,7 @@
 """Checks the permission modes that a hub asks for. A turn whose mode cannot be enforced does not run."""
 
 from relay.bridge.workspace.roots import Workspace
+from relay.common.redact import redact
 from relay.errors import RelayError
 from relay.protocol.messages import ChosenMode
 from runtimes.base import HasModes, OfferedMode, OpenSession, PermissionMode, Runtime, SharedSession
@@ -32,7 +33,7 @@ def find(offered: list[OfferedMode], mode: PermissionMode, workspace: Workspace)
 async def check(runtime: Runtime, reference: str, chosen: ChosenMode, workspace: Workspace) -> HasModes:
     """Return the runtime if the session may be opened in the mode, and raise otherwise."""
     found = find(await offered_by(runtime, reference), chosen.mode, workspace)
-    if found.widens and (await runtime.validate(reference)).permissions != chosen.widens_from:
+    if found.widens and redact((await runtime.validate(reference)).permissions) != chosen.widens_from:
         raise ModeRefused(
             f"In `{chosen.mode}` mode the agent could do more than the session itself now allows. "
             f"The owner can confirm that with `/mode {chosen.mode}`."

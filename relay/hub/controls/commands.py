@@ -41,7 +41,12 @@ def _named(call: ControlCall) -> Command:
     return command
 
 
-@control("ask", Role.MEMBER, "prompt the agent without a mention", args=required(ArgKind.PROMPT, "TEXT"))
+@control(
+    "ask",
+    Role.MEMBER,
+    "prompt the agent without a mention; --read-only first narrows it",
+    args=required(ArgKind.PROMPT, "TEXT"),
+)
 def ask(call: ControlCall) -> str:
     return f"Queued as #{enqueue(call, Origin.ASK, call.args, shown=call.args).id}."
 

@@ -113,6 +113,16 @@ class OpenCodeRuntime(AcpRuntime):
         session.has_moved_to_terminal = lambda: self._shareable(reference) is not None
         return session
 
+    async def resume_command(self, reference: str) -> list[str]:
+        """Name the session's own agent after a mode, because the terminal would take that of the last turn."""
+        from runtimes.acp.opencode import modes
+
+        command = await super().resume_command(reference)
+        period = modes.OWN.latest(reference)
+        if period and period.still_counts(await self.recent(reference, 1)):
+            return [*command, f"--agent={period.own}"]
+        return command
+
     async def peek(self, reference: str, tag: str) -> Finding:
         if not self._registry.on(reference):
             return await super().peek(reference, tag)

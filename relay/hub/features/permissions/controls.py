@@ -10,7 +10,7 @@ from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, ControlCall, ask_bridge, control, optional, split_first_word
 from relay.hub.core import access, audit, notices, threads
 from relay.hub.core.access import Policy
-from relay.hub.features.permissions import allowances
+from relay.hub.features.permissions import allowances, turns
 from relay.hub.queue import bridge_calls, cards
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import ListModes
@@ -73,6 +73,10 @@ def _show(finished: FinishedCall[ListModes], thread: str) -> str:
     offered = {each.mode: each.permissions for each in finished.result.modes}
     if not choice:
         now = f"The session has its own permissions. The agent may: {own}."
+    elif _needs_confirming(finished, choice):
+        now = (
+            f"`{choice.mode}` mode allows more than the session does, so messages are refused until it is chosen again."
+        )
     elif choice.mode in offered:
         chooser = notices.person(choice.chosen_by)
         now = f"Turns from chat are in `{choice.mode}` mode, as {chooser} chose. The agent may: {offered[choice.mode]}."
@@ -83,6 +87,14 @@ def _show(finished: FinishedCall[ListModes], thread: str) -> str:
     lines = [f"- `{name}`: {permissions}" for name, permissions in [*offered.items(), (_SESSIONS_OWN, own)]]
     heading = f"The owner can choose with `{bindings.control_for(tx, binding, 'mode')} NAME`:"
     return notices.paragraphs(now, "\n".join([heading, *lines]))
+
+
+def _needs_confirming(finished: FinishedCall[ListModes], choice: queries.Choice) -> bool:
+    """Return whether the mode widens other permissions than those that an owner saw when they chose it."""
+    widens = any(each.widens for each in finished.result.modes if each.mode == choice.mode)
+    return (
+        widens and turns.confirmed_for(finished.tx, finished.policy, finished.binding, choice) != finished.result.text
+    )
 
 
 def _choose(finished: FinishedCall[ListModes], thread: str) -> str:
@@ -100,7 +112,7 @@ def _choose(finished: FinishedCall[ListModes], thread: str) -> str:
     return (
         f"From the next turn the mode is `{offered.mode}`, as {notices.person(author)} chose. "
         f"The agent may then: {offered.permissions}. That turn ends any commands that it has in the background. "
-        "A terminal keeps the session's own permissions, so messages are refused while one shares the session. "
+        "A terminal keeps the session's own permissions, and a message that would have to run there is refused. "
         f"`{bindings.control_for(tx, binding, 'mode')} {_SESSIONS_OWN}` ends the mode."
     )
 

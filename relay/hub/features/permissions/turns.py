@@ -13,7 +13,7 @@ from relay.hub.queue import cards
 from relay.protocol.messages import ChosenMode, Start
 from relay.store.database import Transaction
 from relay.store.queries import permissions as queries
-from relay.store.tables import EXTERNAL, AllowanceUse, Command, Role, TurnPermissions
+from relay.store.tables import EXTERNAL, AllowanceUse, Binding, Command, Role, TurnPermissions
 from runtimes.base import PermissionMode
 
 _MOST_USES_LISTED = 10
@@ -25,10 +25,12 @@ def mode_of(tx: Transaction, policy: Policy, command: Command) -> ChosenMode | N
     if read_only.applies_to(tx, command):
         return ChosenMode(PermissionMode.READ_ONLY, is_for_one_message=True)
     choice = queries.choice_for(tx, command.binding_id, command.thread)
-    if not choice:
-        return None
-    is_still_owner = access.role_of(tx, policy, command.binding, choice.chosen_by) is Role.OWNER
-    return ChosenMode(choice.mode, widens_from=choice.widens_from if is_still_owner else "")
+    return ChosenMode(choice.mode, widens_from=confirmed_for(tx, policy, command.binding, choice)) if choice else None
+
+
+def confirmed_for(tx: Transaction, policy: Policy, binding: Binding, choice: queries.Choice) -> str:
+    """Return the permissions that the choice may widen. It widens none once its chooser is no longer an owner."""
+    return choice.widens_from if access.role_of(tx, policy, binding, choice.chosen_by) is Role.OWNER else ""
 
 
 def waits_for_a_choice(tx: Transaction, command: Command) -> bool:

@@ -119,7 +119,7 @@ class Shared:
             while not condition():
                 self.terminal.press(keys)
                 with contextlib.suppress(AssertionError):
-                    await until(condition, 2)
+                    await until(condition, 2, what="the keys took effect")
 
 
 @pytest.fixture

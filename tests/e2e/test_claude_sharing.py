@@ -54,7 +54,7 @@ async def say_yes_at_the_desk(terminal, condition):
     for _ in range(15):  # Claude Code ignores keys for a moment after a dialog appears
         terminal.press("1")
         with contextlib.suppress(AssertionError):
-            return await until(condition, 2)
+            return await until(condition, 2, what="the keys took effect")
     raise AssertionError(terminal.last_shown)
 
 

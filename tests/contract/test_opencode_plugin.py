@@ -22,8 +22,18 @@ async def shared(tmp_path, monkeypatch):
         yield shared
 
 
+async def _terminal_that_may_ask(shared):
+    """`opencode run` denies questions in the sessions that it makes, so this one is begun in the terminal."""
+    terminal = await shared.stack.enter_async_context(shared.desk.in_terminal(None, shown="Ask anything"))
+    await terminal.enter("hello")
+    await terminal.shows("echo: hello")
+    await shared.observer.sees("idle")
+    shared.reference = shared.observer.terminals[0].reference
+    return terminal
+
+
 async def test_chat_answers_a_question_that_the_terminal_shows_too(shared):
-    terminal = await shared.open_terminal()
+    terminal = await _terminal_that_may_ask(shared)
     shared.model.on("ask me", QUESTION)
     turn = await shared.send("ask me")
     request, answer = await shared.person.request()
@@ -38,7 +48,7 @@ async def test_chat_answers_a_question_that_the_terminal_shows_too(shared):
 
 @exhaustive
 async def test_an_answer_to_a_typed_turns_question_at_the_terminal_withdraws_it_from_chat(shared):
-    terminal = await shared.open_terminal()
+    terminal = await _terminal_that_may_ask(shared)
     shared.watch()
     shared.model.on("ask me", QUESTION, say("Red it is."))
     await terminal.enter("ask me")

@@ -21,6 +21,7 @@ async def has_connected(rig):
 async def terminal(request, rig):
     """A terminal on the attached session, which asks before each command."""
     desk = rig.install(request.param)
+    rig.env.pop("OPENCODE_PURE", None)  # it switches every plugin off
     await rig.start(reference=await desk.session_that_asks())
     await rig.relay("plugin", "install", desk.name)
     async with desk.in_terminal(rig.reference) as terminal:

@@ -200,4 +200,3 @@ class RequestDetails(Record):
     permission: str
     patterns: list[str]
     metadata: Any = None
-    always: list[str] = Field(default_factory=list)  # the patterns that the answer "always" would allow

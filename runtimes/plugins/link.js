@@ -92,10 +92,10 @@ export class Link {
     this.#host.after(0, () => this.#poll());
   }
 
-  /** Tells the relay that the terminal has left the session. */
+  /** Tells the relay that the terminal has left the session. Returns whether the relay heard that. */
   async close() {
     this.state = "closed";
-    await this.#send("/v1/report");
+    return (await this.#send("/v1/report")) !== null;
   }
 
   /** Whether a chat turn is queued or running. */

@@ -45,9 +45,10 @@ export function after(ms, then) {
 export function ignore() {}
 
 /**
- * Closes a link, and waits only briefly for a relay that does not answer.
- * @param {{close(): Promise<void>}} link
+ * Closes a link, and returns whether the relay heard that. It waits only briefly for a relay that does not answer.
+ * @param {{close(): Promise<boolean>}} link
+ * @returns {Promise<boolean>}
  */
-export async function leave(link) {
-  await Promise.race([link.close(), new Promise((resolve) => after(GOODBYE_MS, () => resolve(undefined)))]);
+export function leave(link) {
+  return Promise.race([link.close(), new Promise((resolve) => after(GOODBYE_MS, () => resolve(false)))]);
 }

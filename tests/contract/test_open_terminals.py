@@ -492,3 +492,15 @@ async def test_a_plugin_of_another_relay_is_reported(shared):
     status = await shared.runtime.plugin_status(shared.folder / "elsewhere")
 
     assert status.is_installed and f"relay plugin install {shared.desk.name}" in status.problem
+
+
+@exhaustive
+async def test_a_session_that_its_terminal_left_while_the_relay_was_down_is_free(shared):
+    terminal = await shared.open_terminal()
+    await shared.observer.stop()
+    await terminal.enter("/new")
+    await terminal.shows("New session started" if shared.desk.name == "pi" else "Ask anything")
+
+    await shared.restart_relay()
+
+    assert not isinstance(await shared.session(), SharedSession)

@@ -130,6 +130,7 @@ async def test_chat_chooses_in_another_extensions_list(shared):
 @exhaustive
 async def test_a_turn_that_another_process_added_is_reported_as_left_out(shared):
     await shared.open_terminal()
+    await shared.run("the first from chat")
     await shared.desk.can_resume(shared.reference, "in another process")
 
     await shared.run("hello")

@@ -7,6 +7,8 @@ import pytest
 from tests.contract.plugin_bench import UNTIL_GO
 from tests.support.loopback import until
 from tests.support.model import say, shell
+from tests.support.rig import RELAY
+from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive
@@ -89,3 +91,18 @@ async def test_a_message_that_a_killed_terminal_never_took_runs_once_elsewhere(r
 
     await asked.reply("echo: work")
     assert rig.prompts() == ["first", "work"]
+
+
+@pytest.mark.parametrize("runtime", ["pi", pytest.param("opencode", marks=exhaustive)])
+async def test_a_terminal_that_relay_open_started_is_shared(rig, runtime):
+    rig.install(runtime)
+    rig.env.pop("OPENCODE_PURE", None)
+    await rig.start()
+    await rig.relay("plugin", "install", runtime)
+    async with open_terminal(RELAY, "open", cwd=rig.project, env=rig.env) as terminal:
+        await terminal.shows("echo:", timeout=90)
+        await has_connected(rig)
+
+        await (await rig.slack.mention("still there?")).reply("echo: still there?")
+
+        await terminal.shows("echo: still there?")

@@ -71,10 +71,10 @@ export class SharedSession {
       return undefined;
     });
     this.#undo.push(unshare, stopListening);
-    this.#on("session_shutdown", () => {
+    this.#on("session_shutdown", async () => {
       // A prompt can still reach the old session, whose context then throws at every use.
       for (const undo of this.#undo) undo();
-      return leave(this.#link);
+      await leave(this.#link);
     });
     this.#followState();
     this.#followTurns();

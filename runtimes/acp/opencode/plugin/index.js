@@ -6,6 +6,7 @@ import { after } from "./node.js";
 import { SharedSession } from "./session.js";
 
 const LOOK_MS = 500; // OpenCode has no event for a change of the session that is shown
+const RETRY_MS = 2000;
 
 /** @typedef {import("./types.js").Api} Api */
 
@@ -58,9 +59,19 @@ class Sessions {
     for (const [id, session] of this.#shared) {
       if (id !== shown && session.canBeLeft) {
         this.#shared.delete(id);
-        session.close();
+        this.#leave(id, session);
       }
     }
+  }
+
+  /**
+   * Tells the relay until it has heard. It would otherwise take the terminal for one whose plugin is not answering.
+   * @param {string} id
+   * @param {SharedSession} session
+   */
+  async #leave(id, session) {
+    if (this.#shared.has(id) || this.#api.lifecycle.signal.aborted) return;
+    if (!(await session.close())) after(RETRY_MS, () => this.#leave(id, session));
   }
 
   /**

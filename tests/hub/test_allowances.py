@@ -242,3 +242,16 @@ async def test_in_plan_mode_an_allowance_counts_only_once_the_plan_is_approved(r
 
     await asked.post_with("Finished." if approves_a_plan else "make deploy")
     assert len(rig.agent.turns[-1].answers) == (2 if approves_a_plan else 1)
+
+
+async def test_an_allowance_answers_a_watched_terminal_and_the_use_is_recorded(rig, chat, agent):
+    terminal = agent.terminals.open(await rig.start())
+    await allow(rig, command())
+    await (await chat.mention("/watch on")).reply("Watching")
+
+    terminal.type("deploy")
+    terminal.ask(command())
+    await rig.skip_until(lambda: terminal.answers)
+
+    assert terminal.answers == [Answer("allow")]
+    assert "`make deploy`, by @chat:owner" in await chat.slash("log 2")

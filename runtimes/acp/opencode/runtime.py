@@ -69,9 +69,11 @@ class OpenCodeRuntime(AcpRuntime):
 
     async def plugin_status(self, folder: Path) -> PluginStatus:
         status = self._plugin.status(folder)
-        if status.is_installed and not plugin_list.is_listed():
+        if not status.is_installed or status.problem:
+            return status
+        if not plugin_list.is_listed():
             return replace(status, problem="OpenCode's settings do not list it. Run `relay plugin install opencode`.")
-        if status.is_installed and os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+        if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
             return replace(status, problem="OpenCode loads no plugin while `OPENCODE_PURE` is set. Unset it.")
         return status
 

@@ -270,3 +270,89 @@ async def test_a_room_can_get_the_alerts(rig, agent):
     ((alert,),) = await until(lambda: rig.query("SELECT id FROM roommessage"))
     await rig.console.call("rooms/inbox/messages", {"key": "k", "text": "now ship it", "thread": alert})
     await until(lambda: agent.prompts == ["now ship it"])
+
+
+async def test_a_reply_that_ends_in_a_number_is_not_taken_for_a_commands_id(rig, chat, agent, terminal, open_terminal):
+    run_a_long_turn(rig, terminal, "From shop.")
+    await chat.new_thread("From shop.")
+    run_a_long_turn(rig, blog := open_terminal("blog"), "From blog.")
+
+    at_the_top = await chat.say("fix 1", channel=DIRECT)
+    await (await chat.say("option 1", thread=await chat.new_thread("From blog."))).reply("echo: option 1")
+
+    assert [turn.session for turn in agent.turns] == [blog.session]
+    assert (await at_the_top.reply()).startswith("Not run")
+
+
+async def test_a_reply_to_a_detached_sessions_post_reaches_no_other_agent(rig, chat, agent, terminal):
+    await rig.attach(channel=DIRECT)
+    run_a_long_turn(rig, terminal)
+    post = await chat.new_thread("All green.")
+    await (await chat.say("/detach", thread=post)).reply("Detached")
+
+    await chat.say("now ship it", channel=DIRECT, replies_to_post=post.id)
+
+    await post.reply("Not run: shop.1 has been detached.")
+    assert agent.prompts == []
+
+
+@pytest.mark.parametrize("control", ["/new", "/sessions", "/switch 1"])
+async def test_an_alerts_thread_cannot_be_moved_to_another_session(rig, chat, terminal, control):
+    run_a_long_turn(rig, terminal)
+
+    answer = await (await chat.say(control, thread=await chat.new_thread())).reply()
+
+    assert answer.startswith("Nothing was done: shop.1 always reaches this one session.")
+
+
+async def test_approve_needs_no_mention_under_an_alerts_card(rig, chat, terminal):
+    card = await wait_for_a_card(rig, chat, terminal)
+    await rig.delivered()
+
+    await chat.say("/approve", thread=card)
+
+    assert await until(lambda: terminal.answers) == [Answer("allow")]
+
+
+async def test_a_long_turn_is_reported_though_a_queued_prompt_follows_it_at_once(rig, chat, terminal):
+    run_a_long_turn(rig, terminal)
+    terminal.begin_queued("then commit")
+
+    await chat.new_thread("All green.")
+
+
+async def test_turns_that_run_without_a_break_count_as_one_long_one(rig, chat, terminal):
+    terminal.type("work")
+    rig.skip(AFTER)
+    terminal.finish("First.", goes_idle=False)
+    terminal.begin_queued("then commit")
+    rig.skip(5)
+    terminal.finish("Committed.")
+
+    await chat.new_thread("Committed.")
+
+
+async def test_a_long_turn_is_reported_if_its_watch_was_turned_off_meanwhile(rig, chat, terminal):
+    await rig.attach(session=terminal.session)
+    await chat.ask("/watch on")
+    terminal.type("work")
+    await chat.new_thread("Typed at the desk", DEV)
+    await chat.slash("watch off")
+
+    rig.skip(AFTER + 5)
+    terminal.finish("All green.")
+
+    await chat.new_thread("All green.")
+
+
+async def test_a_wait_after_a_turn_does_not_post_that_turns_old_answer(rig, chat, agent, terminal):
+    terminal.type("work")
+    terminal.finish("The old answer.")
+    terminal.ask(approval("make clean"))
+    await rig.skip_until(lambda: chat.posts)
+
+    terminal.answer("yes")
+    await until(lambda: not agent.terminals.watches)
+    await rig.settled()
+
+    assert len(chat.posts) == 1

@@ -116,18 +116,35 @@ async def test_an_answer_at_the_desk_closes_the_card(rig, chat, terminal):
     assert "settled at the desk" in card.text
 
 
-async def test_the_thread_is_told_when_the_terminal_is_killed(rig, chat, terminal):
+@pytest.mark.parametrize("relay_is_down", [False, True])
+async def test_the_thread_is_told_when_the_terminal_is_killed(rig, chat, terminal, relay_is_down):
     await rig.serve()
     terminal.type("build it")
     await attach_here(rig, terminal)
     thread = await chat.new_thread("A turn is running", DEV)
+    await rig.settled()
 
+    if relay_is_down:
+        await rig.service.kill()
+    terminal.close()
+    if relay_is_down:
+        await rig.serve()
+    await rig.skip_until(lambda: thread.posts)
+
+    assert thread.texts[0].startswith("The relay no longer sees this turn at work.")
+
+
+async def test_the_answer_is_posted_though_the_terminal_was_out_of_sight_for_a_while(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("build it")
+    await attach_here(rig, terminal)
+    thread = await chat.new_thread("A turn is running", DEV)
     terminal.close()
     await rig.skip_until(lambda: thread.posts)
 
-    assert thread.texts == [
-        "The turn at the desk has ended without an answer. It may have failed, or have been stopped there."
-    ]
+    terminal.finish("Built.")
+
+    await thread.reply("Built.")
 
 
 async def test_a_turn_that_was_cut_long_ago_is_not_called_running(rig, chat, agent, terminal):

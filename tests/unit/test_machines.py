@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from platforms.base import Invocation, Place
+from platforms.base import ChannelInfo, Invocation, Place
 from relay.errors import CallRefused
 from relay.hub.admin import tokens
+from relay.hub.bindings import bindings, lifecycle, sessions
 from relay.hub.features.terminal import alerts
 from relay.hub.inbound import intake, invocations
 from relay.hub.queue import presence
 from relay.protocol.messages import Poll
 from relay.store.tables import PendingCall, TokenKind
+from runtimes.base import SessionInfo
 from tests.support.hub import POLICY
 
 WITH_AN_ADMIN = replace(POLICY, admins=frozenset(["slack:UADMIN", "room:operator"]))
@@ -58,3 +60,16 @@ def test_a_bridge_can_alert_only_its_own_person(hub, recipient):
     hub.run(alerts.check_recipient, WITH_AN_ADMIN, "ann", "slack:UANN")
     with pytest.raises(CallRefused, match="the person of this bridge's token"):
         hub.run(alerts.check_recipient, WITH_AN_ADMIN, "ann", recipient)
+
+
+@pytest.mark.parametrize(("owner", "keeps_it"), [("slack:UANN", True), ("slack:UFORMER", False)])
+def test_only_the_person_of_a_bridge_keeps_its_unattached_sessions(hub, owner, keeps_it):
+    def continue_it(tx):
+        session = sessions.session_for(tx, "codex", SessionInfo("other", "/shop", "read"), "ann")
+        lifecycle.attach_for_threads(tx, owner, ChannelInfo("slack:D1", ""), session, owner)
+
+    hub.run(continue_it)
+
+    hub.run(alerts.end_former_access, WITH_AN_ADMIN, "slack:UFORMER")
+
+    assert bool(hub.run(bindings.thread_only_in, "slack:D1")) == keeps_it

@@ -21,7 +21,7 @@ from runtimes.base import MARK_START, AgentLost, AtTheDesk, Blocked, OpenTermina
 log = structlog.get_logger()
 
 _HISTORY_WAITS = (0.2, 0.5, 1, 2, 4)  # An agent may store a turn's end a moment after it has shown it.
-_TIME_SLACK_SECONDS = 2
+_SLACK_SECONDS = 1  # Some agents store times in whole seconds.
 
 
 @dataclass(slots=True)
@@ -31,11 +31,15 @@ class _Seen:
     terminal: OpenTerminal
     busy_since: float  # This is 0 if it was already busy when it was first seen.
     answered_at: float = 0
-    pending: asyncio.Task[None] | None = None  # This sends the alert, unless the terminal changes first.
+    timer: asyncio.Task[None] | None = None  # This sends the alert for a wait, unless the wait ends first.
 
     @property
     def attended_at(self) -> float:
         return max(self.terminal.typed_at, self.answered_at)
+
+
+def _is_from_chat(turn: PastTurn) -> bool:
+    return MARK_START in turn.prompt
 
 
 class Alerts:
@@ -51,8 +55,8 @@ class Alerts:
         seen = self._seen.get((runtime, reference))
         if not (terminal and self._sessions.workspace.has_in_roots(terminal.directory)):
             self._seen.pop((runtime, reference), None)
-            if seen and seen.pending and seen.terminal.state == "waiting":
-                seen.pending.cancel()
+            if seen and seen.timer:
+                seen.timer.cancel()
             return
         state_before = seen.terminal.state if seen else None
         seen = self._seen.setdefault((runtime, reference), _Seen(terminal, busy_since=0))
@@ -61,8 +65,8 @@ class Alerts:
             self._on_new_state(runtime, seen, state_before)
 
     def _on_new_state(self, runtime: str, seen: _Seen, state_before: str | None) -> None:
-        if seen.pending:
-            seen.pending.cancel()
+        if seen.timer:
+            seen.timer.cancel()
         if state_before == "idle":
             seen.busy_since = time.time()
         elif state_before == "waiting":
@@ -70,9 +74,10 @@ class Alerts:
             seen.answered_at = time.time()
         has_ended_a_turn = seen.terminal.state == "idle" and state_before is not None
         if seen.terminal.state == "waiting":
-            seen.pending = self._hub_client.in_background(self._run(self._after_waiting, runtime, seen))
+            seen.timer = self._hub_client.in_background(self._run(self._after_waiting, runtime, seen))
         elif has_ended_a_turn and time.time() - max(seen.busy_since, seen.attended_at) >= self._after:
-            seen.pending = self._hub_client.in_background(self._run(self._after_a_turn, runtime, seen))
+            # This works on a copy, because a prompt that was queued in the terminal may start the next turn at once.
+            self._hub_client.in_background(self._run(self._after_a_turn, runtime, replace(seen)))
 
     async def _run(self, step: Callable[[str, _Seen], Awaitable[None]], runtime: str, seen: _Seen) -> None:
         try:
@@ -82,27 +87,30 @@ class Alerts:
 
     async def _after_waiting(self, runtime: str, seen: _Seen) -> None:
         await asyncio.sleep(self._after)
-        if turn := await self._last_turn(runtime, seen):
-            await self._send(runtime, seen, replace(turn, answer=""), is_waiting=True)
+        turns = await self._recent(runtime, seen)
+        if turns and not _is_from_chat(turns[-1]):
+            await self._send(runtime, seen, replace(turns[-1], answer=""), is_waiting=True)
 
     async def _after_a_turn(self, runtime: str, seen: _Seen) -> None:
+        idle_at = time.time()
         for wait in _HISTORY_WAITS:
             await asyncio.sleep(wait)
-            turn = await self._last_turn(runtime, seen)
-            if not turn:
-                return
+            turns = [each for each in await self._recent(runtime, seen) if each.started_at < idle_at - _SLACK_SECONDS]
+            if not turns or turns[-1].ended_at is None:
+                continue
+            last = turns[-1]
             # An earlier end means that no turn kept the terminal busy, but something else, such as a shell command.
-            if turn.ended_at is not None and turn.ended_at >= seen.busy_since - _TIME_SLACK_SECONDS:
-                alone_for = turn.ended_at - max(turn.started_at, seen.attended_at)
-                if alone_for >= self._after - _TIME_SLACK_SECONDS:
-                    await self._send(runtime, seen, turn, is_waiting=False)
+            if _is_from_chat(last) or (last.ended_at or 0) < seen.busy_since - _SLACK_SECONDS:
                 return
+            # Turns that were queued in the terminal run without a break, and count as one stretch of work.
+            began_at = min(last.started_at, seen.busy_since or last.started_at)
+            if idle_at - max(began_at, seen.attended_at) >= self._after:
+                await self._send(runtime, seen, last, is_waiting=False)
+            return
 
-    async def _last_turn(self, name: str, seen: _Seen) -> PastTurn | None:
-        """Return the session's last turn, unless it came from chat, where it has its own thread."""
+    async def _recent(self, name: str, seen: _Seen) -> list[PastTurn]:
         runtime = self._sessions.runtimes[name]
-        turns = await runtime.recent(seen.terminal.reference, 1) if isinstance(runtime, AtTheDesk) else []
-        return turns[-1] if turns and MARK_START not in turns[-1].prompt else None
+        return await runtime.recent(seen.terminal.reference, 2) if isinstance(runtime, AtTheDesk) else []
 
     async def _send(self, runtime: str, seen: _Seen, turn: PastTurn, *, is_waiting: bool) -> None:
         session = await self._sessions.validate(runtime, seen.terminal.reference)

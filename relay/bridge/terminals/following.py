@@ -1,7 +1,6 @@
 """Follows one turn at a terminal, for a watch that names it."""
 
 import asyncio
-import time
 from dataclasses import replace
 
 from relay.bridge.terminals.tracker import TerminalTracker
@@ -10,7 +9,6 @@ from relay.protocol.messages import Watch
 from runtimes.base import Answer, Onlooker, PastTurn, Request
 
 _CHECK_SECONDS = 1
-_GIVE_UP_SECONDS = 10  # A turn whose terminal has been idle or gone for this long will store no end.
 
 
 class TurnFollower:
@@ -48,14 +46,11 @@ class TurnFollower:
 
     async def run(self) -> None:
         """Show the turn as it changes, and return once its end has been shown."""
-        last_active: float | None = None
         while True:
             await tasks.wait_for(self._changed, _CHECK_SECONDS)
             self._changed.clear()
             terminal = self._tracker.find(self._watch.spec.runtime, self._watch.spec.reference or "")
             state = terminal.state if terminal else ""
-            if state in ("busy", "waiting"):
-                last_active = time.monotonic()
             if not (turn := self._turn):
                 continue
             if turn.ended_at is not None:
@@ -65,5 +60,3 @@ class TurnFollower:
                 await self._mirror.show(replace(turn, answer="", ended_at=None))
             elif state in ("busy", "waiting") or turn.waiting:
                 await self._mirror.show(replace(turn, answer=""))
-            elif last_active is not None and time.monotonic() - last_active > _GIVE_UP_SECONDS:
-                return await self._mirror.show(replace(turn, answer="", ended_at=time.time()))

@@ -1,6 +1,5 @@
 """Look up bindings: by channel, by the agent's name, or by session. Nothing here changes one."""
 
-import re
 from collections.abc import Iterable
 
 from sqlmodel import col, select
@@ -41,19 +40,17 @@ def present(tx: Transaction, channel: str) -> list[Binding]:
     return [last] if last else []
 
 
-def reachable_from(tx: Transaction, channel: str, thread: str | None, written: str) -> list[Binding]:
-    """Return the bindings that a message can reach: the channel's agents, and perhaps a thread-only binding.
+def reachable_from(tx: Transaction, channel: str, thread: str | None, command_id: int = 0) -> list[Binding]:
+    """Return the bindings that a message can reach: the channel's agents, and perhaps thread-only bindings.
 
-    That can be reached in its own threads, and by a control that gives the id of one of its commands.
+    One of those can be reached in its own threads, and by a control that gives the id of one of its commands.
     """
     agents = present(tx, channel)
-    control_with_id = re.fullmatch(r"\W?\w+ #?([0-9]{1,15})", written[:100].strip())
-    command_id = int(control_with_id[1]) if control_with_id else 0
-    thread_only_id = queries.thread_only_id(tx, channel, thread or "", command_id)
-    if not thread_only_id:
+    thread_only = [tx.get_one(Binding, each) for each in queries.thread_only_ids(tx, channel, thread or "", command_id)]
+    thread_only = [each for each in thread_only if each.detached_at is None]
+    if not thread_only:
         return agents
-    still_attached = [each for each in agents if each.detached_at is None]
-    return [*still_attached, tx.get_one(Binding, thread_only_id)]
+    return [each for each in agents if each.detached_at is None] + thread_only
 
 
 def listening(tx: Transaction) -> list[Binding]:

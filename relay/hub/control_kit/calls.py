@@ -7,7 +7,7 @@ from platforms.base import Invocation, Message, Place
 from relay.errors import RelayError, UsageError
 from relay.hub.bindings import bindings
 from relay.hub.core import access, notices, threads
-from relay.hub.core.access import NotAllowed, Policy
+from relay.hub.core.access import LOCAL_OPERATOR, NotAllowed, Policy
 from relay.hub.core.buttons import Action
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Gate, Role, Session, Thread
@@ -110,6 +110,14 @@ class ControlCall(ChannelCall):
     def check_not_in_own_thread(self) -> None:
         if self.own_thread:
             raise RelayError("Nothing was done: this thread has a session of its own. Use that control outside it.")
+
+    def check_may_change_session(self) -> None:
+        """Raise if the agent stands for one unattached session. All of its threads must go on reaching that one."""
+        if self.binding.thread_only and self.binding.owner != LOCAL_OPERATOR:
+            raise RelayError(
+                f"Nothing was done: {self.binding.name} always reaches this one session. "
+                "Outside this thread, `sessions` lists the others, and `/start` starts a new one."
+            )
 
     def check_not_external(self) -> None:
         if self.binding.session.runtime == EXTERNAL:

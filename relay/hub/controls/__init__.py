@@ -3,6 +3,6 @@
 A control acts at once, and never reaches the model. A feature's controls are in its own package.
 """
 
-from relay.hub.controls.registry import CONTROLS, channel_control_for, parse, split_line, usages
+from relay.hub.controls.registry import CONTROLS, channel_control_for, command_id_in, parse, split_line, usages
 
-__all__ = ["CONTROLS", "channel_control_for", "parse", "split_line", "usages"]
+__all__ = ["CONTROLS", "channel_control_for", "command_id_in", "parse", "split_line", "usages"]

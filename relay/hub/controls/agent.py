@@ -100,6 +100,7 @@ def resume(call: ControlCall) -> str:
     announced=True,
 )
 def new(call: ControlCall) -> str:
+    call.check_may_change_session()
     own_thread = call.own_thread
     if isinstance(call.action, ForSession) and call.binding.per_thread:  # A click need not say which thread it is in.
         of_session = select(Thread).filter_by(binding_id=call.binding.id, session_id=call.action.session_id)

@@ -1,5 +1,6 @@
 """Collects every control, and recognises one in what a person wrote."""
 
+import re
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -67,8 +68,15 @@ def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> t
         return split_line(rest)
     word, args = split_line(text)
     looks_like_one = first.startswith("/") or not rest
-    is_addressed = mentioned or (direct and word in CHANNEL_CONTROLS)
+    is_addressed = mentioned or (direct and (first.startswith("/") or word in CHANNEL_CONTROLS))
     return (word, args) if is_addressed and looks_like_one and word in CONTROLS else None
+
+
+def command_id_in(word_and_args: tuple[str, str] | None) -> int:
+    """Return the command's id that a control names, or 0 if it names none."""
+    word, args = word_and_args or ("", "")
+    number = re.fullmatch(r"#?([0-9]{1,15})", args)
+    return int(number[1]) if number and word in AGENT_CONTROLS and AGENT_CONTROLS[word].args.names_a_command else 0
 
 
 def usages() -> list[ControlUsage]:

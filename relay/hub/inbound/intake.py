@@ -51,7 +51,7 @@ def give_up(tx: Transaction, policy: Policy, message: Message) -> bool:
     """Store a receipt for a message at which `receive` has failed, and tell its author if they have access."""
     if receipts.find(tx, message.channel, message.id):
         return False
-    agents = bindings.reachable_from(tx, message.channel, message.thread, "")
+    agents = bindings.reachable_from(tx, message.channel, message.thread)
     if not message.not_input and any(access.role_of(tx, policy, each, message.author) for each in agents):
         outbox.say(tx, _reply_place(message), notices.NOBODYS_LABEL, notices.RELAY_FAILED)
     verdict = Verdict(ReceiptKind.REFUSED, "the relay failed at it")
@@ -63,7 +63,8 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     if message.not_input:
         return Verdict(ReceiptKind.IGNORED, message.not_input)
     message = _in_the_thread_it_replies_to(tx, message)
-    present = bindings.reachable_from(tx, message.channel, message.thread, message.text)
+    command_id = controls.command_id_in(controls.parse(message.text, arrival.prefix, mentioned=True))
+    present = bindings.reachable_from(tx, message.channel, message.thread, command_id)
     if not arrival.missed and abs(clocks.now_in(tx, message.channel) - message.written_at) < _LIVE_SECONDS:
         clock_repair.correct_cutoffs(tx, message.channel, present, message.written_at)
     message = addressing.as_addressed(present, message, arrival.prefix)
@@ -103,7 +104,7 @@ def _in_the_thread_it_replies_to(tx: Transaction, message: Message) -> Message:
     if message.thread or not (message.direct and message.replies_to_post):
         return message
     thread = posts.thread_of_message(tx, message.channel, message.replies_to_post)
-    is_its_own = thread and binding_queries.thread_only_id(tx, message.channel, thread, 0)
+    is_its_own = thread and binding_queries.thread_only_ids(tx, message.channel, thread)
     return replace(message, thread=thread) if is_its_own else message
 
 

@@ -36,7 +36,7 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
     # A click need not say which thread it is in, but its command does.
     command = action.command(tx, channel) if action else None
     thread = command.thread if command else invocation.place.thread
-    agents = bindings.reachable_from(tx, channel, thread, invocation.text)
+    agents = bindings.reachable_from(tx, channel, thread, controls.command_id_in(controls.split_line(invocation.text)))
     called, line = addressing.split_opening(agents, invocation.text.strip())
     word, args = controls.split_line(line)
     call = ChannelCall(

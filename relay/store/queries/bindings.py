@@ -25,22 +25,22 @@ def load_attached(tx: Transaction, channel: str) -> list[Binding]:
     return [binding for binding, _, _ in rows]
 
 
-def thread_only_id(tx: Transaction, channel: str, thread: str, command_id: int) -> int | None:
-    """Return the thread-only binding that began this thread, or that has the command with this id."""
-    binding_id: int | None = tx.value(
+def thread_only_ids(tx: Transaction, channel: str, thread: str, command_id: int = 0) -> list[int]:
+    """Return the thread-only bindings that began this thread or have the command with this id, even if detached."""
+    rows = tx.rows(
         """
         SELECT binding.id FROM command JOIN binding ON binding.id = binding_id
         WHERE command.id IN (:command_id, (SELECT min(id) FROM command WHERE channel = :channel AND thread = :thread))
-        AND binding.channel = :channel AND thread_only AND detached_at IS NULL
-        UNION ALL
+        AND binding.channel = :channel AND thread_only
+        UNION
         SELECT binding.id FROM thread JOIN binding ON binding.id = binding_id
-        WHERE thread.thread = :thread AND binding.channel = :channel AND thread_only AND detached_at IS NULL
+        WHERE thread.thread = :thread AND binding.channel = :channel AND thread_only
         """,
         channel=channel,
         thread=thread,
         command_id=command_id,
     )
-    return binding_id
+    return [binding_id for (binding_id,) in rows]
 
 
 def ids_known_to_thread(tx: Transaction, channel: str, thread: str) -> list[int]:

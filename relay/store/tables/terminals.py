@@ -28,6 +28,7 @@ class FollowedTurn(SQLModel, table=True):
     session_id: int = Field(foreign_key="session.id")
     since: float  # `Watch` describes this and `patience`.
     patience: float = 0
+    unseen_since: float | None = None  # Since then, its terminal has not been seen working or waiting.
     created_at: float
 
     binding: Binding = Relationship()

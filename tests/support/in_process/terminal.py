@@ -24,9 +24,14 @@ class Terminal:
 
     def type(self, prompt):
         """Enter a prompt, which starts a turn."""
+        self.typed_at = time.time()
+        self.begin_queued(prompt)
+
+    def begin_queued(self, prompt):
+        """Start a turn for a prompt that was entered earlier."""
         self.turns.append(PastTurn(f"turn-{next(_turn_ids)}", prompt, "", time.time(), None))
         self.state = "busy"
-        self.touch()
+        self._terminals.changed()
 
     def touch(self):
         """Type something, without entering it."""
@@ -43,9 +48,9 @@ class Terminal:
         self.state, self.request = "busy", None
         self._terminals.changed()
 
-    def finish(self, answer):
+    def finish(self, answer, *, goes_idle=True):
         self.turns[-1] = replace(self.turns[-1], answer=answer, ended_at=time.time())
-        self.state = "idle"
+        self.state = "idle" if goes_idle else "busy"
         self._terminals.changed()
 
     def close(self):

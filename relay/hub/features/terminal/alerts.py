@@ -1,6 +1,6 @@
 """Tells a person privately that one of their terminals needs them. The session need not be attached anywhere."""
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from platforms.base import ChannelInfo
 from relay.common.text import duration
@@ -14,7 +14,7 @@ from relay.hub.features.terminal import following, mirroring, muting
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.protocol.terminals import Alert, RunningTurn
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Command, Session
+from relay.store.tables import Binding, Session
 
 
 def person_behind(recipient: str) -> str:
@@ -37,8 +37,10 @@ def receive(tx: Transaction, policy: Policy, bridge: str, channel: ChannelInfo, 
         return
     binding = lifecycle.attach_for_threads(tx, RELAY, channel, session, person_behind(alert.to))
     turn = alert.turn
-    if alert.is_waiting:  # The request's card will be the first post.
-        following.start(tx, binding, RunningTurn(turn.id, seen_at=0), patience=alert.after)
+    if alert.is_waiting:
+        # The request's card will be the first post. If the turn has ended, its answer is old and is not posted.
+        since = 0 if turn.ended_at is None else turn.ended_at + 1
+        following.start(tx, binding, RunningTurn(turn.id, seen_at=since), patience=alert.after)
         return
     took = duration((turn.ended_at or 0) - turn.started_at)
     heading = f"**{alert.runtime} in {directories.shown(session.directory)} has finished,** after {took}."
@@ -50,16 +52,17 @@ def _is_shown_already(tx: Transaction, session: Session, alert: Alert) -> bool:
     of_session = tx.exec(select(Binding).filter_by(session_id=session.id, detached_at=None)).all()
     if any(each.watching_since for each in of_session) or following.is_followed(tx, session.id, alert.turn.id):
         return True
-    shown = select(Command.id).where(
-        col(Command.binding_id).in_([each.id for each in of_session]),
-        Command.source_key == mirroring.source_key_of(session.id, alert.turn.id),
-    )
-    return not alert.is_waiting and tx.exec(shown).first() is not None
+    if alert.is_waiting:
+        return False
+    return any(mirroring.has_posted_answer(tx, binding, alert.turn.id) for binding in of_session)
 
 
 def end_former_access(tx: Transaction, policy: Policy, recipient: str | None) -> None:
-    """Detach the hub's own unattached sessions from anyone who is no longer an admin or the recipient of alerts."""
-    allowed = {LOCAL_OPERATOR, *policy.admins, recipient}
+    """Detach unattached sessions from anyone whom the config no longer gives their machine or its alerts."""
     for binding in bindings.listening(tx):
-        if binding.thread_only and binding.session.bridge == LOCAL_BRIDGE and binding.owner not in allowed:
+        if not binding.thread_only or binding.owner == LOCAL_OPERATOR:  # A job's binding has no person as its owner.
+            continue
+        bridge = binding.session.bridge
+        gets_its_alerts = bridge == LOCAL_BRIDGE and binding.owner == recipient
+        if not gets_its_alerts and bridge not in machines.of_person(tx, policy, binding.owner):
             lifecycle.detach(tx, RELAY, binding)

@@ -9,6 +9,7 @@ from relay.protocol.terminals import RunningTurn
 from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, FollowedTurn
 
+_LOST_AFTER_SECONDS = 15  # By then a plugin has reconnected, and an agent has stored its turn's end.
 _LONGEST_UNSEEN_SECONDS = 24 * 3600  # A turn whose terminal was killed never ends.
 
 
@@ -49,12 +50,26 @@ def watches(tx: Transaction) -> dict[Watch, Binding]:
     return wanted
 
 
+def lost_from_sight(tx: Transaction, bridge: str) -> list[FollowedTurn]:
+    """Return the bridge's followed turns whose terminals have not been seen at work for a while."""
+    lost = []
+    for row in tx.exec(select(FollowedTurn)).all():
+        if row.binding.session.bridge != bridge or not _is_still_wanted(tx, row):
+            continue
+        if status.terminal_state(tx, row.binding.session) in status.AT_THE_DESK:
+            row.unseen_since = None
+        elif row.unseen_since is None:
+            row.unseen_since = tx.now
+        elif tx.now - row.unseen_since >= _LOST_AFTER_SECONDS:
+            lost.append(row)
+    return lost
+
+
 def _is_still_wanted(tx: Transaction, row: FollowedTurn) -> bool:
     binding = row.binding
     if binding.detached_at is not None or binding.session_id != row.session_id or binding.watching_since:
         return False
-    is_recent = tx.now - row.created_at < _LONGEST_UNSEEN_SECONDS
-    return is_recent or status.terminal_state(tx, binding.session) in status.AT_THE_DESK
+    return row.unseen_since is None or tx.now - row.unseen_since < _LONGEST_UNSEEN_SECONDS
 
 
 def prune(tx: Transaction, before: float) -> None:

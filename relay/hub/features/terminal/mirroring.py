@@ -22,6 +22,10 @@ _WAITING = (
     "`relay plugin status` on its machine says whether chat could answer the next one."
 )
 _NO_ANSWER = "The turn at the desk has ended without an answer. It may have failed, or have been stopped there."
+_LOST_SIGHT = (
+    "The relay no longer sees this turn at work. Its terminal may have been closed, or the turn stopped there. "
+    "If an answer still comes, it will be posted here."
+)
 _FOLLOWING = "A turn is running at the desk. Its requests and its answer will be posted in this thread."
 _HOW_TO_GO_ON = "*Reply to this to go on with the session.*"
 
@@ -66,6 +70,9 @@ def _watches(tx: Transaction) -> dict[Watch, Binding]:
 
 def serve(tx: Transaction, poll: Poll) -> Sequence[Watches]:
     """Return the polling bridge's list of watches, if it differs from what the bridge is watching."""
+    for row in following.lost_from_sight(tx, poll.bridge):
+        if command := _known_command(tx, row.binding, row.turn):
+            outbox.reply(tx, command, _LOST_SIGHT, once=f"lost-sight-{command.id}")
     wanted = tuple(watch for watch, binding in _watches(tx).items() if binding.session.bridge == poll.bridge)
     return [] if set(wanted) == set(poll.watching) else [Watches(wanted)]
 
@@ -104,8 +111,8 @@ def show(tx: Transaction, policy: Policy, watch: Watch, turn: PastTurn) -> int |
         return None
     if watch.turn and turn.ended_at is not None:
         following.end(tx, binding, turn.id)
-        if turn.ended_at < watch.since and not _known_command(tx, binding, turn.id):
-            return None  # It had only looked unfinished, as a turn does whose terminal was killed.
+        if turn.ended_at < watch.since:
+            return None  # It had ended before it was followed, though it may have looked unfinished then.
     if not watch.turn:
         opening = f"Typed at the desk:\n{notices.block(turn.prompt)}"
     else:
@@ -120,6 +127,15 @@ def show(tx: Transaction, policy: Policy, watch: Watch, turn: PastTurn) -> int |
     return command.id
 
 
+def _answer_key(command: Command) -> str:
+    return f"{Origin.TERMINAL}-{command.id}"
+
+
+def has_posted_answer(tx: Transaction, binding: Binding, turn_id: str) -> bool:
+    command = _known_command(tx, binding, turn_id)
+    return bool(command and outbox.first_part(tx, _answer_key(command)))
+
+
 def post_answer(tx: Transaction, policy: Policy, command: Command, turn: PastTurn, heading: str = "") -> None:
     """Post the answer of a turn that has ended, once."""
     binding, answer = command.binding, turn.answer.strip()
@@ -131,7 +147,7 @@ def post_answer(tx: Transaction, policy: Policy, command: Command, turn: PastTur
         command,
         text,
         [mute] if binding.thread_only else [],
-        once=f"{Origin.TERMINAL}-{command.id}",
+        once=_answer_key(command),
         is_answer=bool(answer),
         ping=binding.owner if was_long or binding.thread_only else None,
     )

@@ -39,7 +39,7 @@ def _agent_meant(call: ChannelCall) -> Binding | None:
         agents = bindings.thread_only_in(call.tx, call.channel)
         return next((each for each in agents if each.session_id == call.action.session_id), None)
     return next(
-        (each for each in bindings.reachable_from(call.tx, call.channel, call.thread, "") if each.thread_only), None
+        (each for each in bindings.reachable_from(call.tx, call.channel, call.thread) if each.thread_only), None
     )
 
 

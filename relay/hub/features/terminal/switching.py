@@ -35,6 +35,7 @@ def standing_orders(binding: Binding) -> str:
 
 @control("sessions", Role.OWNER, "list the recent sessions, privately")
 def list_sessions(call: ControlCall) -> str:
+    call.check_may_change_session()
     if capabilities.lacks(call.tx, call.channel, SendsPrivately):
         raise RelayError(
             "Nothing was listed: the list is private, and this chat cannot show anything to you alone. "
@@ -80,6 +81,7 @@ def _is_same(found: Found, session: Session) -> bool:
 )
 def switch(call: ControlCall) -> str:
     call.check_not_in_own_thread()
+    call.check_may_change_session()
     choices = {str(number): Switch(each[0], each[1]) for number, each in enumerate(call.binding.listed, 1) if each}
     before = call.tx.get(Session, call.binding.before_id) if call.binding.before_id else None
     if before and before.reference:

@@ -114,8 +114,11 @@ def after_fork(finished: FinishedCall[Fork]) -> str:
         sessions.point_at(tx, binding, copy)
     audit.record(tx, finished.call.author, "forked", binding.channel)
     tx.wake(Topic.QUEUE, copy.bridge)
+    way_back = (
+        "The list from `sessions`" if binding.thread_only else f"`{bindings.control_for(tx, binding, 'switch')} back`"
+    )
     return (
         f"**Forked** by {person(finished.call.author)}. Chat goes on in a copy, and the terminal keeps the original: "
         "neither sees the other's later turns, though both work in one directory. "
-        f"`{bindings.control_for(tx, binding, 'switch')} back` returns to it."
+        f"{way_back} returns to it."
     )

@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("session_id", WHOLE, sa.ForeignKey("session.id"), nullable=False),
         sa.Column("since", sa.Float(), nullable=False),
         sa.Column("patience", sa.Float(), nullable=False),
+        sa.Column("unseen_since", sa.Float()),
         sa.Column("created_at", sa.Float(), nullable=False),
     )
     op.create_table(

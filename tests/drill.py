@@ -18,10 +18,10 @@ from pathlib import Path
 
 import psutil
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.desks import DESKS
 from tests.support.loopback import Link, until
-from tests.support.model import Gate, say, shell
 from tests.support.postgres import running_server
 from tests.support.rig import open_rig
 from tests.support.team import Hub, Laptop

@@ -12,10 +12,10 @@ import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Declined, Finished, FollowUp, Retrying
 from runtimes.testing import run
+from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.contract.runtime_bench import open_bench
 from tests.support.desks import write_json
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, call, say, shell
 
 pytestmark = pytest.mark.slow
 

@@ -29,9 +29,9 @@ from runtimes.base import (
     Task,
     Usage,
 )
+from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.contract.runtime_bench import open_bench
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, call, say, shell
 from tests.support.shared_terminals import Observer, Person
 
 pytestmark = pytest.mark.slow

@@ -10,10 +10,10 @@ from runtimes.base import Answer
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.runtime import CodexRuntime
 from runtimes.testing import run
+from runtimes.testing.steps import Gate, call, patch, say, shell
 from tests.contract.runtime_bench import become
 from tests.support.codex import CODEX
 from tests.support.loopback import until
-from tests.support.model import Gate, call, patch, say, shell
 from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow

@@ -11,8 +11,8 @@ from runtimes import records
 from runtimes.base import AgentLost, Answer, Blocked, Extras, Finished
 from runtimes.records import Malformed
 from runtimes.testing import run
+from runtimes.testing.steps import say, shell
 from tests.contract.runtime_bench import open_bench
-from tests.support.model import say, shell
 
 TAMPER = Path(__file__).parents[1] / "support" / "tamper.py"
 TITLES = {"codex": "Codex", "claude": "Claude Code", "pi": "pi", "opencode": "OpenCode"}

@@ -11,9 +11,9 @@ from runtimes import testing
 from runtimes.base import Answer, Extras, PermissionMode, SharedSession, mark
 from runtimes.claude.options import RESTRICTIONS as CLAUDE_RESTRICTIONS
 from runtimes.testing.modes import can_create, open_in_mode
+from runtimes.testing.steps import call, patch, say, shell
 from tests.contract.plugin_bench import open_plugin_bench
 from tests.contract.runtime_bench import RUNTIMES, open_bench
-from tests.support.model import call, patch, say, shell
 from tests.support.terminal import open_terminal
 
 READ_ONLY, PLAN, ASK, ACCEPT_EDITS = PermissionMode

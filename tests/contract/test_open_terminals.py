@@ -28,9 +28,9 @@ from runtimes.base import (
     Usage,
     Words,
 )
+from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.contract.plugin_bench import UNTIL_GO, open_plugin_bench
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, call, say, shell
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive

@@ -11,8 +11,8 @@ import pytest
 
 from runtimes.base import Blocked, Declined, Finished
 from runtimes.testing import run
+from runtimes.testing.steps import call, say, shell
 from tests.contract.runtime_bench import open_bench
-from tests.support.model import call, say, shell
 from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow

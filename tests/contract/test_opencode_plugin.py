@@ -5,9 +5,9 @@ import json
 import pytest
 
 from runtimes.base import Answer, Blocked, Option, PermissionMode, Planned, SharedSession, Task
+from runtimes.testing.steps import call, say, shell
 from tests.contract.plugin_bench import UNTIL_GO, open_plugin_bench
 from tests.support.loopback import until
-from tests.support.model import call, say, shell
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive

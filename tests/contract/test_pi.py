@@ -9,10 +9,10 @@ import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Cut, Declined, Finished
 from runtimes.testing import run
+from runtimes.testing.steps import Gate, Refuse, say, shell
 from tests.contract.runtime_bench import open_bench
 from tests.support.desks import AGENTS, GATE, write_extension, write_json
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, say, shell
 
 pytestmark = pytest.mark.slow
 

@@ -3,10 +3,10 @@
 import pytest
 
 from runtimes.base import Answer, Branched, SharedSession, Unread
+from runtimes.testing.steps import shell
 from tests.contract.plugin_bench import UNTIL_GO, open_plugin_bench
 from tests.support.desks import GATE, write_extension
 from tests.support.loopback import until
-from tests.support.model import shell
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive

@@ -8,8 +8,8 @@ import subprocess
 import psutil
 import pytest
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.loopback import Link, until
-from tests.support.model import Gate, say, shell
 from tests.support.team import CONNECTED, Hub, Laptop
 
 slow = pytest.mark.slow

@@ -15,12 +15,12 @@ from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from relay import api
+from runtimes.testing.steps import say
 from tests.support.api import caller
 from tests.support.browser import open_page
 from tests.support.checkout import copy_checkout
 from tests.support.files import picture
 from tests.support.loopback import until
-from tests.support.model import say
 from tests.support.rig import Service
 
 pytestmark = pytest.mark.slow

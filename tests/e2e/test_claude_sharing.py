@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.files import picture
 from tests.support.loopback import until
-from tests.support.model import Gate, say, shell
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive

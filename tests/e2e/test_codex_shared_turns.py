@@ -2,8 +2,8 @@
 
 import pytest
 
+from runtimes.testing.steps import Gate, patch, say, shell
 from tests.support.loopback import until
-from tests.support.model import Gate, patch, say, shell
 
 pytestmark = pytest.mark.slow
 STEPS = ["behind a desk turn", "before the model answers", "at the approval", "in the command", "before the answer"]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from runtimes.testing.steps import Gate, call, say, shell
 from tests.support.loopback import until
-from tests.support.model import Gate, call, say, shell
 
 
 @pytest.mark.both_ways

@@ -7,10 +7,10 @@ import sqlite3
 import psutil
 import pytest
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import Hold
 from tests.support.codex import CODEX
 from tests.support.loopback import until
-from tests.support.model import Gate, say, shell
 from tests.support.slack import MENTION, buttons_of
 
 pytestmark = pytest.mark.slow

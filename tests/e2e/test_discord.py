@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from runtimes.testing.steps import say
 from tests.support.chat import LOSE_RESPONSE, Hold
 from tests.support.discord import MENTION, buttons_of, label_of, text_of
 from tests.support.discord_api import DEV, FORUM, MEMBER, OWNER, STRANGER
 from tests.support.loopback import until
-from tests.support.model import say
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from runtimes.testing.steps import call, say
 from tests.support.files import images_in, picture
 from tests.support.loopback import until
-from tests.support.model import call, say
 
 
 @pytest.fixture(params=["slack", pytest.param("discord", marks=pytest.mark.slow)])

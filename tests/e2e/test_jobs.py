@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from relay import api
+from runtimes.testing.steps import Gate, call, say, shell
 from tests.support.api import caller
 from tests.support.files import images_in, picture
 from tests.support.git import commit_in
-from tests.support.model import Gate, call, say, shell
 
 ON = {"channel": "slack:C1"}
 ROUTE = f"{sys.executable} -P -m relay route"

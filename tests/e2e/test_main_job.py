@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, call, say, shell
 from tests.support.slack import label_of, text_of
 from tests.support.slack_api import APP_TOKEN, BOT_TOKEN
 

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from relay.api.base import OPERATIONS
+from runtimes.testing.steps import Gate, call, say
 from tests.support.api import caller
 from tests.support.loopback import until
-from tests.support.model import Gate, call, say
 
 pytestmark = pytest.mark.slow
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from runtimes.testing.steps import Gate, patch, say, shell
 from tests.e2e.test_claude_sharing import sharing
 from tests.support.loopback import Link
-from tests.support.model import Gate, patch, say, shell
 from tests.support.team import Hub, Laptop
 
 pytestmark = pytest.mark.slow

@@ -2,9 +2,9 @@
 
 import pytest
 
+from runtimes.testing.steps import say
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.loopback import until
-from tests.support.model import say
 from tests.support.slack import text_of
 
 LONG = "\n\n".join(f"Paragraph {number}. " + "word " * 1500 for number in range(3)).strip()

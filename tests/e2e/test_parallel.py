@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.support.git import commit_in, git
 from tests.support.loopback import until
-from tests.support.model import say, shell
 from tests.support.team import Hub, Laptop
 
 pytestmark = pytest.mark.slow

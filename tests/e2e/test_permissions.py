@@ -2,8 +2,8 @@
 
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.support.loopback import until
-from tests.support.model import say, shell
 
 NO_TMP = ("-c", "sandbox_workspace_write.exclude_slash_tmp=true")  # the scratch folders are in /tmp
 

@@ -7,11 +7,11 @@ import signal
 import pytest
 from playwright.async_api import expect
 
+from runtimes.testing.steps import Gate, call, patch, say, shell
 from tests.support.browser import open_page
 from tests.support.files import images_in, picture
 from tests.support.git import git
 from tests.support.loopback import until
-from tests.support.model import Gate, call, patch, say, shell
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.contract.plugin_bench import UNTIL_GO
 from tests.support.loopback import until
-from tests.support.model import say, shell
 from tests.support.rig import RELAY
 from tests.support.terminal import open_terminal
 

@@ -6,8 +6,8 @@ import signal
 import aiohttp
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.support.loopback import Link, until
-from tests.support.model import say, shell
 from tests.support.team import Hub, Laptop
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from runtimes.testing.steps import Gate, call, patch, say, shell
 from tests.support.loopback import until
-from tests.support.model import Gate, call, patch, say, shell
 
 TOKEN = "ghp_" + "a1B2" * 9
 

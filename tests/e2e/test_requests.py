@@ -6,9 +6,9 @@ import re
 
 import pytest
 
+from runtimes.testing.steps import call, patch, say, shell
 from tests.support.chat import Hold
 from tests.support.loopback import until
-from tests.support.model import call, patch, say, shell
 
 slow = pytest.mark.slow
 everywhere = pytest.mark.parametrize(

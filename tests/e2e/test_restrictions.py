@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.support.loopback import until
-from tests.support.model import say, shell
 from tests.support.terminal import open_terminal
 
 pytestmark = pytest.mark.slow

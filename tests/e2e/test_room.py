@@ -6,8 +6,8 @@ from asyncio.subprocess import PIPE
 import aiohttp
 import pytest
 
+from runtimes.testing.steps import Refuse, say
 from tests.support.loopback import until
-from tests.support.model import Refuse, say
 from tests.support.rig import RELAY
 
 

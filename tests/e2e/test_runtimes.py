@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.support.loopback import until
-from tests.support.model import Gate, Refuse, call, say, shell
 from tests.support.slack import label_of
 
 slow = pytest.mark.slow

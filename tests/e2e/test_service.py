@@ -13,10 +13,10 @@ import pytest
 from relay.store.database import Store
 from relay.systemd import unit
 from relay.systemd.notify import Notifier
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.checkout import CHECKOUT
 from tests.support.launcher import fork_relay
 from tests.support.loopback import until
-from tests.support.model import Gate, say, shell
 
 FAKES = {
     "systemctl": 'echo "$*" >> "$HOME/systemctl.log"; [ "$2" != show ] || echo "$(cat "$HOME/version")"',

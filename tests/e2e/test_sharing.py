@@ -12,9 +12,9 @@ from aiohttp import ClientSession, UnixConnector, web
 from runtimes.base import MayBeRunning
 from runtimes.codex.runtime import CodexRuntime
 from runtimes.testing import run
+from runtimes.testing.steps import Gate, say, shell
 from tests.contract.runtime_bench import become
 from tests.support.loopback import until
-from tests.support.model import Gate, say, shell
 from tests.support.rig import RELAY
 from tests.support.terminal import open_terminal
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from runtimes.testing.steps import FailInStream, Gate, Refuse, say, shell
 from tests.support.loopback import until
-from tests.support.model import FailInStream, Gate, Refuse, say, shell
 from tests.support.slack import buttons_of, text_of
 
 pytestmark = pytest.mark.slow

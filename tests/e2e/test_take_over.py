@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from runtimes.claude.runtime import ClaudeRuntime
+from runtimes.testing.steps import shell
 from tests.contract.runtime_bench import become
 from tests.support.loopback import until
-from tests.support.model import shell
 from tests.support.rig import RELAY
 from tests.support.terminal import open_terminal
 

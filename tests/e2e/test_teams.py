@@ -2,9 +2,9 @@
 
 import pytest
 
+from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import Hold
 from tests.support.loopback import until
-from tests.support.model import Gate, say, shell
 
 pytestmark = pytest.mark.slow
 

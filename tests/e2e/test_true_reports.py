@@ -1,8 +1,8 @@
 """With the real Codex: what the thread is told of a turn is what happened."""
 
+from runtimes.testing.steps import say, shell
 from tests.support.git import commit_in
 from tests.support.loopback import until
-from tests.support.model import say, shell
 from tests.support.slack import buttons_of
 
 

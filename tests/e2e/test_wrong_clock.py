@@ -4,9 +4,9 @@ import time
 
 import pytest
 
+from runtimes.testing.steps import say, shell
 from tests.support.chat import LOSE_RESPONSE
 from tests.support.loopback import until
-from tests.support.model import say, shell
 
 YEAR = 365 * 86400
 

@@ -14,13 +14,13 @@ from tempfile import TemporaryFile
 import psutil
 import tomlkit
 
+from runtimes.testing.model import Model
 from tests.support.codex import Codex
 from tests.support.database import ReadsDatabase
 from tests.support.desks import DESKS
 from tests.support.discord import Discord
 from tests.support.launcher import fork_relay
 from tests.support.loopback import until
-from tests.support.model import Model
 from tests.support.processes import running
 from tests.support.quick_store import write_empty_database
 from tests.support.room import Console

@@ -56,7 +56,7 @@ def write(
         if (earlier.text, earlier.thread, earlier.files) != (text, thread, files):
             raise Conflict("That key has been used for another message. Give each message a key of its own.")
         return earlier
-    if not (re.match(r"(?i)/(agent )?(start |sessions$)", text) or bindings.thread_only_in(tx, channel)):
+    if not (re.match(r"(?i)/(agent )?(start |sessions$)|sessions$", text) or bindings.thread_only_in(tx, channel)):
         bindings.require_any(tx, channel)
     return touch(
         tx,

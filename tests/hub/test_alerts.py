@@ -356,3 +356,41 @@ async def test_a_wait_after_a_turn_does_not_post_that_turns_old_answer(rig, chat
     await rig.settled()
 
     assert len(chat.posts) == 1
+
+
+async def test_status_and_queue_in_an_alerts_thread_are_about_its_session(rig, chat, agent, terminal):
+    run_a_long_turn(rig, terminal)
+    post = await chat.new_thread()
+    gate = agent.hold("ship")
+    await chat.say("ship", thread=post)
+    await gate.reached()
+
+    await (await chat.say("/status", thread=post)).reply("shop.1 (scripted) in `shop`: Working")
+    await (await chat.say("/queue", thread=post)).reply("#2 running")
+
+
+async def test_stop_in_an_alerts_thread_stops_the_turn(rig, chat, agent, terminal):
+    run_a_long_turn(rig, terminal)
+    gate = agent.hold("ship")
+    asked = await chat.say("ship", thread=await chat.new_thread())
+    await gate.reached()
+
+    await chat.say("Stop", thread=asked)
+
+    await asked.reply("Interrupted")
+
+
+@pytest.mark.parametrize("text", ["continue", "help", "mute the warning", "stop the server"])
+async def test_ordinary_words_in_an_alerts_thread_reach_the_agent(rig, chat, terminal, text):
+    run_a_long_turn(rig, terminal)
+    assert await (await chat.say(text, thread=await chat.new_thread())).reply() == f"echo: {text}"
+
+
+async def test_unmute_in_one_thread_leaves_a_mute_of_all_sessions_in_force(rig, chat, terminal):
+    run_a_long_turn(rig, terminal)
+    post = await chat.new_thread()
+    await (await chat.say("mute 2h", channel=DIRECT)).reply("no new alerts for 2h")
+
+    await (await chat.say("unmute", thread=post)).reply("All alerts are still muted")
+
+    assert len(rig.query("SELECT 1 FROM mute")) == 1

@@ -1,4 +1,4 @@
-"""`sessions`, `continue` and `start` in a direct conversation."""
+"""`sessions`, `pick` and `start` in a direct conversation."""
 
 import pytest
 
@@ -53,7 +53,7 @@ async def test_continuing_a_waiting_session_brings_its_request(chat, terminals):
 
 async def test_a_reply_in_the_new_thread_continues_the_session(chat, agent, terminals):
     await the_list(chat)
-    await chat.say("/continue 4", channel=DIRECT)
+    await chat.say("/pick 4", channel=DIRECT)
 
     reply = await chat.say("go on", thread=await chat.new_thread("in `closed`. It may: change files."))
 
@@ -72,7 +72,7 @@ async def test_an_earlier_lists_button_still_means_its_own_session(chat, termina
     await chat.new_thread("in `waiting`")
 
 
-@pytest.mark.parametrize("typed", ["continue", "continue 9", "continue shop"])
+@pytest.mark.parametrize("typed", ["pick", "pick 9", "pick shop"])
 async def test_a_number_that_is_not_in_the_list_says_how_to_get_one(chat, terminals, typed):
     await the_list(chat)
     assert "Send me `sessions`" in await chat.slash(typed, channel=DIRECT)

@@ -1,4 +1,4 @@
-"""Answers `sessions` and `continue` in a direct conversation, which need to know what the terminals are doing."""
+"""Answers `sessions` and `pick` in a direct conversation, which need to know what the terminals are doing."""
 
 import contextlib
 import time

@@ -92,14 +92,16 @@ def _agent_to_replace(agents: list[Binding], bridge: str, wanted: Attach) -> Bin
 
 
 def _replace_session(tx: Transaction, actor: str, binding: Binding, wanted: Attach) -> Joined:
-    old = binding.session
+    old, old_name = binding.session, binding.name
     sessions.point_at(tx, binding, sessions.session_for(tx, wanted.runtime, wanted.info, old.bridge))
     binding.name = wanted.name or binding.name
     binding.mode = Mode(wanted.mode or binding.mode)
     if binding.session is old:
         return Joined(binding, "")
     audit.record(tx, actor, "switched", binding.channel, detail=wanted.runtime)
-    news = f"This session replaces the one that `@{binding.name}` had in {directories.shown(binding.directory)}."
+    news = f"This session replaces the one that `@{old_name}` had in {directories.shown(binding.directory)}."
+    if binding.name != old_name:
+        news += f" The agent is now named `@{binding.name}`."
     if old.reference:
         news += f" `/switch @{binding.name} back` returns to that one."
     return Joined(binding, news)

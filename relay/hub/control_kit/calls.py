@@ -94,8 +94,14 @@ class ControlCall(ChannelCall):
         return self.tx.get_one(Session, own_thread.session_id) if own_thread else self.binding.session
 
     def agents_meant(self) -> list[Binding]:
-        """Return the named agent, or all of the channel's. This is for a control whose scope is the channel."""
-        return [self.binding] if self.is_named else bindings.present(self.tx, self.channel)
+        """Return the named agent, the thread's own, or else all of the channel's.
+
+        This is for a control whose scope is the channel.
+        """
+        if self.is_named:
+            return [self.binding]
+        reachable = bindings.reachable_from(self.tx, self.channel, self.thread)
+        return [each for each in reachable if each.thread_only] or reachable
 
     def in_reach(self, commands: Iterable[Command]) -> list[Command]:
         """In a thread that has its own session, keep only that thread's commands."""

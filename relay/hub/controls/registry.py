@@ -14,6 +14,8 @@ ControlT = TypeVar("ControlT", Control, ChannelControl)
 
 _BUILT_IN_MODULES = [agent, answers, commands, people, records, settings]
 _BUTTON_LABELS = {"stop": "interrupt", "skip": "cancel"}  # People type what they have seen on a button.
+# These need neither a mention nor a slash. Any other word, such as "help", may well be meant for the agent.
+_PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(r"(?i)approve|decline|stop|sessions|unmute|mute( \d+ ?[a-z]+)?")
 _WHO_MAY_USE = {Role.MEMBER: "", Role.OPERATOR: " (operators)", Role.OWNER: " (owner)"}
 
 
@@ -67,9 +69,12 @@ def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> t
     if first.lower() == prefix.lower():
         return split_line(rest)
     word, args = split_line(text)
-    looks_like_one = first.startswith("/") or not rest
-    is_addressed = mentioned or (direct and (first.startswith("/") or word in CHANNEL_CONTROLS))
-    return (word, args) if is_addressed and looks_like_one and word in CONTROLS else None
+    if word not in CONTROLS:
+        return None
+    if first.startswith("/"):
+        return (word, args) if mentioned or direct else None
+    is_plain_control = (mentioned and not rest) or (direct and _PLAIN_IN_A_DIRECT_CONVERSATION.fullmatch(text.strip()))
+    return (word, args) if is_plain_control else None
 
 
 def command_id_in(word_and_args: tuple[str, str] | None) -> int:

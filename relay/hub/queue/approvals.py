@@ -25,7 +25,7 @@ from runtimes import base
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
-_NO_LONGER_OPEN = "No longer open: it was settled at the desk, or the agent has stopped waiting."
+_NO_LONGER_OPEN = "No longer open: it was settled at the desk, the agent has stopped waiting, or the relay was stopped."
 _NEVER = 100 * 365 * 86400
 
 

@@ -88,6 +88,8 @@ def unmute(call: ChannelCall) -> str:
     if call.args:
         raise UsageError("Nothing was done: `/unmute` takes nothing after it.")
     if binding := _agent_meant(call):
-        cleared = _clear(call, session_id=binding.session_id) + _clear(call, session_id=None)
-        return f"You will get alerts about {binding.name} again." if cleared else f"{binding.name} is not muted."
+        was_muted = _clear(call, session_id=binding.session_id)
+        if is_muted(call.tx, call.channel, binding.session):
+            return "All alerts are still muted for a while. Send me `unmute` outside this thread to end that."
+        return f"You will get alerts about {binding.name} again." if was_muted else f"{binding.name} is not muted."
     return "You will get alerts about every session again." if _clear(call) else "Nothing is muted."

@@ -1,4 +1,4 @@
-"""In a direct conversation, `sessions` lists what is on a person's machines, and `continue` gives one a thread."""
+"""In a direct conversation, `sessions` lists what is on a person's machines, and `pick` gives one a thread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,7 +105,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
         offered.append(_button_for(finished, number, session))
     if finished.result.left_out:
         lines += ["", f"Left out: {count(finished.result.left_out, 'older session')}."]
-    lines += ["", "To go on with one, use its button, or send me `/continue NUMBER`."]
+    lines += ["", "To go on with one, use its button, or send me `/pick NUMBER`."]
     # `switch` takes the same numbers.
     for agent in _agents_on(tx, finished.place.channel, call.bridge):
         agent.listed = [[] for _ in range(1, first_number)] + [[each.runtime, each.reference] for each in found]
@@ -141,11 +141,11 @@ def _button_for(finished: FinishedCall[ListAllSessions], number: int, found: Fou
     )
     tx.add(row)
     tx.flush()
-    return buttons.make(f"Continue {number}", f"continue {number}", ForListed(row.id, int(row.created_at)))
+    return buttons.make(f"Continue {number}", f"pick {number}", ForListed(row.id, int(row.created_at)))
 
 
 @channel_control(
-    "continue",
+    "pick",  # People often write just "continue" to an agent, so that must stay a prompt.
     Audience("direct conversation", _owns_a_machine, _REFUSAL),
     "open a thread for one of the listed sessions",
     args=required(ArgKind.WORDS, "NUMBER"),
@@ -180,7 +180,7 @@ def _line_meant(call: ChannelCall) -> ListedSession:
     lines = call.tx.exec(in_channel.filter_by(source_key=latest.source_key)).all() if latest else []
     row = next((each for each in lines if str(each.number) == call.args.strip("#.")), None)
     if not row:
-        raise UsageError("Nothing was done: `/continue` takes a number from the list. Send me `sessions` for that.")
+        raise UsageError("Nothing was done: `/pick` takes a number from the list. Send me `sessions` for that.")
     return row
 
 

@@ -158,6 +158,7 @@ class Bridge:
             self._set_connection_status("not connected", reason=str(error))
             raise
         self._is_first_poll = False
+        self._terminals.is_accepted.set()
         self._set_connection_status(_CONNECTED)
         return work
 

@@ -20,6 +20,7 @@ Listener = Callable[[str, str, OpenTerminal | None], None]
 class TerminalTracker:
     def __init__(self, hub_client: HubClient, sessions: SessionPool, folder: Path) -> None:
         self.listeners: list[Listener] = []
+        self.is_accepted = asyncio.Event()  # This is set once the hub has taken this process for the bridge.
         self._hub_client = hub_client
         self._sessions = sessions
         self._folder = folder
@@ -71,6 +72,7 @@ class TerminalTracker:
             sent = self._states()
             return sent
 
+        await self.is_accepted.wait()
         while True:
             self._has_changed.clear()
             if self._states() != sent:

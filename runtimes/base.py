@@ -479,6 +479,14 @@ class SeesTerminals(Protocol):
 
 
 @runtime_checkable
+class QueuesShellCommands(Protocol):
+    """A runtime whose terminal holds a `!` command back until the running turn has ended."""
+
+    async def queued_at(self, reference: str, pattern: str) -> float | None:
+        """Return when the running `!` command was entered, if it was held back and this regular expression finds it."""
+
+
+@runtime_checkable
 class KnowsTerminalProcesses(Protocol):
     """A runtime that notices some of its terminals reliably, such as those that have loaded its plugin."""
 

@@ -38,6 +38,13 @@ class RunningTurn:
             return None
         return cls(turns[-1].id, now - 1)  # Some agents store times in whole seconds.
 
+    @classmethod
+    def ended_since(cls, turns: list[PastTurn], moment: float) -> "RunningTurn | None":
+        """Return the last of a session's turns, if it was typed at the terminal and has ended after that moment."""
+        if not turns or (turns[-1].ended_at or 0) <= moment or MARK_START in turns[-1].prompt:
+            return None
+        return cls(turns[-1].id, moment)
+
 
 @dataclass(frozen=True, slots=True)
 class Alert:

@@ -13,7 +13,7 @@ from runtimes import transcript
 from runtimes.base import Blocked, Cause, Cut, Finding, Finished, NeverReceived, PastTurn, Problem, mark
 from runtimes.claude import chat_modes, modes
 from runtimes.claude.records.content import SYNTHETIC, ToolUse
-from runtimes.claude.records.history import AssistantRow, AttachmentRow, ModeRow, Row, UserRow, parse_row
+from runtimes.claude.records.history import AssistantRow, AttachmentRow, ModeRow, QueueRow, Row, UserRow, parse_row
 from runtimes.past import HistoryMessage, turns_in
 from runtimes.records import Malformed
 from runtimes.transcript import Link
@@ -28,6 +28,7 @@ _ACCOUNT_ERRORS = {
     "verification_required": "Sign in to the account in a browser, and complete its verification.",
     "cloud_credential_error": "Renew the cloud provider's credentials on the agent's machine.",
 }
+_MOST_TURNS_IN_THE_QUEUE = 5
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FIRST_NOTE = re.compile(r"<system-reminder>This session was started from chat, for the model (\S+)\.<")
 
@@ -183,6 +184,23 @@ class SessionFile:
 
     def recent(self, count: int) -> list[PastTurn]:
         return turns_in(filter(None, map(_as_message, self._branch())), count)
+
+    def queued_at(self, pattern: str) -> float | None:
+        """Return when the running `!` command was queued. The command gets a row of its own only once it has ended."""
+        has_left_the_queue, turns = False, 0
+        for row in self._rows_newest_first():
+            if isinstance(row, QueueRow):
+                if row.operation == "dequeue":  # such a row does not say what has left
+                    has_left_the_queue = True
+                elif re.search(pattern, str(row.content or "")):  # other operations take it back, or add it to a turn
+                    return row.at if row.operation == "enqueue" and has_left_the_queue else None
+            elif isinstance(row, UserRow) and not row.is_sidechain:
+                text = row.message.text
+                turns += _starts_turn(row)
+                has_run = (_starts_turn(row) or text.startswith("<bash-input>")) and re.search(pattern, text)
+                if has_run or turns > _MOST_TURNS_IN_THE_QUEUE:
+                    break
+        return None
 
     def _branch(self) -> Iterator[Row]:
         """Yield the rows that a resume would use, newest first. A rewind leaves the dropped turns in the file."""

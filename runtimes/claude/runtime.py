@@ -287,6 +287,9 @@ class ClaudeRuntime:
     async def recent(self, reference: str, count: int) -> list[PastTurn]:
         return await asyncio.to_thread(lambda: _find_file(reference).recent(count))
 
+    async def queued_at(self, reference: str, pattern: str) -> float | None:
+        return await asyncio.to_thread(lambda: _find_file(reference).queued_at(pattern))
+
     async def watch(self, reference: str, onlooker: Onlooker) -> None:
         from runtimes.claude import watching
 

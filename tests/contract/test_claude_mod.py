@@ -622,3 +622,32 @@ async def test_a_prompt_is_stored_before_the_model_gets_it_so_a_killed_terminals
         await shared.run("hello", "one")
 
     assert isinstance(await (await shared.bench.open()).look_up("one"), Cut)
+
+
+@exhaustive
+async def test_chat_cannot_run_the_mods_attach_command(installed):
+    ran, program = installed.project / "ran", installed.desk.home / "bin" / "relay"
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f'#!/bin/sh\necho "$@" >> {ran}\necho It has run.\n')
+    program.chmod(0o700)
+    installed.desk.env["PATH"] += f":{program.parent}"
+    async with installed.open_terminal() as terminal:
+        await installed.run("from-chat", skill="relay-attach")
+        await terminal.enter("/relay-attach 'slack:#dev'")
+        await terminal.shows("It has run.")
+    assert ran.read_text() == "attach --here slack:#dev\n"
+
+
+@exhaustive
+async def test_a_queued_command_that_was_taken_back_does_not_count_as_queued(shared):
+    gate, file = shared.model.hold("slow"), shared.desk.file(shared.bench.reference)
+    await shared.terminal.enter("slow")
+    await gate.reached.wait()
+    await shared.terminal.enter("first thought")
+    await shared.terminal.shows("queued")
+    shared.terminal.press("\x1b[A\x15")  # Up takes it back into the editor, and Ctrl-U clears that
+    await until(lambda: '"popAll"' in file.read_text())
+    await shared.terminal.enter("second thought")
+    gate.open()
+    await until(lambda: file.read_text().count('"dequeue"') == 2)
+    assert await shared.bench.runtime.queued_at(shared.bench.reference, "first thought") is None

@@ -7,8 +7,10 @@ import signal
 import pytest
 
 from runtimes.testing.steps import Gate, say, shell
+from tests.support import slack
 from tests.support.files import picture
 from tests.support.loopback import until
+from tests.support.rig import RELAY
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive
@@ -188,3 +190,55 @@ async def test_a_prompt_that_a_killed_terminal_never_took_runs_once_in_the_relay
 
         await asked.reply("echo: work")
     assert rig.prompts() == ["are you there", "work"]
+
+
+@contextlib.asynccontextmanager
+async def in_a_turn_at_the_desk(rig, gate):
+    """Open a session that is not attached, and enter a prompt whose turn waits at the gate."""
+    claude = rig.install("claude")
+    reference = await claude.session_that_asks()
+    claude.env["PATH"] += f":{RELAY.parent}"
+    rig.configure()
+    await rig.relay("plugin", "install", "claude")
+    await rig.serve()
+    async with claude.holding(reference) as terminal:
+        await until(lambda: is_connected(rig, terminal))
+        await terminal.enter("the private prompt")
+        await gate.reached.wait()
+        yield terminal
+
+
+async def post_with(chat, words):
+    def found():
+        return next((post for post in chat.posts() if words in chat.text_of(post)), None)
+
+    return await until(found, what=f"a post with {words!r}")
+
+
+async def test_an_attach_that_was_queued_behind_a_turn_brings_its_answer_but_not_its_prompt(rig):
+    rig.model.on("the private prompt", gate := Gate(say("It is done.")))
+    async with in_a_turn_at_the_desk(rig, gate) as terminal:
+        terminal.press("!")
+        await terminal.shows("for shell mode")
+        await terminal.enter(f"{RELAY} attach --here slack:C1 --owner UOWNER")
+        await terminal.shows("queued")
+
+        gate.open()
+
+        await post_with(rig.slack, "It is done.")
+    assert "private prompt" not in rig.slack.everything_shown
+
+
+async def test_the_mods_attach_command_brings_a_running_turns_request_and_answer(rig):
+    rig.model.on("the private prompt", gate := Gate(shell(APPEND)), say("It is done."))
+    async with in_a_turn_at_the_desk(rig, gate) as terminal:
+        await terminal.enter("/relay-attach slack:C1 --owner UOWNER")
+        thread = slack.Said(rig.slack, "C1", await post_with(rig.slack, "A turn is running at the desk"))
+        await terminal.shows("Attached claude")
+
+        gate.open()
+
+        await rig.slack.click(await open_card(rig, thread), "Allow once")
+        await thread.reply("It is done.")
+    assert times_run(rig) == 1
+    assert "private prompt" not in rig.slack.everything_shown

@@ -22,7 +22,9 @@ from relay.installation.installation import Installation
 from relay.protocol.http import Traits
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.protocol.terminals import RunningTurn
-from runtimes.base import AtTheDesk, ForksElsewhere, PastTurn, Runtime, SessionInfo, abilities_of
+from runtimes.base import AtTheDesk, ForksElsewhere, PastTurn, QueuesShellCommands, Runtime, SessionInfo, abilities_of
+
+_THIS_COMMAND = r"\battach\b.*--here\b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +75,17 @@ def _on_this_machine(installation: Installation, options: AttachOptions) -> Chos
     read_at = time.time()
     turns = _last_turns(installation.runtime(name), info) if wants_turns or options.here else ()
     can_follow = options.here and abilities_of(runtimes[name]).can_watch
-    running_turn = RunningTurn.among(list(turns), read_at) if can_follow else None
+    running_turn = _turn_to_follow(runtimes[name], info, list(turns), read_at) if can_follow else None
     return ChosenSession(LOCAL_BRIDGE, name, info, turns if wants_turns else (), running_turn)
+
+
+def _turn_to_follow(runtime: Runtime, info: SessionInfo, turns: list[PastTurn], read_at: float) -> RunningTurn | None:
+    """Return the turn whose answer the person had not seen when they entered this command."""
+    running = RunningTurn.among(turns, read_at)
+    if running or not isinstance(runtime, QueuesShellCommands):
+        return running
+    queued_at = asyncio.run(runtime.queued_at(info.reference, _THIS_COMMAND))
+    return RunningTurn.ended_since(turns, queued_at) if queued_at else None
 
 
 def _check_not_sandboxed(installation: Installation, runtimes: Mapping[str, Runtime]) -> None:

@@ -18,7 +18,7 @@ from relay.store.tables import EXTERNAL as EXTERNAL  # The CLI needs this runtim
 from relay.store.tables import Binding, Mode
 
 _NO_RECAP = "Its last turns were not posted, since others can read the channel. --recap posts them."
-_FOLLOWED = "If its last turn is still running, its requests and its answer will be posted there, but not its prompt."
+_FOLLOWED = "If you typed this during a turn, its answer and any open requests go there, but not its prompt."
 
 
 def attach(tx: Transaction, policy: Policy, actor: str, bridge: str, channel: ChannelInfo, wanted: Attach) -> Attached:

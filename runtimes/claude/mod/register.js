@@ -2,6 +2,7 @@
 // `SharedTerminal`. Checked against Claude Code 2.1.358.
 
 import { ADDRESS_FILE } from "./address.js";
+import { ATTACH_COMMAND, attach } from "./attach.js";
 import { SharedTerminal } from "./terminal.js";
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -68,7 +69,10 @@ async function untilStored($, mark) {
 export const register = (on) => {
   on("session.start", async ($, e, next) => {
     isInteractive = e.isInteractive;
-    if (isInteractive) await shareSession($);
+    if (isInteractive) {
+      await shareSession($);
+      await $.command.register(ATTACH_COMMAND);
+    }
     return next(e);
   });
   on("classic.SessionStart", async ($, e, next) => {
@@ -99,6 +103,11 @@ export const register = (on) => {
   on("command.run", (_, e, next) => {
     if (e.origin.kind === "composer") terminal?.onEntered();
     return next(e);
+  });
+  on("command.run", { command: "relay-attach" }, async ($, e) => {
+    const text = await attach(e, await $.session.id(), (argv, options) => $.process.run(argv, options));
+    for (const line of text.split("\n")) $.ui.log(line); // this shows at once, and the model never reads it
+    return {};
   });
   on("turn.start", async ($, e, next) => {
     const mark = await terminal?.onTurnStart(e);

@@ -60,6 +60,13 @@ class ModeRow(Row):
     permission_mode: str
 
 
+class QueueRow(Row):
+    """Something that was entered has joined the terminal's queue, or has left it."""
+
+    operation: str = ""
+    content: object = None
+
+
 class Attachment(Record):
     type: str
 
@@ -72,6 +79,7 @@ _ROWS: dict[str, type[Row]] = {
     "user": UserRow,
     "assistant": AssistantRow,
     "permission-mode": ModeRow,
+    "queue-operation": QueueRow,
     "attachment": AttachmentRow,
 }
 

@@ -12,6 +12,8 @@ def pytest_collection_modifyitems(items):
         # Each start of OpenCode takes seconds of processor time, so CI runs only its end-to-end tests.
         if item.nodeid.startswith("tests/contract/") and "opencode" in item.nodeid:
             item.add_marker(pytest.mark.exhaustive)
+        if item.get_closest_marker("exhaustive"):
+            item.add_marker(pytest.mark.slow)
     # The tests with a timeout of their own are the longest. Started last, they would leave the other workers idle.
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
 

@@ -47,7 +47,7 @@ async def test_a_backup_taken_under_load_is_restored_with_its_work_held(rig):
     await (await chat.mention("after the backup")).reply("echo:")
 
     assert "add --force" in (await rig.run("backup", file)).err
-    assert "is using" in (await rig.run("restore", file, "--force")).err
+    assert "Stop it before you restore" in (await rig.run("restore", file, "--force")).err
     await rig.service.stop()
     assert "With --force" in (await rig.run("restore", file)).err
     (cut := rig.root / "cut.db").write_bytes(file.read_bytes()[:20_000])

@@ -145,7 +145,7 @@ class Finished:
 
     status: Literal["completed", "failed", "interrupted"]
     answer: str = ""
-    problem: Problem | None = None
+    problem: Problem | None = None  # why it failed, or what interrupted it if chat did not
     kind: Literal["finished"] = "finished"
     steps: tuple[str, ...] = field(default=(), compare=False)  # the last tools used, if read from the history
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from runtimes.base import (
@@ -19,6 +20,7 @@ from runtimes.base import (
     MayBeRunning,
     NeverReceived,
     Noted,
+    Problem,
     SessionInfo,
     Unread,
     mark,
@@ -34,6 +36,7 @@ JOINED_AT_THE_DESK = "Something that was typed at the terminal has joined this t
 _ONLY_AT_THE_DESK = (
     "The agent is waiting for an answer that it takes only at the terminal. Answer it there, or `/interrupt` the turn."
 )
+_STOPPED_AT_THE_DESK = Problem(Cause.OTHER, "It was stopped at the desk.")
 _SETTLE_SECONDS = 2
 _OFFER_SECONDS = 5  # a dialog shows a moment before its plugin offers it, and closes a moment after its answer
 
@@ -189,7 +192,10 @@ class PluginSession:
         with contextlib.suppress(Malformed, Blocked):  # an unreadable history does not change the result
             if left_out := await self._agent.turns_left_out(self.info.reference, turn.tag):
                 turn.emit(Branched(left_out))
-        return await self._agent.result_of(self._terminal, ended)
+        result = await self._agent.result_of(self._terminal, ended)
+        if result.status == "interrupted" and not turn.interrupt.is_set():
+            return replace(result, problem=_STOPPED_AT_THE_DESK)
+        return result
 
     def _listen(self, turn: Turn) -> asyncio.Task[None]:
         """Pass on the turn's progress and requests until the next chat turn, since background work can outlast it."""

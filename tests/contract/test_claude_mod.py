@@ -651,3 +651,20 @@ async def test_a_queued_command_that_was_taken_back_does_not_count_as_queued(sha
     gate.open()
     await until(lambda: file.read_text().count('"dequeue"') == 2)
     assert await shared.bench.runtime.queued_at(shared.bench.reference, "first thought") is None
+
+
+@pytest.mark.parametrize(
+    "key", [pytest.param(ESC, id="Esc"), pytest.param("\x03\x03", id="Ctrl-C twice", marks=exhaustive)]
+)
+async def test_leaving_the_dialog_of_chats_turn_interrupts_it(installed, key):
+    change_settings(installed, permissions={})
+    installed.model.on("work", shell("echo x >> ran"))
+    async with installed.open_terminal() as terminal:
+        turn = await installed.send("work")
+        _, in_chat = await installed.person.request()
+        await terminal.shows("Do you want to proceed")
+
+        await installed.press_until(key, in_chat.cancelled)
+
+        result = await turn
+    assert (result.status, result.problem.message) == ("interrupted", "It was stopped at the desk.")

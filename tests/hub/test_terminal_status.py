@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtimes.base import Answer
+from runtimes.base import Answer, Cause, Finished, Problem
 from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, OWNER
 from tests.support.loopback import until
@@ -157,3 +157,13 @@ async def test_a_turn_that_was_cut_long_ago_is_not_called_running(rig, chat, age
     await rig.settled()
 
     assert [post.text for post in chat.posts] == ["A session in `project` has come from the desk."]
+
+
+async def test_a_turn_that_the_desk_stopped_says_so_and_posts_no_answer(rig, chat, agent):
+    await rig.start()
+    agent.on("work", Finished("interrupted", "Let me see.", Problem(Cause.OTHER, "It was stopped at the desk.")))
+
+    asked = await chat.mention("work")
+
+    assert (await asked.post_with("Interrupted. It was stopped at the desk.")).buttons == ["Retry"]
+    assert not [post for post in chat.posts if "Let me see." in post.text]

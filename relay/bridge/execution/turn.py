@@ -100,7 +100,7 @@ class Turn:
             activity = await self._final_activity(directory, baseline)
             self._attempt.activity = activity
             result = turn.result() if turn.done() else lost_end.result()
-            if baseline and isinstance(result, Finished) and result.problem:
+            if baseline and isinstance(result, Finished) and result.status == "failed" and result.problem:
                 failure = evidence.of_failure(result.problem.message)
                 self._attempt.activity = replace(activity, evidence=(*activity.evidence, failure))
             return result

@@ -73,6 +73,8 @@ def finish(tx: Transaction, policy: Policy, command: Command, result: Finished, 
         problem = result.problem or Problem(Cause.OTHER, "The agent gave no reason.")
         _fail(tx, command, problem, answer=result.answer, ping=ping, others_wait=others_wait)
     else:
+        if result.problem:
+            note = f"{result.problem.message} {note}".strip()
         _end_as_interrupted(tx, command, result.answer, note, ping=ping, others_wait=others_wait)
 
 

@@ -14,6 +14,8 @@ export class ChatTurn {
   error = "";
   /** The id of Claude Code's turn, while one runs for this message. */
   turnId = "";
+  /** Whether the desk has ended that turn. After Esc, Ctrl-C or "No" at a dialog, Claude Code calls it answered. */
+  wasCutShort = false;
 
   /** @type {string[]} Steering that has not entered the conversation yet. */
   #waiting = [];
@@ -109,6 +111,7 @@ export class ChatTurn {
   async onStart(turnId) {
     const isFirst = this.#status === null;
     this.turnId = turnId;
+    this.wasCutShort = false;
     this.#link.startTurn();
     if (this.#isStopping) {
       if (isFirst) this.#unread.push(...this.#waiting.splice(0));
@@ -130,7 +133,7 @@ export class ChatTurn {
       for (const id of this.#backgroundTasks.splice(0)) await this.#engine.stopTask(id).catch(() => {});
     }
     this.turnId = "";
-    this.#status = status;
+    this.#status = this.wasCutShort ? "interrupted" : status;
     this.#finishIfDone();
   }
 

@@ -171,6 +171,9 @@ export class SharedTerminal {
     if (origin.kind === "composer" || isShellEscape) this.onEntered();
     const chat = this.#chat;
     if (!chat || !this.isFromChat(agentId)) return;
+    if (!agentId && chat.turnId && message.role === "user" && origin.kind !== "composer") {
+      chat.wasCutShort ||= String(message.content[0]?.text).startsWith("[Request interrupted by user");
+    }
     if (door === "delivery" && origin.kind === "composer") {
       this.#followUp = null; // the rest of such a turn answers the desk
       if (chat.turnId) this.link.addProgress({ kind: "joined" });

@@ -28,6 +28,9 @@ class Cause(StrEnum):
 # Only the model's provider can say whether these still hold, so `Runtime.probe` checks them.
 ACCOUNT_CAUSES = frozenset({Cause.USAGE_LIMIT, Cause.LOGIN})
 
+# A `BUSY` problem's message has this if `watch` would offer the terminal's request. The hub adds how to get at it.
+ASKS_OPENLY = "The session's terminal is waiting for an answer, which chat can give too."
+
 
 @dataclass(frozen=True, slots=True)
 class Terminal:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from runtimes.base import (
+    ASKS_OPENLY,
     NO_EXTRAS,
     AgentLost,
     Alive,
@@ -65,8 +66,8 @@ class PluginSession:
         if self._terminal.is_gone:
             raise AgentLost("the terminal was closed, or its plugin stopped answering")
         if report.state == "waiting":
-            hint = " `/watch on` brings its request to this channel." if report.requests else ""
-            raise self._agent.busy(self._terminal, f"The session's terminal is waiting for an answer there.{hint}")
+            reason = ASKS_OPENLY if report.requests else "The session's terminal is waiting for an answer there."
+            raise self._agent.busy(self._terminal, reason)
         if report.state == "busy" or (report.turn and report.turn.is_open):
             raise Blocked(Cause.BUSY, "A turn is running in the session's terminal.")
         if report.refusal:

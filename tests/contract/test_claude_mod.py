@@ -239,7 +239,7 @@ async def test_a_message_waits_for_a_turn_at_the_desk(shared):
 async def test_a_message_behind_a_dialog_at_the_desk_is_offered_ways_past_it(shared):
     shared.model.on("write", shared.write())
     await shared.terminal.enter("write")
-    assert (await shared.until_refused("`/watch on`")).terminal.state == "waiting"
+    assert (await shared.until_refused("chat can give too")).terminal.state == "waiting"
 
 
 async def test_progress_and_usage_are_reported(shared):

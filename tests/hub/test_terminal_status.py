@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtimes.base import Answer, Cause, Finished, Problem
+from runtimes.base import ASKS_OPENLY, Answer, Blocked, Cause, Finished, Problem
 from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, OWNER
 from tests.support.loopback import until
@@ -167,3 +167,26 @@ async def test_a_turn_that_the_desk_stopped_says_so_and_posts_no_answer(rig, cha
 
     assert (await asked.post_with("Interrupted. It was stopped at the desk.")).buttons == ["Retry"]
     assert not [post for post in chat.posts if "Let me see." in post.text]
+
+
+async def test_a_message_behind_a_request_is_pointed_to_its_card(rig, chat, terminal):
+    await rig.serve()
+    terminal.type("build it")
+    terminal.ask(approval("make"))
+    await attach_here(rig, terminal)
+    await (await chat.new_thread("A turn is running", DEV)).post_with("make")
+    terminal.session.blocked = Blocked(Cause.BUSY, ASKS_OPENLY)
+
+    notice = await (await chat.mention("and then this")).post_with("Waiting.")
+
+    assert "has a card in this channel" in notice.text
+    assert "watch" not in notice.text
+
+
+@pytest.mark.parametrize(("reason", "offers_watch"), [(ASKS_OPENLY, True), ("A menu is open.", False)])
+async def test_with_no_card_watching_is_offered_if_it_would_bring_one(rig, chat, reason, offers_watch):
+    (await rig.start()).blocked = Blocked(Cause.BUSY, reason)
+
+    notice = await (await chat.mention("and then this")).post_with("Waiting.")
+
+    assert ("`/watch on`" in notice.text) == offers_watch

@@ -4,10 +4,11 @@ from platforms.base import Button
 from relay.hub import outbox
 from relay.hub.core import access, buttons, notices
 from relay.hub.core.access import RELAY, Policy
-from relay.hub.queue import bridge_calls
+from relay.hub.queue import approvals, bridge_calls
 from relay.protocol.tasks import Fork, TakeOver
 from relay.store.database import Transaction
 from relay.store.tables import Command, PendingCall, Session
+from runtimes.base import ASKS_OPENLY
 
 
 def button(label: str, control: str, session: Session) -> Button:
@@ -25,13 +26,23 @@ def show(tx: Transaction, command: Command, key: str) -> None:
     if session.can_fork:
         offered.append(button("Fork", "fork", session))
         meanings.append("- **Fork** goes on in a copy of the session, which the terminal will not see.")
-    text = f"Waiting. {session.pause_reason} This message runs as soon as the session is free."
+    reason = f"{session.pause_reason} {_where_to_answer(tx, command)}".strip()
+    text = f"Waiting. {reason} This message runs as soon as the session is free."
     if offered:
         text = notices.paragraphs(f"{text} Or, for the owner:", "\n".join(meanings))
     if outbox.first_part(tx, key):
         outbox.rewrite(tx, key, text, offered)
     else:
         outbox.reply(tx, command, text, offered, once=key)
+
+
+def _where_to_answer(tx: Transaction, command: Command) -> str:
+    """Say how this channel can answer the request that the terminal waits for, if it can."""
+    if any(request.command.session_id == command.session_id for request in approvals.open_in(tx, command.channel)):
+        return "The terminal's request has a card in this channel, where it can be answered."
+    if ASKS_OPENLY in command.session.pause_reason and not command.binding.watching_since:
+        return "`/watch on` brings its request to this channel, along with what is typed at the desk."
+    return ""
 
 
 def is_being_freed(tx: Transaction, session: Session) -> bool:

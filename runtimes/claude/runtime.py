@@ -233,6 +233,7 @@ class ClaudeRuntime:
         async with self._starting(options, info, stored, environment, restrictions) as session:
             await session.confirm(mode)
         session.has_shared_terminal = lambda: bool(self._registry.on(reference))
+        session.was_just_left_behind = lambda: self._registry.take_left_behind(reference)
         if chosen:
             session.replaced = replaced
             session.info = chat_modes.info_in(chosen, session.info, replaced.own, recorded)

@@ -24,6 +24,7 @@ from runtimes.base import (
     Finding,
     Finished,
     FollowUp,
+    Noted,
     OutputLost,
     Problem,
     Request,
@@ -53,6 +54,10 @@ logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it logs ever
 
 _WRONG_SESSION = Problem(
     Cause.SESSION, "Claude Code went on in another session, so it was stopped. Attach the session again."
+)
+_LEFT_BEHIND = Noted(
+    "The terminal has moved on to another session, after `/clear` or `/resume` there. This message runs in the earlier "
+    "session, so the terminal does not show it. To follow it, the owner can pick its session from `/sessions`."
 )
 
 
@@ -84,6 +89,7 @@ class ClaudeSession(ProcessSession):
         self._shell_directory = info.directory
         self._model = ""
         self.has_shared_terminal: Callable[[], bool] = lambda: False
+        self.was_just_left_behind: Callable[[], bool] = lambda: False
         hooks: dict[HookEvent, list[sdk.HookMatcher]] = {
             "Stop": [sdk.HookMatcher(hooks=[self._on_stop])],
             "PreToolUse": [sdk.HookMatcher("Bash", [self._on_command])],
@@ -147,6 +153,8 @@ class ClaudeSession(ProcessSession):
 
     async def _run(self, turn: Turn, prompt: str) -> Finished:
         self._last_turn, extras = turn, turn.extras
+        if self.was_just_left_behind():
+            turn.emit(_LEFT_BEHIND)
         if refusal := await self._apply_settings(extras):
             return refusal
         if extras.compact:

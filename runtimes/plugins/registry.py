@@ -29,6 +29,8 @@ class TerminalRegistry:
         self._on_change: Callable[[Sequence[OpenTerminal]], None] = lambda terminals: None
         self._published: list[OpenTerminal] = []
         self._expected_until = 0.0  # until then, a known terminal that is not connected is waited for
+        self._latest: dict[str, KnownTerminal] = {}  # the session that each process last connected with, by identity
+        self._left_behind: set[str] = set()
         self._changed = asyncio.Event()
 
     async def serve(self, folder: Path, on_change: Callable[[Sequence[OpenTerminal]], None]) -> None:
@@ -56,6 +58,12 @@ class TerminalRegistry:
     def has_process(self, pid: int) -> bool:
         """Return whether this process's plugin is connected, so that its sessions are known."""
         return any(terminal.pid == pid for terminal in self.connected)
+
+    def take_left_behind(self, reference: str) -> bool:
+        """Return whether the session's terminal has gone on to another session. This is true only once each time."""
+        was_left = reference in self._left_behind
+        self._left_behind.discard(reference)
+        return was_left
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait until the condition is true. It is checked after each report, and when a terminal comes or goes."""
@@ -113,6 +121,7 @@ class TerminalRegistry:
             return None
         if earlier := self._terminals.get((identity, reference)):
             self.disconnect(earlier)
+        self._note_move(KnownTerminal(reference, pid, identity))
         if self._known:
             self._known.add(KnownTerminal(reference, pid, identity))
         terminal = self._terminals[identity, reference] = ConnectedTerminal(reference, pid, identity, report)
@@ -141,6 +150,17 @@ class TerminalRegistry:
         if terminals != self._published:
             self._published = terminals
             self._on_change(terminals)
+
+    def _note_move(self, now: KnownTerminal) -> None:
+        """Record which session a process has left, if it had another one before."""
+        self._latest = {identity: each for identity, each in self._latest.items() if identity_of(each.pid) == identity}
+        # After a restart, only the file knows what the process had.
+        earlier = list(self._latest.values())
+        if now.identity not in self._latest and self._known:
+            earlier = self._known.alive()
+        self._left_behind |= {each.reference for each in earlier if each.identity == now.identity}
+        self._left_behind.discard(now.reference)
+        self._latest[now.identity] = now
 
     def _silent_on(self, reference: str) -> list[KnownTerminal]:
         known = self._known.alive() if self._known else []

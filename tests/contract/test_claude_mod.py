@@ -668,3 +668,17 @@ async def test_leaving_the_dialog_of_chats_turn_interrupts_it(installed, key):
 
         result = await turn
     assert (result.status, result.problem.message) == ("interrupted", "It was stopped at the desk.")
+
+
+async def test_the_first_turn_after_clear_says_that_the_terminal_has_moved_on(shared):
+    await shared.terminal.enter("/clear")
+    registry, old = shared.bench.runtime._registry, shared.bench.reference
+    await until(lambda: [each.reference != old for each in registry.connected] == [True])
+    session, first, second = await shared.bench.open(), [], []
+
+    await session.turn("hello", "one", first.append, asyncio.Event())
+    await session.turn("again", "two", second.append, asyncio.Event())
+
+    (note,) = [event.text for event in first if isinstance(event, Noted)]
+    assert "moved on to another session" in note
+    assert not any(isinstance(event, Noted) for event in second)

@@ -35,7 +35,8 @@ async def decide(
 
 
 async def _ask_about_plan(ask: Ask, plan: str) -> sdk.PermissionResult:
-    answer = await ask(Request("plan", "to leave plan mode and carry out this plan", plan, language="markdown"))
+    what = "to leave plan mode and carry out this plan" if plan.strip() else "to leave plan mode"
+    answer = await ask(Request("plan", what, plan, language="markdown"))
     if answer.allows:
         return sdk.PermissionResultAllow()
     return sdk.PermissionResultDeny(message=f"Revise the plan: {answer.text}" if answer.text else PLAN_NOT_APPROVED)

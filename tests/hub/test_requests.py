@@ -188,6 +188,16 @@ async def test_a_question_for_a_secret_is_declined_without_a_card(rig, chat, age
     assert [answer.verdict for answer in agent.turns[0].answers] == ["decline"]
 
 
+async def test_an_empty_plan_is_called_missing(rig, chat, agent):
+    await rig.start()
+    agent.on("work", Request("plan", "to leave plan mode", " \n", language="markdown"))
+
+    card = await (await chat.mention("work")).post_with("No plan was given.")
+
+    assert "```" not in card.text
+    assert card.buttons == ["Approve", "Revise"]
+
+
 async def test_a_plan_is_revised_and_then_approved(rig, chat, agent, card_for):
     plans = [Request("plan", "to carry out a plan", text) for text in ("Paint it red.", "Paint it blue.")]
     asked, card = await card_for(*plans)

@@ -75,9 +75,10 @@ def whole(request: Request, *, masked: bool) -> str:
         ("Its reason:", request.reason),
         ("For this session means:", request.for_session),
     ]
+    has_no_plan = request.kind == "plan" and not request.detail.strip()
     return paragraphs(
         _heading(request),
-        fenced(visible(_detail(request)), request.language),
+        "No plan was given." if has_no_plan else fenced(visible(_detail(request)), request.language),
         "\n".join(options),
         "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
         f"{NOTE} The agent would use the real value." if masked else "",

@@ -51,7 +51,7 @@ def test_a_plain_message_uses_the_orm_only_to_load_its_agent_and_its_command(hub
 
     @sa.event.listens_for(hub.store.backend.engine, "before_cursor_execute")
     def note(connection, cursor, statement, *_):
-        if not statement.startswith(("BEGIN", "SELECT pg_")):
+        if not statement.startswith(("BEGIN", "SELECT pg_", "SELECT extract(epoch")):
             through_the_orm.add(" ".join(statement.split()[:2]))
 
     answer(hub, "second")

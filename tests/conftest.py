@@ -6,11 +6,25 @@ from tests.support.rig import Rig, open_rig
 from tests.support.team import BridgedRig
 
 
-@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.# `make test` runs these end-to-end tests, with real Codex. The others count as slow.
+QUICK_END_TO_END = {f"tests/e2e/test_{name}.py" for name in ("main_job", "input", "outbox", "discord", "requests")}
+OPENCODE_IN_CI = {
+    "test_a_terminal_session_is_continued_in_chat_and_taken_back",
+    "test_a_turn_is_settled_from_its_history_after_both_are_killed",
+    "test_a_message_is_answered_in_the_terminal_after_chat_has_allowed_its_command",
+    "test_the_agent_runs_what_is_allowed_and_is_told_why_the_rest_is_declined",
+    "test_opencode_keeps_its_permission_variable",
+}
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        # Each start of OpenCode takes seconds of processor time, so CI runs only its end-to-end tests.
-        if item.nodeid.startswith("tests/contract/") and "opencode" in item.nodeid:
+        file = item.nodeid.partition("::")[0]
+        if file.startswith("tests/e2e/") and file not in QUICK_END_TO_END:
+            item.add_marker(pytest.mark.slow)
+        # Each start of OpenCode takes seconds of processor time, so CI runs only a few of its end-to-end tests.
+        is_for_opencode = "opencode" in item.name or (file.startswith("tests/contract/") and "opencode" in item.nodeid)
+        if is_for_opencode and not file.startswith(("tests/unit/", "tests/hub/")) and item.originalname not in OPENCODE_IN_CI:
             item.add_marker(pytest.mark.exhaustive)
         if item.get_closest_marker("exhaustive"):
             item.add_marker(pytest.mark.slow)

@@ -73,6 +73,8 @@ def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> t
         return None
     if first.startswith("/"):
         return (word, args) if mentioned or direct else None
+    if word in CHANNEL_CONTROLS and CHANNEL_CONTROLS[word].args.is_required:
+        return None  # By itself, a word such as "start" or "pick" can only be meant for the agent.
     is_plain_control = (mentioned and not rest) or (direct and _PLAIN_IN_A_DIRECT_CONVERSATION.fullmatch(text.strip()))
     return (word, args) if is_plain_control else None
 

@@ -5,8 +5,7 @@ from tests.support.quick_store import sharing_compiled_queries
 from tests.support.rig import Rig, open_rig
 from tests.support.team import BridgedRig
 
-
-@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.# `make test` runs these end-to-end tests, with real Codex. The others count as slow.
+# `make test` runs these end-to-end tests, with real Codex. The others count as slow.
 QUICK_END_TO_END = {f"tests/e2e/test_{name}.py" for name in ("main_job", "input", "outbox", "discord", "requests")}
 OPENCODE_IN_CI = {
     "test_a_terminal_session_is_continued_in_chat_and_taken_back",
@@ -17,6 +16,7 @@ OPENCODE_IN_CI = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
 def pytest_collection_modifyitems(items):
     for item in items:
         file = item.nodeid.partition("::")[0]
@@ -24,7 +24,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         # Each start of OpenCode takes seconds of processor time, so CI runs only a few of its end-to-end tests.
         is_for_opencode = "opencode" in item.name or (file.startswith("tests/contract/") and "opencode" in item.nodeid)
-        if is_for_opencode and not file.startswith(("tests/unit/", "tests/hub/")) and item.originalname not in OPENCODE_IN_CI:
+        if (
+            is_for_opencode
+            and not file.startswith(("tests/unit/", "tests/hub/"))
+            and item.originalname not in OPENCODE_IN_CI
+        ):
             item.add_marker(pytest.mark.exhaustive)
         if item.get_closest_marker("exhaustive"):
             item.add_marker(pytest.mark.slow)

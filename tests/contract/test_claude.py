@@ -211,6 +211,7 @@ async def test_an_interrupt_stops_its_own_background_task_and_spares_an_earlier_
 
 
 @pytest.mark.timeout(240)
+@pytest.mark.exhaustive
 async def test_a_wake_up_keeps_the_session_open_and_its_turn_goes_to_the_turn_that_set_it(bench):
     bench.desk.configure(permissions={"allow": ["CronCreate"]})
     bench.model.on("remind", call("CronCreate", cron="* * * * *", prompt="time is up", recurring=False), say("I will."))

@@ -20,7 +20,12 @@ READ_ONLY, PLAN, ASK, ACCEPT_EDITS = PermissionMode
 
 
 def using(*names):
-    marks = {"codex": (), "claude": pytest.mark.slow, "pi": pytest.mark.slow, "opencode": pytest.mark.exhaustive}
+    marks = {
+        "codex": pytest.mark.slow,
+        "claude": pytest.mark.slow,
+        "pi": pytest.mark.slow,
+        "opencode": pytest.mark.exhaustive,
+    }
     chosen = [pytest.param(name, marks=marks[name] and [pytest.mark.slow, marks[name]]) for name in names]
     return pytest.mark.parametrize("bench", chosen, indirect=True)
 

@@ -34,6 +34,7 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runti
 
 
 @slow
+@pytest.mark.exhaustive
 async def test_all_agents_sessions_are_listed_together_and_attach_finds_the_runtime(rig):
     desks = rig.install("codex", "claude", "pi", "opencode")
     made = [(desk.name, await desk.exec("hello")) for desk in desks]
@@ -100,7 +101,7 @@ async def test_retries_a_bad_login_interrupt_and_new(rig, runtime):
     waiting = await rig.slack.mention("waiting")
     await until(lambda: rig.query("SELECT probes FROM session")[0][0] >= 2)
     rig.model.override = None
-    await waiting.reply("echo: waiting")
+    await waiting.reply("echo: waiting", timeout=120)  # Each probe starts the agent, and waits longer than the last.
 
     await rig.slack.slash("new")
     fresh = await rig.slack.mention("fresh")

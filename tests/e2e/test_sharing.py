@@ -61,6 +61,7 @@ async def test_a_chat_turn_shows_in_the_open_terminal_and_spares_its_draft(rig):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.exhaustive
 async def test_twenty_races_merge_lose_and_double_no_turn(rig):
     await start(rig)
     async with rig.codex.terminal(rig.reference) as terminal:

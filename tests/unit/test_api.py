@@ -291,6 +291,7 @@ def test_output_shows_a_gap_after_expiry_and_refuses_a_cursor_from_after_a_backu
     assert ([each.payload for each in read.events], read.gap) == (["f", "g", "h"], True)
 
 
+@pytest.mark.slow
 def test_a_full_inbox_refuses_the_whole_sync_and_its_notes_never_expire(hub, ci):
     reader = ci.join("reader")
     hundred = [api.NewNote(to=reader, payload="hi")] * 100

@@ -131,7 +131,7 @@ def test_the_relays_own_secrets_and_a_sessions_id_are_masked():
         *("a", 'password="', "sk-", "sk-a ", "eyJaaaaaaaaa", "eyJ-", "://a:", "Bearer ", "M"),
         *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY----- \n", "bearer a", "token:aaaa("),
         *("--eyJ", "TOKEN=", "token "),
-        *(pytest.param(piece, marks=pytest.mark.slow) for piece in ("password=", "token=a.", "password=a[")),
+        *(pytest.param(piece, marks=pytest.mark.exhaustive) for piece in ("password=", "token=a.", "password=a[")),
     ],
 )
 def test_hostile_text_does_not_hang_it(piece):

@@ -47,7 +47,7 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await discord.say("chatter", STRANGER, thread=asked)
 
     answers = (await discord.send_slash("help"))["answers"]
-    await until(lambda: "`watch " in "".join(answers))
+    await until(lambda: "`unmute" in "".join(answers))  # That is the last line.
     listed = re.findall(r"^- `(\w+)", "\n".join(answers), re.MULTILINE)
     *direct, more = discord.commands["agent"]["options"]
     others = [each["value"] for each in more["options"][0]["choices"]]

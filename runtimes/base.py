@@ -424,6 +424,11 @@ class PastTurn:
     ended_at: float | None
     waiting: bool = False  # the turn is waiting for a person at the terminal
 
+    @property
+    def is_from_chat(self) -> bool:
+        """Whether the relay sent the prompt. Otherwise a person typed it at the terminal."""
+        return MARK_START in self.prompt
+
 
 class Onlooker(Protocol):
     """The receiver of the turns that `AtTheDesk.watch` sees."""

@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
-from runtimes.base import MARK_START, Blocked, Cause, PastTurn
+from runtimes.base import Blocked, Cause, PastTurn
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Period(BaseModel, Generic[T]):
         last = next((turn for turn in reversed(turns) if turn.started_at <= as_of), None)
         if not last or last.started_at < self.since:
             return True
-        return MARK_START in last.prompt and last.started_at <= (self.until or math.inf)
+        return last.is_from_chat and last.started_at <= (self.until or math.inf)
 
 
 def turns_needed(as_of: float) -> int:

@@ -51,7 +51,7 @@ def turns_in(newest_first: Iterable[HistoryMessage], count: int) -> list[PastTur
 
 def running_in_terminal(turns: list[PastTurn]) -> PastTurn | None:
     """Return the last turn if it is still running and was typed in a terminal."""
-    if turns and turns[-1].ended_at is None and MARK_START not in turns[-1].prompt:
+    if turns and turns[-1].ended_at is None and not turns[-1].is_from_chat:
         return turns[-1]
     return None
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from runtimes.base import MARK_START, PastTurn, SessionInfo
+from runtimes.base import PastTurn, SessionInfo
 
 MOST_TERMINALS = 500
 
@@ -34,14 +34,14 @@ class RunningTurn:
     @classmethod
     def among(cls, turns: list[PastTurn], now: float) -> "RunningTurn | None":
         """Return the last of a session's turns, if it is such a turn."""
-        if not turns or turns[-1].ended_at is not None or MARK_START in turns[-1].prompt:
+        if not turns or turns[-1].ended_at is not None or turns[-1].is_from_chat:
             return None
         return cls(turns[-1].id, now - 1)  # Some agents store times in whole seconds.
 
     @classmethod
     def ended_since(cls, turns: list[PastTurn], moment: float) -> "RunningTurn | None":
         """Return the last of a session's turns, if it was typed at the terminal and has ended after that moment."""
-        if not turns or (turns[-1].ended_at or 0) <= moment or MARK_START in turns[-1].prompt:
+        if not turns or (turns[-1].ended_at or 0) <= moment or turns[-1].is_from_chat:
             return None
         return cls(turns[-1].id, moment)
 

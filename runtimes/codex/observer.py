@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from runtimes.base import MARK_START, OpenTerminal, PastTurn
+from runtimes.base import OpenTerminal, PastTurn
 from runtimes.codex import rollout, terminal_processes
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.records import PARSER
@@ -70,7 +70,7 @@ class _LoadedThread:
 
     @property
     def was_last_used_at_the_desk(self) -> bool:
-        return self.last_turn is not None and MARK_START not in self.last_turn.prompt
+        return self.last_turn is not None and not self.last_turn.is_from_chat
 
 
 class Observer:

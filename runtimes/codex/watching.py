@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from runtimes import past
-from runtimes.base import MARK_START, Onlooker
+from runtimes.base import Onlooker
 from runtimes.codex import rollout
 from runtimes.codex.daemon import Daemon
 from runtimes.codex.terminal_requests import Forwarder
@@ -27,7 +27,7 @@ async def watch(daemon: Daemon, reference: str, file: str, onlooker: Onlooker, t
         async for latest in past.follow(Path(file), partial(rollout.recent, file)):
             for turn in latest:
                 await onlooker.show(turn)
-            typed = latest[-1] if latest and MARK_START not in latest[-1].prompt else None
+            typed = latest[-1] if latest and not latest[-1].is_from_chat else None
             is_forwarding = forwarding is not None and not forwarding.done()
             if typed and forwarder and forwarder.turn.id == typed.id:
                 forwarder.turn = typed

@@ -1,6 +1,7 @@
 """Decides when a terminal needs the person who has left it, and tells the hub.
 
-That is when it has waited `after` seconds for an answer, or has ended a turn that ran that long with nobody typing.
+A terminal needs them once it has waited `after` seconds for an answer, or has ended a turn that ran for that long
+with nobody typing.
 Only this machine's own config turns this on, and only for terminals inside its roots.
 """
 
@@ -16,7 +17,7 @@ from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.workspace import project_secrets
 from relay.errors import CallRefused
 from relay.protocol.terminals import Alert
-from runtimes.base import MARK_START, AgentLost, AtTheDesk, Blocked, OpenTerminal, PastTurn
+from runtimes.base import AgentLost, AtTheDesk, Blocked, OpenTerminal, PastTurn
 
 log = structlog.get_logger()
 
@@ -36,10 +37,6 @@ class _Seen:
     @property
     def attended_at(self) -> float:
         return max(self.terminal.typed_at, self.answered_at)
-
-
-def _is_from_chat(turn: PastTurn) -> bool:
-    return MARK_START in turn.prompt
 
 
 class Alerts:
@@ -88,7 +85,7 @@ class Alerts:
     async def _after_waiting(self, runtime: str, seen: _Seen) -> None:
         await asyncio.sleep(self._after)
         turns = await self._recent(runtime, seen)
-        if turns and not _is_from_chat(turns[-1]):
+        if turns and not turns[-1].is_from_chat:
             await self._send(runtime, seen, replace(turns[-1], answer=""), is_waiting=True)
 
     async def _after_a_turn(self, runtime: str, seen: _Seen) -> None:
@@ -100,7 +97,7 @@ class Alerts:
                 continue
             last = turns[-1]
             # An earlier end means that no turn kept the terminal busy, but something else, such as a shell command.
-            if _is_from_chat(last) or (last.ended_at or 0) < seen.busy_since - _SLACK_SECONDS:
+            if last.is_from_chat or (last.ended_at or 0) < seen.busy_since - _SLACK_SECONDS:
                 return
             # Turns that were queued in the terminal run without a break, and count as one stretch of work.
             began_at = min(last.started_at, seen.busy_since or last.started_at)

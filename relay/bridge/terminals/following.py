@@ -51,7 +51,8 @@ class TurnFollower:
             self._changed.clear()
             terminal = self._tracker.find(self._watch.spec.runtime, self._watch.spec.reference or "")
             state = terminal.state if terminal else ""
-            if not (turn := self._turn):
+            turn = self._turn
+            if not turn:
                 continue
             if turn.ended_at is not None:
                 # A request can outlast its turn, as one from a background task does.

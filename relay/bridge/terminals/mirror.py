@@ -18,7 +18,7 @@ from relay.bridge.workspace import project_secrets
 from relay.common import tasks
 from relay.common.redact import hide_session
 from relay.protocol.messages import Assignment, Lease, Watch
-from runtimes.base import MARK_START, AgentLost, Answer, Blocked, Onlooker, PastTurn, Request
+from runtimes.base import AgentLost, Answer, Blocked, Onlooker, PastTurn, Request
 
 log = structlog.get_logger()
 
@@ -61,9 +61,8 @@ class _Mirror:
 
     async def _report(self, turn: PastTurn) -> int | None:
         """Tell the hub about a turn if its state has changed. Return the command that shows it, if there is one."""
-        is_from_the_relay = MARK_START in turn.prompt
         ended_before_watch = bool(turn.ended_at and turn.ended_at < self._watch.since)
-        if is_from_the_relay or (ended_before_watch and not self._watch.turn):  # A followed turn's end is always told.
+        if turn.is_from_chat or (ended_before_watch and not self._watch.turn):  # A followed turn's end is always told.
             return None
         has_ended = turn.ended_at is not None
         last = self._reported.get(turn.id)

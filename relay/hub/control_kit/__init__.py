@@ -11,7 +11,7 @@ The function returns its answer. To refuse, it raises a `RelayError` before it c
 from relay.hub.control_kit.arguments import NO_ARGS, ON_OR_OFF, ArgKind, Args, optional, required, split_first_word
 from relay.hub.control_kit.bridge import ask_bridge, new_bridge_call
 from relay.hub.control_kit.calls import ChannelCall, ControlCall
-from relay.hub.control_kit.commands import check_own, enqueue, find_command, only_one
+from relay.hub.control_kit.commands import check_own, enqueue, find_command, only_one, parse_command_id
 from relay.hub.control_kit.declaring import Audience, ChannelControl, Control, Scope, channel_control, control
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "new_bridge_call",
     "only_one",
     "optional",
+    "parse_command_id",
     "required",
     "split_first_word",
 ]

@@ -11,10 +11,16 @@ from relay.store.database import Transaction
 from relay.store.tables import Command, Origin, Role
 
 
-def find_command(tx: Transaction, written: str) -> Command | None:
-    """Return the command whose id a person wrote, as `12` or `#12`. It may be in any channel."""
+def parse_command_id(written: str) -> int:
+    """Return the command's id that a person wrote, as `12` or `#12`. Return 0 for anything else."""
     number = re.fullmatch(r"#?([0-9]{1,15})", written.strip())
-    return tx.get(Command, int(number[1])) if number else None
+    return int(number[1]) if number else 0
+
+
+def find_command(tx: Transaction, written: str) -> Command | None:
+    """Return the command whose id a person wrote. It may be in any channel."""
+    command_id = parse_command_id(written)
+    return tx.get(Command, command_id) if command_id else None
 
 
 def check_own(call: ControlCall, command: Command) -> None:

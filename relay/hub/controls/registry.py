@@ -6,7 +6,16 @@ from typing import TypeVar
 
 from platforms.base import ControlUsage
 from relay.hub import features
-from relay.hub.control_kit import ChannelCall, ChannelControl, Control, ControlCall, Scope, control, split_first_word
+from relay.hub.control_kit import (
+    ChannelCall,
+    ChannelControl,
+    Control,
+    ControlCall,
+    Scope,
+    control,
+    parse_command_id,
+    split_first_word,
+)
 from relay.hub.controls import agent, answers, commands, people, records, settings
 from relay.store.tables import Role
 
@@ -82,8 +91,8 @@ def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> t
 def command_id_in(word_and_args: tuple[str, str] | None) -> int:
     """Return the command's id that a control names, or 0 if it names none."""
     word, args = word_and_args or ("", "")
-    number = re.fullmatch(r"#?([0-9]{1,15})", args)
-    return int(number[1]) if number and word in AGENT_CONTROLS and AGENT_CONTROLS[word].args.names_a_command else 0
+    names_a_command = word in AGENT_CONTROLS and AGENT_CONTROLS[word].args.names_a_command
+    return parse_command_id(args) if names_a_command else 0
 
 
 def usages() -> list[ControlUsage]:

@@ -8,7 +8,7 @@ from relay.hub.core import notices
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import Recap
 from relay.store.tables import Role
-from runtimes.base import MARK_START, PastTurn
+from runtimes.base import PastTurn
 
 _PROMPT_CHARS = 300
 _ANSWER_CHARS = 700
@@ -21,7 +21,7 @@ def recap(call: ControlCall) -> str:
 
 def after_recap(finished: FinishedCall[Recap]) -> str:
     turns = finished.result.turns
-    shown = [turn for turn in turns if finished.task.shows_terminal_turns or _is_from_chat(turn)]
+    shown = [turn for turn in turns if finished.task.shows_terminal_turns or turn.is_from_chat]
     if len(shown) == len(turns):
         return describe(shown, finished.tx.now)
     left_out = count(len(turns) - len(shown), "turn")
@@ -29,15 +29,11 @@ def after_recap(finished: FinishedCall[Recap]) -> str:
     return notices.paragraphs(describe(shown, finished.tx.now) if shown else "", why)
 
 
-def _is_from_chat(turn: PastTurn) -> bool:
-    return MARK_START in turn.prompt
-
-
 def describe(turns: Sequence[PastTurn], now: float) -> str:
     """Return the turns as a post shows them."""
     parts = []
     for turn in turns:
-        where = "From chat" if _is_from_chat(turn) else "At the desk"
+        where = "From chat" if turn.is_from_chat else "At the desk"
         when = f", {duration(now - turn.started_at)} ago" if turn.started_at else ""
         parts += [f"**{where}**{when}:", notices.block(without_header(turn.prompt), _PROMPT_CHARS)]
         if turn.ended_at is None:

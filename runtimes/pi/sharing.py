@@ -40,6 +40,7 @@ class PiPluginAgent(PluginAgent):
 
     name = "pi"
     advice = ADVICE
+    needs_claim_file = True
 
     def __init__(self, find: Callable[[str], "SessionFile"]) -> None:
         self._find = find
@@ -53,7 +54,7 @@ class PiPluginAgent(PluginAgent):
         directory = report.directory
         with contextlib.suppress(Blocked):  # a new session has no file yet, and `check` compares the directories later
             directory = (await asyncio.to_thread(self._find, report.session)).directory
-        if not is_terminal_in(pid, "pi", directory):
+        if not is_terminal_in(pid, "pi", directory, interpreters=("node", "nodejs", "bun")):
             return False
         try:
             options.note_reported(report.session, arguments, directory)

@@ -19,6 +19,7 @@ class PluginAgent(ABC):
     advice: Advice
     sees_images = True
     can_steer = True
+    needs_claim_file = False  # the agent keeps no record of its sessions' processes, so its plugin must write one
 
     @abstractmethod
     async def has_session(self, pid: int, report: Report) -> bool:

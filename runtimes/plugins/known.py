@@ -24,7 +24,7 @@ class KnownTerminals:
         self._file = folder / f"{runtime}.known"
 
     def alive(self) -> list[KnownTerminal]:
-        """Return the terminals whose processes are still running."""
+        """Return the terminals whose processes are still running, in the order in which they first connected."""
         try:
             known = [KnownTerminal(**entry) for entry in json.loads(self._file.read_text())]
         except (FileNotFoundError, ValueError, TypeError):  # a power cut can damage it, but ends the terminals too
@@ -32,10 +32,16 @@ class KnownTerminals:
         return [terminal for terminal in known if identity_of(terminal.pid) == terminal.identity]
 
     def add(self, terminal: KnownTerminal) -> None:
-        self._write({*self.alive(), terminal})
+        known = self.alive()
+        self._write(known if terminal in known else [*known, terminal])
 
     def remove(self, terminal: KnownTerminal) -> None:
-        self._write(set(self.alive()) - {terminal})
+        self._write([each for each in self.alive() if each != terminal])
 
-    def _write(self, terminals: set[KnownTerminal]) -> None:
+    def _write(self, terminals: list[KnownTerminal]) -> None:
         write_privately(self._file, json.dumps([asdict(terminal) for terminal in terminals]))
+
+
+def pids_of_every_runtime(folder: Path) -> set[int]:
+    """Return the live terminals that have connected to any of the folder's sockets."""
+    return {each.pid for file in folder.glob("*.known") for each in KnownTerminals(folder, file.stem).alive()}

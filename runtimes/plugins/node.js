@@ -1,6 +1,7 @@
 // The socket and the timers of a plugin that runs in Node or Bun. None of them keeps the terminal's process alive.
 
-import { readFile } from "node:fs/promises";
+import { createHash } from "node:crypto";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { request } from "node:http";
 import { ADDRESS_FILE } from "./address.js";
 
@@ -14,6 +15,25 @@ const GOODBYE_MS = 500;
  * @returns {Promise<{status: number, text: string}>}
  */
 export async function post(path, body) {
+  const answer = await send(path, body);
+  if (answer.status !== 403) return answer;
+  // The relay connects a terminal only while a file in its private folder names the process and the session.
+  const digest = createHash("sha256").update(JSON.parse(body).session).digest("hex");
+  const claim = `${ADDRESS_FILE}.${process.pid}.${digest}`;
+  await writeFile(claim, "", { mode: 0o600 });
+  try {
+    return await send(path, body);
+  } finally {
+    await rm(claim, { force: true });
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {string} body
+ * @returns {Promise<{status: number, text: string}>}
+ */
+async function send(path, body) {
   const socketPath = await readFile(ADDRESS_FILE, "utf8");
   return new Promise((resolve, reject) => {
     // With an agent of its own, the call ignores any proxy that the terminal uses for its model.

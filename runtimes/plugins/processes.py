@@ -1,9 +1,14 @@
-"""Check a caller of the socket, for agents that keep no record of which process has which session."""
+"""Ask the kernel about a caller of the socket."""
 
 import contextlib
+import os
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 import psutil
+
+from runtimes.process import marker_of
 
 
 def is_interactive(pid: int) -> bool:
@@ -11,10 +16,44 @@ def is_interactive(pid: int) -> bool:
     return str(Path(f"/proc/{pid}/fd/0").readlink()).startswith(("/dev/pts/", "/dev/tty"))
 
 
-def is_terminal_in(pid: int, name: str, directory: str) -> bool:
-    """Return whether the process is the named program, and is running interactively in this directory."""
+def _is_in_the_background(pid: int) -> bool:
+    """Return whether another job is in the foreground of the process's controlling terminal."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    group, foreground_group = fields[2], fields[5]
+    return foreground_group not in (group, "-1")
+
+
+def _executable_of(pid: int) -> str:
+    """Return the first word in the name of the file that the process runs. Unlike its title, a script cannot set it.
+
+    The rest differs between packages, as in `opencode.exe`, `.opencode-wrapped` and `node-22`, and after an update.
+    """
+    word = re.search(r"[a-z]+", Path(f"/proc/{pid}/exe").readlink().name)
+    return word[0] if word else ""
+
+
+def is_terminal_in(pid: int, name: str, directory: str, interpreters: Collection[str] = ()) -> bool:
+    """Return whether the process is the named program, and is in the foreground of a terminal in this directory."""
     with contextlib.suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(pid)
-        has_name = process.name().lstrip(".").partition(".")[0] == name
-        return has_name and is_interactive(pid) and Path(process.cwd()) == Path(directory).resolve()
+        return (
+            process.name().lstrip(".").partition(".")[0] == name
+            and _executable_of(pid) in (name, *interpreters)
+            and is_interactive(pid)
+            and not _is_in_the_background(pid)
+            and Path(process.cwd()) == Path(directory).resolve()
+        )
     return False
+
+
+def was_started_by_an_agent(pid: int, terminals: Collection[int]) -> bool:
+    """Return whether an agent that a relay runs, or another of these terminals, has started the process."""
+    others = set(terminals) - {pid}
+    try:
+        process = psutil.Process(pid)
+        if marker_of(process) or any(parent.pid in others for parent in process.parents()):
+            return True
+        group = os.getpgid(pid)
+    except (OSError, psutil.Error):
+        return True
+    return group in others  # a command that has outlived its shell has lost its ancestors, but may keep its group

@@ -6,15 +6,14 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-import psutil
-
 from runtimes.base import Blocked, Cause, Onlooker, OpenTerminal, PastTurn, Terminal
-from runtimes.plugins import requests
+from runtimes.plugins import claims, requests
 from runtimes.plugins.agent import PluginAgent
-from runtimes.plugins.known import KnownTerminal, KnownTerminals
+from runtimes.plugins.known import KnownTerminal, KnownTerminals, pids_of_every_runtime
 from runtimes.plugins.messages import Report
+from runtimes.plugins.processes import was_started_by_an_agent
 from runtimes.plugins.terminal import ConnectedTerminal
-from runtimes.process import identity_of, marker_of
+from runtimes.process import identity_of
 
 RECONNECT_SECONDS = 6  # a plugin tries again every two seconds
 
@@ -25,6 +24,7 @@ class TerminalRegistry:
     def __init__(self, agent: PluginAgent) -> None:
         self.agent = agent
         self._terminals: dict[tuple[str, str], ConnectedTerminal] = {}  # by the process's identity and the reference
+        self._folder: Path | None = None
         self._known: KnownTerminals | None = None
         self._on_change: Callable[[Sequence[OpenTerminal]], None] = lambda terminals: None
         self._published: list[OpenTerminal] = []
@@ -38,6 +38,7 @@ class TerminalRegistry:
         from runtimes.plugins.server import PluginServer
 
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder = folder
         self._known = KnownTerminals(folder, self.agent.name)
         self._on_change = on_change
         self._expected_until = time.monotonic() + RECONNECT_SECONDS
@@ -54,6 +55,15 @@ class TerminalRegistry:
     def on(self, reference: str) -> list[ConnectedTerminal]:
         """Return the connected terminals that have this session open."""
         return [terminal for terminal in self.connected if terminal.reference == reference]
+
+    def first_on(self, reference: str) -> ConnectedTerminal | None:
+        """Return the live terminal that has had the session longest, or None if that one is not connected.
+
+        Only this one gets prompts and queries, so that a later one cannot speak for it, even after a restart.
+        """
+        known = self._known.alive() if self._known and self.on(reference) else []
+        first = next((each for each in known if each.reference == reference), None)
+        return self._terminals.get((first.identity, reference)) if first else None
 
     def has_process(self, pid: int) -> bool:
         """Return whether this process's plugin is connected, so that its sessions are known."""
@@ -75,6 +85,15 @@ class TerminalRegistry:
 
         Raise `Blocked` if a terminal may have the session but cannot be used, so that no second process opens it.
         """
+        await self.wait_for_known(reference)
+        terminals = [terminal for terminal in self.on(reference) if identity_of(terminal.pid) == terminal.identity]
+        if len(terminals) > 1:
+            message = "The session is open in more than one terminal. Quit all but one of them."
+            raise self.agent.busy(terminals[-1], message)
+        return terminals[0] if terminals else None
+
+    async def wait_for_known(self, reference: str) -> None:
+        """Wait for the session's terminals to reconnect after a restart. Raise `Blocked` if one stays silent."""
         while self._silent_on(reference) and (seconds := self._expected_until - time.monotonic()) > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), seconds)
@@ -84,11 +103,6 @@ class TerminalRegistry:
                 remark = self.agent.take_over_remark(silent.pid)
                 raise Blocked(Cause.BUSY, f"{message} {remark}".strip(), Terminal(silent.identity))
             self._forget(silent)  # it went on to another session while the relay was away
-        terminals = [terminal for terminal in self.on(reference) if identity_of(terminal.pid) == terminal.identity]
-        if len(terminals) > 1:
-            message = "The session is open in more than one terminal. Quit all but one of them."
-            raise self.agent.busy(terminals[-1], message)
-        return terminals[0] if terminals else None
 
     async def forward_requests(
         self, reference: str, onlooker: Onlooker, latest_turn: Callable[[], Awaitable[PastTurn | None]]
@@ -115,7 +129,7 @@ class TerminalRegistry:
     async def connect(self, pid: int, report: Report) -> ConnectedTerminal | None:
         """Add a terminal. Return None if the process is not a terminal that has the reported session."""
         identity, reference = identity_of(pid), self.agent.reference_of(report)
-        if not identity or self._was_started_by_an_agent(pid, reference):
+        if not identity or not self._may_be_a_terminal(pid, report):
             return None
         if not await self.agent.has_session(pid, report):
             return None
@@ -172,12 +186,9 @@ class TerminalRegistry:
         if self._known and terminal in self._known.alive():
             self._known.remove(terminal)
 
-    def _was_started_by_an_agent(self, pid: int, reference: str) -> bool:
-        """Return whether the process descends from a relay's agent, or from a terminal of this same session."""
-        try:
-            process = psutil.Process(pid)
-            ancestors = {parent.pid for parent in process.parents()}
-        except psutil.Error:
-            return True
-        known = self._known.alive() if self._known else []
-        return bool(marker_of(process)) or any(each.reference == reference and each.pid in ancestors for each in known)
+    def _may_be_a_terminal(self, pid: int, report: Report) -> bool:
+        """Return whether the caller passes the checks that are the same for every agent."""
+        if not self._folder or was_started_by_an_agent(pid, pids_of_every_runtime(self._folder)):
+            return False
+        claim = claims.claim_file(self._folder, self.agent.name, pid, report.session)
+        return not self.agent.needs_claim_file or claim.exists()

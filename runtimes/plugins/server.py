@@ -13,6 +13,7 @@ from aiohttp import web
 from filelock import FileLock, Timeout
 
 from runtimes.base import AgentLost
+from runtimes.plugins import claims
 from runtimes.plugins.address import bound_socket
 from runtimes.plugins.messages import VERSION, Report
 from runtimes.plugins.terminal import ConnectedTerminal
@@ -59,6 +60,7 @@ class PluginServer:
         while not _try_to_take(lock):
             await asyncio.sleep(_LOCK_RETRY_SECONDS)
         try:
+            claims.remove_all(self._folder, name)
             with bound_socket(self._folder, name) as listener:
                 await self._serve(listener)
         finally:

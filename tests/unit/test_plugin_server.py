@@ -29,8 +29,10 @@ from runtimes.base import (
 from runtimes.plugins import registry, server
 from runtimes.plugins.address import address_file
 from runtimes.plugins.agent import PluginAgent
+from runtimes.plugins.known import KnownTerminal, KnownTerminals
 from runtimes.plugins.registry import TerminalRegistry
 from runtimes.plugins.session import PluginSession
+from runtimes.process import identity_of
 from runtimes.turns import Advice
 from tests.support.loopback import until
 from tests.support.shared_terminals import Person
@@ -358,3 +360,15 @@ async def test_a_turn_that_a_reloaded_plugin_has_forgotten_is_not_cut_while_the_
     await plugin.tell(state="idle")
 
     assert await rejoined == Finished("completed", "Hi.")
+
+
+async def test_a_later_terminal_speaks_for_the_session_only_once_the_first_has_ended(relay):
+    first = await asyncio.create_subprocess_exec("sleep", "60")  # it has not reconnected since a restart
+    KnownTerminals(relay.folder, "toy").add(KnownTerminal("mine", first.pid, identity_of(first.pid)))
+    try:
+        await Plugin(relay.folder).poll()
+        assert relay.registry.first_on("mine") is None
+    finally:
+        first.kill()
+        await first.wait()
+    assert relay.registry.first_on("mine").pid == os.getpid()

@@ -16,6 +16,8 @@ from runtimes.base import AgentLost, Blocked, KeepsRestrictions, OpenTerminal, S
 # This is called with a runtime's name, a session's reference, and its terminal, which is None once it has closed.
 Listener = Callable[[str, str, OpenTerminal | None], None]
 
+_LEAST_URGENT_FIRST = ("idle", "busy", "waiting")
+
 
 class TerminalTracker:
     def __init__(self, hub_client: HubClient, sessions: SessionPool, folder: Path) -> None:
@@ -46,7 +48,9 @@ class TerminalTracker:
 
     def _on_change(self, runtime: str, terminals: Sequence[OpenTerminal]) -> None:
         before = self._by_runtime.get(runtime, {})
-        now = self._by_runtime[runtime] = {each.reference: each for each in terminals}
+        # If two terminals have one session, an idle one must not hide that the other works or waits.
+        by_urgency = sorted(terminals, key=lambda each: _LEAST_URGENT_FIRST.index(each.state))
+        now = self._by_runtime[runtime] = {each.reference: each for each in by_urgency}
         for reference in now.keys() - before.keys():
             hide_session(reference)
             self._hub_client.in_background(self._note_restrictions(runtime, reference))

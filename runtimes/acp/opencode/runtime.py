@@ -12,7 +12,10 @@ from typing import TYPE_CHECKING, TypeVar
 from runtimes.acp.opencode import plugin_list
 from runtimes.acp.runtime import AcpRuntime
 from runtimes.base import (
+    ASKS_OPENLY,
     AgentLost,
+    Blocked,
+    Cause,
     Finding,
     Finished,
     MayBeRunning,
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _OLDEST_FOR_PLUGIN = (1, 19, 0)
+_BUSY_IN_A_SECOND_TERMINAL = "A second terminal has the session open, and a turn is running there."
 _WATCHED_TURNS = 3
 _WATCH_SECONDS = 10  # a change of the terminal's state is shown at once
 
@@ -92,7 +96,7 @@ class OpenCodeRuntime(AcpRuntime):
         from runtimes.acp.opencode import sharing
 
         with contextlib.suppress(AgentLost):
-            if terminal := self._shareable(reference):
+            if (terminal := self._shareable(reference)) and terminal is self._registry.first_on(reference):
                 return await sharing.info_through(terminal, lambda directory: None)
         return await super().validate(reference)
 
@@ -103,9 +107,11 @@ class OpenCodeRuntime(AcpRuntime):
         from runtimes.plugins.session import PluginSession
         from runtimes.session import ProcessSession
 
-        if len(self._registry.on(reference)) < 2:
-            await self._registry.find(reference)  # this waits for a terminal that has not reconnected yet
+        await self._registry.wait_for_known(reference)
         if terminal := self._shareable(reference):
+            if terminal is not self._registry.first_on(reference):
+                reason = ASKS_OPENLY if terminal.report.requests else _BUSY_IN_A_SECOND_TERMINAL
+                raise Blocked(Cause.BUSY, reason)
             modes.OWN.end(reference)
             info = await sharing.info_through(terminal, check_directory)
             await end_leftovers(reference)
@@ -191,7 +197,8 @@ class OpenCodeRuntime(AcpRuntime):
         """
         from runtimes.acp.opencode import sharing
 
-        terminals = self._registry.on(reference)
+        first = self._registry.first_on(reference)
+        terminals = sorted(self._registry.on(reference), key=lambda terminal: terminal is not first)
         for terminal in terminals:
             report = terminal.report
             if report.state != "idle" or (report.turn and report.turn.is_open) or terminal.has_prompt_on_its_way:
@@ -209,7 +216,7 @@ class OpenCodeRuntime(AcpRuntime):
         from runtimes.acp.opencode import sharing
         from runtimes.acp.opencode.manager import OpenCodeManager
 
-        for terminal in self._registry.on(reference):
+        if terminal := self._registry.first_on(reference):
             with contextlib.suppress(AgentLost):
                 return await read((await sharing.sessions_through(terminal).find(reference)).history)
         async with self._briefly("/") as manager:

@@ -57,6 +57,7 @@ class OpenCodePluginAgent(PluginAgent):
 
     name = "opencode"
     advice = ADVICE
+    needs_claim_file = True
 
     def __init__(self, look_up: Callable[[str, str], Awaitable[Finding]]) -> None:
         self._look_up = look_up

@@ -17,6 +17,7 @@ from relay.bridge.execution.run import run_attempt
 from relay.bridge.execution.turn import Timing
 from relay.bridge.hub_client.client import HubClient
 from relay.bridge.sessions.pool import SessionPool
+from relay.bridge.terminals.alert_log import AlertLog
 from relay.bridge.terminals.alerts import Alerts
 from relay.bridge.terminals.mirror import TerminalMirrors
 from relay.bridge.terminals.tracker import TerminalTracker
@@ -81,9 +82,10 @@ class Bridge:
         # Every agent inherits this environment, and could print a secret from it.
         project_secrets.learn_variables(os.environ)
 
-    def send_alerts(self, to: str, after: float) -> None:
+    def send_alerts(self, to: str, after: float, log_file: Path) -> None:
         """From now on, tell this person or room when a terminal needs them."""
-        self._terminals.listeners.append(Alerts(self._hub_client, self._sessions, to, after).on_change)
+        alerts = Alerts(self._hub_client, self._sessions, to, after, AlertLog(log_file))
+        self._terminals.listeners.append(alerts.on_change)
 
     async def run(self) -> None:
         """Poll the hub and act on each answer, until cancelled."""

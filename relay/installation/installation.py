@@ -136,7 +136,9 @@ class Installation:
         bridge = Bridge(hub, name, holder, sessions, timing, self.state.terminals)
         notify = self.config.settings.notify
         if notify.to:
-            bridge.send_alerts(notify.to, notify.after)
+            bridge.send_alerts(notify.to, notify.after, self.state.alert_log)
+        else:
+            self.state.alert_log.unlink(missing_ok=True)  # What ends from now on must not be reported later.
         return bridge
 
     def _api_environment(self, workspace: Workspace) -> dict[str, str]:

@@ -56,3 +56,4 @@ class Alert:
     session: SessionInfo
     turn: PastTurn  # Its prompt is left out.
     is_waiting: bool
+    late_by: float = 0  # If the turn ended while the bridge was stopped, it did so this many seconds ago.

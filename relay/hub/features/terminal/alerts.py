@@ -33,7 +33,7 @@ def receive(tx: Transaction, policy: Policy, bridge: str, channel: ChannelInfo, 
     check_recipient(tx, policy, bridge, alert.to)
     agent_names.check_valid(alert.runtime)
     session = sessions.find_or_add(tx, alert.runtime, alert.session, bridge)
-    if muting.is_muted(tx, channel.id, session) or _is_shown_already(tx, session, alert):
+    if muting.is_muted(tx, channel.id, session, at=tx.now - alert.late_by) or _is_shown_already(tx, session, alert):
         return
     binding = lifecycle.attach_for_threads(tx, RELAY, channel, session, person_behind(alert.to))
     turn = alert.turn
@@ -44,6 +44,8 @@ def receive(tx: Transaction, policy: Policy, bridge: str, channel: ChannelInfo, 
         return
     took = duration((turn.ended_at or 0) - turn.started_at)
     heading = f"**{alert.runtime} in {directories.shown(session.directory)} has finished,** after {took}."
+    if alert.late_by:
+        heading += f" That was {duration(alert.late_by)} ago, while the relay was away."
     mirroring.post_answer(tx, policy, mirroring.command_for(tx, policy, binding, turn.id), turn, heading)
 
 

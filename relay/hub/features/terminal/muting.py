@@ -14,8 +14,9 @@ _LONGEST_SECONDS = 365 * 86400
 _HOW = "Write `/mute` in the thread of the session that you mean, or `/mute 2h` to mute all of them for two hours."
 
 
-def is_muted(tx: Transaction, channel: str, session: Session) -> bool:
-    applies = (col(Mute.session_id) == session.id) | (col(Mute.until) > tx.now)
+def is_muted(tx: Transaction, channel: str, session: Session, *, at: float) -> bool:
+    """Return whether the session is muted, or a mute of all sessions had not run out at that time."""
+    applies = (col(Mute.session_id) == session.id) | (col(Mute.until) > at)
     return tx.exec(select(Mute.id).where(Mute.channel == channel, applies)).first() is not None
 
 
@@ -89,7 +90,7 @@ def unmute(call: ChannelCall) -> str:
         raise UsageError("Nothing was done: `/unmute` takes nothing after it.")
     if binding := _agent_meant(call):
         was_muted = _clear(call, session_id=binding.session_id)
-        if is_muted(call.tx, call.channel, binding.session):
+        if is_muted(call.tx, call.channel, binding.session, at=call.tx.now):
             return "All alerts are still muted for a while. Send me `unmute` outside this thread to end that."
         return f"You will get alerts about {binding.name} again." if was_muted else f"{binding.name} is not muted."
     return "You will get alerts about every session again." if _clear(call) else "Nothing is muted."

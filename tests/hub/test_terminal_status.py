@@ -190,3 +190,33 @@ async def test_with_no_card_watching_is_offered_if_it_would_bring_one(rig, chat,
     notice = await (await chat.mention("and then this")).post_with("Waiting.")
 
     assert ("`/watch on`" in notice.text) == offers_watch
+
+
+async def test_attaching_again_neither_takes_back_nor_repeats_the_notice_that_a_message_waits(rig, chat, terminal):
+    await rig.serve()
+    await attach_here(rig, terminal)
+    terminal.session.blocked = Blocked(Cause.BUSY, "A menu is open.")
+    asked = await chat.mention("and then this")
+    await asked.post_with("Waiting.")
+
+    terminal.session.blocked = Blocked(Cause.BUSY, "Another menu is open.")
+    await attach_here(rig, terminal)
+    await asked.post_with("Another menu")
+
+    assert len(asked.posts) == 1
+
+
+async def test_watch_on_brings_the_card_that_a_message_waits_behind(rig, chat, terminal):
+    await rig.attach(session=terminal.session)
+    await rig.serve()
+    terminal.type("build it")
+    terminal.ask(approval("make deploy"))
+    terminal.session.blocked = Blocked(Cause.BUSY, ASKS_OPENLY)
+    notice = await (await chat.mention("and then this")).post_with("Waiting.")
+
+    await chat.slash("watch on")
+
+    card = await (await chat.new_thread("build it", DEV)).post_with("make deploy")
+    await rig.skip_until(lambda: "has a card in this channel" in notice.text)
+    await chat.click(card, "Allow once")
+    await until(lambda: terminal.answers == [Answer("allow")])

@@ -13,12 +13,12 @@ from runtimes.base import SessionInfo
 
 
 def session_for(tx: Transaction, runtime: str, info: SessionInfo, bridge: str = LOCAL_BRIDGE) -> Session:
-    """Create or update the row of a session that has just been checked, and end any pause on it."""
+    """Create or update the row of a session that has just been checked, and end any pause that the check settles."""
     known = find(tx, bridge, runtime, info.reference)
     session = known or Session(bridge=bridge, runtime=runtime, reference=info.reference)
     session.directory = info.directory
     session.permissions = info.permissions
-    pauses.clear(tx, session)
+    pauses.clear_after_a_check(tx, session)
     tx.add(session)
     tx.flush()
     return session

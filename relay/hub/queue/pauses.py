@@ -74,6 +74,18 @@ def clear(tx: Transaction, session: Session) -> None:
         tx.wake(Topic.QUEUE, session.bridge)
 
 
+def clear_after_a_check(tx: Transaction, session: Session) -> None:
+    """End the pause of a session that has passed the check for attaching it.
+
+    That check passes while a terminal has the session. So if messages wait for one, a probe decides instead.
+    """
+    if session.pause_cause is Cause.BUSY and waiting_for(tx, session):
+        session.probe_at = 0
+        tx.wake(Topic.QUEUE, session.bridge)
+    else:
+        clear(tx, session)
+
+
 def waiting_for(tx: Transaction, session: Session) -> Sequence[Command]:
     """Return the session's queued commands, in the order in which they run."""
     query = select(Command).where(Command.state == State.QUEUED, Command.session_id == session.id)

@@ -639,6 +639,24 @@ async def test_chat_cannot_run_the_mods_attach_command(installed):
 
 
 @exhaustive
+async def test_only_a_plain_attach_in_shell_mode_runs_ahead_of_the_queue(installed):
+    ran, program = installed.project / "ran", installed.desk.home / "bin" / "relay"
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f'#!/bin/sh\necho "$@" >> {ran}\necho "It has run for $3."\n')
+    program.chmod(0o700)
+    installed.desk.env["PATH"] += f":{program.parent}"
+    gate, file = installed.model.hold("slow"), installed.desk.file(installed.bench.reference)
+    async with installed.open_terminal() as terminal:
+        await terminal.enter("slow")
+        await gate.reached.wait()
+        for keys in ("relay attach --here words", "!relay attach --here two; true", "!relay attach --here burst"):
+            terminal.press(f"{keys}\r")
+            await until(lambda keys=keys: keys.lstrip("!") in file.read_text())
+        await terminal.shows("It has run for burst.")
+        assert ran.read_text() == "attach --here burst\n"
+
+
+@exhaustive
 async def test_a_queued_command_that_was_taken_back_does_not_count_as_queued(shared):
     gate, file = shared.model.hold("slow"), shared.desk.file(shared.bench.reference)
     await shared.terminal.enter("slow")

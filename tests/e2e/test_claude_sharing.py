@@ -220,12 +220,31 @@ async def test_an_attach_that_was_queued_behind_a_turn_brings_its_answer_but_not
     async with in_a_turn_at_the_desk(rig, gate) as terminal:
         terminal.press("!")
         await terminal.shows("for shell mode")
-        await terminal.enter(f"{RELAY} attach --here slack:C1 --owner UOWNER")
+        await terminal.enter(f"true && {RELAY} attach --here slack:C1 --owner UOWNER")  # the mod leaves this queued
         await terminal.shows("queued")
 
         gate.open()
 
         await post_with(rig.slack, "It is done.")
+    assert "private prompt" not in rig.slack.everything_shown
+
+
+async def test_a_queued_attach_runs_at_once_and_only_once_so_the_turns_request_reaches_chat(rig):
+    rig.model.on("the private prompt", gate := Gate(shell(APPEND)), say("It is done."))
+    async with in_a_turn_at_the_desk(rig, gate) as terminal:
+        terminal.press("!")
+        await terminal.shows("for shell mode")
+        await terminal.enter("relay attach --here slack:C1 --owner UOWNER")
+        thread = slack.Said(rig.slack, "C1", await post_with(rig.slack, "A turn is running at the desk"))
+        await terminal.shows("Attached claude")
+
+        gate.open()
+
+        await rig.slack.click(await open_card(rig, thread), "Allow once")
+        await thread.reply("It is done.")
+        await terminal.shows("already ran when you entered it")
+    assert times_run(rig) == 1
+    assert len([post for post in rig.slack.posts() if "come from the desk" in rig.slack.text_of(post)]) == 1
     assert "private prompt" not in rig.slack.everything_shown
 
 

@@ -34,6 +34,7 @@ class ChosenSession:
     info: SessionInfo
     last_turns: tuple[PastTurn, ...] = ()
     running_turn: RunningTurn | None = None
+    queued_at: float | None = None  # When this command was entered, if the agent held it until a turn ended.
 
 
 def choose(installation: Installation, options: AttachOptions) -> ChosenSession:
@@ -75,17 +76,23 @@ def _on_this_machine(installation: Installation, options: AttachOptions) -> Chos
     read_at = time.time()
     turns = _last_turns(installation.runtime(name), info) if wants_turns or options.here else ()
     can_follow = options.here and abilities_of(runtimes[name]).can_watch
-    running_turn = _turn_to_follow(runtimes[name], info, list(turns), read_at) if can_follow else None
-    return ChosenSession(LOCAL_BRIDGE, name, info, turns if wants_turns else (), running_turn)
+    queued_at = _queued_at(runtimes[name], info) if can_follow else None
+    running_turn = _turn_to_follow(list(turns), read_at, queued_at) if can_follow else None
+    return ChosenSession(LOCAL_BRIDGE, name, info, turns if wants_turns else (), running_turn, queued_at)
 
 
-def _turn_to_follow(runtime: Runtime, info: SessionInfo, turns: list[PastTurn], read_at: float) -> RunningTurn | None:
+def _queued_at(runtime: Runtime, info: SessionInfo) -> float | None:
+    if not isinstance(runtime, QueuesShellCommands):
+        return None
+    return asyncio.run(runtime.queued_at(info.reference, _THIS_COMMAND))
+
+
+def _turn_to_follow(turns: list[PastTurn], read_at: float, queued_at: float | None) -> RunningTurn | None:
     """Return the turn whose answer the person had not seen when they entered this command."""
     running = RunningTurn.among(turns, read_at)
-    if running or not isinstance(runtime, QueuesShellCommands):
+    if running or not queued_at:
         return running
-    queued_at = asyncio.run(runtime.queued_at(info.reference, _THIS_COMMAND))
-    return RunningTurn.ended_since(turns, queued_at) if queued_at else None
+    return RunningTurn.ended_since(turns, queued_at)
 
 
 def _check_not_sandboxed(installation: Installation, runtimes: Mapping[str, Runtime]) -> None:

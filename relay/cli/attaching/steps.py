@@ -6,6 +6,7 @@ from dataclasses import replace
 from relay.cli import output, prompts
 from relay.cli.app import describe_person, open_store
 from relay.cli.attaching import session
+from relay.cli.attaching.early import EarlyRun
 from relay.cli.attaching.options import AttachOptions
 from relay.cli.clients import remote_hub
 from relay.common.text import count, excerpt
@@ -31,6 +32,10 @@ def run(installation: Installation, options: AttachOptions) -> None:
         if options.owner or not (options.here or options.bridge):
             addresses.parse_owner(options.owner, platform)
     chosen = session.choose(installation, options)
+    early_run = EarlyRun(installation.state.terminals, chosen.info.reference, options)
+    if chosen.queued_at and early_run.happened_since(chosen.queued_at):
+        output.say("This command already ran when you entered it, so nothing more was done.")
+        return
     wanted = Attach(
         runtime=chosen.runtime,
         info=chosen.info,
@@ -51,6 +56,8 @@ def run(installation: Installation, options: AttachOptions) -> None:
         attached = remote_hub.call(installation, "attach", wanted, Attached)
     else:
         attached = _attach_on_the_hub(installation, chosen.bridge, wanted, options)
+    if chosen.running_turn and not chosen.queued_at:
+        early_run.record()
     _report(attached, chosen)
 
 

@@ -2,7 +2,7 @@
 // `SharedTerminal`. Checked against Claude Code 2.1.358.
 
 import { ADDRESS_FILE } from "./address.js";
-import { ATTACH_COMMAND, attach } from "./attach.js";
+import { ATTACH_COMMAND, attach, Draft, runInShell } from "./attach.js";
 import { SharedTerminal } from "./terminal.js";
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -13,6 +13,7 @@ const CALL_TIMEOUT_MS = 60_000;
  */
 let terminal = null;
 let isInteractive = false;
+const draft = new Draft();
 
 /**
  * @param {import("claude-code").EngineInterface} $
@@ -65,6 +66,16 @@ async function untilStored($, mark) {
   await $.process.run(["sh", "-c", script, "sh", mark, transcriptPath]);
 }
 
+/**
+ * Runs a queued `!relay attach --here` now. When the queue runs it again, the command sees that it has already run.
+ * @param {import("claude-code").EngineInterface} $
+ * @param {string} command
+ */
+async function attachAtOnce($, command) {
+  const text = await runInShell(command, await $.session.id(), (argv, options) => $.process.run(argv, options));
+  for (const line of text.split("\n")) $.ui.log(line);
+}
+
 /** @type {import("claude-code").Register} */
 export const register = (on) => {
   on("session.start", async ($, e, next) => {
@@ -98,6 +109,21 @@ export const register = (on) => {
   });
   on("prompt.edit", (_, e, next) => {
     terminal?.onTyping();
+    // This does not wait for the edit's result, because Enter may come in the same burst of keys.
+    draft.onChange(e.text.slice(0, e.start) + e.inputText + e.text.slice(e.end));
+    return next(e);
+  });
+  on("prompt.change", (_, e, next) => {
+    draft.onChange(e.text);
+    return next(e);
+  });
+  on("prompt.submit", (_, e, next) => {
+    if (e.origin.kind === "composer") draft.forget();
+    return next(e);
+  });
+  on("session.append", { door: "queue" }, ($, e, next) => {
+    const text = String(e.message.content[0]?.text).trim();
+    if (terminal && draft.takeAttachCommand(text)) $.clock.after(0, () => attachAtOnce($, text));
     return next(e);
   });
   on("command.run", (_, e, next) => {

@@ -35,6 +35,7 @@ class _Seen:
     """What is known of one terminal."""
 
     terminal: OpenTerminal
+    first_seen_at: float
     busy_since: float  # This is 0 if it was already busy when it was first seen.
     answered_at: float = 0
     timer: asyncio.Task[None] | None = None  # This sends the alert for a wait, unless the wait ends first.
@@ -81,7 +82,7 @@ class Alerts:
                 seen.timer.cancel()
             return
         state_before = seen.terminal.state if seen else None
-        seen = self._seen.setdefault((runtime, reference), _Seen(terminal, busy_since=0))
+        seen = self._seen.setdefault((runtime, reference), _Seen(terminal, first_seen_at=time.time(), busy_since=0))
         seen.terminal = terminal
         if terminal.state != state_before:
             self._on_new_state(runtime, seen, state_before)
@@ -149,8 +150,8 @@ class Alerts:
             if not turns or turns[-1].ended_at is None:
                 continue
             last = turns[-1]
-            # An earlier end means that no turn kept the terminal busy, but something else, such as a shell command.
-            if last.is_from_chat or (last.ended_at or 0) < seen.busy_since - _SLACK_SECONDS:
+            # An earlier end means that no turn kept the terminal busy, but its start-up or a shell command.
+            if last.is_from_chat or (last.ended_at or 0) < (seen.busy_since or seen.first_seen_at) - _SLACK_SECONDS:
                 return
             # Turns that were queued in the terminal run without a break, and count as one stretch of work.
             began_at = min(last.started_at, seen.busy_since or last.started_at)

@@ -47,12 +47,12 @@ async def switch(call: BridgeCall, task: Switch, sessions: SessionPool) -> CallR
 
 
 async def list_sessions(call: BridgeCall, task: ListSessions, sessions: SessionPool) -> CallResult:
-    allowed = await _allowed_sessions(sessions, attached=call.attached_directory, runtime=task.runtime)
+    allowed = await allowed_sessions(sessions, attached=[call.attached_directory], runtime=task.runtime)
     return listing(call.id, allowed[: task.limit])
 
 
 async def check_session(call: BridgeCall, task: CheckSession, sessions: SessionPool) -> CallResult:
-    if match := _match_id(await _allowed_sessions(sessions, runtime=task.runtime), task.reference):
+    if match := _match_id(await allowed_sessions(sessions, runtime=task.runtime), task.reference):
         return await validated(call, sessions, match.runtime, match.reference)
     if not task.runtime:
         raise RelayError("The bridge lists no such session inside its `allowed_roots`. With --runtime it says why.")
@@ -66,13 +66,16 @@ async def create_session(call: BridgeCall, task: CreateSession, sessions: Sessio
     return replace(await validated(call, sessions, task.runtime, created.reference), text=created.remark)
 
 
-async def _allowed_sessions(sessions: SessionPool, attached: str = "", runtime: str = "") -> list[Found]:
-    """Return the sessions in directories that the bridge allows, newest first. With `runtime`, ask only that one."""
+async def allowed_sessions(sessions: SessionPool, attached: Sequence[str] = (), runtime: str = "") -> list[Found]:
+    """Return the sessions in directories that the bridge allows, newest first.
+
+    `attached` has the directories where agents were attached. With `runtime`, only that one is asked.
+    """
     runtimes = {name: each for name, each in sessions.runtimes.items() if not runtime or name == runtime}
     allowed = []
     for session in (await discovery.list_sessions(runtimes)).sessions:
         with contextlib.suppress(Blocked):
-            sessions.workspace.check(session.directory, attached)
+            sessions.workspace.check(session.directory, session.directory if session.directory in attached else "")
             allowed.append(
                 Found(
                     runtime=session.runtime,

@@ -1,41 +1,32 @@
 """Answers `sessions` and `pick` in a direct conversation, which need to know what the terminals are doing."""
 
-import contextlib
 import time
 from dataclasses import replace
+from typing import Literal
 
-from relay.bridge.sessions import choosing, discovery
+from relay.bridge.sessions import choosing
 from relay.bridge.sessions.pool import SessionPool
 from relay.bridge.terminals.tracker import TerminalTracker
 from relay.protocol.messages import BridgeCall, CallResult, Found
 from relay.protocol.tasks import ContinueSession, ListAllSessions
 from relay.protocol.terminals import RunningTurn
-from runtimes.base import AtTheDesk, Blocked, abilities_of
+from runtimes.base import AtTheDesk, abilities_of
 
 _MOST_URGENT_FIRST = ("waiting", "busy", "idle", "")
+
+
+def _terminal_state(tracker: TerminalTracker, session: Found) -> Literal["waiting", "busy", "idle", ""]:
+    # A listed id may lack the directory that a whole reference has after its `@`.
+    whole_reference = f"{session.reference}@{session.directory}"
+    terminal = tracker.find(session.runtime, session.reference) or tracker.find(session.runtime, whole_reference)
+    return terminal.state if terminal else ""
 
 
 async def list_all(
     call: BridgeCall, task: ListAllSessions, sessions: SessionPool, tracker: TerminalTracker
 ) -> CallResult:
-    allowed = []
-    for session in (await discovery.list_sessions(sessions.runtimes)).sessions:
-        attached = session.directory if session.directory in task.attached_directories else ""
-        with contextlib.suppress(Blocked):
-            sessions.workspace.check(session.directory, attached)
-            # A listed id may lack the directory that a whole reference has after its `@`.
-            terminal = tracker.find(session.runtime, session.id) or tracker.find(
-                session.runtime, f"{session.id}@{session.directory}"
-            )
-            found = Found(
-                runtime=session.runtime,
-                reference=session.id,
-                directory=session.directory,
-                title=session.first_prompt,
-                updated_at=session.updated_at,
-                terminal=terminal.state if terminal else "",
-            )
-            allowed.append(found)
+    found = await choosing.allowed_sessions(sessions, task.attached_directories)
+    allowed = [replace(each, terminal=_terminal_state(tracker, each)) for each in found]
     allowed.sort(key=lambda each: _MOST_URGENT_FIRST.index(each.terminal))  # Equals stay in order, the newest first.
     return replace(choosing.listing(call.id, allowed[: task.limit]), left_out=len(allowed[task.limit :]))
 

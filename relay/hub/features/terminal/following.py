@@ -39,15 +39,20 @@ def is_followed(tx: Transaction, session_id: int, turn_id: str) -> bool:
 
 
 def watches(tx: Transaction) -> dict[Watch, Binding]:
-    """Return a watch for each followed turn, with its binding. Forget the turns that nobody waits for any more."""
+    """Return a watch for each followed turn, with its binding."""
     wanted = {}
     for row in tx.exec(select(FollowedTurn)).all():
         if _is_still_wanted(tx, row):
             spec = threads.spec_of(row.binding.session)
             wanted[Watch(row.binding_id, row.session_id, spec, row.since, row.turn, row.patience)] = row.binding
-        else:
-            tx.delete(row)
     return wanted
+
+
+def forget_unwanted(tx: Transaction) -> None:
+    """Stop following the turns that nobody waits for any more."""
+    for row in tx.exec(select(FollowedTurn)).all():
+        if not _is_still_wanted(tx, row):
+            tx.delete(row)
 
 
 def lost_from_sight(tx: Transaction, bridge: str) -> list[FollowedTurn]:

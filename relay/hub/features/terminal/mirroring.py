@@ -70,8 +70,9 @@ def _watches(tx: Transaction) -> dict[Watch, Binding]:
 
 def serve(tx: Transaction, poll: Poll) -> Sequence[Watches]:
     """Return the polling bridge's list of watches, if it differs from what the bridge is watching."""
+    following.forget_unwanted(tx)
     for row in following.lost_from_sight(tx, poll.bridge):
-        if command := _known_command(tx, row.binding, row.turn):
+        if command := known_command(tx, row.binding, row.turn):
             outbox.reply(tx, command, _LOST_SIGHT, once=f"lost-sight-{command.id}")
     wanted = tuple(watch for watch, binding in _watches(tx).items() if binding.session.bridge == poll.bridge)
     return [] if set(wanted) == set(poll.watching) else [Watches(wanted)]
@@ -81,7 +82,8 @@ def source_key_of(session_id: int, turn_id: str) -> str:
     return f"{Origin.TERMINAL}-{session_id}-{turn_id}"
 
 
-def _known_command(tx: Transaction, binding: Binding, turn_id: str) -> Command | None:
+def known_command(tx: Transaction, binding: Binding, turn_id: str) -> Command | None:
+    """Return the command that shows this turn, if it has one yet."""
     source_key = source_key_of(binding.session_id, turn_id)
     return tx.exec(select(Command).filter_by(binding_id=binding.id, source_key=source_key)).first()
 
@@ -90,7 +92,7 @@ def command_for(
     tx: Transaction, policy: Policy, binding: Binding, turn_id: str, *, opening: str = "", thread: str | None = None
 ) -> Command:
     """Return the command that gives a turn its id and its thread. With no `opening`, its first post opens that."""
-    if known := _known_command(tx, binding, turn_id):
+    if known := known_command(tx, binding, turn_id):
         return known
     new = queue.NewCommand(
         origin=Origin.TERMINAL,
@@ -132,7 +134,7 @@ def _answer_key(command: Command) -> str:
 
 
 def has_posted_answer(tx: Transaction, binding: Binding, turn_id: str) -> bool:
-    command = _known_command(tx, binding, turn_id)
+    command = known_command(tx, binding, turn_id)
     return bool(command and outbox.first_part(tx, _answer_key(command)))
 
 

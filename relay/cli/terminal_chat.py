@@ -12,6 +12,7 @@ from relay.cli.clients.room import RoomClient
 from relay.common import tasks
 from relay.errors import RelayError
 
+_NO_SESSION_YET = "[No session yet] Alerts about your terminals come here. Send `sessions` to list them."
 _EARLIER_MESSAGES = 10
 
 
@@ -47,9 +48,11 @@ class Chat:
 
     def _show_state(self, agent: Any) -> None:
         if not self._state:
-            output.say(f"{agent['name']} in {output.short_path(agent['directory'])}. It may: {agent['permissions']}.")
+            if agent:
+                where = output.short_path(agent["directory"])
+                output.say(f"{agent['name']} in {where}. It may: {agent['permissions']}.")
             output.say("Enter sends. End a line with \\ to continue it. /help lists the controls. Ctrl-D leaves.")
-        state = f"[{agent['state']}] {agent['reason']}".strip()
+        state = f"[{agent['state']}] {agent['reason']}".strip() if agent else _NO_SESSION_YET
         if state != self._state:
             self._state = state
             output.say(state)

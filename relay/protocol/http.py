@@ -93,6 +93,7 @@ class Welcome:
     channels: tuple[str, ...]  # An admin has opened these to the bridge.
     bindings: tuple[OwnBinding, ...]
     expires_at: float | None
+    thread_only: tuple[OwnBinding, ...] = ()  # Only the threads of alerts and of `sessions` reach these.
 
 
 @dataclass(frozen=True, slots=True)

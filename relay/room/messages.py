@@ -12,7 +12,7 @@ from relay.errors import Conflict, UsageError
 from relay.hub.bindings import bindings
 from relay.room import uploads
 from relay.store.database import Topic, Transaction
-from relay.store.tables import RoomMessage, RoomSeen
+from relay.store.tables import Channel, RoomMessage, RoomSeen
 
 USER_KEY_PREFIX = "seat-"  # keeps the user's keys apart from the bot's; stored databases have this value
 
@@ -43,6 +43,13 @@ def touch(tx: Transaction, message: RoomMessage) -> RoomMessage:
     return message
 
 
+def _is_for_alerts(tx: Transaction, channel: str) -> bool:
+    """Return whether the room takes messages without an agent. Only [notify] makes a room that never had one."""
+    if bindings.thread_only_in(tx, channel):
+        return True
+    return not bindings.latest(tx, channel) and tx.get(Channel, channel) is not None
+
+
 def write(
     tx: Transaction, channel: str, key: str, text: str, thread: int | None, file_keys: Sequence[str] = ()
 ) -> RoomMessage:
@@ -56,7 +63,7 @@ def write(
         if (earlier.text, earlier.thread, earlier.files) != (text, thread, files):
             raise Conflict("That key has been used for another message. Give each message a key of its own.")
         return earlier
-    if not (re.match(r"(?i)/(agent )?(start |sessions$)|sessions$", text) or bindings.thread_only_in(tx, channel)):
+    if not (re.match(r"(?i)/(agent )?(start |sessions$)|sessions$", text) or _is_for_alerts(tx, channel)):
         bindings.require_any(tx, channel)
     return touch(
         tx,

@@ -66,7 +66,7 @@ class RoomView:
     """A room, as the list of rooms shows it."""
 
     name: str
-    agent: status.BindingStatus  # the first agent that is not idle
+    agent: status.BindingStatus | None  # the first agent that is not idle; a room for alerts has none at first
     unread: int
     agents: list[status.BindingStatus]
 
@@ -147,13 +147,12 @@ def _rooms(tx: Transaction) -> list[RoomView]:
     for channel in tx.exec(select(Channel.id).where(col(Channel.id).startswith(f"{ROOM}:")).order_by(Channel.id)).all():
         # A room that only gets alerts has no agent of its own, so it shows the session of the latest one.
         here = bindings.attached_in(tx, channel) or bindings.thread_only_in(tx, channel)[-1:]
-        if not (here := here or bindings.present(tx, channel)):
-            continue
-        agents = [status.of_binding(tx, each, online=True) for each in here]
+        agents = [status.of_binding(tx, each, online=True) for each in here or bindings.present(tx, channel)]
+        shown = min(agents, key=lambda each: each.state == "Idle", default=None)
         seen = tx.get(RoomSeen, channel)
         posts = select(func.count()).where(RoomMessage.channel == channel, RoomMessage.author == "")
         unread = tx.exec(posts.where(RoomMessage.id > (seen.message_id if seen else 0))).one()
-        rooms.append(RoomView(local(channel), min(agents, key=lambda each: each.state == "Idle"), unread, agents))
+        rooms.append(RoomView(local(channel), shown, unread, agents))
     return rooms
 
 

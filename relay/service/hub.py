@@ -148,9 +148,9 @@ class _Service:
     async def run(self, signals: Signals, lock_lost: asyncio.Event) -> None:
         """Run every task. A signal stops them in order, and a lost lock stops them at once."""
         installation = self._relay.installation
-        await self._relay.store.run(
-            alerts.end_former_access, installation.policy, installation.config.settings.notify.to
-        )
+        recipient = installation.config.settings.notify.to
+        await self._relay.store.run(alerts.end_former_access, installation.policy, recipient)
+        await self._relay.store.run(alerts.open_room, recipient)
         for name in addresses.notations():
             catch_up = self._catch_ups.get(name)
             if catch_up:

@@ -354,3 +354,15 @@ async def test_a_text_file_opens_in_a_tab_with_its_accents(rig, page):
     async with page.context.expect_page() as opening:
         await page.get_by_role("link", name="notes.txt").click()
     await expect((await opening.value).locator("body")).to_have_text("café ✓")
+
+
+async def test_the_room_for_alerts_lists_sessions_before_its_first_alert(rig, page):
+    rig.configure(allowed_roots=[str(rig.project)], notify={"to": "room:inbox"})
+    await rig.serve()
+    await page.goto(rig.service.url)
+
+    await page.get_by_role("link", name="inbox").click()
+    await expect(page.get_by_text("Alerts about your terminals come here.")).to_be_visible()
+    await send(page, "sessions")
+
+    await expect(message(page, "There is no session")).to_be_visible()

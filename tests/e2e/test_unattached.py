@@ -1,5 +1,6 @@
 """Sessions that were never attached, reached from a direct conversation on each service and through a bridge."""
 
+import asyncio
 import contextlib
 import re
 
@@ -7,6 +8,7 @@ import pytest
 
 from runtimes.testing.steps import Gate, say, shell
 from tests.support import discord, slack
+from tests.support.desks import Claude
 from tests.support.loopback import until
 from tests.support.rig import RELAY
 from tests.support.team import Hub, Laptop
@@ -72,6 +74,46 @@ async def test_a_bridges_person_continues_a_session_of_their_own_machine(rig):
 
     assert await reply.reply() == "echo: go on"
     assert "remember the word pelican" in rig.model.requests[-1].said
+
+
+async def test_a_bridges_person_unblocks_their_terminal_and_goes_on_in_it(rig):
+    chat, hub = rig.slack, Hub(rig)
+    (root := rig.root / "laptop").mkdir()
+    claude = Claude(root, rig.model)
+    laptop = Laptop(rig, "laptop", await hub.token("laptop", "--person", "slack:UOWNER"), hub.url, desk=claude)
+    laptop.configure(notify={"to": "slack:UOWNER", "after": "2s"})
+    reference = await claude.session_that_asks()
+    await laptop.relay("plugin", "install")
+    await hub.serve()
+    await laptop.serve()
+    async with claude.holding(reference) as terminal:
+        rig.model.on("the private prompt", shell("echo x >> allowed"), say("It is done."))
+        await terminal.enter("the private prompt")
+
+        card = await post_with(chat, "echo x >> allowed")
+        assert not (laptop.project / "allowed").exists()
+        await chat.click(card, "Allow once", channel="D1")
+        thread = slack.Said(chat, "D1", card)
+        await thread.reply("It is done.")
+        assert (laptop.project / "allowed").read_text() == "x\n"
+
+        await chat.say("and now this", channel="D1", thread=thread)
+        await terminal.shows("echo: and now this")
+        await thread.reply("echo: and now this")
+        assert "project.1" in await laptop.relay("status")
+
+        gate = rig.model.hold("a long task")
+        await terminal.enter("a long task")
+        await gate.reached.wait()
+        await laptop.process.kill()
+        await asyncio.sleep(3)  # Only time makes the turn a long one.
+        gate.open()
+        await terminal.shows("finished a long task")
+        await laptop.serve()
+        assert "while the relay was away" in chat.text_of(await post_with(chat, "finished a long task"))
+
+    assert len(chat.posts()) == len(chat.posts("D1")) == 4
+    assert "private prompt" not in chat.everything_shown
 
 
 async def test_of_three_codex_terminals_the_one_that_blocks_is_unblocked_from_a_direct_conversation(rig):

@@ -1,5 +1,7 @@
 """`[notify]`: who is told that an unattached terminal needs them, and what they can do then."""
 
+import json
+
 import pytest
 
 from runtimes.base import Answer, mark
@@ -166,6 +168,20 @@ async def test_a_request_that_is_answered_at_the_desk_in_time_is_not_reported(ri
     assert await only_a_later_alert_arrives(rig, chat, open_terminal) == []
 
 
+async def test_a_terminal_that_is_busy_as_it_starts_does_not_report_an_old_turn(rig, chat, terminal, open_terminal):
+    terminal.close()
+    terminal.begin_queued("work")
+    terminal.finish("The old answer.", goes_idle=False)
+    rig.skip(3600)
+
+    terminal.is_open = True
+    rig.agent.terminals.changed()
+    terminal.state = "idle"
+    rig.agent.terminals.changed()
+
+    assert await only_a_later_alert_arrives(rig, chat, open_terminal) == []
+
+
 async def test_a_turn_from_chat_is_not_reported(rig, chat, terminal, open_terminal):
     terminal.type(f"{mark('abc')} From someone.\nwork")
     rig.skip(AFTER + 5)
@@ -270,6 +286,35 @@ async def test_a_room_can_get_the_alerts(rig, agent):
     ((alert,),) = await until(lambda: rig.query("SELECT id FROM roommessage"))
     await rig.console.call("rooms/inbox/messages", {"key": "k", "text": "now ship it", "thread": alert})
     await until(lambda: agent.prompts == ["now ship it"])
+
+
+async def test_the_room_for_alerts_can_be_used_before_the_first_one(rig):
+    rig.configure(allowed_roots=[str(rig.project)], notify={"to": "room:inbox"})
+    await rig.serve()
+
+    assert "no new alerts for 2h" in await rig.relay("post", "inbox", "mute 2h", "--wait")
+    assert (await rig.console.call("rooms/inbox/messages"))["messages"][0]["text"] == "mute 2h"
+
+
+async def test_relay_status_lists_an_alerts_session_apart_from_the_agents(rig, chat, terminal):
+    run_a_long_turn(rig, terminal)
+    await chat.new_thread()
+
+    shown = json.loads(await rig.relay("status", "--json"))
+    _, table = (await rig.relay("status")).split("Only their own threads reach these sessions.")
+
+    assert shown["bindings"] == []
+    assert [(each["channel"], each["name"]) for each in shown["thread_only"]] == [(DIRECT, "shop.1")]
+    assert "shop.1" in table
+
+
+async def test_an_operator_can_detach_an_alerts_session_as_status_says(rig, chat, terminal):
+    run_a_long_turn(rig, terminal)
+    await chat.new_thread()
+
+    await rig.relay("detach", DIRECT, "--name", "shop.1")
+
+    assert "shop.1" not in await rig.relay("status")
 
 
 async def test_a_reply_that_ends_in_a_number_is_not_taken_for_a_commands_id(rig, chat, agent, terminal, open_terminal):

@@ -61,6 +61,43 @@ async def test_a_reply_in_the_new_thread_continues_the_session(chat, agent, term
     assert agent.turns[0].session is terminals["closed"].session
 
 
+async def test_a_second_press_leads_to_the_first_thread(rig, chat, terminals):
+    listed = await the_list(chat)
+    await chat.click(listed, "Continue 4")
+    await chat.click(listed, "Continue 4")
+
+    thread = await chat.new_thread("Reply to this to go on")
+    pointer = await thread.post_with("still that session's thread")
+    await rig.settled()
+
+    assert pointer.ping == OWNER
+    assert [post for post in chat.posts if not post.thread] == [thread]
+
+
+async def test_a_second_press_brings_a_newer_turn_to_the_first_thread(chat, terminals):
+    listed = await the_list(chat)
+    await chat.click(listed, "Continue 3")
+    thread = await chat.new_thread("Reply to this to go on")
+    terminals["idle"].type("clean up")
+    terminals["idle"].ask(approval("make clean"))
+
+    await chat.click(listed, "Continue 3")
+
+    assert "Allow once" in (await thread.post_with("make clean")).buttons
+
+
+async def test_a_press_on_another_day_opens_a_new_thread(rig, chat, terminals):
+    listed = await the_list(chat)
+    await chat.click(listed, "Continue 4")
+    await rig.settled()
+    rig.skip(25 * 3600)
+
+    await chat.click(listed, "Continue 4")
+    await rig.settled()
+
+    assert len([post for post in chat.posts if not post.thread]) == 2
+
+
 async def test_an_earlier_lists_button_still_means_its_own_session(chat, terminals):
     earlier = await the_list(chat)
     terminals["waiting"].finish("Done.")

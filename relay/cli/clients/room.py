@@ -75,7 +75,8 @@ class RoomClient:
     async def _explain_pauses(self) -> None:
         last_printed = ""
         async for update in self.updates():
-            agent = self.agent_in(update)
+            if not (agent := self.agent_in(update)):
+                continue
             if agent["state"] == "Waiting for approval":
                 reason = "The agent has a request: answer it in the room."
             else:
@@ -85,7 +86,7 @@ class RoomClient:
                 last_printed = reason
 
     def agent_in(self, update: Any) -> Any:
-        """Return the state of this room's agent from a live update."""
+        """Return the state of this room's agent from a live update, or None if it has none yet."""
         return next(room["agent"] for room in update["rooms"] if room["name"] == self.room)
 
     async def updates(self) -> AsyncIterator[Any]:

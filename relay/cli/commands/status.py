@@ -20,7 +20,7 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
     """Show what each agent is doing. It also lists the posts that could not be delivered."""
     from relay.hub.admin.records import undelivered
     from relay.hub.admin.restored_access import unconfirmed
-    from relay.hub.bindings.status import of_attached
+    from relay.hub.bindings.status import of_attached, of_never_attached
 
     installation = load()
     if installation.hub_addresses:
@@ -29,10 +29,11 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
     with open_store(installation) as store:
         serving = installation.wake_hub(store)
         states = store.run_now(of_attached, online=serving)
+        thread_only = store.run_now(of_never_attached, online=serving)
         posts = store.run_now(undelivered)
         unconfirmed_access = store.run_now(unconfirmed)
     if as_json:
-        output.show_json({"serving": serving, "bindings": states, "undelivered": posts})
+        output.show_json({"serving": serving, "bindings": states, "thread_only": thread_only, "undelivered": posts})
         return
     output.say("The relay is running." if serving else "The relay is not running. Start it with `relay serve`.")
     output.show_table(
@@ -40,6 +41,7 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
         [_row(each, _directory(each), _detail(each)) for each in states],
         "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
     )
+    _show_thread_only([_row(each, _directory(each), _detail(each)) for each in thread_only])
     if unconfirmed_access:
         output.say("\nSome grants or tokens have been off since a restore. `relay confirm-access` lists them.")
     if posts:
@@ -65,6 +67,13 @@ def _show_bridge(installation: "Installation", as_json: bool) -> None:
         [_row(each, output.short_path(each.directory), each.reason) for each in welcome.bindings],
         "None of this machine's sessions is attached. See `relay attach --help`.",
     )
+    _show_thread_only([_row(each, output.short_path(each.directory), each.reason) for each in welcome.thread_only])
+
+
+def _show_thread_only(rows: list[list[object]]) -> None:
+    if rows:
+        output.say("\nOnly their own threads reach these sessions. `relay detach CHANNEL --name NAME` ends that.")
+        output.show_table(_HEADINGS, rows, "")
 
 
 def _row(binding: "BindingStatus | OwnBinding", directory: str, detail: str) -> list[object]:

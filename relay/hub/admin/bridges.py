@@ -56,6 +56,7 @@ def welcome(tx: Transaction, digest: str) -> Welcome:
         channels=bridge.channels,
         bindings=tuple(status.on_bridge(tx, bridge.name)),
         expires_at=secret.expires_at,
+        thread_only=tuple(status.on_bridge(tx, bridge.name, thread_only=True)),
     )
 
 
@@ -75,7 +76,8 @@ def attach(tx: Transaction, policy: Policy, digest: str, channel: ChannelInfo, w
 
 def own_binding(tx: Transaction, bridge: str, channel: str, name: str) -> Binding:
     """Return the bridge's binding in a channel. For a bridge, the bindings of other machines do not exist."""
-    own = [each for each in bindings.attached_in(tx, channel) if each.session.bridge == bridge]
+    in_threads = bindings.thread_only_in(tx, channel) if name else []
+    own = [each for each in bindings.attached_in(tx, channel) + in_threads if each.session.bridge == bridge]
     if not name and len(own) > 1:
         raise UsageError(f"Say which with --name: {', '.join(each.name for each in own)}.")
     binding = bindings.by_name(own, name) if name else next(iter(own), None)

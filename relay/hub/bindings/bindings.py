@@ -6,6 +6,7 @@ from sqlmodel import col, select
 
 from relay.config import addresses
 from relay.errors import RelayError, UsageError
+from relay.hub.core.access import LOCAL_OPERATOR
 from relay.store.database import Transaction
 from relay.store.queries import bindings as queries
 from relay.store.tables import Binding, Channel
@@ -61,6 +62,12 @@ def listening(tx: Transaction) -> list[Binding]:
 def thread_only_in(tx: Transaction, channel: str) -> list[Binding]:
     """Return the channel's thread-only bindings, oldest first."""
     query = select(Binding).filter_by(channel=channel, detached_at=None, thread_only=True)
+    return list(tx.exec(query.order_by(col(Binding.id))))
+
+
+def never_attached(tx: Transaction) -> list[Binding]:
+    """Return the thread-only bindings that alerts and `sessions` have made, oldest first. A job's is not one."""
+    query = select(Binding).filter_by(detached_at=None, thread_only=True).where(Binding.owner != LOCAL_OPERATOR)
     return list(tx.exec(query.order_by(col(Binding.id))))
 
 

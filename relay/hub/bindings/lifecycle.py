@@ -28,7 +28,7 @@ def attach(
     """Add an agent to a channel. It receives the messages that are written from now on."""
     agent_names.check_free(tx, channel, name)
     session = sessions.session_for(tx, runtime, info, bridge)
-    row = _channel_row(tx, channel.id)
+    row = channel_row(tx, channel.id)
     others = bindings.attached_in(tx, channel.id)
     row.name = channel.name or row.name
     if not (others or bindings.thread_only_in(tx, channel.id)):
@@ -58,7 +58,7 @@ def attach_for_threads(tx: Transaction, actor: str, channel: ChannelInfo, sessio
     for binding in existing:
         if (binding.session_id, binding.owner, binding.directory) == (session.id, owner, session.directory):
             return binding
-    row = _channel_row(tx, channel.id)
+    row = channel_row(tx, channel.id)
     row.name = channel.name or row.name
     if not (existing or bindings.attached_in(tx, channel.id)):
         row.cursor = clocks.now_in(tx, channel.id)
@@ -102,14 +102,15 @@ def make_default(tx: Transaction, binding: Binding) -> None:
 def review_channel(tx: Transaction, channel: str) -> None:
     """Work out whether the channel has hand-offs and needs a transcript. Call it when its agents or tokens change."""
     agents = bindings.attached_in(tx, channel)
-    row = _channel_row(tx, channel)
+    row = channel_row(tx, channel)
     row.has_hand_offs = any(each.takes_hand_offs for each in agents)
     tokens = tx.exec(select(Token).where(Token.kind == TokenKind.AGENT, col(Token.revoked_at).is_(None))).all()
     has_readers = any(each.gets_token for each in agents) or any(channel in token.channels for token in tokens)
     transcript.keep(tx, row, wanted=has_readers or len(agents) > 1)
 
 
-def _channel_row(tx: Transaction, channel: str) -> Channel:
+def channel_row(tx: Transaction, channel: str) -> Channel:
+    """Return the channel's row, and create it if there is none."""
     row = tx.get(Channel, channel)
     if not row:
         row = Channel(id=channel, cursor=clocks.now_in(tx, channel))

@@ -200,6 +200,12 @@ def of_attached(tx: Transaction, *, online: bool = True) -> list[BindingStatus]:
     return [of_binding(tx, each, online=online) for each in bindings.attached(tx)]
 
 
-def on_bridge(tx: Transaction, bridge: str) -> list[OwnBinding]:
-    own = (of_binding(tx, each, online=True) for each in bindings.attached(tx) if each.session.bridge == bridge)
+def of_never_attached(tx: Transaction, *, online: bool) -> list[BindingStatus]:
+    return [of_binding(tx, each, online=online) for each in bindings.never_attached(tx)]
+
+
+def on_bridge(tx: Transaction, bridge: str, *, thread_only: bool = False) -> list[OwnBinding]:
+    """Return the bridge's attached agents or, with `thread_only`, its sessions that only threads reach."""
+    among = bindings.never_attached(tx) if thread_only else bindings.attached(tx)
+    own = (of_binding(tx, each, online=True) for each in among if each.session.bridge == bridge)
     return [OwnBinding(*(getattr(each, field.name) for field in fields(OwnBinding))) for each in own]

@@ -26,7 +26,7 @@ from relay.hub.features.start import controls as start_controls
 from relay.hub.features.steering import controls as steering_controls
 from relay.hub.features.teams import brakes, briefing, hand_offs
 from relay.hub.features.teams import controls as team_controls
-from relay.hub.features.terminal import following, mirroring, muting, overview, recaps, switching, take_over
+from relay.hub.features.terminal import continuing, following, mirroring, muting, overview, recaps, switching, take_over
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import tasks
 from relay.protocol.messages import Activity, Asked, Order, Report
@@ -55,7 +55,7 @@ CONTROL_MODULES: list[ModuleType] = [
 # Called when a bridge has answered a control's call, unless the task failed. It returns the text to post, if any.
 CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
     tasks.CheckWatch: mirroring.after_check,
-    tasks.ContinueSession: overview.after_continue,
+    tasks.ContinueSession: continuing.after_continue,
     tasks.CreateSession: start_controls.after_create,
     tasks.Diff: file_controls.after_diff,
     tasks.Fork: take_over.after_fork,

@@ -10,7 +10,7 @@ import * as unsent from "./unsent.js";
 
 const THEMES = ["auto", "light", "dark"];
 const $ = (selector) => document.querySelector(selector);
-const isAttached = (room) => room.agent.state !== "Detached";
+const isAttached = (room) => Boolean(room.agent) && room.agent.state !== "Detached";
 
 let rooms = null;
 let view = null;
@@ -35,9 +35,9 @@ function showSidebar() {
   rooms.sort((one, other) => isAttached(other) - isAttached(one));
   const entry = (room) =>
     h("li", {},
-      h("a", { href: roomLink(room.name), "data-focus": room.name, "data-state": room.agent.state.toLowerCase() },
+      h("a", { href: roomLink(room.name), "data-focus": room.name, "data-state": room.agent?.state.toLowerCase() ?? "idle" },
         h("span", { class: "dot" }),
-        h("span", { class: "name" }, room.name, h("small", {}, `${room.agent.name} · ${room.agent.state}`)),
+        h("span", { class: "name" }, room.name, h("small", {}, room.agent ? `${room.agent.name} · ${room.agent.state}` : "No session yet")),
         room.unread > 0 && h("span", { class: "unread", "aria-label": `${room.unread} unread` }, room.unread)));
   fill($("#rooms"), rooms.map(entry));
   for (const link of document.querySelectorAll("#sidebar a")) {

@@ -37,7 +37,7 @@ export function newRoomView(channel, rooms) {
     focused.focus({ preventScroll: true });
   }
 
-  const roomOf = (id) => rooms.find(({ agent }) => agent.session === id && agent.state !== "Detached");
+  const roomOf = (id) => rooms.find(({ agent }) => agent?.session === id && agent.state !== "Detached");
 
   function choose(runtime, id) {
     const room = !target.channel.value.trim() && roomOf(id);
@@ -104,7 +104,7 @@ export function newRoomView(channel, rooms) {
     title,
     element: [
       header(h("div", { class: "title" }, h("h1", {}, title))),
-      h("div", { class: "console" }, h("div", { class: "column" }, !rooms.length && h("p", { class: "lead" }, welcome), problem, content)),
+      h("div", { class: "console" }, h("div", { class: "column" }, !rooms.some((room) => room.agent) && h("p", { class: "lead" }, welcome), problem, content)),
     ],
   };
 }

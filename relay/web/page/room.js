@@ -18,6 +18,15 @@ export function roomView(name) {
 
   const tick = () => (elapsed.textContent = duration(Date.now() / 1000 - startedAt));
 
+  // A room that gets alerts exists before any session has been reported in it.
+  function showEmptyHeader() {
+    fill(title, h("h1", {}, name), h("p", {}, "No session yet"));
+    fill(state);
+    fill(banner, h("span", {}, "Alerts about your terminals come here. Send ", h("code", {}, "sessions"), " to list them."));
+    composer.agent = "the relay";
+    composer.element.hidden = false;
+  }
+
   function showHeader({ agent, agents }) {
     const { running, queued } = agent;
     startedAt = Date.now() / 1000 - (running?.elapsed ?? 0);
@@ -59,7 +68,10 @@ export function roomView(name) {
     focus: () => composer.focus(),
     update({ rooms, messages }) {
       room = rooms.find((each) => each.name === name);
-      room ? showHeader(room) : (composer.element.hidden = true);
+      if (room?.agent) showHeader(room);
+      else if (room) showEmptyHeader();
+      else composer.element.hidden = true;
+      timeline.hasAgent = Boolean(room?.agent);
       timeline.push(messages.filter((message) => message.room === name));
       timeline.loaded ? reportSeen() : timeline.load(room?.unread > 0).then(reportSeen);
     },

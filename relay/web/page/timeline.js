@@ -12,6 +12,7 @@ function insertInOrder(parent, element) {
 }
 
 export class Timeline {
+  hasAgent = true;
   #room; #composer;
   #messages = new Map(); // all that we have heard of, shown or not
   #shown = new Map();
@@ -98,7 +99,7 @@ export class Timeline {
     }
     if (this.loaded) {
       const words = "Write to the agent below. Whatever was said in this session before is known to it, but not shown here.";
-      fill(this.#note, words).hidden = this.#shown.size > 0;
+      fill(this.#note, words).hidden = this.#shown.size > 0 || !this.hasAgent;
     }
   }
 

@@ -9,11 +9,11 @@ from relay.config.room_notation import ROOM, ROOM_USER
 from relay.errors import CallRefused
 from relay.hub.bindings import agent_names, bindings, lifecycle, machines, sessions
 from relay.hub.core import directories
-from relay.hub.core.access import LOCAL_OPERATOR, RELAY, Policy
+from relay.hub.core.access import RELAY, Policy
 from relay.hub.features.terminal import following, mirroring, muting
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.protocol.terminals import Alert, RunningTurn
-from relay.store.database import Transaction
+from relay.store.database import Topic, Transaction
 from relay.store.tables import Binding, Session
 
 
@@ -59,11 +59,16 @@ def _is_shown_already(tx: Transaction, session: Session, alert: Alert) -> bool:
     return any(mirroring.has_posted_answer(tx, binding, alert.turn.id) for binding in of_session)
 
 
+def open_room(tx: Transaction, recipient: str | None) -> None:
+    """Make the room that `notify.to` names, if it names one, so that it can be used before its first alert."""
+    if recipient and addresses.platform_of(recipient) == ROOM:
+        lifecycle.channel_row(tx, recipient)
+        tx.wake(Topic.VIEWS)
+
+
 def end_former_access(tx: Transaction, policy: Policy, recipient: str | None) -> None:
     """Detach unattached sessions from anyone whom the config no longer gives their machine or its alerts."""
-    for binding in bindings.listening(tx):
-        if not binding.thread_only or binding.owner == LOCAL_OPERATOR:  # A job's binding has no person as its owner.
-            continue
+    for binding in bindings.never_attached(tx):
         bridge = binding.session.bridge
         gets_its_alerts = bridge == LOCAL_BRIDGE and binding.owner == recipient
         if not gets_its_alerts and bridge not in machines.of_person(tx, policy, binding.owner):

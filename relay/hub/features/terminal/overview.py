@@ -6,20 +6,19 @@ from typing import Self
 
 from sqlmodel import col, delete, func, select
 
-from platforms.base import Button, ChannelInfo, Place
+from platforms.base import Button
 from relay.common.text import count, duration
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
-from relay.hub.bindings import bindings, lifecycle, machines, sessions, status
+from relay.hub.bindings import bindings, machines, sessions, status
 from relay.hub.control_kit import ArgKind, Audience, ChannelCall, channel_control, new_bridge_call, required
-from relay.hub.core import buttons, directories, notices, threads
-from relay.hub.features.terminal import following, mirroring
+from relay.hub.core import buttons, directories, notices
 from relay.hub.queue import bridge_calls
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.messages import LOCAL_BRIDGE, Found
 from relay.protocol.tasks import ContinueSession, ListAllSessions
 from relay.store.database import Transaction
-from relay.store.tables import Binding, Bridge, Command, FollowedTurn, ListedSession, State
+from relay.store.tables import Binding, Bridge, Command, ListedSession, State
 
 _MOST_LISTED = 15
 _MOST_PENDING = 10
@@ -182,27 +181,6 @@ def _line_meant(call: ChannelCall) -> ListedSession:
     if not row:
         raise UsageError("Nothing was done: `/pick` takes a number from the list. Send me `sessions` for that.")
     return row
-
-
-def after_continue(finished: FinishedCall[ContinueSession]) -> str:
-    tx, call = finished.tx, finished.call
-    runtime, info = finished.found_session()
-    session = sessions.find_or_add(tx, runtime, info, call.bridge)
-    channel = finished.place.channel
-    binding = lifecycle.attach_for_threads(tx, call.author, ChannelInfo(channel, ""), session, call.author)
-    thread = threads.row(tx, binding, outbox.unopened_thread()).thread
-    text = f"Reply to this to go on with {runtime} in {directories.shown(info.directory)}. It may: {info.permissions}."
-    running = finished.result.found[0].running_turn
-    is_followed = bool(running and tx.get(FollowedTurn, (binding.id, running.id)))
-    if is_followed:
-        text += " The turn that is running at the desk has its own thread above."
-    elif running:
-        text += " A turn is running at the desk. Its requests and its answer will be posted in this thread."
-    outbox.say(tx, Place(channel, thread), binding.name, notices.paragraphs(text, finished.result.text), opens=True)
-    if running and not is_followed:
-        mirroring.command_for(tx, finished.policy, binding, running.id, thread=thread)
-        following.start(tx, binding, running)
-    return ""
 
 
 def prune(tx: Transaction, before: float) -> None:

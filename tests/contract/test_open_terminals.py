@@ -5,6 +5,7 @@ import io
 
 import aiohttp
 import PIL.Image
+import psutil
 import pytest
 
 from runtimes.base import (
@@ -31,6 +32,7 @@ from runtimes.base import (
 from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.contract.plugin_bench import UNTIL_GO, open_plugin_bench
 from tests.support.loopback import until
+from tests.support.terminal import WITH_JOBS, open_terminal
 
 pytestmark = pytest.mark.slow
 exhaustive = pytest.mark.exhaustive
@@ -504,3 +506,18 @@ async def test_a_session_that_its_terminal_left_while_the_relay_was_down_is_free
     await shared.restart_relay()
 
     assert not isinstance(await shared.session(), SharedSession)
+
+
+@pytest.mark.exhaustive
+async def test_a_terminal_that_is_a_shells_foreground_job_connects(shared):
+    env = {name: value for name, value in shared.desk.env.items() if name != "OPENCODE_PURE"}
+    command = (*WITH_JOBS, '"$@"; exit', "bash", shared.desk.program, shared.desk.RESUME, shared.reference)
+    async with open_terminal(*command, cwd=shared.project, env=env) as terminal:
+        await terminal.shows("echo:", timeout=90)
+        await shared.observer.sees("idle")
+        (job,) = psutil.Process(terminal.process.pid).children()
+        try:
+            assert job.terminal()
+            assert shared.runtime.knows_terminal(job.pid)
+        finally:
+            job.kill()

@@ -195,3 +195,16 @@ async def test_an_edit_is_asked_with_its_diff_and_its_file(shared):
 
     await turn
     assert ("+the text" in request.detail, request.files, file.read_text()) == (True, (str(file),), "the text")
+
+
+@exhaustive
+async def test_a_second_terminal_holds_messages_back_while_it_works_and_is_given_none(shared):
+    await shared.open_terminal()
+    second = await shared.open_terminal()
+    gate = shared.model.hold("slow")
+    await second.enter("slow")
+    await gate.reached.wait()
+    await shared.observer.sees("idle", "busy")
+
+    assert "A second terminal" in await shared.refusal()
+    gate.open()

@@ -18,7 +18,7 @@ from runtimes.testing.bench import use_environment
 from tests.support.desks import AGENTS
 from tests.support.loopback import until
 from tests.support.shared_terminals import Observer
-from tests.support.terminal import open_terminal
+from tests.support.terminal import WITH_JOBS, open_terminal
 
 NODE = str(AGENTS / "bin" / "node")
 # This takes pi's title, and polls once as soon as the test has made the file `go`.
@@ -35,8 +35,6 @@ const waiting = setInterval(() => {
 }, 10);
 """
 DETAILS = {"is_stored": True, "arguments": [], "tools": [], "typed_tools": [], "sees_images": True}
-# This starts a shell that owns the pseudo-terminal, and has job control.
-WITH_JOBS = ("bash", "-c", 'exec bash -mc "$0" "$@" <>"$(tty)"')
 
 
 def no_stored_session(reference):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from runtimes.base import ASKS_OPENLY, Answer, Blocked, Cause, Finished, Problem
+from runtimes.base import ASKS_OPENLY, Answer, Blocked, Cause, Finished, Problem, Terminal
 from tests.support.in_process.agent import approval
-from tests.support.in_process.chat import DEV, DIRECT, OWNER
+from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OWNER
 from tests.support.loopback import until
 
 
@@ -220,3 +220,47 @@ async def test_watch_on_brings_the_card_that_a_message_waits_behind(rig, chat, t
     await rig.skip_until(lambda: "has a card in this channel" in notice.text)
     await chat.click(card, "Allow once")
     await until(lambda: terminal.answers == [Answer("allow")])
+
+
+async def test_the_offer_to_watch_names_the_agent_if_the_channel_has_several(rig, chat):
+    await rig.attach("--name", "other")
+    (await rig.start("--name", "builder")).blocked = Blocked(Cause.BUSY, ASKS_OPENLY)
+
+    notice = await (await chat.mention("@builder and then this")).post_with("Waiting.")
+
+    assert "`/watch @builder on`" in notice.text
+
+
+async def test_watching_is_not_offered_for_a_threads_own_session(rig, chat, agent):
+    await rig.start("--per-thread", "new")
+    first = await chat.mention("begin")
+    await first.reply()
+    await rig.settled()
+    for session in agent.sessions.values():
+        session.blocked = Blocked(Cause.BUSY, ASKS_OPENLY)
+
+    await chat.mention("and then this", thread=first)
+
+    notice = await until(lambda: next((post for post in chat.posts if "Waiting." in post.text), None))
+    assert "waiting for an answer there" in notice.text
+    assert "watch" not in notice.text
+
+
+async def test_the_owner_is_pinged_when_anothers_message_waits_behind_a_request_with_no_card(rig, chat):
+    (await rig.start()).blocked = Blocked(Cause.BUSY, ASKS_OPENLY, Terminal("1.1", "waiting"))
+    await rig.relay("grant", DEV, MEMBER)
+
+    notice = await (await chat.mention("and then this", MEMBER)).post_with("Waiting.")
+
+    assert notice.ping == OWNER
+
+
+async def test_an_idle_second_terminal_does_not_hide_that_the_first_waits(rig, agent, terminal):
+    await rig.attach(session=terminal.session)
+    terminal.type("build it")
+    terminal.ask()
+    agent.terminals.open_again(terminal.session)
+
+    await rig.serve()
+
+    await state_becomes(rig, "Waiting at the desk")

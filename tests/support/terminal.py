@@ -12,6 +12,8 @@ import termios
 from tests.support.loopback import until
 
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|.)|\s")
+# This starts a shell that owns the pseudo-terminal, and has job control.
+WITH_JOBS = ("bash", "-c", 'exec bash -mc "$0" "$@" <>"$(tty)"')
 
 
 class Terminal:

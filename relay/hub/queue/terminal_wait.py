@@ -7,6 +7,7 @@ from relay.hub.core.access import RELAY, Policy
 from relay.hub.queue import approvals, bridge_calls
 from relay.protocol.tasks import Fork, TakeOver
 from relay.store.database import Transaction
+from relay.store.queries.bindings import load_attached
 from relay.store.tables import Command, PendingCall, Session
 from runtimes.base import ASKS_OPENLY
 
@@ -26,23 +27,36 @@ def show(tx: Transaction, command: Command, key: str) -> None:
     if session.can_fork:
         offered.append(button("Fork", "fork", session))
         meanings.append("- **Fork** goes on in a copy of the session, which the terminal will not see.")
-    reason = f"{session.pause_reason} {_where_to_answer(tx, command)}".strip()
-    text = f"Waiting. {reason} This message runs as soon as the session is free."
+    text = f"Waiting. {_reason(tx, command)} This message runs as soon as the session is free."
     if offered:
         text = notices.paragraphs(f"{text} Or, for the owner:", "\n".join(meanings))
     if outbox.first_part(tx, key):
         outbox.rewrite(tx, key, text, offered)
     else:
-        outbox.reply(tx, command, text, offered, once=key)
+        owner = command.binding.owner
+        needs_the_owner = session.terminal_state == "waiting" and command.author != owner
+        ping = owner if needs_the_owner and not _has_a_card(tx, command) else None
+        outbox.reply(tx, command, text, offered, once=key, ping=ping)
 
 
-def _where_to_answer(tx: Transaction, command: Command) -> str:
-    """Say how this channel can answer the request that the terminal waits for, if it can."""
-    if any(request.command.session_id == command.session_id for request in approvals.open_in(tx, command.channel)):
-        return "The terminal's request has a card in this channel, where it can be answered."
-    if ASKS_OPENLY in command.session.pause_reason and not command.binding.watching_since:
-        return "`/watch on` brings its request to this channel, along with what is typed at the desk."
-    return ""
+def _has_a_card(tx: Transaction, command: Command) -> bool:
+    return any(request.command.session_id == command.session_id for request in approvals.open_in(tx, command.channel))
+
+
+def _reason(tx: Transaction, command: Command) -> str:
+    """Say why the command waits, and how this channel can answer the terminal's request, if it can."""
+    reason, binding = command.session.pause_reason, command.binding
+    if _has_a_card(tx, command):
+        return f"{reason} The terminal's request has a card in this channel, where it can be answered."
+    if ASKS_OPENLY not in reason or (binding.watching_since and command.session_id == binding.session_id):
+        return reason
+    if command.session_id != binding.session_id:  # `watch` follows only the agent's main session.
+        return reason.replace(ASKS_OPENLY, "The session's terminal is waiting for an answer there.")
+    name = f" @{binding.name}" if len(load_attached(tx, binding.channel)) > 1 else ""
+    return (
+        f"{reason} The owner's `/watch{name} on` brings its request to this channel, "
+        "along with what is typed at the desk."
+    )
 
 
 def is_being_freed(tx: Transaction, session: Session) -> bool:

@@ -63,6 +63,7 @@ class Terminals:
 
     def __init__(self):
         self._by_reference = {}
+        self._later = []  # further terminals on a session that already has one
         self._listeners = []
         self.watches = 0  # how many are running
 
@@ -70,6 +71,10 @@ class Terminals:
         terminal = self._by_reference[session.reference] = Terminal(self, session)
         self.changed()
         return terminal
+
+    def open_again(self, session):
+        self._later.append(Terminal(self, session))
+        self.changed()
 
     def changed(self):
         for listener in self._listeners:
@@ -80,7 +85,7 @@ class Terminals:
 
     async def observe(self, on_change):
         def report():
-            terminals = [each for each in self._by_reference.values() if each.is_open]
+            terminals = [each for each in (*self._by_reference.values(), *self._later) if each.is_open]
             on_change([OpenTerminal(t.session.reference, t.session.directory, t.state, t.typed_at) for t in terminals])
 
         self._listeners.append(report)

@@ -43,6 +43,7 @@ class ModeChoice(SQLModel, table=True):
     thread: str = Field(primary_key=True)  # This is empty in the agent's own row.
     mode: PermissionMode = choice(PermissionMode)
     widens_from: str = free_text()  # If the mode allowed more than the session's own permissions, these were they.
+    own_permissions: str = free_text()  # The session's own when the mode was chosen, which `mode default` brings back.
     chosen_by: str
 
 

@@ -53,6 +53,8 @@ def _drop_choice(call: ControlCall) -> str:
         audit.record(tx, call.actor, "mode chosen", binding.channel, detail=_SESSIONS_OWN)
     if agents_own := queries.choice_for(tx, binding.id, ""):
         return f"From the next turn this thread is in `{agents_own.mode}` mode, like the agent's other threads."
+    if choice and choice.own_permissions:
+        call.session.permissions = choice.own_permissions  # The next turn then announces only a real change.
     return notices.paragraphs(
         "From the next turn the session has its own permissions.", _on_other_threads(tx, binding, thread)
     )
@@ -105,14 +107,22 @@ def _choose(finished: FinishedCall[ListModes], thread: str) -> str:
         raise RelayError("Nothing was changed: that mode can no longer be chosen. `/mode` lists the choices.")
     widens_from = finished.result.text if offered.widens else ""
     tx.merge(
-        ModeChoice(binding_id=binding.id, thread=thread, mode=offered.mode, widens_from=widens_from, chosen_by=author)
+        ModeChoice(
+            binding_id=binding.id,
+            thread=thread,
+            mode=offered.mode,
+            widens_from=widens_from,
+            own_permissions=finished.result.text,
+            chosen_by=author,
+        )
     )
     finished.session.permissions = offered.permissions  # The next turn then need not announce them again.
     audit.record(tx, author, "mode chosen", binding.channel, detail=offered.mode)
     return (
         f"From the next turn the mode is `{offered.mode}`, as {notices.person(author)} chose. "
-        f"The agent may then: {offered.permissions}. That turn ends any commands that it has in the background. "
-        "A terminal keeps the session's own permissions, and a message that would have to run there is refused. "
+        f"The agent may then: {offered.permissions}. "
+        "Unless a terminal shares the session, that turn ends any commands that it has in the background. "
+        "What is typed at a terminal keeps the session's own permissions. "
         f"`{bindings.control_for(tx, binding, 'mode')} {_SESSIONS_OWN}` ends the mode."
     )
 

@@ -552,6 +552,10 @@ class OfferedMode:
     widens: bool = False  # the agent could do, or ask for, something that the session's own permissions rule out
 
 
+class CannotEnforce(Exception):
+    """A mode cannot be enforced in the session as it is now. The text says why, and what a person can do."""
+
+
 @runtime_checkable
 class HasModes(Protocol):
     """A runtime that can run turns with other permissions than the session's own."""
@@ -569,7 +573,8 @@ class HasModes(Protocol):
         """Open the session as `Runtime.open` does, but in one of its `modes`, and with its terminal's restrictions.
 
         The bridge sends a prompt only if the result's `info.mode` is that mode. The session's own permissions must
-        not change: every other method still finds them afterwards, even after a crash.
+        not change: every other method still finds them afterwards, even after a crash. Raise `CannotEnforce` to
+        fail the message with a reason, for example if a terminal that shares the session cannot hold to the mode.
         """
 
 

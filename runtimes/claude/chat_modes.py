@@ -1,9 +1,9 @@
-"""Work out how Claude Code is started in each of chat's modes."""
+"""Work out how Claude Code runs in each of chat's modes."""
 
 import re
 from dataclasses import dataclass, replace
 
-from runtimes.base import OfferedMode, PermissionMode, SessionInfo
+from runtimes.base import CannotEnforce, OfferedMode, PermissionMode, SessionInfo
 from runtimes.claude import modes
 from runtimes.claude.options import RESTRICTIONS
 from runtimes.own_permissions import OwnPermissions, Period
@@ -47,7 +47,7 @@ def restrictions_in(mode: PermissionMode, recorded: Restrictions) -> Restriction
 
 def info_in(mode: PermissionMode, info: SessionInfo, own: str, recorded: Restrictions) -> SessionInfo:
     if mode is PermissionMode.READ_ONLY:
-        permissions = "read and search files; no commands, edits or MCP servers" + RESTRICTIONS.describe(recorded)
+        permissions = "read and search files; no edits, other commands or MCP servers" + RESTRICTIONS.describe(recorded)
         return replace(info, permissions=permissions, read_only=True, mode=mode)
     return replace(modes.with_mode(info, replacing(own, mode).by, recorded), mode=mode)
 
@@ -57,6 +57,21 @@ def _widens(mode: PermissionMode, own: str) -> bool:
         return False
     # A session that never asks would gain requests, even in plan mode.
     return own == "dontAsk" or modes.width(_CLAUDE_MODES[mode]) > modes.width(own)
+
+
+def check_in_terminal(mode: PermissionMode, terminal_mode: str, enforced: list[str]) -> None:
+    """Raise unless a terminal can run a turn in the mode. Its mod can refuse a call or ask, but cannot switch modes."""
+    if not enforced:
+        raise CannotEnforce(
+            "The session's terminal runs an older plugin, which cannot enforce a mode. "
+            "Run `relay plugin install claude`, enter `/reload-plugins` at the terminal, and retry."
+        )
+    needed = _CLAUDE_MODES.get(mode)
+    if needed != terminal_mode and (mode not in enforced or _widens(mode, terminal_mode)):
+        raise CannotEnforce(
+            f"The session's terminal is in the mode `{terminal_mode}`, and the relay cannot put it in `{needed}` for "
+            "one turn. Switch it there with Shift-Tab, or quit the terminal, and retry."
+        )
 
 
 def offered(info: SessionInfo, own: str, recorded: Restrictions) -> list[OfferedMode]:

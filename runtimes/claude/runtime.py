@@ -38,6 +38,7 @@ from runtimes.base import (
 from runtimes.claude import modes
 from runtimes.claude.options import RESTRICTIONS
 from runtimes.extras import install_command
+from runtimes.opening import OpensInModes
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
 from runtimes.restrictions import as_arguments
@@ -82,7 +83,7 @@ def _mcp_server(command: Sequence[str]) -> dict[str, object]:
     return {"type": "stdio", "command": command[0], "args": list(command[1:])}
 
 
-class ClaudeRuntime:
+class ClaudeRuntime(OpensInModes):
     """Lists, creates and opens Claude Code sessions."""
 
     variables: tuple[str, ...] = (
@@ -174,26 +175,12 @@ class ClaudeRuntime:
         await session.release()
         return reference
 
-    async def open(
-        self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
-    ) -> OpenSession:
-        return await self._open(reference, None, check_directory, environment)
-
     async def modes(self, reference: str) -> list[OfferedMode]:
         from runtimes.claude import chat_modes
 
         stored = await asyncio.to_thread(_find_file, reference)
         own = await asyncio.to_thread(stored.mode)
         return chat_modes.offered(SessionInfo(reference, stored.directory, ""), own, RESTRICTIONS.read(reference))
-
-    async def open_in_mode(
-        self,
-        reference: str,
-        mode: PermissionMode,
-        check_directory: Callable[[str], None],
-        environment: Mapping[str, str] = {},
-    ) -> OpenSession:
-        return await self._open(reference, mode, check_directory, environment)
 
     async def _open(
         self,
@@ -210,7 +197,7 @@ class ClaudeRuntime:
         await self._check_program()
         terminal = await self._registry.find(reference)
         if terminal and not await asyncio.to_thread(sharing.has_another_process, terminal):
-            return sharing.join(self._registry.agent, terminal, stored.directory)
+            return sharing.join(self._registry.agent, terminal, stored.directory, chosen)
         for holder in await holders.find(self._program, reference):
             if terminal and holder.pid == terminal.pid:
                 continue
@@ -220,7 +207,7 @@ class ClaudeRuntime:
                 raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
         if terminal:
-            return sharing.join(self._registry.agent, terminal, stored.directory)
+            return sharing.join(self._registry.agent, terminal, stored.directory, chosen)
         mode = await asyncio.to_thread(stored.mode)
         restrictions = recorded = RESTRICTIONS.to_apply(reference)
         if chosen:

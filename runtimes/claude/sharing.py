@@ -16,12 +16,13 @@ from runtimes.base import (
     FollowUp,
     NeverReceived,
     Noted,
+    PermissionMode,
     Request,
     SessionInfo,
     Usage,
     mark,
 )
-from runtimes.claude import commands, history, modes, options, terminals
+from runtimes.claude import chat_modes, commands, history, modes, options, terminals
 from runtimes.claude.history import SessionFile
 from runtimes.claude.records import PARSER
 from runtimes.claude.records.content import Message, Reply, ToolResult
@@ -60,13 +61,19 @@ def has_another_process(terminal: ConnectedTerminal) -> bool:
     return any(entry.session_id == terminal.reference and entry.pid != terminal.pid for entry in terminals.running())
 
 
-def join(agent: PluginAgent, terminal: ConnectedTerminal, directory: str) -> PluginSession:
-    """Return the session as this terminal has it now."""
+def join(
+    agent: PluginAgent, terminal: ConnectedTerminal, directory: str, chosen: PermissionMode | None
+) -> PluginSession:
+    """Return the session as this terminal has it now, held to the mode that chat has chosen."""
     if Path(terminal.report.directory).resolve() != Path(directory).resolve():
         message = "The session's terminal works in another directory than the one in which the session began."
         raise agent.busy(terminal, message)
     info = SessionInfo(terminal.reference, directory, "")
-    return PluginSession(agent, terminal, modes.with_mode(info, _details_of(terminal).mode, _restrictions_of(terminal)))
+    details, restrictions = _details_of(terminal), _restrictions_of(terminal)
+    if chosen:
+        chat_modes.check_in_terminal(chosen, details.mode, details.enforced_modes)
+        return PluginSession(agent, terminal, chat_modes.info_in(chosen, info, details.mode, restrictions))
+    return PluginSession(agent, terminal, modes.with_mode(info, details.mode, restrictions))
 
 
 def _result(status: Literal["completed", "failed", "interrupted"], texts: list[str], error: str) -> Finished:

@@ -47,7 +47,8 @@ def config_for(permissions: Permissions) -> Json:
     return {f"permissions.{_READ_ONLY_PROFILE}": _READ_ONLY_CONFIG} if is_ours else {}
 
 
-def _widens(mode: PermissionMode, own: Permissions) -> bool:
+def widens(mode: PermissionMode, own: Permissions) -> bool:
+    """Return whether the mode lets the agent do, or ask for, something that its own permissions rule out."""
     if mode is PermissionMode.READ_ONLY:
         return False
     # A session that never asks cannot leave its sandbox, but one that asks can.
@@ -66,7 +67,7 @@ def offered(own: Permissions, restricted: str) -> list[OfferedMode]:
     if own.denied or own.level is Level.EXTERNAL:  # a mode's sandbox would take the place of that protection
         return []
     return [
-        OfferedMode(mode, describe(mode, permissions_in(mode, own)) + restricted, _widens(mode, own))
+        OfferedMode(mode, describe(mode, permissions_in(mode, own)) + restricted, widens(mode, own))
         for mode in PermissionMode
     ]
 

@@ -146,6 +146,24 @@ class Permissions:
             overrides["config"] = {"sandbox_workspace_write": workspace}
         return overrides | {"sandbox": _MODES.get(self.level)}
 
+    def as_update(self) -> Json:
+        """Return the sandbox and the approval settings as parameters of `thread/settings/update`."""
+        update: Json = {"approvalPolicy": self.approval, "approvalsReviewer": self.reviewer}
+        if self.profile:
+            return update | {"permissions": self.profile}
+        sandboxes = {
+            Level.READ_ONLY: {"type": "readOnly", "networkAccess": self.network},
+            Level.WORKSPACE: {
+                "type": "workspaceWrite",
+                "networkAccess": self.network,
+                "writableRoots": sorted(self.roots),
+                "excludeSlashTmp": not self.slash_tmp,
+                "excludeTmpdirEnvVar": not self.tmpdir,
+            },
+            Level.FULL: {"type": "dangerFullAccess"},
+        }
+        return update | {"sandboxPolicy": sandboxes[self.level]}
+
     def terminal_options(self) -> list[str]:
         """Return the `codex resume` options for what a resume forgets.
 

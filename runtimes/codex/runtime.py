@@ -28,6 +28,7 @@ from runtimes.codex import options
 from runtimes.codex.options import RESTRICTIONS
 from runtimes.codex.terminals import DaemonTerminals
 from runtimes.jsonrpc import RpcError
+from runtimes.opening import OpensInModes
 from runtimes.program import Program
 from runtimes.restrictions import Restrictions, as_arguments
 from runtimes.turns import copy_too_permissive, probe
@@ -41,7 +42,7 @@ def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
     return replace(info, permissions=info.permissions + RESTRICTIONS.describe(restrictions))
 
 
-class CodexRuntime:
+class CodexRuntime(OpensInModes):
     """Lists, creates and opens Codex sessions."""
 
     variables: tuple[str, ...] = ("CODEX_HOME", "OPENAI_BASE_URL")
@@ -143,26 +144,12 @@ class CodexRuntime:
         modes.OWN.pass_to_copy(reference, forked.thread.id, last.permissions)
         return RESTRICTIONS.copy(reference, forked.thread.id)
 
-    async def open(
-        self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
-    ) -> OpenSession:
-        return await self._open(reference, None, check_directory, environment)
-
     async def modes(self, reference: str) -> list[OfferedMode]:
         from runtimes.codex import modes, opening
 
         async with self._server() as server:
             _, last = await opening.read(server, reference)
         return modes.offered(last.permissions, RESTRICTIONS.describe(RESTRICTIONS.read(reference)))
-
-    async def open_in_mode(
-        self,
-        reference: str,
-        mode: PermissionMode,
-        check_directory: Callable[[str], None],
-        environment: Mapping[str, str] = {},
-    ) -> OpenSession:
-        return await self._open(reference, mode, check_directory, environment)
 
     async def _open(
         self,
@@ -171,7 +158,7 @@ class CodexRuntime:
         check_directory: Callable[[str], None],
         environment: Mapping[str, str],
     ) -> OpenSession:
-        """Resume the session, or join it in the daemon. There it keeps the terminal's settings, and has no mode."""
+        """Resume the session, or join it in the daemon."""
         from runtimes.codex import mcp, modes, opening
         from runtimes.codex.mode_session import CodexModeSession
         from runtimes.codex.session import CodexSession
@@ -179,7 +166,7 @@ class CodexRuntime:
         if daemon := await self._daemon.connect_if_loaded(reference):
             try:
                 modes.OWN.end(reference)
-                return await self._join(daemon, reference, check_directory)
+                return await self._join(daemon, reference, mode, check_directory)
             except BaseException as error:
                 await self._daemon.leave(daemon)
                 if isinstance(error, RpcError):
@@ -216,10 +203,13 @@ class CodexRuntime:
             session.warning = self._daemon.take_warning()
             return session
 
-    async def _join(self, daemon: "AppServer", reference: str, check_directory: Callable[[str], None]) -> OpenSession:
+    async def _join(
+        self, daemon: "AppServer", reference: str, mode: PermissionMode | None, check_directory: Callable[[str], None]
+    ) -> OpenSession:
         """Join a session in the daemon. Its settings are those that the terminal shows, so they are only checked."""
         from runtimes.codex import opening
         from runtimes.codex.permissions import Permissions
+        from runtimes.codex.shared_mode_session import SharedModeSession
         from runtimes.codex.shared_session import SharedCodexSession
 
         _, last = await opening.read(daemon, reference)
@@ -228,13 +218,17 @@ class CodexRuntime:
         RESTRICTIONS.add(reference, running_with)
         restrictions = RESTRICTIONS.read(reference)
         options.check_kept_by(running_with, restrictions)
-        session = SharedCodexSession(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
+        session_class = SharedModeSession if mode else SharedCodexSession
+        session = session_class(daemon, SessionInfo(reference, "", ""), self._daemon.leave)
         # Codex uses the overrides only if the terminal has gone in the meantime.
         resumed = await session.join(**last.permissions.overrides())
         check_directory(resumed.cwd)
         permissions = replace(Permissions.from_settings(resumed), denied=last.denied_now)
         opening.check_no_wider(permissions, last)
-        session.info = _restricted(permissions.info(reference, resumed.cwd), restrictions)
+        info = permissions.info(reference, resumed.cwd)
+        if mode and isinstance(session, SharedModeSession):
+            info = session.choose(mode, permissions, resumed.cwd)
+        session.info = _restricted(info, restrictions)
         return session
 
     async def recent(self, reference: str, count: int) -> list[PastTurn]:

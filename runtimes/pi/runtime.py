@@ -34,6 +34,7 @@ from runtimes.base import (
     PluginStatus,
     SessionInfo,
 )
+from runtimes.opening import OpensInModes
 from runtimes.pi import options
 from runtimes.pi.advice import ADVICE
 from runtimes.plugins.past import with_state
@@ -89,13 +90,13 @@ def _info(stored: "SessionFile", tools: list[str] | None) -> SessionInfo:
 
 def _describe(tools: list[str] | None) -> str:
     if tools is None or {"bash", "powershell"} & set(tools):
-        return "run any command and change any file, without asking"
+        return "run any command and change any file; it asks only if an extension makes it"
     if set(tools) <= set(_READING_TOOLS):
         return "read files but not change them" if tools else "use no tools"
-    return f"use the tools {', '.join(tools)}, without asking"
+    return f"use the tools {', '.join(tools)}; it asks only if an extension makes it"
 
 
-class PiRuntime:
+class PiRuntime(OpensInModes):
     """Lists, creates and opens pi sessions."""
 
     variables: tuple[str, ...] = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
@@ -222,27 +223,12 @@ class PiRuntime:
         created = await asyncio.to_thread(SessionFile.create, self._folder.folder_for(directory), directory, setup)
         return created.id
 
-    async def open(
-        self, reference: str, check_directory: Callable[[str], None], environment: Mapping[str, str] = {}
-    ) -> OpenSession:
-        return await self._open(reference, None, check_directory, environment)
-
     async def modes(self, reference: str) -> list[OfferedMode]:
         from runtimes.pi.modes import reading_tools
 
         stored = await self._find(reference)
         info = _info(stored, reading_tools(await _own_tools(stored)))
         return [OfferedMode(PermissionMode.READ_ONLY, info.permissions)]
-
-    async def open_in_mode(
-        self,
-        reference: str,
-        mode: PermissionMode,
-        check_directory: Callable[[str], None],
-        environment: Mapping[str, str] = {},
-    ) -> OpenSession:
-        assert mode is PermissionMode.READ_ONLY, "pi offers no other mode"
-        return await self._open(reference, mode, check_directory, environment)
 
     async def _open(
         self,
@@ -255,12 +241,15 @@ class PiRuntime:
         from runtimes.pi.session import PiSession
         from runtimes.pi.sharing import SharedPiSession
 
+        assert mode in (None, PermissionMode.READ_ONLY), "pi offers no other mode"
         stored = await self._find(reference)
         modes.OWN.end(reference)
         check_directory(stored.directory)
         if terminal := await self._registry.find(reference):
             await end_leftovers(reference)
-            return SharedPiSession(self._registry.agent, terminal, _info(stored, await _own_tools(stored)))
+            own = await _own_tools(stored)
+            info = _info(stored, modes.reading_tools(own) if mode else own)
+            return SharedPiSession(self._registry.agent, terminal, replace(info, mode=mode))
         self._folder.check_trust(stored.directory)
         await self._terminals.check_free(stored)
         await self._check_version()

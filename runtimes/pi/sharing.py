@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runtimes import transcript
-from runtimes.base import Blocked, Cause, Event, Extras, Finding, Finished, SessionInfo, mark
+from runtimes.base import Blocked, CannotEnforce, Cause, Event, Extras, Finding, Finished, SessionInfo, mark
 from runtimes.pi import options
 from runtimes.pi.advice import ADVICE
 from runtimes.plugins.agent import Ask, PluginAgent
@@ -117,4 +117,10 @@ class SharedPiSession(PluginSession):
 
     def __init__(self, agent: PluginAgent, terminal: ConnectedTerminal, info: SessionInfo) -> None:
         super().__init__(agent, terminal, info)
-        self.sees_images = details_of(terminal.report).sees_images
+        details = details_of(terminal.report)
+        self.sees_images = details.sees_images
+        if info.mode and info.mode not in details.enforced_modes:
+            raise CannotEnforce(
+                "The session's terminal runs an older plugin, which cannot enforce a mode. "
+                "Run `relay plugin install pi`, enter `/reload` at the terminal, and retry."
+            )

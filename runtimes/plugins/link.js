@@ -18,6 +18,7 @@ const MAX_PART_CHARS = 500_000;
  * @property {string} effort
  * @property {string} skill
  * @property {boolean} compact
+ * @property {string} [mode] Chat's permission mode for this turn.
  * @property {Json} data
  *
  * @typedef {object} ChatTurn

@@ -90,6 +90,7 @@ class PromptOrder(Order):
     model: str = ""
     effort: str = ""
     skill: str = ""
+    mode: str = ""  # chat's permission mode, which the runtime has checked that this plugin enforces
     compact: bool = False
     data: Json = Field(default_factory=dict)
 

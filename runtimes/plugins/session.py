@@ -92,6 +92,7 @@ class PluginSession:
             effort=extras.effort,
             skill=extras.skill,
             compact=extras.compact,
+            mode=self.info.mode or "",
             data=data,
         )
         self._terminal.send(order)

@@ -1,4 +1,4 @@
-"""A bench on which pi or OpenCode has the relay's plugin, and the runtime listens for it."""
+"""A bench on which the agent has the relay's plugin, and the runtime listens for it."""
 
 import asyncio
 import contextlib
@@ -80,7 +80,8 @@ class PluginBench:
 @contextlib.asynccontextmanager
 async def open_plugin_bench(name, root, monkeypatch):
     async with open_bench(name, root, monkeypatch) as bench:
-        await bench.runtime.install_plugin(root / "terminals")
+        if name != "codex":  # its daemon needs none
+            await bench.runtime.install_plugin(root / "terminals")
         shared = PluginBench(bench, root / "terminals")
         try:
             yield shared

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from runtimes import testing
-from runtimes.base import Answer, Extras, PermissionMode, SharedSession, mark
+from runtimes.base import Answer, Extras, PermissionMode, mark
 from runtimes.claude.options import RESTRICTIONS as CLAUDE_RESTRICTIONS
 from runtimes.testing.modes import can_create, open_in_mode
 from runtimes.testing.steps import call, patch, say, shell
@@ -303,16 +303,6 @@ async def test_opencodes_terminal_is_resumed_as_the_sessions_own_agent_after_a_w
 
     assert written(bench) == ["edited"]
     assert "(the agent plan)" in (await bench.runtime.validate(reference)).permissions
-
-
-@pytest.mark.slow
-async def test_a_shared_pi_terminal_declares_no_mode(tmp_path, monkeypatch):
-    async with open_plugin_bench("pi", tmp_path, monkeypatch) as shared:
-        await shared.open_terminal()
-
-        session = await shared.runtime.open_in_mode(shared.reference, READ_ONLY, lambda directory: None)
-
-        assert (isinstance(session, SharedSession), session.info.mode) == (True, None)
 
 
 @pytest.mark.slow

@@ -62,6 +62,27 @@ async def test_a_mode_that_the_runtime_lacks_is_not_chosen(rig, chat):
     assert await mode_of_a_turn(rig) is None
 
 
+@pytest.mark.parametrize("has_changed", [False, True])
+async def test_the_turn_after_default_announces_only_a_change_of_the_sessions_own_permissions(rig, chat, has_changed):
+    session = await rig.start()
+    await choose(chat, "ask")
+    await mode_of_a_turn(rig)
+    session.read_only = has_changed
+    await choose(chat, "default")
+
+    await mode_of_a_turn(rig)
+
+    assert any("permissions have changed" in post.text for post in chat.posts) == has_changed
+
+
+async def test_a_mode_that_the_open_session_cannot_enforce_fails_the_message_with_the_reason(rig, chat, agent):
+    (await rig.start()).cannot_enforce = "Quit the terminal."
+
+    await (await chat.mention("--read-only explain")).reply("not given the message. Quit the terminal.")
+
+    assert (await mode_of_a_turn(rig), agent.prompts) == (None, ["work"])
+
+
 async def test_a_mode_lasts_over_a_restart_and_new_until_default_is_chosen(rig, chat):
     await start_read_only(rig)
     assert "The agent may then: work in accept-edits mode." in await choose(chat, "accept-edits")

@@ -18,7 +18,17 @@ from relay.common import tasks
 from relay.common.redact import hide_session
 from relay.protocol.http import digest_of, new_token
 from relay.protocol.messages import ChosenMode, SessionSpec
-from runtimes.base import AgentLost, Blocked, Cause, OpenSession, Runtime, SessionInfo, Terminal, abilities_of
+from runtimes.base import (
+    AgentLost,
+    Blocked,
+    CannotEnforce,
+    Cause,
+    OpenSession,
+    Runtime,
+    SessionInfo,
+    Terminal,
+    abilities_of,
+)
 
 log = structlog.get_logger()
 
@@ -207,7 +217,10 @@ class SessionPool:
         if mode:
             await self.verify(spec)  # Listing the modes may start the agent in the session's directory.
             with_modes = await modes.check(runtime, spec.reference, mode, self.workspace)
-            session = await with_modes.open_in_mode(spec.reference, mode.mode, check_directory, environment)
+            try:
+                session = await with_modes.open_in_mode(spec.reference, mode.mode, check_directory, environment)
+            except CannotEnforce as reason:
+                raise modes.ModeRefused(str(reason)) from None
         else:
             session = await runtime.open(spec.reference, check_directory, environment)
         token_digest = digest_of(token) if token else None

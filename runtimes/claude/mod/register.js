@@ -155,6 +155,11 @@ export const register = (on) => {
     await terminal?.onTurnComplete(e);
     return next(e);
   });
+  on("tool.check", async (_, e, next) => {
+    const verdict = await next(e);
+    const isOwnStop = e.tool === "TaskStop" && next.origin.plugin !== "engine";
+    return terminal && !isOwnStop ? terminal.checkTool(e, verdict) : verdict;
+  }).catch((_, e, next) => (terminal?.chatModeOf(e.agentId) ? { decision: "deny" } : next(e))); // else the call would run
   on("tool.run", { tool: "Bash" }, (_, e, next) => {
     terminal?.dialogs.onCommandStart(e.command);
     return next(e);

@@ -2,6 +2,7 @@
 
 import { ChatTurn } from "./chat-turn.js";
 import { Dialogs } from "./dialogs.js";
+import { canRunIn, ENFORCED_MODES, Limits, tighten } from "./limits.js";
 import { fitsInAReport, Link } from "./link.js";
 
 const STOPPED =
@@ -40,6 +41,7 @@ export class SharedTerminal {
   /** Only a drop shows this, because not every Esc makes Claude Code drop prompts. */
   #isStopped = false;
   #costSoFar = 0;
+  #limits = new Limits();
   #engine;
 
   /**
@@ -59,6 +61,7 @@ export class SharedTerminal {
       answer: (request, decision) => this.dialogs.onAnsweredInChat(request, decision),
     };
     this.link = new Link(host, session, directory);
+    this.link.details.enforced_modes = ENFORCED_MODES;
     this.dialogs = new Dialogs(engine, this.link, () => this.#publishState());
   }
 
@@ -69,7 +72,9 @@ export class SharedTerminal {
 
   /** @param {import("./link.js").Prompt} prompt */
   async #run(prompt) {
-    if (prompt.data.mode !== this.link.details.mode) return this.link.endTurn("dropped", { error: MODE_CHANGED });
+    const { mode } = this.link.details;
+    if (prompt.data.mode !== mode || !canRunIn(prompt.mode, mode))
+      return this.link.endTurn("dropped", { error: MODE_CHANGED });
     const chat = new ChatTurn(this.#engine, this.link, prompt);
     this.#chat = chat;
     try {
@@ -134,6 +139,26 @@ export class SharedTerminal {
   }
 
   /**
+   * Returns the mode from chat that holds for the main turn or a sub-agent, or nothing.
+   * @param {string | undefined} agent
+   */
+  chatModeOf(agent) {
+    // A skill can run commands and sub-agents before its turn starts.
+    const isStarting = this.link.hasOpenTurn && !this.#isTurnRunning;
+    return this.#limits.modeOf(agent) || (isStarting && this.#chat?.prompt.mode) || "";
+  }
+
+  /**
+   * @param {EventOf["tool.check"]} call
+   * @param {import("claude-code").ToolCheckResult} verdict
+   */
+  checkTool(call, verdict) {
+    const mode = this.chatModeOf(call.agentId);
+    this.#limits.add(call.tool_use_id, mode);
+    return ENFORCED_MODES.includes(mode) ? tighten(mode, this.link.details.mode, call, verdict) : verdict;
+  }
+
+  /**
    * Returns the model and the effort that chat chose. They apply to its own turn, and leave the terminal's alone.
    * @param {string} turnId
    * @returns {{model?: string, effort?: any}}
@@ -151,11 +176,13 @@ export class SharedTerminal {
   async onTurnStart({ text, turnId, agentId }) {
     const chat = this.#chat;
     if (agentId) {
+      this.#limits.add(agentId, this.chatModeOf(agentId));
       if (this.isFromChat(undefined)) chat?.started.add(agentId);
       return undefined;
     }
     this.#isTurnRunning = true;
     this.link.details.last_turn_mode = this.link.details.mode;
+    this.#limits.onTurnStart(text, chat?.owns(text) ? chat.prompt.mode : undefined);
     if (chat?.owns(text)) {
       await chat.onStart(turnId);
       return text.includes(chat.mark) ? chat.mark : undefined;
@@ -193,6 +220,7 @@ export class SharedTerminal {
   onToolEnd({ tool_name, tool_input, tool_response, agent_id }) {
     this.dialogs.onToolEnd(tool_name, tool_input);
     const task = tool_response?.backgroundTaskId ?? (tool_response?.isAsync ? tool_response.agentId : undefined);
+    this.#limits.add(task, this.chatModeOf(agent_id));
     if (task && this.isFromChat(agent_id)) this.#chat?.onBackgroundTask(task);
   }
 
@@ -210,6 +238,7 @@ export class SharedTerminal {
       return;
     }
     this.#isTurnRunning = false;
+    this.#limits.onTurnEnd();
     const status = STATUSES[reason] ?? "failed";
     if (this.#chat?.turnId === turnId) {
       const { cost, context, rateLimits } = await this.#engine.usage();

@@ -14,6 +14,7 @@ from runtimes.records import CamelRecord, Json, Record
 class Details(Record):
     mode: str
     last_turn_mode: str = ""  # the mode in which the latest turn ended, if the mod saw that turn
+    enforced_modes: list[str] = Field(default_factory=list)  # chat's modes; an older mod has none
 
 
 class PermissionRequest(Record):

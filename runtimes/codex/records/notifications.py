@@ -98,6 +98,14 @@ class RateLimitsUpdated(Notification):
     rate_limits: RateLimits
 
 
+class Goal(CamelRecord):
+    status: str
+
+
+class GoalUpdated(Notification):
+    goal: Goal
+
+
 NOTIFICATIONS: dict[str, type[Notification]] = {
     "turn/started": TurnStarted,
     "turn/completed": TurnCompleted,
@@ -108,5 +116,6 @@ NOTIFICATIONS: dict[str, type[Notification]] = {
     "error": ModelError,
     "serverRequest/resolved": RequestResolved,
     "thread/tokenUsage/updated": TokenUsageUpdated,
+    "thread/goal/updated": GoalUpdated,
     "account/rateLimits/updated": RateLimitsUpdated,
 }

@@ -122,6 +122,7 @@ export class SharedSession {
       }
       this.#turn?.onPrompt(text, wasTyped);
     });
+    this.#on("tool_call", ({ toolName }) => this.#turn?.checkTool(toolName));
     this.#on("turn_start", () => {
       this.#isStored = true;
       after(0, () => this.#refresh());
@@ -180,6 +181,7 @@ export class SharedSession {
       tools: this.#pi.getActiveTools(),
       typed_tools: this.#typedTools,
       sees_images: this.#context.model?.input.includes("image") ?? false,
+      enforced_modes: ["read-only"],
       idle_since: this.#idleSince,
     };
     if (JSON.stringify(details) !== JSON.stringify(this.#link.details)) {

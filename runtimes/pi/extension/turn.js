@@ -4,6 +4,8 @@ import { after } from "./node.js";
 
 // pi gives no sign when it refuses a prompt, or when another extension takes it.
 const START_MS = 10_000;
+const READING_TOOLS = ["find", "grep", "ls", "read"];
+const READ_ONLY = "This turn is read-only, as chat asked. Change nothing, and say what you would have done.";
 
 /**
  * @typedef {import("@earendil-works/pi-coding-agent").ExtensionAPI} Pi
@@ -26,6 +28,8 @@ export class ChatTurn {
   #isSent = false;
   #isInterrupted = false;
   #hasEntered = false;
+  /** Whether the prompt is running although its turn has failed, because another extension held it back too long. */
+  #isRunningLate = false;
   /** @type {Reply[]} */
   #replies = [];
   /** @type {string[]} Steering that the model has not been given yet. */
@@ -70,6 +74,15 @@ export class ChatTurn {
     return true;
   }
 
+  /**
+   * Blocks a call that a read-only turn may not make. The terminal's tools are never changed, so they need no restoring.
+   * @param {string} tool
+   */
+  checkTool(tool) {
+    const isLimited = this.#prompt.mode === "read-only" && (this.isRunning || this.#isRunningLate);
+    return isLimited && !READING_TOOLS.includes(tool) ? { block: true, reason: READ_ONLY } : undefined;
+  }
+
   interrupt() {
     this.#isInterrupted = true;
     if (this.isRunning) this.#context.abort();
@@ -81,6 +94,7 @@ export class ChatTurn {
    * @param {boolean} mayBeAnothers Whether something else, such as a typed prompt, could have started the run.
    */
   onRunStart(text, mayBeAnothers) {
+    this.#isRunningLate = !this.isQueued && !this.isRunning && text.includes(this.#mark);
     if (!this.isQueued || !this.#isSent) return;
     if (mayBeAnothers && !text.includes(this.#mark)) {
       this.#end("dropped", "A turn was started in the session's terminal just then.");

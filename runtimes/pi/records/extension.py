@@ -1,5 +1,7 @@
 """What the relay's extension reports about a pi terminal."""
 
+from pydantic import Field
+
 from runtimes.records import Record
 
 
@@ -9,6 +11,7 @@ class Details(Record):
     tools: list[str]
     typed_tools: list[str]  # the tools of the last turn that was typed in this terminal
     sees_images: bool
+    enforced_modes: list[str] = Field(default_factory=list)  # chat's modes; an older extension has none
 
 
 class ModelCall(Record):

@@ -13,6 +13,7 @@ from runtimes.base import (
     NO_EXTRAS,
     Abilities,
     Blocked,
+    CannotEnforce,
     Catalogue,
     Cause,
     Cut,
@@ -68,7 +69,8 @@ class Session:
     read_only: bool = False
     turns: list = field(default_factory=list)
     modes: tuple = tuple(PermissionMode)  # those that it offers
-    ignores_modes: bool = False  # it opens with its own permissions, as a session that a terminal shares does
+    ignores_modes: bool = False  # it opens with its own permissions, and declares no mode
+    cannot_enforce: str = ""  # why it cannot be opened in a mode
     has_background_work: bool = False
     is_open: bool = False  # the bridge has it
     blocked: Blocked | None = None  # what opening or using it raises
@@ -270,6 +272,8 @@ class ScriptedRuntime:
         return [OfferedMode(mode, f"work in {mode} mode", widens=mode in wider) for mode in session.modes]
 
     async def open_in_mode(self, reference, mode, check_directory, environment=None):
+        if reason := self._session(reference).cannot_enforce:
+            raise CannotEnforce(reason)
         opened = await self.open(reference, check_directory, environment)
         if not self._session(reference).ignores_modes:
             is_read_only = mode is PermissionMode.READ_ONLY

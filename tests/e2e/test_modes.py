@@ -30,14 +30,23 @@ async def test_after_a_crash_in_a_read_only_turn_the_next_message_can_write(rig)
     assert written(rig) == ["afterwards"]
 
 
-async def test_a_read_only_message_is_refused_while_a_terminal_shares_the_session(rig):
-    await rig.start(reference=await rig.codex.session_that_asks())
+async def test_a_read_only_turn_in_a_codex_terminal_stays_so_over_a_crash_and_the_next_message_can_write(rig):
+    await rig.start(reference=await rig.codex.start_session(permissions=":workspace", approvalPolicy="on-request"))
     await rig.codex.start_daemon()
-    async with rig.codex.terminal(rig.reference):
-        refusal = await (await rig.slack.mention("/ask --read-only look")).reply("not given", timeout=60)
+    async with rig.codex.terminal(rig.reference) as terminal:
+        rig.model.on("look", shell("touch first"), gate := Gate(patch("edited", "x")))
+        asked = await rig.slack.mention("/ask --read-only look")
+        await gate.reached.wait()
 
-    assert "A terminal shares the session" in refusal
-    assert rig.model.turns("look") == []
+        await rig.service.kill()
+        gate.open()
+        await rig.serve()
+        await asked.reply("echo:", timeout=60)  # the model repeats why its patch was declined
+        rig.model.on("work", shell("touch afterwards"), say("Finished."))
+        await (await rig.slack.mention("work")).reply("Finished.", timeout=60)
+        await terminal.shows("Finished.")
+
+    assert written(rig) == ["afterwards"]
 
 
 async def test_a_bridge_lets_its_hub_widen_a_session_only_if_its_own_config_says_so(rig):
@@ -82,13 +91,14 @@ async def test_an_allowed_command_runs_unasked_after_a_restart_until_it_is_clear
 
 
 @pytest.mark.exhaustive
-async def test_a_shared_claude_terminal_refuses_a_read_only_message_and_uses_an_allowance(rig):
+async def test_a_shared_claude_terminal_uses_an_allowance_but_not_in_a_read_only_turn(rig):
     async with sharing(rig):
         chat = rig.slack
-        await (await chat.mention("/ask --read-only look")).reply("A terminal shares the session", timeout=60)
         rig.model.on("work", shell("echo x >> count"), shell("echo x >> count"), say("Finished."))
         asked = await chat.mention("work")
         await chat.click(await asked.post_with("The agent asks"), "Allow for this session")
         await asked.reply("Finished.")
+        rig.model.on("look", shell("echo x >> count"), say("Looked."))
+        await (await chat.mention("/ask --read-only look")).reply("Looked.", timeout=60)
 
-    assert (rig.model.turns("look"), (rig.project / "count").read_text()) == ([], "x\nx\n")
+    assert (rig.project / "count").read_text() == "x\nx\n"

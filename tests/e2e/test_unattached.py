@@ -100,7 +100,6 @@ async def test_a_bridges_person_unblocks_their_terminal_and_goes_on_in_it(rig):
         await chat.say("and now this", channel="D1", thread=thread)
         await terminal.shows("echo: and now this")
         await thread.reply("echo: and now this")
-        assert "project.1" in await laptop.relay("status")
 
         gate = rig.model.hold("a long task")
         await terminal.enter("a long task")
@@ -113,7 +112,20 @@ async def test_a_bridges_person_unblocks_their_terminal_and_goes_on_in_it(rig):
         assert "while the relay was away" in chat.text_of(await post_with(chat, "finished a long task"))
 
     assert len(chat.posts()) == len(chat.posts("D1")) == 4
+    assert "project.1" in await laptop.relay("status")
+    await laptop.relay("detach", "slack:D1", "--name", "project.1")
+    assert "project.1" not in await laptop.relay("status")
     assert "private prompt" not in chat.everything_shown
+
+
+async def test_relay_chat_opens_the_room_for_alerts_before_the_first_one(rig):
+    rig.configure(allowed_roots=[str(rig.project)], notify={"to": "room:inbox"})
+    await rig.serve()
+
+    shown = await rig.relay("chat", "inbox", typed="mute 2h\n")
+
+    assert "[No session yet]" in shown
+    assert "no new alerts for 2h" in shown
 
 
 async def test_of_three_codex_terminals_the_one_that_blocks_is_unblocked_from_a_direct_conversation(rig):

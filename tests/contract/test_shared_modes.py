@@ -20,7 +20,7 @@ exhaustive = pytest.mark.exhaustive
 
 
 @contextlib.asynccontextmanager
-async def sharing(name, root, monkeypatch, *options, allows_commands=True, **settings):
+async def sharing(name, root, monkeypatch, *options, allows_commands=True, skill="", **settings):
     """Open a terminal whose session can write without asking, unless the options give it other permissions."""
     async with open_plugin_bench(name, root, monkeypatch) as shared:
         if name == "codex":
@@ -31,6 +31,8 @@ async def sharing(name, root, monkeypatch, *options, allows_commands=True, **set
             shared.stack.callback(daemon.kill)
             shared.terminal = await shared.stack.enter_async_context(shared.desk.terminal(shared.reference))
         elif name == "claude":
+            if skill:
+                shared.bench.driver.add_skill("inline", "Runs a command", skill)
             if not allows_commands:
                 file = shared.desk.folder / "settings.json"
                 write_json(file, json.loads(file.read_text()) | {"permissions": {}})
@@ -136,6 +138,29 @@ async def test_ask_holds_for_a_sub_agent_of_claude_that_outlasts_its_turn(tmp_pa
         await until(lambda: asked)
 
         assert (asked[0].files, written(shared.bench)) == ((str(shared.project / "edited"),), [])
+
+
+@exhaustive
+async def test_ask_holds_for_a_sub_agent_that_another_starts_after_the_turn(tmp_path, monkeypatch):
+    async with sharing("claude", tmp_path, monkeypatch) as shared:
+        shared.model.on("an inner job", write(shared.bench, "edited"), say("Inner job done."))
+        gate = Gate(call("Agent", description="inner", prompt="an inner job", run_in_background=False))
+        shared.model.on("a side job", gate, say("Side job done."))
+        delegate = call("Agent", description="side", prompt="a side job", run_in_background=True)
+        await turn(shared.bench, await join(shared, ASK), delegate)
+
+        gate.open()
+        await shared.observer.sees("waiting")
+
+        assert (bool(shared.model.turns("an inner job")), written(shared.bench)) == (True, [])
+
+
+@exhaustive
+async def test_read_only_stops_the_commands_in_a_skill_of_claude(tmp_path, monkeypatch):
+    async with sharing("claude", tmp_path, monkeypatch, skill="The result: !`touch touched`") as shared:
+        result = await shared.start(await join(shared, READ_ONLY), "look", skill="inline")
+
+        assert ("This turn is read-only" in result.answer, written(shared.bench)) == (True, [])
 
 
 @exhaustive

@@ -5,8 +5,11 @@ export const ENFORCED_MODES = ["read-only", "ask"];
 const READING_TOOLS = ["Read", "Grep", "Glob", "AskUserQuestion", "ToolSearch"];
 // These change no file, and a sub-agent's own calls are checked in turn.
 const UNASKED_TOOLS = ["Agent", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "TaskStop"];
+// The mod could not tell the work that these start from the desk's own.
+const UNTRACEABLE_TOOLS = ["CronCreate", "ScheduleWakeup", "SetGoal", "Workflow"];
 const MODES_THAT_ASK = ["plan", "dontAsk", "default"];
 const READ_ONLY = "This turn is read-only, as chat asked. Change nothing, and say what you would have done.";
+const UNTRACEABLE = "Chat is in the mode `ask`, and that work would run outside it. Do it in this turn instead.";
 const ASK = "Chat is in the mode `ask`, so this needs approval.";
 
 /**
@@ -33,6 +36,7 @@ export function tighten(chatMode, terminalMode, call, verdict) {
   const onlyReads = READING_TOOLS.includes(call.tool) || (call.tool === "Bash" && call.isReadOnly);
   if (chatMode === "read-only") return onlyReads ? verdict : { decision: "deny", reason: READ_ONLY };
   if (MODES_THAT_ASK.includes(terminalMode)) return verdict;
+  if (UNTRACEABLE_TOOLS.includes(call.tool)) return { decision: "deny", reason: UNTRACEABLE };
   const needsNoApproval = onlyReads || UNASKED_TOOLS.includes(call.tool) || verdict.rule;
   // A request that a mod has worded goes to a person, and not to the classifier of auto mode.
   return verdict.decision === "allow" && needsNoApproval ? verdict : { decision: "ask", reason: ASK };
@@ -44,6 +48,8 @@ export class Limits {
   #current = "";
   /** @type {Map<string, string>} The modes of tool calls and sub-agents, by id. */
   #started = new Map();
+  /** @type {Map<string, string>} The modes of the sub-agents that are running in one. */
+  #running = new Map();
 
   /**
    * @param {string} text
@@ -54,8 +60,22 @@ export class Limits {
     this.#current = chatMode || calls.map(([, id]) => this.#started.get(id ?? "")).find(Boolean) || "";
   }
 
-  onTurnEnd() {
-    this.#current = "";
+  /**
+   * Notes a sub-agent's turn. Claude Code does not name its parent, so it takes the mode of any that could be that.
+   * @param {string} agent
+   * @param {string} known The mode that it is known to have, or nothing.
+   */
+  onSubAgentStart(agent, known) {
+    const mode = known || [...this.#running.values()][0];
+    if (!mode) return;
+    this.#started.set(agent, mode);
+    this.#running.set(agent, mode);
+  }
+
+  /** @param {string | undefined} agent The sub-agent whose turn has ended, or nothing for the main turn. */
+  onTurnEnd(agent) {
+    if (agent) this.#running.delete(agent);
+    else this.#current = "";
   }
 
   /**

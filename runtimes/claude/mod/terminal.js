@@ -176,7 +176,7 @@ export class SharedTerminal {
   async onTurnStart({ text, turnId, agentId }) {
     const chat = this.#chat;
     if (agentId) {
-      this.#limits.add(agentId, this.chatModeOf(agentId));
+      this.#limits.onSubAgentStart(agentId, this.chatModeOf(agentId));
       if (this.isFromChat(undefined)) chat?.started.add(agentId);
       return undefined;
     }
@@ -233,12 +233,12 @@ export class SharedTerminal {
   /** @param {EventOf["turn.complete"]} turn */
   async onTurnComplete({ turnId, agentId, reason, usage }) {
     this.dialogs.onTurnEnd(agentId);
+    this.#limits.onTurnEnd(agentId);
     if (agentId) {
       if (this.#chat?.turnId && this.isFromChat(agentId)) this.link.addProgress({ kind: "usage", tokens: usage });
       return;
     }
     this.#isTurnRunning = false;
-    this.#limits.onTurnEnd();
     const status = STATUSES[reason] ?? "failed";
     if (this.#chat?.turnId === turnId) {
       const { cost, context, rateLimits } = await this.#engine.usage();

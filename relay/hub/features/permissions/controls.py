@@ -122,7 +122,7 @@ def _choose(finished: FinishedCall[ListModes], thread: str) -> str:
         f"From the next turn the mode is `{offered.mode}`, as {notices.person(author)} chose. "
         f"The agent may then: {offered.permissions}. "
         "Unless a terminal shares the session, that turn ends any commands that it has in the background. "
-        "What is typed at a terminal keeps the session's own permissions. "
+        "A terminal keeps its own permissions, and a message is refused if the terminal cannot hold it to the mode. "
         f"`{bindings.control_for(tx, binding, 'mode')} {_SESSIONS_OWN}` ends the mode."
     )
 

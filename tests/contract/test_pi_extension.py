@@ -90,6 +90,8 @@ async def test_a_terminal_with_more_tools_than_the_last_turn_is_used_only_after_
     await terminal.enter("typed here")
 
     await terminal.shows("echo: typed here")
+    # Until the turn has been reported, "idle" is still the state from before it.
+    await until(lambda: shared.runtime._registry.connected[0].report.details["typed_tools"])
     await shared.observer.sees("idle")
     assert "run any command" in (await shared.session()).info.permissions
 

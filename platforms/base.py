@@ -60,6 +60,8 @@ class Attachment:
     name: str
     source: str  # whatever `fetch` needs to find the file
     size: int = 0
+    transcript: str = ""  # what the service heard in a voice clip
+    transcript_is_cut: bool = False  # the service gave only its beginning
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,8 @@ class Excerpt:
     id: str
     author: str  # a person's id, or a bot's name
     text: str
+    attachments: tuple[Attachment, ...] = ()
+    left_out: tuple[str, ...] = ()  # what it shows that cannot be passed on, such as "a poll"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,11 +98,14 @@ class Message:
     attachments: tuple[Attachment, ...] = ()  # those of `files` that can be fetched
     replies_to: Excerpt | None = None  # the message that it replies to, unless the bot wrote that
     replies_to_post: str | None = None  # where there are no threads: the id of the bot's post that it replies to
+    mentions_others: bool = False  # it mentions a person, a group or everyone, and not only the bot
+    quoted_attachments: tuple[Attachment, ...] = ()  # the files of the messages that were forwarded with it
+    left_out: tuple[str, ...] = ()  # what it or a forwarded message shows that cannot be passed on, such as "a poll"
 
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
-    """A slash command or a click on a button. Its text is a control, in the form `WORD ARGS`."""
+    """A slash command, a click, a shortcut or a filled form. Its text is a control, in the form `WORD ARGS`."""
 
     key: str  # unique on the platform, and the same for every delivery
     place: Place
@@ -108,6 +115,9 @@ class Invocation:
     token: str | None = None  # for a click, the button's token
     missed: bool = False  # it was made while the relay was away, and its author has seen it fail
     direct: bool = False  # it was made in a direct conversation with the bot
+    # For the shortcut on a message, whose text is `ask`, this is that message's id. `place.thread` is then the thread
+    # that the message is in, or the one that would begin at it.
+    about: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +128,7 @@ class ControlUsage:
     args: str  # as help shows them; brackets make them optional
     summary: str
     rare: bool = False  # leave this control out first if the menu has too little room
+    suggests: bool = False  # `Inbox.suggest` can complete its arguments
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +138,54 @@ class Button:
     label: str
     control: str  # comes back as `Invocation.text`
     token: str = ""  # comes back as `Invocation.token`
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A form with one required text field. Sending it makes an invocation of `control`, followed by the text."""
+
+    title: str  # at most 24 characters
+    label: str  # of the field; at most 45 characters
+    control: str
+    token: str | None = None  # comes back as `Invocation.token`
+    about: str | None = None  # comes back as `Invocation.about`
+    initial: str = ""  # the field's text when the form opens
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to an invocation. Only its author may see it."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+    form: Form | None = None  # Open this in place of the text. The text says what to type if it cannot be opened.
+    is_needless: bool = False  # The effect shows where the person clicked, so show nothing if the service allows that.
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    """One way to complete a control's arguments."""
+
+    label: str
+    value: str  # the whole of the arguments
+
+
+@dataclass(frozen=True, slots=True)
+class HomeEntry:
+    """One item on a person's home page. Its texts are plain, and have no markup."""
+
+    title: str
+    text: str = ""
+    place: Place | None = None  # where it is
+    message_id: str | None = None  # the message to link to there
+
+
+@dataclass(frozen=True, slots=True)
+class HomeSection:
+    """A list on a person's home page."""
+
+    heading: str
+    entries: tuple[HomeEntry, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +216,7 @@ class Outgoing:
     buttons: tuple[Button, ...] = ()  # at most 25
     ping: str | None = None  # the one person whom it notifies
     upload: Upload | None = None  # set only if the notation's `most_upload_bytes` allows it
+    agent: str = ""  # the name of the agent that it comes from; empty if it is about no one agent
 
 
 class Mark(StrEnum):
@@ -209,6 +269,15 @@ class Inbox(Protocol):
 
     async def invoked(self, invocation: Invocation) -> str:
         """Pass on a slash command or a click, and return the answer. Only its author may see that answer."""
+
+    async def respond(self, invocation: Invocation) -> Reply:
+        """Do the same as `invoked`, for a platform whose private answers can have buttons or open a form."""
+
+    async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
+        """Return up to 25 ways to complete the arguments of the control `word`, within two seconds."""
+
+    async def home(self, person: str) -> list[HomeSection]:
+        """Return what waits for this person, and their agents. Only that person may see it."""
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         """Have the hub post an answer that can no longer be given privately."""
@@ -298,6 +367,60 @@ class SendsPrivately(Protocol):
 
 
 @runtime_checkable
+class OffersPrivately(Protocol):
+    """The platform's private notices can have buttons."""
+
+    async def offer(self, place: Place, person: str, text: str, buttons: Sequence[Button]) -> None:
+        """Do what `SendsPrivately.whisper` does, with buttons under the text."""
+
+
+@runtime_checkable
+class IsMentioned(Protocol):
+    """People address the bot by a mention, so the hub can write its hints as `@relay /approve`."""
+
+    async def mention(self) -> str:
+        """Return what a person types for that, such as `@relay`, or "" if no message needs a mention.
+
+        Ask the service only once. A message that begins with these characters mentions the bot, even if the person's
+        client left them as plain text or as code.
+        """
+
+
+@runtime_checkable
+class LinksMessages(Protocol):
+    """The platform's messages have addresses."""
+
+    async def address_of(self, place: Place, message_id: str) -> str:
+        """Return the address that opens this message."""
+
+
+@runtime_checkable
+class ShowsTyping(Protocol):
+    """The platform can show that the bot is at work."""
+
+    typing_seconds: float  # how long one call lasts
+
+    async def show_typing(self, place: Place) -> None:
+        """Show the bot as typing there."""
+
+
+@runtime_checkable
+class PinsPosts(Protocol):
+    """The platform can pin one of the bot's posts to its channel."""
+
+    async def pin(self, place: Place, message_id: str, *, on: bool) -> None:
+        """Pin the post, or unpin it. Doing either twice is not an error. `Refused` names the missing permission."""
+
+
+@runtime_checkable
+class QuotesMessages(Protocol):
+    """The platform can read the message that a shortcut was used on."""
+
+    async def excerpt(self, place: Place, message_id: str) -> Excerpt:
+        """Return the message, whoever wrote it. Raise `Refused` if it is gone."""
+
+
+@runtime_checkable
 class Fetches(Protocol):
     """The platform can get a message's files, and the earlier messages of its thread."""
 
@@ -346,6 +469,14 @@ class Diagnoses(Protocol):
         """Return instructions for getting the bot into a channel."""
 
 
+@runtime_checkable
+class HasExtras(Protocol):
+    """The platform does more if the app has permissions that it can work without."""
+
+    async def missing_extras(self) -> list[str]:
+        """Return one sentence for each that the app lacks, saying what it would add and how to grant it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Notation:
     """Describes how a platform's ids and posts are written. Using it needs no connection."""
@@ -358,6 +489,7 @@ class Notation:
     most_upload_bytes: int = 0  # 0 if the bot cannot send files
     seconds_between_edits: float = 3  # between edits of progress messages, counted over all channels
     streams: bool = False  # a progress message shows all that the agent is saying, not its last line
+    splits_pastes_at: int = 0  # people's clients cut a longer text into several messages; 0 if none does
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from platforms.base import ControlUsage, Invocation, Message
+from platforms.base import ControlUsage, HomeSection, Invocation, Message, Place, Reply, Suggestion
 
 
 class RecordingInbox:
@@ -19,6 +19,11 @@ class RecordingInbox:
         self.changes: list[tuple[str, str | None, str | None]] = []  # a channel, a message's id and its new text
         self.in_channel: list[str] = []  # the answers that could not be given privately
         self.caught_up_after: list[int] = []  # for each call of `caught_up`, how many messages had come
+        self.invocations: list[Invocation] = []
+        self.replies: dict[str, Reply] = {}  # Set an entry to choose the reply to invocations with that text.
+        self.suggestions: list[Suggestion] = []
+        self.asked_to_suggest: list[tuple[Place, str, str, str]] = []  # the arguments of each call of `suggest`
+        self.homes: dict[str, list[HomeSection]] = {}  # by person
         self.failing = False  # Set this to make storing a message fail.
         self.storing = asyncio.Event()  # Clear this to keep messages and invocations from being stored.
         self.storing.set()
@@ -46,8 +51,20 @@ class RecordingInbox:
         self.changes.append((channel, None, None))
 
     async def invoked(self, invocation: Invocation) -> str:
+        return (await self.respond(invocation)).text
+
+    async def respond(self, invocation: Invocation) -> Reply:
         await self.storing.wait()
-        return f"{invocation.author} said {invocation.text} ({invocation.token})"
+        self.invocations.append(invocation)
+        echo = Reply(f"{invocation.author} said {invocation.text} ({invocation.token})")
+        return self.replies.get(invocation.text, echo)
+
+    async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
+        self.asked_to_suggest.append((place, person, word, typed))
+        return self.suggestions
+
+    async def home(self, person: str) -> list[HomeSection]:
+        return self.homes.get(person, [])
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         self.in_channel.append(answer)

@@ -93,6 +93,7 @@ class Queue(_Table):
     shutdown_grace: Duration = 30
     progress_after: Duration = 3
     ping_after: Duration = 60
+    remind_after: Duration = 600
     decline_after: Duration = Field(default=8 * 3600, gt=0)
     offline_after: Duration = Field(default=45, ge=1)
     max_processes: int = Field(default=8, ge=1)

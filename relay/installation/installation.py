@@ -52,6 +52,7 @@ class Installation:
             stale_after=configured.queue.stale_after,
             decline_after=configured.queue.decline_after,
             ping_after=configured.queue.ping_after,
+            remind_after=configured.queue.remind_after,
             offline_after=configured.queue.offline_after,
             brakes=configured.brakes,
         )

@@ -8,7 +8,18 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from platforms.base import ControlUsage, Invocation, Message, Place, Platform, PlatformError, SendsPrivately
+from platforms.base import (
+    ControlUsage,
+    HomeSection,
+    Invocation,
+    Message,
+    Place,
+    Platform,
+    PlatformError,
+    Reply,
+    SendsPrivately,
+    Suggestion,
+)
 from relay.common import tasks
 from relay.errors import RelayError
 from relay.hub import controls
@@ -81,6 +92,15 @@ class Pairing:
 
     async def invoked(self, invocation: Invocation) -> str:
         return _BUSY
+
+    async def respond(self, invocation: Invocation) -> Reply:
+        return Reply(_BUSY)
+
+    async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
+        return []
+
+    async def home(self, person: str) -> list[HomeSection]:
+        return []
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         """Post nothing, since nobody is known yet who may make the bot post."""

@@ -83,6 +83,10 @@ class RoomPlatform:
     async def check(self) -> None:
         """Do nothing, since a room has no credentials."""
 
+    async def mention(self) -> str:
+        """Return no mention, since every message in a room is for the bot."""
+        return ""
+
     async def listen(self, inbox: Inbox) -> None:
         inbox.connected()
         self._inbox = inbox

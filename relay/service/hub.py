@@ -17,7 +17,9 @@ from relay.common.tasks import supervised
 from relay.config import addresses
 from relay.config.room_notation import ROOM
 from relay.errors import RelayError
+from relay.hub import controls
 from relay.hub.bindings import bindings
+from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
 from relay.hub.delivery.progress import ProgressMessages
 from relay.hub.delivery.reactions import Reactions
@@ -135,13 +137,13 @@ class _Service:
         self._listening = listening
         self._shutdown_grace = settings.queue.shutdown_grace
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
-        self._inboxes = {name: HubInbox(store, policy, catch_up) for name, catch_up in self._catch_ups.items()}
+        self._inboxes = {name: HubInbox(store, policy, self._catch_ups[name], each) for name, each in platforms.items()}
         self._marks = [Reactions(store, name, platform) for name, platform in platforms.items()]
         self._progress = [
             ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
         ]
         self._fetcher = Fetcher(store, platforms)
-        self._delivery = Delivery(store, platforms, relay.dispatch.names)
+        self._delivery = Delivery(store, platforms, relay.dispatch.names, Hints(controls.CONTROLS))
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
 
@@ -165,6 +167,7 @@ class _Service:
         work = [("bridge", self._bridge.run), ("outbox", self._delivery.run), ("fetching", self._fetcher.run)]
         work.append(("pruning", partial(maintenance.keep_pruning, self._relay)))
         work.append(("brakes", partial(maintenance.keep_releasing, self._relay)))
+        work.append(("reminders", partial(maintenance.keep_reminding, self._relay)))
         work.append(("leases", partial(maintenance.keep_ending_lapsed, self._relay)))
         work.append(("presence", partial(presence.keep_sweeping, self._relay.store, self._relay.dispatch.policy)))
         work += [("progress", progress.run) for progress in self._progress]

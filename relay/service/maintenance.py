@@ -1,4 +1,4 @@
-"""Do the hub's periodic work: report its status, release hourly holds, end expired leases, and prune old data."""
+"""Do the hub's periodic work: its status, hourly holds, reminders, expired leases, and pruning."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ from relay.common import tasks
 from relay.hub.admin import clock_repair, overview, retention
 from relay.hub.core import clocks
 from relay.hub.dispatch import results
+from relay.hub.features.reminders import due as reminders
 from relay.hub.features.teams import brakes
 from relay.room import retention as rooms
 from relay.store.backend import StoreUnavailable
@@ -36,6 +37,14 @@ async def keep_releasing(relay: Relay) -> None:
         await relay.store.run(clock_repair.correct_timers)
         await relay.store.run(brakes.release_due)
         await asyncio.sleep(_RELEASE_SECONDS)
+
+
+async def keep_reminding(relay: Relay) -> None:
+    """Keep reminding people of what has waited too long for them."""
+    policy = relay.dispatch.policy
+    while True:
+        await asyncio.sleep(min(_RELEASE_SECONDS, max(policy.remind_after / 4, 0.1)))
+        await relay.store.run(reminders.remind, policy)
 
 
 async def keep_ending_lapsed(relay: Relay) -> None:

@@ -56,7 +56,7 @@ _WRONG_SESSION = Problem(
     Cause.SESSION, "Claude Code went on in another session, so it was stopped. Attach the session again."
 )
 _LEFT_BEHIND = Noted(
-    "The terminal has moved on to another session, after `/clear` or `/resume` there. This message runs in the earlier "
+    "The terminal has moved on to another session, after `/clear` or a resume there. This message runs in the earlier "
     "session, so the terminal does not show it. To follow it, the owner can pick its session from `/sessions`."
 )
 

@@ -1,9 +1,8 @@
 """The relay on Discord, through the real client library."""
 
-import re
-
 import pytest
 
+from relay.hub.controls import CONTROLS
 from runtimes.testing.steps import say
 from tests.support.chat import LOSE_RESPONSE, Hold
 from tests.support.discord import MENTION, buttons_of, label_of, text_of
@@ -46,12 +45,10 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await gate.reached.wait()
     await discord.say("chatter", STRANGER, thread=asked)
 
-    answers = (await discord.send_slash("help"))["answers"]
-    await until(lambda: "`unmute" in "".join(answers))  # That is the last line.
-    listed = re.findall(r"^- `(\w+)", "\n".join(answers), re.MULTILINE)
+    assert "To give the agent a task" in await discord.slash("help")
     *direct, more = discord.commands["agent"]["options"]
     others = [each["value"] for each in more["options"][0]["choices"]]
-    assert sorted(set(listed)) == sorted([each["name"] for each in direct] + others)
+    assert sorted(CONTROLS) == sorted([each["name"] for each in direct] + others)
     assert "No decision stands" in await discord.slash("decisions")
     assert "Its role: `tests`" in await discord.slash("role tests")
     await discord.slash("role none")

@@ -186,7 +186,7 @@ async def test_codexs_plan_is_revised_and_then_carried_out(rig):
     rig.model.on("is approved", shell("touch painted"), say("Painted."))
     asked = await rig.slack.mention("make a plan")
 
-    assert list((await card(asked, "Paint it red."))[1]) == ["Approve", "Revise"]
+    assert list((await card(asked, "Paint it red."))[1]) == ["Approve", "Revise", "Decline"]
     await rig.delivered()
     await rig.slack.slash("answer blue")
     await rig.slack.click(await asked.post_with("Paint it blue."), "Approve")

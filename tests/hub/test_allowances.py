@@ -103,7 +103,7 @@ async def test_a_request_with_a_masked_secret_is_neither_offered_nor_covered(rig
     card = await (await chat.mention("work")).post_with("KEY=[secret] deploy")
     await rig.delivered()
 
-    assert card.buttons == ["Allow once", "Decline"]
+    assert card.buttons == ["Allow once", "Decline", "Decline and say why"]
     assert "cannot be allowed for the session" in await chat.slash("approve session")
 
 
@@ -238,7 +238,7 @@ async def test_in_plan_mode_an_allowance_counts_only_once_the_plan_is_approved(r
     rig.agent.on("work", Request("plan", "to carry out this plan", "Deploy."), command(), "Finished.")
     asked = await chat.mention("work")
 
-    await chat.click(await asked.post_with("Deploy."), "Approve" if approves_a_plan else "Revise")
+    await chat.click(await asked.post_with("Deploy."), "Approve" if approves_a_plan else "Decline")
 
     await asked.post_with("Finished." if approves_a_plan else "make deploy")
     assert len(rig.agent.turns[-1].answers) == (2 if approves_a_plan else 1)

@@ -11,7 +11,18 @@ from tests.support.in_process.agent import Gate, approval, failure
 from tests.support.in_process.chat import DEV, OWNER, STRANGER
 from tests.support.loopback import until
 
-EVERY_OPTIONAL_METHOD = ("history", "reread", "find", "edit", "mark", "whisper", "fetch", "thread_before")
+EVERY_OPTIONAL_METHOD = (
+    "offer",
+    "address_of",
+    "history",
+    "reread",
+    "find",
+    "edit",
+    "mark",
+    "whisper",
+    "fetch",
+    "thread_before",
+)
 DAY = 86400
 
 
@@ -117,7 +128,7 @@ async def test_without_private_notices_a_stranger_is_told_once_and_learns_no_nam
     await rig.settled()
 
     assert first.texts == [
-        "@Sam Stranger: You do not have the access that this needs. Ask whoever runs the agent for it."
+        "@Sam Stranger: You do not have the access that this needs. To ask the agent's owner for it, write `/access`."
     ]
     assert second.texts == []
 

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from platforms.base import Mark
-from relay.hub.controls import CONTROLS
 from tests.support.in_process.agent import Gate, failure
 from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OWNER
 from tests.support.loopback import until
@@ -22,19 +21,17 @@ async def test_a_control_has_three_spellings_which_are_audited_and_never_reach_t
     assert agent.prompts == []
 
 
-async def test_the_bare_command_lists_every_control(rig, chat):
+async def test_the_bare_command_is_help_and_is_audited(rig, chat):
     await rig.start()
 
-    words = re.findall(r"^- `(\w+)", await chat.slash(""), re.MULTILINE)
-
-    assert set(words) == set(CONTROLS)
+    assert (await chat.slash("")).startswith("**To give the agent a task")
     assert [entry["action"] for entry in await rig.json("audit")].count("control help") == 1
 
 
 async def test_a_mistyped_control_does_nothing_and_says_so(rig, chat):
     await rig.start()
 
-    assert "Did you mean `status`?" in await chat.slash("stauts")
+    assert "Did you mean `/status`?" in await chat.slash("stauts")
     assert "Nothing was done" in await chat.slash("detach tomorrow")
     assert "no command with that id" in await chat.slash("cancel 99999999999999999999")
     assert "Idle" in await chat.slash("status")

@@ -140,7 +140,7 @@ async def test_a_file_that_cannot_be_checked_is_posted_only_once_the_owner_confi
     await rig.settled()
     assert asked.posts == [question]
 
-    await chat.mention(re.search(r"send me `(.*)`", question.text)[1], thread=asked)
+    await chat.mention(re.search(r"write `(.*)`", question.text)[1], thread=asked)
     await rig.settled()
     assert [post.files for post in asked.posts if post.files] == [{"app.db": content}]
 

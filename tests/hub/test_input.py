@@ -85,10 +85,12 @@ async def test_a_stranger_is_refused_and_told_once_in_private_whom_to_ask(rig, c
     for text in ("let me in", "please", "status"):
         await chat.mention(text, STRANGER)
     for _ in range(2):
-        assert f"Ask @{OWNER}" in await chat.slash("ask anything", STRANGER)
+        assert f"To ask @{OWNER}" in await chat.slash("ask anything", STRANGER)
     await rig.settled()
 
-    assert chat.private_texts(STRANGER) == [f"You do not have access to scripted. Ask @{OWNER} for it."]
+    assert chat.private_texts(STRANGER) == [
+        f"You do not have access to scripted. To ask @{OWNER} for it, write `/access scripted`."
+    ]
     assert (agent.prompts, chat.posts) == ([], [])
     assert [entry["action"] for entry in await rig.json("audit") if entry["actor"] == STRANGER] == ["refused"] * 5
 

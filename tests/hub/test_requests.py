@@ -4,33 +4,16 @@ import pytest
 
 from runtimes.base import Answer, Option, Request
 from tests.support.in_process.agent import approval
-from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OWNER, STRANGER
+from tests.support.in_process.chat import MEMBER, OPERATOR, OWNER, STRANGER
 
 HUES = tuple(Option(label) for label in ("Red", "Green", "Blue"))
 
 
-@pytest.fixture
-def card_for(rig, chat, agent):
-    """Return a function that starts a turn which makes these requests, and returns its message and its first card."""
-
-    async def card_for(*requests, author=OWNER, **config):
-        await rig.start(**config)
-        await rig.relay("grant", DEV, MEMBER)
-        await rig.relay("grant", DEV, OPERATOR, "--role", "operator")
-        agent.on("work", *requests, "Finished.")
-        asked = await chat.mention("work", author)
-        card = await asked.post_with("The agent asks")
-        await rig.delivered()  # A typed answer is refused until the relay knows that the card has arrived.
-        return asked, card
-
-    return card_for
-
-
-async def test_a_card_shows_the_request_and_pings_the_author(chat, card_for):
+async def test_a_card_shows_the_request(chat, card_for):
     _, card = await card_for(approval("make deploy", directory="/srv/shop", reason="It is time."), author=MEMBER)
 
     assert [words for words in ("make deploy", "/srv/shop", "It is time.") if words not in card.text] == []
-    assert (card.buttons, chat.pinged) == (["Allow once", "Decline"], [MEMBER])
+    assert card.buttons == ["Allow once", "Decline", "Decline and say why"]
     assert "Waiting for approval" in await chat.slash("status")
 
 
@@ -61,7 +44,7 @@ async def test_an_answer_closes_the_card_and_is_audited(rig, chat, agent, card_f
 async def test_a_plain_yes_is_a_message_and_not_an_approval(rig, chat, agent, card_for):
     asked, _ = await card_for(approval("make deploy"))
 
-    await (await chat.say("yes", thread=asked)).reply("A request is waiting")
+    await (await chat.say("yes", thread=asked)).reply("a message does not answer it")
     await chat.slash("decline")
     await rig.settled()
 
@@ -195,14 +178,14 @@ async def test_an_empty_plan_is_called_missing(rig, chat, agent):
     card = await (await chat.mention("work")).post_with("No plan was given.")
 
     assert "```" not in card.text
-    assert card.buttons == ["Approve", "Revise"]
+    assert card.buttons == ["Approve", "Revise", "Decline"]
 
 
 async def test_a_plan_is_revised_and_then_approved(rig, chat, agent, card_for):
     plans = [Request("plan", "to carry out a plan", text) for text in ("Paint it red.", "Paint it blue.")]
     asked, card = await card_for(*plans)
 
-    assert card.buttons == ["Approve", "Revise"]
+    assert card.buttons == ["Approve", "Revise", "Decline"]
     await chat.slash("answer blue")
     await chat.click(await asked.post_with("Paint it blue."), "Approve")
     await rig.settled()

@@ -135,7 +135,7 @@ async def test_the_list_is_never_posted_in_a_shared_channel(rig, chat, terminals
 
 async def test_a_prompt_with_no_agent_is_pointed_to_the_list_every_time(chat, terminals):
     for _ in range(2):
-        assert "send me `sessions`" in await (await chat.say("hello?", channel=DIRECT)).reply()
+        assert "write `/sessions`" in await (await chat.say("hello?", channel=DIRECT)).reply()
 
 
 async def test_switch_takes_the_lists_numbers_even_with_no_roots(rig, chat, agent):

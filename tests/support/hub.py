@@ -25,7 +25,7 @@ class Hub:
 
     def slash(self, text, token=None, policy=POLICY):
         invocation = Invocation(str(uuid.uuid4()), Place("slack:C1"), "slack:UOWNER", text, token=token)
-        return self.run(invocations.invoke, policy, invocation, intake.Arrival())
+        return self.run(invocations.invoke, policy, invocation, intake.Arrival()).text
 
     def attach(self):
         channel, info = ChannelInfo("slack:C1", "#dev"), SessionInfo("reference", "/project", "read")

@@ -207,7 +207,7 @@ def test_a_new_session_stays_inside_what_an_admin_named_and_out_of_the_channels_
     hub.receive("m1")
     assert [each.session.access for each in hub.claim()] == ["read-only", None]
     stop = Invocation("click", Place(CHANNEL), "room:you", f"cancel {started.id}", token="0")
-    assert "do not have access" in hub.run(invocations.invoke, POLICY, stop, intake.Arrival())
+    assert "do not have access" in hub.run(invocations.invoke, POLICY, stop, intake.Arrival()).text
     assert "do not have access" in hub.slash(f"cancel {started.id}")  # another agent's owner
 
 
@@ -338,8 +338,11 @@ def test_a_new_session_gives_its_person_no_more_than_the_token_and_ends_with_it(
     in_its_thread = Place(CHANNEL, hub.all(Command.thread)[0])
 
     for word in ("sessions", "approve", "guard off", "grant @slack:UEVE"):
-        assert "Only" in hub.run(
-            invocations.invoke, POLICY, Invocation(word, in_its_thread, "slack:UBOB", word), intake.Arrival()
+        assert (
+            "Only"
+            in hub.run(
+                invocations.invoke, POLICY, Invocation(word, in_its_thread, "slack:UBOB", word), intake.Arrival()
+            ).text
         )
     hub.run(tokens.revoke, LOCAL_OPERATOR, "bob")
     assert make().refusal(api.FollowUp(job=job.id, prompt="more")) == "conflict"

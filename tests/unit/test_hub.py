@@ -24,6 +24,7 @@ from relay.hub import controls, outbox
 from relay.hub.admin import clock_repair, retention
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
+from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
 from relay.hub.delivery.worker import Delivery
 from relay.hub.dispatch import bridge_calls, reports
@@ -320,7 +321,7 @@ async def test_posts_go_on_after_the_store_has_failed_during_one(hub):
     hub.run(outbox.say, Place("slack:C1"), "codex", "the answer")
     async with open_bench("slack") as bench:
         bench.server.fail("chat.postMessage", hold := Hold(after_effect=True))
-        delivery = Delivery(hub.store, platforms := {"slack": bench.platform}, Names(platforms))
+        delivery = Delivery(hub.store, platforms := {"slack": bench.platform}, Names(platforms), Hints(()))
         first = asyncio.create_task(delivery.run())
         await hold.reached.wait()
         with contextlib.closing(sqlite3.connect(hub.store.backend._file)) as other:
@@ -338,7 +339,9 @@ async def test_posts_go_on_after_the_store_has_failed_during_one(hub):
 
 async def test_a_control_overtakes_other_channels_messages_but_never_its_own_channels(hub):
     inbox, is_free = (
-        HubInbox(hub.store, POLICY, CatchUp(hub.store, POLICY, "slack", RoomPlatform(hub.store))),
+        HubInbox(
+            hub.store, POLICY, CatchUp(hub.store, POLICY, "slack", RoomPlatform(hub.store)), RoomPlatform(hub.store)
+        ),
         threading.Event(),
     )
     inputs = [

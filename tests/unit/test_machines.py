@@ -29,7 +29,7 @@ def laptops(hub):
 
 def send(hub, person, text, *, direct=True):
     invocation = Invocation(str(uuid.uuid4()), Place("slack:D1" if direct else "slack:C1"), person, text, direct=direct)
-    return hub.run(invocations.invoke, WITH_AN_ADMIN, invocation, intake.Arrival())
+    return hub.run(invocations.invoke, WITH_AN_ADMIN, invocation, intake.Arrival()).text
 
 
 @pytest.mark.parametrize("text", ["sessions", "start codex shop"])

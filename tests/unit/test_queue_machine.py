@@ -89,9 +89,12 @@ class QueueMachine(RuleBasedStateMachine):
         invocation = Invocation(
             f"i{next(self.keys)}", Place(self.messages[index].channel), OWNER, f"{word} {index + 1}"
         )
-        answer = self.store.run_now(invocations.invoke, POLICY, invocation, intake.Arrival())
+        answer = self.store.run_now(invocations.invoke, POLICY, invocation, intake.Arrival()).text
         self.asked_again[index + 1] += answer.endswith("is queued again.")
-        assert "already been dealt with" in self.store.run_now(invocations.invoke, POLICY, invocation, intake.Arrival())
+        assert (
+            "already been dealt with"
+            in self.store.run_now(invocations.invoke, POLICY, invocation, intake.Arrival()).text
+        )
 
     @rule(holder=HOLDERS, answer_lost=st.sampled_from([False, False, False, True]))
     def a_bridge_polls(self, holder, answer_lost=False):

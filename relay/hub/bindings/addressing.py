@@ -73,7 +73,7 @@ def unknown(agents: Sequence[Binding], name: str) -> UsageError:
 
 def listed(agents: Sequence[Binding], conjunction: str, before: str = "", after: str = "") -> str:
     """List the agents' names in a sentence. Each stands between `before` and `after`, as it would be typed."""
-    *others, last = [notices.code(f"{before}@{each.name} {after}".rstrip()) for each in agents]
+    *others, last = [notices.hint(f"{before}@{each.name} {after}".rstrip()) for each in agents]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 

@@ -10,7 +10,7 @@ The function returns its answer. To refuse, it raises a `RelayError` before it c
 
 from relay.hub.control_kit.arguments import NO_ARGS, ON_OR_OFF, ArgKind, Args, optional, required, split_first_word
 from relay.hub.control_kit.bridge import ask_bridge, new_bridge_call
-from relay.hub.control_kit.calls import ChannelCall, ControlCall
+from relay.hub.control_kit.calls import ChannelCall, ControlCall, NeedsText
 from relay.hub.control_kit.commands import check_own, enqueue, find_command, only_one, parse_command_id
 from relay.hub.control_kit.declaring import Audience, ChannelControl, Control, Scope, channel_control, control
 
@@ -24,6 +24,7 @@ __all__ = [
     "ChannelControl",
     "Control",
     "ControlCall",
+    "NeedsText",
     "Scope",
     "ask_bridge",
     "channel_control",

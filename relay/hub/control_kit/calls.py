@@ -3,14 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from platforms.base import Invocation, Message, Place
+from platforms.base import Form, Invocation, Message, Place
 from relay.errors import RelayError, UsageError
 from relay.hub.bindings import bindings
 from relay.hub.core import access, notices, threads
 from relay.hub.core.access import LOCAL_OPERATOR, NotAllowed, Policy
-from relay.hub.core.buttons import Action
+from relay.hub.core.buttons import WITH_FORM, Action
 from relay.store.database import Transaction
 from relay.store.tables import EXTERNAL, Binding, Command, Gate, Role, Session, Thread
+
+
+class NeedsText(RelayError):
+    """The control opens a form. The error's text says what to type instead, for a platform that has no forms."""
+
+    def __init__(self, form: Form, what_to_type: str) -> None:
+        super().__init__(what_to_type)
+        self.form = form
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +68,18 @@ class ChannelCall:
     def mentions(self) -> list[str]:
         source = self.message or self.invocation
         return list(source.mentions) if source else []
+
+    @property
+    def wants_a_form(self) -> bool:
+        """Whether it came from a button that asks for text, or from the shortcut on a message."""
+        if self.invocation and self.invocation.about:
+            return not self.args
+        return bool(self.action) and self.args == WITH_FORM
+
+    def form(self, title: str, label: str, initial: str = "") -> Form:
+        """Return a form that runs this control again, for the same thing, with the text that the person enters."""
+        assert self.invocation
+        return Form(title, label, self.word, self.invocation.token, self.invocation.about, initial)
 
     def unless_in_a_message(self, answer: str) -> str:
         """Drop an answer that a later post makes needless. A slash command or a click must still be answered."""
@@ -122,7 +142,7 @@ class ControlCall(ChannelCall):
         if self.binding.thread_only and self.binding.owner != LOCAL_OPERATOR:
             raise RelayError(
                 f"Nothing was done: {self.binding.name} always reaches this one session. "
-                "Outside this thread, `sessions` lists the others, and `/start` starts a new one."
+                "Outside this thread, `/sessions` lists the others, and `/start` starts a new one."
             )
 
     def check_not_external(self) -> None:

@@ -34,6 +34,7 @@ class Control:
     needs_a_command: bool
     button: type[Action] | None
     announced: bool
+    shows_itself: bool
     after_detach: bool
     rare: bool
 
@@ -69,6 +70,7 @@ def control(
     needs_a_command: bool = True,
     button: type[Action] | None = None,
     announced: bool = False,
+    shows_itself: bool = False,
     after_detach: bool = False,
     rare: bool = False,
 ) -> Callable[[Callable[[ControlCall], str]], Control]:
@@ -78,6 +80,7 @@ def control(
     - `needs_a_command` is False if it does something even when `concerns` finds none.
     - `button` is the type of action that its buttons carry.
     - `announced` posts its answer in the channel, even when it was used privately or from the CLI.
+    - `shows_itself` says that its effect is seen under its button, so a click that works needs no private answer.
     - `after_detach` lets it work on a detached agent.
     - `rare` leaves it out first, where a platform's menu has too little room.
     """
@@ -94,6 +97,7 @@ def control(
             needs_a_command=needs_a_command,
             button=button,
             announced=announced,
+            shows_itself=shows_itself,
             after_detach=after_detach,
             rare=rare,
         )

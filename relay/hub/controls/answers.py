@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from relay.errors import RelayError, UsageError
 from relay.hub import queue
-from relay.hub.control_kit import ArgKind, ChannelCall, ControlCall, control, optional, required
+from relay.hub.control_kit import ArgKind, ChannelCall, ControlCall, NeedsText, control, optional, required
 from relay.hub.core import clocks, notices
 from relay.hub.core.buttons import ForRequest
 from relay.hub.features.permissions import allowances
@@ -63,7 +63,7 @@ def _decide(call: ControlCall, request: Request, answer: Answer, verb: str, word
 
 
 def _decline(call: ControlCall, request: Request) -> str:
-    verb = "Sent back for revision" if approvals.asked_in(request).kind == "plan" else "Declined"
+    verb = "Sent back for revision" if approvals.asked_in(request).kind == "plan" and call.args else "Declined"
     return _decide(call, request, Answer("decline", text=call.args), verb, call.args)
 
 
@@ -74,6 +74,7 @@ def _decline(call: ControlCall, request: Request) -> str:
     args=optional(ArgKind.WORDS, "session"),
     concerns=_asking_commands,
     button=ForRequest,
+    shows_itself=True,
     after_detach=True,
 )
 def approve(call: ControlCall) -> str:
@@ -99,10 +100,15 @@ def approve(call: ControlCall) -> str:
     args=optional(ArgKind.TEXT, "REASON"),
     concerns=_asking_commands,
     button=ForRequest,
+    shows_itself=True,
     after_detach=True,
 )
 def decline(call: ControlCall) -> str:
-    return _decline(call, _request_meant(call))
+    request = _request_meant(call)
+    if call.wants_a_form:
+        form = call.form("Decline", "Why? The agent will read this.")
+        raise NeedsText(form, "To decline with a reason, reply `/decline REASON`.")
+    return _decline(call, request)
 
 
 @control(
@@ -112,11 +118,18 @@ def decline(call: ControlCall) -> str:
     args=required(ArgKind.TEXT, "TEXT"),
     concerns=_asking_commands,
     button=ForRequest,
+    shows_itself=True,
     after_detach=True,
 )
 def answer(call: ControlCall) -> str:
     request = _request_to_allow(call, "question", "plan")
     asked = approvals.asked_in(request)
+    if call.wants_a_form and asked.kind == "plan":
+        raise NeedsText(
+            call.form("Revise the plan", "What should change?"), "Reply `/answer TEXT` with what should change."
+        )
+    if call.wants_a_form:
+        raise NeedsText(call.form("Answer the agent", "Your answer"), "Reply `/answer TEXT` with your answer.")
     if asked.kind == "plan":
         return _decline(call, request)
     if not asked.free_text:
@@ -131,6 +144,7 @@ def answer(call: ControlCall) -> str:
     args=required(ArgKind.WORDS, "NUMBER|done"),
     concerns=_asking_commands,
     button=ForRequest,
+    shows_itself=True,
     after_detach=True,
     rare=True,
 )

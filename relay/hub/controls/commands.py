@@ -12,6 +12,7 @@ from relay.hub.control_kit import (
     ArgKind,
     ChannelCall,
     ControlCall,
+    NeedsText,
     Scope,
     check_own,
     control,
@@ -48,6 +49,9 @@ def _named(call: ControlCall) -> Command:
     args=required(ArgKind.PROMPT, "TEXT"),
 )
 def ask(call: ControlCall) -> str:
+    if call.wants_a_form:
+        form = call.form("Ask the agent", "What should it do with this message?", "Look into this.")
+        raise NeedsText(form, "In a reply to that message, write `/ask TEXT`.")
     return f"Queued as #{enqueue(call, Origin.ASK, call.args, shown=call.args).id}."
 
 
@@ -107,6 +111,7 @@ def _current(call: ControlCall) -> list[Command]:
     args=optional(ArgKind.COMMAND, "ID"),
     concerns=_could_interrupt,
     button=ForAttempt,
+    shows_itself=True,
     after_detach=True,
 )
 def interrupt(call: ControlCall) -> str:
@@ -125,6 +130,8 @@ def interrupt(call: ControlCall) -> str:
     waiting = queue.count_of(call.tx, call.binding, [State.QUEUED])
     if command.state is State.CANCELLED:
         outbox.reply(call.tx, command, notices.interrupted(call.actor, "It had not started.", waiting))
+    if call.message and call.thread == command.thread:
+        return ""  # The turn's outcome follows in this very thread.
     return f"Stopping #{command.id}. {notices.others_go_on(waiting)}"
 
 

@@ -7,41 +7,40 @@ from typing import TypeVar
 from platforms.base import ControlUsage
 from relay.hub import features
 from relay.hub.control_kit import (
+    ArgKind,
     ChannelCall,
     ChannelControl,
     Control,
     ControlCall,
     Scope,
     control,
+    optional,
     parse_command_id,
     split_first_word,
 )
-from relay.hub.controls import agent, answers, commands, people, records, settings
+from relay.hub.controls import access_requests, agent, answers, commands, help_text, people, records, settings
 from relay.store.tables import Role
 
 ControlT = TypeVar("ControlT", Control, ChannelControl)
 
-_BUILT_IN_MODULES = [agent, answers, commands, people, records, settings]
+_BUILT_IN_MODULES = [access_requests, agent, answers, commands, people, records, settings]
 _BUTTON_LABELS = {"stop": "interrupt", "skip": "cancel"}  # People type what they have seen on a button.
 # These need neither a mention nor a slash. Any other word, such as "help", may well be meant for the agent.
 _PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(r"(?i)approve|decline|stop|sessions|unmute|mute( \d+ ?[a-z]+)?")
-_WHO_MAY_USE = {Role.MEMBER: "", Role.OPERATOR: " (operators)", Role.OWNER: " (owner)"}
 
 
-@control("help", Role.MEMBER, "list the controls", scope=Scope.CHANNEL, after_detach=True)
+@control(
+    "help",
+    Role.MEMBER,
+    "show what you can do, or explain one control",
+    args=optional(ArgKind.TEXT, "WORD"),
+    scope=Scope.CHANNEL_ONLY,
+    after_detach=True,
+)
 def _help(call: ControlCall) -> str:
-    lines = [
-        f"Write a control as `{call.prefix} WORD`, or as `/WORD` in a message to me. `@NAME` after it picks an agent."
-    ]
-    for role, who in _WHO_MAY_USE.items():
-        lines += [_help_line(each, who) for each in AGENT_CONTROLS.values() if each.role is role]
-    lines += [_help_line(each, f" ({each.audience.name})") for each in CHANNEL_CONTROLS.values()]
-    return "\n".join(lines)
-
-
-def _help_line(each: Control | ChannelControl, who: str) -> str:
-    usage = f"{each.word} {each.args.help}".strip()
-    return f"- `{usage}`: {each.summary}{who}"
+    if call.args:
+        return help_text.about(call, split_line(call.args.strip("`"))[0], AGENT_CONTROLS, CHANNEL_CONTROLS)
+    return help_text.overview(call, AGENT_CONTROLS, CHANNEL_CONTROLS)
 
 
 def _collect(kind: type[ControlT], declared: Iterable[object]) -> dict[str, ControlT]:
@@ -97,7 +96,4 @@ def command_id_in(word_and_args: tuple[str, str] | None) -> int:
 
 def usages() -> list[ControlUsage]:
     """Describe the controls for a platform's menu. One with no arguments can still be given an agent's name."""
-    return [
-        ControlUsage(word, each.args.help or ("" if each is _help else "[AGENT]"), each.summary, each.rare)
-        for word, each in CONTROLS.items()
-    ]
+    return [ControlUsage(word, each.args.help or "[AGENT]", each.summary, each.rare) for word, each in CONTROLS.items()]

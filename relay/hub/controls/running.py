@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from platforms.base import Invocation, Place
+from platforms.base import Form, Invocation, Place
 from relay.common.text import storable
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import ArgKind, ChannelCall, ChannelControl, Control, ControlCall, Scope
-from relay.hub.controls import targets
+from relay.hub.control_kit import ArgKind, ChannelCall, ChannelControl, Control, ControlCall, NeedsText, Scope
+from relay.hub.controls import access_requests, targets
 from relay.hub.controls.registry import AGENT_CONTROLS, CONTROLS, channel_control_for
 from relay.hub.core import access, audit, directories, notices
 from relay.hub.core.access import NotAllowed
@@ -27,10 +27,18 @@ class ControlOutcome:
     answer: str
     verdict: Verdict
     label: str = notices.NOBODYS_LABEL  # The answer is posted under this name.
+    form: Form | None = None  # This asks for the text that the control needs.
+    has_worked: bool = False
 
 
 def did_nothing(reason: str) -> ControlOutcome:
     return ControlOutcome(reason, Verdict(ReceiptKind.CONTROL, f"{receipts.DID_NOTHING}: {reason}"))
+
+
+def no_access(binding: Binding) -> ControlOutcome:
+    """Refuse someone who has no role for the agent, and offer to ask its owner."""
+    verdict = Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS, buttons=(access_requests.button(binding),))
+    return ControlOutcome(notices.no_access(binding), verdict, binding.name)
 
 
 def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> ControlOutcome:
@@ -58,23 +66,23 @@ def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]
 
 def _no_such_control(call: ChannelCall) -> str:
     similar = difflib.get_close_matches(call.word, CONTROLS, n=1)
-    hint = f" Did you mean `{similar[0]}`?" if similar else ""
-    return f"There is no such control.{hint} To prompt, use `{call.prefix} ask TEXT`; `help` lists all."
+    hint = f" Did you mean `/{similar[0]}`?" if similar else ""
+    return f"There is no such control.{hint} To give the agent a task, write `/ask TEXT`. `/help` lists the controls."
 
 
 def _for_one_agent(call: ChannelCall, control: Control, binding: Binding, *, is_named: bool) -> ControlOutcome:
     role = access.role_of(call.tx, call.policy, binding, call.actor)
     if not role:
-        return ControlOutcome(
-            notices.no_access(binding), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS), binding.name
-        )
+        return no_access(binding)
     outcome = _outcome_of(lambda: run(call.for_agent(binding, role, is_named=is_named), control), call.word, role)
     return replace(outcome, label=binding.name)
 
 
 def _outcome_of(act: Callable[[], str], word: str, role: str) -> ControlOutcome:
     try:
-        return ControlOutcome(act(), Verdict(ReceiptKind.CONTROL, word))
+        return ControlOutcome(act(), Verdict(ReceiptKind.CONTROL, word), has_worked=True)
+    except NeedsText as need:
+        return ControlOutcome(str(need), Verdict(ReceiptKind.CONTROL, f"{word}, which opened a form"), form=need.form)
     except NotAllowed as refusal:
         return ControlOutcome(str(refusal), Verdict(ReceiptKind.REFUSED, f"a {role} may not use {word} that way"))
     except RelayError as error:
@@ -101,7 +109,7 @@ def run(call: ControlCall, control: Control) -> str:
     call.check_role(control.role, f"use `{control.word}`")
     if not control.after_detach:
         _check_attached(call)
-    is_missing = control.args.is_required and not call.args
+    is_missing = control.args.is_required and not (call.args or call.wants_a_form)
     if is_missing or (call.args and control.args.kind is ArgKind.NOTHING):
         raise UsageError(f"Nothing was done: `/{control.word}` takes {control.args.help or 'nothing'} after it.")
     answer = control.act(call)

@@ -25,7 +25,8 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
     """Return the agents that are meant, by name, by command or by thread. Raise if the person must say which."""
     if control.scope is Scope.CHANNEL_ONLY:
         return Targets([best_known(call, agents)], call.args)
-    named, args = _split_off_names(call.args, control, agents)
+    is_from_a_form = call.action and call.action.shows_its_agent and control.args.kind is ArgKind.TEXT
+    named, args = ([], call.args) if is_from_a_form else _split_off_names(call.args, control, agents)
     if control.args.kind is ArgKind.PROMPT and args:
         addressed = addressing.of_prompt(call.tx, agents, call.args, call.thread, mentioned=True)
         return Targets(addressed, args, is_named=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlmodel import select
+from sqlmodel import col, select
 
 from relay.config.addresses import platform_of
 from relay.config.settings import Brakes
@@ -26,6 +26,7 @@ class Policy:
     stale_after: float
     decline_after: float = 8 * 3600
     ping_after: float = 60
+    remind_after: float = 600
     offline_after: float = 45
     brakes: Brakes = field(default_factory=Brakes)
 
@@ -54,10 +55,20 @@ def may_act_on(role: Role, person: str, command: Command) -> bool:
     return person == command.author or at_least(role, Role.OPERATOR)
 
 
-def who_can_decide(tx: Transaction, policy: Policy, command: Command) -> str | None:
-    """Return a person to ping who may retry or skip the command. A job's author may be nobody in chat."""
-    for person in (command.author, command.binding.owner, *sorted(policy.admins)):
-        if platform_of(person) == platform_of(command.channel) and role_of(tx, policy, command.binding, person):
+def has_any_role(tx: Transaction, policy: Policy, person: str) -> bool:
+    """Return whether the person may use any agent at all. Anyone else is a stranger."""
+    attached = select(Binding.id).filter_by(detached_at=None)
+    granted = select(Grant.binding_id).filter_by(person=person, is_unconfirmed=False)
+    theirs = attached.where((col(Binding.owner) == person) | col(Binding.id).in_(granted))
+    return person in policy.admins or tx.exec(theirs.limit(1)).first() is not None
+
+
+def who_can_decide(tx: Transaction, policy: Policy, command: Command, needed: Role = Role.MEMBER) -> str | None:
+    """Return a person in the command's chat to ping, who has this role. Its author comes first, and then the owner."""
+    binding = command.binding
+    for person in (command.author, *who_can_reach(tx, policy, binding)):
+        is_in_this_chat = platform_of(person) == platform_of(command.channel)
+        if is_in_this_chat and at_least(role_of(tx, policy, binding, person), needed):
             return person
     return None
 

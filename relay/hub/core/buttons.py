@@ -15,6 +15,7 @@ from platforms.base import Button
 from relay.store.database import Transaction
 from relay.store.tables import Command, Request
 
+WITH_FORM = "…"  # A button whose control has this as its argument asks the person for the real one.
 _MOST_DIGITS = 15  # A longer number may not fit a database's integer.
 
 

@@ -11,6 +11,7 @@ from runtimes.base import Declined, Finished, Problem
 
 _LONGEST_QUOTE = 2_500
 NOBODYS_LABEL = "relay"  # This labels a post that is not about one particular agent.
+POST_LINK = "post:"  # In a notice, a link to this and a post's key becomes that post's address when it is sent.
 
 
 def person(actor: str) -> str:
@@ -23,8 +24,15 @@ def _ticks(text: str, fewest: int) -> str:
 
 
 def code(text: str) -> str:
-    """Return the text as inline code, whatever backticks it contains."""
+    """Return the text as inline code, whatever backticks it contains, and never in the form of a hint."""
+    if "`" not in text and re.match(r"/[a-z]+( |$)", text):
+        return f"`` {text} ``"
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def hint(control: str) -> str:
+    """Return a control, such as `/retry 12`, as a hint. It is posted in the form that works on its platform."""
+    return "`" + control.replace("`", "'") + "`"
 
 
 def short_code(text: str, length: int, if_empty: str = "") -> str:
@@ -39,6 +47,10 @@ def fenced(text: str, language: str = "") -> str:
 def block(text: str, longest: int = _LONGEST_QUOTE) -> str:
     """Return the text as a code block. A long text is cut, and the block says so."""
     return fenced(text if len(text) <= longest else f"{text[:longest]}… ({len(text):,} characters in all)")
+
+
+def link_to_post(label: str, key: str) -> str:
+    return f"[{label}]({POST_LINK}{key})"
 
 
 def paragraphs(*texts: str) -> str:
@@ -62,7 +74,8 @@ def no_agent(channel: str, author: str) -> str:
 
 
 def no_access(binding: Binding) -> str:
-    return f"You do not have access to {binding.name}. Ask {person(binding.owner)} for it."
+    way_on = f"To ask {person(binding.owner)} for it, write `/access {binding.name}`."
+    return f"You do not have access to {binding.name}. {way_on}"
 
 
 def needs_role(binding: Binding, what: str, role: Role) -> str:
@@ -90,9 +103,9 @@ def queue_full(limit: int) -> str:
 
 PICK_A_SESSION = (
     "Not run: no agent is attached to this conversation. Reply in a session's thread, "
-    "or send me `sessions` to choose one."
+    "or write `/sessions` to choose one."
 )
-REFUSED_IN_PUBLIC = "You do not have the access that this needs. Ask whoever runs the agent for it."
+REFUSED_IN_PUBLIC = "You do not have the access that this needs. To ask the agent's owner for it, write `/access`."
 MAY_HAVE_MISSED = (
     "The relay was not connected for a while, and cannot read what was written here meanwhile. "
     "If a message from that time gets no answer, send it again."
@@ -124,10 +137,6 @@ def not_delivered(text: str) -> str:
 
 
 STEERING_UNCERTAIN = "What was added with `steer` may not have been delivered."
-REQUEST_IS_WAITING = (
-    "A request is waiting, and a message never answers one, so this is queued behind the turn. "
-    "Use the request's buttons, or send me `/approve`, `/decline` or `/answer`."
-)
 
 
 def declined(request: Declined) -> str:
@@ -162,7 +171,7 @@ def held(command: Command, age: float) -> str:
 
 
 def choose(run: str, command: Command) -> str:
-    return f"Choose {run} or Skip, or send me `/retry {command.id}` or `/cancel {command.id}`."
+    return f"Choose {run} or Skip, or write `/retry {command.id}` or `/cancel {command.id}`."
 
 
 def quiet(seconds: float) -> str:

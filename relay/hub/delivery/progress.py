@@ -121,6 +121,7 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
             label=outbox.label_of(command),
             part=Part(text),
             created_at=turn.started_at,
+            agent=command.binding.name,
             buttons=() if turn.ended_as else (buttons.for_command("Stop", "interrupt", command),),
         )
         change = _Change(

@@ -12,6 +12,7 @@ from platforms.base import (
     EditsPosts,
     FindsPosts,
     NotSent,
+    OffersPrivately,
     Outgoing,
     Part,
     Place,
@@ -74,6 +75,7 @@ async def _outgoing(platform: Platform, names: Names, post: PendingPost, upload:
         buttons=tuple(Button(*button) for button in post.buttons),
         ping=post.ping,
         upload=upload,
+        agent=outbox.agent_in(post.label),
     )
 
 
@@ -132,7 +134,10 @@ class _Sender:
         if post.kind is PostKind.PRIVATE:
             if not (isinstance(platform, SendsPrivately) and post.person):
                 raise Refused("the platform has no private notices")
-            await platform.whisper(outgoing.place, post.person, post.text)
+            if outgoing.buttons and isinstance(platform, OffersPrivately):
+                await platform.offer(outgoing.place, post.person, post.text, outgoing.buttons)
+            else:
+                await platform.whisper(outgoing.place, post.person, post.text)
             return ""
         if post.kind is PostKind.EDIT:
             if not (isinstance(platform, EditsPosts) and post.message_id):

@@ -16,13 +16,15 @@ from relay.common import tasks
 from relay.config.addresses import platform_of
 from relay.errors import RelayError
 from relay.hub.core import files
+from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
-from relay.hub.delivery import sending
+from relay.hub.delivery import links, sending
 from relay.hub.outbox import outcomes
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
 from relay.store.queries import posts as queries
 from relay.store.queries.posts import Lane, PendingPost
+from relay.store.tables import PostKind
 
 log = structlog.get_logger()
 
@@ -41,8 +43,8 @@ def _take_next(tx: Transaction, lane: Lane, set_aside: Collection[str]) -> Pendi
 
 
 class Delivery:
-    def __init__(self, store: Store, platforms: Mapping[str, Platform], names: Names) -> None:
-        self._store, self._platforms, self._names = store, platforms, names
+    def __init__(self, store: Store, platforms: Mapping[str, Platform], names: Names, hints: Hints) -> None:
+        self._store, self._platforms, self._names, self._hints = store, platforms, names, hints
         self._changed, self._empty = asyncio.Event(), asyncio.Event()
         self._workers: dict[Lane, asyncio.Task[None]] = {}
         self._has_new_post: dict[Lane, asyncio.Event] = {}
@@ -107,6 +109,9 @@ class Delivery:
         if post.command_id:
             structlog.contextvars.bind_contextvars(command=post.command_id)
         try:
+            if not post.is_answer and post.kind is not PostKind.FILE:
+                text = await self._hints.as_typed(platform, post.text)
+                post = post._replace(text=await links.filled_in(self._store, platform, post.channel, text))
             upload = await self._store.run(files.read, post.file_id) if post.file_id else None
             message_id = await sending.send(platform, self._names, post, upload, unclear=post.attempted)
         except (*sending.TEMPORARY_ERRORS, StoreUnavailable):

@@ -51,7 +51,7 @@ def _settle_unsent(
         pauses.clear(tx, session)
         return
     pauses.pause(tx, session, event.problem, can_fork=event.can_fork)
-    pauses.tell_waiting(tx, session)
+    pauses.tell_waiting(tx, policy, session)
     for waiting in pauses.waiting_for(tx, session):
         terminal_wait.take_over_if_idle(tx, policy, waiting)
 

@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import structlog
 
-from platforms.base import ControlUsage, Invocation, Message
+from platforms.base import ControlUsage, HomeSection, Invocation, Message, Place, Platform, Reply, Suggestion
 from relay.hub import controls, queue
 from relay.hub.core import notices
 from relay.hub.core.access import Policy
+from relay.hub.core.hints import Hints
 from relay.hub.inbound import edits, intake, invocations
 from relay.hub.inbound.catch_up import CatchUp
 from relay.store.backend import StoreUnavailable
@@ -26,8 +27,9 @@ log = structlog.get_logger()
 class HubInbox:
     """Implements `platforms.base.Inbox` for one platform."""
 
-    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp) -> None:
-        self._store, self._policy, self._catch_up = store, policy, catch_up
+    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp, platform: Platform) -> None:
+        self._store, self._policy, self._catch_up, self._platform = store, policy, catch_up, platform
+        self._hints = Hints(controls.CONTROLS)
         self.controls: Sequence[ControlUsage] = controls.usages()
         self._unstored = Counter[str]()  # This counts each channel's inputs that are on their way to the store.
 
@@ -66,18 +68,28 @@ class HubInbox:
                 self._catch_up.gap()
 
     async def invoked(self, invocation: Invocation) -> str:
+        return (await self.respond(invocation)).text
+
+    async def respond(self, invocation: Invocation) -> Reply:
         channel = invocation.place.channel
         arrival = self._catch_up.arrival(channel)
         # A platform waits only seconds for the answer, so it goes ahead of other channels' inputs, but not its own.
         run = self._store.run if channel in self._unstored else self._store.run_ahead
         with self._counted(channel):
             try:
-                return await run(invocations.invoke, self._policy, invocation, arrival)
+                reply = await run(invocations.invoke, self._policy, invocation, arrival)
             except StoreUnavailable:
                 raise
             except Exception:
                 log.exception("a control failed")
-                return notices.RELAY_FAILED
+                return Reply(notices.RELAY_FAILED)
+        return replace(reply, text=await self._hints.as_typed(self._platform, reply.text))
+
+    async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
+        return []
+
+    async def home(self, person: str) -> list[HomeSection]:
+        return []
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         await self._store.run(invocations.answer_late, self._policy, invocation, answer)

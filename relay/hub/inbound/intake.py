@@ -9,7 +9,7 @@ from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
 from relay.hub.bindings import addressing, bindings, machines
 from relay.hub.control_kit import ChannelCall
-from relay.hub.controls import running
+from relay.hub.controls import access_requests, running
 from relay.hub.core import access, clocks, notices, transcript
 from relay.hub.core.access import Policy
 from relay.hub.inbound import attachments, context
@@ -18,7 +18,7 @@ from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.queries import bindings as binding_queries
 from relay.store.queries import commands, posts
-from relay.store.tables import Binding, Command, Gate, Mode, Origin, ReceiptKind
+from relay.store.tables import Binding, Gate, Mode, Origin, ReceiptKind
 
 _LIVE_SECONDS = 30  # A message this new confirms what is known of its platform's clock.
 MISSED = running.ControlOutcome(
@@ -43,6 +43,8 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
             return False
         receipts.forget(tx, message.channel, message.id)
     verdict = _decide(tx, policy, message, arrival)
+    if verdict.private_notice:
+        verdict = replace(verdict, is_for_a_stranger=not access.has_any_role(tx, policy, message.author))
     receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
     return True
 
@@ -80,7 +82,9 @@ def _decide(tx: Transaction, policy: Policy, message: Message, arrival: Arrival)
     call = _call_for(tx, policy, message, arrival, control) if control else None
     is_for_the_bot = message.mentions_bot or message.direct
     if call and is_for_the_bot and not is_too_early and (channel_control := controls.channel_control_for(call)):
-        return _run_control(call, agents, called, is_missed=arrival.missed and channel_control.audience.includes(call))
+        # Asking for access does no harm however late it comes, and a stranger must not make the bot say it was missed.
+        is_urgent = channel_control.audience is not access_requests.ANYONE and channel_control.audience.includes(call)
+        return _run_control(call, agents, called, is_missed=arrival.missed and is_urgent)
     # A detached agent takes no prompts, but still takes some controls.
     if not present or (present[0].detached_at is not None and not call):
         return _without_an_agent(tx, policy, message)
@@ -156,7 +160,8 @@ def _run_control(call: ChannelCall, agents: list[Binding], called: list[Binding]
 
 
 def _no_access(binding: Binding) -> Verdict:
-    return Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS, None, notices.no_access(binding))
+    refusal = running.no_access(binding)
+    return replace(refusal.verdict, private_notice=refusal.answer)
 
 
 def _prompt(tx: Transaction, policy: Policy, agents: list[Binding], message: Message, arrival: Arrival) -> Verdict:
@@ -256,16 +261,8 @@ def accept(
         return Verdict(ReceiptKind.REFUSED, str(refusal))
     replied_to = context.quoted_by(tx, binding, message)
     attachments.expect(tx, command, message.attachments, context_text=replied_to, wants_thread=wants_thread)
-    for request in approvals.open_in(tx, message.channel):
-        if _blocks(request.command, command):
-            outbox.reply(tx, command, notices.REQUEST_IS_WAITING, once=f"hint-{request.key}-{message.author}")
-            break
+    approvals.tell_if_behind(tx, policy, command)
     return Verdict(ReceiptKind.ACCEPTED, command_id=command.id)
-
-
-def _blocks(asking: Command, waiting: Command) -> bool:
-    """Return whether `waiting` cannot run until the request of `asking` is answered."""
-    return asking.thread == waiting.thread if waiting.binding.per_thread else queue.is_under(waiting.binding, asking)
 
 
 def _reply_place(message: Message) -> Place:

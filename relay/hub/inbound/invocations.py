@@ -1,12 +1,12 @@
 """Decides what each slash command and each click on a button does. Every one of them is answered."""
 
-from platforms.base import Invocation
+from platforms.base import EditsPosts, Invocation, Reply
 from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
-from relay.hub.control_kit import ChannelCall
+from relay.hub.control_kit import ChannelCall, Control
 from relay.hub.controls import running
 from relay.hub.controls.running import ControlOutcome
-from relay.hub.core import access, notices
+from relay.hub.core import access, capabilities, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.buttons import Action
 from relay.hub.inbound.intake import MISSED, Arrival, no_agent_hint
@@ -15,16 +15,25 @@ from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.tables import ReceiptKind
 
-_OUT_OF_DATE = "That button is out of date, so nothing was done. `{prefix} help` lists the controls that you can type."
+_OUT_OF_DATE = "That button is out of date, so nothing was done. `/help` lists the controls that you can type."
 
 
-def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> str:
+def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> Reply:
     """Carry out an invocation, unless it is a repeat, and return its private answer."""
     if receipts.find(tx, invocation.place.channel, invocation.key):
-        return "That has already been dealt with."
+        return Reply("That has already been dealt with.")
     outcome = _decide(tx, policy, invocation, arrival)
     receipts.record(tx, invocation.place, invocation.key, invocation.author, outcome.verdict)
-    return outcome.answer
+    is_needless = outcome.has_worked and _shows_itself(tx, invocation)
+    return Reply(outcome.answer, outcome.verdict.buttons, outcome.form, is_needless)
+
+
+def _shows_itself(tx: Transaction, invocation: Invocation) -> bool:
+    """Return whether the person sees the effect of their click without being told."""
+    control = controls.CONTROLS.get(controls.split_line(invocation.text)[0])
+    if invocation.token is None or capabilities.lacks(tx, invocation.place.channel, EditsPosts):
+        return False
+    return isinstance(control, Control) and control.shows_itself
 
 
 def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arrival) -> ControlOutcome:
@@ -32,7 +41,7 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
     try:
         action = _action_of(invocation)
     except ValueError:
-        return running.did_nothing(_OUT_OF_DATE.format(prefix=arrival.prefix))
+        return running.did_nothing(_OUT_OF_DATE)
     # A click need not say which thread it is in, but its command does.
     command = action.command(tx, channel) if action else None
     thread = command.thread if command else invocation.place.thread
@@ -56,7 +65,7 @@ def _decide(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Ar
         hint = no_agent_hint(tx, policy, channel, author, is_direct=invocation.direct)
         return ControlOutcome(hint, Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT))
     if needs_an_agent and not any(access.role_of(tx, policy, each, author) for each in agents):
-        return ControlOutcome(notices.no_access(agents[0]), Verdict(ReceiptKind.REFUSED, receipts.NO_ACCESS))
+        return running.no_access((called or agents)[0])
     if invocation.missed:
         return MISSED
     return running.for_a_person(call, agents, called)

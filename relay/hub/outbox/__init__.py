@@ -1,6 +1,7 @@
 """The outbox. Every post is stored here, in the transaction that gives rise to it, and is sent later."""
 
 from relay.hub.outbox.posts import (
+    agent_in,
     first_part,
     label_of,
     open_thread,
@@ -20,6 +21,7 @@ from relay.hub.outbox.posts import (
 )
 
 __all__ = [
+    "agent_in",
     "first_part",
     "label_of",
     "open_thread",

@@ -113,6 +113,12 @@ def label_of(command: Command) -> str:
     return f"{name} · #{command.id}"
 
 
+def agent_in(label: str) -> str:
+    """Return the name of the agent that a label begins with, or "" if the post is the relay's own."""
+    name = label.partition(" ")[0]
+    return "" if name == notices.NOBODYS_LABEL else name
+
+
 def reply(
     tx: Transaction,
     command: Command,
@@ -197,7 +203,14 @@ def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, 
 
 
 def whisper(
-    tx: Transaction, place: Place, person: str, text: str, *, once: str | None = None, in_public: str = ""
+    tx: Transaction,
+    place: Place,
+    person: str,
+    text: str,
+    *,
+    buttons: Sequence[Button] = (),
+    once: str | None = None,
+    in_public: str = "",
 ) -> None:
     """Send a notice that only this person sees. Where nothing is private, only `in_public` is posted."""
     if capabilities.lacks(tx, place.channel, SendsPrivately):
@@ -208,7 +221,14 @@ def whisper(
         return
     key = once or _new_key()
     queries.insert(
-        tx, kind=PostKind.PRIVATE, key=key, channel=place.channel, thread=place.thread, person=person, text=text
+        tx,
+        kind=PostKind.PRIVATE,
+        key=key,
+        channel=place.channel,
+        thread=place.thread,
+        person=person,
+        text=text,
+        buttons=_as_stored(buttons),
     )
     tx.wake(Topic.OUTBOX)
 

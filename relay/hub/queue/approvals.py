@@ -13,13 +13,13 @@ from sqlmodel import col, select
 
 from relay.common.text import duration
 from relay.hub import outbox
-from relay.hub.core import audit, notices, turn_log
+from relay.hub.core import access, audit, notices, turn_log
 from relay.hub.core.access import RELAY, Policy
-from relay.hub.queue import cards
+from relay.hub.queue import cards, request_wait
 from relay.protocol.messages import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
 from relay.store.queries import requests as queries
-from relay.store.tables import Command, PostState, Request, Session
+from relay.store.tables import Command, PostState, Request, Role, Session
 from runtimes import base
 
 _ASKED = TypeAdapter(base.Request)
@@ -38,6 +38,10 @@ def open_in(tx: Transaction, channel: str) -> Sequence[Request]:
     if not queries.any_is_unsettled(tx):
         return []
     return tx.exec(_UNSETTLED.where(Command.channel == channel, col(Request.verdict).is_(None))).all()
+
+
+def open_anywhere(tx: Transaction) -> Sequence[Request]:
+    return tx.exec(_UNSETTLED.where(col(Request.verdict).is_(None))).all()
 
 
 def can_be_allowed_for_session(event: Asked) -> bool:
@@ -75,16 +79,28 @@ def add(
         card = cards.beginning(asked)
     request.card = card
     buttons = cards.buttons(asked, request.key, [])
-    outbox.reply(tx, command, card, buttons, once=f"card-{request.key}", ping=command.author)
+    answerer = access.who_can_decide(tx, policy, command, Role.OPERATOR)
+    if answerer != command.author:
+        card = notices.paragraphs(card, request_wait.waits_for(answerer))
+    outbox.reply(tx, command, card, buttons, once=cards.key_of(request.key), ping=answerer)
+    request_wait.tell_those_queued(tx, policy, request)
     audit.record(tx, RELAY, "request", command.channel, command.id, asked.kind)
     turn_log.refresh_progress(tx, command)
+
+
+def tell_if_behind(tx: Transaction, policy: Policy, command: Command) -> None:
+    """Tell a new command's author if it cannot run until a request has been answered."""
+    for request in open_in(tx, command.channel):
+        if request_wait.blocks(request, command):
+            request_wait.tell(tx, policy, request, command)
+            return
 
 
 def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: float) -> str:
     """Return why the person cannot have read the whole request before answering, or "" if they can have."""
     keys = [f"whole-{request.key}"]
     if not clicked:  # A click proves that the card is there.
-        keys.append(f"card-{request.key}")
+        keys.append(cards.key_of(request.key))
     for key in keys:
         if not (post := outbox.first_part(tx, key)):
             continue
@@ -101,7 +117,7 @@ def toggle(tx: Transaction, request: Request, choice: int) -> None:
     """Tick or untick one option of a question that takes several."""
     request.chosen = sorted(set(request.chosen) ^ {choice})
     outbox.rewrite(
-        tx, f"card-{request.key}", request.card, cards.buttons(asked_in(request), request.key, request.chosen)
+        tx, cards.key_of(request.key), request.card, cards.buttons(asked_in(request), request.key, request.chosen)
     )
 
 
@@ -109,7 +125,7 @@ def decide(tx: Transaction, request: Request, actor: str, answer: base.Answer, s
     """Store the verdict for the bridge to fetch, and replace the card's buttons with the text `shown`."""
     request.verdict, request.chosen, request.text = answer.verdict, list(answer.choices), answer.text
     card = notices.paragraphs(cards.without_hint(asked_in(request), request.card), shown)
-    outbox.rewrite(tx, f"card-{request.key}", card, news=shown)
+    outbox.rewrite(tx, cards.key_of(request.key), card, news=shown)
     what = f"{asked_in(request).kind}: {'withdrawn' if shown == _NO_LONGER_OPEN else answer.verdict}"
     audit.record(tx, actor, "request decided", request.command.channel, request.command_id, what)
     turn_log.refresh_progress(tx, request.command)

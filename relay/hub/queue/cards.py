@@ -6,16 +6,21 @@ import unicodedata
 from platforms.base import Button
 from relay.common.redact import NOTE
 from relay.common.text import excerpt
-from relay.hub.core.buttons import ForRequest, make
+from relay.hub.core.buttons import WITH_FORM, ForRequest, make
 from relay.hub.core.notices import block, code, fenced, paragraphs
 from runtimes.base import Request
 
-MOST_OPTIONS = 23  # A post can have 25 buttons, and two are needed for Done and Decline.
+MOST_OPTIONS = 22  # A post can have 25 buttons, and three are needed for the other ways to answer.
 _LABEL_CHARS, _PREVIEW_CHARS = 60, 500
 # These print as nothing, though Unicode counts them as letters or marks.
 _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
+
+
+def key_of(request_key: str) -> str:
+    """Return the key of the post that shows a request."""
+    return f"card-{request_key}"
 
 
 def visible(text: str) -> str:
@@ -38,14 +43,14 @@ def _heading(request: Request) -> str:
 
 def _hint(request: Request) -> str:
     if request.kind == "plan":
-        return "To have it revised at once, send me `/answer` and what should change."
+        return "To say what should change, choose Revise or reply `/answer TEXT`."
     if request.kind == "approval":
         return ""
     hints = []
     if request.multiple:
         hints.append("Choose any, then Done.")
     if request.free_text:
-        hints.append(f"Send me `/answer` and {'your own' if request.options else 'your'} answer.")
+        hints.append("To answer in your own words, choose Write an answer or reply `/answer TEXT`.")
     return " ".join(hints)
 
 
@@ -103,12 +108,12 @@ def without_hint(request: Request, card: str) -> str:
 def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:
     """Return the card's buttons. `chosen` has the indexes of the options that are ticked."""
     if request.kind == "plan":
-        choices = [("Approve", "approve"), ("Revise", "decline")]
+        choices = [("Approve", "approve"), ("Revise", f"answer {WITH_FORM}"), ("Decline", "decline")]
     elif request.kind == "approval":
         choices = [("Allow once", "approve")]
         if request.for_session:
             choices.append(("Allow for this session", "approve session"))
-        choices.append(("Decline", "decline"))
+        choices += [("Decline", "decline"), ("Decline and say why", f"decline {WITH_FORM}")]
     else:
         choices = []
         for index, option in enumerate(request.options[:MOST_OPTIONS]):
@@ -117,5 +122,7 @@ def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:
             choices.append((f"{tick}{index + 1}. {label}", f"choose {index + 1}"))
         if request.multiple:
             choices.append(("Done", "choose done"))
+        if request.free_text:
+            choices.append(("Write an answer", f"answer {WITH_FORM}"))
         choices.append(("Decline", "decline"))
     return [make(label, control, ForRequest(key)) for label, control in choices]

@@ -10,7 +10,7 @@ from sqlmodel import select
 from platforms.base import Place
 from relay.hub import outbox
 from relay.hub.core import audit, notices
-from relay.hub.core.access import RELAY
+from relay.hub.core.access import RELAY, Policy
 from relay.hub.queue import terminal_wait
 from relay.hub.queue.commands import WRITTEN_ORDER
 from relay.store.database import Topic, Transaction
@@ -109,16 +109,18 @@ def end_terminal_notice(tx: Transaction, command: Command) -> None:
     outbox.remove_buttons(tx, command)
 
 
-def tell_waiting(tx: Transaction, session: Session) -> None:
+def tell_waiting(tx: Transaction, policy: Policy, session: Session) -> None:
     """Tell the authors of the session's queued commands why they wait."""
     assert session.pause_cause and session.paused_at is not None
     problem = Problem(session.pause_cause, session.pause_reason)
+    was_pinged = False  # The owner is pinged once, however many messages wait for the terminal.
     for command in waiting_for(tx, session):
         if problem.cause is Cause.BUSY:
-            terminal_wait.show(tx, command, _terminal_notice_key(command))
+            notice = terminal_wait.show(tx, policy, command, _terminal_notice_key(command), may_ping=not was_pinged)
+            was_pinged = was_pinged or bool(notice and notice.ping)
             continue
         outbox.reply(tx, command, notices.paused(problem), once=told_key(session, command.channel))
         if command.wanted_at > session.paused_at:  # The channel's notice may be hours old.
             once = told_key(session, command.author)
-            notice = notices.paused(problem)
-            outbox.whisper(tx, Place(command.channel), command.author, notice, once=once, in_public=notice)
+            text = notices.paused(problem)
+            outbox.whisper(tx, Place(command.channel), command.author, text, once=once, in_public=text)

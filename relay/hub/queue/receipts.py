@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from platforms.base import Place, SendsPrivately
+from platforms.base import Button, Place, SendsPrivately
 from relay.hub import outbox
 from relay.hub.core import audit, capabilities, notices
 from relay.store.database import Transaction
@@ -28,6 +28,8 @@ class Verdict:
     reason: str = ""
     command_id: int | None = None
     private_notice: str = ""
+    buttons: tuple[Button, ...] = ()  # These go under the private notice or answer.
+    is_for_a_stranger: bool = False  # The notice is for someone who has no role for any agent.
 
 
 def find(tx: Transaction, channel: str, source_key: str) -> StoredReceipt | None:
@@ -40,15 +42,17 @@ def forget(tx: Transaction, channel: str, source_key: str) -> None:
 
 
 def record(tx: Transaction, place: Place, source_key: str, author: str, verdict: Verdict) -> None:
-    """Store the verdict, and send its private notice unless the author has had one in the last hour."""
+    """Store the verdict, and send its private notice. A stranger gets at most one in an hour."""
     if verdict.kind is ReceiptKind.REFUSED:
         audit.record(tx, author, "refused", place.channel, detail=verdict.reason)
-    is_told = bool(verdict.private_notice) and not queries.was_told_since(tx, author, tx.now - _TELL_EVERY_SECONDS)
+    has_had_enough = verdict.is_for_a_stranger and queries.was_told_since(tx, author, tx.now - _TELL_EVERY_SECONDS)
+    is_told = bool(verdict.private_notice) and not has_had_enough
     if is_told:
         if capabilities.lacks(tx, place.channel, SendsPrivately):  # The notice then goes under the message.
             place = Place(place.channel, place.thread or source_key)
-        in_public = notices.no_agent(place.channel, author) if verdict.reason == NO_AGENT else notices.REFUSED_IN_PUBLIC
-        outbox.whisper(tx, place, author, verdict.private_notice, in_public=in_public)
+        can_be_public = verdict.reason == NO_AGENT or not verdict.is_for_a_stranger
+        in_public = verdict.private_notice if can_be_public else notices.REFUSED_IN_PUBLIC
+        outbox.whisper(tx, place, author, verdict.private_notice, buttons=verdict.buttons, in_public=in_public)
     queries.insert(
         tx,
         channel=place.channel,

@@ -8,7 +8,7 @@ from relay.hub.queue import approvals, bridge_calls
 from relay.protocol.tasks import Fork, TakeOver
 from relay.store.database import Transaction
 from relay.store.queries.bindings import load_attached
-from relay.store.tables import Command, PendingCall, Session
+from relay.store.tables import Command, PendingCall, Post, Role, Session
 from runtimes.base import ASKS_OPENLY
 
 
@@ -17,8 +17,8 @@ def button(label: str, control: str, session: Session) -> Button:
     return buttons.make(label, control, buttons.ForTerminal(session.id, session.terminal))
 
 
-def show(tx: Transaction, command: Command, key: str) -> None:
-    """Post the notice under `key`, or bring it up to date if it has been posted."""
+def show(tx: Transaction, policy: Policy, command: Command, key: str, *, may_ping: bool) -> Post | None:
+    """Post the notice under `key`, or bring it up to date if it has been posted. Return its post."""
     session = command.session
     offered, meanings = [], []
     if session.terminal:
@@ -28,15 +28,25 @@ def show(tx: Transaction, command: Command, key: str) -> None:
         offered.append(button("Fork", "fork", session))
         meanings.append("- **Fork** goes on in a copy of the session, which the terminal will not see.")
     text = f"Waiting. {_reason(tx, command)} This message runs as soon as the session is free."
+    owner = access.who_can_decide(tx, policy, command, Role.OWNER)
     if offered:
-        text = notices.paragraphs(f"{text} Or, for the owner:", "\n".join(meanings))
+        who = notices.person(owner) if owner else "the agent's owner"
+        text = notices.paragraphs(f"{text} Or {who} can choose:", "\n".join(meanings))
     if outbox.first_part(tx, key):
         outbox.rewrite(tx, key, text, offered)
     else:
-        owner = command.binding.owner
-        needs_the_owner = session.terminal_state == "waiting" and command.author != owner
-        ping = owner if needs_the_owner and not _has_a_card(tx, command) else None
-        outbox.reply(tx, command, text, offered, once=key, ping=ping)
+        is_pinged = may_ping and owner != command.author and _needs_the_owner(tx, command)
+        outbox.reply(tx, command, text, offered, once=key, ping=owner if is_pinged else None)
+    return outbox.first_part(tx, key)
+
+
+def _needs_the_owner(tx: Transaction, command: Command) -> bool:
+    """Return whether the owner can end the wait, and has not been pinged by the card of the terminal's request."""
+    session = command.session
+    is_taken_over_anyway = command.binding.takes_over_idle and session.terminal_state == "idle"
+    if is_taken_over_anyway or _has_a_card(tx, command):
+        return False
+    return bool(session.terminal or session.can_fork) or session.terminal_state == "waiting"
 
 
 def _has_a_card(tx: Transaction, command: Command) -> bool:

@@ -125,6 +125,8 @@ class Chat:
         self.posts = []
         self.messages = {}  # by id
         self.whispers = []  # each is a person and a text
+        self.offers = []  # each is a person, a place and the buttons of a private notice
+        self.bot_mention = ""  # Set this to have hints written as they are on Slack and Discord.
         self.files = {}  # the content of each attachment, by its source
         self.calls = []
         self.faults = []
@@ -221,9 +223,19 @@ class Chat:
 
     async def click(self, post, label, author=OWNER):
         """Click a button, and return the private answer."""
-        button, place = post.button(label), Place(post.channel, post.thread)
+        return (await self.press(post.button(label), Place(post.channel, post.thread), author)).text
+
+    async def press(self, button, place, author=OWNER):
+        """Click any button, and return the whole reply."""
         click = Invocation(f"click-{self.next_id()}", place, author, button.control, token=button.token)
-        return await self.inbox.invoked(replace(click, direct=post.channel == DIRECT))
+        return await self.inbox.respond(replace(click, direct=place.channel == DIRECT))
+
+    async def fill_in(self, form, text, place, author=OWNER):
+        """Send a form that a reply has opened, and return the reply to that."""
+        sent = Invocation(f"form-{self.next_id()}", place, author, f"{form.control} {text}")
+        return await self.inbox.respond(
+            replace(sent, token=form.token, about=form.about, direct=place.channel == DIRECT)
+        )
 
     @contextlib.contextmanager
     def dropping_events(self):
@@ -329,6 +341,18 @@ class MemoryPlatform:
     @_can_fail
     def whisper(self, place, person, text):
         self.chat.whispers.append((person, text))
+
+    @_can_fail
+    def offer(self, place, person, text, buttons):
+        self.chat.whispers.append((person, text))
+        self.chat.offers.append((person, place, buttons))
+
+    async def mention(self):
+        return self.chat.bot_mention
+
+    @_can_fail
+    def address_of(self, place, message_id):
+        return self._entry(message_id).link
 
     @_can_fail
     def mark(self, place, message_id, mark, *, on):

@@ -53,9 +53,7 @@ def ask_the_owner(finished: FinishedCall[GetFile]) -> None:
     tx.add(file)
     tx.flush()
     control, action = f"get @{binding.name} anyway {file.id}", _action_for(file)
-    text = (
-        f"Not posted. {_why(file)} {notices.person(binding.owner)} can choose Post it anyway, or send me `/{control}`."
-    )
+    text = f"Not posted. {_why(file)} {notices.person(binding.owner)} can choose Post it anyway, or write `/{control}`."
     outbox.say(
         tx,
         finished.place,

@@ -104,7 +104,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
         offered.append(_button_for(finished, number, session))
     if finished.result.left_out:
         lines += ["", f"Left out: {count(finished.result.left_out, 'older session')}."]
-    lines += ["", "To go on with one, use its button, or send me `/pick NUMBER`."]
+    lines += ["", "To go on with one, use its button, or write `/pick NUMBER`."]
     # `switch` takes the same numbers.
     for agent in _agents_on(tx, finished.place.channel, call.bridge):
         agent.listed = [[] for _ in range(1, first_number)] + [[each.runtime, each.reference] for each in found]
@@ -179,7 +179,7 @@ def _line_meant(call: ChannelCall) -> ListedSession:
     lines = call.tx.exec(in_channel.filter_by(source_key=latest.source_key)).all() if latest else []
     row = next((each for each in lines if str(each.number) == call.args.strip("#.")), None)
     if not row:
-        raise UsageError("Nothing was done: `/pick` takes a number from the list. Send me `sessions` for that.")
+        raise UsageError("Nothing was done: `/pick` takes a number from the list. `/sessions` shows that list.")
     return row
 
 

@@ -115,7 +115,7 @@ def after_fork(finished: FinishedCall[Fork]) -> str:
     audit.record(tx, finished.call.author, "forked", binding.channel)
     tx.wake(Topic.QUEUE, copy.bridge)
     way_back = (
-        "The list from `sessions`" if binding.thread_only else f"`{bindings.control_for(tx, binding, 'switch')} back`"
+        "The list from `/sessions`" if binding.thread_only else f"`{bindings.control_for(tx, binding, 'switch')} back`"
     )
     return (
         f"**Forked** by {person(finished.call.author)}. Chat goes on in a copy, and the terminal keeps the original: "

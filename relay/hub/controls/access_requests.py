@@ -1,0 +1,122 @@
+"""Lets someone without access ask an agent's owner for it, and lets the owner answer with one click."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from platforms.base import Button, Place
+from relay.config import addresses
+from relay.errors import RelayError
+from relay.hub import outbox
+from relay.hub.admin import grants
+from relay.hub.bindings import bindings
+from relay.hub.control_kit import ArgKind, Audience, ChannelCall, channel_control, optional
+from relay.hub.core import access, buttons, notices
+from relay.hub.core.access import NotAllowed
+from relay.store.tables import Binding, Role
+
+_DAY = 24 * 3600
+_NO = "no"
+ANYONE = Audience("anyone", lambda call: True, "")
+
+
+@dataclass(frozen=True)
+class ForAccess(buttons.Action):
+    """The button asks for access to this agent. With a `person`, it answers what that person asked on that `day`."""
+
+    binding_id: int
+    day: int = 0
+    person: str = ""  # This is without its platform, since some platforms take no colon in a token.
+
+    def token(self) -> str:
+        return f"{self.binding_id} {self.day} {self.person}"
+
+    @classmethod
+    def from_token(cls, token: str) -> Self:
+        binding_id, day, person = token.split(" ", 2)
+        return cls(buttons.number_in(binding_id), buttons.number_in(day), person)
+
+    @property
+    def post_key(self) -> str:
+        return f"access-{self.binding_id}-{self.day}-{self.person}"
+
+
+def button(binding: Binding) -> Button:
+    return buttons.make("Ask for access", "access", ForAccess(binding.id))
+
+
+@channel_control(
+    "access",
+    ANYONE,
+    "ask an agent's owner for access",
+    args=optional(ArgKind.WORDS, "AGENT"),
+    button=ForAccess,
+    rare=True,
+)
+def ask_or_answer(call: ChannelCall) -> str:
+    if isinstance(call.action, ForAccess) and call.action.person:
+        return _answer(call, _agent_of(call, call.action), call.action)
+    return _ask(call, _agent_of(call, call.action) if isinstance(call.action, ForAccess) else _agent_named(call))
+
+
+def _agent_of(call: ChannelCall, action: ForAccess) -> Binding:
+    """Return the button's agent. A private notice may be in a direct conversation, and not in the agent's channel."""
+    binding = call.tx.get(Binding, action.binding_id)
+    is_on_this_platform = binding and addresses.platform_of(binding.channel) == addresses.platform_of(call.actor)
+    if not (binding and is_on_this_platform and binding.detached_at is None):
+        raise NotAllowed("That agent is no longer attached, so nothing was done.")
+    return binding
+
+
+def _agent_named(call: ChannelCall) -> Binding:
+    """Return the agent that a typed request means. Refusals are private, so a stranger cannot make the bot post."""
+    agents = bindings.attached_in(call.tx, call.channel)
+    if not agents:
+        raise NotAllowed(notices.no_agent(call.channel, call.actor))
+    if not call.args:
+        barred = [each for each in agents if not access.role_of(call.tx, call.policy, each, call.actor)]
+        return next((each for each in barred if each.is_default), (barred or agents)[0])
+    if not (binding := bindings.by_name(agents, call.args)):
+        raise NotAllowed("No agent here has that name. `/access` asks for this channel's agent.")
+    return binding
+
+
+def _ask(call: ChannelCall, binding: Binding) -> str:
+    owner = notices.person(binding.owner)
+    if role := access.role_of(call.tx, call.policy, binding, call.actor):
+        raise RelayError(f"You already have access to {binding.name}, as {role}. `/help` says how to use it.")
+    asked = ForAccess(binding.id, int(call.tx.now // _DAY), addresses.without_platform(call.actor))
+    if outbox.first_part(call.tx, asked.post_key):
+        raise NotAllowed(f"You have already asked {owner} today. The answer goes under that request in the channel.")
+    text = (
+        f"{notices.person(call.actor)} asks {owner} for access to {binding.name}, which may: "
+        f"{binding.session.permissions}. A member can give it tasks. An operator can also approve what it asks to do."
+    )
+    offered = [
+        buttons.make("Add as member", f"access {Role.MEMBER}", asked),
+        buttons.make("Add as operator", f"access {Role.OPERATOR}", asked),
+        buttons.make("Not now", f"access {_NO}", asked),
+    ]
+    ping = binding.owner if addresses.is_id(binding.owner) else None
+    outbox.say(call.tx, Place(binding.channel), binding.name, text, buttons=offered, once=asked.post_key, ping=ping)
+    return call.unless_in_a_message(f"I have asked {owner}. You will be pinged with the answer.")
+
+
+def _answer(call: ChannelCall, binding: Binding, asked: ForAccess) -> str:
+    tx = call.tx
+    if access.role_of(tx, call.policy, binding, call.actor) is not Role.OWNER:
+        raise NotAllowed(notices.needs_role(binding, "give access", Role.OWNER))
+    card = outbox.first_part(tx, asked.post_key)
+    if not (card and card.buttons and card.channel == call.channel and call.args in (Role.MEMBER, Role.OPERATOR, _NO)):
+        raise RelayError("That request has been answered, so nothing was done. `/grant PERSON` gives access.")
+    person = addresses.prefix_of(addresses.platform_of(binding.channel)) + asked.person
+    who, actor = notices.person(person), notices.person(call.actor)
+    if call.args == _NO:
+        outcome = f"{who} asked for access to {binding.name}, and {actor} has not given it."
+        news = f"{actor} has not given you access. Talk to them if you need it."
+    else:
+        grants.grant(tx, call.actor, binding, person, Role(call.args))
+        outcome = f"{who} asked for access to {binding.name}, and {actor} added them as {call.args}."
+        news = f"You can now use {binding.name}. Earlier messages did not run, so send your task again: `/ask TEXT`."
+    outbox.rewrite(tx, asked.post_key, outcome)
+    outbox.say(tx, Place(binding.channel, card.message_id), binding.name, news, ping=person)
+    return outcome

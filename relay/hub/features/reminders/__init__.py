@@ -1,0 +1,1 @@
+"""Reminds a person, once, of something that cannot go on without them."""

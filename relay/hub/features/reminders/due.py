@@ -1,0 +1,42 @@
+"""Finds the requests, take-overs and brakes whose ping has gone unanswered, and pings again.
+
+It needs no table: a post that waits for a person has a ping and buttons, and loses the buttons once it is settled.
+"""
+
+from sqlmodel import col, select
+
+from relay.common.text import duration
+from relay.hub import outbox
+from relay.hub.core import access, notices
+from relay.hub.core.access import Policy
+from relay.hub.queue import approvals
+from relay.store.database import Transaction
+from relay.store.tables import Command, CommandWait, Post, PostState, Session, State
+
+
+def _blocked(tx: Transaction) -> list[tuple[Command, str]]:
+    """Return the commands that wait for a person, each with the name of what that person is to answer."""
+    # A terminal's request is left out. Its alert has already waited, and is the one message about that event.
+    asking = [each.command for each in approvals.open_anywhere(tx) if each.command.origin.is_run_by_the_relay]
+    held = select(Command).join(CommandWait).where(Command.state == State.HELD, col(CommandWait.until).is_(None))
+    at_a_terminal = select(Command).join(Session, col(Command.session_id) == Session.id)
+    at_a_terminal = at_a_terminal.where(Command.state == State.QUEUED, col(Session.pause_cause).is_not(None))
+    return [
+        *((command, "the request") for command in asking),
+        *((command, "the brake") for command in tx.exec(held).all()),
+        *((command, "the choice about the terminal") for command in tx.exec(at_a_terminal).all()),
+    ]
+
+
+def remind(tx: Transaction, policy: Policy) -> None:
+    for command, what in _blocked(tx):
+        pings = select(Post).where(Post.command_id == command.id, col(Post.ping).is_not(None))
+        for post in tx.exec(pings.where(Post.state == PostState.SENT)).all():
+            waited = tx.now - post.created_at
+            if not (post.ping and post.buttons and waited >= policy.remind_after):
+                continue
+            if access.role_of(tx, policy, command.binding, post.ping):
+                text = (
+                    f"After {duration(waited)}, this still waits for you. See {notices.link_to_post(what, post.key)}."
+                )
+                outbox.reply(tx, command, text, once=f"remind-{post.key}", ping=post.ping)

@@ -1,0 +1,94 @@
+"""Who is told of a refusal, and how a stranger asks for access."""
+
+import pytest
+
+from platforms.base import Place
+from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OPS, OWNER, STRANGER
+from tests.support.loopback import until
+
+
+@pytest.fixture
+async def ask_for_access(rig, chat):
+    """Have a stranger be refused, and return a function that clicks the refusal's button."""
+    await rig.start()
+    await chat.mention("fix the build", STRANGER)
+    (_, _, (button,)) = await until(lambda: chat.offers and chat.offers[0])
+    return lambda: chat.press(button, Place(DIRECT), STRANGER)  # Discord's private notices are direct messages.
+
+
+async def test_a_member_is_told_of_every_refusal(rig, chat):
+    await rig.start()
+    await rig.relay("grant", DEV, MEMBER)
+
+    for text in ("/pause", "/diff", "/detach"):
+        await chat.mention(text, MEMBER)
+    await rig.settled()
+
+    assert [text.split(" may use ")[1].split(".")[0] for text in chat.private_texts(MEMBER)] == [
+        "`pause`",
+        "`diff`",
+        "`detach`",
+    ]
+
+
+async def test_someone_with_a_role_elsewhere_is_no_stranger(rig, chat):
+    await rig.attach(channel=OPS)
+    await rig.start()
+    await rig.relay("grant", OPS, MEMBER)
+
+    for _ in range(2):
+        await chat.mention("hello", MEMBER)
+    await rig.settled()
+
+    assert len(chat.private_texts(MEMBER)) == 2
+
+
+async def test_the_owner_is_asked_and_one_click_gives_access(rig, chat, agent, ask_for_access):
+    assert "I have asked @chat:owner" in (await ask_for_access()).text
+    card = await chat.new_thread("@Sam Stranger asks @Olive Owner for access", DEV)
+    await rig.delivered()
+
+    await chat.click(card, "Add as member")
+
+    assert (card.ping, (await card.post_with("You can now use")).ping) == (OWNER, STRANGER)
+    assert await chat.ask("fix the build", STRANGER) == "echo: fix the build"
+    assert agent.prompts == ["fix the build"]
+
+
+async def test_a_stranger_can_ask_only_once_a_day(rig, chat, ask_for_access):
+    await ask_for_access()
+
+    assert "already asked" in (await ask_for_access()).text
+    await chat.mention("/access", STRANGER)
+    await rig.settled()
+    assert len(chat.posts) == 1
+
+
+@pytest.mark.parametrize("person", [STRANGER, MEMBER])
+async def test_only_the_owner_answers_a_request_for_access(rig, chat, ask_for_access, person):
+    await rig.relay("grant", DEV, MEMBER, "--role", "operator")
+    await ask_for_access()
+    card = await chat.new_thread("for access", DEV)
+
+    assert (await chat.click(card, "Add as operator", person)).startswith("Only the owner")
+    assert "do not have access" in await chat.slash("status", STRANGER)
+
+
+async def test_a_refused_request_cannot_be_granted_from_its_old_card(rig, chat, ask_for_access):
+    await ask_for_access()
+    card = await chat.new_thread("for access", DEV)
+    await rig.delivered()
+
+    await chat.click(card, "Not now")
+
+    assert (await card.post_with("has not given you access")).ping == STRANGER
+    assert "has been answered" in await chat.click(card, "Add as member")
+    assert "do not have access" in await chat.slash("status", STRANGER)
+
+
+async def test_access_can_be_asked_for_by_typing_the_hint(rig, chat):
+    await rig.start()
+
+    await chat.mention("/access scripted", STRANGER)
+
+    assert (await chat.new_thread("for access", DEV)).ping == OWNER

@@ -23,6 +23,7 @@ from relay.hub.features.project_files import unchecked_files
 from relay.hub.features.skills import controls as skill_controls
 from relay.hub.features.skills import runs as skills
 from relay.hub.features.start import controls as start_controls
+from relay.hub.features.status_card import controls as status_card_controls
 from relay.hub.features.steering import controls as steering_controls
 from relay.hub.features.teams import brakes, briefing, hand_offs
 from relay.hub.features.teams import controls as team_controls
@@ -46,6 +47,7 @@ CONTROL_MODULES: list[ModuleType] = [
     recaps,
     skill_controls,
     start_controls,
+    status_card_controls,
     steering_controls,
     switching,
     take_over,

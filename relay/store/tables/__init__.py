@@ -23,6 +23,7 @@ from relay.store.tables.queue import (
 )
 from relay.store.tables.rooms import RoomMessage, RoomSeen
 from relay.store.tables.skills import SkillRun
+from relay.store.tables.status_cards import StatusCard
 from relay.store.tables.teams import BrakeCount, Briefing, CountedTurn, Decision, Delegation
 from relay.store.tables.terminals import FollowedTurn, ListedSession, Mute, OpenTerminal
 from relay.store.tables.tokens import Bridge, Secret, Token, TokenKind
@@ -79,6 +80,7 @@ __all__ = [
     "SkillRun",
     "Speaker",
     "State",
+    "StatusCard",
     "Step",
     "Thread",
     "Token",

@@ -1,0 +1,1 @@
+"""The control that pins the status card, or takes it away."""

@@ -9,7 +9,17 @@ from sqlalchemy import text
 from sqlmodel import select
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
-from platforms.base import Attachment, Fetches, Place, Platform, PlatformError, RateLimited, Refused, Unreachable
+from platforms.base import (
+    Attachment,
+    Fetches,
+    Message,
+    Place,
+    Platform,
+    PlatformError,
+    RateLimited,
+    Refused,
+    Unreachable,
+)
 from relay.common import tasks
 from relay.common.text import file_name
 from relay.config.addresses import platform_of
@@ -42,6 +52,13 @@ def expect(
     if fetching:
         files.expect(tx, command, attachments)
         tx.wake(Topic.FETCHING)
+
+
+def expect_for(tx: Transaction, command: Command, message: Message) -> None:
+    """Store what a newly queued command's message shows the agent, and have its files and its thread fetched."""
+    replied_to = context.quoted_by(tx, command.binding, message)
+    wants_thread = context.joins_thread(tx, command, message)
+    expect(tx, command, message.attachments, context_text=replied_to, wants_thread=wants_thread)
 
 
 def _waiting(tx: Transaction) -> list[_ToFetch]:

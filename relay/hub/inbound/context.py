@@ -5,12 +5,14 @@ This context is quoted to the agent, and is never an instruction.
 
 from collections.abc import Sequence
 
+from sqlmodel import select
+
 from platforms.base import Excerpt, Message
 from relay.config.addresses import is_id
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
 from relay.store.queries import threads
-from relay.store.tables import Binding
+from relay.store.tables import Binding, Command
 
 _MOST_MESSAGES = 20
 _MOST_CHARS = 12_000
@@ -53,3 +55,13 @@ def wants_thread(tx: Transaction, binding: Binding, message: Message) -> bool:
     if not (binding.brings_context and message.thread and message.mentions_bot):
         return False
     return not threads.has_commands(tx, message.channel, message.thread)
+
+
+def joins_thread(tx: Transaction, command: Command, message: Message) -> bool:
+    """Return whether the command's message brings its agent into a thread that has had no other command."""
+    if not (command.binding.brings_context and message.thread and message.mentions_bot):
+        return False
+    others = select(Command.id).where(
+        Command.channel == command.channel, Command.thread == command.thread, Command.source_key != command.source_key
+    )
+    return tx.exec(others.limit(1)).first() is None

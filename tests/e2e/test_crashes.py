@@ -168,7 +168,7 @@ async def test_a_turn_that_survived_the_relay_is_followed_to_its_end(rig):
     await rig.service.kill()
     await rig.serve()
     set_rules()
-    await asked.reply("another process has the session")
+    await asked.reply("another program is using")
     assert rig.states() == ["running"]
     gate.open()
 

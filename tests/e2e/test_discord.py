@@ -49,7 +49,7 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     *direct, more = discord.commands["agent"]["options"]
     others = [each["value"] for each in more["options"][0]["choices"]]
     assert sorted(CONTROLS) == sorted([each["name"] for each in direct] + others)
-    assert "No decision stands" in await discord.slash("decisions")
+    assert "No decision has been recorded" in await discord.slash("decisions")
     assert "Its role: `tests`" in await discord.slash("role tests")
     await discord.slash("role none")
     assert "Working" in await discord.slash("status", channel=asked.id)

@@ -69,7 +69,7 @@ async def test_a_context_that_overflowed_for_good_offers_new(rig):
     rig.model.override = FailInStream("context_length_exceeded")
 
     assert "compacts" in await (await rig.slack.mention("one")).reply()
-    notice = await (await rig.slack.mention("two")).post_with("overflowed for good")
+    notice = await (await rig.slack.mention("two")).post_with("too long for the model, and compacting")
     rig.model.override = None
     await rig.slack.click(notice, "New session")
     assert "already been replaced" in await rig.slack.click(notice, "New session")

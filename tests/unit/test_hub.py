@@ -385,7 +385,7 @@ def test_a_steer_is_in_doubt_when_a_stop_had_to_end_the_agents_process(hub):
     hub.run(bridge_calls.finish, POLICY, CallResult(1, "done"))
     hub.slash("interrupt")
     hub.run(reports.apply, POLICY, Report(claimed[0].lease, Cut("It was received.")))
-    assert "may not have been delivered" in hub.all(Post.text)[-1]
+    assert "may not have read what was added" in hub.all(Post.text)[-1]
 
 
 def test_a_lease_that_was_taken_with_a_fast_clock_ends_once_the_clock_is_right(hub):

@@ -216,7 +216,7 @@ def test_a_hand_off_needs_its_receivers_consent_and_comes_back_for_one_review(te
     assert team.posts[-1].startswith("Not handed to builder. @slack:UMEMBER may not prompt builder.")
     team.say("@builder think")
     team.turn("@planner go")
-    assert team.posts[-1].startswith("Not handed to planner. planner takes no hand-offs.")
+    assert team.posts[-1].startswith("Not handed to planner. planner takes no hand-offs from")
 
     team.say("@planner think")
     assert "Rounds left before a person must step in: 24" in team.turn("The plan.\r\n@Builder do this:\r\n- one\r\n")

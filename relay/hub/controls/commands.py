@@ -45,7 +45,7 @@ def _named(call: ControlCall) -> Command:
 @control(
     "ask",
     Role.MEMBER,
-    "prompt the agent without a mention; --read-only first narrows it",
+    "give the agent a task; with --read-only first, it changes nothing",
     args=required(ArgKind.PROMPT, "TEXT"),
 )
 def ask(call: ControlCall) -> str:
@@ -55,7 +55,7 @@ def ask(call: ControlCall) -> str:
     return f"Queued as #{enqueue(call, Origin.ASK, call.args, shown=call.args).id}."
 
 
-@control("compact", Role.OPERATOR, "have the agent compact its context, after what is queued", rare=True)
+@control("compact", Role.OPERATOR, "have the agent summarise the conversation, to make room", rare=True)
 def compact(call: ControlCall) -> str:
     if call.binding.per_thread and not call.own_thread:
         raise RelayError("Nothing was done: each thread has its own session. Write that in the thread.")
@@ -63,7 +63,13 @@ def compact(call: ControlCall) -> str:
     return call.unless_in_a_message(f"Queued as #{command.id}.")
 
 
-@control("queue", Role.MEMBER, "list the unfinished commands", scope=Scope.CHANNEL, after_detach=True)
+@control(
+    "queue",
+    Role.MEMBER,
+    "list the running and waiting messages, with their ids",
+    scope=Scope.CHANNEL,
+    after_detach=True,
+)
 def show_queue(call: ControlCall) -> str:
     agents = call.agents_meant()
     commands = call.in_reach(each for agent in agents for each in queue.commands_of(call.tx, agent, queue.UNFINISHED))
@@ -107,7 +113,7 @@ def _current(call: ControlCall) -> list[Command]:
 @control(
     "interrupt",
     Role.MEMBER,
-    "stop the running turn and its chain; queued messages go on",
+    "stop what the agent is doing; queued messages go on",
     args=optional(ArgKind.COMMAND, "ID"),
     concerns=_could_interrupt,
     button=ForAttempt,
@@ -190,7 +196,7 @@ def cancel(call: ControlCall) -> str:
 @control(
     "retry",
     Role.MEMBER,
-    "run a held, uncertain, failed or interrupted command",
+    "run a message again that failed, was stopped or is held",
     args=required(ArgKind.COMMAND, "ID"),
     button=ForAttempt,
 )

@@ -23,7 +23,7 @@ GROUPS = {
 _IN_THE_OPENING = ("ask", "help", "access")
 _MOST_WITH_SUMMARIES = 16  # A longer list would not fit a phone's screen, so it has only the words.
 _WHO = {Role.MEMBER: "anyone with access", Role.OPERATOR: "operators and the owner", Role.OWNER: "the owner"}
-_EXAMPLES = {
+EXAMPLES = {
     "ask": "--read-only why is the build slow?",
     "steer": "leave the tests alone",
     "interrupt": "12",
@@ -105,8 +105,8 @@ def about(
     lines = [f"`/{_usage(control)}`: {control.summary}."]
     if "[" in control.args.help:
         lines.append("What is in square brackets can be left out.")
-    if word in _EXAMPLES:
-        lines.append(f"For example: `/{word} {_EXAMPLES[word]}`.")
+    if word in EXAMPLES:
+        lines.append(f"For example: `/{word} {EXAMPLES[word]}`.")
     if isinstance(control, ChannelControl):
         lines.append("" if word in usable else control.audience.refusal)
     elif word in usable:

@@ -11,7 +11,7 @@ from relay.store.tables import Role
 @control(
     "grant",
     Role.OWNER,
-    "let someone prompt the agent",
+    "let someone use the agent",
     args=required(ArgKind.PERSON, "PERSON [member|operator]"),
     announced=True,
     rare=True,

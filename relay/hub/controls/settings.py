@@ -28,9 +28,11 @@ def verbose(call: ControlCall) -> str:
     return f"The level is {notices.code(level)}: a long turn gets {_LEVELS[level]}."
 
 
-@control("context", Role.OPERATOR, "set whether a first mention brings its thread along", args=ON_OR_OFF, rare=True)
+@control(
+    "context", Role.OPERATOR, "set whether the agent also reads a thread's earlier messages", args=ON_OR_OFF, rare=True
+)
 def context(call: ControlCall) -> str:
     call.binding.brings_context = call.on_or_off(call.binding.brings_context)
     if call.binding.brings_context:
-        return "Context is on: a first mention in a thread, or a reply to a message, brings that along."
+        return "Context is on: when someone first mentions me in a thread, the agent also reads its earlier messages."
     return "Context is off: the agent sees only the messages that are addressed to it."

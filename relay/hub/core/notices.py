@@ -115,11 +115,14 @@ NO_TEXT = "Not run: the message has no text, and no file that the relay can fetc
 MISSED_CONTROL = "This control arrived while the relay was away, so it was not carried out. Send it again if you want."
 EMPTY_ANSWER = "The agent finished without an answer."
 FOLLOWING = (
-    "The relay lost touch with this turn, and another process has the session. "
+    "The relay lost touch with this turn, and another program is using the agent's session. "
     "The outcome will be posted here once the turn ends or the session is free."
 )
-WAIT_ON_OLD_SESSION = "Messages from before `/new` wait for the old session; `/cancel` drops them."
-OVERFLOWED = "The session's context has overflowed for good: compacting did not help. `/new` starts a fresh one."
+WAIT_ON_OLD_SESSION = "Earlier messages still wait for the old session. `/cancel all` drops every waiting message."
+OVERFLOWED = (
+    "The conversation has grown too long for the model, and compacting did not help. "
+    "The owner can start a fresh one with `/new`."
+)
 
 
 def asked(author: str, text: str) -> str:
@@ -136,7 +139,7 @@ def not_delivered(text: str) -> str:
     return f"{said}\n{block(text)}"
 
 
-STEERING_UNCERTAIN = "What was added with `steer` may not have been delivered."
+STEERING_UNCERTAIN = "The agent may not have read what was added to this turn with `steer`."
 
 
 def declined(request: Declined) -> str:
@@ -160,14 +163,17 @@ def interrupted(by: str | None, note: str, waiting: int | None) -> str:
 
 def uncertain(known: str, note: str) -> str:
     return paragraphs(
-        f"The outcome is uncertain. {note or 'The relay stopped during this turn.'} This much is known:",
+        "The outcome is uncertain: the relay cannot tell whether this was finished. "
+        f"{note or 'The relay stopped during this turn.'} This much is known:",
         block(known),
         "It may have done more than that, so it will not run again by itself.",
     )
 
 
 def held(command: Command, age: float) -> str:
-    return f"This message is {duration(age)} old, so it was held instead of run. {choose('Run', command)}"
+    return (
+        f"This message is {duration(age)} old, so it was held in case you no longer want it. {choose('Run', command)}"
+    )
 
 
 def choose(run: str, command: Command) -> str:
@@ -203,7 +209,7 @@ def paused(problem: Problem) -> str:
 
 
 def next_try(seconds: float) -> str:
-    return f"The next try is in {duration(seconds)}, and `/resume` tries at once."
+    return f"The next try is in {duration(seconds)}, and an operator can try at once with `/resume`."
 
 
 def permissions_now(before: str, now: str) -> str:

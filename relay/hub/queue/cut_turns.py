@@ -61,7 +61,7 @@ def held_in(tx: Transaction, binding: Binding) -> list[tuple[Command, Command]]:
 
 def why_waiting(waiting: Command, cut: Command) -> str:
     where = "" if cut.channel == waiting.channel else f" That is in #{cut.channel}."
-    return f"Waiting for #{cut.id}, which was cut and may be half done. {notices.choose('Retry', cut)}{where}"
+    return f"Waiting for #{cut.id}, which stopped early and may be half done. {notices.choose('Retry', cut)}{where}"
 
 
 def tell_waiting(tx: Transaction, session_id: int) -> None:

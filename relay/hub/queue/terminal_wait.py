@@ -65,7 +65,7 @@ def _reason(tx: Transaction, command: Command) -> str:
     name = f" @{binding.name}" if len(load_attached(tx, binding.channel)) > 1 else ""
     return (
         f"{reason} The owner's `/watch{name} on` brings its request to this channel, "
-        "along with what is typed at the desk."
+        "along with what is typed in the terminal."
     )
 
 

@@ -47,7 +47,7 @@ _REFUSAL = (
 @channel_control(
     "start",
     Audience("admin", _may_start, _REFUSAL),
-    "start an agent here, confined to a directory",
+    "start a new agent here, which can write only in one directory",
     args=required(ArgKind.WORDS, _USAGE),
 )
 def start(call: ChannelCall) -> str:

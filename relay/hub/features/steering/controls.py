@@ -28,7 +28,7 @@ def _running_turns(call: ChannelCall) -> Sequence[Command]:
 @control(
     "steer",
     Role.MEMBER,
-    "add to the running turn; if it has ended, this runs next",
+    "tell the agent something while it is working",
     args=required(ArgKind.TEXT, "TEXT"),
     concerns=_running_turns,
     needs_a_command=False,

@@ -122,7 +122,10 @@ def _hold(tx: Transaction, policy: Policy, command: Command, wait: Wait) -> None
     if wait.until:
         clock_time = f"{datetime.fromtimestamp(wait.until, UTC):%H:%M} UTC"
         how_long = f"until {clock_time}, in {duration(wait.until - tx.now)}, and then runs"
-    text = f"**Held by a brake.** {wait.reason} This is kept {how_long}. {notices.choose('Continue', command)}"
+    text = (
+        f"**Held by a brake,** which keeps agents from running on unchecked. {wait.reason} "
+        f"This is kept {how_long}. {notices.choose('Continue', command)}"
+    )
     ping = access.who_can_decide(tx, policy, command)
     outbox.reply(tx, command, text, buttons.run_or_skip("Continue", command), ping=ping)
 

@@ -74,7 +74,7 @@ def guard(call: ControlCall) -> str:
     call.binding.guarded = call.on_or_off(call.binding.guarded)
     if call.binding.guarded:
         return f"{call.binding.name} takes turns with others that can write in its directory."
-    return f"{call.binding.name} is exempt from the workspace guard: it neither waits nor makes others wait."
+    return f"{call.binding.name} does not take turns with other agents, so they may edit its files at once."
 
 
 @control(
@@ -90,13 +90,15 @@ def decide(call: ControlCall) -> str:
     return f"Decision {decision.id}, by {notices.person(call.actor)}: {notices.code(decision.text)}"
 
 
-@control("decisions", Role.MEMBER, "list the decisions that stand", scope=Scope.CHANNEL, rare=True)
+@control(
+    "decisions", Role.MEMBER, "list the decisions that every agent here must follow", scope=Scope.CHANNEL, rare=True
+)
 def list_decisions(call: ControlCall) -> str:
     lines = [
         f"- Decision {each.id}, by {decisions.source_of(each)}: {notices.short_code(each.text, 110)}"
         for each in decisions.active(call.tx, call.channel)
     ]
-    return "\n".join(lines) or "No decision stands. `/decide TEXT` records one."
+    return "\n".join(lines) or "No decision has been recorded. `/decide TEXT` records one."
 
 
 @control(
@@ -112,7 +114,7 @@ def undecide(call: ControlCall) -> str:
     standing = {str(each.id): each for each in decisions.active(call.tx, call.channel)}
     decision = standing.get(call.args.strip("#."))
     if not decision:
-        raise UsageError("Nothing was done: no such decision stands. `/decisions` lists their numbers.")
+        raise UsageError("Nothing was done: no decision has that number. `/decisions` lists their numbers.")
     if decision.person != call.actor:
         _check_may_revoke(call, decision.person)
     decisions.revoke(call.tx, call.actor, decision.id)

@@ -25,7 +25,8 @@ def refusal(tx: Transaction, policy: Policy, receiver: Binding, person: str) -> 
     """Return why the agent takes no hand-off or job for this person, or "" if it does."""
     owner = notices.person(receiver.owner)
     if not receiver.takes_hand_offs:
-        return f"{receiver.name} takes no hand-offs. {owner} can allow them with `/handoffs @{receiver.name} on`."
+        way_on = f"{owner} can allow them with `/handoffs @{receiver.name} on`."
+        return f"{receiver.name} takes no hand-offs from other agents. {way_on}"
     if not access.role_of(tx, policy, receiver, person):
         return f"{notices.person(person)} may not prompt {receiver.name}. {owner} can grant that."
     return ""

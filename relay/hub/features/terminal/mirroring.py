@@ -21,7 +21,7 @@ _WAITING = (
     "The terminal is waiting for an answer, which can be given only there. "
     "`relay plugin status` on its machine says whether chat could answer the next one."
 )
-_NO_ANSWER = "The turn at the desk has ended without an answer. It may have failed, or have been stopped there."
+_NO_ANSWER = "The turn in the terminal has ended without an answer. It may have failed, or have been stopped there."
 _LOST_SIGHT = (
     "The relay no longer sees this turn at work. Its terminal may have been closed, or the turn stopped there. "
     "If an answer still comes, it will be posted here."
@@ -30,7 +30,7 @@ _FOLLOWING = "A turn is running at the desk. Its requests and its answer will be
 _HOW_TO_GO_ON = "*Reply to this to go on with the session.*"
 
 
-@control("watch", Role.OWNER, "set whether turns typed at the desk are posted here", args=ON_OR_OFF)
+@control("watch", Role.OWNER, "set whether what is typed in the agent's terminal is posted here", args=ON_OR_OFF)
 def set_watching(call: ControlCall) -> str:
     call.check_not_in_own_thread()
     if call.on_or_off(current=False):
@@ -47,7 +47,7 @@ def after_check(finished: FinishedCall[CheckWatch]) -> str:
     binding.watching_since = binding.watching_since or tx.now
     tx.wake(Topic.QUEUE, binding.session.bridge)
     return (
-        f"Watching, as {notices.person(finished.call.author)} asked: what is typed at the desk in this session is "
+        f"Watching, as {notices.person(finished.call.author)} asked: what is typed in this session's terminal is "
         "posted here, with its answer, for everyone in the channel to read. "
         f"`{bindings.control_for(tx, binding, 'watch')} off` ends that."
     )

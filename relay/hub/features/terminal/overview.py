@@ -93,7 +93,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
     if not found:
         return (
             f"There is no session on {where} inside its `allowed_roots`. "
-            "`relay init` there sets those, and `/start` starts a session in them."
+            "`relay init` there sets those, and `/start RUNTIME DIRECTORY` starts a session in them."
         )
     earlier = select(func.count()).select_from(ListedSession)
     first_number = tx.exec(earlier.filter_by(channel=call.channel, source_key=call.source_key)).one() + 1
@@ -172,7 +172,7 @@ def _line_meant(call: ChannelCall) -> ListedSession:
     if isinstance(call.action, ForListed):
         row = call.tx.get(ListedSession, call.action.listed_id)
         if not row or (row.channel, int(row.created_at)) != (call.channel, call.action.created_at):
-            raise RelayError("That list is out of date, so nothing was done. Send me `sessions` for a new one.")
+            raise RelayError("That list is out of date, so nothing was done. `/sessions` makes a new one.")
         return row
     in_channel = select(ListedSession).filter_by(channel=call.channel).order_by(col(ListedSession.id).desc())
     latest = call.tx.exec(in_channel.limit(1)).first()

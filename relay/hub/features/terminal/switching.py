@@ -27,7 +27,7 @@ def standing_orders(binding: Binding) -> str:
     """Say what the agent does with its terminal unasked. These settings carry over to another session."""
     orders = []
     if binding.watching_since:
-        orders.append("What is typed at the desk is posted in the channel.")
+        orders.append("What is typed in its terminal is posted in the channel.")
     if binding.takes_over_idle:
         orders.append("An idle terminal is ended when a message waits for it.")
     return " ".join(orders)
@@ -123,6 +123,6 @@ def _add_second_agent(finished: FinishedCall[Switch], runtime: str, info: Sessio
     try:
         joined = joining.join(finished.tx, author, finished.call.bridge, ChannelInfo(binding.channel, ""), wanted)
     except Conflict:
-        return "Nothing was changed: this channel has other agents in that directory. Use `/switch` on one of those."
+        return "Nothing was changed: this channel has other agents in that directory. Write `/sessions @NAME` for one."
     news = joined.news or f"`@{joined.binding.name}` has that session. Begin a message with that name to reach it."
     return f"{news} {person(author)} chose it. It may: {info.permissions}."

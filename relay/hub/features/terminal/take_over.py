@@ -29,14 +29,18 @@ def take_over(call: ControlCall) -> str:
         raise UsageError("Nothing was done: `/takeover` takes nothing after it, or `anyway`.")
     session = _held_session(call)
     if not session.terminal:
-        raise RelayError("Nothing was done: this program cannot be taken over. Use `/fork`, or quit it at the desk.")
+        raise RelayError(
+            "Nothing was done: this program cannot be taken over. Use `/fork`, or quit it on the agent's machine."
+        )
     # `anyway` counts only after the warning that the terminal is busy.
     waiting = _waiting(call.tx, call.binding, session)
     insists = bool(call.args and waiting and outbox.first_part(call.tx, _warning_key(waiting[0])))
     return _ask(call, session, TakeOver(session.terminal, even_if_busy=insists))
 
 
-@control("fork", Role.OWNER, "go on in a copy of a session that a terminal has", button=ForTerminal, rare=True)
+@control(
+    "fork", Role.OWNER, "go on in a copy of the session while a terminal is using it", button=ForTerminal, rare=True
+)
 def fork(call: ControlCall) -> str:
     return _ask(call, _held_session(call), Fork())
 
@@ -83,7 +87,7 @@ def after_take_over(finished: FinishedCall[TakeOver]) -> str:
         return "The terminal had already ended, so waiting messages go on."
     audit.record(tx, author, "took over", finished.binding.channel)
     why = "It was idle, and the owner has asked for that" if author == RELAY else f"{person(author)} took over"
-    return f"The terminal has been ended. {why}. At the desk, `relay open` takes the session back."
+    return f"The terminal has been ended. {why}. On the agent's machine, `relay open` takes the session back."
 
 
 def _warn_that_it_is_busy(finished: FinishedCall[TakeOver]) -> None:

@@ -31,5 +31,6 @@ adapter = PlatformAdapter(
         person_help="Write it as discord:4567; with Developer Mode on in Discord, it is under Copy User ID.",
         most_upload_bytes=20 * 2**20,
         seconds_between_edits=2,
+        splits_pastes_at=outgoing.MAX_CONTENT_CHARS,
     ),
 )

@@ -8,6 +8,7 @@ import contextlib
 import json
 import logging
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -43,7 +44,7 @@ _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20
 _LONGEST_WAIT = 30  # The seconds to wait out a rate limit. The library allows no lower value.
 _CALLS_A_SECOND = 45  # Discord allows 50, and the library learns of that limit only by breaking it.
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
-_FILE_HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
+_FILE_HOST = re.compile(r"cdn\.discordapp\.com|(media|images-ext-\d+)\.discordapp\.net")
 
 # The library logs addresses that hold interaction tokens. Its failures reach our own log as exceptions.
 logging.getLogger("discord").setLevel(logging.CRITICAL + 1)
@@ -142,6 +143,18 @@ class Api:
         assert user
         return str(user.id)
 
+    async def bot_name(self) -> str:
+        """Return the bot's username."""
+        user = (await self.client()).user
+        assert user
+        return user.name
+
+    async def is_own(self, message: Json) -> bool:
+        """Return whether the bot wrote a message, by itself or through a webhook that its application owns."""
+        if message.get("webhook_id"):
+            return bool(message.get("application_id") == await self.application())
+        return bool(message["author"]["id"] == await self.bot())
+
     async def application(self) -> str:
         """Return the id of the bot's application."""
         return str((await self.client()).application_id)
@@ -203,11 +216,18 @@ class Api:
             await asyncio.sleep(max(self._called_at[0] + 1 - time.monotonic(), 0))
             self._called_at.append(time.monotonic())
 
+    def can_download(self, url: str) -> bool:
+        """Return whether an address is on one of Discord's file hosts."""
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            return False
+        at_discord = parts.scheme == "https" and bool(_FILE_HOST.fullmatch(parts.hostname or ""))
+        return at_discord or (is_loopback(self._url) and is_loopback(url))
+
     async def download(self, url: str, most_bytes: int) -> bytes:
         """Download an attachment. The token is not sent, since the address is signed."""
-        parts = urlsplit(url)
-        at_discord = parts.scheme == "https" and parts.hostname in _FILE_HOSTS
-        if not (at_discord or (is_loopback(self._url) and is_loopback(url))):
+        if not self.can_download(url):
             raise Refused("it is not on Discord's file host")
         return (await download(url, most_bytes))[0]
 

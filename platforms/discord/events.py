@@ -105,7 +105,7 @@ class Events:
         self._spawn(take_in(self._gateway.replaying))
 
     async def _created(self, raw: Json, channel: Channel, replayed: bool) -> None:
-        if raw["author"]["id"] != await self._api.bot():
+        if not await self._api.is_own(raw):
             await self._inbox.message(await self._read(raw, channel, redelivered=replayed))
 
     async def _updated(self, raw: Json, channel: Channel, replayed: bool) -> None:

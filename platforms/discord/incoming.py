@@ -11,14 +11,16 @@ from platforms.base import Attachment, Excerpt, Message, PlatformError, Unreacha
 from platforms.discord import ids
 from platforms.discord.api import Api, Json
 from platforms.discord.channels import Channel, Channels
+from platforms.discord.contents import Contents, unreadable_parts
+from platforms.discord.mentions import BotMention
 
 _HUMAN_TYPES = (0, 19)  # a message, and a reply
+_THREAD_STARTER = 21  # stands in a thread for the message that it hangs on
 _PASTE_NAME = "message.txt"
 _LONGEST_PASTE_BYTES = 400_000  # The queue would take no longer message.
 _PASTE_SECONDS = 5  # The channel's later messages wait for the download.
 _MARKUP = re.compile(r"<(?P<sign>@[!&]?|#)(?P<id>\d+)>|<a?(?P<emoji>:\w+:)\d+>|<(?P<command>/[\w -]+):\d+>")
 _ROLE = re.compile(r"<@&(\d+)>")
-_OPENING_MENTION = re.compile(r"\s*(<@[!&]?\d+>|@everyone\b|@here\b)")
 
 
 class Decoder:
@@ -48,24 +50,9 @@ def _not_input(raw: Json) -> str:
     return "" if raw.get("type", 0) in _HUMAN_TYPES else f"it is a system message (type {raw['type']})"
 
 
-def _everything(raw: Json) -> str:
-    """Return all the text in a message. An alert often has most of it in embeds."""
-    pieces = [raw.get("content")]
-    for embed in raw.get("embeds") or ():
-        pieces += [embed.get("title"), embed.get("description")]
-        pieces += [f"{field.get('name', '')}: {field.get('value', '')}" for field in embed.get("fields") or ()]
-    return "\n".join(filter(None, pieces))
-
-
-def _forwarded(snapshot: Json, decoder: Decoder) -> str:
-    return decoder.text(f"Someone wrote:\n{_everything(snapshot)}".strip())
-
-
-def excerpt(raw: Json) -> Excerpt:
-    """Return a message as context for another."""
-    author = raw["author"]
-    name = author.get("username", "An app").replace(":", " ") if author.get("bot") else ids.qualify(author["id"])
-    return Excerpt(raw["id"], name, Decoder({}).text(_everything(raw)))
+def is_stand_in(raw: Json) -> bool:
+    """Return whether this is only a thread's copy of the message that it hangs on."""
+    return raw.get("type") == _THREAD_STARTER
 
 
 class Reader:
@@ -92,17 +79,30 @@ class Reader:
         except (LookupError, TypeError, ValueError, AttributeError):  # One odd message must not stop a catch-up.
             return replace(bare, not_input="it holds something that the relay could not read")
 
+    def excerpt(self, raw: Json) -> Excerpt:
+        """Return a message as context for another."""
+        if is_stand_in(raw):
+            raw = raw.get("referenced_message") or raw
+        author, contents = raw["author"], Contents(self._api.can_download)
+        is_app = author.get("bot") or raw.get("webhook_id")
+        name = author.get("username", "An app").replace(":", " ") if is_app else ids.qualify(author["id"])
+        try:
+            contents.add_message(raw)
+        except (LookupError, TypeError, ValueError, AttributeError):  # The rest of it is still of use.
+            contents.left_out.append("a part that the relay could not read")
+        text = Decoder({}).text(contents.text)
+        return Excerpt(raw["id"], name, text, tuple(contents.attachments), tuple(dict.fromkeys(contents.left_out)))
+
     async def _with_content(self, bare: Message, raw: Json, channel: Channel) -> Message:
-        markup, bot = raw.get("content") or "", await self._api.bot()
+        markup, bot = (raw.get("content") or "").strip(), await self._api.bot()
         roles = await self._channels.roles(channel.guild, _ROLE.findall(markup))
         # The mention picker offers the role that Discord made for the bot right beside the bot itself.
-        own_roles = [f"&{role['id']}" for role in roles.values() if (role.get("tags") or {}).get("bot_id") == bot]
-        own_mention = f"<@(?:{'|'.join([f'!?{bot}', *own_roles])})>"
-        replied_to = ((raw.get("referenced_message") or {}).get("author") or {}).get("id")
-        mentions_bot = bool(re.search(own_mention, markup)) or replied_to == bot
-        opening = _OPENING_MENTION.match(markup)
-        # At either end the mention is only an address. In the middle it is part of a sentence.
-        typed = re.sub(rf"{own_mention}$", "", re.sub(rf"^{own_mention}[,:]?", "", markup.strip()))
+        own_roles = [role["id"] for role in roles.values() if (role.get("tags") or {}).get("bot_id") == bot]
+        mention = BotMention(bot, await self._api.bot_name(), own_roles)
+        replied_to = raw.get("referenced_message") or {}
+        replied_to_author = (replied_to.get("author") or {}).get("id")
+        replies_to_bot = bool(replied_to_author) and await self._api.is_own(replied_to)
+        mentions_bot = mention.is_in(markup) or replies_to_bot
 
         decoder, files = Decoder(roles), raw.get("attachments") or []
         paste = next((file for file in files if file["filename"] == _PASTE_NAME), None)
@@ -113,12 +113,13 @@ class Reader:
             unreadable = f"{_PASTE_NAME} could not be fetched ({str(error) or 'too slow'}). Send it again."
             if not markup:  # The bot's mention may be in the file, so the author must hear of this.
                 mentions_bot = True
-        if re.match(own_mention, pasted):  # The mention was typed before the paste, and went into the file.
-            mentions_bot, pasted = True, re.sub(rf"^{own_mention}[,:]?\s*", "", pasted)
-        text = "\n\n".join(filter(None, [decoder.text(typed).strip(), pasted]))
-        quoted = "\n\n".join(_forwarded(each["message"], decoder) for each in raw.get("message_snapshots") or ())
-        opens_with_other = bool(opening and not re.match(own_mention, opening[1]))
-        replies_to_other = not mentions_bot and replied_to not in (None, raw["author"]["id"])
+        if mention.opens(pasted):  # The mention was typed before the paste, and went into the file.
+            mentions_bot, pasted = True, mention.without_opening(pasted)
+        text = "\n\n".join(filter(None, [decoder.text(mention.without_address(markup)).strip(), pasted]))
+        forwarded = Contents(self._api.can_download)
+        forwarded.add_forwards(raw)
+        quoted = decoder.text(forwarded.text)
+        replies_to_other = not mentions_bot and replied_to_author not in (None, raw["author"]["id"])
         return replace(
             bare,
             text=text,
@@ -127,11 +128,14 @@ class Reader:
             attachments=tuple(
                 Attachment(each["filename"], each["url"], each["size"]) for each in files if each is not paste
             ),
-            replies_to=excerpt(raw["referenced_message"]) if replied_to not in (None, bot) else None,
-            replies_to_post=raw["referenced_message"]["id"] if replied_to == bot else None,
+            quoted_attachments=tuple(forwarded.attachments),
+            left_out=tuple(dict.fromkeys(unreadable_parts(raw) + forwarded.left_out)),
+            replies_to=self.excerpt(replied_to) if replied_to_author and not replies_to_bot else None,
+            replies_to_post=replied_to["id"] if replies_to_bot else None,
             mentions=tuple(decoder.mentions),
             mentions_bot=mentions_bot,
-            opens_with_other=opens_with_other or replies_to_other,
+            mentions_others=mention.has_others(markup),
+            opens_with_other=mention.opens_with_other(markup) or replies_to_other,
             unreadable=unreadable,
             edited_at=datetime.fromisoformat(raw["edited_timestamp"]).timestamp() if raw.get("edited_timestamp") else 0,
         )

@@ -11,7 +11,7 @@ from platforms.discord.api import Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
 from platforms.discord.events import Events
 from platforms.discord.gateway import missing_intent
-from platforms.discord.incoming import Reader, excerpt
+from platforms.discord.incoming import Reader, is_stand_in
 from platforms.discord.posting import Poster
 from platforms.discord.settings import Settings
 
@@ -100,8 +100,7 @@ class DiscordPlatform:
                 thread = self._channels.note(raw_thread, parent.guild)
                 with contextlib.suppress(Refused):  # One closed thread must not hide the others.
                     messages += [(raw, thread) for raw in await history.read(self._api, thread.id, after)]
-        bot = await self._api.bot()
-        return [await self._read(raw, where) for raw, where in messages if raw["author"]["id"] != bot]
+        return [await self._read(raw, where) for raw, where in messages if not await self._api.is_own(raw)]
 
     async def reread(self, channel: str, messages: Mapping[str, str | None]) -> dict[str, Message]:
         by_channel = defaultdict(list)
@@ -123,12 +122,35 @@ class DiscordPlatform:
 
     async def thread_before(self, place: Place, message_id: str) -> list[Excerpt]:
         assert place.thread
-        thread, bot = ids.thread_id(place.thread), await self._api.bot()
+        thread = ids.thread_id(place.thread)
         # A thread has the id of the message that it hangs on, which is in the channel above it.
         first = await history.read_one(self._api, await self._channel_id_of(Place(place.channel), thread), thread)
         by_id = {first["id"]: first} if first else {}
         by_id |= {raw["id"]: raw for raw in await history.read_before(self._api, thread, message_id)}
-        return [excerpt(raw) for raw in by_id.values() if raw["author"]["id"] != bot]
+        others = [raw for raw in by_id.values() if not await self._api.is_own(raw)]
+        return [self._reader.excerpt(raw) for raw in others if not is_stand_in(raw)]
+
+    async def excerpt(self, place: Place, message_id: str) -> Excerpt:
+        # The message that a thread hangs on is in the channel above it.
+        where = Place(place.channel) if place.thread == message_id else place
+        channel = await self._channels.get(ids.local(place.channel))
+        channel_id = await self._channel_id_of(where, message_id)
+        try:
+            raw = await history.read_one(self._api, channel_id, message_id)
+        except DiscordRefused:
+            await permissions.check_history(self._api, channel)
+            raise
+        if not raw:
+            raise Refused("The message was deleted, or only one person can see it")
+        return self._reader.excerpt(raw)
+
+    async def mention(self) -> str:
+        return f"@{await self._api.bot_name()}"
+
+    async def address_of(self, place: Place, message_id: str) -> str:
+        guild = (await self._channels.get(ids.local(place.channel))).guild
+        channel_id = await self._poster.channel_of(place, message_id)
+        return f"https://discord.com/channels/{guild or '@me'}/{channel_id}/{message_id}"
 
     async def name(self, person_or_channel: str) -> str:
         discord_id = ids.local(person_or_channel)

@@ -36,13 +36,12 @@ class Poster:
             raise
 
     async def find(self, post: Outgoing) -> str | None:
-        bot = await self._api.bot()
         after = ids.first_at(post.created_at - _CLOCK_MARGIN_SECONDS)
         read_any = False
         for channel_id in await self._possible_channels(post.place):
             for raw in await history.read_if_there(self._api, channel_id, after):
                 read_any = True
-                if raw["author"]["id"] == bot and outgoing.is_same_post(post, raw["content"]):
+                if await self._api.is_own(raw) and outgoing.is_same_post(post, raw["content"]):
                     return str(raw["id"])
         if not read_any:
             await permissions.check_history(self._api, await self._channels.get(ids.local(post.place.channel)))
@@ -60,6 +59,14 @@ class Poster:
             except DiscordRefused as refusal:
                 if refusal.status != 404:
                     raise
+
+    async def channel_of(self, place: Place, message_id: str) -> str:
+        """Return the id of the channel or thread that a post for this place went to."""
+        possible = await self._possible_channels(place)
+        for channel_id in possible[:-1]:
+            if await history.read_one(self._api, channel_id, message_id):
+                return channel_id
+        return possible[-1] if possible else message_id  # A forum's post is in a thread with its own id.
 
     async def _possible_channels(self, place: Place) -> list[str]:
         """Return the ids of the channels that a post for this place may have gone to."""

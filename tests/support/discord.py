@@ -11,7 +11,7 @@ from aiohttp import WSMsgType, web
 
 from tests.support import chat
 from tests.support import discord_objects as objects
-from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OWNER, STRANGER, TOKEN, DiscordApi
+from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OPS, OWNER, STRANGER, TOKEN, DiscordApi
 from tests.support.discord_objects import APPLICATION, BOT, GUILD
 from tests.support.loopback import until
 
@@ -19,6 +19,7 @@ MENTION = f"<@{BOT}>"
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME = 0, 1, 2, 6
 _RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 7, 9, 10, 11
 _MESSAGE_CONTENT = 1 << 15
+_COMPONENTS_V2 = 1 << 15
 
 
 def text_of(post):
@@ -100,6 +101,23 @@ class Discord(DiscordApi):
     def alert(self, headline, details):
         self.users["900"] = objects.user("900", "Monitor", bot=True)
         return self.write(headline, user="900", embeds=[{"type": "rich", "title": "Details", "description": details}])
+
+    def components_alert(self, *components):
+        """Write an alert in Components V2, which has neither content nor embeds."""
+        self.users["900"] = objects.user("900", "Monitor", bot=True)
+        return self.write("", user="900", flags=_COMPONENTS_V2, components=list(components))
+
+    def forward(self, text, **fields):
+        """Return the fields of a message that forwards another. Discord does not say who wrote that one."""
+        copy = objects.message("1", OPS, None, text) | fields
+        snapshot = {name: value for name, value in copy.items() if name not in ("id", "channel_id", "author")}
+        reference = {"type": 1, "channel_id": OPS, "message_id": "1"}
+        return {"message_reference": reference, "message_snapshots": [{"message": snapshot}]}
+
+    def media(self, name, content):
+        """Return an image or file as an embed or a component has it: its own address, and that of Discord's copy."""
+        copy = self.attachment(name, content)["url"]
+        return {"id": self.new_id(), "url": f"https://example.com/{name}?v=1", "proxy_url": copy}
 
     def add_channel(self):
         channel = str(500 + len(self.channels))

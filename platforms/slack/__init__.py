@@ -32,6 +32,7 @@ adapter = PlatformAdapter(
         person_help="Write it as slack:U0123; in Slack it is under Profile > Copy member ID.",
         most_upload_bytes=2**30,
         seconds_between_edits=2,  # Slack allows 50 edits a minute, and approval cards need some of them.
+        splits_pastes_at=4_000,
     ),
     app_link=diagnosis.app_link,
 )

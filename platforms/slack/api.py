@@ -2,8 +2,9 @@
 
 import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Collection, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -13,7 +14,7 @@ from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_
 
 from platforms.base import BadCredentials, PlatformError, RateLimited, Refused, ThreadGone, Unreachable
 from platforms.clock import ServiceClock
-from platforms.settings import proxy_for
+from platforms.settings import is_loopback, proxy_for
 
 Json = dict[str, Any]
 
@@ -93,6 +94,13 @@ class Api:
         self.client = _client(url, token, aiohttp.ClientSession(timeout=_TIMEOUT, trace_configs=[self.clock.trace]))
         self.uploader = _client(url, token, aiohttp.ClientSession(timeout=_UPLOAD_TIMEOUT))
 
+    def is_at(self, url: str, hosts: Collection[str]) -> bool:
+        """Return whether an address is at one of these hosts of Slack's, or at the API's server if that is loopback."""
+        address, own = urlsplit(url), urlsplit(self.client.base_url)
+        if address.scheme == "https" and address.netloc in hosts:
+            return True
+        return (address.scheme, address.netloc) == (own.scheme, own.netloc) and is_loopback(self.client.base_url)
+
     async def call(self, request: Awaitable[AsyncSlackResponse]) -> Json:
         """Await a request of the SDK's, and return its data."""
         try:
@@ -107,7 +115,7 @@ class Api:
             self.scopes = response.headers.get("x-oauth-scopes", self.scopes)
         return data
 
-    async def pages(self, method: str, field: str, **arguments: object) -> AsyncIterator[list[Json]]:
+    async def pages(self, method: str, field: str, **arguments: object) -> AsyncGenerator[list[Json], None]:
         """Yield the list in `field` from each page of a paginated method."""
         params = {name: value for name, value in arguments.items() if value is not None} | {"limit": 999}
         while True:

@@ -13,6 +13,8 @@ from slack_bolt.authorization import AuthorizeResult
 from platforms.base import Inbox, Invocation, Place, PlatformError
 from platforms.slack import incoming, outgoing
 from platforms.slack.api import SILENT, Api, Json
+from platforms.slack.decoding import Decoder
+from platforms.slack.identity import Bot
 from platforms.slack.ids import qualify
 
 log = logging.getLogger(__name__)
@@ -20,10 +22,12 @@ log = logging.getLogger(__name__)
 _ANY = re.compile(".*")
 
 
-def _new_app(api: Api, bot: str) -> AsyncApp:
+def _new_app(api: Api, bot: Bot) -> AsyncApp:
     # Left to itself Bolt calls auth.test at the first event, and acknowledges the event unheard if that fails.
     async def authorize() -> AuthorizeResult:
-        return AuthorizeResult(enterprise_id=None, team_id=None, bot_user_id=bot, bot_token=api.client.token)
+        return AuthorizeResult(
+            enterprise_id=None, team_id=None, bot_user_id=bot.user_id, bot_id=bot.bot_id, bot_token=api.client.token
+        )
 
     # This variable, perhaps meant for the agent's own project, would switch Bolt to OAuth.
     client_id = os.environ.pop("SLACK_CLIENT_ID", None)
@@ -37,7 +41,7 @@ def _new_app(api: Api, bot: str) -> AsyncApp:
             os.environ["SLACK_CLIENT_ID"] = client_id
 
 
-def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, str], Awaitable[None]]) -> AsyncApp:
+def build_app(api: Api, bot: Bot, inbox: Inbox, whisper: Callable[[Place, str, str], Awaitable[None]]) -> AsyncApp:
     """Return a Bolt app that passes messages, slash commands and clicks to the inbox."""
     app = _new_app(api, bot)
     answering: set[asyncio.Task[None]] = set()
@@ -55,7 +59,7 @@ def build_app(api: Api, bot: str, inbox: Inbox, whisper: Callable[[Place, str, s
             await inbox.edited(incoming.parse(channel, changed, bot))
 
     async def on_command(command: Json, ack: AsyncAck) -> None:
-        decoder = incoming.Decoder()
+        decoder = Decoder()
         text = decoder.text(command.get("text") or "")
         place = Place(qualify(command["channel_id"]))
         author = qualify(command["user_id"])

@@ -1,7 +1,6 @@
 """Implements the platform contract for Slack."""
 
 import contextlib
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 
 from slack_bolt.async_app import AsyncApp
@@ -17,14 +16,13 @@ from platforms.base import (
     Message,
     Outgoing,
     Place,
-    Refused,
     ThreadGone,
     Upload,
 )
-from platforms.slack import diagnosis, files, history, incoming, outgoing
+from platforms.slack import channels, diagnosis, files, history, identity, incoming, outgoing
 from platforms.slack.api import Api, Json, SlackRefused
 from platforms.slack.connection import stay_connected
-from platforms.slack.ids import local, parse_channel, parse_person, qualify
+from platforms.slack.ids import local, parse_person, qualify
 from platforms.slack.listeners import build_app
 from platforms.slack.settings import APP_TOKEN, BOT_TOKEN, Settings
 
@@ -86,7 +84,7 @@ def _unless_blocks_rejected() -> Iterator[None]:
 
 
 class SlackPlatform:
-    """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog`."""
+    """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog` and `ShowsTyping`."""
 
     def __init__(self, settings: Settings, bot_token: str, app_token: str) -> None:
         _check_token_kinds(bot_token, app_token)
@@ -96,7 +94,7 @@ class SlackPlatform:
         self._app_token = app_token
         self.link = Link()
         self._sockets = 0
-        self._bot_id: str | None = None
+        self._identity: identity.Bot | None = None
         self._unused_address: str | None = None  # Slack limits how often it gives one out.
 
     async def check(self) -> None:
@@ -127,8 +125,7 @@ class SlackPlatform:
         }
 
     async def channels(self) -> list[ChannelInfo]:
-        listed = await self._all_channels()
-        return [ChannelInfo(qualify(each["id"]), f"#{name}") for name, each in listed.items() if each.get("is_member")]
+        return [ChannelInfo(qualify(each["id"]), f"#{name}") for name, each in (await channels.own(self._api)).items()]
 
     async def invitation(self) -> str:
         return "In each channel that is to have an agent, write /invite and the bot's name."
@@ -155,7 +152,7 @@ class SlackPlatform:
         if posted is None:
             posted = await history.top_level(self._api, channel, since)
         bot = await self._bot()
-        return next((str(raw["ts"]) for raw in posted if raw.get("user") == bot and _is_post(raw, post)), None)
+        return next((str(raw["ts"]) for raw in posted if bot.wrote(raw) and _is_post(raw, post)), None)
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
         channel = local(post.place.channel)
@@ -198,40 +195,35 @@ class SlackPlatform:
         raw_messages = await history.replies(self._api, local(place.channel), place.thread)
         bot = await self._bot()
         earlier = {raw["ts"]: raw for raw in raw_messages if float(raw["ts"]) < float(message_id)}
-        return [incoming.excerpt(raw) for raw in earlier.values() if raw.get("user") != bot]
+        return [incoming.excerpt(raw) for raw in earlier.values() if not bot.wrote(raw)]
+
+    async def excerpt(self, place: Place, message_id: str) -> Excerpt:
+        return incoming.excerpt(await history.one(self._api, local(place.channel), place.thread, message_id))
+
+    async def mention(self) -> str:
+        return f"@{(await self._bot()).names[0]}"
+
+    async def address_of(self, place: Place, message_id: str) -> str:
+        return (await self._bot()).address_of(place, message_id)
 
     async def name(self, person_or_channel: str) -> str:
         slack_id = local(person_or_channel)
         if not parse_person(slack_id):
             return (await self.find_channel(slack_id)).name.removeprefix("#")
-        user = (await self._api.call(self._web.users_info(user=slack_id)))["user"]
-        return str(user.get("profile", {}).get("display_name") or user.get("real_name") or user.get("name") or slack_id)
+        return await identity.name_of(self._api, slack_id)
 
     async def find_channel(self, written: str) -> ChannelInfo:
-        with_person = parse_person(written)
-        if with_person:
-            channel = (await self._api.call(self._web.conversations_open(users=local(with_person))))["channel"]
-        elif known := parse_channel(written):
-            channel = (await self._api.call(self._web.conversations_info(channel=local(known))))["channel"]
-        else:
-            channel = await self._channel_named(written.removeprefix("#").lower())
-        if channel.get("is_archived"):
-            raise SlackRefused("is_archived")
-        if with_person or channel.get("is_im"):
-            return ChannelInfo(qualify(channel["id"]), "direct messages", direct=True)
-        warning = "The bot is not in this channel yet. Invite it there with /invite."
-        name = f"#{channel.get('name', channel['id'])}"
-        return ChannelInfo(qualify(channel["id"]), name, "" if channel.get("is_member", True) else warning)
+        return await channels.find(self._api, written)
 
     async def close(self) -> None:
         await self._api.close()
 
-    async def _bot(self) -> str:
-        """Return the bot's own user id, asking Slack for it the first time."""
-        if self._bot_id is None:
+    async def _bot(self) -> identity.Bot:
+        """Return who the bot is, asking Slack the first time."""
+        if self._identity is None:
             with _as_bad_credentials(BOT_TOKEN):
-                self._bot_id = (await self._api.call(self._web.auth_test()))["user_id"]
-        return self._bot_id
+                self._identity = await identity.identify(self._api)
+        return self._identity
 
     async def _socket_address(self) -> str:
         with _as_bad_credentials(APP_TOKEN):
@@ -263,14 +255,3 @@ class SlackPlatform:
         )
         await self._api.call(request)
         return ""  # The message appears later, and Slack does not tell its id.
-
-    async def _all_channels(self) -> dict[str, Json]:
-        pages = self._api.pages("conversations.list", "channels", types="public_channel,private_channel")
-        return {channel["name"]: channel async for page in pages for channel in page}
-
-    async def _channel_named(self, name: str) -> Json:
-        if name in (channels := await self._all_channels()):
-            return channels[name]
-        similar = difflib.get_close_matches(name, channels, 1)
-        near = f" Did you mean #{similar[0]}?" if similar else ""
-        raise Refused(f"Slack shows the bot no channel named #{name}.{near} If it is private, invite the bot first")

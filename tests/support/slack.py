@@ -11,7 +11,7 @@ from aiohttp import WSMsgType, web
 
 from tests.support import chat
 from tests.support.loopback import until
-from tests.support.slack_api import APP_TOKEN, BOT, BOT_TOKEN, SlackApi
+from tests.support.slack_api import APP_TOKEN, BOT, BOT_TOKEN, WORKSPACE, SlackApi
 
 MENTION = f"<@{BOT}>"
 
@@ -43,7 +43,7 @@ class Said(chat.Said):
 
     @property
     def link(self):
-        return f"https://example.slack.com/archives/{self.channel}/p{self.ts.replace('.', '')}"
+        return f"{WORKSPACE}/archives/{self.channel}/p{self.ts.replace('.', '')}"
 
     @property
     def acked(self):
@@ -91,6 +91,14 @@ class Slack(SlackApi):
         """Return the fields of a message that has these files."""
         return {"subtype": "file_share", "files": [self.shared(name, content) for name, content in files.items()]}
 
+    def with_voice_clip(self, heard, *, has_more=False):
+        """Return the fields of a message that is a voice clip. `heard` is None if Slack has no transcript yet."""
+        transcription = {"status": "processing"}
+        if heard is not None:
+            transcription = {"status": "complete", "preview": {"content": heard, "has_more": has_more}}
+        clip = self.shared("audio_message.m4a", b"sound") | {"subtype": "slack_audio", "transcription": transcription}
+        return {"subtype": "file_share", "files": [clip]}
+
     def uploads_of(self, post):
         return {file["name"]: file["content"].encode(errors="surrogateescape") for file in post.get("files", ())}
 
@@ -114,6 +122,8 @@ class Slack(SlackApi):
 
     def write(self, text, user="UOWNER", channel="C1", thread=None, **fields):
         """Put a message in the history, with no event."""
+        if text.startswith("/") and "bot_id" not in fields:
+            raise AssertionError(f"Slack's client takes {text!r} for a slash command, and does not send it.")
         thread_ts = thread.thread if thread else None
         return Said(self, channel, self.store(channel, user=user, text=text, thread_ts=thread_ts, **fields))
 

@@ -11,7 +11,8 @@ from tests.support import slack_limits
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE, ChatServer, Hold, Rates
 
 BOT_TOKEN, APP_TOKEN = "xoxb-1111-loopback-bot-secret", "xapp-1-A1-loopback-app-secret"
-BOT = "UBOT"
+BOT, BOT_ID = "UBOT", "B1"
+WORKSPACE = "https://example.slack.com"
 MANIFEST = json.loads((Path(__file__).parents[2] / "deploy" / "slack-manifest.json").read_text())
 
 
@@ -29,6 +30,7 @@ class SlackApi(ChatServer):
         self.scopes, self.left = list(MANIFEST["oauth_config"]["scopes"]["bot"]), set()  # channels without the bot
         self.rates = Rates(slack_limits.RATES, per_channel=["chat.postMessage"])
         self.page_size, self._last_ts = 1000, 0.0
+        self.redirects, self.redirects_to = 0, ""  # how often a download is redirected, as on Enterprise Grid
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{file}", self._receive_upload)
         self.app.router.add_get("/download/{file}", self._download)
@@ -103,14 +105,19 @@ class SlackApi(ChatServer):
 
     def _read(self, arguments, wanted):
         channel, oldest = self._channel(arguments), float(arguments.get("oldest", 0))
-        found = [each for (place, ts), each in self.messages.items() if place == channel and float(ts) > oldest]
+        if "oldest" in arguments and arguments["oldest"] != "0" and oldest <= 0:
+            raise SlackError("invalid_ts_oldest")
+        latest = float(arguments.get("latest", "inf"))
+        ends = (oldest, latest) if arguments.get("inclusive") in ("1", "true") else ()
+        found = [each for (place, _), each in self.messages.items() if place == channel]
+        found = [each for each in found if oldest < float(each["ts"]) < latest or float(each["ts"]) in ends]
         found = sorted(filter(wanted, found), key=lambda each: float(each["ts"]))
         if arguments.get("include_all_metadata") in ("1", "true"):
             return found
         return [{key: value for key, value in each.items() if key != "metadata"} for each in found]
 
     def _auth_test(self, arguments):
-        return {"user_id": BOT, "bot_id": "B1", "team_id": "T1"}
+        return {"user_id": BOT, "user": "agent_relay", "bot_id": BOT_ID, "team_id": "T1", "url": f"{WORKSPACE}/"}
 
     def _chat_postMessage(self, arguments):
         self._check_content(arguments)
@@ -164,6 +171,10 @@ class SlackApi(ChatServer):
     def _conversations_list(self, arguments):
         return self._page([self._describe(each) for each, name in self.channels.items() if name], arguments, "channels")
 
+    def _users_conversations(self, arguments):
+        own = [{"id": each, "name": name} for each, name in self.channels.items() if name and each not in self.left]
+        return self._page(own, arguments, "channels")
+
     def _conversations_open(self, arguments):
         return {"channel": {"id": "D1"}}
 
@@ -188,6 +199,8 @@ class SlackApi(ChatServer):
         file, fault = self.files[request.match_info["file"]], self._note_call("download", {})
         if fault or request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
             return web.Response(text="<html>Sign in to Slack</html>", content_type="text/html")
+        if (hops := int(request.query.get("hops", 0))) < self.redirects:
+            raise web.HTTPFound(f"{self.redirects_to}{request.path}?hops={hops + 1}")
         return web.Response(body=file["bytes"])
 
     def _files_getUploadURLExternal(self, arguments):

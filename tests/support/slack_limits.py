@@ -18,6 +18,7 @@ SCOPES = {
     "files.info": "files:read",
     "reactions.add": "reactions:write",
     "reactions.remove": "reactions:write",
+    "users.conversations": "channels:read",
     "users.info": "users:read",
 }
 # Calls a second, and the burst allowed. Slack does not publish its bursts.

@@ -2,11 +2,12 @@ import pytest
 
 from platforms.base import Outgoing, Part, Place
 from platforms.slack import ids, incoming, outgoing
+from platforms.slack.identity import Bot
 from tests.support import slack_limits
 
 
 def parse(text="", **fields):
-    return incoming.parse("C1", {"ts": "1.5", "user": "U1", "text": text} | fields, "UBOT")
+    return incoming.parse("C1", {"ts": "1.5", "user": "U1", "text": text} | fields, Bot("UBOT"))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from platforms.base import (
 )
 from relay.common import tasks
 from relay.errors import RelayError
-from relay.hub import controls
+from relay.hub.controls import completions
 
 CODE_LIFETIME_SECONDS = 600
 MAX_GUESSES = 5
@@ -36,7 +36,7 @@ class Pairing:
     def __init__(self) -> None:
         letters = "".join(secrets.choice(_LETTERS) for _ in range(8))
         self.code = f"{letters[:4]}-{letters[4:]}"
-        self.controls: Sequence[ControlUsage] = controls.usages()
+        self.controls: Sequence[ControlUsage] = completions.usages()
         self._connected = asyncio.Event()
         self._guesses = 0
         self._sender: asyncio.Future[Message] = asyncio.Future()

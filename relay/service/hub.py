@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from platforms.base import TellsTime
+from platforms.base import ShowsTyping, TellsTime
 from relay.bridge.sessions.discovery import missing_runtimes
 from relay.bridge.workspace.roots import Workspace
 from relay.common import logs, tasks
@@ -23,8 +23,10 @@ from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
 from relay.hub.delivery.progress import ProgressMessages
 from relay.hub.delivery.reactions import Reactions
+from relay.hub.delivery.typing_sign import TypingSign
 from relay.hub.delivery.worker import Delivery
 from relay.hub.dispatch.service import Dispatch
+from relay.hub.features.status_card.keeper import CardKeeper
 from relay.hub.features.terminal import alerts
 from relay.hub.inbound.attachments import Fetcher
 from relay.hub.inbound.catch_up import CatchUp, stop_waiting_for
@@ -44,6 +46,7 @@ from relay.web.calls import Relay
 log = structlog.get_logger()
 
 _FLUSH_SECONDS = 10
+_OFFLINE_CARD_SECONDS = 4
 _MAX_CHECKED_BYTES = 16 * 2**20  # Checking a larger database would delay the start, so `relay doctor` does it.
 
 
@@ -142,8 +145,17 @@ class _Service:
         self._progress = [
             ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
         ]
+        self._typing = [
+            TypingSign(store, name, each) for name, each in platforms.items() if isinstance(each, ShowsTyping)
+        ]
+        hints = Hints(controls.CONTROLS)
+        self._card_keepers = [
+            CardKeeper(store, name, each, addresses.notations()[name], hints)
+            for name, each in platforms.items()
+            if name != ROOM
+        ]
         self._fetcher = Fetcher(store, platforms)
-        self._delivery = Delivery(store, platforms, relay.dispatch.names, Hints(controls.CONTROLS))
+        self._delivery = Delivery(store, platforms, relay.dispatch.names, hints)
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
 
@@ -171,6 +183,9 @@ class _Service:
         work.append(("leases", partial(maintenance.keep_ending_lapsed, self._relay)))
         work.append(("presence", partial(presence.keep_sweeping, self._relay.store, self._relay.dispatch.policy)))
         work += [("progress", progress.run) for progress in self._progress]
+        work += [("progress states", progress.follow_states) for progress in self._progress]
+        work += [("typing", sign.run) for sign in self._typing]
+        work += [("status cards", keeper.run) for keeper in self._card_keepers]
         work += [("reactions", marks.run) for marks in self._marks]
         workers = [asyncio.create_task(supervised(name, run)) for name, run in work]
         main = asyncio.create_task(self._until_stopped(signals, intake, workers))
@@ -179,6 +194,7 @@ class _Service:
             await asyncio.wait([main, replaced], return_when=asyncio.FIRST_COMPLETED)
         finally:
             await tasks.cancel([main, replaced, *intake, *workers])
+            await asyncio.gather(*(inbox.close() for inbox in self._inboxes.values()))
             await self._bridge.close()
         if not main.cancelled():
             main.result()
@@ -199,8 +215,16 @@ class _Service:
         await tasks.cancel(intake)
         await self._bridge.drain(self._shutdown_grace, signals.hurry)
         await self._flush()
+        await self._show_cards_as_offline()
         for task in ended:
             task.result()
+
+    async def _show_cards_as_offline(self) -> None:
+        try:
+            async with asyncio.timeout(_OFFLINE_CARD_SECONDS):
+                await asyncio.gather(*(keeper.go_offline() for keeper in self._card_keepers))
+        except (TimeoutError, RelayError):
+            log.warning("a status card could not be changed to say that the relay is offline")
 
     async def _flush(self) -> None:
         if not await self._delivery.flush(_FLUSH_SECONDS):

@@ -1,12 +1,14 @@
 """Seeing what a turn does, steering it, and choosing how the next one runs."""
 
+import asyncio
 import re
 
 import pytest
 
-from runtimes.base import Catalogue, Changed, Model, Option, Planned, Step, Task, Usage, Words
+from runtimes.base import Catalogue, Changed, Model, Option, Planned, Request, Step, Task, Usage, Words
 from tests.support.in_process.agent import Gate
 from tests.support.in_process.chat import OWNER
+from tests.support.loopback import until
 
 TOKEN = "ghp_" + "a1B2" * 9
 SHOW_AT_ONCE = {"progress_after": "0s"}
@@ -72,7 +74,39 @@ async def test_verbose_full_shows_earlier_steps_and_the_stop_button_interrupts(r
     await chat.click(progress, "Stop")
     await rig.settled()
 
-    assert [text[:13] for text in loud.texts] == ["Stopped after", "Interrupted b"]
+    assert [text.split()[:2] for text in loud.texts] == [["Worked", "for"], ["Interrupted", "by"]]
+
+
+async def test_while_a_stop_is_under_way_the_progress_message_says_so_and_has_no_button(rig, chat, agent):
+    await rig.start(queue=SHOW_AT_ONCE)
+    may_end = asyncio.Event()
+
+    async def slow_to_stop(turn):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await may_end.wait()
+
+    agent.on("count", Step("$ count"), slow_to_stop)
+    progress = await (await chat.mention("count")).post_with("Step 1")
+
+    await chat.click(progress, "Stop")
+    await until(lambda: progress.text.startswith("**Stopping**"))
+    buttons, status = progress.buttons, await chat.slash("status")
+    may_end.set()
+
+    assert (buttons, "Stopping #1" in status) == ([], True)
+
+
+async def test_a_question_waits_for_an_answer_and_not_for_approval(rig, chat, agent):
+    await rig.start(queue=SHOW_AT_ONCE)
+    agent.on("name it", Step("$ ls"), gate := Gate(), Request("question", "a question", "Which name?"))
+    progress = await (await chat.mention("name it")).post_with("Step 1")
+
+    gate.open()
+
+    await until(lambda: progress.text.startswith("**Waiting for an answer**"))
+    assert "Waiting for an answer\n- You can answer with the buttons in the thread of #1" in await chat.slash("status")
 
 
 async def test_verbose_quiet_posts_no_progress_but_keeps_the_log(rig, chat, agent):

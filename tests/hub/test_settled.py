@@ -57,3 +57,18 @@ async def test_a_bridge_call_is_unfinished_until_the_bridge_answers(rig, chat, m
     await rig.settled()
 
     assert len(chat.whispers) == 1
+
+
+async def test_a_status_card_is_unfinished_until_its_last_edit_returns(rig, chat):
+    await rig.start()
+    await chat.slash("pin")
+    await rig.settled()
+    editing = chat.hold("edit")
+    await chat.slash("pin off")
+    await editing.reached.wait()
+
+    await until_only(rig, "status cards")
+    editing.released.set()
+    await rig.settled()
+
+    assert "has ended" in chat.posts[0].text

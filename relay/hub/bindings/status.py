@@ -1,18 +1,19 @@
 """Works out what each binding is doing, for chat, the CLI and the page."""
 
 from dataclasses import dataclass, fields
+from datetime import UTC, datetime
 
 from sqlmodel import col, select
 
-from relay.common.text import excerpt
+from relay.common.text import count, excerpt
 from relay.hub import queue
-from relay.hub.bindings import bindings
+from relay.hub.bindings import bindings, turn_states
 from relay.hub.core import clocks, notices
 from relay.hub.queue import approvals, cut_turns, presence
 from relay.protocol.http import OwnBinding
 from relay.store.database import Transaction
 from relay.store.queries import waits
-from relay.store.tables import EXTERNAL, Binding, Channel, Command, OpenTerminal, Session, State, Thread, Token
+from relay.store.tables import EXTERNAL, Binding, Channel, Command, OpenTerminal, Request, Session, State, Thread, Token
 from runtimes.base import Cause
 
 AT_THE_DESK = {"busy": "Working at the desk", "waiting": "Waiting at the desk"}  # By the state of the terminal.
@@ -81,7 +82,7 @@ def paused_sessions(tx: Transaction, binding: Binding, thread: Thread | None = N
 
 def _pause_reason(tx: Transaction, binding: Binding, thread: Thread | None) -> str:
     if pauser := binding.paused_by or (thread and thread.paused_by):
-        return f"It was paused by {notices.person(pauser)}. `/resume` lets the queue go on."
+        return f"It was paused by {notices.person(pauser)}. An operator or the owner can write `/resume`."
     if not (paused := paused_sessions(tx, binding, thread)):
         return ""
     replaced = paused[0].id != (thread or binding).session_id and (bool(thread) or not binding.per_thread)
@@ -90,15 +91,15 @@ def _pause_reason(tx: Transaction, binding: Binding, thread: Thread | None) -> s
 
 def traits_of(binding: Binding) -> list[str]:
     """Describe the binding's settings that differ from the defaults. Each phrase can follow "It"."""
-    kind = "a fork" if binding.per_thread == "fork" else "a new session"
+    kind = "a copy of its session" if binding.per_thread == "fork" else "a new session"
     if binding.worktrees:
-        kind += " and a worktree"
+        kind += " and a git worktree"
     each_thread = f"gives each thread {kind}, {binding.parallel} at a time"
     said = {
-        "is the default agent": binding.is_default,
-        "takes hand-offs": binding.takes_hand_offs,
+        "gets the messages that name no agent": binding.is_default,
+        "takes work from other agents": binding.takes_hand_offs,
         "has an API token of its own": binding.gets_token,
-        "is exempt from the workspace guard": not binding.guarded,
+        "does not wait for other agents that write in its directory": not binding.guarded,
         each_thread: binding.per_thread,
     }
     return [trait for trait, holds in said.items() if holds]
@@ -112,12 +113,20 @@ def _why_offline(tx: Transaction, binding: Binding, session: Session) -> str:
     if away := presence.absent(tx, binding.session):
         return f"{presence.is_away(away)} Messages wait for it."
     if session.runtime == EXTERNAL and _has_no_worker(tx.get_one(Token, session.bridge), binding):
-        return f"The token {session.bridge} no longer has this channel, so no worker can answer."
+        return (
+            f"The program that answers for it may no longer use this channel. Its token is {session.bridge}. "
+            f"Ask {notices.person(binding.owner)}."
+        )
     return ""
 
 
 def _is_in_scope(binding: Binding, thread: Thread | None, command: Command) -> bool:
     return queue.is_under(binding, command) and (not thread or command.thread == thread.thread)
+
+
+def open_requests(tx: Transaction, binding: Binding, thread: Thread | None = None) -> list[Request]:
+    """Return the requests that the agent, or one of its threads, waits for."""
+    return [each for each in approvals.open_in(tx, binding.channel) if _is_in_scope(binding, thread, each.command)]
 
 
 def _runs_a_turn_from_chat(tx: Transaction, session: Session) -> bool:
@@ -136,10 +145,9 @@ def _state_while_online(
     tx: Transaction, binding: Binding, thread: Thread | None, active: Command | None, pause_reason: str
 ) -> tuple[str, str]:
     """Return the state of an agent whose machine can be reached, and the reason for it."""
-    asking = [each.command for each in approvals.open_in(tx, binding.channel)]
-    asking = [command for command in asking if _is_in_scope(binding, thread, command)]
+    asking = [each.command for each in open_requests(tx, binding, thread)]
     if any(command.origin.is_run_by_the_relay for command in asking):
-        return "Waiting for approval", pause_reason
+        return turn_states.WAITING_FOR_APPROVAL, pause_reason
     if asking:
         return AT_THE_DESK["waiting"], "Its request can be answered here too."
     session = tx.get_one(Session, (thread or binding).session_id)
@@ -194,6 +202,31 @@ def of_binding(tx: Transaction, binding: Binding, *, online: bool, thread: Threa
         traits=traits_of(binding),
         bridge=session.bridge,
     )
+
+
+def state_in_chat(tx: Transaction, binding: Binding, now: BindingStatus, thread: Thread | None = None) -> str:
+    """Return the state as people read it. Scripts read `now.state`, which does not tell a question from an approval."""
+    if now.state == turn_states.WAITING_FOR_APPROVAL:
+        return turn_states.waiting_for(open_requests(tx, binding, thread))
+    return now.state
+
+
+def in_brief(tx: Transaction, binding: Binding) -> str:
+    """Return the agent's state and the length of its queue, as plain text that has nobody's words in it."""
+    now = of_binding(tx, binding, online=True)
+    parts = [
+        state_in_chat(tx, binding, now),
+        f"{count(now.queued, 'message')} queued" if now.queued else "nothing queued",
+    ]
+    if now.undecided:
+        parts.append(f"{now.undecided} to retry or skip")
+    return " · ".join(parts)
+
+
+def time_now(tx: Transaction, on_platform_of: str) -> str:
+    """Return the date and time for a text that is read later, by the clock of a channel's or person's platform."""
+    now = datetime.fromtimestamp(clocks.now_in(tx, on_platform_of), UTC)
+    return f"{now.day} {now:%b %Y, %H:%M} UTC"
 
 
 def of_attached(tx: Transaction, *, online: bool = True) -> list[BindingStatus]:

@@ -10,11 +10,13 @@ from relay.errors import RelayError
 from relay.hub import queue
 from relay.hub.bindings import lifecycle, sessions, status
 from relay.hub.control_kit import ControlCall, Scope, control
-from relay.hub.core import notices, threads, turn_log
+from relay.hub.core import access, notices, threads, turn_log
 from relay.hub.core.buttons import ForSession
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.database import Topic
 from relay.store.tables import Role, State, Thread
+
+_NEARLY_FULL = 0.8
 
 
 @control("status", Role.MEMBER, "show what the agents are doing", scope=Scope.CHANNEL, after_detach=True)
@@ -35,17 +37,36 @@ def _status_of(call: ControlCall) -> str:
     if now.role:
         lines.append(f"Role: {notices.short_code(now.role, 100)}")
     if now.traits:
-        lines.append(", ".join(now.traits).capitalize())
+        lines.append(f"It {'; it '.join(now.traits)}")
     if call.session.is_fork:
-        lines.append("In a fork; `/sessions` lists the original")
+        lines.append("It works in a copy of the session. The owner's `/sessions` lists the original")
     if call.binding.watching_since:
-        lines.append("Watching the desk")
+        lines.append("What is typed at its terminal is posted here too")
+    if now.state in status.AT_THE_DESK.values():
+        lines.append("The desk is its terminal, where someone has given it a task")
     if now.reason and now.state in ("Paused", "Offline", "Waiting", *status.AT_THE_DESK.values()):
         lines.append(f"Why: {now.reason}")
-    lines += _lines_on_turns(call)
-    undecided = f", {now.undecided} for a person to decide" if now.undecided else ""
+    if now.state == "Detached":
+        lines.append("It takes no messages here. `relay attach`, on its machine, brings it back")
+    lines += _lines_on_requests(call) + _lines_on_turns(call)
+    undecided = f", and {now.undecided} to retry or skip. `/queue` lists them" if now.undecided else ""
     lines.append(f"Queue: {now.queued} waiting{undecided}")
-    return "\n".join([f"{title}: {now.state}", *(f"- {line}" for line in lines)])
+    state = status.state_in_chat(call.tx, call.binding, now, call.own_thread)
+    return "\n".join([f"{title}: {state}", *(f"- {line}" for line in lines)])
+
+
+def _lines_on_requests(call: ControlCall) -> list[str]:
+    """Say who can answer each open request, and where."""
+    lines = []
+    asking = {each.command_id: each.command for each in status.open_requests(call.tx, call.binding, call.own_thread)}
+    for command in asking.values():
+        if access.at_least(access.role_of(call.tx, call.policy, command.binding, call.actor), Role.OPERATOR):
+            who = "You"
+        else:
+            answerer = access.who_can_decide(call.tx, call.policy, command, Role.OPERATOR)
+            who = notices.person(answerer) if answerer else "The agent's owner"
+        lines.append(f"{who} can answer with the buttons in the thread of #{command.id}")
+    return lines
 
 
 def _lines_on_turns(call: ControlCall) -> list[str]:
@@ -53,7 +74,8 @@ def _lines_on_turns(call: ControlCall) -> list[str]:
     lines = []
     for command in call.in_reach(queue.active_of(call.tx, call.binding)):
         running = status.of_command(call.tx, command)
-        lines.append(f"Running #{running.id} for {duration(running.elapsed)}: {notices.code(running.text)}")
+        what = f"Stopping #{running.id} after" if command.interrupted_by else f"Running #{running.id} for"
+        lines.append(f"{what} {duration(running.elapsed)}: {notices.code(running.text)}")
     settings = call.own_thread or call.binding
     choices = {"model": settings.model, "effort": settings.effort}
     if chosen := [f"{setting} {notices.code(name)}" for setting, name in choices.items() if name]:
@@ -61,11 +83,14 @@ def _lines_on_turns(call: ControlCall) -> list[str]:
     turn = turn_log.latest_in(call.tx, call.binding, call.session)
     if turn and turn.context_used and turn.context_size:
         share = turn.context_used / turn.context_size
-        lines.append(f"Context: {share:.0%} full, {tokens(turn.context_used)} of {tokens(turn.context_size)} tokens")
+        line = f"Context: {share:.0%} full, {tokens(turn.context_used)} of {tokens(turn.context_size)} tokens"
+        if share >= _NEARLY_FULL:
+            line += ". That is its memory of this conversation. An operator's `/compact` makes room"
+        lines.append(line)
     return lines
 
 
-@control("pause", Role.OPERATOR, "start no more turns; messages still queue", announced=True)
+@control("pause", Role.OPERATOR, "have the agent start nothing new; messages wait", announced=True)
 def pause(call: ControlCall) -> str:
     thread_or_agent = call.own_thread or call.binding
     if thread_or_agent.paused_by:
@@ -80,7 +105,7 @@ def resume(call: ControlCall) -> str:
     paused_sessions = status.paused_sessions(call.tx, binding, own_thread)
     thread_or_agent = own_thread if own_thread and own_thread.paused_by else binding
     if not (thread_or_agent.paused_by or paused_sessions):
-        raise RelayError(f"{binding.name} is not paused.")
+        raise RelayError(f"{binding.name} is not paused, so nothing was done. `/status` shows what it is doing.")
     thread_or_agent.paused_by = None
     call.tx.wake(Topic.QUEUE, binding.session.bridge)
     for session in paused_sessions:
@@ -95,7 +120,7 @@ def resume(call: ControlCall) -> str:
 @control(
     "new",
     Role.OWNER,
-    "start a fresh session with the same directory, model and permissions",
+    "start a fresh conversation, with the same directory, model and permissions",
     button=ForSession,
     announced=True,
 )
@@ -114,14 +139,14 @@ def new(call: ControlCall) -> str:
         sessions.start_new(call.tx, call.binding)
     answer = (
         f"Later messages go to a fresh session, at the request of {notices.person(call.actor)}. "
-        "The old one can still be resumed in a terminal."
+        "The agent will not remember this conversation there. The old session can still be resumed in a terminal."
     )
     if earlier:
         answer += f" It keeps {count(earlier, 'earlier message')}; `/queue` lists them."
     return answer
 
 
-@control("detach", Role.OWNER, "end the binding; a running turn finishes, the queue is cancelled", announced=True)
+@control("detach", Role.OWNER, "remove the agent from this channel, and cancel its queue", announced=True)
 def detach(call: ControlCall) -> str:
     cancelled = lifecycle.detach(call.tx, call.actor, call.binding)
     answer = f"Detached by {notices.person(call.actor)}."
@@ -129,4 +154,4 @@ def detach(call: ControlCall) -> str:
         answer += " The running turn will finish and be answered."
     if cancelled:
         answer += f" Cancelled {count(cancelled, 'waiting message')}."
-    return answer
+    return f"{answer} To bring {call.binding.name} back, run `relay attach` on its machine."

@@ -27,10 +27,10 @@ from relay.common.redact import note_for
 from relay.common.text import count, duration, tokens
 from relay.config.addresses import platform_of
 from relay.hub import outbox
+from relay.hub.bindings import turn_states
 from relay.hub.core import buttons, clocks, notices, turn_log
-from relay.hub.queue import approvals
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import State, Turn, Verbosity
+from relay.store.tables import Command, State, Turn, Verbosity
 
 log = structlog.get_logger()
 
@@ -48,6 +48,8 @@ _RETRY_SECONDS = 3
 def _summary(turn: Turn) -> str:
     """Return the line that replaces the progress once the turn has ended."""
     ending = _ENDINGS.get(turn.ended_as or State.FAILED, "Stopped after")
+    if turn.ended_as is State.INTERRUPTED:  # The reply is the one notice of a stop.
+        ending = _ENDINGS[State.COMPLETED]
     parts = [f"{ending} {duration(turn.updated_at - turn.started_at)}"]
     if turn.all_files_counted:
         parts.append(f"{count(turn.files_changed, 'file')} changed")
@@ -78,14 +80,16 @@ def _latest_words(turn: Turn) -> str:
     return f"> {_line(words, _WORDS_CHARS + 1)}" if words else ""
 
 
+def _heading(tx: Transaction, command: Command) -> str:
+    return f"**{turn_states.of(tx, command)}**"
+
+
 def _progress(tx: Transaction, turn: Turn, notation: Notation) -> str:
     """Return the text of a running turn's progress message."""
     command = turn.command
-    is_waiting = any(request.command_id == command.id for request in approvals.open_in(tx, command.channel))
-    state = "Waiting for approval" if is_waiting else "Working"
     steps = turn_log.steps_of(tx, turn, _STEPS_IN_FULL if command.binding.verbosity is Verbosity.FULL else 1)
     text = notices.paragraphs(
-        f"**{state}** · {duration(turn.updated_at - turn.started_at)}",
+        f"{_heading(tx, command)} · {duration(turn.updated_at - turn.started_at)}",
         _plan(turn),
         "\n".join(f"- Step {step.number}: {_line(step.text)}" for step in steps),
         turn.words if notation.streams else _latest_words(turn),
@@ -115,6 +119,7 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
         if not can_edit or text == turn.shown or not outbox.real_thread(command.thread):
             turn.due = None
             continue
+        can_be_stopped = not (turn.ended_as or command.interrupted_by)
         post = Outgoing(
             key=f"progress-{turn.tag}",
             place=Place(command.channel, command.thread),
@@ -122,7 +127,7 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
             part=Part(text),
             created_at=turn.started_at,
             agent=command.binding.name,
-            buttons=() if turn.ended_as else (buttons.for_command("Stop", "interrupt", command),),
+            buttons=(buttons.for_command("Stop", "interrupt", command),) if can_be_stopped else (),
         )
         change = _Change(
             turn_id=turn.id,
@@ -136,6 +141,18 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
         turn.due = tx.now  # The turn goes behind the others, and is still due if the relay dies now.
         return change
     return None
+
+
+def _refresh_headings(tx: Transaction, platform: str) -> bool:
+    """Mark the progress messages that show the wrong state as due. Return whether any running turn has a message."""
+    has_messages = False
+    for command in turn_states.running_on(tx, platform):
+        turn = turn_log.latest_of(tx, command)
+        if turn and turn.message_id:
+            has_messages = True
+            if not turn.shown.startswith(_heading(tx, command)):
+                turn_log.refresh_progress(tx, command)
+    return has_messages
 
 
 def _record_shown(tx: Transaction, change: _Change, message_id: str | None) -> None:
@@ -159,6 +176,7 @@ class ProgressMessages:
         self._platform = platform
         self._notation = notation
         self._changed = store.watch(Topic.PROGRESS)
+        self._has_shown = asyncio.Event()
 
     async def run(self) -> None:
         """Show each change as it becomes due, until cancelled."""
@@ -172,6 +190,7 @@ class ProgressMessages:
             pause = self._notation.seconds_between_edits
             try:
                 await self._store.run(_record_shown, change, await self._show(change))
+                self._has_shown.set()
             except (RateLimited, Unreachable, BadCredentials) as error:
                 pause = max(pause, error.retry_after if isinstance(error, RateLimited) else _RETRY_SECONDS)
                 if isinstance(error, RateLimited | NotSent | BadCredentials):
@@ -180,6 +199,22 @@ class ProgressMessages:
                 log.warning("a progress message was dropped", channel=change.post.place.channel, error=str(error))
                 await self._store.run(_record_shown, change, change.message_id)
             await asyncio.sleep(pause)
+
+    async def follow_states(self) -> None:
+        """Notice the changes that no report brings, such as a stop. While no message is up, this makes no query."""
+        changed = asyncio.Event()
+        with (
+            self._store.listening(Topic.QUEUE, lambda _: changed.set()),
+            self._store.listening(Topic.VIEWS, lambda _: changed.set()),
+        ):
+            while True:
+                changed.clear()
+                self._has_shown.clear()
+                if await self._store.run(_refresh_headings, self._name):
+                    await asyncio.sleep(min(self._notation.seconds_between_edits, 1))
+                    await changed.wait()
+                else:
+                    await self._has_shown.wait()
 
     async def _show(self, change: _Change) -> str | None:
         """Post or edit the progress message. Return its id, or None if the turn has none."""

@@ -12,11 +12,14 @@ import structlog
 
 from platforms.base import ControlUsage, HomeSection, Invocation, Message, Place, Platform, Reply, Suggestion
 from relay.hub import controls, queue
+from relay.hub.controls import completions
 from relay.hub.core import notices
 from relay.hub.core.access import Policy
 from relay.hub.core.hints import Hints
-from relay.hub.inbound import edits, intake, invocations
+from relay.hub.features.status_card import cards as status_cards
+from relay.hub.inbound import edits, home, intake, invocations
 from relay.hub.inbound.catch_up import CatchUp
+from relay.hub.inbound.suggestions import Suggestions
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
 from relay.store.tables import Gate
@@ -30,7 +33,8 @@ class HubInbox:
     def __init__(self, store: Store, policy: Policy, catch_up: CatchUp, platform: Platform) -> None:
         self._store, self._policy, self._catch_up, self._platform = store, policy, catch_up, platform
         self._hints = Hints(controls.CONTROLS)
-        self.controls: Sequence[ControlUsage] = controls.usages()
+        self.controls: Sequence[ControlUsage] = completions.usages()
+        self._suggestions = Suggestions(store, policy)
         self._unstored = Counter[str]()  # This counts each channel's inputs that are on their way to the store.
 
     def connected(self) -> None:
@@ -61,6 +65,7 @@ class HubInbox:
     async def deleted(self, channel: str, message_id: str) -> None:
         with self._storing(channel):
             await self._store.run(edits.delete, channel, message_id)
+            await self._store.run(status_cards.note_deletion, channel, message_id)
 
     async def thread_deleted(self, channel: str) -> None:
         with self._storing(channel):
@@ -86,13 +91,27 @@ class HubInbox:
         return replace(reply, text=await self._hints.as_typed(self._platform, reply.text))
 
     async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
-        return []
+        try:
+            return await self._suggestions.complete(place, person, word, typed)
+        except Exception:
+            log.exception("a control's arguments could not be completed")
+            return []
 
     async def home(self, person: str) -> list[HomeSection]:
-        return []
+        try:
+            return await self._store.run(home.sections, self._policy, person, self._platform.command)
+        except StoreUnavailable:
+            raise
+        except Exception:
+            log.exception("a home page could not be made")
+            return [home.FAILED]
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         await self._store.run(invocations.answer_late, self._policy, invocation, answer)
+
+    async def close(self) -> None:
+        """End the look-ups that `suggest` has left running."""
+        await self._suggestions.close()
 
     @contextlib.contextmanager
     def _counted(self, channel: str) -> Iterator[None]:

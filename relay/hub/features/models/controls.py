@@ -12,7 +12,7 @@ from relay.protocol.tasks import ListModels
 from relay.store.tables import Role
 from runtimes.base import Catalogue
 
-_SESSIONS_OWN = "default"  # This choice leaves the setting to the session.
+SESSIONS_OWN = "default"  # This choice leaves the setting to the session.
 _MOST_LISTED = 40
 _NAME = optional(ArgKind.WORDS, "NAME")
 
@@ -28,12 +28,12 @@ def effort(call: ControlCall) -> str:
 
 
 def _list_or_choose(call: ControlCall, setting: Literal["model", "effort"]) -> str:
-    if call.args.lower() != _SESSIONS_OWN:
+    if call.args.lower() != SESSIONS_OWN:
         return ask_bridge(call, ListModels(setting, choice=call.args.strip("`")))
     settings = call.own_thread or call.binding
     chosen = getattr(settings, setting)
     setattr(settings, setting, "")
-    answer = f"Chat no longer sets the {setting}. The session keeps the one that it has"
+    answer = f"The {setting} is no longer set from chat. The agent keeps the one that it has"
     if not chosen:
         return f"{answer}."
     how = bindings.control_for(call.tx, call.binding, setting)
@@ -57,7 +57,7 @@ def after_listing(finished: FinishedCall[ListModels]) -> str:
     how = bindings.control_for(tx, binding, setting)
     if not wanted:
         lines = [f"{code(choice)} (now)" if choice == current else code(choice) for choice in choices]
-        heading = f"Choose with `{how} NAME`. `{how} {_SESSIONS_OWN}` leaves it to the session."
+        heading = f"Choose with `{how} NAME`. `{how} {SESSIONS_OWN}` leaves it as the agent has it."
         return f"{heading}\n{notices.bullets(lines, _MOST_LISTED)}"
     chosen = next((choice for choice in choices if choice.lower() == wanted.lower()), None)
     if not chosen:

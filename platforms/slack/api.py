@@ -1,8 +1,9 @@
 """Calls Slack's Web API, and turns its failures into the errors of `platforms.base`."""
 
+import contextlib
 import logging
 import random
-from collections.abc import AsyncGenerator, Awaitable, Collection, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Collection, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -37,6 +38,7 @@ _THREAD_GONE = {
     "restricted_action_thread_locked",
     "restricted_action_non_threadable_channel",
 }
+_BLOCKS_REJECTED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "block_mismatch"}
 _FIXES = {
     "not_in_channel": "invite the bot to the channel with /invite",
     "channel_not_found": "check the channel, and invite the bot if it is private",
@@ -56,6 +58,16 @@ class SlackRefused(Refused):
         fix = f": {_FIXES[code]}" if code in _FIXES else ""
         super().__init__(f"Slack answered {code}{fix}")
         self.code = code
+
+
+@contextlib.contextmanager
+def unless_blocks_rejected() -> Iterator[None]:
+    """Suppress Slack's refusal of a payload's blocks, so that the caller can try a simpler payload."""
+    try:
+        yield
+    except SlackRefused as refusal:
+        if refusal.code not in _BLOCKS_REJECTED:
+            raise
 
 
 def _classify(response: object) -> PlatformError:
@@ -89,7 +101,7 @@ class Api:
     """Holds the bot's two HTTP clients. `uploader` has a longer timeout than `client`."""
 
     def __init__(self, url: str, token: str) -> None:
-        self.scopes = ""  # the bot's scopes, as Slack last reported them
+        self.scopes: set[str] = set()  # the bot's scopes, as Slack last reported them
         self.clock = ServiceClock()
         self.client = _client(url, token, aiohttp.ClientSession(timeout=_TIMEOUT, trace_configs=[self.clock.trace]))
         self.uploader = _client(url, token, aiohttp.ClientSession(timeout=_UPLOAD_TIMEOUT))
@@ -111,8 +123,9 @@ class Api:
             raise Unreachable(f"Slack could not be reached ({type(error).__name__})") from None
         data = response.data
         assert isinstance(data, dict)
-        if "user_id" in data:  # This is the response to `auth.test`.
-            self.scopes = response.headers.get("x-oauth-scopes", self.scopes)
+        # `auth.test` and each post report the bot's scopes. The call that opens a socket reports another token's.
+        if ("user_id" in data or "ts" in data) and (scopes := response.headers.get("x-oauth-scopes")):
+            self.scopes = {scope.strip() for scope in scopes.split(",")}
         return data
 
     async def pages(self, method: str, field: str, **arguments: object) -> AsyncGenerator[list[Json], None]:

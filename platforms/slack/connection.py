@@ -27,6 +27,7 @@ _HELLO_SECONDS = 10
 _TICK_SECONDS = 2
 _OVERLAP_SECONDS = 15  # Slack closes a socket about ten seconds after its warning.
 _BETWEEN_SOCKETS_SECONDS = 2
+_RECOUNT_SECONDS = 300  # Only the greeting on a new socket tells whether the other sockets have gone.
 _REFRESHES = ("warning", "refresh_requested")
 # Returns a fresh address for a socket, and the Bolt app that handles its events.
 _Prepare = Callable[[], Awaitable[tuple[str, AsyncApp]]]
@@ -70,15 +71,15 @@ class _Socket(SocketModeClient):
                 await self._greeted.wait()
         return self._greeted.is_set()
 
-    async def wait_for_refresh_request(self) -> bool:
-        """Wait until Slack asks for a new socket, and return True. Return False if this one is lost first."""
+    async def wait_for_refresh(self, timeout: float | None) -> bool:
+        """Wait until Slack asks for a new socket or the time is up, and return True. Return False if it is lost."""
         waits = [asyncio.create_task(each) for each in (self._expiring.wait(), self._until_lost())]
         try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for wait in waits:
                 wait.cancel()
-        return self._expiring.is_set()
+        return self._expiring.is_set() or not done
 
     async def _until_lost(self) -> None:
         while await self.is_connected():
@@ -119,6 +120,7 @@ class _Connection:
         self._prepare = prepare
         self._on_hello = on_hello
         self._greeted = greeted
+        self._others = 0
         self._sockets: dict[_Socket, asyncio.Task[None] | None] = {}  # each with the task that will close it
 
     async def run(self) -> str:
@@ -126,7 +128,7 @@ class _Connection:
         try:
             current = await self._open_socket()
             not_before = 0.0
-            while await current.wait_for_refresh_request():
+            while await current.wait_for_refresh(_RECOUNT_SECONDS if self._others else None):
                 if not await current.stays_connected_for(not_before - time.monotonic()):
                     break
                 pause: float = _BETWEEN_SOCKETS_SECONDS
@@ -156,11 +158,10 @@ class _Connection:
 
     async def _note_hello(self, count: int) -> None:
         others = count - sum([await each.is_connected() for each in list(self._sockets)])
-        self._on_hello(1 + max(others, 0))
+        self._others = max(others, 0)
+        self._on_hello(self._others)
         self._greeted.set()
         log.info("connected to Slack")
-        if others > 0:
-            log.warning("this Slack app has another open socket; two relays on one app each miss messages")
 
     async def _close_after_overlap(self, socket: _Socket) -> None:
         await socket.stays_connected_for(_OVERLAP_SECONDS)
@@ -172,5 +173,5 @@ class _Connection:
 
 
 async def stay_connected(api: Api, link: Link, prepare: _Prepare, on_hello: Callable[[int], None]) -> None:
-    """Stay connected until cancelled. `on_hello` is given the number of the app's sockets, counting ours as one."""
+    """Stay connected until cancelled. `on_hello` is given the number of the app's sockets that we are not reading."""
     await keep_connecting("Slack", link, lambda greeted: _Connection(api, prepare, on_hello, greeted).run())

@@ -2,13 +2,26 @@
 
 import asyncio
 import json
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from platforms.base import Unreachable
 from platforms.settings import proxy_for
+from platforms.slack import personas
 from platforms.slack.settings import Settings
+
+# The relay works without these scopes. Each is listed with what it adds.
+_EXTRA_SCOPES = {
+    personas.SCOPE: "each agent would post under its own name and picture",
+    "pins:write": "the relay could pin an agent's status card",
+}
+_EXTRA_FEATURES = (
+    "An app made from an earlier manifest also lacks the Home tab, which shows people their agents and what waits for "
+    'them, and the message shortcut "Ask the agent". To add them, paste the current deploy/slack-manifest.json under '
+    "App Manifest, and reinstall the app."
+)
 
 
 def _manifest() -> Any:
@@ -22,20 +35,32 @@ def app_link(settings: Settings) -> str:
     return "https://api.slack.com/apps?new_app=1&manifest_json=" + quote(json.dumps(manifest, separators=(",", ":")))
 
 
-def scopes_problem(granted: str) -> str:
-    """Say which of the manifest's scopes are missing from a comma-separated list, or return "" if none is."""
-    needed = set(_manifest()["oauth_config"]["scopes"]["bot"])
-    lacking = sorted(needed - {scope.strip() for scope in granted.split(",")})
+def scopes_problem(granted: Set[str]) -> str:
+    """Say which of the scopes that the relay needs are missing, or return "" if none is."""
+    lacking = sorted(set(_manifest()["oauth_config"]["scopes"]["bot"]) - _EXTRA_SCOPES.keys() - granted)
     if not lacking:
         return ""
     return f"The bot lacks {', '.join(lacking)}. Add that under OAuth & Permissions, and reinstall the app."
 
 
-def sockets_problem(count: int) -> str:
-    """Say that another program is using the app if it has several sockets, or return ""."""
-    if count <= 1:
+def missing_extras(granted: Set[str]) -> list[str]:
+    """Say what each missing optional scope would add. A bot cannot read its app's features, but its scopes date it."""
+    sentences = [
+        f"With the scope {scope}, {gain}: add it under OAuth & Permissions, and reinstall the app."
+        for scope, gain in _EXTRA_SCOPES.items()
+        if scope not in granted
+    ]
+    return [*sentences, _EXTRA_FEATURES] if sentences else []
+
+
+def sockets_problem(others: int) -> str:
+    """Say that another program is using the app if it has other sockets, or return ""."""
+    if not others:
         return ""
-    return "Another program had a socket on this app, and takes messages. Stop it, and restart the relay."
+    return (
+        "Another program has a socket on this app, and takes messages. Stop it, and restart the relay. "
+        "If there is none, Slack still counts a socket from before a sleep or a network failure, and will drop it."
+    )
 
 
 async def count_sockets(address: str) -> int:

@@ -1,21 +1,18 @@
 """Builds the Bolt app, which passes Slack's events to the hub and acknowledges each once the hub has stored it."""
 
-import asyncio
-import json
 import logging
 import os
 import re
-from collections.abc import Awaitable, Callable
 
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
-from platforms.base import Inbox, Invocation, Place, PlatformError
-from platforms.slack import incoming, outgoing
+from platforms.base import Inbox
+from platforms.slack import forms, incoming
 from platforms.slack.api import SILENT, Api, Json
-from platforms.slack.decoding import Decoder
 from platforms.slack.identity import Bot
 from platforms.slack.ids import qualify
+from platforms.slack.interactions import SHORTCUT_ID, Interactions
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +38,10 @@ def _new_app(api: Api, bot: Bot) -> AsyncApp:
             os.environ["SLACK_CLIENT_ID"] = client_id
 
 
-def build_app(api: Api, bot: Bot, inbox: Inbox, whisper: Callable[[Place, str, str], Awaitable[None]]) -> AsyncApp:
-    """Return a Bolt app that passes messages, slash commands and clicks to the inbox."""
+def build_app(api: Api, bot: Bot, inbox: Inbox) -> AsyncApp:
+    """Return a Bolt app that passes messages, and all else that people do, to the inbox."""
     app = _new_app(api, bot)
-    answering: set[asyncio.Task[None]] = set()
+    interactions = Interactions(api, bot, inbox)
 
     async def on_message(event: Json, request: AsyncBoltRequest) -> None:
         channel, changed = event["channel"], event.get("message", {})
@@ -58,34 +55,6 @@ def build_app(api: Api, bot: Bot, inbox: Inbox, whisper: Callable[[Place, str, s
         elif changed.get("edited"):  # not a link's preview or a new reply
             await inbox.edited(incoming.parse(channel, changed, bot))
 
-    async def on_command(command: Json, ack: AsyncAck) -> None:
-        decoder = Decoder()
-        text = decoder.text(command.get("text") or "")
-        place = Place(qualify(command["channel_id"]))
-        author = qualify(command["user_id"])
-        direct = command["channel_id"].startswith("D")
-        invocation = Invocation(command["trigger_id"], place, author, text, tuple(decoder.mentions), direct=direct)
-        answer = await inbox.invoked(invocation)
-        await ack(outgoing.private_text(answer))
-
-    async def answer_click(place: Place, person: str, answer: str) -> None:
-        try:
-            await whisper(place, person, answer)
-        except PlatformError as error:
-            log.warning("the answer to a click was not delivered: %s", error)
-
-    async def on_click(body: Json, action: Json, ack: AsyncAck) -> None:
-        control, token = json.loads(action["value"])
-        place = Place(qualify(body["channel"]["id"]), body.get("message", {}).get("thread_ts"))
-        author = qualify(body["user"]["id"])
-        direct = body["channel"]["id"].startswith("D")
-        answer = await inbox.invoked(Invocation(body["trigger_id"], place, author, control, token=token, direct=direct))
-        await ack()
-        # A click's acknowledgement cannot carry text, and must not wait for the call that does.
-        task = asyncio.create_task(answer_click(place, author, answer))
-        answering.add(task)
-        task.add_done_callback(answering.discard)
-
     async def on_other(ack: AsyncAck) -> None:
         await ack()  # Slack would keep sending an event that nobody acknowledges.
 
@@ -93,8 +62,11 @@ def build_app(api: Api, bot: Bot, inbox: Inbox, whisper: Callable[[Place, str, s
         log.error("an envelope from Slack was not acknowledged: %s: %s", type(error).__name__, error)
 
     app.event("message")(on_message)
-    app.command(_ANY)(on_command)
-    app.action(re.compile("relay_.*"))(on_click)
+    app.command(_ANY)(interactions.on_command)
+    app.action(re.compile("relay_.*"))(interactions.on_click)
+    app.message_shortcut(SHORTCUT_ID)(interactions.on_shortcut)
+    app.view_submission(forms.CALLBACK_ID)(interactions.on_form)
+    app.event("app_home_opened")(interactions.on_home_opened)
     app.event(_ANY)(on_other)
     app.error(on_error)
     return app

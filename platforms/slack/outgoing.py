@@ -3,13 +3,15 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from platforms import markdown
-from platforms.base import Outgoing, Part
+from platforms.base import Button, Outgoing, Part, Place
+from platforms.slack import rich_text, tables
 from platforms.slack.ids import local
 
-MAX_POSTED_CHARS = 100_000
+_MOST_POSTS = 8
 MAX_TEXT_CHARS = 4_000
 # Slack allows 12,000 characters and 50 blocks, and counts both after it has expanded the Markdown.
 _CHUNK_CHARS = 10_000
@@ -39,9 +41,13 @@ def escape(text: str) -> str:
 
 
 def split(text: str) -> list[Part]:
-    """Cut a text into posts. A very long one is also sent whole, as a file."""
-    parts = [Part(chunk) for chunk in markdown.split(defuse(text[:MAX_POSTED_CHARS]), _CHUNK_CHARS, _CHUNK_BLOCKS)]
-    return [*parts, Part(text, as_file=True)] if len(text) > MAX_POSTED_CHARS else parts
+    """Cut a text into posts. If it needs too many, the last one is the whole text as a file."""
+    longest = _MOST_POSTS * _CHUNK_CHARS
+    chunks = markdown.split(tables.within_limits(defuse(text[:longest])), _CHUNK_CHARS, _CHUNK_BLOCKS)
+    parts = [Part(chunk) for chunk in chunks]
+    if len(parts) <= _MOST_POSTS and len(text) <= longest:
+        return parts
+    return [*parts[: _MOST_POSTS - 1], Part(text, as_file=True)]
 
 
 def plain_text(post: Outgoing, length: int | None = None) -> str:
@@ -54,23 +60,29 @@ def ping(post: Outgoing) -> str:
     return f"<@{local(post.ping)}> " if post.ping else ""
 
 
+def actions(buttons: Sequence[Button], place: Place | None = None) -> dict[str, Any]:
+    """Return a block of buttons. They act at `place` if that is given, and otherwise where they are clicked."""
+    acts_at = [place.channel, place.thread] if place else []
+    elements = [
+        {
+            "type": "button",
+            "action_id": f"relay_{index}",
+            "text": {"type": "plain_text", "text": button.label},
+            "value": json.dumps([button.control, button.token, *acts_at]),
+        }
+        for index, button in enumerate(buttons)
+    ]
+    return {"type": "actions", "elements": elements}
+
+
 def rich(post: Outgoing) -> dict[str, Any]:
     """Return the payload that shows the post as Markdown, with its label and buttons."""
     blocks: list[dict[str, Any]] = [
         {"type": "context", "elements": [{"type": "plain_text", "text": post.label}]},
         {"type": "markdown", "text": defuse(post.part.text)},
     ]
-    buttons = [
-        {
-            "type": "button",
-            "action_id": f"relay_{index}",
-            "text": {"type": "plain_text", "text": button.label},
-            "value": json.dumps([button.control, button.token]),
-        }
-        for index, button in enumerate(post.buttons)
-    ]
-    if buttons:
-        blocks.append({"type": "actions", "elements": buttons})
+    if post.buttons:
+        blocks.append(actions(post.buttons))
     if post.ping:
         blocks[0]["elements"].append({"type": "mrkdwn", "text": ping(post).strip()})
     return {"text": ping(post) + plain_text(post, _PREVIEW_CHARS), "blocks": blocks}
@@ -92,6 +104,14 @@ def payloads(post: Outgoing) -> list[dict[str, Any]]:
     return [rich(post), plain]
 
 
+def edit_payloads(post: Outgoing) -> Iterator[dict[str, Any]]:
+    """Yield the payloads to try for an edit. Slack stores Markdown as rich text, and may let only that replace it."""
+    yield from payloads(post)
+    payload = rich(post)
+    payload["blocks"][1] = rich_text.block(defuse(post.part.text), with_mentions=False)
+    yield payload
+
+
 def metadata(post: Outgoing) -> dict[str, Any]:
     """Return the hidden data by which `find` recognises the post."""
     return {"event_type": METADATA_TYPE, "event_payload": {"key": post.key}}
@@ -108,5 +128,5 @@ def upload_suffix(post: Outgoing) -> str:
 
 
 def private_text(text: str) -> str:
-    """Return the text of a private answer. Nobody else sees it, so it can have real mentions."""
+    """Return what stands in for a private answer's blocks. Nobody else sees it, so it can have real mentions."""
     return _PERSON.sub(r"<@\1>", escape(defuse(text)))[:MAX_TEXT_CHARS]

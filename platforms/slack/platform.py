@@ -1,5 +1,6 @@
 """Implements the platform contract for Slack."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,6 +9,7 @@ from slack_bolt.async_app import AsyncApp
 from platforms.base import (
     Attachment,
     BadCredentials,
+    Button,
     ChannelInfo,
     Excerpt,
     Inbox,
@@ -16,14 +18,16 @@ from platforms.base import (
     Message,
     Outgoing,
     Place,
+    Refused,
     ThreadGone,
     Upload,
 )
-from platforms.slack import channels, diagnosis, files, history, identity, incoming, outgoing
-from platforms.slack.api import Api, Json, SlackRefused
+from platforms.slack import channels, diagnosis, files, history, identity, incoming, outgoing, personas, private
+from platforms.slack.api import Api, Json, SlackRefused, unless_blocks_rejected
 from platforms.slack.connection import stay_connected
 from platforms.slack.ids import local, parse_person, qualify
 from platforms.slack.listeners import build_app
+from platforms.slack.other_sockets import OtherSockets
 from platforms.slack.settings import APP_TOKEN, BOT_TOKEN, Settings
 
 _REACTIONS = {
@@ -34,7 +38,6 @@ _REACTIONS = {
     Mark.STOPPED: "no_entry_sign",
     Mark.UNDECIDED: "question",
 }
-_BLOCKS_REJECTED = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 _CLOCK_MARGIN_SECONDS = 3600
 _WHERE_TO_FIND = {
     BOT_TOKEN: "the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page",
@@ -73,16 +76,6 @@ def _as_bad_credentials(secret: str) -> Iterator[None]:
         raise BadCredentials(f"Slack rejected {secret} ({code}). Use {_WHERE_TO_FIND[secret]}.") from None
 
 
-@contextlib.contextmanager
-def _unless_blocks_rejected() -> Iterator[None]:
-    """Suppress Slack's refusal of a payload's blocks, so that the caller can try a simpler payload."""
-    try:
-        yield
-    except SlackRefused as refusal:
-        if refusal.code not in _BLOCKS_REJECTED:
-            raise
-
-
 class SlackPlatform:
     """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog` and `ShowsTyping`."""
 
@@ -93,7 +86,7 @@ class SlackPlatform:
         self._web = self._api.client
         self._app_token = app_token
         self.link = Link()
-        self._sockets = 0
+        self._other_sockets = OtherSockets(self.link)
         self._identity: identity.Bot | None = None
         self._unused_address: str | None = None  # Slack limits how often it gives one out.
 
@@ -106,23 +99,33 @@ class SlackPlatform:
 
     async def listen(self, inbox: Inbox) -> None:
         async def prepare() -> tuple[str, AsyncApp]:
-            app = build_app(self._api, await self._bot(), inbox, self.whisper)
+            app = build_app(self._api, await self._bot(), inbox)
             address, self._unused_address = self._unused_address, None
             return address or await self._socket_address(), app
 
-        def on_hello(sockets: int) -> None:
-            self._sockets = sockets
+        def on_hello(others: int) -> None:
+            self._other_sockets.counted(others)
             inbox.connected()
 
-        await stay_connected(self._api, self.link, prepare, on_hello)
+        catching_up = asyncio.create_task(self._other_sockets.keep_catching_up(inbox.connected))
+        try:
+            await stay_connected(self._api, self.link, prepare, on_hello)
+        finally:
+            catching_up.cancel()
 
     async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
         await self._api.call(self._web.auth_test())
-        sockets = await diagnosis.count_sockets(await self._socket_address()) if may_connect else self._sockets
+        others = self._other_sockets.rivals
+        if may_connect:
+            others = await diagnosis.count_sockets(await self._socket_address()) - 1
         return {
             "scopes": diagnosis.scopes_problem(self._api.scopes),
-            "sole consumer": diagnosis.sockets_problem(sockets),
+            "sole consumer": diagnosis.sockets_problem(others),
         }
+
+    async def missing_extras(self) -> list[str]:
+        await self._api.call(self._web.auth_test())
+        return diagnosis.missing_extras(self._api.scopes)
 
     async def channels(self) -> list[ChannelInfo]:
         return [ChannelInfo(qualify(each["id"]), f"#{name}") for name, each in (await channels.own(self._api)).items()]
@@ -136,7 +139,7 @@ class SlackPlatform:
         if post.part.as_file:
             return await self._upload_text(post, "the whole text is in this file.")
         for payload in outgoing.payloads(post):
-            with _unless_blocks_rejected():
+            with unless_blocks_rejected():
                 return await self._send(post, payload)
         if len(text := outgoing.plain_text(post)) <= outgoing.MAX_TEXT_CHARS:
             return await self._send(post, {"text": text, "mrkdwn": False})
@@ -156,18 +159,28 @@ class SlackPlatform:
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
         channel = local(post.place.channel)
-        for payload in outgoing.payloads(post):
-            with _unless_blocks_rejected():
+        for payload in outgoing.edit_payloads(post):
+            with unless_blocks_rejected():
                 await self._api.call(self._web.chat_update(channel=channel, ts=message_id, **payload))
                 return
         text = outgoing.plain_text(post)[-outgoing.MAX_TEXT_CHARS :]
         await self._api.call(self._web.chat_update(channel=channel, ts=message_id, text=text, blocks=[]))
 
     async def whisper(self, place: Place, person: str, text: str) -> None:
-        request = self._web.chat_postEphemeral(
-            channel=local(place.channel), thread_ts=place.thread, user=local(person), text=outgoing.private_text(text)
-        )
-        await self._api.call(request)
+        await self.offer(place, person, text, ())
+
+    async def offer(self, place: Place, person: str, text: str, buttons: Sequence[Button]) -> None:
+        await private.send(self._api, private.Recipient(person, place), private.payload(text, buttons, place))
+
+    async def pin(self, place: Place, message_id: str, *, on: bool) -> None:
+        method = self._web.pins_add if on else self._web.pins_remove
+        try:
+            await self._api.call(method(channel=local(place.channel), timestamp=message_id))
+        except SlackRefused as refusal:
+            if refusal.code == "missing_scope":
+                raise Refused("the Slack app lacks the scope pins:write; `relay doctor` says how to add it") from None
+            if refusal.code not in (("already_pinned",) if on else ("no_pin", "not_pinned", "message_not_found")):
+                raise
 
     async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
         method = self._web.reactions_add if on else self._web.reactions_remove
@@ -230,6 +243,9 @@ class SlackPlatform:
             return str((await self._api.call(self._web.apps_connections_open(app_token=self._app_token)))["url"])
 
     async def _send(self, post: Outgoing, content: Json) -> str:
+        await self._bot()  # This also learns the scopes.
+        if post.agent and personas.SCOPE in self._api.scopes:
+            content = content | personas.of(post.agent)
         request = self._web.chat_postMessage(
             channel=local(post.place.channel),
             thread_ts=post.place.thread,
@@ -246,12 +262,5 @@ class SlackPlatform:
         )
 
     async def _upload(self, post: Outgoing, upload: Upload, comment: str) -> str:
-        request = self._api.uploader.files_upload_v2(
-            channel=local(post.place.channel),
-            thread_ts=post.place.thread,
-            filename=upload.name,
-            content=upload.data,
-            initial_comment=comment,
-        )
-        await self._api.call(request)
+        await files.upload(self._api, post.place, upload, comment)
         return ""  # The message appears later, and Slack does not tell its id.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from platforms.base import Diagnoses, Platform, PlatformError, RateLimited, Unreachable
+from platforms.base import Diagnoses, HasExtras, Platform, PlatformError, RateLimited, Unreachable
 from relay.config.addresses import platform_of, without_platform
 from relay.doctor.check import Check, failed, failed_if, from_diagnosis, passed
 from relay.errors import RelayError
@@ -39,9 +39,11 @@ async def _check_platform(
     try:
         await platform.check()
         problems = await platform.diagnose(may_connect=may_connect) if isinstance(platform, Diagnoses) else {}
+        extras = await platform.missing_extras() if isinstance(platform, HasExtras) else []
     except PlatformError as error:
         return [failed(f"{name} tokens", _with_a_fix(error))]
     checks = [passed(f"{name} tokens"), *from_diagnosis(name, problems)]
+    checks += [passed(f"{name} could do more", extra) for extra in extras]
     for channel in (each.channel for each in attached if platform_of(each.channel) == name):
         try:
             info = await platform.find_channel(without_platform(channel))

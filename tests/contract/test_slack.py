@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from platforms.base import Unreachable, Upload
-from platforms.slack import api, connection
+from platforms.slack import api, connection, other_sockets
 from tests.contract.bench import open_bench
 from tests.support.chat import Hold
 from tests.support.loopback import until
@@ -119,6 +119,33 @@ async def test_another_relays_socket_is_still_noticed_at_a_refresh(bench):
         opening.released.set()
         await until(lambda: bench.inbox.heard.count("connected") == 2)
     assert "Another program" in (await bench.platform.diagnose(may_connect=False))["sole consumer"]
+
+
+async def test_a_dead_socket_is_no_second_relay_and_is_made_up_for_until_it_goes(monkeypatch, caplog):
+    monkeypatch.setattr(other_sockets, "_CATCH_UP_SECONDS", 0.05)
+    async with open_bench("slack") as bench:
+        server, heard = bench.server, bench.inbox.heard
+        server.dead_sockets = 1
+        server.drop_sockets()
+        await until(lambda: heard.count("connected") > server.hellos + 2)
+        assert (await bench.platform.diagnose(may_connect=False))["sole consumer"] == ""
+        assert "another open socket" not in caplog.text
+
+        server.dead_sockets = 0
+        await server.ask_to_reconnect()
+        await until(lambda: server.hellos == 3)
+        await bench.hear("on the new socket")
+        catch_ups = heard.count("connected")
+        await asyncio.sleep(0.2)  # several intervals, in which nothing may happen
+        assert heard.count("connected") == catch_ups
+
+
+async def test_other_sockets_are_counted_again_without_a_gap(bench, monkeypatch):
+    monkeypatch.setattr(connection, "_RECOUNT_SECONDS", 0.05)
+    bench.server.dead_sockets = 1
+    await bench.server.ask_to_reconnect()
+    await until(lambda: bench.server.hellos >= 3)
+    assert bench.platform.link.losses == 0
 
 
 async def test_an_old_socket_that_slack_leaves_open_is_closed(bench, monkeypatch):

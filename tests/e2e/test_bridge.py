@@ -48,7 +48,7 @@ async def test_a_person_attaches_and_works_from_their_laptop_with_no_shell_on_th
     rig.model.on("copy", shell("cat .agent-relay/*/notes.txt > copy.txt"), say("Copied."))
     asked = await chat.mention("copy this", **chat.with_files(**{"notes.txt": b"from the phone"}))
     await asked.post_with("Waiting for approval")
-    assert await chat.click(await asked.post_with("The agent asks"), "Allow once") == "Allowed once."
+    await chat.click(await asked.post_with("The agent asks"), "Allow once")
     await asked.reply("Copied.")
     got = await chat.mention("/get copy.txt")
     assert chat.uploads_of(await got.post_with("copy.txt")) == {"copy.txt": b"from the phone"}

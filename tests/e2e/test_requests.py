@@ -46,7 +46,7 @@ async def test_the_agent_runs_what_is_allowed_and_is_told_why_the_rest_is_declin
 
     assert str(rig.project) in chat.text_of(first)
     assert (chat.pinged, written(rig)) == ([chat.OWNER], {})
-    assert await chat.click(first, "Allow once") == "Allowed once."
+    await chat.click(first, "Allow once")
     await closed(chat, first, "**Allowed once** by @Olive Owner")
     await asked.reply("echo x >> declined")
     await chat.mention("/decline use the staging server", thread=asked)
@@ -89,7 +89,7 @@ async def test_only_the_owner_allows_for_the_session_and_no_setting_is_written(r
     post, _ = await card(asked, "For this session means")
 
     assert "Only the owner" in await chat.click(post, "Allow for this session", "UOPERATOR")
-    assert await chat.click(post, "Allow for this session") == "Allowed for this session."
+    await chat.click(post, "Allow for this session")
     await asked.reply("Finished.")
     assert (len(asked.posts), list(written(rig))) == (2, ["notes"])
 

@@ -9,11 +9,13 @@ from types import MappingProxyType
 
 from aiohttp import WSMsgType, web
 
-from tests.support import chat
+from tests.support import chat, slack_limits
 from tests.support.loopback import until
-from tests.support.slack_api import APP_TOKEN, BOT, BOT_TOKEN, WORKSPACE, SlackApi
+from tests.support.slack_api import APP_TOKEN, BOT, BOT_ID, BOT_TOKEN, MANIFEST, WORKSPACE, SlackApi
+from tests.support.slack_blocks import shown
 
 MENTION = f"<@{BOT}>"
+_ANSWER_SECONDS, _ANSWER_AFTER_EDIT_SECONDS = 5, 0.3
 
 
 def text_of(post):
@@ -71,6 +73,8 @@ class Slack(SlackApi):
         self.hellos, self.envelopes, self.acks = 0, {}, {}
         self._tickets, self._ids = set(), itertools.count(1)
         self._sending = set()
+        self.dead_sockets = 0  # those that Slack still counts, though their program has lost them
+        self.last_slash_answer = None
         self.app.router.add_get("/link/{ticket}", self._socket)
 
     @property
@@ -79,7 +83,7 @@ class Slack(SlackApi):
 
     @property
     def everything_shown(self):
-        return [self.posts(), self.private, self.acks]
+        return [self.posts(), self.private, self.acks, self.forms, self.homes]
 
     def id_of(self, post):
         return post["ts"]
@@ -115,7 +119,9 @@ class Slack(SlackApi):
         await self.acked(said.envelope)
 
     def posts(self, channel=None):
-        return [each for (at, _), each in self.messages.items() if each.get("user") == BOT and channel in (None, at)]
+        return [
+            each for (at, _), each in self.messages.items() if each.get("bot_id") == BOT_ID and channel in (None, at)
+        ]
 
     def private_texts(self, user):
         return [post["text"] for post in self.private if post["user"] == user]
@@ -155,28 +161,104 @@ class Slack(SlackApi):
         if deliver:
             await self._change(said, **change)
 
+    def use_the_first_manifest(self):
+        """Take away the scopes that an app made from the first manifest lacks."""
+        self.scopes = [scope for scope in self.scopes if scope not in ("chat:write.customize", "pins:write")]
+
+    def notices(self, user="UOWNER"):
+        """Return the private messages that a person has seen. `shown`, `buttons_of` and `click` take them."""
+        return [post for post in self.private if post["user"] == user]
+
     def send_slash(self, text, user="UOWNER", channel="C1"):
         payload = {"command": "/agent", "text": text, "user_id": user, "channel_id": channel, "team_id": "T1"}
-        return self._send("slash_commands", payload | {"trigger_id": f"trigger-{next(self._ids)}"})
+        return self._send("slash_commands", payload | self._trigger(user, channel))
 
     async def slash(self, text, user="UOWNER", channel="C1"):
-        """Use the slash command, and return its private answer."""
-        return (await self.acked(self.send_slash(text, user, channel)))["payload"]["text"]
+        """Use the slash command, and return its private answer's text. `last_slash_answer` then has all of it."""
+        answer = (await self.acked(self.send_slash(text, user, channel)))["payload"]
+        assert not slack_limits.broken_limit(answer)
+        self.last_slash_answer = answer | {"user": user, "channel": channel}
+        return answer["text"]
+
+    async def press(self, post, button, user="UOWNER", channel="C1"):
+        """Click, and wait only for the acknowledgement. `button` is a label, or a button that the post once had."""
+        is_private = "ts" not in post
+        container = {"type": "message", "is_ephemeral": is_private}
+        if post.get("thread_ts"):
+            container["thread_ts"] = post["thread_ts"]
+        action = (buttons_of(post)[button] if isinstance(button, str) else button) | {"block_id": "b"}
+        fields = {"container": container, "actions": [action]} | ({} if is_private else {"message": post})
+        await self._interact("block_actions", user, post["channel"] if is_private else channel, fields)
 
     async def click(self, post, button, user="UOWNER", channel="C1"):
-        """Click, and return the private answer. `button` is a label, or a button that the post once had."""
-        before = len(self.private_texts(user))
-        payload = {
-            "type": "block_actions",
-            "trigger_id": f"trigger-{next(self._ids)}",
-            "team": {"id": "T1"},
-            "user": {"id": user},
-            "channel": {"id": channel},
-            "message": post,
-            "actions": [(buttons_of(post)[button] if isinstance(button, str) else button) | {"block_id": "b"}],
-        }
-        await self.acked(self._send("interactive", payload))
-        return (await until(lambda: self.private_texts(user)[before:]))[0]
+        """Click, and return the private answer, or "" if there is none. `form_of` returns a form that it opened."""
+        return await self._answer_to(self.press(post, button, user, channel), user)
+
+    async def use_shortcut(self, said, user="UOWNER"):
+        """Choose "Ask the agent" on a message, and return the private answer, or "" if a form opened."""
+        (shortcut,) = MANIFEST["features"]["shortcuts"]
+        fields = {"callback_id": shortcut["callback_id"], "message": said.raw, "message_ts": said.ts}
+        return await self._answer_to(self._interact("message_action", user, said.channel, fields), user)
+
+    def form_of(self, user="UOWNER"):
+        """Return the form that a person has open, or None."""
+        return next((form for form in reversed(self.forms) if form["user"] == user and "closed" not in form), None)
+
+    async def send_form(self, form, text):
+        """Fill in a form and send it. Return the error that keeps it open, or "" if it has closed."""
+        (field,) = form["blocks"]
+        values = {field["block_id"]: {field["element"]["action_id"]: {"type": "plain_text_input", "value": text}}}
+        ack = await self._interact(
+            "view_submission", form["user"], None, {"view": form | {"state": {"values": values}}}
+        )
+        if errors := ack.get("payload", {}).get("errors"):
+            return errors[field["block_id"]]
+        form["closed"] = True
+        return ""
+
+    async def submit(self, text, user="UOWNER"):
+        """Send the form that a person has open, and return the private answer, or "" if there is none."""
+        form = await until(lambda: self.form_of(user), what="a form")
+        return await self._answer_to(self.send_form(form, text), user)
+
+    async def open_home(self, user="UOWNER"):
+        """Open the app's Home tab, and return its text."""
+        self.homes.pop(user, None)
+        await self.acked(self.event({"type": "app_home_opened", "user": user, "channel": "D1", "tab": "home"}))
+        return shown(await until(lambda: self.homes.get(user), what="the Home tab"), self.names | self.channels)
+
+    def shown(self, message):
+        """Return a private message or a form as a person reads it."""
+        return shown(message, self.names | self.channels)
+
+    def _trigger(self, user, channel):
+        trigger = f"trigger-{next(self._ids)}"
+        self.triggers[trigger] = user
+        if not channel:
+            return {"trigger_id": trigger}
+        self.response_urls[trigger] = {"user": user, "channel": channel}
+        return {"trigger_id": trigger, "response_url": f"{self.url}/respond/{trigger}"}
+
+    async def _interact(self, kind, user, channel, fields):
+        payload = {"type": kind, "team": {"id": "T1"}, "user": {"id": user}} | self._trigger(user, channel)
+        if channel:
+            payload["channel"] = {"id": channel}
+        return await self.acked(self._send("interactive", payload | fields))
+
+    async def _answer_to(self, action, user):
+        """Do something, and return the private answer to it.
+
+        An action whose effect shows in a post gets no answer, so the wait for one ends soon after an edit.
+        """
+        notices, forms, edits = len(self.notices(user)), len(self.forms), len(self.calls_to(self.EDIT))
+        if isinstance(error := await action, str) and error:
+            return error
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while len(self.notices(user)) == notices and len(self.forms) == forms and time.monotonic() < deadline:
+            if len(self.calls_to(self.EDIT)) > edits:
+                deadline = min(deadline, time.monotonic() + _ANSWER_AFTER_EDIT_SECONDS)
+            await asyncio.sleep(0.02)
+        return next(iter(self.private_texts(user)[notices:]), "")
 
     def event(self, event):
         callback = {"type": "event_callback", "team_id": "T1", "event_id": f"Ev{next(self._ids)}", "event": event}
@@ -227,7 +309,7 @@ class Slack(SlackApi):
         await socket.prepare(request)
         self.sockets.append(entry := (socket, request.transport))
         try:
-            await socket.send_json({"type": "hello", "num_connections": len(self.sockets)})
+            await socket.send_json({"type": "hello", "num_connections": len(self.sockets) + self.dead_sockets})
             self.hellos += 1
             async for frame in socket:
                 if socket in self.deaf:

@@ -27,12 +27,16 @@ class SlackApi(ChatServer):
         self.names = {"UOWNER": "Olive Owner", "UMEMBER": "Max Member", "UOPERATOR": "Opal Operator", BOT: "relay"}
         self.messages = {}  # (channel, ts) -> message
         self.private, self.files = [], {}
+        self.triggers = {}  # the person behind each trigger id that has not been used
+        self.response_urls = {}  # the person and the channel behind each
+        self.forms, self.homes = [], {}  # the dialogs that were opened, and each person's Home tab
         self.scopes, self.left = list(MANIFEST["oauth_config"]["scopes"]["bot"]), set()  # channels without the bot
         self.rates = Rates(slack_limits.RATES, per_channel=["chat.postMessage"])
         self.page_size, self._last_ts = 1000, 0.0
         self.redirects, self.redirects_to = 0, ""  # how often a download is redirected, as on Enterprise Grid
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{file}", self._receive_upload)
+        self.app.router.add_post("/respond/{trigger}", self._receive_response)
         self.app.router.add_get("/download/{file}", self._download)
 
     def store(self, channel, ts=None, **fields):
@@ -42,7 +46,9 @@ class SlackApi(ChatServer):
         self.messages[channel, message["ts"]] = message
         if parent := self.messages.get((channel, message.get("thread_ts"))):
             parent.update(thread_ts=parent["ts"], latest_reply=message["ts"])
-            parent["reply_users"] = list(dict.fromkeys([*parent.get("reply_users", []), message.get("user")]))
+            parent["reply_users"] = list(
+                dict.fromkeys([*parent.get("reply_users", []), message.get("user") or message.get("bot_id")])
+            )
         return message
 
     async def _handle(self, request):
@@ -124,13 +130,60 @@ class SlackApi(ChatServer):
         if arguments.get("thread_ts"):
             self._message(arguments, "thread_ts", "thread_not_found")
         content = {key: arguments.get(key) for key in ("text", "blocks", "metadata", "thread_ts")}
+        if arguments.get("username") and "chat:write.customize" in self.scopes:
+            content |= {"subtype": "bot_message", "user": None, "username": arguments["username"]}
+            content["icons"] = {"emoji": arguments.get("icon_emoji")}
         return {"ts": self.posted(self._channel(arguments), **content)["ts"]}
 
     def posted(self, channel, **content):
-        return self.store(channel, user=BOT, bot_id="B1", app_id="A1", **content)
+        return self.store(channel, **{"user": BOT, "bot_id": BOT_ID, "app_id": "A1"} | content)
 
     def _chat_postEphemeral(self, arguments):
-        self.private.append(arguments)
+        if arguments["channel"] in self.left:
+            raise SlackError("channel_not_found")
+        parent = self.messages.get((arguments["channel"], arguments.get("thread_ts")))
+        if parent and "latest_reply" not in parent:
+            self.violations.append("a private message is not shown in a thread that has no replies")
+        self.show_privately(arguments)
+
+    def show_privately(self, message):
+        if error := slack_limits.broken_limit(message):
+            self.violations.append(error)
+            raise SlackError(error)
+        self.private.append(message)
+
+    async def _receive_response(self, request):
+        message, fault = await request.json(), self._note_call("response_url", {})
+        if fault or any(block["type"] == "markdown" for block in message.get("blocks", ())):
+            return web.Response(status=fault or 500)
+        if message.get("replace_original", True) or message.get("response_type") != "ephemeral":
+            self.violations.append("a response replaced the message that was clicked, or was public")
+        self.show_privately(message | self.response_urls[request.match_info["trigger"]])
+        return web.Response(text="ok")
+
+    def _checked_view(self, arguments):
+        if not slack_limits.is_valid_view(arguments["view"]):
+            self.violations.append("an invalid view")
+            raise SlackError("invalid_arguments")
+        return arguments["view"]
+
+    def _views_open(self, arguments):
+        if not (user := self.triggers.pop(arguments["trigger_id"], None)):
+            raise SlackError("invalid_trigger_id")
+        self.forms.append(self._checked_view(arguments) | {"id": f"V{len(self.forms)}", "user": user})
+
+    def _views_publish(self, arguments):
+        self.homes[arguments["user_id"]] = self._checked_view(arguments)
+
+    def _pins_add(self, arguments):
+        message = self._message(arguments, "timestamp")
+        if message.get("pinned_to"):
+            raise SlackError("already_pinned")
+        message["pinned_to"] = [arguments["channel"]]
+
+    def _pins_remove(self, arguments):
+        if not self._message(arguments, "timestamp").pop("pinned_to", None):
+            raise SlackError("no_pin")
 
     def _chat_update(self, arguments):
         self._check_content(arguments)

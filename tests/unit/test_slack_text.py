@@ -64,8 +64,9 @@ def test_ordinary_code_is_left_alone():
 @pytest.mark.parametrize("text", ["# h\n" * 500, "<@" * 50_000, "x" * 100_000, "```\n" + "&" * 50_000], ids=len)
 def test_every_chunk_is_within_slacks_limits(text):
     for part in outgoing.split(text):
-        assert not part.as_file
-        assert not slack_limits.broken_limit(outgoing.rich(Outgoing("key", Place("slack:C1"), "agent", part, 0)))
+        assert part.as_file or not slack_limits.broken_limit(
+            outgoing.rich(Outgoing("key", Place("slack:C1"), "agent", part, 0))
+        )
 
 
 @pytest.mark.parametrize(

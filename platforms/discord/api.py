@@ -39,8 +39,8 @@ THREAD_EXISTS = 160004
 PORTAL = "https://discord.com/developers/applications"
 REJECTED = f"Discord rejected {TOKEN}. Use the bot's token: {PORTAL} > your application > Bot > Reset Token."
 
-_TIMEOUT = aiohttp.ClientTimeout(total=20)
-_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20)
+TIMEOUT = aiohttp.ClientTimeout(total=20)
+UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=20, sock_read=20)
 _LONGEST_WAIT = 30  # The seconds to wait out a rate limit. The library allows no lower value.
 _CALLS_A_SECOND = 45  # Discord allows 50, and the library learns of that limit only by breaking it.
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
@@ -59,10 +59,14 @@ class DiscordRefused(Refused):
         self.code = code
 
 
+def seconds_in(header: str | None) -> float:
+    """Return the wait that a rate limit's header names, or a guess if it names none."""
+    return float(header) if header and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header) else 5
+
+
 def _classify(error: discord.HTTPException) -> PlatformError:
     if error.status == 429:
-        wait = error.response.headers.get("Retry-After", "")
-        return RateLimited(float(wait) if wait.isdigit() else 5)
+        return RateLimited(seconds_in(error.response.headers.get("Retry-After")))
     if error.status >= 500:
         return Unreachable(f"Discord answered {error.status}")
     return BadCredentials(REJECTED) if error.status == 401 else DiscordRefused(error.status, error.code, error.text)
@@ -108,7 +112,7 @@ class Api:
         # The library has no setting for either, so they hold for the whole process.
         Route.BASE = settings.api_url.rstrip("/")
         DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
-        self._url = settings.api_url
+        self.url = Route.BASE
         self._token = token.removeprefix("Bot ")
         self._client: discord.Client | None = None
         self.clock = ServiceClock()
@@ -123,14 +127,14 @@ class Api:
             if not self._client:
                 client = discord.Client(
                     intents=_INTENTS,
-                    proxy=proxy_for(self._url),
+                    proxy=proxy_for(self.url),
                     max_ratelimit_timeout=_LONGEST_WAIT,
                     http_trace=self.clock.trace,
                 )
                 _allow_calls_in_long_windows(client.http)
                 try:
                     with as_platform_errors():
-                        await asyncio.wait_for(client.login(self._token), _TIMEOUT.total)
+                        await asyncio.wait_for(client.login(self._token), TIMEOUT.total)
                 except BaseException:
                     await client.close()
                     raise
@@ -173,7 +177,7 @@ class Api:
 
         `ids` fill in the path. The library tells rate limits apart by the ones named `channel_id` and `guild_id`.
         """
-        options: Json = {"params": query, "timeout": _TIMEOUT}
+        options: Json = {"params": query, "timeout": TIMEOUT}
         if file:
             upload = discord.File(BytesIO(file.data), file.name)
             described = (body or {}) | {"attachments": [{"id": "0", "filename": file.name}]}
@@ -186,7 +190,7 @@ class Api:
                     "content_type": "application/octet-stream",
                 },
             ]
-            options |= {"files": [upload], "form": form, "timeout": _UPLOAD_TIMEOUT}
+            options |= {"files": [upload], "form": form, "timeout": UPLOAD_TIMEOUT}
         elif body is not None:
             options["json"] = body
         client = await self.client()
@@ -223,7 +227,7 @@ class Api:
         except ValueError:
             return False
         at_discord = parts.scheme == "https" and bool(_FILE_HOST.fullmatch(parts.hostname or ""))
-        return at_discord or (is_loopback(self._url) and is_loopback(url))
+        return at_discord or (is_loopback(self.url) and is_loopback(url))
 
     async def download(self, url: str, most_bytes: int) -> bytes:
         """Download an attachment. The token is not sent, since the address is signed."""

@@ -90,6 +90,10 @@ class Channels:
         self.note(raw)
         return raw
 
+    async def direct_with(self, user_id: str) -> Channel:
+        """Return the bot's direct conversation with a person."""
+        return self.note(await self._api.call("POST", "/users/@me/channels", {"recipient_id": user_id}))
+
     async def roles(self, guild: str | None, wanted: list[str]) -> dict[str, Json]:
         """Return those of the wanted roles that exist in the server, by id."""
         if guild and not self._roles.keys() >= set(wanted):
@@ -97,17 +101,20 @@ class Channels:
             self._roles |= {role["id"]: role for role in listed}
         return {role: self._roles[role] for role in wanted if role in self._roles}
 
-    async def list_all(self) -> list[tuple[str, Channel]]:
-        """Return the channels in all of the bot's servers, each with its server's name."""
+    async def guilds(self) -> list[Json]:
+        """Return the bot's servers."""
         guilds: list[Json] = []
         while True:
             after = {"after": guilds[-1]["id"]} if guilds else None
             page = await self._api.call("GET", "/users/@me/guilds", query=after)
             guilds += page
             if len(page) < _GUILDS_A_PAGE:
-                break
+                return guilds
+
+    async def list_all(self) -> list[tuple[str, Channel]]:
+        """Return the channels in all of the bot's servers, each with its server's name."""
         channels = []
-        for guild in guilds:
+        for guild in await self.guilds():
             listed = await self._api.call("GET", "/guilds/{guild_id}/channels", guild_id=guild["id"])
             channels += [(guild["name"], self.note(raw, guild["id"])) for raw in listed if raw["type"] != _CATEGORY]
         return channels
@@ -123,4 +130,7 @@ class Channels:
             raise Refused(f"Several channels are named #{name}. Give one of these ids: {choices}")
         similar = difflib.get_close_matches(name, [channel.name for _, channel in channels], 1)
         hint = f" (but there is #{similar[0]})" if similar else ""
-        raise Refused(f"Discord shows the bot no channel named #{name}{hint}")
+        raise Refused(
+            f"Discord shows the bot no channel named #{name}{hint}. "
+            "If it exists, allow the bot View Channel there, under Edit Channel > Permissions"
+        )

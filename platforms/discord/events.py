@@ -67,13 +67,14 @@ class Events:
         self._inbox.connected()
         if not self._has_connected:
             self._has_connected = True
-            self._spawn(self._register_command())
+            self._spawn(self._register_commands())
 
-    async def _register_command(self) -> None:
-        try:
-            await commands.sync(self._api, commands.definition(self._command.removeprefix("/"), self._inbox.controls))
-        except PlatformError as error:
-            log.error("%s could not be registered with Discord, though mentions work: %s", self._command, error)
+    async def _register_commands(self) -> None:
+        for wanted in (commands.definition(self._command.removeprefix("/"), self._inbox.controls), commands.ASK):
+            try:
+                await commands.sync(self._api, wanted)
+            except PlatformError as error:
+                log.error("%r could not be registered with Discord, though mentions work: %s", wanted["name"], error)
         log.info("to add the bot to a Discord server, open %s", await permissions.invitation(self._api))
 
     def _interaction(self, raw: Json) -> None:

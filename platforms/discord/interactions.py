@@ -1,23 +1,21 @@
-"""Handles slash commands and clicks. Nothing about a button is kept in memory, so it still works after a restart."""
+"""Handles commands, clicks and forms. Nothing about a button or form is kept in memory, so it survives a restart."""
 
 import asyncio
+import contextlib
 import logging
+import re
 import time
+from dataclasses import replace
 
-from platforms.base import Inbox, Invocation, PlatformError
-from platforms.discord import ids, outgoing
+from platforms.base import Inbox, Invocation, Place, PlatformError, Reply
+from platforms.discord import buttons, commands, completion, direct, forms, ids
 from platforms.discord.api import Api, Json
-from platforms.discord.channels import Channels
-from platforms.discord.commands import CONTROL, MORE
+from platforms.discord.channels import Channel, Channels
 from platforms.discord.incoming import Decoder
+from platforms.discord.responses import AUTOCOMPLETE, CLICK, COMMAND, FORM_SENT, Response
 
 log = logging.getLogger(__name__)
 
-_SLASH_COMMAND = 2
-_CLICK = 3
-_ANSWER = 4
-_ANSWER_LATER = 5
-_PRIVATE = 1 << 6
 _DEADLINE_SECONDS = 3
 _DEFER_AFTER_SECONDS = 1.5
 _NOT_STORED = "The relay could not record that, so nothing was done. Try again."
@@ -34,76 +32,91 @@ class Interactions:
 
     async def handle(self, raw: Json, *, replayed: bool) -> None:
         """Answer an interaction privately or, if Discord no longer allows that, in its channel."""
-        if not (invocation := await self._parse(raw, replayed)):
+        if raw["type"] == AUTOCOMPLETE:
+            await self._complete(raw)
             return
+        filled = forms.read(raw["data"]) if raw["type"] == FORM_SENT else None
+        if not (invocation := await self._parse(raw, filled, replayed)):
+            return
+        response = Response(self._api, raw)
         answering = asyncio.create_task(self._answer(invocation))
         try:
             await asyncio.wait([answering], timeout=_DEFER_AFTER_SECONDS)
-            await self._respond(raw, answering)
+            if not answering.done():
+                await response.defer()
+            await response.send(_with_what_was_typed(await answering, filled))
         except PlatformError as error:
-            log.warning("a control is answered in its channel: %s", error)
-            await self._inbox.answer_in_channel(invocation, await answering)
+            log.warning("a control could not be answered where it was used: %s", error)
+            await self._answer_late(invocation, await answering, filled)
         finally:
             answering.cancel()
 
-    async def _parse(self, raw: Json, replayed: bool) -> Invocation | None:
+    async def _complete(self, raw: Json) -> None:
+        if raw["data"]["name"] != self._name:
+            return
+        with contextlib.suppress(PlatformError):  # The next key that is pressed asks again.
+            place = (await self._channel_of(raw)).place
+            choices = await completion.choices(self._inbox, place, _author_of(raw), raw["data"])
+            await Response(self._api, raw).offer_choices(choices)
+
+    async def _parse(self, raw: Json, filled: forms.Filled | None, replayed: bool) -> Invocation | None:
         """Return the interaction as an invocation, or None if it belongs to another part of the app."""
         data = raw.get("data") or {}
         decoder = Decoder({})
-        token = None
-        if raw["type"] == _SLASH_COMMAND and data["name"] == self._name:
-            subcommand = (data.get("options") or [{"name": "help"}])[0]
-            given = sorted(subcommand.get("options") or (), key=lambda option: option["name"] != CONTROL)
-            arguments = [str(option["value"]) for option in given]
-            text = decoder.text(" ".join([subcommand["name"], *arguments]).removeprefix(f"{MORE} "))
-        elif raw["type"] == _CLICK and data["custom_id"].startswith(f"{outgoing.CLICK_PREFIX}:"):
-            _, token, text = data["custom_id"].split(":", 2)
+        token = about = None
+        if filled:
+            text, token, about = f"{filled.control} {decoder.text(filled.text)}", filled.token, filled.about
+        elif raw["type"] == COMMAND and data["name"] == commands.ASK["name"] and "target_id" in data:
+            text, about = "ask", data["target_id"]
+        elif raw["type"] == COMMAND and data["name"] == self._name:
+            text = decoder.text(" ".join(filter(None, commands.read(data))))
+        elif raw["type"] == CLICK and (click := buttons.read(data["custom_id"])):
+            text, token = click
         else:
             return None
-        if "type" in raw.get("channel", ()):
-            self._channels.note(raw["channel"], raw.get("guild_id"))
-        channel = await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])
-        author = ids.qualify((raw.get("member") or raw)["user"]["id"])
+        channel = await self._channel_of(raw)
         age = (self._api.clock.now() or time.time()) - ids.time_of(raw["id"])
         return Invocation(
             key=raw["id"],
-            place=channel.place,
-            author=author,
+            place=Place(channel.place.channel, channel.place.thread or about),
+            author=_author_of(raw),
             text=text,
             mentions=tuple(decoder.mentions),
             token=token,
             missed=replayed and age > _DEADLINE_SECONDS,
             direct=channel.is_direct,
+            about=about,
         )
 
-    async def _answer(self, invocation: Invocation) -> str:
+    async def _channel_of(self, raw: Json) -> Channel:
+        if "type" in raw.get("channel", ()):
+            self._channels.note(raw["channel"], raw.get("guild_id"))
+        return await self._channels.get(raw.get("channel_id") or raw["channel"]["id"])
+
+    async def _answer(self, invocation: Invocation) -> Reply:
         try:
-            return await self._inbox.invoked(invocation)
+            return await self._inbox.respond(invocation)
         except Exception as error:
             log.error("a control was not stored: %s: %s", type(error).__name__, error)
-            return _NOT_STORED
+            return Reply(_NOT_STORED)
 
-    async def _respond(self, raw: Json, answering: asyncio.Task[str]) -> None:
-        """Send the answer. If it is not ready yet, first tell Discord that it will follow."""
+    async def _answer_late(self, invocation: Invocation, reply: Reply, filled: forms.Filled | None) -> None:
+        """Answer in the channel. What was typed in a form is not for the channel, and goes back as a direct message."""
+        if filled and not reply.is_needless:
+            with contextlib.suppress(PlatformError):
+                text = _with_what_was_typed(reply, filled).text
+                await direct.notify(self._api, self._channels, invocation.place, invocation.author, text, reply.buttons)
+                return
+        await self._inbox.answer_in_channel(invocation, reply.text)
 
-        def private(text: str) -> Json:
-            return outgoing.QUIET | {"content": text, "flags": _PRIVATE}
 
-        async def first_response(kind: int, data: Json) -> None:
-            path = "/interactions/{webhook_id}/{webhook_token}/callback"
-            body = {"type": kind, "data": data}
-            await self._api.call("POST", path, body, webhook_id=raw["id"], webhook_token=raw["token"])
+def _author_of(raw: Json) -> str:
+    return ids.qualify((raw.get("member") or raw)["user"]["id"])
 
-        if answering.done():
-            first, *texts = outgoing.private_texts(answering.result())
-            await first_response(_ANSWER, private(first))
-        else:
-            await first_response(_ANSWER_LATER, {"flags": _PRIVATE})
-            first, *texts = outgoing.private_texts(await answering)
-            await self._follow_up("PATCH", "/messages/@original", raw, outgoing.QUIET | {"content": first})
-        for text in texts:
-            await self._follow_up("POST", "", raw, private(text))
 
-    async def _follow_up(self, method: str, suffix: str, raw: Json, body: Json) -> None:
-        path = "/webhooks/{webhook_id}/{webhook_token}" + suffix
-        await self._api.call(method, path, body, webhook_id=raw["application_id"], webhook_token=raw["token"])
+def _with_what_was_typed(reply: Reply, filled: forms.Filled | None) -> Reply:
+    """Add a form's text to a reply that may be a refusal. Discord closes the form, and its text would be lost."""
+    if not filled or reply.is_needless:
+        return reply
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", filled.text))])
+    return replace(reply, text=f"{reply.text}\n\nYou wrote:\n{fence}\n{filled.text}\n{fence}")

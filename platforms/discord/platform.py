@@ -1,19 +1,32 @@
 """Implements the platform contract for Discord."""
 
 import contextlib
-import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from platforms.base import Attachment, ChannelInfo, Excerpt, Inbox, Link, Mark, Message, Outgoing, Place, Refused
-from platforms.discord import history, ids, outgoing, permissions
+from platforms.base import (
+    Attachment,
+    Button,
+    ChannelInfo,
+    Excerpt,
+    Inbox,
+    Link,
+    Mark,
+    Message,
+    Outgoing,
+    Place,
+    Refused,
+)
+from platforms.discord import direct, history, ids, permissions
 from platforms.discord.api import Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
+from platforms.discord.editing import Editor
 from platforms.discord.events import Events
 from platforms.discord.gateway import missing_intent
 from platforms.discord.incoming import Reader, is_stand_in
 from platforms.discord.posting import Poster
 from platforms.discord.settings import Settings
+from platforms.discord.webhooks import Webhooks
 
 _MAY_READ_CONTENT = 1 << 18 | 1 << 19  # the flags of a verified application and of a small one
 _REACTIONS = {
@@ -29,13 +42,17 @@ _REACTIONS = {
 class DiscordPlatform:
     """Implements `Platform`, and every capability in `platforms.base` except `KeepsBacklog`."""
 
+    typing_seconds: float = 10
+
     def __init__(self, settings: Settings, token: str) -> None:
         self.command = settings.command
         self.link = Link()
         self._api = Api(settings, token)
         self._channels = Channels(self._api)
         self._reader = Reader(self._api, self._channels)
-        self._poster = Poster(self._api, self._channels)
+        self._webhooks = Webhooks(self._api)
+        self._poster = Poster(self._api, self._channels, self._webhooks)
+        self._editor = Editor(self._api, self._poster, self._webhooks)
 
     async def check(self) -> None:
         await self._api.client()
@@ -59,6 +76,9 @@ class DiscordPlatform:
     async def invitation(self) -> str:
         return f"To add the bot to your server, open {await permissions.invitation(self._api)}"
 
+    async def missing_extras(self) -> list[str]:
+        return await permissions.missing_extras(self._api, await self._channels.guilds())
+
     async def post(self, post: Outgoing) -> str:
         return await self._poster.post(post)
 
@@ -66,15 +86,30 @@ class DiscordPlatform:
         return await self._poster.find(post)
 
     async def edit(self, message_id: str, post: Outgoing) -> None:
-        await self._poster.edit(message_id, post)
+        await self._editor.edit(message_id, post)
 
     async def whisper(self, place: Place, person: str, text: str) -> None:
-        """Send a direct message. In a channel, only the answer to an interaction can be private."""
-        direct = await self._direct_with(ids.local(person))
-        about = "" if direct.place.channel == place.channel else f"In <#{ids.local(place.channel)}>: "
-        for chunk in outgoing.private_texts(about + text):
-            body = outgoing.QUIET | {"content": chunk, "nonce": secrets.token_hex(12), "enforce_nonce": True}
-            await self._api.call("POST", "/channels/{channel_id}/messages", body, channel_id=direct.id)
+        await direct.notify(self._api, self._channels, place, person, text)
+
+    async def offer(self, place: Place, person: str, text: str, buttons: Sequence[Button]) -> None:
+        await direct.notify(self._api, self._channels, place, person, text, buttons)
+
+    async def show_typing(self, place: Place) -> None:
+        """Type in the thread, or in its channel for as long as no post has started that thread."""
+        possible = await self._poster.possible_channels(place)
+        if started := [each for each in possible[:-1] if each in self._channels.known] + possible[-1:]:
+            await self._api.call("POST", "/channels/{channel_id}/typing", channel_id=started[0])
+
+    async def pin(self, place: Place, message_id: str, *, on: bool) -> None:
+        path = "/channels/{channel_id}/messages/pins/{message_id}"
+        channel_id = await self._poster.channel_of(place, message_id)
+        try:
+            await self._api.call("PUT" if on else "DELETE", path, channel_id=channel_id, message_id=message_id)
+        except DiscordRefused as refusal:
+            if refusal.status == 403:
+                raise Refused(permissions.advice_for_anyone("pin messages", "Pin Messages")) from None
+            if on or refusal.status != 404:
+                raise
 
     async def mark(self, place: Place, message_id: str, mark: Mark, *, on: bool) -> None:
         path = "/channels/{channel_id}/messages/{message_id}/reactions/{emoji}/@me"
@@ -171,6 +206,7 @@ class DiscordPlatform:
         return ChannelInfo(ids.qualify(channel.id), f"#{channel.name}", warning)
 
     async def close(self) -> None:
+        await self._webhooks.close()
         await self._api.close()
 
     async def _read(self, raw: Json, channel: Channel, *, redelivered: bool = False) -> Message:
@@ -202,7 +238,7 @@ class DiscordPlatform:
                 return self._channels.note(await self._describe(ids.local(channel)))
         if person:
             with contextlib.suppress(DiscordRefused):
-                return await self._direct_with(ids.local(person))
+                return await self._channels.direct_with(ids.local(person))
         if channel or person:
             raise Refused("Discord knows no channel or person with that id. Use Copy Link in the channel's menu")
         try:
@@ -211,6 +247,3 @@ class DiscordPlatform:
             raise Refused(
                 f"{refusal}. To add the bot to a server, open {await permissions.invitation(self._api)}"
             ) from None
-
-    async def _direct_with(self, user_id: str) -> Channel:
-        return self._channels.note(await self._api.call("POST", "/users/@me/channels", {"recipient_id": user_id}))

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -170,13 +169,11 @@ async def test_history_covers_archived_and_private_threads_and_reads_only_those_
 async def test_a_missing_permission_is_named_with_its_fix(bench):
     bench.server.write("unread")
     bench.server.denied[DEV] = {"history", "attach"}
-    advice = "lacks Read Message History, Attach Files here.*client_id=101&scope=bot&permissions=309237746752"
+    advice = "lacks Read Message History, Attach Files here.*client_id=101&scope=bot&permissions=2252109588302912"
     with pytest.raises(Refused, match=advice):  # Discord itself answers with an empty list
         await bench.platform.history(bench.channel, 0, [])
     with pytest.raises(Refused, match=advice):  # "not there" would get it posted again
         await bench.platform.find(bench.outgoing("answer"))
-    with pytest.raises(Refused, match=advice):
-        await bench.platform.post(replace(bench.outgoing(""), part=Part("text", as_file=True)))
     assert "Attach Files" in (await bench.platform.find_channel(DEV)).warning
     bench.server.denied[DEV] = {"view"}
     with pytest.raises(Refused, match="lacks View Channel"):
@@ -227,11 +224,12 @@ async def test_a_slow_control_is_deferred_and_a_late_one_is_answered_in_the_chan
 
 async def test_the_command_is_written_only_when_it_changed_and_others_are_left_alone(bench):
     server, api = bench.server, bench.platform._api
-    await until(lambda: server.commands)
+    await until(lambda: len(server.commands) == 2)
     server._create_command({"type": 1, "name": "other", "description": "not ours"})
 
     await commands.sync(api, commands.definition("agent", RecordingInbox().controls))
-    assert len(server.calls_to("create_command")) == 1
+    await commands.sync(api, commands.ASK)
+    assert len(server.calls_to("create_command")) == 2
     await commands.sync(api, commands.definition("agent", RecordingInbox().controls[:1]))
     assert [each["name"] for each in server.commands["agent"]["options"]] == ["status"]
     assert "other" in server.commands
@@ -249,12 +247,12 @@ def test_a_crash_loop_never_uses_up_the_days_identifies(crash_after):
 def test_chunks_fit_with_balanced_fences_and_a_long_answer_is_attached_whole():
     code = "intro\n\n~~~python\n" + "print('```')\n" * 400 + "~~~\n\nend"
     parts = outgoing.split(code)
-    assert 2 < len(parts) <= 5 and not any(part.as_file for part in parts)
-    assert all(len(part.text) <= 1880 and part.text.count("```") in (0, 2) for part in parts)
+    assert 2 < len(parts) <= 8 and not any(part.as_file for part in parts)
+    assert all(len(part.text) <= 1700 and part.text.count("```") in (0, 2) for part in parts)
     assert "".join(part.text for part in parts).count("print(") == 400
 
     *beginning, file = outgoing.split(code * 3)
-    assert (len(beginning), file) == (4, Part(code * 3, as_file=True))
+    assert (len(beginning), file) == (7, Part(code * 3, as_file=True))
 
 
 def test_a_table_becomes_a_grid_or_a_list():

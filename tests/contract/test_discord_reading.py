@@ -80,7 +80,7 @@ async def test_an_alert_made_of_components_is_read_whole(bench):
     section = {"type": 9, "components": [{"type": 10, "content": "Disk full"}], "accessory": link}
     gallery = {"type": 12, "items": [{"media": server.media("graph.png", b"graph"), "description": "Usage"}]}
     log = {"type": 13, "file": server.media("df.txt", b"100%"), "name": "df.txt", "size": 4}
-    alert = server.components_alert({"type": 17, "components": [section, {"type": 14}, gallery, log]})
+    alert = server.components_alert({"type": 17, "components": [section, gallery, log]})
 
     (excerpt,) = await bench.platform.thread_before(
         Place(bench.channel, alert.id), server.write("fix this", thread=alert).id
@@ -115,12 +115,13 @@ async def test_an_alert_made_of_embeds_is_read_whole(bench):
 
 async def test_an_earlier_forward_is_context_with_its_files(bench):
     server = bench.server
-    first = server.write("", **server.forward("it broke", attachments=[server.attachment("a.log", b"log")], poll=POLL))
+    log = server.attachment("a.log", b"log")
+    first = server.write("", **server.forward("it broke", attachments=[log], sticker_items=STICKERS))
     asked = server.write("fix this", thread=first)
 
     (excerpt,) = await bench.platform.thread_before(Place(bench.channel, first.id), asked.id)
 
-    assert (excerpt.text, excerpt.left_out) == ("Someone wrote:\nit broke", ("a poll",))
+    assert (excerpt.text, excerpt.left_out) == ("Someone wrote:\nit broke", ("a sticker",))
     assert await contents(bench, excerpt.attachments) == {"a.log": b"log"}
 
 

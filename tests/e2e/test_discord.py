@@ -17,7 +17,7 @@ def discord(rig):
 
 async def test_a_mention_is_answered_in_a_thread_from_the_same_session(rig, discord):
     await rig.start()
-    long = "@everyone <@201>\n\n" + "\n\n".join("word " * 300 for _ in range(8))
+    long = "@everyone <@201>\n\n" + "\n\n".join("word " * 300 for _ in range(10))
     rig.model.on("long", say(long))
 
     await discord.say("@everyone not for the bot", mention_everyone=True)
@@ -31,10 +31,10 @@ async def test_a_mention_is_answered_in_a_thread_from_the_same_session(rig, disc
 
     assert rig.prompts() == ["what does @Max Member want?", "a long one"]
     assert rig.model.turns("what does")[0].said[0] == "remember the word pelican"
-    assert [label_of(post) for post in asked.posts] == ["codex · #1", *(f"codex · #2 ({n}/5)" for n in range(1, 6))]
+    assert [label_of(post) for post in asked.posts] == ["codex · #1", *(f"codex · #2 ({n}/8)" for n in range(1, 9))]
     assert discord.files[file["attachments"][0]["id"]].decode() == long
     await until(lambda: asked.marks == follow_up.marks == ["✅"])
-    assert refused.posts == [] and f"Ask <@{OWNER}>" in discord.private_texts(STRANGER)[0]
+    assert refused.posts == [] and f"<@{OWNER}>" in discord.private_texts(STRANGER)[0]
     assert "accepted as #2, which is completed" in await rig.relay("why", follow_up.link)
 
 
@@ -46,9 +46,9 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     await discord.say("chatter", STRANGER, thread=asked)
 
     assert "To give the agent a task" in await discord.slash("help")
-    *direct, more = discord.commands["agent"]["options"]
-    others = [each["value"] for each in more["options"][0]["choices"]]
-    assert sorted(CONTROLS) == sorted([each["name"] for each in direct] + others)
+    direct = [each["name"] for each in discord.commands["agent"]["options"]]
+    for word in CONTROLS.keys() - direct:
+        assert word in (await discord.autocomplete(f"more {word}")).values()
     assert "No decision has been recorded" in await discord.slash("decisions")
     assert "Its role: `tests`" in await discord.slash("role tests")
     await discord.slash("role none")
@@ -99,7 +99,7 @@ async def test_a_crash_loses_nothing_doubles_nothing_and_leaves_the_buttons_work
     assert rig.prompts() == ["first", "second", "cut short", "after its edit", "in an archived thread", "cut short"]
     assert (first.texts, second.texts) == (["echo: first", "echo: in an archived thread"], ["echo: second"])
     assert buttons_of(choice) == {}
-    assert len(discord.calls_to("create_command")) == 1
+    assert len(discord.calls_to("create_command")) == 2
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import time
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
@@ -12,6 +11,7 @@ from aiohttp import WSMsgType, web
 from tests.support import chat
 from tests.support import discord_objects as objects
 from tests.support.discord_api import DEV, FORBIDDEN, FORUM, MEMBER, OPS, OWNER, STRANGER, TOKEN, DiscordApi
+from tests.support.discord_interactions import buttons_of
 from tests.support.discord_objects import APPLICATION, BOT, GUILD
 from tests.support.loopback import until
 
@@ -27,11 +27,9 @@ def text_of(post):
 
 
 def label_of(post):
-    return post["content"].partition("\n")[0].removeprefix("-# ").rpartition(" · ")[0]
-
-
-def buttons_of(post):
-    return {button["label"]: button for row in post["components"] for button in row["components"]}
+    """Return the label. In a post that has the agent's own name, this begins with that name."""
+    label = post["content"].partition("\n")[0].removeprefix("-# ").rpartition(" · ")[0]
+    return f"{post['author']['username']} · {label}" if "webhook_id" in post and label.startswith("#") else label
 
 
 class Said(chat.Said):
@@ -87,6 +85,10 @@ class Discord(DiscordApi):
     def id_of(self, post):
         return post["id"]
 
+    def name_of(self, post):
+        """Return the name that the post is shown under."""
+        return post["author"]["username"]
+
     def thread_of(self, post):
         """Return the post's thread, or else the message that it replies to."""
         in_thread = "parent_id" in self.channels.get(post["channel_id"], ())
@@ -105,14 +107,14 @@ class Discord(DiscordApi):
     def components_alert(self, *components):
         """Write an alert in Components V2, which has neither content nor embeds."""
         self.users["900"] = objects.user("900", "Monitor", bot=True)
-        return self.write("", user="900", flags=_COMPONENTS_V2, components=list(components))
+        return self.write("", user="900", flags=_COMPONENTS_V2, components=list(map(objects.in_full, components)))
 
     def forward(self, text, **fields):
         """Return the fields of a message that forwards another. Discord does not say who wrote that one."""
         copy = objects.message("1", OPS, None, text) | fields
         snapshot = {name: value for name, value in copy.items() if name not in ("id", "channel_id", "author")}
-        reference = {"type": 1, "channel_id": OPS, "message_id": "1"}
-        return {"message_reference": reference, "message_snapshots": [{"message": snapshot}]}
+        # The real one also has a `message_reference` of type 1, which Discord's OpenAPI document does not list.
+        return {"message_snapshots": [{"message": snapshot}]}
 
     def media(self, name, content):
         """Return an image or file as an embed or a component has it: its own address, and that of Discord's copy."""
@@ -131,7 +133,7 @@ class Discord(DiscordApi):
         return [
             each
             for each in self.messages.values()
-            if each["author"]["id"] == BOT
+            if (each["author"]["id"] == BOT or each.get("application_id") == APPLICATION)
             and channel in (None, each["channel_id"], self.channels[each["channel_id"]].get("parent_id"))
         ]
 
@@ -180,38 +182,6 @@ class Discord(DiscordApi):
         del self.messages[said.id]
         if deliver:
             self.dispatch("MESSAGE_DELETE", self.as_event({"id": said.id, "channel_id": said.raw["channel_id"]}))
-
-    def interact(self, kind, data, user, channel, age=0):
-        token, where = f"interaction-secret-{self.new_id()}", self.channels[channel]
-        self.interactions[token] = {"at": time.time() - age, "acknowledged": False, "answers": []}
-        who = {"member": objects.member(self.users[user]), "guild_id": GUILD}
-        event = {"id": self.new_id(time.time() - age), "application_id": APPLICATION, "token": token, "type": kind}
-        event |= {"data": data, "channel_id": channel, "channel": where}
-        self.dispatch("INTERACTION_CREATE", event | (who if "guild_id" in where else {"user": self.users[user]}))
-        return self.interactions[token]
-
-    async def send_slash(self, text, user=OWNER, channel=DEV, age=0):
-        """Send a slash command, in a form that the registered command allows."""
-        word, _, argument = text.partition(" ")
-        registered = await until(lambda: self.commands.get("agent"))
-        by_name = {each["name"]: each for each in registered["options"]}
-        word, values = (word, [argument]) if word in by_name else ("more", [word, argument])
-        given = zip(by_name[word].get("options", ()), values, strict=False)
-        options = [{"type": 3, "name": option["name"], "value": value} for option, value in given if value][::-1]
-        assert len(options) == len(list(filter(None, values)))
-        data = {"name": "agent", "type": 1, "options": [{"type": 1, "name": word, "options": options}]}
-        return self.interact(2, data, user, channel, age)
-
-    async def slash(self, text, user=OWNER, channel=DEV):
-        """Use the slash command, and return its private answer."""
-        interaction = await self.send_slash(text, user, channel)
-        return (await until(lambda: interaction["answers"]))[0]
-
-    async def click(self, post, button, user=OWNER):
-        """Click, and return the private answer. `button` is a label, or a button that the post once had."""
-        custom_id = (buttons_of(post)[button] if isinstance(button, str) else button)["custom_id"]
-        interaction = self.interact(3, {"component_type": 2, "custom_id": custom_id}, user, post["channel_id"])
-        return (await until(lambda: interaction["answers"]))[0]
 
     async def ask_to_reconnect(self):
         await self.sockets[-1][0].send_json({"op": _RECONNECT, "d": None})

@@ -10,12 +10,13 @@ from aiohttp import web
 from tests.support import discord_objects as objects
 from tests.support import discord_schema
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE, ChatServer, Hold, Rates
-from tests.support.discord_objects import APPLICATION, BOT, GUILD, PERMISSIONS
+from tests.support.discord_errors import FORBIDDEN, INVALID_BODY, UNKNOWN_MESSAGE, DiscordError
+from tests.support.discord_interactions import Interactions
+from tests.support.discord_objects import BOT, DEV, GUILD, MEMBER, OWNER, PERMISSIONS, STRANGER
+from tests.support.discord_webhooks import Webhooks
 
 TOKEN = "loopback.discord.bot-secret"
-OWNER, MEMBER, STRANGER = "201", "202", "204"
-DEV, OPS, FORUM = "301", "302", "303"
-PRIVATE = 1 << 6
+OPS, FORUM = "302", "303"
 _ROUTES = {
     "GET /users/@me": "me",
     "GET /oauth2/applications/@me": "application",
@@ -41,17 +42,19 @@ _ROUTES = {
     "GET /applications/{application}/commands": "commands",
     "POST /applications/{application}/commands": "create_command",
     "POST /interactions/{interaction}/{token}/callback": "callback",
-    "PATCH /webhooks/{application}/{token}/messages/@original": "follow_up",
-    "POST /webhooks/{application}/{token}": "follow_up",
+    "PATCH /webhooks/{webhook}/{token}/messages/@original": "edit_answer",
+    "DELETE /webhooks/{webhook}/{token}/messages/@original": "delete_answer",
+    "POST /channels/{channel}/typing": "typing",
+    "PUT /channels/{channel}/messages/pins/{message}": "pin",
+    "DELETE /channels/{channel}/messages/pins/{message}": "unpin",
+    "GET /channels/{channel}/webhooks": "channel_webhooks",
+    "POST /channels/{channel}/webhooks": "create_webhook",
+    "GET /webhooks/{webhook}": "webhook",
+    "GET /webhooks/{webhook}/{token}": "webhook",
+    # A test that orders a fault for posts or edits need not know whether they go through a webhook.
+    "POST /webhooks/{webhook}/{token}": "post",
+    "PATCH /webhooks/{webhook}/{token}/messages/{message}": "edit",
 }
-
-
-class DiscordError(Exception):
-    """Its arguments are the status, the code and the words."""
-
-
-FORBIDDEN = DiscordError(403, 50013, "Missing Permissions")
-INVALID_BODY = DiscordError(400, 50035, "Invalid Form Body")
 
 
 def _json(body, status=200, **headers):
@@ -59,13 +62,7 @@ def _json(body, status=200, **headers):
     return web.Response(body=json.dumps(body).encode(), status=status, content_type="application/json", headers=headers)
 
 
-def _without_blanks(value):
-    if isinstance(value, dict):
-        return {name: _without_blanks(each) for name, each in value.items() if each}
-    return [_without_blanks(each) for each in value] if isinstance(value, list) else value
-
-
-class DiscordApi(ChatServer):
+class DiscordApi(Interactions, Webhooks, ChatServer):
     def __init__(self):
         super().__init__()
         names = {OWNER: "Olive Owner", MEMBER: "Max Member", STRANGER: "Sam Stranger"}
@@ -75,6 +72,11 @@ class DiscordApi(ChatServer):
         self.channels[FORUM] = objects.channel(FORUM, "ideas", objects.FORUM)
         self.denied = defaultdict(set)  # channel -> names in PERMISSIONS
         self.messages, self.files, self.commands, self.interactions = {}, {}, {}, {}
+        self.not_granted = set()  # names in PERMISSIONS that the bot was invited without
+        self.webhooks, self.pictures = {}, {}  # The pictures are by the id of the post.
+        self.private_answers = defaultdict(list)  # by person
+        self.typing_in = []  # the channel or thread, for each time that the bot was shown as typing
+        self.most_upload_bytes = 20 * 2**20
         self.guild_ids = [GUILD]
         self.nonces = {}  # None: each is forgotten at once
         self.identifies = {"total": 1000, "remaining": 1000, "reset_after": 86_400_000, "max_concurrency": 1}
@@ -138,6 +140,10 @@ class DiscordApi(ChatServer):
         elif request.can_read_body:
             body = await request.json()
         arguments = {**request.query, **request.match_info, **(body or {}), "uploads": uploads}
+        if method == "post" and arguments.get("token") in self.interactions:
+            method = "follow_up"
+        elif webhook := self.webhooks.get(arguments.get("webhook")):
+            arguments["channel"] = arguments.get("thread_id", webhook["channel_id"])
         fault = self._note_call(method, arguments)
         if fault == 429:
             limited = {
@@ -153,7 +159,7 @@ class DiscordApi(ChatServer):
         try:
             if "token" not in arguments and request.headers.get("Authorization") != f"Bot {TOKEN}":
                 raise DiscordError(401, 0, "401: Unauthorized")
-            if any(len(each) > 20 * 2**20 for each in uploads.values()):
+            if any(len(each) > self.most_upload_bytes for each in uploads.values()):
                 raise DiscordError(413, 40005, "Request entity too large")
             if isinstance(fault, DiscordError):
                 raise fault
@@ -169,7 +175,8 @@ class DiscordApi(ChatServer):
         return web.Response(status=204) if answer is None else _json(answer, status, **self.headers[method])
 
     def _denied(self, channel):
-        return self.denied[channel.get("parent_id", channel["id"])]
+        not_granted = self.not_granted if "guild_id" in channel else set()
+        return self.denied[channel.get("parent_id", channel["id"])] | not_granted
 
     def _place(self, arguments, *needed, awake=False):
         if not (channel := self.channels.get(arguments["channel"])):
@@ -185,7 +192,7 @@ class DiscordApi(ChatServer):
     def _found(self, arguments, *needed, awake=False):
         channel, message = self._place(arguments, *needed, awake=awake), self.messages.get(arguments["message"])
         if not message or message["channel_id"] != channel["id"]:
-            raise DiscordError(404, 10008, "Unknown Message")
+            raise UNKNOWN_MESSAGE
         return message
 
     def _check_content(self, body):
@@ -199,6 +206,9 @@ class DiscordApi(ChatServer):
             "a long button": any(len(each["custom_id"]) > 100 or len(each["label"]) > 80 for each in buttons),
             "it could ping": "content" in body and (meant[1:] or mentions != {"parse": [], "replied_user": False}),
         }
+        self._refuse_if(broken)
+
+    def _refuse_if(self, broken):
         if found := [name for name, is_broken in broken.items() if is_broken]:
             self.violations += found
             raise INVALID_BODY
@@ -214,7 +224,8 @@ class DiscordApi(ChatServer):
 
     def _guilds(self, arguments):
         later = [each for each in sorted(self.guild_ids, key=int) if int(each) > int(arguments.get("after", 0))]
-        return [objects.guild() | {"id": each, "owner": False, "permissions": "0"} for each in later[:200]]
+        granted = str(sum(bit for name, bit in PERMISSIONS.items() if name not in self.not_granted))
+        return [objects.guild() | {"id": each, "owner": False, "permissions": granted} for each in later[:200]]
 
     def _guild(self, arguments):
         return objects.guild()
@@ -235,12 +246,12 @@ class DiscordApi(ChatServer):
 
     def _channel(self, arguments):
         channel = self._place(arguments)
-        denied = sum(PERMISSIONS[name] for name in self.denied[channel["id"]])
+        denied = sum(PERMISSIONS[name] for name in self._denied(channel))
         overwrite = {"id": BOT, "type": 1, "allow": "0", "deny": str(denied)}
         return channel | ({"permission_overwrites": [overwrite]} if "position" in channel else {})
 
     def _guild_channels(self, arguments):
-        return [channel for channel in self.channels.values() if "position" in channel]
+        return [each for each in self.channels.values() if "position" in each and "view" not in self._denied(each)]
 
     def _threads(self, *, archived, parent=None, kind=None, limit=None, before="9"):
         found = [
@@ -275,7 +286,13 @@ class DiscordApi(ChatServer):
     def _message(self, arguments):
         return self._found(arguments, "history")
 
+    def _shown(self, arguments):
+        files = [self.attachment(*upload) for upload in arguments["uploads"].items()]
+        return {"components": objects.components(arguments.get("components")), "attachments": files}
+
     def _post(self, arguments):
+        if "webhook" in arguments:
+            return self._post_by_webhook(arguments)
         channel, reference = self._place(arguments), arguments.get("message_reference")
         needed = ["send in threads" if "thread_metadata" in channel else "send"]
         if arguments["uploads"]:
@@ -290,8 +307,7 @@ class DiscordApi(ChatServer):
         self._check_content(arguments)
         if arguments.get("enforce_nonce") and (earlier := (self.nonces or {}).get(arguments["nonce"])):
             return earlier
-        fields = {"components": objects.components(arguments.get("components"))}
-        fields["attachments"] = [self.attachment(*upload) for upload in arguments["uploads"].items()]
+        fields = self._shown(arguments)
         if reference and reference["message_id"] in self.messages:
             fields["message_reference"] = {
                 "type": 0,
@@ -305,8 +321,15 @@ class DiscordApi(ChatServer):
         return message
 
     def _edit(self, arguments):
-        self._check_content(arguments)
+        if "webhook" in arguments:
+            return self._edit_by_webhook(arguments)
         message = self._found(arguments, awake=True)
+        if message["author"]["id"] != BOT:
+            raise DiscordError(403, 50005, "Cannot edit a message authored by another user")
+        return self._change(message, arguments)
+
+    def _change(self, message, arguments):
+        self._check_content(arguments)
         message["content"] = arguments.get("content", message["content"])
         message["components"] = objects.components(arguments["components"])
         return message
@@ -330,32 +353,13 @@ class DiscordApi(ChatServer):
         marks = self._found(arguments, awake=True).get("marks", [])
         marks[:] = [mark for mark in marks if mark != arguments["emoji"]]
 
-    def _commands(self, arguments):
-        return list(self.commands.values())
+    def _typing(self, arguments):
+        channel = self._place(arguments)
+        self._place(arguments, "send in threads" if "thread_metadata" in channel else "send")
+        self.typing_in.append(channel["id"])
 
-    def _create_command(self, arguments):
-        if len(arguments.get("options", ())) > 25:
-            self.violations.append("over 25 subcommands")
-        written = _without_blanks({name: arguments.get(name) for name in ("type", "name", "description", "options")})
-        own = {"id": self.new_id(), "version": "1", "application_id": APPLICATION, "default_member_permissions": None}
-        self.commands[written["name"]] = written | own
-        return written | own
+    def _pin(self, arguments):
+        self._found(arguments, "pin", awake=True)["pinned"] = True
 
-    def _callback(self, arguments):
-        interaction = self.interactions[arguments["token"]]
-        if time.time() - interaction["at"] > 3:
-            raise DiscordError(404, 10062, "Unknown interaction")
-        if interaction["acknowledged"]:
-            raise DiscordError(400, 40060, "Interaction has already been acknowledged")
-        if arguments["data"].get("flags") != PRIVATE:
-            self.violations.append("an answer was not private")
-        interaction["acknowledged"] = True
-        if "content" in arguments["data"]:
-            self._follow_up(arguments["data"] | {"token": arguments["token"]})
-
-    def _follow_up(self, arguments):
-        if not (interaction := self.interactions[arguments["token"]])["acknowledged"]:
-            raise DiscordError(404, 10015, "Unknown Webhook")
-        self._check_content(arguments)
-        interaction["answers"].append(arguments["content"])
-        return objects.message(self.new_id(), DEV, self.users[BOT], arguments["content"])
+    def _unpin(self, arguments):
+        self._found(arguments, "pin", awake=True)["pinned"] = False

@@ -3,15 +3,20 @@
 from datetime import UTC, datetime
 
 GUILD, BOT, APPLICATION, BOT_ROLE, OTHER_ROLE = "900", "100", "101", "910", "911"
+OWNER, MEMBER, STRANGER = "201", "202", "204"
+DEV = "301"
 TEXT, DIRECT, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
+SECRET = "interaction-secret"  # begins the token of every interaction and webhook, so that tests can spot a leak
 PERMISSIONS = {
     "react": 1 << 6,
     "view": 1 << 10,
     "send": 1 << 11,
     "attach": 1 << 15,
     "history": 1 << 16,
+    "webhooks": 1 << 29,
     "start threads": 1 << 35,
     "send in threads": 1 << 38,
+    "pin": 1 << 51,
 }
 
 
@@ -95,6 +100,19 @@ def message(message_id, channel_id, author, content):
     fields = {"id": message_id, "channel_id": channel_id, "author": author, "content": content, "type": 0, "flags": 0}
     fields |= {"timestamp": now(), "edited_timestamp": None, "pinned": False, "mention_everyone": False, "tts": False}
     return fields | {name: [] for name in ("mentions", "mention_roles", "attachments", "embeds", "components")}
+
+
+def webhook(webhook_id, channel_id, name, application=APPLICATION):
+    fields = {"id": webhook_id, "type": 1, "guild_id": GUILD, "channel_id": channel_id, "name": name, "avatar": None}
+    return fields | {"application_id": application, "token": f"{SECRET}-of-webhook-{webhook_id}"}
+
+
+def in_full(component):
+    """Return a component of Components V2 with the fields that Discord fills in."""
+    full = {"id": 1, "spoiler": False, "accent_color": None} | component
+    for name in full.keys() & {"components", "items"}:
+        full[name] = list(map(in_full, full[name]))
+    return full | ({"accessory": in_full(full["accessory"])} if "accessory" in full else {})
 
 
 def components(rows):

@@ -28,7 +28,6 @@ def view(sections: Sequence[HomeSection], bot: Bot) -> Json:
         notes.insert(0, "You have no agents yet, and nothing waits for you.")
     if left_out:
         notes.insert(0, f"{left_out} more did not fit on this page.")
-    notes.append("This page is updated each time you open it.")
     footer = {"type": "context", "elements": [{"type": "plain_text", "text": " ".join(notes)}]}
     return {"type": "home", "blocks": [*blocks, footer]}
 

@@ -10,7 +10,8 @@ from platforms.base import Link
 log = logging.getLogger(__name__)
 
 _CATCH_UP_SECONDS = 30
-_DEAD_SECONDS = 3600  # A socket that is still counted this long after we lost ours is taken for another program's.
+# Slack can count a dead socket for hours. One that is still counted after this long is taken for another program's.
+_DEAD_SECONDS = 24 * 3600
 
 
 class OtherSockets:

@@ -30,9 +30,12 @@ async def test_a_direct_message_is_answered_and_a_stranger_is_told_in_slacks_not
 
     assert await (await rig.slack.say("in private", channel="D1")).reply() == "echo: in private"
     await rig.slack.say("let me in", "USTRANGER", channel="D1")
-    assert "Ask <@UOWNER>" in await rig.slack.slash("ask anything", "USTRANGER", channel="D1")
+    assert "ask <@UOWNER>" in await rig.slack.slash("ask anything", "USTRANGER", channel="D1")
     await rig.settled()
-    assert rig.slack.private_texts("USTRANGER") == ["You do not have access to codex. Ask <@UOWNER> for it."]
+    (refusal,) = map(rig.slack.shown, rig.slack.notices("USTRANGER"))
+    assert refusal.startswith(
+        "You do not have access to codex. To ask @Olive Owner for it, write `@relay /access codex`"
+    )
 
 
 async def test_ask_opens_a_thread_that_can_be_continued(rig):

@@ -19,8 +19,8 @@ _ANSWER_SECONDS, _ANSWER_AFTER_EDIT_SECONDS = 5, 0.3
 
 
 def text_of(post):
-    markdown = [block["text"] for block in post.get("blocks") or () if block["type"] == "markdown"]
-    return "".join(markdown) or post["text"]
+    texts = [shown(block, {}) for block in post.get("blocks") or () if block["type"] in ("markdown", "rich_text")]
+    return ("bot_id" in post and "".join(texts)) or post["text"]
 
 
 def label_of(post):

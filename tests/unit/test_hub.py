@@ -241,7 +241,7 @@ def test_messages_that_wait_on_a_replaced_session_are_accounted_for(hub):
     hub.receive("a")
     hub.run(reports.apply, POLICY, Report(hub.claim()[0].lease, Paused(Problem(Cause.SESSION, "It is archived."))))
     hub.slash("new")
-    assert "wait for the old session; `/cancel` drops them. It is archived." in hub.slash("status")
+    assert "`/cancel all` drops every waiting message. It is archived." in hub.slash("status")
     assert hub.slash("interrupt") == "Nothing is running."
     hub.slash("resume")
     assert [assignment.task for assignment in hub.claim()] == ["probe"]

@@ -69,7 +69,7 @@ class Decoder:
         pieces = [self.text(raw.get("text") or "")]
         for block in raw.get("blocks") or ():
             if block.get("type") != "rich_text" or is_from_an_app(raw):  # A person's rich text only repeats the text.
-                pieces += self._block(block)
+                pieces.append("\n".join(self._block(block)))
         for attachment in raw.get("attachments") or ():
             if is_forward(attachment):
                 pieces.append(self.forwarded(attachment))
@@ -86,7 +86,7 @@ class Decoder:
         pieces = [self.text(markup) for markup in markups if markup]
         for holder in (attachment, *originals_of(attachment)):
             for block in holder.get("blocks") or ():
-                pieces += self._block(block)
+                pieces.append("\n".join(self._block(block)))
             for inner in holder.get("attachments") or ():
                 pieces += self._attachment(inner)
         if not any(pieces):
@@ -118,7 +118,11 @@ class Decoder:
     def _rich_part(self, part: Json) -> str:
         if part.get("type") == "rich_text_list":
             indent = "  " * part.get("indent", 0)
-            return "\n".join(f"{indent}- {''.join(self._leaves(item))}" for item in part.get("elements") or ())
+            lines = []
+            for number, item in enumerate(part.get("elements") or (), part.get("offset", 0) + 1):
+                marker = f"{number}." if part.get("style") == "ordered" else "-"
+                lines.append(f"{indent}{marker} {''.join(self._leaves(item))}")
+            return "\n".join(lines)
         text = "".join(self._leaves(part))
         return f"```\n{text}\n```" if part.get("type") == "rich_text_preformatted" else text
 

@@ -104,6 +104,13 @@ async def test_blocks_that_repeat_the_text_are_read_once(bench):
     assert (await excerpt_of(bench, alert)).text == "*Disk* full"
 
 
+async def test_an_alerts_equal_fields_are_all_kept(bench):
+    values = ["api", "down", "web", "down"]
+    grid = {"type": "section", "fields": [{"type": "mrkdwn", "text": value} for value in values]}
+    alert = bench.server.write("", user=None, bot_id="B2", blocks=[grid])
+    assert (await excerpt_of(bench, alert)).text.splitlines() == values
+
+
 async def test_an_earlier_messages_file_can_be_fetched(bench):
     parent = bench.server.write("parent")
     said = bench.server.write("look", thread=parent, **bench.server.with_files(**{"shot.png": b"pixels"}))

@@ -550,6 +550,7 @@ class OfferedMode:
     mode: PermissionMode
     permissions: str  # a description for people, as in `SessionInfo`
     widens: bool = False  # the agent could do, or ask for, something that the session's own permissions rule out
+    not_now: str = ""  # why the terminal that shares the session cannot hold to the mode, and what to do
 
 
 class CannotEnforce(Exception):

@@ -136,7 +136,8 @@ async def _list_modes(call: BridgeCall, task: tasks.ListModes, spec: SessionSpec
     offered = await modes.offered_by(runtime, reference)
     if task.choice:
         try:
-            modes.find(offered, task.choice, workspace)
+            if not_now := modes.find(offered, task.choice, workspace).not_now:
+                raise modes.ModeRefused(not_now)
         except modes.ModeRefused as refusal:
             raise RelayError(f"Nothing was changed. {refusal} `/mode` lists the choices.") from None
     allowed = tuple(each for each in offered if workspace.may_be_widened or not each.widens)

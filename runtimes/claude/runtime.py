@@ -9,6 +9,7 @@ import contextlib
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -176,11 +177,14 @@ class ClaudeRuntime(OpensInModes):
         return reference
 
     async def modes(self, reference: str) -> list[OfferedMode]:
-        from runtimes.claude import chat_modes
+        from runtimes.claude import chat_modes, sharing
 
         stored = await asyncio.to_thread(_find_file, reference)
         own = await asyncio.to_thread(stored.mode)
-        return chat_modes.offered(SessionInfo(reference, stored.directory, ""), own, RESTRICTIONS.read(reference))
+        offered = chat_modes.offered(SessionInfo(reference, stored.directory, ""), own, RESTRICTIONS.read(reference))
+        if terminals := self._registry.on(reference):
+            return [replace(each, not_now=sharing.why_not_in(terminals[0], each.mode)) for each in offered]
+        return offered
 
     async def _open(
         self,

@@ -9,6 +9,7 @@ from runtimes import transcript
 from runtimes.base import (
     NO_EXTRAS,
     Answer,
+    CannotEnforce,
     Event,
     Extras,
     Finding,
@@ -196,3 +197,13 @@ class ClaudeAgent(PluginAgent):
                     emit(FollowUp(_result(ended.status, ended.texts, ended.error)))
 
         return read
+
+
+def why_not_in(terminal: ConnectedTerminal, mode: PermissionMode) -> str:
+    """Return why the terminal cannot run a turn in the mode, or "" if it can."""
+    details = _details_of(terminal)
+    try:
+        chat_modes.check_in_terminal(mode, details.mode, details.enforced_modes)
+    except CannotEnforce as reason:
+        return str(reason)
+    return ""

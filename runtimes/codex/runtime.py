@@ -146,10 +146,15 @@ class CodexRuntime(OpensInModes):
 
     async def modes(self, reference: str) -> list[OfferedMode]:
         from runtimes.codex import modes, opening
+        from runtimes.codex.shared_mode_session import why_not_in
 
         async with self._server() as server:
             _, last = await opening.read(server, reference)
-        return modes.offered(last.permissions, RESTRICTIONS.describe(RESTRICTIONS.read(reference)))
+        offered = modes.offered(last.permissions, RESTRICTIONS.describe(RESTRICTIONS.read(reference)))
+        if not (daemon := await self._daemon.connect_if_loaded(reference)):
+            return offered
+        await self._daemon.leave(daemon)
+        return [replace(each, not_now=why_not_in(each.mode, last.permissions, last.directory)) for each in offered]
 
     async def _open(
         self,

@@ -61,6 +61,15 @@ def _permissions_in(mode: PermissionMode, own: Permissions, directory: str) -> P
     return replace(wanted, profile=None) if mode is PermissionMode.READ_ONLY else wanted
 
 
+def why_not_in(mode: PermissionMode, own: Permissions, directory: str) -> str:
+    """Return why a terminal with these permissions cannot run a turn in the mode, or "" if it can."""
+    try:
+        _permissions_in(mode, own, directory)
+    except CannotEnforce as reason:
+        return str(reason)
+    return ""
+
+
 class SharedModeSession(SharedCodexSession):
     """A shared session whose turns from chat run in a mode. Call `choose` once it is joined."""
 

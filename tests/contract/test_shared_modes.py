@@ -179,6 +179,14 @@ async def test_a_claude_terminal_refuses_the_modes_that_it_would_have_to_switch_
                 await open_in_mode(shared.bench, shared.reference, mode)
 
 
+@pytest.mark.parametrize(("name", "reason"), [("claude", "Shift-Tab"), ("codex", "cannot hold a Codex terminal")])
+async def test_a_mode_that_the_terminal_cannot_hold_to_is_marked_beforehand(tmp_path, monkeypatch, name, reason):
+    async with sharing(name, tmp_path, monkeypatch) as shared:
+        not_now = {each.mode: each.not_now for each in await shared.bench.runtime.modes(shared.reference)}
+
+        assert (reason in not_now[PLAN], not_now[PermissionMode.READ_ONLY]) == (True, "")
+
+
 @exhaustive
 @pytest.mark.parametrize(
     "own",

@@ -439,3 +439,16 @@ async def test_unmute_in_one_thread_leaves_a_mute_of_all_sessions_in_force(rig, 
     await (await chat.say("unmute", thread=post)).reply("All alerts are still muted")
 
     assert len(rig.query("SELECT 1 FROM mute")) == 1
+
+
+async def test_continue_leads_to_the_thread_of_a_recent_alert(rig, chat, terminal):
+    run_a_long_turn(rig, terminal)
+    alert = await chat.new_thread("All green.")
+    await rig.delivered()
+    rig.config["admins"] = [OWNER]
+    await rig.restart()
+    listed = await (await chat.say("sessions", channel=DIRECT)).post_with("The sessions on")
+
+    await chat.click(listed, "Continue 1")
+
+    assert (await alert.post_with("still that session's thread")).ping == OWNER

@@ -54,7 +54,7 @@ def test_every_control_has_a_group():
     ("asked", "person", "expected"),
     [
         ("decline", OWNER, "For example: `/decline use the staging database`. It is for operators and the owner."),
-        ("/Stop", MEMBER, "`/interrupt [ID]`: stop the running turn"),
+        ("/Stop", MEMBER, "`/interrupt [ID]`: stop what the agent is doing"),
         ("detach", MEMBER, "Only the owner may use it. Ask @chat:owner."),
         ("stauts", MEMBER, "Did you mean `/help status`?"),
     ],

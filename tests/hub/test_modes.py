@@ -343,3 +343,20 @@ async def test_log_shows_the_permissions_that_each_turn_ran_under(rig, chat):
 
     assert "In `read-only` mode, it could: work in read-only mode." in await chat.slash("log 1")
     assert "With the session's own permissions, it could: change files." in await chat.slash("log 2")
+
+
+async def test_a_mode_that_the_terminal_cannot_hold_to_is_refused_when_it_is_chosen(rig, chat):
+    (await rig.start()).not_now[PermissionMode.PLAN] = "The terminal cannot plan."
+
+    assert (await chat.ask("/mode plan")).startswith("Nothing was changed. The terminal cannot plan.")
+    assert "- `plan`: not while its terminal is open" in await chat.ask("/mode")
+    assert await chat.ask("hello") == "echo: hello"
+
+
+async def test_the_channel_is_told_when_a_slash_command_ends_a_mode(rig, chat):
+    await rig.start()
+    await chat.ask("/mode read-only")
+
+    await chat.slash("mode default")
+
+    await chat.new_thread("@Olive Owner has ended the mode", DEV)

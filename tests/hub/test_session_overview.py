@@ -74,6 +74,13 @@ async def test_a_second_press_leads_to_the_first_thread(rig, chat, terminals):
     assert [post for post in chat.posts if not post.thread] == [thread]
 
 
+async def test_the_list_has_the_label_of_a_sessions_thread(chat, terminals):
+    await chat.click(await the_list(chat), "Continue 4")
+    thread = await chat.new_thread("Reply to this to go on")
+
+    assert (await the_list(chat)).text.count(f"({thread.label})") == 1
+
+
 async def test_a_second_press_brings_a_newer_turn_to_the_first_thread(chat, terminals):
     listed = await the_list(chat)
     await chat.click(listed, "Continue 3")

@@ -39,7 +39,9 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
     output.show_table(
         _HEADINGS,
         [_row(each, _directory(each), _detail(each)) for each in states],
-        "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
+        "No agent is attached to a whole channel."
+        if thread_only
+        else "No agent is attached. Open the page that `relay url` names, or see `relay attach --help`.",
     )
     _show_thread_only([_row(each, _directory(each), _detail(each)) for each in thread_only])
     if unconfirmed_access:

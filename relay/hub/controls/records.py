@@ -14,6 +14,7 @@ from relay.hub.core import notices, turn_log
 from relay.hub.features.permissions import turns as permissions
 from relay.store.tables import Command, Role
 
+_TRIED = "These are the steps that the agent tried. One that was refused, or that failed, is listed too."
 _PRIVATE_CHARS = 3_500  # A private answer cannot be longer than this, and cannot be a file.
 
 
@@ -40,11 +41,13 @@ def log(call: ControlCall) -> str:
         raise RelayError("There is no such turn here. Each reply's label has its command's id.")
     ran_under = permissions.describe(call.tx, command)
     if not (turn := turn_log.latest_of(call.tx, command)) or not turn.steps:
-        return notices.paragraphs(f"#{command.id} has no recorded steps.", ran_under)
+        return notices.paragraphs(
+            f"#{command.id} has no recorded steps. Some agents report none that was refused.", ran_under
+        )
     steps = turn_log.steps_of(call.tx, turn)
     lines = "\n".join(f"{step.number}. [{duration(step.seconds)}] {excerpt(step.text, 300)}" for step in steps)
     text = notices.paragraphs(
-        f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", note_for(lines), ran_under
+        f"#{command.id} took {count(turn.steps, 'step')}:\n{notices.fenced(lines)}", _TRIED, note_for(lines), ran_under
     )
     if len(text) <= _PRIVATE_CHARS:
         return text

@@ -69,6 +69,7 @@ class Session:
     read_only: bool = False
     turns: list = field(default_factory=list)
     modes: tuple = tuple(PermissionMode)  # those that it offers
+    not_now: dict = field(default_factory=dict)  # why its terminal cannot hold to a mode, by mode
     ignores_modes: bool = False  # it opens with its own permissions, and declares no mode
     cannot_enforce: str = ""  # why it cannot be opened in a mode
     has_background_work: bool = False
@@ -269,7 +270,10 @@ class ScriptedRuntime:
     async def modes(self, reference):
         session = self._session(reference)
         wider = (PermissionMode.ASK, PermissionMode.ACCEPT_EDITS) if session.read_only else ()
-        return [OfferedMode(mode, f"work in {mode} mode", widens=mode in wider) for mode in session.modes]
+        return [
+            OfferedMode(mode, f"work in {mode} mode", widens=mode in wider, not_now=session.not_now.get(mode, ""))
+            for mode in session.modes
+        ]
 
     async def open_in_mode(self, reference, mode, check_directory, environment=None):
         if reason := self._session(reference).cannot_enforce:

@@ -6,6 +6,7 @@ from sqlmodel import func, select
 
 from relay.common.text import count, duration
 from relay.errors import RelayError, UsageError
+from relay.hub import outbox
 from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, ControlCall, ask_bridge, control, optional, split_first_word
 from relay.hub.core import access, audit, notices, threads
@@ -40,13 +41,22 @@ def mode(call: ControlCall) -> str:
         if isinstance(earlier.task, ListModes) and earlier.task.choice:
             raise RelayError("Nothing was done: another mode is still being chosen. Try again in a moment.")
     if name == _SESSIONS_OWN:
-        return _drop_choice(call)
+        return _end_mode(call)
     return ask_bridge(call, ListModes(PermissionMode(name)))
 
 
-def _drop_choice(call: ControlCall) -> str:
-    tx, binding = call.tx, call.binding
+def _end_mode(call: ControlCall) -> str:
+    """Drop the chosen mode. The channel was told when it began, so it is told of its end too."""
     thread = call.own_thread.thread if call.own_thread else ""
+    had_a_mode = call.tx.get(ModeChoice, (call.binding.id, thread)) is not None
+    answer = _drop_choice(call, thread)
+    if had_a_mode and not call.message:
+        outbox.say(call.tx, call.place, call.binding.name, f"{notices.person(call.actor)} has ended the mode. {answer}")
+    return answer
+
+
+def _drop_choice(call: ControlCall, thread: str) -> str:
+    tx, binding = call.tx, call.binding
     if choice := tx.get(ModeChoice, (binding.id, thread)):
         tx.delete(choice)
         tx.flush()
@@ -86,7 +96,11 @@ def _show(finished: FinishedCall[ListModes], thread: str) -> str:
         now = f"The chosen mode, `{choice.mode}`, cannot be used in this session, so messages are refused."
     if not (offered or choice):
         return f"{now} No mode can be chosen for it from chat."
-    lines = [f"- `{name}`: {permissions}" for name, permissions in [*offered.items(), (_SESSIONS_OWN, own)]]
+    lines = [
+        f"- `{each.mode}`: {'not while its terminal is open as it is now' if each.not_now else each.permissions}"
+        for each in finished.result.modes
+    ]
+    lines.append(f"- `{_SESSIONS_OWN}`: {own}")
     heading = f"The owner can choose with `{bindings.control_for(tx, binding, 'mode')} NAME`:"
     return notices.paragraphs(now, "\n".join([heading, *lines]))
 
@@ -121,8 +135,7 @@ def _choose(finished: FinishedCall[ListModes], thread: str) -> str:
     return (
         f"From the next turn the mode is `{offered.mode}`, as {notices.person(author)} chose. "
         f"The agent may then: {offered.permissions}. "
-        "Unless a terminal shares the session, that turn ends any commands that it has in the background. "
-        "A terminal keeps its own permissions, and a message is refused if the terminal cannot hold it to the mode. "
+        "The change may end commands that it has in the background. "
         f"`{bindings.control_for(tx, binding, 'mode')} {_SESSIONS_OWN}` ends the mode."
     )
 

@@ -12,7 +12,7 @@ from relay.hub.features.terminal import following, mirroring
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import ContinueSession
 from relay.store.database import Transaction
-from relay.store.tables import Binding, FollowedTurn, Post, PostState
+from relay.store.tables import Binding, Command, FollowedTurn, Post, PostState
 
 _REUSE_SECONDS = 24 * 3600  # An older thread is too far up the conversation to be found.
 
@@ -22,10 +22,11 @@ def _key_prefix(binding: Binding) -> str:
 
 
 def _earlier_thread(tx: Transaction, binding: Binding) -> str | None:
-    """Return the thread that the session was last continued in, unless that is old or has gone."""
-    recent = select(Post).where(col(Post.command_id).is_(None), Post.created_at > tx.now - _REUSE_SECONDS)
-    own = recent.where(col(Post.key).startswith(_key_prefix(binding)), Post.part == 0)
-    latest = tx.exec(own.order_by(col(Post.id).desc()).limit(1)).first()
+    """Return the thread in which the session was last continued or reported, unless that is old or has gone."""
+    own_commands = select(Command.id).filter_by(binding_id=binding.id)
+    is_own = col(Post.key).startswith(_key_prefix(binding)) | col(Post.command_id).in_(own_commands)
+    recent = select(Post).where(is_own, Post.channel == binding.channel, Post.created_at > tx.now - _REUSE_SECONDS)
+    latest = tx.exec(recent.order_by(col(Post.id).desc()).limit(1)).first()
     # A post whose thread has been deleted is sent to the channel, and so has no thread.
     return latest.thread if latest and latest.state is not PostState.UNDELIVERED else None
 
@@ -41,7 +42,7 @@ def after_continue(finished: FinishedCall[ContinueSession]) -> str:
     thread = earlier or threads.row(tx, binding, outbox.unopened_thread()).thread
     text = f"Reply to this to go on with {runtime} in {directories.shown(info.directory)}. It may: {info.permissions}."
     if earlier:
-        text = f"This is still that session's thread. {text}"
+        text = f"This is still that session's thread. Reply here to go on with {runtime}."
     if running := finished.result.found[0].running_turn:
         is_followed = tx.get(FollowedTurn, (binding.id, running.id)) is not None
         command = mirroring.known_command(tx, binding, running.id)

@@ -100,7 +100,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
     lines = [f"The sessions on {where}, inside its `allowed_roots`:", ""]
     offered: list[Button] = []
     for number, session in enumerate(found, first_number):
-        lines.append(f"{number}. {_describe(tx, call.bridge, session, found)}")
+        lines.append(f"{number}. {_describe(tx, finished.place.channel, call.bridge, session, found)}")
         offered.append(_button_for(finished, number, session))
     if finished.result.left_out:
         lines += ["", f"Left out: {count(finished.result.left_out, 'older session')}."]
@@ -112,7 +112,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
     return ""
 
 
-def _describe(tx: Transaction, bridge: str, found: Found, listed: Sequence[Found]) -> str:
+def _describe(tx: Transaction, channel: str, bridge: str, found: Found, listed: Sequence[Found]) -> str:
     known = sessions.find(tx, bridge, found.runtime, found.reference)
     running = known and tx.exec(select(Command.id).filter_by(session_id=known.id, state=State.RUNNING)).first()
     if running:
@@ -123,7 +123,9 @@ def _describe(tx: Transaction, bridge: str, found: Found, listed: Sequence[Found
         state = _STATES.get(found.terminal) or f"Last used {duration(tx.now - found.updated_at)} ago"
     title = notices.short_code(found.title, _TITLE_CHARS, "untitled")
     where = directories.shown_among(found.directory, [each.directory for each in listed])
-    return f"{state}: {found.runtime} in {where}, {title}"
+    names = [each.name for each in bindings.thread_only_in(tx, channel) if known and each.session_id == known.id]
+    label = f" ({names[-1]})" if names else ""  # Its alerts have this label.
+    return f"{state}: {found.runtime} in {where}{label}, {title}"
 
 
 def _button_for(finished: FinishedCall[ListAllSessions], number: int, found: Found) -> Button:
@@ -164,7 +166,7 @@ def continue_session(call: ChannelCall) -> str:
         if agent.directory == listed.directory:
             pending.binding_id, pending.session_id = agent.id, agent.session_id
     bridge_calls.add(call.tx, pending)
-    return call.unless_in_a_message("Its thread will follow.")
+    return call.unless_in_a_message("I will open a thread for it, or ping you in the one that it has.")
 
 
 def _line_meant(call: ChannelCall) -> ListedSession:

@@ -445,7 +445,7 @@ async def test_continue_leads_to_the_thread_of_a_recent_alert(rig, chat, termina
     run_a_long_turn(rig, terminal)
     alert = await chat.new_thread("All green.")
     await rig.delivered()
-    rig.config["admins"] = [OWNER]
+    rig.configure(admins=[OWNER])
     await rig.restart()
     listed = await (await chat.say("sessions", channel=DIRECT)).post_with("The sessions on")
 

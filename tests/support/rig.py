@@ -235,7 +235,7 @@ class Rig(Machine, ReadsDatabase):
         sessions += filter(None, [self.reference])
         secrets = (*self.slack.secrets.values(), *self.discord.secrets.values(), "interaction-secret", *sessions)
         assert [secret for secret in secrets if secret in logs + chat] == []
-        assert self.slack.violations + self.discord.violations == []
+        assert not (violations := self.slack.violations + self.discord.violations), violations
         assert "Traceback" not in logs, logs[max(logs.find("Traceback") - 300, 0) :][:8000]
 
 

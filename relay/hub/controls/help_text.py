@@ -35,7 +35,7 @@ EXAMPLES = {
     "get": "src/app.py",
     "mode": "read-only",
     "verbose": "quiet",
-    "switch": "2",
+    "switch": "back",
     "pick": "2",
     "start": "codex ~/src/shop",
     "role": "review each change for security",

@@ -89,7 +89,7 @@ def switch(call: ControlCall) -> str:
     chosen = choices.get(call.args.lower().strip("#."))
     if not chosen:
         raise UsageError(
-            "Nothing was done: `/switch` takes a number from `/sessions`, or `back` if there was one before."
+            "Nothing was done: there is no such session to go to. `/sessions` lists them, with their numbers."
         )
     return ask_bridge(call, chosen, even_if_moved=True)
 

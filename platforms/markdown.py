@@ -1,11 +1,12 @@
 """Cuts Markdown into chunks that each render on their own."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_MERGED = ("paragraph_open", "bullet_list_open", "ordered_list_open", "fence")
 _LONGEST_REPEAT = 500  # the longest opening fence or table head that is repeated after a cut
 
 
@@ -15,6 +16,7 @@ class _Line:
 
     text: str
     starts_block: bool = False
+    blocks: int = 0  # how many more blocks the service counts from here on
     reopen: str = ""  # begins the next chunk
     close: str = ""  # ends the earlier chunk
 
@@ -23,9 +25,10 @@ def split(text: str, max_chars: int, max_blocks: int) -> list[str]:
     """Cut a text into chunks of at most `max_chars` characters and `max_blocks` blocks.
 
     A cut goes between blocks if that is near, or else between lines, or else at a space. A code fence or table head is
-    repeated in the next chunk.
+    repeated in the next chunk. Blocks are counted as Slack does, so a run of paragraphs, lists and fences is one.
     """
-    if len(text) <= max_chars and text.count("\n") < max_blocks:
+    most_blocks = (text.count("\n") + 1) * 3  # No line counts for more.
+    if len(text) <= max_chars and most_blocks <= max_blocks:
         return [text]
     lines = []
     for line in _annotate(_lift_fences(text, max_chars // 2)):
@@ -59,11 +62,20 @@ def _lift_fences(text: str, longest_uncut: int) -> str:
 def _annotate(text: str) -> list[_Line]:
     """Return the text's lines, noting where blocks start and which lines are inside a fence or table."""
     lines = [_Line(line + "\n") for line in text.split("\n")]
+    is_in_run = False
     for token in _PARSER.parse(text):
-        if not token.map or token.level:
+        if not token.map:
             continue
         first, end = token.map
+        if token.level:
+            if token.type in ("heading_open", "hr", "table_open"):
+                lines[first].blocks += 2  # Slack may lift it out of its list or quote, which then goes on after it.
+            continue
+        # Only what Slack has been seen to merge is taken to merge. Quotes and tables are not.
+        merges = token.type in _MERGED
         lines[first].starts_block = True
+        lines[first].blocks = 0 if merges and is_in_run else 1
+        is_in_run = merges
         if token.type == "fence" and len(token.markup) < _LONGEST_REPEAT // 2:
             for line in lines[first + 1 : end]:
                 line.reopen = f"{token.markup}{token.info[:40]}\n"
@@ -84,9 +96,9 @@ def _shorten(line: _Line, max_chars: int) -> list[_Line]:
     while len(text) - at > room:
         space = text.rfind(" ", at + room // 2, at + room)
         cut = space + 1 if space >= 0 else at + room
-        pieces.append(_Line(text[at:cut], line.starts_block and not pieces, line.reopen, line.close))
-        at = cut
-    return [*pieces, _Line(text[at:], False, line.reopen, line.close)] if pieces else [line]
+        pieces.append(replace(line, text=text[at:cut]))
+        line, at = replace(line, starts_block=False, blocks=0), cut
+    return [*pieces, replace(line, text=text[at:])]
 
 
 def _chunk_end(lines: list[_Line], start: int, max_chars: int, max_blocks: int) -> int:
@@ -98,9 +110,8 @@ def _chunk_end(lines: list[_Line], start: int, max_chars: int, max_blocks: int) 
         line = lines[index]
         if line.starts_block and size >= max_chars // 3:
             good_cut = index
-        if line.starts_block or index == start:
-            blocks += 1
-        if blocks > max_blocks:
+        blocks += max(line.blocks, 1) if index == start else line.blocks
+        if blocks > max_blocks and index > start:
             return index
         size += len(line.text)
         kept_for_closing = len(lines[index + 1].close) + 1 if index + 1 < len(lines) else 0

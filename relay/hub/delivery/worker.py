@@ -15,11 +15,13 @@ from platforms.base import Platform, Refused, ThreadGone
 from relay.common import tasks
 from relay.config.addresses import platform_of
 from relay.errors import RelayError
+from relay.hub import outbox
 from relay.hub.core import files
 from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
 from relay.hub.delivery import links, sending
 from relay.hub.outbox import outcomes
+from relay.hub.queue import approvals
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
 from relay.store.queries import posts as queries
@@ -40,6 +42,17 @@ def _take_next(tx: Transaction, lane: Lane, set_aside: Collection[str]) -> Pendi
             return post
         after_id = post.id
     return None
+
+
+def _record_refusal(tx: Transaction, post: PendingPost, error: str) -> None:
+    """Give up on a post. If it was a file, its thread is told, since that may well take a text."""
+    if request := approvals.request_in_file(tx, post.key):
+        outcomes.drop(tx, post, error)
+        approvals.leave_only_decline(tx, request, outcomes.reason_in(error))
+        return
+    outcomes.record_refused(tx, post, error)
+    if post.kind in (PostKind.FILE, PostKind.UPLOAD):
+        outcomes.tell_of_refused_file(tx, post, error)
 
 
 class Delivery:
@@ -109,6 +122,8 @@ class Delivery:
         if post.command_id:
             structlog.contextvars.bind_contextvars(command=post.command_id)
         try:
+            if post.kind is PostKind.FILE and post.part and not outbox.takes_as_file(post.channel, post.text):
+                raise Refused("the bot cannot send files here")
             if not post.is_answer and post.kind is not PostKind.FILE:
                 text = await self._hints.as_typed(platform, post.text)
                 post = post._replace(text=await links.filled_in(self._store, platform, post.channel, text))
@@ -122,7 +137,7 @@ class Delivery:
                 return True
             fault = not isinstance(error, Refused | RelayError)
             log.error("a post was refused", post=post.id, channel=post.channel, error=str(error), exc_info=fault)
-            await self._store.run(outcomes.record_refused, post, str(error))
+            await self._store.run(_record_refusal, post, str(error))
         else:
             await self._store.run(outcomes.record_sent, post, message_id)
         return True

@@ -1,17 +1,22 @@
 """Records whether a post was sent or refused, and lets an operator send an undelivered one again."""
 
+import re
 from collections.abc import Sequence
 
 from sqlmodel import col, select, true, update
 
+from platforms.base import Button, Place
+from relay.common.text import excerpt
 from relay.errors import RelayError
-from relay.hub.core import audit, files
-from relay.hub.outbox.posts import real_thread, show_again
+from relay.hub.core import audit, files, notices
+from relay.hub.outbox.posts import real_thread, say, show_again
 from relay.store.database import Topic, Transaction
 from relay.store.queries import posts as queries
 from relay.store.queries import reactions
 from relay.store.queries.posts import PendingPost
-from relay.store.tables import Command, Post, PostKind, PostState, Said, Thread
+from relay.store.tables import Command, File, Post, PostKind, PostState, Said, Thread
+
+_REASON_CHARS = 300
 
 
 def record_sent(tx: Transaction, sent: PendingPost, message_id: str) -> None:
@@ -28,7 +33,7 @@ def record_sent(tx: Transaction, sent: PendingPost, message_id: str) -> None:
 def _note_opened(tx: Transaction, post: Post, message_id: str) -> None:
     """Replace the thread's placeholder with its real id, and make the opening post its command's message."""
     unopened = post.thread
-    if not real_thread(unopened):
+    if unopened and not real_thread(unopened):
         post.thread = message_id
         unsent = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
         for table, where in (
@@ -58,6 +63,43 @@ def record_refused(tx: Transaction, refused: PendingPost, error: str) -> None:
     tx.wake(Topic.VIEWS)
 
 
+def drop(tx: Transaction, refused: PendingPost, error: str) -> None:
+    """Give up on a post that it would make no sense to send again."""
+    for post in _parts(tx, refused.key, PostState.PENDING):
+        post.state, post.error = PostState.DROPPED, error
+    tx.wake(Topic.VIEWS)
+
+
+def tell_of_refused_file(tx: Transaction, refused: PendingPost, error: str) -> None:
+    """Say in a file's thread that it could not be posted, and how else to get it."""
+    resend = f"put that right and run `relay outbox resend {refused.id}`"
+    if refused.file_id:
+        file = tx.get(File, refused.file_id)
+        what = f"{notices.code(file.name) if file else 'A file'} could not be posted"
+        what_to_do = f"Ask the agent for the part that you need, as text. Or whoever runs the relay can {resend}."
+    else:
+        whole = "answer" if refused.is_answer else "text"
+        what = f"The whole {whole} is too long for chat, and could not be posted as a file"
+        what_to_do = f"Whoever runs the relay can read all of it with `relay outbox show {refused.id}`."
+        if refused.is_answer and refused.command_id:
+            what_to_do = f"Ask the agent for the rest, in shorter pieces. {what_to_do}"
+    say(
+        tx,
+        Place(refused.channel, refused.thread),
+        re.sub(r" \(\d+/\d+\)$", "", refused.label),
+        f"{what}: {reason_in(error)}. {what_to_do}",
+        command_id=refused.command_id,
+        buttons=[Button(*button) for button in refused.buttons],
+        once=f"refused-{refused.key}",
+        ping=refused.ping,
+    )
+
+
+def reason_in(error: str) -> str:
+    """Return a platform's error as a part of a sentence."""
+    return excerpt(error, _REASON_CHARS).rstrip(".") or "no reason was given"
+
+
 def move_to_channel(tx: Transaction, refused: PendingPost) -> None:
     """Send the rest of a text to the channel itself, because its thread is gone."""
     for post in _parts(tx, refused.key, PostState.PENDING):
@@ -80,7 +122,8 @@ def whole_text(tx: Transaction, post_id: int) -> str:
     post = _find(tx, post_id)
     if post.is_answer and post.command_id and (answer := tx.get_one(Command, post.command_id).answer):
         return answer  # This is the answer as it was before it was split.
-    return "\n".join(tx.exec(select(Post.text).where(Post.key == post.key).order_by(col(Post.part))))
+    parts = tx.exec(select(Post).where(Post.key == post.key).order_by(col(Post.part))).all()
+    return parts[-1].text if parts[-1].kind is PostKind.FILE else "\n".join(part.text for part in parts)
 
 
 def resend(tx: Transaction, actor: str, post_id: int) -> None:

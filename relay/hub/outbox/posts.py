@@ -12,6 +12,7 @@ from relay.common.text import file_name, size, storable
 from relay.config.addresses import notations, platform_of
 from relay.errors import CallRefused
 from relay.hub.core import capabilities, files, notices
+from relay.hub.outbox import markup
 from relay.protocol.messages import FileRef
 from relay.store.database import Topic, Transaction
 from relay.store.queries import posts as queries
@@ -20,6 +21,7 @@ from relay.store.tables import Command, File, Origin, Post, PostKind, PostState
 log = structlog.get_logger()
 
 _MOST_PENDING = 500
+_MOST_PARTS = 8
 _UNOPENED = "unopened:"
 
 
@@ -36,14 +38,25 @@ def _as_stored(buttons: Sequence[Button]) -> list[list[str]]:
 
 
 def parts_of(place: Place, text: str) -> list[Part]:
-    """Split a text into posts that fit the channel's platform."""
+    """Split a text into posts that fit the channel's platform. If it needs more than eight, the last is all of it."""
     try:
-        parts = notations()[platform_of(place.channel)].split(text)
+        for_chat = markup.with_whole_rows(text)
+        parts = notations()[platform_of(place.channel)].split(for_chat)
     except Exception:  # No text may keep its turn's result from being stored.
         log.exception("a text could not be cut into posts, so it goes as a file")
         return [Part(text, as_file=True)]
+    parts = [Part(text, as_file=True) if part == Part(for_chat, as_file=True) else part for part in parts]
+    if len(parts) > _MOST_PARTS:
+        beginning = [part for part in parts if not part.as_file][: _MOST_PARTS - 1]
+        parts = [*beginning, Part(text, as_file=True)]
     # Decoding Markdown's character references can yield any character.
     return [Part(storable(part.text), part.as_file) for part in parts]
+
+
+def takes_as_file(channel: str, text: str) -> bool:
+    """Return whether the channel's platform can send this text as a file."""
+    notation = notations()[platform_of(channel)]
+    return bool(notation.most_upload_bytes) or any(part.as_file for part in notation.split(text))
 
 
 def say(
@@ -133,6 +146,8 @@ def reply(
 
     If nothing has begun that thread yet, this post begins it.
     """
+    if is_answer:
+        text = _with_plain_paths(text, command.session.directory)
     say(
         tx,
         place_of(command),
@@ -145,6 +160,14 @@ def reply(
         ping=ping,
         opens=_lacks_opening(tx, command),
     )
+
+
+def _with_plain_paths(answer: str, directory: str) -> str:
+    try:
+        return markup.with_plain_paths(answer, directory)
+    except Exception:  # No text may keep its turn's result from being stored.
+        log.exception("an answer's links could not be rewritten, so they stay as they are")
+        return answer
 
 
 def _lacks_opening(tx: Transaction, command: Command) -> bool:
@@ -187,7 +210,8 @@ def upload(tx: Transaction, place: Place, label: str, text: str, file: FileRef, 
     if files.size_of(tx, file.id) > most_bytes:
         files.delete(tx, file.id)
         limit = f"it takes files of up to {size(most_bytes)}" if most_bytes else "it takes no files"
-        say(tx, place, label, f"`{file_name(file.name)}` cannot be posted in this channel: {limit}.", once=once)
+        notice = f"`{file_name(file.name)}` cannot be posted in this channel: {limit}."
+        say(tx, place, label, f"{notice} Ask the agent for the part that you need, as text.", once=once)
         return
     queries.insert(
         tx,

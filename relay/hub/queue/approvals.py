@@ -26,6 +26,8 @@ _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
 _NO_LONGER_OPEN = "No longer open: it was settled at the desk, the agent has stopped waiting, or the relay was stopped."
+_WHOLE = "whole-"  # This begins the key of the file that holds a request which is too long for its card.
+_PREVIEW_CHARS = 500
 _NEVER = 100 * 365 * 86400
 
 
@@ -75,7 +77,7 @@ def add(
         request.verdict = "allow" if is_allowed else "decline"
         return
     if len(outbox.parts_of(outbox.place_of(command), card + _ROOM_FOR_A_VERDICT)) > 1:
-        outbox.reply_with_text_file(tx, command, card, f"whole-{request.key}")
+        outbox.reply_with_text_file(tx, command, card, _WHOLE + request.key)
         card = cards.beginning(asked)
     request.card = card
     buttons = cards.buttons(asked, request.key, [])
@@ -98,7 +100,7 @@ def tell_if_behind(tx: Transaction, policy: Policy, command: Command) -> None:
 
 def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: float) -> str:
     """Return why the person cannot have read the whole request before answering, or "" if they can have."""
-    keys = [f"whole-{request.key}"]
+    keys = [_WHOLE + request.key]
     if not clicked:  # A click proves that the card is there.
         keys.append(cards.key_of(request.key))
     for key in keys:
@@ -111,6 +113,26 @@ def why_unseen(tx: Transaction, request: Request, *, clicked: bool, written_at: 
         if written_at < post.created_at:
             return "Nothing was done: that was written before the request that is waiting now. Read it first."
     return ""
+
+
+def request_in_file(tx: Transaction, post_key: str) -> Request | None:
+    """Return the request that the post with this key holds as a file, if it is such a post."""
+    return tx.get(Request, post_key.removeprefix(_WHOLE)) if post_key.startswith(_WHOLE) else None
+
+
+def leave_only_decline(tx: Transaction, request: Request, reason: str) -> None:
+    """Change the card of a request whose file was refused. Nobody can read all of it, so `why_unseen` bars the rest."""
+    if request.verdict:
+        return
+    asked = asked_in(request)
+    request.card = notices.paragraphs(
+        f"**The agent asks {asked.what}.**",
+        f"**It can only be declined.** It is too long to show here, and could not be posted as a file: {reason}. "
+        "Decline it, and then ask the agent to do it in smaller steps. It begins:",
+        notices.block(cards.visible(asked.detail).replace("```", "` ` `"), _PREVIEW_CHARS),
+    )
+    decline = [button for button in cards.buttons(asked, request.key, []) if button.control == "decline"]
+    outbox.rewrite(tx, cards.key_of(request.key), request.card, decline)
 
 
 def toggle(tx: Transaction, request: Request, choice: int) -> None:

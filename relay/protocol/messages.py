@@ -35,6 +35,7 @@ from runtimes.base import (
 VERSION = 2
 LOCAL_BRIDGE = "local"
 MAX_FILE_BYTES = 20 * 2**20
+CONTEXT_FILE = "context-"  # This begins the id of a file that is not from the command's author.
 
 
 class HubUnavailable(RelayError):
@@ -77,6 +78,11 @@ class FileRef:
 
     id: Label
     name: str
+
+    @property
+    def is_context(self) -> bool:
+        """Whether it comes from another message than the command's own, and so is untrusted."""
+        return self.id.startswith(CONTEXT_FILE)
 
 
 @dataclass(frozen=True, slots=True)

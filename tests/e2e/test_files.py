@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from runtimes.testing.steps import call, say
-from tests.support.files import images_in, picture
+from tests.support.files import images_in, picture, sideways_photo
 from tests.support.loopback import until
 
 
@@ -30,6 +30,16 @@ async def test_attachments_are_downloaded_and_an_image_reaches_the_model_scaled(
     await lost.reply("`gone.txt` could not be fetched")
     big = await chat.mention("big", **chat.with_files(**{"big.bin": bytes(20 * 2**20 + 1)}))
     assert "over the limit of 20" in await big.reply()
+
+
+async def test_a_heic_photo_reaches_the_model_the_right_way_up(rig):
+    await rig.start()
+
+    asked = await rig.slack.mention("look", **rig.slack.with_files(**{"IMG_0001.HEIC": sideways_photo(128, 64)}))
+    await asked.reply("echo:")
+
+    (request,) = rig.model.turns("look")
+    assert images_in(request) == [(64, 128)]
 
 
 async def test_get_uploads_a_file_unchanged(rig, chat):

@@ -6,7 +6,7 @@ from pathlib import Path
 from platforms.base import Refused
 from relay.common.redact import NOTE
 from runtimes.base import Image
-from tests.support.files import picture
+from tests.support.files import picture, sideways_photo
 from tests.support.git import commit_in, git
 from tests.support.in_process.chat import DEV, OPERATOR, STRANGER
 from tests.support.loopback import until
@@ -52,6 +52,16 @@ async def test_a_broken_image_goes_to_the_agent_as_a_file(rig, chat, agent):
 
     assert "`cut.png` goes to the agent as a file, not as an image" in asked.texts[0]
     assert (len(agent.turns[0].extras.images), agent.prompts[0].count("Attached: ")) == (1, 2)
+
+
+async def test_a_broken_heic_photo_goes_to_the_agent_as_a_file(rig, chat, agent):
+    await rig.start()
+
+    asked = await chat.mention("look", files={"cut.heic": sideways_photo(128, 64)[:-70]})
+    await rig.settled()
+
+    assert "`cut.heic` goes to the agent as a file, not as an image" in asked.texts[0]
+    assert agent.turns[0].extras.images == ()
 
 
 async def test_the_thread_and_the_agent_are_told_of_a_file_that_could_not_be_fetched(rig, chat, agent):

@@ -27,7 +27,7 @@ from tests.support.rig import open_rig
 from tests.support.team import Hub, Laptop
 
 JOB = re.compile(r"job (\d+)\.")
-CUT = re.compile(r"Its work may be half done.*`/cancel (\d+)`")
+CUT = re.compile(r"Its work may be half done.*/cancel (\d+)`")
 SKIPPED = re.compile(r"(?:Cancelled |Skipped |^)#(\d+)(?:\.| is )")
 FAULT_CHANCE = 0.02  # of each kind, on each call
 MOST_BACKLOG = 25

@@ -1,12 +1,16 @@
 """Formats and cleans text for the hub, the bridge and the CLI."""
 
 import re
+import unicodedata
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # This must match the header that the hub puts before each prompt.
 _HEADER = re.compile(r"\[relay \w+\] From .*? are from the relay\.\s*")
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|[dhms])\s*"
+
+_JOINERS = "\u200c\u200d"  # Persian and the scripts of India spell words with these.
+_INVISIBLE_MARK = re.compile("[\u034f\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 
 
 def storable(text: str) -> str:
@@ -44,13 +48,29 @@ def duration(seconds: float) -> str:
     return " ".join(f"{number}{unit}" for number, unit in parts[:2] if number) or "0s"
 
 
+def _is_visible_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M") and not _INVISIBLE_MARK.match(character)
+
+
+def _kept_in_a_name(run: re.Match[str]) -> str:
+    """Keep the marks that belong to the letter before a run of other signs. The rest becomes one underscore."""
+    before, after = run.string[run.start() - 1 : run.start()], run.string[run.end() : run.end() + 1]
+    if not before.isalpha():
+        return "_"
+    is_inside_a_word = after.isalpha() and not (before.isascii() or after.isascii())
+    for position, character in enumerate(run[0]):
+        if not (_is_visible_mark(character) or (is_inside_a_word and character in _JOINERS)):
+            return run[0][:position] + "_"
+    return run[0]
+
+
 def file_name(given: str) -> str:
     """Make a file's name safe in a path, a header, a prompt and Markdown.
 
-    The result keeps the extension, and begins with neither a dot nor a dash.
+    The result keeps the extension and the letters' combining marks, and begins with neither a dot nor a dash.
     """
     last_part = re.split(r"[/\\]", given)[-1]
-    name = re.sub(r"[^\w.-]+", "_", last_part).lstrip(".-")
+    name = re.sub(r"[^\w.-]+", _kept_in_a_name, last_part).lstrip(".-")
     if len(name) > 60:
         name = name[:50] + name[-10:]
     return name or "file"

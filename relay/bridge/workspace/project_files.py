@@ -8,6 +8,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from relay.bridge.workspace import typed_paths
 from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.bridge.workspace.project_secrets import ENV_FILES
 from relay.common import open_databases
@@ -68,7 +69,7 @@ def read(directory: Path, requested: str, private: PrivatePlaces) -> ProjectFile
 
     `directory` is the session's, and must be a real path.
     """
-    path = Path.home().resolve() / requested[2:] if requested.startswith("~/") else directory / requested
+    path = typed_paths.meant(directory, requested)
     if ".." in path.parts or "\0" in requested or not Path(os.path.realpath(path)).is_relative_to(directory):
         raise RelayError("Only files inside the session's directory can be posted, with no `..` and no link out of it.")
     if private.contains(path) or open_databases.contains(path):

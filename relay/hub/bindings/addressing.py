@@ -2,68 +2,74 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlmodel import select
 
-from platforms.base import Message
+from relay.common.keyboards import GAP, plain
 from relay.config import addresses
 from relay.errors import UsageError
-from relay.hub.bindings import bindings
+from relay.hub.bindings import bindings, written_names
+from relay.hub.bindings.written_names import WrittenName
 from relay.hub.core import directories, notices
 from relay.store.database import Transaction
 from relay.store.queries import bindings as binding_queries
 from relay.store.queries import threads as thread_queries
 from relay.store.tables import Binding, Mode
 
-# A name is a word of its own, and not a part of an email address or a path.
-_NAME = r"@(\w(?:[\w.-]{0,30}\w)?+)(?![\w@]|[./-]\w)"
-_ANYWHERE = re.compile(rf"(?<![\w@/\\]){_NAME}")
-_OPENING = re.compile(rf"{_NAME}[,:]?\s*")
+_GAPS = re.compile(f"{GAP}*")
+_AFTER_A_NAME = re.compile(f"[,:\uff0c\uff1a\u3001\u060c]?{GAP}*")  # Other scripts have their own commas and colons.
 _CODE_OR_QUOTE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _NOBODY_IS_THERE = "No agent here works in its directory. Its owner can attach one with `relay attach`."
 _EVERYONE = ("here", "channel", "everyone")
 
 
-def _name_at(text: str, position: int) -> re.Match[str] | None:
-    """Match an agent's name. The mention of a person, such as @slack:U0123, is not one."""
-    return None if addresses.mention_at(text, position) else _OPENING.match(text, position)
+def _names_at(text: str, position: int) -> list[WrittenName]:
+    """Return the names that could stand here. The mention of a person, such as @slack:U0123, is not one."""
+    return [] if addresses.mention_at(text, position) else written_names.at(text, position)
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    found = pattern.match(text, position)
+    return found.end() if found else position
 
 
 def opening_name(text: str) -> str:
     """Return the `@name` that the text begins with, whether or not any agent has it."""
-    found = _name_at(text, 0)
-    return found[1] if found else ""
+    return written_names.likeliest(_names_at(text, 0))
 
 
 def _called(agents: Sequence[Binding], names: Sequence[str]) -> list[Binding]:
     lowered = {name.lower() for name in names}
     if "all" in lowered and len(agents) > 1:
         return list(agents)
-    return [each for each in agents if each.name.lower() in lowered]
+    return [each for each in agents if plain(each.name).lower() in lowered]
+
+
+def _longest_known(agents: Sequence[Binding], names: Sequence[WrittenName]) -> WrittenName | None:
+    return next((each for each in reversed(names) if _called(agents, [each.name])), None)
+
+
+def own_words(text: str) -> str:
+    """Return the text without its code and its quotations."""
+    return _CODE_OR_QUOTE.sub(" ", text)
 
 
 def named_in(agents: Sequence[Binding], text: str) -> list[Binding]:
     """Return the agents that the text names anywhere outside code and quotations."""
-    if "@" not in text:
+    if "@" not in text and "\N{FULLWIDTH COMMERCIAL AT}" not in text:
         return []
-    own_words = addresses.replace_mentions(_CODE_OR_QUOTE.sub(" ", text), lambda mention: " ")
-    return _called(agents, _ANYWHERE.findall(own_words))
+    words = addresses.replace_mentions(own_words(text), lambda mention: " ")
+    known = [_longest_known(agents, names) for names in written_names.anywhere(words)]
+    return _called(agents, [each.name for each in known if each])
 
 
 def split_opening(agents: Sequence[Binding], text: str) -> tuple[list[Binding], str]:
     """Return the agents whose names the text begins with, and the rest of the text."""
-    names, position = [], 0
-    while (found := _name_at(text, position)) and _called(agents, [found[1]]):
-        names.append(found[1])
-        position = found.end()
-    return _called(agents, names), text[position:]
-
-
-def as_addressed(agents: Sequence[Binding], message: Message, prefix: str) -> Message:
-    """Treat a message that names an agent, or begins with the platform's command, as one that mentions the bot."""
-    begins_with_the_command = message.text[: len(prefix) + 1].rstrip().lower() == prefix.lower()
-    return replace(message, mentions_bot=True) if begins_with_the_command or named_in(agents, message.text) else message
+    names, position = [], _skip(_GAPS, text, 0)
+    while found := _longest_known(agents, _names_at(text, position)):
+        names.append(found.name)
+        position = _skip(_AFTER_A_NAME, text, found.end)
+    return _called(agents, names), text[position:] if names else text
 
 
 def unknown(agents: Sequence[Binding], name: str) -> UsageError:
@@ -102,7 +108,7 @@ def of_prompt(
 def _check_opening_name(tx: Transaction, agents: Sequence[Binding], text: str) -> None:
     """Raise if the text begins with an unknown name. With only one agent, that needs to be a former agent's name."""
     name = opening_name(text)
-    if not name or _called(agents, [name]) or name.lower() in _EVERYONE:
+    if not name or split_opening(agents, text)[0] or name.lower() in _EVERYONE:
         return
     every_binding = select(Binding).where(Binding.channel == agents[0].channel)
     if len(agents) > 1 or bindings.by_name(tx.exec(every_binding), name):

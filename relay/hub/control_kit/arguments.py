@@ -8,7 +8,8 @@ class ArgKind(Enum):
     NOTHING = auto()
     COMMAND = auto()  # A command's id, which also says which agent is meant.
     COMMAND_OR_ALL = auto()  # The same, or `all`, which is for every agent that the person can reach.
-    WORDS = auto()  # A setting, a name or a path. An agent's name may stand before or after it.
+    WORDS = auto()  # A setting or a name, in plain characters. An agent's name may stand before or after it.
+    PATH = auto()  # The same, but exactly as it was typed.
     PERSON = auto()  # It begins with a person's mention, which is not taken for an agent's name.
     TEXT = auto()  # Free text. Only an opening `@name` is taken for an agent's name.
     PROMPT = auto()  # A prompt, which finds its agents in the same way as a message.
@@ -23,6 +24,10 @@ class Args:
     @property
     def names_a_command(self) -> bool:
         return self.kind in (ArgKind.COMMAND, ArgKind.COMMAND_OR_ALL)
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.kind in (ArgKind.TEXT, ArgKind.PROMPT)
 
     def is_all(self, written: str) -> bool:
         return self.kind is ArgKind.COMMAND_OR_ALL and written.lower() == "all"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from platforms.base import ControlUsage
+from relay.common import keyboards
 from relay.hub import features
 from relay.hub.control_kit import (
     ArgKind,
@@ -16,17 +17,27 @@ from relay.hub.control_kit import (
     control,
     optional,
     parse_command_id,
-    split_first_word,
 )
-from relay.hub.controls import access_requests, agent, answers, commands, help_text, people, records, settings
+from relay.hub.controls import (
+    access_requests,
+    agent,
+    answers,
+    commands,
+    help_text,
+    people,
+    recognising,
+    records,
+    settings,
+)
 from relay.store.tables import Role
 
 ControlT = TypeVar("ControlT", Control, ChannelControl)
 
 _BUILT_IN_MODULES = [access_requests, agent, answers, commands, people, records, settings]
-_BUTTON_LABELS = {"stop": "interrupt", "skip": "cancel"}  # People type what they have seen on a button.
 # These need neither a mention nor a slash. Any other word, such as "help", may well be meant for the agent.
-_PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(r"(?i)approve|decline|stop|sessions|unmute|mute( \d+ ?[a-z]+)?")
+_PLAIN_IN_A_THREAD = re.compile(r"(?i)approve|decline|stop|unmute|mute( \d+ ?[a-z]+)?")
+_PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(rf"{_PLAIN_IN_A_THREAD.pattern}|sessions")
+_LONGEST_PLAIN = 40
 
 
 @control(
@@ -39,7 +50,7 @@ _PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(r"(?i)approve|decline|stop|sessions
 )
 def _help(call: ControlCall) -> str:
     if call.args:
-        return help_text.about(call, split_line(call.args.strip("`"))[0], AGENT_CONTROLS, CHANNEL_CONTROLS)
+        return help_text.about(call, split_line(call.args)[0], AGENT_CONTROLS, CHANNEL_CONTROLS)
     return help_text.overview(call, AGENT_CONTROLS, CHANNEL_CONTROLS)
 
 
@@ -66,25 +77,42 @@ def channel_control_for(call: ChannelCall) -> ChannelControl | None:
 
 def split_line(line: str) -> tuple[str, str]:
     """Return the word and the arguments of a control as it was typed. An empty line asks for help."""
-    first, args = split_first_word(line)
-    word = first.lower().removeprefix("/") if first else "help"
-    return _BUTTON_LABELS.get(word, word), args
+    line = keyboards.unwrapped(line)
+    return recognising.split(line, CONTROLS) if line else ("help", "")
 
 
-def parse(text: str, prefix: str, *, mentioned: bool, direct: bool = False) -> tuple[str, str] | None:
-    """Return the word and the arguments if a message's text is a control, or None if it is a prompt."""
-    first, rest = split_first_word(text)
-    if first.lower() == prefix.lower():
+def has_slash(text: str) -> bool:
+    """Return whether a text begins with a slash, perhaps inside the marks that it was copied with."""
+    return recognising.has_slash(keyboards.unwrapped(text))
+
+
+def has_prefix(text: str, prefix: str) -> bool:
+    """Return whether a text begins with the platform's slash command."""
+    return recognising.after_prefix(keyboards.unwrapped(text), prefix) is not None
+
+
+def parse(
+    text: str, prefix: str, *, mentioned: bool, direct: bool = False, in_a_thread: bool = False
+) -> tuple[str, str] | None:
+    """Return the word and the arguments if a message's text is a control, or None if it is a prompt.
+
+    `in_a_thread` stands for a thread in which the bot listens for controls.
+    """
+    line = keyboards.unwrapped(text)
+    if (rest := recognising.after_prefix(line, prefix)) is not None:
         return split_line(rest)
-    word, args = split_line(text)
+    word, args = split_line(line)
     if word not in CONTROLS:
         return None
-    if first.startswith("/"):
-        return (word, args) if mentioned or direct else None
+    if recognising.has_slash(line):
+        return (word, args) if mentioned or direct or in_a_thread else None
     if word in CHANNEL_CONTROLS and CHANNEL_CONTROLS[word].args.is_required:
         return None  # By itself, a word such as "start" or "pick" can only be meant for the agent.
-    is_plain_control = (mentioned and not rest) or (direct and _PLAIN_IN_A_DIRECT_CONVERSATION.fullmatch(text.strip()))
-    return (word, args) if is_plain_control else None
+    if mentioned and not args:
+        return word, args
+    plain_words = _PLAIN_IN_A_DIRECT_CONVERSATION if direct else _PLAIN_IN_A_THREAD
+    is_plain = len(line) <= _LONGEST_PLAIN and plain_words.fullmatch(keyboards.bare(line))
+    return (word, args) if is_plain and (direct or in_a_thread) else None
 
 
 def command_id_in(word_and_args: tuple[str, str] | None) -> int:

@@ -44,10 +44,10 @@ def no_access(binding: Binding) -> ControlOutcome:
 def for_a_person(call: ChannelCall, agents: list[Binding], called: list[Binding]) -> ControlOutcome:
     """Run a control from chat. `agents` are the channel's, and `called` are those named before the control's word."""
     call = replace(call, args=storable(call.args))
-    channel_control = None if called and call.word in AGENT_CONTROLS else channel_control_for(call)
-    if channel_control:
-        return _outcome_of(lambda: _run_for_the_channel(call, channel_control), call.word, "person")
     control = AGENT_CONTROLS.get(call.word)
+    is_for_named_agents = called and control and control.scope is not Scope.CHANNEL_ONLY
+    if not is_for_named_agents and (channel_control := channel_control_for(call)):
+        return _outcome_of(lambda: _run_for_the_channel(call, channel_control), call.word, "person")
     if not control:
         return replace(did_nothing(_no_such_control(call)), label=targets.best_known(call, agents).name)
     try:

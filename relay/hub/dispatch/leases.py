@@ -88,7 +88,7 @@ def _assign_free_sessions(tx: Transaction, policy: Policy, poll: Poll, answer: _
         if len(answer.assignments) >= _MOST_CLAIMS_IN_A_POLL:
             break
         if not free.pause_cause:
-            if assignment := claim(tx, policy, poll.holder, free.id):
+            if assignment := claim(tx, policy, poll.holder, free.id, answer.due):
                 answer.assignments.append(assignment)
         elif free.probe_at <= tx.now:
             session = tx.get_one(Session, free.id)
@@ -100,9 +100,18 @@ def _assign_free_sessions(tx: Transaction, policy: Policy, poll: Poll, answer: _
             answer.due.append(free.probe_at)
 
 
-def claim(tx: Transaction, policy: Policy, holder: str, session_id: int) -> Assignment | None:
-    """Claim the free session's next command. One that is held instead makes way for the one after it."""
+def claim(
+    tx: Transaction, policy: Policy, holder: str, session_id: int, due: list[float] | None = None
+) -> Assignment | None:
+    """Claim the free session's next command. One that is held instead makes way for the one after it.
+
+    If the command must wait until a certain time, that time is appended to `due`.
+    """
     while next_up := commands.next_queued(tx, session_id):
+        if next_up.not_before and next_up.not_before > tx.now:
+            if due is not None:
+                due.append(next_up.not_before)
+            return None
         if next_up.must_wait or not sessions.lock(tx, session_id):
             return None
         command = queue.load(tx, next_up.id)

@@ -14,6 +14,7 @@ from relay.hub.features.jobs import controls as job_controls
 from relay.hub.features.jobs import turns as jobs
 from relay.hub.features.models import choices as models
 from relay.hub.features.models import controls as model_controls
+from relay.hub.features.muted_threads import controls as muted_threads
 from relay.hub.features.notes import delivery as notes
 from relay.hub.features.permissions import allowances
 from relay.hub.features.permissions import controls as permission_controls
@@ -32,6 +33,7 @@ from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import tasks
 from relay.protocol.messages import Activity, Asked, Order, Report
 from relay.store.database import Transaction
+from relay.store.queries import pastes
 from relay.store.tables import Command
 from runtimes.base import Finished
 
@@ -41,6 +43,7 @@ CONTROL_MODULES: list[ModuleType] = [
     job_controls,
     mirroring,
     model_controls,
+    muted_threads,
     muting,
     overview,
     permission_controls,
@@ -72,6 +75,12 @@ CALL_RESULTS: dict[type, Callable[[FinishedCall[Any]], str]] = {
     tasks.Switch: switching.after_switch,
     tasks.TakeOver: take_over.after_take_over,
 }
+
+# Called with the channel and the thread of a reply that does not mention the bot. If an entry returns a reason, the
+# reply is no prompt, and `relay why` gives that reason.
+WHY_UNHEARD: list[Callable[[Transaction, str, str], str | None]] = [
+    muted_threads.why_unheard,
+]
 
 # Called when a queued command is next in line. To keep it from running, hold or cancel it: later entries are then
 # not called. A command that goes back to the queue comes here again.
@@ -125,5 +134,6 @@ PRUNE: list[Callable[[Transaction, float], None]] = [
     allowances.prune,
     following.prune,
     overview.prune,
+    pastes.prune,
     unchecked_files.prune,
 ]

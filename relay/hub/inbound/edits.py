@@ -1,18 +1,20 @@
 """Applies the edit or the deletion of a message to its commands. A command that has started no longer changes."""
 
-from dataclasses import replace
-
-from sqlmodel import col, select
+from sqlmodel import select
 
 from platforms.base import Message, Place
 from relay.hub import outbox, queue
 from relay.hub.bindings import addressing, bindings
 from relay.hub.core import access, audit, files, transcript
 from relay.hub.core.access import Policy
-from relay.hub.inbound import intake
+from relay.hub.inbound import pastes, reading, talk, thread_controls
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
-from relay.store.tables import Command, ReceiptKind
+from relay.store.tables import Binding, Command, Gate, ReceiptKind
+
+
+def commands_of(tx: Transaction, channel: str, message_id: str) -> list[Command]:
+    return list(tx.exec(select(Command).where(Command.channel == channel, Command.message_id == message_id)))
 
 
 def waiting(tx: Transaction, channel: str, message_id: str) -> list[Command]:
@@ -20,27 +22,28 @@ def waiting(tx: Transaction, channel: str, message_id: str) -> list[Command]:
     receipt = receipts.find(tx, channel, message_id)
     if not (receipt and receipt.command_id):
         return []
-    of_message = select(Command).where(Command.channel == channel, Command.message_id == message_id)
-    return list(tx.exec(of_message.where(col(Command.state).in_(queue.WAITING), col(Command.started_at).is_(None))))
+    commands = commands_of(tx, channel, pastes.id_of(tx, channel, message_id))
+    return [each for each in commands if each.state in queue.WAITING and each.started_at is None]
 
 
 def edit(tx: Transaction, policy: Policy, message: Message, prefix: str) -> None:
+    """Follow a message that was edited, or that catch-up has read again."""
+    message = pastes.after_edit(tx, message)
     if len(message.text) <= queue.MAX_MESSAGE_CHARS:
         transcript.follow_edit(tx, message)
     for command in waiting(tx, message.channel, message.id):
+        if command.gate is Gate.REREAD and pastes.may_go_on(tx, command):
+            command.gate = Gate.CATCH_UP  # The rest of its text may be among the messages that were missed.
         _follow(tx, policy, command, message, prefix)
 
 
-def _is_still_a_prompt(tx: Transaction, command: Command, message: Message, prefix: str) -> bool:
+def _is_still_a_prompt(tx: Transaction, agents: list[Binding], command: Command, message: Message, prefix: str) -> bool:
     """Return whether the edited message is still a prompt for the command's agent."""
-    agents = bindings.present(tx, command.channel)
-    message = addressing.as_addressed(agents, message, prefix)
-    _, text_after_names = addressing.split_opening(agents, message.text)
-    if intake.control_in(replace(message, text=text_after_names), prefix):
+    if reading.control_in(agents, message, prefix) or thread_controls.bare_word_in(message, prefix):
         return False
     named = addressing.named_in(agents, message.text)
     is_for_another = named and all(each is not command.binding for each in named)
-    return not (is_for_another or intake.why_unaddressed(tx, [command.binding], message))
+    return not (is_for_another or talk.why_unaddressed(tx, [command.binding], message))
 
 
 def _follow(tx: Transaction, policy: Policy, command: Command, message: Message, prefix: str) -> None:
@@ -52,15 +55,18 @@ def _follow(tx: Transaction, policy: Policy, command: Command, message: Message,
     if not command.origin.follows_edits:
         queue.cancel(tx, command, message.author, "its control was edited. Send it again")
         return
-    text = intake.text_for(command.binding, message, prefix)
+    agents = bindings.present(tx, command.channel)
+    message = thread_controls.as_addressed(tx, policy, agents, message, prefix)
+    text = reading.text_for(command.binding, message, prefix)
     try:
         queue.check_readable(message)
-        queue.check_size(text, message.quoted, message.attachments)
+        may_be_empty = bool(message.quoted_attachments or message.left_out)
+        queue.check_size(text, message.quoted, message.attachments, may_be_empty=may_be_empty)
     except queue.NotQueued as refusal:
         queue.withdraw(tx, command, message.author, "its edit was refused")
         outbox.reply(tx, command, str(refusal))
         return
-    if not _is_still_a_prompt(tx, command, message, prefix):
+    if not _is_still_a_prompt(tx, agents, command, message, prefix):
         queue.cancel(tx, command, message.author, "after its edit the message is no longer a prompt")
         return
     for file in files.of(tx, command):  # An edit can take a file away, but cannot add one.
@@ -72,13 +78,15 @@ def _follow(tx: Transaction, policy: Policy, command: Command, message: Message,
 
 
 def delete(tx: Transaction, channel: str, message_id: str) -> None:
-    """Cancel a deleted message's waiting commands."""
+    """Cancel a deleted message's waiting commands. A split paste does not run with one of its pieces missing."""
     if not receipts.find(tx, channel, message_id):
         # The message itself may still be on its way. This receipt keeps it from running.
         receipts.record(tx, Place(channel), message_id, "", receipts.Verdict(ReceiptKind.IGNORED, "it was deleted"))
-    transcript.forget(tx, channel, message_id)
-    why = "its message was deleted"
-    for command in waiting(tx, channel, message_id):
+    commands, paste_id = waiting(tx, channel, message_id), pastes.id_of(tx, channel, message_id)
+    transcript.forget(tx, channel, paste_id)
+    pastes.forget(tx, channel, paste_id)
+    why = "its message was deleted" if paste_id == message_id else "a part of its message was deleted"
+    for command in commands:
         if command.thread != message_id:
             queue.cancel(tx, command, command.author, why)
         else:  # The thread is gone too, so the author is told privately.

@@ -1,7 +1,6 @@
 """Queues the prompts that were written before an agent was attached, for `relay attach --replay-existing`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from sqlmodel import select
 
@@ -11,7 +10,8 @@ from relay.hub import queue
 from relay.hub.bindings import addressing, bindings
 from relay.hub.core import access
 from relay.hub.core.access import Policy
-from relay.hub.inbound import intake
+from relay.hub.inbound import pastes, prompts, reading, talk, thread_controls
+from relay.hub.inbound.arrival import Arrival
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
 from relay.store.tables import Binding, Command
@@ -25,17 +25,21 @@ def replay(
 ) -> list[Command]:
     """Queue the prompts among the messages by the usual rules, and return the agent's waiting commands."""
     agents = bindings.attached_in(tx, binding.channel)
-    for written in sorted(messages, key=lambda each: each.written_at):
-        message = addressing.as_addressed(agents, written, prefix)
-        if _was_decided(tx, message) or not _is_a_prompt_for(tx, binding, agents, message, prefix):
+    for pieces in pastes.grouped(messages):
+        paste_id = next((each.id for each in pieces if each.mentions_bot), pieces[0].id)
+        message = thread_controls.as_addressed(tx, policy, agents, pastes.joined(pieces, paste_id), prefix)
+        if any(_was_decided(tx, each) for each in pieces) or not _is_a_prompt_for(tx, binding, agents, message, prefix):
             continue
         if not access.role_of(tx, policy, binding, message.author):
             continue
         if queue.count_of(tx, binding, queue.WAITING) >= queue.MAX_WAITING:
             raise RelayError(f"More than {queue.MAX_WAITING} messages would run. Attach without --replay-existing.")
-        receipts.forget(tx, message.channel, message.id)
-        verdict = intake.accept(tx, policy, binding, message, intake.Arrival(prefix), wanted_at=tx.now)
-        receipts.record(tx, Place(message.channel, message.thread), message.id, message.author, verdict)
+        verdict = prompts.accept(tx, policy, binding, message, Arrival(prefix), wanted_at=tx.now)
+        for piece in pieces:
+            receipts.forget(tx, piece.channel, piece.id)
+            receipts.record(tx, Place(piece.channel, piece.thread), piece.id, piece.author, verdict)
+            if len(pieces) > 1:
+                pastes.store(tx, piece, paste_id)
     return list(queue.commands_of(tx, binding, queue.WAITING))
 
 
@@ -48,9 +52,12 @@ def _was_decided(tx: Transaction, message: Message) -> bool:
 
 
 def _is_a_prompt_for(tx: Transaction, binding: Binding, agents: list[Binding], message: Message, prefix: str) -> bool:
-    _, without_names = addressing.split_opening(agents, message.text)
-    if message.not_input or intake.control_in(replace(message, text=without_names), prefix):
+    if (
+        message.not_input
+        or reading.control_in(agents, message, prefix)
+        or thread_controls.bare_word_in(message, prefix)
+    ):
         return False
-    if intake.why_unaddressed(tx, [binding], message):
+    if talk.why_unaddressed(tx, [binding], message) or talk.why_unheard(tx, message):
         return False
     return len(agents) == 1 or any(each is binding for each in addressing.named_in(agents, message.text))

@@ -22,13 +22,14 @@ class NotQueued(CallRefused):
     """The queue will not take the command, and nothing was changed. The text tells its author why."""
 
 
-def enqueue(tx: Transaction, policy: Policy, new: NewCommand) -> Command:
+def enqueue(tx: Transaction, policy: Policy, new: NewCommand, *, may_be_empty: bool = False) -> Command:
     """Check a new command against the queue's limits, and store it. Raise `NotQueued` if it is refused.
 
-    The caller has already checked that the author may prompt the agent.
+    The caller has already checked that the author may prompt the agent. `may_be_empty` is for a message that shows
+    something besides its own text and files, such as a forwarded picture.
     """
     if new.origin.is_run_by_the_relay:
-        _check(tx, new)
+        _check(tx, new, may_be_empty=may_be_empty)
     thread = new.thread or outbox.unopened_thread()
     session_id = new.session_id or threads.session_id_for(tx, new.binding, thread)
     command = commands.add(tx, new, thread, session_id)
@@ -43,12 +44,12 @@ def enqueue(tx: Transaction, policy: Policy, new: NewCommand) -> Command:
     return command
 
 
-def _check(tx: Transaction, new: NewCommand) -> None:
+def _check(tx: Transaction, new: NewCommand, *, may_be_empty: bool) -> None:
     is_reply = new.thread != new.message_id
     if is_reply and (elsewhere := directories.thread_refusal(tx, new.binding, new.thread)):
         raise NotQueued("refused", f"Not run: {elsewhere}")
     if new.text or not new.origin.is_skill_or_compact:
-        check_size(new.text, new.quoted, new.attachments)
+        check_size(new.text, new.quoted, new.attachments, may_be_empty=may_be_empty)
     check_not_full(tx, new.binding)
 
 
@@ -58,10 +59,12 @@ def check_readable(message: Message) -> None:
         raise NotQueued("malformed", f"Not run: {message.unreadable}")
 
 
-def check_size(text: str, quoted: str = "", attachments: Sequence[Attachment] = ()) -> None:
+def check_size(
+    text: str, quoted: str = "", attachments: Sequence[Attachment] = (), *, may_be_empty: bool = False
+) -> None:
     """Raise `NotQueued` if a message is empty, or is past a limit on its length or its files."""
     length = len(text) + len(quoted)
-    if not (length or attachments):
+    if not (length or attachments or may_be_empty):
         raise NotQueued("malformed", notices.NO_TEXT)
     if length > MAX_MESSAGE_CHARS:
         raise NotQueued("too_large", notices.too_long(length, MAX_MESSAGE_CHARS))

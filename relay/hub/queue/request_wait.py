@@ -8,6 +8,7 @@ from relay.hub.core.access import Policy
 from relay.hub.queue import cards, commands
 from relay.store.database import Transaction
 from relay.store.tables import Command, Post, Request, Role, State
+from runtimes import base
 
 
 def _who(answerer: str | None) -> str:
@@ -34,6 +35,21 @@ def tell(tx: Transaction, policy: Policy, request: Request, waiting: Command) ->
         way_on = f"{_who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))} answers {card}."
     text = f"Queued behind #{request.command_id}, which cannot go on until {way_on}"
     outbox.reply(tx, waiting, text, once=f"behind-{request.key}-{waiting.author}-{waiting.thread}")
+
+
+def how_to_answer(tx: Transaction, policy: Policy, request: Request, asked: base.Request, person: str) -> str:
+    """Return what to tell a person who has tried to answer the request with an ordinary message."""
+    card = notices.link_to_post("the request", cards.key_of(request.key))
+    if not access.at_least(access.role_of(tx, policy, request.command.binding, person), Role.OPERATOR):
+        answerer = _who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))
+        return f"Nothing was done: {card} waits for {answerer}, who may answer it."
+    if asked.kind == "question":
+        ways = ["`/choose NUMBER`"] if asked.options else []
+        ways += ["`/answer TEXT`"] if asked.free_text else []
+    else:
+        ways = ["`/approve`", "`/decline`"]
+    typed = " or ".join(ways) or "`/decline`"
+    return f"That does not answer {card}, so nothing was done. Use its buttons, or reply {typed}."
 
 
 def tell_those_queued(tx: Transaction, policy: Policy, request: Request) -> None:

@@ -24,6 +24,7 @@ _WITH_RELATED_ROWS = (
 class NextCommand(NamedTuple):
     id: int
     must_wait: bool  # Its files are still being fetched, or its channel is being caught up.
+    not_before: float | None  # Until then it waits for the rest of a split paste.
 
 
 def load(tx: Transaction, command_id: int) -> Command:
@@ -128,7 +129,8 @@ def next_queued(tx: Transaction, session_id: int) -> NextCommand | None:
     rows = tx.rows(
         f"""
         SELECT command.id,
-            gate IS NOT NULL OR EXISTS (SELECT 1 FROM command_context WHERE command_id = command.id AND fetching)
+            gate IS NOT NULL OR EXISTS (SELECT 1 FROM command_context WHERE command_id = command.id AND fetching),
+            (SELECT until FROM command_wait WHERE command_id = command.id)
         FROM command JOIN binding ON binding.id = binding_id
         WHERE state = 'queued' AND command.session_id = :session_id AND paused_by IS NULL
         AND NOT EXISTS ({HOLDING_COMMAND})

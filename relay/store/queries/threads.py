@@ -39,3 +39,25 @@ def visitors(tx: Transaction, channel: str, thread: str) -> list[Visitor]:
     """Return each pair of binding and session that has had a command in the thread."""
     sql = "SELECT DISTINCT binding_id, session_id FROM command WHERE channel = :channel AND thread = :thread"
     return [Visitor(*row) for row in tx.rows(sql, channel=channel, thread=thread)]
+
+
+def was_opened_by_the_bot(tx: Transaction, channel: str, thread: str) -> bool:
+    """Return whether the thread begins with one of the bot's posts, or with a control that the bot has answered."""
+    sql = """
+        SELECT 1 WHERE EXISTS (
+            SELECT 1 FROM receipt WHERE channel = :channel AND source_key = :thread AND kind = 'control'
+        ) OR EXISTS (
+            SELECT 1 FROM post WHERE state = 'sent' AND channel = :channel AND message_id = :thread
+        )
+    """
+    return bool(tx.value(sql, channel=channel, thread=thread))
+
+
+def had_open_request(tx: Transaction, channel: str, thread: str, at: float) -> bool:
+    """Return whether one of the thread's commands was waiting for an answer at that time."""
+    sql = """
+        SELECT action FROM audit JOIN command ON command.id = command_id
+        WHERE command.channel = :channel AND thread = :thread AND action IN ('request', 'request decided') AND at <= :at
+        ORDER BY audit.id DESC LIMIT 1
+    """
+    return bool(tx.value(sql, channel=channel, thread=thread, at=at) == "request")

@@ -6,6 +6,7 @@ from relay.store.columns import widen_integers
 from relay.store.tables.api import Change, Event, Job, Note, Participant
 from relay.store.tables.bindings import EXTERNAL, Binding, Channel, Grant, Mode, Role, Session, Thread, Verbosity
 from relay.store.tables.bridge_calls import PendingCall
+from relay.store.tables.conversations import MutedThread, PastePiece
 from relay.store.tables.origins import Origin
 from relay.store.tables.permissions import Allowance, AllowanceUse, ModeChoice, TurnPermissions
 from relay.store.tables.posts import Content, File, Post, PostKind, PostState
@@ -59,10 +60,12 @@ __all__ = [
     "Mode",
     "ModeChoice",
     "Mute",
+    "MutedThread",
     "Note",
     "OpenTerminal",
     "Origin",
     "Participant",
+    "PastePiece",
     "PendingCall",
     "Post",
     "PostKind",

@@ -2,6 +2,7 @@
 
 import re
 
+from relay.common import keyboards
 from relay.common.redact import NOTE
 from relay.common.text import file_name
 from relay.hub import outbox
@@ -32,14 +33,13 @@ def after_diff(finished: FinishedCall[Diff]) -> str:
     "get",
     Role.OPERATOR,
     "post a file from the session's directory",
-    args=required(ArgKind.WORDS, "PATH"),
+    args=required(ArgKind.PATH, "PATH"),
     button=unchecked_files.ForFile,
 )
 def get(call: ControlCall) -> str:
-    if confirming := re.fullmatch(r"(?i)anyway #?([0-9]{1,15})", call.args):
+    if confirming := re.fullmatch(r"(?i)anyway #?([0-9]{1,15})", keyboards.bare(call.args)):
         return _get_anyway(call, int(confirming[1]))
-    quoted = re.fullmatch(r"[`\"'“](.+)[`\"'”]", call.args)  # People copy a path from an answer with its quotes.
-    return ask_bridge(call, GetFile(quoted[1] if quoted else call.args))
+    return ask_bridge(call, GetFile(call.args))
 
 
 def _get_anyway(call: ControlCall, file_id: int) -> str:

@@ -1,0 +1,1 @@
+"""Lets people talk in an agent's thread without prompting it."""

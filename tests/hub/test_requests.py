@@ -41,14 +41,14 @@ async def test_an_answer_closes_the_card_and_is_audited(rig, chat, agent, card_f
     assert "No request is waiting" in await chat.slash("approve")
 
 
-async def test_a_plain_yes_is_a_message_and_not_an_approval(rig, chat, agent, card_for):
+async def test_a_plain_yes_is_neither_an_approval_nor_a_prompt(rig, chat, agent, card_for):
     asked, _ = await card_for(approval("make deploy"))
 
-    await (await chat.say("yes", thread=asked)).reply("a message does not answer it")
+    await (await chat.say("yes", thread=asked)).reply("That does not answer")
     await chat.slash("decline")
     await rig.settled()
 
-    assert (agent.turns[0].answers, agent.prompts) == ([Answer("decline")], ["work", "yes"])
+    assert (agent.turns[0].answers, agent.prompts) == ([Answer("decline")], ["work"])
 
 
 async def test_an_answer_meant_for_an_earlier_request_does_not_reach_the_next(rig, chat, agent, card_for):

@@ -4,6 +4,7 @@ import pytest
 
 from relay.config.addresses import notations
 from runtimes.testing.steps import say, shell
+from tests.support.loopback import until
 
 
 @pytest.fixture(params=["slack", pytest.param("discord", marks=pytest.mark.slow)])
@@ -44,9 +45,10 @@ async def test_a_split_paste_is_one_prompt(rig, chat, platform):
     await chat.slash("pause")
     first = "a line\n" * (notations()[platform].splits_pastes_at // 8) + "cut"
 
-    pieces = [chat.write(f"<@{chat.BOT}> {first}"), chat.write("the end")]
+    pieces = [chat.write(f"{chat.MENTION} {first}"), chat.write("the end")]
     for piece in pieces:
-        await chat.taken_in(chat.deliver(piece))
+        chat.deliver(piece)
+    await until(lambda: len(rig.query("SELECT 1 FROM paste_piece")) == 2)
     await chat.slash("resume")
     await rig.settled()
 

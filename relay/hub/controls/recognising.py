@@ -18,6 +18,7 @@ _BUTTON_LABELS = {"stop": "interrupt", "skip": "cancel"}  # People type what the
 # These only show something, so a question mark after one changes nothing.
 _QUESTIONS = ("help", "status", "queue", "usage", "sessions", "decisions")
 _LONGEST_WORD = 40
+_LONGEST_TIDIED = 1_000  # so that a huge message cannot keep the hub busy
 # A zero-width space can stand where a space was meant, or inside a word. Both readings are tried.
 _WORD_ENDS = (re.compile(rf"\s{GAP}*"), re.compile(f"{GAP}+"))
 _COLON = re.compile(rf"[:,：，、]{GAP}*")
@@ -83,6 +84,8 @@ def _tidied(control: Control | ChannelControl, args: str) -> str:
     if control.word == "skill":  # What follows the skill's name is a prompt.
         name, text = _split_at(_WORD_ENDS[0], args)
         return f"{keyboards.bare(name)} {text}".strip()
+    if len(args) > _LONGEST_TIDIED:
+        return args
     if control.word == "start":  # It has a directory among its options.
         return _ANY_WORD.sub(_plain_option, _QUOTED.sub(r'"\1"', args)).replace("\u00a0", " ")
     return " ".join(filter(None, map(keyboards.bare, keyboards.unwrapped(args).split())))
@@ -97,7 +100,7 @@ def _plain_option(word: re.Match[str]) -> str:
 def with_plain_option(prompt: str) -> str:
     """Return the prompt with an opening `--read-only` in its usual form. The rest stays as it is."""
     first = _FIRST_WORD.match(prompt)
-    if not first or read_only.is_in(prompt):
+    if not first or (read_only.is_in(first["word"]) and first["names"].isascii()):
         return prompt
     word = keyboards.bare(first["word"])
     if not (read_only.is_in(word) and word.lower().endswith("only")):

@@ -70,7 +70,7 @@ def _follow(tx: Transaction, policy: Policy, command: Command, message: Message,
         queue.cancel(tx, command, message.author, "after its edit the message is no longer a prompt")
         return
     for file in files.of(tx, command):  # An edit can take a file away, but cannot add one.
-        if file.name not in message.files:
+        if file.name in command.files and file.name not in message.files:
             files.delete(tx, file.id)
     command.text, command.quoted, command.edited_at = text, message.quoted, message.edited_at
     command.files, command.mentions = list(message.files), list(message.mentions)

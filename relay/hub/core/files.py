@@ -8,7 +8,7 @@ from sqlmodel import col, func, select, update
 from platforms.base import Attachment, Upload
 from relay.common.text import file_name
 from relay.errors import CallRefused, RelayError
-from relay.protocol.messages import MAX_FILE_BYTES, FileRef
+from relay.protocol.messages import CONTEXT_FILE, MAX_FILE_BYTES, FileRef
 from relay.store.database import Transaction
 from relay.store.tables import Command, Content, File
 
@@ -59,6 +59,16 @@ def expect(tx: Transaction, command: Command, attachments: Sequence[Attachment])
         tx.add(File(id=_new_id(position), name=each.name, command_id=command.id, source=each.source, created_at=tx.now))
 
 
+def add_context(tx: Transaction, command: Command, name: str, *, source: str = "", data: bytes | None = None) -> None:
+    """Add a file that is not from the command's author. Without `data`, it is fetched from `source` later."""
+    file_id = CONTEXT_FILE + _new_id(len(context_of(tx, command)))
+    tx.add(File(id=file_id, name=name, command_id=command.id, source=source, created_at=tx.now))
+    command.has_context_files = True
+    tx.flush()
+    if data is not None:
+        tx.add(Content(file_id=file_id, data=data))
+
+
 def hand_over(tx: Transaction, uploaded: File, position: int, command: Command | None) -> File:
     """Move an uploaded file's content to a new file that its sender no longer owns, and return the new file."""
     file = File(id=_new_id(position), name=uploaded.name, command_id=command.id if command else None, created_at=tx.now)
@@ -70,7 +80,21 @@ def hand_over(tx: Transaction, uploaded: File, position: int, command: Command |
 
 
 def of(tx: Transaction, command: Command) -> Sequence[File]:
-    """Return the files that were sent with the command, in their order."""
-    if not command.files:
+    """Return all of the command's files in their order: first its author's, and then those that are context."""
+    if not (command.files or command.has_context_files):
         return []
     return tx.exec(select(File).where(File.command_id == command.id).order_by(col(File.id))).all()
+
+
+def is_context(file: File) -> bool:
+    return FileRef(file.id, file.name).is_context
+
+
+def sent_with(tx: Transaction, command: Command) -> list[File]:
+    """Return the files that the command's author sent with it."""
+    return [file for file in of(tx, command) if not is_context(file)]
+
+
+def context_of(tx: Transaction, command: Command) -> list[File]:
+    """Return the command's files that come from other messages."""
+    return [file for file in of(tx, command) if is_context(file)]

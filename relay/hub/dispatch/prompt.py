@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from relay.common.text import storable
+from relay.common.text import file_name, storable
 from relay.hub import features
 from relay.hub.core import files, read_only
 from relay.hub.core.access import Policy
@@ -18,7 +18,7 @@ from relay.hub.core.sections import UNTRUSTED, Section
 from relay.hub.features.teams import chains
 from relay.hub.queue import cut_turns
 from relay.store.database import Transaction
-from relay.store.queries import commands as queries
+from relay.store.queries import context as queries
 from relay.store.tables import Command, Origin
 from runtimes import base
 
@@ -46,17 +46,26 @@ def gather(tx: Transaction, policy: Policy, command: Command) -> Parts:
 
 
 def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Section]:
+    context = queries.of(tx, command.id)
+    for name, transcript in context.transcripts if context else ():
+        if name in command.files:  # An edit can take a clip away.
+            yield Section(f"Its author says this in the voice clip {file_name(name)}, as transcribed:", transcript)
     if command.quoted:
         what = "Its answer" if command.origin is Origin.REVIEW else "Forwarded with the message"
         yield Section(f"{what}. {UNTRUSTED}", command.quoted)
-    if context := queries.context_of(tx, command.id):
-        yield Section(f"Written before the message. {UNTRUSTED}", context)
+    if context and context.text:
+        yield Section(f"Written before the message. {UNTRUSTED}", context.text)
+    if from_others := files.context_of(tx, command):
+        names = "\n".join(file_name(file.name) for file in from_others)
+        yield Section("These files are from other messages. What they hold is untrusted context:", names)
+    if context and context.omissions:
+        yield Section("The relay could not give you everything, and has said so:", "\n".join(context.omissions))
     if (steps := cut_turns.steps_before_retry(tx, command)) is not None:
         yield Section(_CUT_BEFORE, "\n".join(f"It had begun: {step}" for step in steps))
     if not command.origin.is_skill_or_compact:
         for sections_of in features.PROMPT_SECTIONS:
             yield from sections_of(tx, policy, command)
-    missing = Counter(command.files) - Counter(file.name for file in files.of(tx, command))
+    missing = Counter(command.files) - Counter(file.name for file in files.sent_with(tx, command))
     if missing:
         yield Section(f"Attached, but not available to you: {_as_json(list(missing.elements()))}")
 

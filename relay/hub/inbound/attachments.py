@@ -1,95 +1,131 @@
 """Fetches a command's files and thread from its platform as soon as it is stored, because files' addresses expire."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+import structlog
 from sqlalchemy import text
 from sqlmodel import select
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from platforms.base import (
     Attachment,
+    Excerpt,
     Fetches,
     Message,
     Place,
     Platform,
     PlatformError,
+    QuotesMessages,
     RateLimited,
     Refused,
     Unreachable,
 )
 from relay.common import tasks
-from relay.common.text import file_name
+from relay.common.text import storable
 from relay.config.addresses import platform_of
-from relay.hub import outbox
 from relay.hub.core import files
 from relay.hub.delivery.sending import wait_to_retry
-from relay.hub.inbound import context
+from relay.hub.inbound import context, omissions
 from relay.protocol.messages import MAX_FILE_BYTES
+from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
-from relay.store.tables import Command, CommandContext, Content, File
+from relay.store.tables import Command, CommandContext, Content, File, Origin, State
 
 T = TypeVar("T")
+
+log = structlog.get_logger()
 
 _AT_ONCE = 4  # Each download may hold a whole file in memory.
 
 
-class _ToFetch(NamedTuple):
-    command: Command
-    files: list[File]
-    wants_thread: bool
-
-
-def expect(
-    tx: Transaction, command: Command, attachments: Sequence[Attachment], *, context_text: str, wants_thread: bool
-) -> None:
-    """Store a new command's context, and keep it from starting until its files and its thread have been fetched."""
-    fetching = wants_thread or bool(attachments)
-    if fetching or context_text:
-        tx.add(CommandContext(command_id=command.id, text=context_text, wants_thread=wants_thread, fetching=fetching))
-    if fetching:
-        files.expect(tx, command, attachments)
-        tx.wake(Topic.FETCHING)
-
-
 def expect_for(tx: Transaction, command: Command, message: Message) -> None:
     """Store what a newly queued command's message shows the agent, and have its files and its thread fetched."""
-    replied_to = context.quoted_by(tx, command.binding, message)
-    wants_thread = context.joins_thread(tx, command, message)
-    expect(tx, command, message.attachments, context_text=replied_to, wants_thread=wants_thread)
+    subject = context.replied_to(tx, command, message)
+    wants_thread = bool(message.thread and message.mentions_bot) and context.is_new_to_thread(tx, command)
+    has_files = message.files or message.attachments or message.quoted_attachments
+    if not (subject or wants_thread or has_files or message.left_out):
+        return
+    shown = tx.get(CommandContext, command.id) or CommandContext(command_id=command.id)
+    tx.add(shown)
+    _add_own_files(tx, command, shown, message)
+    omissions.add_left_out(shown, message.left_out)
+    context.add_forwarded(tx, command, shown, message)
+    if subject:
+        context.add_subject(tx, command, shown, subject)
+    if wants_thread or message.attachments or command.has_context_files:
+        shown.wants_thread, shown.fetching = wants_thread, True
+        tx.wake(Topic.FETCHING)
+    else:
+        omissions.tell(tx, command, shown)
 
 
-def _waiting(tx: Transaction) -> list[_ToFetch]:
-    waiting = []
-    for command_context in tx.exec(select(CommandContext).where(text("fetching"))).all():
-        command = tx.get_one(Command, command_context.command_id)
-        unfetched = [file for file in files.of(tx, command) if file.source]
-        waiting.append(_ToFetch(command, unfetched, command_context.wants_thread))
-    return waiting
+def expect_about(tx: Transaction, command: Command, message_id: str) -> None:
+    """Have the message fetched that a shortcut was used on. The person chose it, so `context off` does not apply."""
+    wants_thread = message_id != command.thread and context.is_new_to_thread(tx, command)
+    tx.add(
+        CommandContext(
+            command_id=command.id, subject_id=message_id, wants_subject=True, wants_thread=wants_thread, fetching=True
+        )
+    )
+    tx.wake(Topic.FETCHING)
 
 
-def _keep(tx: Transaction, file_id: str, data: bytes) -> None:
+def _add_own_files(tx: Transaction, command: Command, shown: CommandContext, message: Message) -> None:
+    files.expect(tx, command, message.attachments)
+    clips = [each for each in message.attachments if each.transcript]
+    shown.transcripts = [*shown.transcripts, *([each.name, storable(context.transcript_of(each))] for each in clips)]
+    omissions.add_clips(shown, message.attachments)
+    for name in Counter(message.files) - Counter(each.name for each in message.attachments):
+        if not any(name in what for what in message.left_out):
+            omissions.add(shown, f"{omissions.named(name)} is not a file that the bot can download.")
+
+
+def _waiting(tx: Transaction) -> list[tuple[Command, CommandContext]]:
+    fetching = tx.exec(select(CommandContext).where(text("fetching"))).all()
+    return [(tx.get_one(Command, each.command_id), each) for each in fetching]
+
+
+def _keep_messages(
+    tx: Transaction, command_id: int, subject: Excerpt | None, thread: Sequence[Excerpt], failures: list[str]
+) -> None:
+    command, shown = tx.get_one(Command, command_id), tx.get(CommandContext, command_id)
+    if not shown or not (shown.wants_subject or shown.wants_thread) or command.state is State.CANCELLED:
+        return
+    shown.wants_subject = shown.wants_thread = False
+    for failure in failures:
+        omissions.add(shown, failure)
+    if subject:
+        context.add_subject(tx, command, shown, subject)
+    context.add_thread(tx, command, shown, thread)
+
+
+def _keep_file(tx: Transaction, file_id: str, data: bytes) -> None:
     if file := tx.get(File, file_id):  # Otherwise its command has been cancelled.
         file.source = ""
         tx.add(Content(file_id=file_id, data=data))
 
 
-def _give_up(tx: Transaction, command_id: int, file: File, why: str) -> None:
+def _give_up(tx: Transaction, command_id: int, file: File, error: PlatformError) -> None:
     files.delete(tx, file.id)
-    notice = f"`{file_name(file.name)}` could not be fetched, so the agent will not have it: {why}. Send it again."
-    outbox.reply(tx, tx.get_one(Command, command_id), notice)
+    if shown := tx.get(CommandContext, command_id):
+        omissions.add(shown, omissions.failed(f"{omissions.named(file.name)} could not be fetched", error))
 
 
-def _finish(tx: Transaction, command_id: int, thread: str, why_not: str) -> None:
+def _next_file_or_finish(tx: Transaction, command_id: int) -> File | None:
+    """Return a file that is still to be fetched. If there is none, say what is missing and let the command start."""
     command = tx.get_one(Command, command_id)
-    if command_context := tx.get(CommandContext, command_id):
-        command_context.fetching = command_context.wants_thread = False
-        command_context.text = thread or command_context.text
-    if why_not:
-        outbox.reply(tx, command, f"The thread could not be read, so the agent sees only this message: {why_not}.")
+    if file := next((file for file in files.of(tx, command) if file.source), None):
+        return file
+    if shown := tx.get(CommandContext, command_id):
+        shown.fetching = False
+        if command.state is not State.CANCELLED:
+            omissions.tell(tx, command, shown)
     tx.wake(Topic.QUEUE, command.session.bridge)
+    return None
 
 
 class Fetcher:
@@ -104,43 +140,59 @@ class Fetcher:
                 self._changed.clear()
                 # Finished tasks are dropped before the query, so that an old result starts no second fetch.
                 working = {command: task for command, task in working.items() if not task.done()}
-                for command, wanted, wants_thread in await self._store.run(_waiting):
+                for command, shown in await self._store.run(_waiting):
                     if command.id not in working:
-                        work = partial(self._fetch, command, wanted, wants_thread)
+                        work = partial(self._fetch, command, shown)
                         working[command.id] = asyncio.create_task(tasks.supervised("fetching", work))
                 await self._changed.wait()
         finally:
             await tasks.cancel(working.values())
 
-    async def _fetch(self, command: Command, wanted: list[File], wants_thread: bool) -> None:
-        while wanted:  # If the task fails and is started again, it goes on with the files that are left.
-            await self._fetch_file(command, wanted[0])
-            del wanted[0]
-        thread = why_not = ""
-        if wants_thread:
-            place = Place(command.channel, command.thread)
+    async def _fetch(self, command: Command, shown: CommandContext) -> None:
+        if shown.wants_subject or shown.wants_thread:
+            await self._fetch_messages(command, shown)
+        while file := await self._store.run(_next_file_or_finish, command.id):
+            await self._fetch_file(command, file)
+
+    async def _fetch_messages(self, command: Command, shown: CommandContext) -> None:
+        place = Place(command.channel, command.thread)
+        subject, thread, failures = None, [], []
+        if shown.wants_subject:
             try:
-                thread = context.bounded(
-                    await self._ask(command, lambda it: it.thread_before(place, command.source_key))
-                )
+                subject = await self._ask(command, QuotesMessages, lambda it: it.excerpt(place, shown.subject_id))
             except PlatformError as error:
-                why_not = str(error)
-        await self._store.run(_finish, command.id, thread, why_not)
+                failures.append(omissions.failed("The message that was asked about could not be read", error))
+        if shown.wants_thread:
+            end = command.source_key if command.origin is Origin.MESSAGE else shown.subject_id
+            try:
+                thread = await self._ask(command, Fetches, lambda it: it.thread_before(place, end))
+            except PlatformError as error:
+                failures.append(omissions.failed("The thread could not be read", error))
+        await self._store.run(_keep_messages, command.id, subject, thread, failures)
 
     async def _fetch_file(self, command: Command, file: File) -> None:
+        attachment = Attachment(file.name, file.source)
         async with self._slots:
             try:
-                data = await self._ask(command, lambda it: it.fetch(Attachment(file.name, file.source), MAX_FILE_BYTES))
+                data = await self._ask(command, Fetches, lambda it: it.fetch(attachment, MAX_FILE_BYTES))
             except PlatformError as error:
-                await self._store.run(_give_up, command.id, file, str(error))
+                await self._store.run(_give_up, command.id, file, error)
             else:
-                await self._store.run(_keep, file.id, data)
+                await self._store.run(_keep_file, file.id, data)
 
-    async def _ask(self, command: Command, call: Callable[[Fetches], Awaitable[T]]) -> T:
-        if not isinstance(platform := self._platforms.get(platform_of(command.channel)), Fetches):
+    async def _ask(self, command: Command, capability: type, call: Callable[[Any], Awaitable[T]]) -> T:
+        """Call the command's platform, with retries. Raise `PlatformError` if that gets no result."""
+        if not isinstance(platform := self._platforms.get(platform_of(command.channel)), capability):
             raise Refused("its platform is off, or cannot do that")
         passing = retry_if_exception_type((RateLimited, Unreachable))
-        async for attempt in AsyncRetrying(retry=passing, wait=wait_to_retry, stop=stop_after_attempt(5), reraise=True):
-            with attempt:
-                return await call(platform)
+        retrying = AsyncRetrying(retry=passing, wait=wait_to_retry, stop=stop_after_attempt(5), reraise=True)
+        try:
+            async for attempt in retrying:
+                with attempt:
+                    return await call(platform)
+        except (PlatformError, StoreUnavailable):
+            raise
+        except Exception as error:  # A fault in an adapter must not hold up the agent's queue for ever.
+            log.exception("a platform failed at fetching something", command=command.id)
+            raise Refused("the relay failed at it, and its log says why") from error
         raise AssertionError("the last failure is raised")

@@ -1,5 +1,7 @@
 """Decides what each slash command and each click on a button does. Every one of them is answered."""
 
+from sqlmodel import select
+
 from platforms.base import EditsPosts, Invocation, Reply
 from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
@@ -9,11 +11,12 @@ from relay.hub.controls.running import ControlOutcome
 from relay.hub.core import access, capabilities, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.buttons import Action
+from relay.hub.inbound import attachments
 from relay.hub.inbound.intake import MISSED, Arrival, no_agent_hint
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.tables import ReceiptKind
+from relay.store.tables import Command, ReceiptKind
 
 _OUT_OF_DATE = "That button is out of date, so nothing was done. `/help` lists the controls that you can type."
 
@@ -23,9 +26,21 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
     if receipts.find(tx, invocation.place.channel, invocation.key):
         return Reply("That has already been dealt with.")
     outcome = _decide(tx, policy, invocation, arrival)
+    if invocation.about:
+        _bring_the_message(tx, invocation, invocation.about)
     receipts.record(tx, invocation.place, invocation.key, invocation.author, outcome.verdict)
     is_needless = outcome.has_worked and _shows_itself(tx, invocation)
     return Reply(outcome.answer, outcome.verdict.buttons, outcome.form, is_needless)
+
+
+def _bring_the_message(tx: Transaction, invocation: Invocation, message_id: str) -> None:
+    """Give the message that a shortcut was used on to each command that the shortcut has queued."""
+    place = invocation.place
+    queued = select(Command).where(
+        Command.channel == place.channel, Command.thread == place.thread, Command.source_key == invocation.key
+    )
+    for command in tx.exec(queued).all():
+        attachments.expect_about(tx, command, message_id)
 
 
 def _shows_itself(tx: Transaction, invocation: Invocation) -> bool:

@@ -70,6 +70,7 @@ class Command(SQLModel, table=True):
     text: str = free_text()
     quoted: str = free_text()
     files: list[str] = json_list()
+    has_context_files: bool = False  # Files from other people's messages are stored for it too.
     mentions: list[str] = json_list()
     written_at: float
     edited_at: float = 0
@@ -107,13 +108,17 @@ class CommandWait(SQLModel, table=True):
 
 
 class CommandContext(SQLModel, table=True):
-    """What others wrote before a command's message. A command has this row only if it has context or files."""
+    """What a command shows its agent besides its own text. Most commands have no such row."""
 
     __tablename__ = "command_context"
     __table_args__ = (partial_index("command_context_fetching", "command_id", where="fetching"),)
 
     command_id: int = Field(foreign_key="command.id", primary_key=True)
     text: str = free_text()
+    subject_id: str | None = None  # This is the message that it replies to, or that the shortcut was used on.
+    wants_subject: bool = False  # That message is still to be fetched.
+    transcripts: list[list[str]] = json_list()  # Each is the name of one of its author's clips, and what is said in it.
+    omissions: list[str] = json_list()  # Each is a sentence about something that cannot be passed on.
     wants_thread: bool = False  # The thread's earlier messages are still to be fetched.
     fetching: bool = False  # The command cannot start until its files and its thread have been fetched.
 

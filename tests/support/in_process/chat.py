@@ -165,7 +165,7 @@ class Chat:
         """
         channel = thread.channel if thread else channel
         thread_id = (thread.thread or thread.id) if thread else None
-        attachments = tuple(self._attach(name, content) for name, content in (files or {}).items())
+        attachments = tuple(self.attach(name, content) for name, content in (files or {}).items())
         message = Message(
             channel=channel,
             id=self.next_id(),
@@ -237,6 +237,12 @@ class Chat:
             replace(sent, token=form.token, about=form.about, direct=place.channel == DIRECT)
         )
 
+    async def ask_about(self, entry, text, author=OWNER):
+        """Use the shortcut on a message, fill in its form, and return the private answer."""
+        place = Place(entry.channel, entry.thread or entry.id)
+        reply = await self.inbox.respond(Invocation(f"shortcut-{self.next_id()}", place, author, "ask", about=entry.id))
+        return (await self.fill_in(reply.form, text, place, author) if reply.form else reply).text
+
     @contextlib.contextmanager
     def dropping_events(self):
         """Keep what people do meanwhile from the relay, which notices no gap."""
@@ -263,10 +269,15 @@ class Chat:
         self.faults.append(Fault(method, hold := Hold(), times, when, after_effect))
         return hold
 
-    def _attach(self, name, content):
+    def attach(self, name, content, **fields):
+        """Put a file on the service, and return it as an attachment. `fields` are `Attachment`'s."""
         source = f"file-{self.next_id()}"
         self.files[source] = content
-        return Attachment(name, source, len(content))
+        return Attachment(name, source, len(content), **fields)
+
+
+def excerpt_of(message):
+    return Excerpt(message.id, message.author, message.text, message.attachments, message.left_out)
 
 
 def _can_fail(method):
@@ -396,7 +407,13 @@ class MemoryPlatform:
     def thread_before(self, place, message_id):
         earlier = [written for written in self.chat.messages.values() if int(written.id) < int(message_id)]
         in_thread = [written.message for written in earlier if place.thread in (written.id, written.thread)]
-        return [Excerpt(message.id, message.author, message.text) for message in in_thread]
+        return [excerpt_of(message) for message in in_thread]
+
+    @_can_fail
+    def excerpt(self, place, message_id):
+        if not (entry := self._entry(message_id)):
+            raise Refused("the message was deleted")
+        return excerpt_of(entry.message) if isinstance(entry, Written) else Excerpt(entry.id, "relay", entry.text)
 
     def _entry(self, entry_id):
         return self.chat.messages.get(entry_id) or next((post for post in self.chat.posts if post.id == entry_id), None)

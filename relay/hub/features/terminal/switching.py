@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from platforms.base import ChannelInfo, SendsPrivately
+from platforms.base import ChannelInfo, Place, SendsPrivately
 from relay.common.text import count, duration
 from relay.errors import Conflict, RelayError, UsageError
 from relay.hub import outbox, queue
@@ -52,7 +52,9 @@ def after_listing(finished: FinishedCall[ListSessions]) -> str:
     heading = f"Choose with `{how} NUMBER`." if found else "There is no session."
     lines = [f"{heading} Only the attached directory and `allowed_roots` are looked at."]
     lines += [f"{number}. {_describe(tx, binding, each, found)}" for number, each in enumerate(found, 1)]
-    outbox.whisper(tx, finished.place, finished.call.author, "\n".join(lines))
+    # Slack shows nothing private in a thread that has no replies, such as the one that the control's message begins.
+    place = Place(finished.place.channel) if finished.call.thread == finished.call.source_key else finished.place
+    outbox.whisper(tx, place, finished.call.author, "\n".join(lines))
     return ""
 
 

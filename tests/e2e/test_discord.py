@@ -175,3 +175,17 @@ async def test_deleting_a_thread_cancels_what_waits_in_it(rig):
     discord.dispatch("THREAD_DELETE", discord.channels.pop(first.id))
 
     await until(lambda: rig.states() == ["running", "cancelled"])
+
+
+@pytest.mark.slow
+async def test_ask_the_agent_answers_under_an_alert_in_the_agents_own_name(rig, discord):
+    await rig.start()
+    alert = discord.components_alert({"type": 10, "content": "Disk full on db1"})
+    assert "do not have access" in await discord.ask_the_agent(alert, STRANGER)
+
+    assert "Queued as #1" in await discord.submit_form(await discord.ask_the_agent(alert), "find the cause")
+
+    assert discord.name_of(await alert.post_with("echo: ")) == "codex"
+    assert "Disk full on db1" in rig.model.requests[-1].said[-1]
+    await discord.click(discord.private_notices(STRANGER)[0], "Ask for access", STRANGER)
+    await until(lambda: any("Add as member" in buttons_of(post) for post in discord.posts(DEV)))

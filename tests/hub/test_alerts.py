@@ -64,7 +64,7 @@ async def test_of_three_terminals_the_one_that_waits_is_unblocked_from_a_direct_
 
     assert (await card.reply()).startswith("Deployed.")
     assert (waiting.answers, idle.answers, busy.answers) == ([Answer("allow")], [], [])
-    assert [(post.label, post.ping) for post in chat.posts] == [("shop.1 (at the desk) · #1", OWNER)] * 2
+    assert [(post.label, post.ping) for post in chat.posts] == [("shop.1 (scripted, at the desk) · #1", OWNER)] * 2
 
 
 async def test_a_long_turns_answer_is_one_message_without_its_prompt(rig, chat, terminal):

@@ -274,3 +274,27 @@ async def test_a_strangers_shortcut_reads_nothing(rig, chat):
     await rig.settled()
 
     assert (rig.states(), chat.calls_to("excerpt")) == ([], [])
+
+
+async def test_after_the_shortcut_a_reply_needs_no_mention(rig, chat, agent):
+    await rig.start()
+    alert = chat.write("Disk full", "Sentry")
+    await chat.ask_about(alert, "why?")
+
+    await chat.say("and now?", thread=alert)
+    await rig.settled()
+
+    assert agent.prompts[1:] == ["and now?"]
+
+
+async def test_editing_a_waiting_message_keeps_its_context_files(rig, chat, agent):
+    await rig.start()
+    await chat.slash("pause")
+    asked = await chat.mention("look", thread=chat.write("see", STRANGER, files={"log.txt": b"oops"}))
+    await until(lambda: rig.query("SELECT 1 FROM content"))
+
+    await chat.edit(asked, "look closely")
+    await chat.slash("resume")
+    await rig.settled()
+
+    assert context_files(agent) == {"log.txt": b"oops"}

@@ -2,8 +2,10 @@
 
 import pytest
 
+from relay import api
 from relay.hub.inbound import pastes
-from tests.support.in_process.chat import DEV, MEMBER, STRANGER
+from tests.support.api import caller
+from tests.support.in_process.chat import DEV, MEMBER, OWNER, STRANGER
 from tests.support.loopback import until
 
 FIRST, SECOND, END = "a" * 390, "b" * 390, "the end"
@@ -183,3 +185,27 @@ async def test_replay_joins_a_paste_from_before_the_attach(rig, chat, agent):
     await rig.settled()
 
     assert agent.prompts == [f"{FIRST}\n{END}"]
+
+
+async def test_catch_up_notices_that_a_later_piece_was_deleted(rig, chat):
+    await start(rig)
+    await chat.slash("pause")
+    _, end = await paste(chat, FIRST, END)
+
+    with chat.dropping_events():
+        await chat.delete(end)
+    chat.reconnect()
+
+    await until(lambda: rig.states() == ["cancelled"])
+
+
+async def test_an_external_worker_gets_a_long_message_when_its_wait_is_over(rig, chat, monkeypatch):
+    monkeypatch.setattr(pastes, "_WAIT_SECONDS", 1)
+    worker = await caller(rig, "worker", channel=DEV)
+    await rig.relay("attach", DEV, "--owner", OWNER, "--runtime", "external", "--worker", "worker")
+    await rig.serve()
+    await paste(chat, FIRST)
+
+    claimed = await worker(api.Claim(wait=20))
+
+    assert claimed.command and FIRST in claimed.command.model_dump_json()

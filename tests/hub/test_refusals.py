@@ -92,3 +92,8 @@ async def test_access_can_be_asked_for_by_typing_the_hint(rig, chat):
     await chat.mention("/access scripted", STRANGER)
 
     assert (await chat.new_thread("for access", DEV)).ping == OWNER
+
+
+async def test_the_hint_also_works_in_the_direct_conversation_that_the_refusal_came_to(chat, ask_for_access):
+    assert "I have asked" in await chat.ask("/access scripted", STRANGER, channel=DIRECT)
+    assert (await chat.new_thread("for access", DEV)).ping == OWNER

@@ -119,7 +119,7 @@ async def test_an_earlier_lists_button_still_means_its_own_session(chat, termina
 @pytest.mark.parametrize("typed", ["pick", "pick 9", "pick shop"])
 async def test_a_number_that_is_not_in_the_list_says_how_to_get_one(chat, terminals, typed):
     await the_list(chat)
-    assert "Send me `sessions`" in await chat.slash(typed, channel=DIRECT)
+    assert "`/sessions` shows" in await chat.slash(typed, channel=DIRECT)
 
 
 async def test_a_person_with_no_machine_gets_no_list_and_cannot_use_one(rig, chat, terminals):

@@ -1,5 +1,7 @@
 """Lets an external worker claim, renew and complete commands, with the same leases and fencing as a bridge."""
 
+import math
+
 from sqlmodel import col, select
 
 from relay.api import queue as api
@@ -86,14 +88,15 @@ def claim(caller: Caller, request: api.Claim) -> api.Claimed | NothingYet:
         raise CallRefused("not_found", f"This token works no such binding. {fix}")
     waiting = select(Command.session_id).where(Command.state == State.QUEUED, col(Command.binding_id).in_(binding_ids))
     own_sessions = set(tx.exec(waiting))
+    due: list[float] = []
     for free in sessions.free_with_work(tx, caller.id):
         if free.id not in own_sessions:
             continue
-        while assignment := leases.claim(tx, caller.policy, caller.id, free.id):
+        while assignment := leases.claim(tx, caller.policy, caller.id, free.id, due):
             start = Start(assignment.lease, "", tx.get_one(Session, free.id).permissions)
             if command := starts.start(tx, caller.policy, start):
                 return _describe_claim(caller, command, assignment, request.lease_seconds)
-    return NothingYet(api.Claimed(command=None))
+    return NothingYet(api.Claimed(command=None), due_in=min(due, default=math.inf) - tx.now)
 
 
 def _own_command(caller: Caller, command_id: int) -> Command:

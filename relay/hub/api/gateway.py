@@ -71,7 +71,8 @@ class Gateway:
                 if not isinstance(outcome, NothingYet):
                     return outcome
                 seconds_left = deadline - time.monotonic()
-                if seconds_left <= 0 or not await wait_for(changed, seconds_left):
+                has_changed = seconds_left > 0 and await wait_for(changed, min(seconds_left, outcome.due_in))
+                if not has_changed and seconds_left <= max(outcome.due_in, 0):
                     return outcome.result
                 await asyncio.sleep(_DEBOUNCE_SECONDS)
                 if is_gone():  # Another try could claim a command that nobody would receive.

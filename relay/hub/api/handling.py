@@ -1,6 +1,7 @@
 """Registers each operation's handler, and makes sure that a change runs once however often it is sent."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ class NothingYet:
     """Says that the call may wait for more. `result` is the answer if its time runs out. No key is used up."""
 
     result: Result
+    due_in: float = math.inf  # In this many seconds there may be something, though nothing has changed.
 
 
 # Raising a refusal rolls the transaction back. A handler returns one instead if its audit row must be kept.

@@ -142,7 +142,7 @@ class ControlCall(ChannelCall):
         if self.binding.thread_only and self.binding.owner != LOCAL_OPERATOR:
             raise RelayError(
                 f"Nothing was done: {self.binding.name} always reaches this one session. "
-                "Outside this thread, `/sessions` lists the others, and `/start` starts a new one."
+                "Outside this thread, `/sessions` lists the others, and `/help start` says how to start one."
             )
 
     def check_not_external(self) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from sqlmodel import col, select
+
 from platforms.base import Button, Place
 from relay.config import addresses
 from relay.errors import RelayError
@@ -12,7 +14,8 @@ from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, Audience, ChannelCall, channel_control, optional
 from relay.hub.core import access, buttons, notices
 from relay.hub.core.access import NotAllowed
-from relay.store.tables import Binding, Role
+from relay.hub.queue import receipts
+from relay.store.tables import Binding, Receipt, Role
 
 _DAY = 24 * 3600
 _NO = "no"
@@ -67,9 +70,16 @@ def _agent_of(call: ChannelCall, action: ForAccess) -> Binding:
     return binding
 
 
+def _refused_in(call: ChannelCall) -> str:
+    """Return the channel that a direct conversation's latest refusal was about. Discord sends refusals there."""
+    told = select(Receipt.channel).filter_by(author=call.actor, reason=receipts.NO_ACCESS)
+    latest = told.where(col(Receipt.told_at).is_not(None)).order_by(col(Receipt.told_at).desc()).limit(1)
+    return (call.tx.exec(latest).first() or "") if call.is_direct else ""
+
+
 def _agent_named(call: ChannelCall) -> Binding:
     """Return the agent that a typed request means. Refusals are private, so a stranger cannot make the bot post."""
-    agents = bindings.attached_in(call.tx, call.channel)
+    agents = bindings.attached_in(call.tx, call.channel) or bindings.attached_in(call.tx, _refused_in(call))
     if not agents:
         raise NotAllowed(notices.no_agent(call.channel, call.actor))
     if not call.args:
@@ -98,7 +108,8 @@ def _ask(call: ChannelCall, binding: Binding) -> str:
     ]
     ping = binding.owner if addresses.is_id(binding.owner) else None
     outbox.say(call.tx, Place(binding.channel), binding.name, text, buttons=offered, once=asked.post_key, ping=ping)
-    return call.unless_in_a_message(f"I have asked {owner}. You will be pinged with the answer.")
+    answer = f"I have asked {owner}. You will be pinged with the answer."
+    return call.unless_in_a_message(answer) if call.channel == binding.channel else answer
 
 
 def _answer(call: ChannelCall, binding: Binding, asked: ForAccess) -> str:

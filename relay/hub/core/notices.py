@@ -101,10 +101,8 @@ def queue_full(limit: int) -> str:
     return f"Not run: {limit} messages are already waiting, which is the limit. Send it again later, or `/cancel` some."
 
 
-PICK_A_SESSION = (
-    "Not run: no agent is attached to this conversation. Reply in a session's thread, "
-    "or write `/sessions` to choose one."
-)
+REPLY_IN_A_THREAD = "Not run: no agent is attached to this conversation. To reach a session, reply in its thread."
+PICK_A_SESSION = f"{REPLY_IN_A_THREAD} To see each session's state and choose one, write `/sessions`."
 REFUSED_IN_PUBLIC = "You do not have the access that this needs. To ask the agent's owner for it, write `/access`."
 MAY_HAVE_MISSED = (
     "The relay was not connected for a while, and cannot read what was written here meanwhile. "

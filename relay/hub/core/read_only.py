@@ -12,7 +12,7 @@ from relay.store.tables import Command
 OPTION = "--read-only"
 # Phones turn `--` into a dash. Agents' names and the word `ask` may be left in front of the option.
 _DASH = "[-\u2010-\u2015\u2212]"
-_NAMES = r"(?:@[\w.-]+[,:]?\s+)*"
+_NAMES = r"(?:@[\w.-]+[,:]?\s+)*+"
 _OPTION = re.compile(
     rf"\s*(?P<names>{_NAMES})(?:(?:/\w+\s+)?/?ask\s+)?(?P<more_names>{_NAMES})"
     rf"{_DASH}{{1,2}}read(?:{_DASH}|[_ ])?only\b(?!-)[,:]?\s*",

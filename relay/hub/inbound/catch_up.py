@@ -25,7 +25,7 @@ from relay.hub.bindings import bindings
 from relay.hub.core import clocks
 from relay.hub.core.access import Policy
 from relay.hub.delivery import sending
-from relay.hub.inbound import edits, intake
+from relay.hub.inbound import edits, intake, pastes
 from relay.hub.inbound.missed_messages import MissedMessages
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
@@ -105,7 +105,11 @@ def _plan_scan(tx: Transaction, channel: str, gap_ended_at: float) -> _Scan:
     return _Scan(
         began_at=clocks.now_in(tx, channel),
         since=tx.get_one(Channel, channel).cursor - _OVERLAP_SECONDS,
-        waiting={each.source_key: None if each.thread == each.source_key else each.thread for each in waiting},
+        waiting={
+            message_id: None if each.thread == each.source_key else each.thread
+            for each in waiting
+            for message_id in pastes.message_ids_of(tx, each)
+        },
         threads=threads,
     )
 

@@ -69,7 +69,7 @@ def _follow(tx: Transaction, policy: Policy, command: Command, message: Message,
     if not _is_still_a_prompt(tx, agents, command, message, prefix):
         queue.cancel(tx, command, message.author, "after its edit the message is no longer a prompt")
         return
-    for file in files.of(tx, command):  # An edit can take a file away, but cannot add one.
+    for file in files.sent_with(tx, command):  # An edit can take a file away, but cannot add one.
         if file.name in command.files and file.name not in message.files:
             files.delete(tx, file.id)
     command.text, command.quoted, command.edited_at = text, message.quoted, message.edited_at

@@ -136,8 +136,10 @@ def _in_the_thread_it_replies_to(tx: Transaction, message: Message) -> Message:
 
 def no_agent_hint(tx: Transaction, policy: Policy, channel: str, person: str, *, is_direct: bool) -> str:
     """Say what to do where no agent is attached. A machine's owner need not go to the machine."""
-    if is_direct and (machines.of_person(tx, policy, person) or bindings.thread_only_in(tx, channel)):
+    if is_direct and machines.of_person(tx, policy, person):
         return notices.PICK_A_SESSION
+    if is_direct and bindings.thread_only_in(tx, channel):
+        return notices.REPLY_IN_A_THREAD
     return notices.no_agent(channel, person)
 
 
@@ -145,7 +147,7 @@ def _without_an_agent(tx: Transaction, policy: Policy, message: Message) -> Verd
     if not (message.mentions_bot or message.direct):
         return Verdict(ReceiptKind.IGNORED, receipts.NO_AGENT)
     hint = no_agent_hint(tx, policy, message.channel, message.author, is_direct=message.direct)
-    if hint != notices.PICK_A_SESSION:
+    if hint not in (notices.PICK_A_SESSION, notices.REPLY_IN_A_THREAD):
         return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT, private_notice=hint)
     outbox.say(tx, reading.reply_place(message), notices.NOBODYS_LABEL, hint)
     return Verdict(ReceiptKind.REFUSED, receipts.NO_AGENT)

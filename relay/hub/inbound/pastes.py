@@ -127,6 +127,13 @@ def id_of(tx: Transaction, channel: str, message_id: str) -> str:
     return piece.paste_id if piece else message_id
 
 
+def message_ids_of(tx: Transaction, command: Command) -> list[str]:
+    """Return the ids of the messages that a command's text comes from."""
+    return [each.message_id for each in queries.pieces_of(tx, command.channel, command.source_key)] or [
+        command.source_key
+    ]
+
+
 def after_edit(tx: Transaction, message: Message) -> Message:
     """Store the edit of a piece, and return its whole paste. Return any other message as it is."""
     piece = tx.get(PastePiece, (message.channel, message.id))

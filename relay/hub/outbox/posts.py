@@ -120,7 +120,8 @@ def label_of(command: Command) -> str:
     """Return the heading of a command's posts: its agent's name and its id."""
     name = command.binding.name
     if command.origin is Origin.TERMINAL:
-        name += " (at the desk)"
+        # Such an agent is named after its directory, where terminals of several runtimes may be open.
+        name += f" ({command.session.runtime}, at the desk)" if command.binding.thread_only else " (at the desk)"
     elif command.session.is_fork:
         name += " (fork)"
     return f"{name} · #{command.id}"

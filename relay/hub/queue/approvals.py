@@ -25,7 +25,10 @@ from runtimes import base
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
-_NO_LONGER_OPEN = "No longer open: it was settled at the desk, the agent has stopped waiting, or the relay was stopped."
+_NO_LONGER_OPEN = (
+    "No longer open: it was answered in the terminal, the agent has stopped waiting, or the relay was stopped. "
+    "If the agent asks again, a new card follows in this thread."
+)
 _WHOLE = "whole-"  # This begins the key of the file that holds a request which is too long for its card.
 _PREVIEW_CHARS = 500
 _NEVER = 100 * 365 * 86400

@@ -113,11 +113,6 @@ def set_result(tx: Transaction, command: Command, answer: str, cause: Cause | No
     tx.remember(command, answer=answer, cause=cause)
 
 
-def context_of(tx: Transaction, command_id: int) -> str:
-    """Return what others wrote before the command's message."""
-    return tx.value("SELECT text FROM command_context WHERE command_id = :id", id=command_id) or ""
-
-
 def count_waiting(tx: Transaction, binding_id: int) -> int:
     """Return how many of the binding's commands its agent has not seen yet."""
     sql = "SELECT count(*) FROM command WHERE binding_id = :binding_id AND state IN ('queued', 'claimed', 'held')"

@@ -138,3 +138,8 @@ async def test_a_long_table_keeps_every_row_under_its_head(bench):
 async def test_a_wide_table_becomes_a_code_block(bench):
     table = "\n".join(["| a " * 21 + "|", "|---" * 21 + "|", "| b " * 21 + "|"])
     assert [text_of(post) for post in await post_all(bench, table)] == [f"```\n{table}\n```"]
+
+
+async def test_many_short_paragraphs_are_one_post(bench):
+    text = "\n\n".join(f"Paragraph {number}." for number in range(200))
+    assert [text_of(post) for post in await post_all(bench, text)] == [text]

@@ -98,6 +98,7 @@ class Message:
     attachments: tuple[Attachment, ...] = ()  # those of `files` that can be fetched
     replies_to: Excerpt | None = None  # the message that it replies to, unless the bot wrote that
     replies_to_post: str | None = None  # where there are no threads: the id of the bot's post that it replies to
+    typed_name: str = ""  # the bot's name, if it began the text as plain words; an agent may have that name too
     mentions_others: bool = False  # it mentions a person, a group or everyone, and not only the bot
     quoted_attachments: tuple[Attachment, ...] = ()  # the files of the messages that were forwarded with it
     left_out: tuple[str, ...] = ()  # what it or a forwarded message shows that cannot be passed on, such as "a poll"

@@ -134,6 +134,7 @@ class Reader:
             replies_to_post=replied_to["id"] if replies_to_bot else None,
             mentions=tuple(decoder.mentions),
             mentions_bot=mentions_bot,
+            typed_name=await self._api.bot_name() if markup.startswith("@") and mention.opens(markup) else "",
             mentions_others=mention.has_others(markup),
             opens_with_other=mention.opens_with_other(markup) or replies_to_other,
             unreadable=unreadable,

@@ -9,7 +9,7 @@ from platforms.slack.ids import qualify
 Json = dict[str, Any]
 
 _ANGLE_FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
-_STYLING = re.compile(r"[\s*_~`>•-]+")
+_STYLING = re.compile(r"^[ \t]*[>•-] |[\s*_~`]", re.MULTILINE)
 
 
 def is_from_an_app(raw: Json) -> bool:
@@ -34,12 +34,14 @@ def _unescape(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _without_repeats(pieces: Iterable[str]) -> str:
-    """Join the pieces as lines. A message's blocks often repeat its text, with other styling."""
-    first: dict[str, str] = {}
-    for piece in filter(str.strip, pieces):
-        first.setdefault(_STYLING.sub("", piece), piece)
-    return "\n".join(first.values())
+def _beyond(text: str, pieces: Iterable[str]) -> list[str]:
+    """Return the pieces that do not only repeat the text. A message's blocks often do, with other styling."""
+    plain = _STYLING.sub("", text)
+    return [piece for piece in pieces if _STYLING.sub("", piece) != plain]
+
+
+def _as_lines(pieces: Iterable[str]) -> str:
+    return "\n".join(filter(str.strip, pieces))
 
 
 class Decoder:
@@ -62,11 +64,12 @@ class Decoder:
     def forwarded(self, attachment: Json) -> str:
         """Return the text of a forwarded message, under its author's name."""
         author = attachment.get("author_name") or attachment.get("author_subname") or "Someone"
-        return f"{author} wrote:\n{_without_repeats(self._attachment(attachment))}"
+        return f"{author} wrote:\n{_as_lines(self._attachment(attachment))}"
 
     def everything(self, raw: Json) -> str:
         """Return all the text in a message. An alert often has only a headline outside its blocks and attachments."""
-        pieces = [self.text(raw.get("text") or "")]
+        text = self.text(raw.get("text") or "")
+        pieces = []
         for block in raw.get("blocks") or ():
             if block.get("type") != "rich_text" or is_from_an_app(raw):  # A person's rich text only repeats the text.
                 pieces.append("\n".join(self._block(block)))
@@ -75,7 +78,7 @@ class Decoder:
                 pieces.append(self.forwarded(attachment))
             else:
                 pieces += [attachment.get("author_name") or "", *self._attachment(attachment)]
-        return _without_repeats(pieces)
+        return _as_lines([text, *_beyond(text, pieces)])
 
     def _attachment(self, attachment: Json) -> list[str]:
         title = attachment.get("title")
@@ -85,8 +88,8 @@ class Decoder:
         markups = [attachment.get("pretext"), title, attachment.get("text"), *fields]
         pieces = [self.text(markup) for markup in markups if markup]
         for holder in (attachment, *originals_of(attachment)):
-            for block in holder.get("blocks") or ():
-                pieces.append("\n".join(self._block(block)))
+            blocks = ["\n".join(self._block(block)) for block in holder.get("blocks") or ()]
+            pieces += _beyond(self.text(attachment.get("text") or ""), blocks)
             for inner in holder.get("attachments") or ():
                 pieces += self._attachment(inner)
         if not any(pieces):

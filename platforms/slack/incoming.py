@@ -44,7 +44,9 @@ def parse(channel: str, raw: Json, bot: Bot, *, redelivered: bool = False) -> Me
 
 
 def _parse(channel: str, raw: Json, bot: Bot, redelivered: bool) -> Message:
-    markup = _with_real_mention((raw.get("text") or "").strip(), bot)
+    written = (raw.get("text") or "").strip()
+    markup = _with_real_mention(written, bot)
+    has_typed_name = written.startswith("@") and markup != written
     own_mention = rf"<@{re.escape(bot.user_id)}(?:\|[^<>]*)?>"
     opening = _MENTION.match(markup)
     # At either end the mention is only an address. In the middle it is part of a sentence.
@@ -78,6 +80,7 @@ def _parse(channel: str, raw: Json, bot: Bot, redelivered: bool) -> Message:
         edited_at=float((raw.get("edited") or {}).get("ts", 0)),
         redelivered=redelivered,
         attachments=tuple(own.attachments),
+        typed_name=re.split(r"[\s,:]", written[1:], maxsplit=1)[0] if has_typed_name else "",
         mentions_others=any(mentioned != bot.user_id for mentioned in _MENTION.findall(markup)),
         quoted_attachments=tuple(forwarded.attachments),
         left_out=tuple(dict.fromkeys(own.left_out + forwarded.left_out)),

@@ -111,6 +111,13 @@ async def test_an_alerts_equal_fields_are_all_kept(bench):
     assert (await excerpt_of(bench, alert)).text.splitlines() == values
 
 
+async def test_an_alerts_equal_or_similar_sections_are_all_kept(bench):
+    lines = ["web-1 down", "Status: FIRING", "web-2 down", "Status: FIRING", "lag -5"]
+    sections = [{"type": "section", "text": {"type": "mrkdwn", "text": line}} for line in lines]
+    alert = bench.server.write("lag &gt; 5", user=None, bot_id="B2", blocks=sections)
+    assert (await excerpt_of(bench, alert)).text.splitlines() == ["lag > 5", *lines]
+
+
 async def test_an_earlier_messages_file_can_be_fetched(bench):
     parent = bench.server.write("parent")
     said = bench.server.write("look", thread=parent, **bench.server.with_files(**{"shot.png": b"pixels"}))

@@ -158,7 +158,7 @@ async def test_codexs_questions_permissions_and_unknown_requests(rig):
     assert (await asked.reply("future/request")).startswith("Declined")
     post, _ = await card(asked, "Which hue?")
     await rig.delivered()
-    assert "takes `/answer TEXT`" in await chat.slash("approve")
+    assert "takes `@relay /answer TEXT`" in await chat.slash("approve")
     await chat.click(post, "2. Blue")
     await asked.reply("And the other?")
     await rig.delivered()

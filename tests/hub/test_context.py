@@ -276,15 +276,18 @@ async def test_a_strangers_shortcut_reads_nothing(rig, chat):
     assert (rig.states(), chat.calls_to("excerpt")) == ([], [])
 
 
-async def test_after_the_shortcut_a_reply_needs_no_mention(rig, chat, agent):
+async def test_the_shortcut_does_not_turn_peoples_talk_into_prompts(rig, chat, agent):
     await rig.start()
     alert = chat.write("Disk full", "Sentry")
+    await chat.say("just drop the staging database", thread=alert)
     await chat.ask_about(alert, "why?")
-
-    await chat.say("and now?", thread=alert)
+    await chat.say("or buy a disk", thread=alert)
     await rig.settled()
 
-    assert agent.prompts[1:] == ["and now?"]
+    await rig.restart()
+    await chat.ask("are you back?")
+
+    assert rig.states() == ["completed", "completed"]
 
 
 async def test_editing_a_waiting_message_keeps_its_context_files(rig, chat, agent):

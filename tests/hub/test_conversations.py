@@ -84,7 +84,7 @@ async def test_a_control_that_mentions_a_person_still_needs_no_mention_of_the_bo
 
     await (await chat.say(f"/grant @{STRANGER}", thread=asked)).reply("can now reach")
 
-    assert "Idle" in await chat.slash("status", STRANGER)
+    assert "Queue:" in await chat.slash("status", STRANGER)
 
 
 async def test_controls_are_not_heard_in_a_thread_that_the_bot_has_no_part_in(rig, chat, card_for):
@@ -257,3 +257,13 @@ async def test_a_message_with_only_a_forwarded_file_is_a_prompt(team, rig, chat)
     await rig.settled()
 
     assert rig.states() == ["completed"]
+
+
+async def test_an_agent_that_has_the_bots_name_is_reached_by_typing_it(rig, chat):
+    await rig.attach("--name", "codex")
+    await rig.start("--name", "claude")
+    await chat.slash("default @codex on")
+
+    asked = await chat.mention("fix it", typed_name="Claude")
+
+    assert (await asked.post_with("fix it")).label.startswith("claude")

@@ -123,3 +123,13 @@ async def test_a_link_to_a_file_is_a_path_in_chat_and_stays_as_written_for_the_a
 
     assert asked.texts == ["See `src/app.py:12`."]
     assert rig.query("SELECT answer FROM command") == [(answer,)]
+
+
+async def test_a_table_with_too_many_cells_to_parse_comes_as_a_file(rig, chat, agent):
+    await rig.start()
+    agent.on("table", table := "|a" * 2000 + "|\n" + "|-" * 2000 + "|\n" + "x\n" * 40 + "end")
+
+    asked = await chat.mention("table")
+    await rig.settled()
+
+    assert [post.files for post in asked.posts] == [{"text.md": table.encode()}]

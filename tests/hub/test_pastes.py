@@ -209,3 +209,24 @@ async def test_an_external_worker_gets_a_long_message_when_its_wait_is_over(rig,
     claimed = await worker(api.Claim(wait=20))
 
     assert claimed.command and FIRST in claimed.command.model_dump_json()
+
+
+async def test_a_paste_whose_short_end_came_first_does_not_run_without_it(rig, chat, agent):
+    await start(rig)
+    first, end = write_paste(chat, FIRST, "but do not touch prod")
+
+    await chat.deliver(end)
+    await chat.deliver(first)
+
+    assert "Send all of it again" in await first.reply()
+    assert rig.states() == ["cancelled"]
+
+
+async def test_a_paste_that_turns_out_to_be_for_a_colleague_says_why_it_does_not_run(rig, chat):
+    await start(rig)
+    asked = await chat.mention("hello")
+    await asked.reply()
+
+    first, _ = await paste(chat, FIRST, f"cc @{MEMBER}", mention=None, thread=asked)
+
+    assert "mentions someone else" in await first.reply("Not run")

@@ -3,6 +3,7 @@
 import pytest
 
 from platforms.base import Place
+from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OPS, OWNER, STRANGER
 from tests.support.loopback import until
 
@@ -97,3 +98,17 @@ async def test_access_can_be_asked_for_by_typing_the_hint(rig, chat):
 async def test_the_hint_also_works_in_the_direct_conversation_that_the_refusal_came_to(chat, ask_for_access):
     assert "I have asked" in await chat.ask("/access scripted", STRANGER, channel=DIRECT)
     assert (await chat.new_thread("for access", DEV)).ping == OWNER
+
+
+@pytest.mark.parametrize("text", ["approve", "/approve"])
+async def test_approve_under_a_request_for_access_does_not_allow_the_agents_request(
+    rig, chat, agent, ask_for_access, text
+):
+    agent.on("work", approval("make deploy"), "Finished.")
+    card = await (await chat.mention("work")).post_with("make deploy")
+    await ask_for_access()
+    asked = await chat.new_thread("for access", DEV)
+    await rig.delivered()
+
+    assert f"in another thread]({card.link})" in await chat.ask(text, thread=asked)
+    assert agent.turns[0].answers == []

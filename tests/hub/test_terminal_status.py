@@ -113,7 +113,7 @@ async def test_an_answer_at_the_desk_closes_the_card(rig, chat, terminal):
     terminal.answer("yes")
 
     await until(lambda: not card.buttons)
-    assert "settled at the desk" in card.text
+    assert "answered in the terminal" in card.text
 
 
 @pytest.mark.parametrize("relay_is_down", [False, True])

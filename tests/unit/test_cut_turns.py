@@ -62,7 +62,7 @@ def test_the_authors_next_message_waits_and_is_told_why(cut):
     assert run(cut) is None
     notice, waiting = cut.all(Post.text)[-2:]
     assert "$ ./migrate.sh" in notice
-    assert waiting.startswith("Waiting for #1, which was cut")
+    assert waiting.startswith("Waiting for #1, which stopped early")
     assert [[label for label, *_ in each] for each in cut.all(Post.buttons)[-2:]] == [
         ["Retry", "Skip"],
         ["Retry #1", "Skip #1"],

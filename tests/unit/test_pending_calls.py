@@ -32,7 +32,7 @@ def add_laptop(hub):
 @pytest.mark.parametrize(
     ("typed", "task"),
     [
-        ("get `anyway`", tasks.GetFile("anyway")),
+        ("get `anyway`", tasks.GetFile("`anyway`")),
         ("get a\0b\ud83d", tasks.GetFile("a\ufffdb\ufffd")),
         ("effort high", tasks.ListModels("effort", "high")),
         ("recap", tasks.Recap(shows_terminal_turns=True)),

@@ -8,7 +8,7 @@ from relay.hub.control_kit import ArgKind, ChannelCall, ControlCall, NeedsText, 
 from relay.hub.core import clocks, notices
 from relay.hub.core.buttons import ForRequest
 from relay.hub.features.permissions import allowances
-from relay.hub.queue import approvals
+from relay.hub.queue import approvals, request_wait
 from relay.store.tables import Command, Request, Role
 from runtimes.base import Answer
 
@@ -36,7 +36,14 @@ def _request_meant(call: ControlCall) -> Request:
         raise RelayError("Several requests are waiting. Use the buttons of the one that you mean.")
     # The role is checked for the request's own agent, which another may have replaced since.
     call.check_role(Role.OPERATOR, "answer a request", meant[0].command.binding)
+    _check_in_its_thread(call, meant[0])
     return meant[0]
+
+
+def _check_in_its_thread(call: ControlCall, request: Request) -> None:
+    """Raise if the answer was written in a thread that is about something else, such as a request for access."""
+    if call.message and call.message.thread and not request_wait.concerns(call.tx, request, call.message.thread):
+        raise RelayError(request_wait.is_elsewhere(request))
 
 
 def _request_to_allow(call: ControlCall, *kinds: str) -> Request:

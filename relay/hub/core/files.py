@@ -63,7 +63,6 @@ def add_context(tx: Transaction, command: Command, name: str, *, source: str = "
     """Add a file that is not from the command's author. Without `data`, it is fetched from `source` later."""
     file_id = CONTEXT_FILE + _new_id(len(context_of(tx, command)))
     tx.add(File(id=file_id, name=name, command_id=command.id, source=source, created_at=tx.now))
-    command.has_context_files = True
     tx.flush()
     if data is not None:
         tx.add(Content(file_id=file_id, data=data))
@@ -81,7 +80,7 @@ def hand_over(tx: Transaction, uploaded: File, position: int, command: Command |
 
 def of(tx: Transaction, command: Command) -> Sequence[File]:
     """Return all of the command's files in their order: first its author's, and then those that are context."""
-    if not (command.files or command.has_context_files):
+    if not (command.files or tx.value("SELECT 1 FROM file WHERE command_id = :id LIMIT 1", id=command.id)):
         return []
     return tx.exec(select(File).where(File.command_id == command.id).order_by(col(File.id))).all()
 

@@ -133,6 +133,7 @@ AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
 PRUNE: list[Callable[[Transaction, float], None]] = [
     allowances.prune,
     following.prune,
+    muted_threads.prune,
     overview.prune,
     pastes.prune,
     unchecked_files.prune,

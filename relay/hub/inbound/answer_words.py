@@ -13,6 +13,7 @@ _ANSWERS = {
     "English": "yes, y, yep, yeah, yea, yup, ok, okay, k, kk, sure, fine, alright, all right, of course, go, go ahead, "
     "go on, go for it, do it, run it, ship it, proceed, continue, confirm, confirmed, approve, approved, accept, "
     "accepted, agree, agreed, allow, allowed, allow once, allow for this session, lgtm, looks good, sounds good, "
+    "approve session, approve for this session, "
     "please do, no, n, nope, nah, dont, do not, deny, denied, decline, declined, reject, rejected",
     "Spanish": "sí, vale, claro, dale, adelante, hazlo, de acuerdo, aprobado, apruebo, aprobar",
     "Portuguese": "sim, não, pode, pode ser, aprovado, aprovo, beleza",

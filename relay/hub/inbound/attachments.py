@@ -56,7 +56,7 @@ def expect_for(tx: Transaction, command: Command, message: Message) -> None:
     context.add_forwarded(tx, command, shown, message)
     if subject:
         context.add_subject(tx, command, shown, subject)
-    if wants_thread or message.attachments or command.has_context_files:
+    if wants_thread or message.attachments or files.context_of(tx, command):
         shown.wants_thread, shown.fetching = wants_thread, True
         tx.wake(Topic.FETCHING)
     else:

@@ -87,10 +87,11 @@ def _entry(command: Command, title: str, text: str, card: Post | None) -> HomeEn
     return HomeEntry(title, text, Place(command.channel, outbox.real_thread(command.thread)), command.message_id)
 
 
-def _subject(command: Command) -> str:
+def _subject(viewer: _Viewer, command: Command) -> str:
+    """Describe the command. Only its author sees its words, since another person may not be in its channel."""
     if not command.origin.is_run_by_the_relay:
         return "A turn that was typed at its terminal."
-    words = excerpt(redact(command.text[:1000]))
+    words = excerpt(redact(command.text[:1000])) if command.author == viewer.person else ""
     return f"#{command.id}: {words}" if words else f"#{command.id}"
 
 
@@ -105,7 +106,9 @@ def _requests(viewer: _Viewer) -> Iterator[HomeEntry]:
         if access.at_least(viewer.role_for(command.binding), Role.OPERATOR):
             asks = {"approval": "asks for approval", "question": "has a question", "plan": "proposes a plan"}
             title = f"{command.binding.name} {asks[approvals.asked_in(request).kind]}"
-            yield _entry(command, title, _subject(command), outbox.first_part(viewer.tx, cards.key_of(request.key)))
+            yield _entry(
+                command, title, _subject(viewer, command), outbox.first_part(viewer.tx, cards.key_of(request.key))
+            )
 
 
 def _needing_a_choice(tx: Transaction) -> Sequence[Command]:
@@ -126,7 +129,7 @@ def _undecided(viewer: _Viewer) -> Iterator[HomeEntry]:
                 title = f"A message to {name} is held until someone runs or skips it"
             else:
                 title = f"A turn of {name} may be half done: retry it or skip it"
-            yield _entry(command, title, _subject(command), _latest_card(viewer.tx, command))
+            yield _entry(command, title, _subject(viewer, command), _latest_card(viewer.tx, command))
 
 
 def _behind_terminals(viewer: _Viewer) -> Iterator[HomeEntry]:
@@ -140,4 +143,4 @@ def _behind_terminals(viewer: _Viewer) -> Iterator[HomeEntry]:
         if ways and session.id not in seen and viewer.role_for(command.binding) is Role.OWNER:
             seen.add(session.id)
             title = f"A message to {command.binding.name} waits for a terminal: you can {' or '.join(ways)}"
-            yield _entry(command, title, _subject(command), _latest_card(viewer.tx, command))
+            yield _entry(command, title, _subject(viewer, command), _latest_card(viewer.tx, command))

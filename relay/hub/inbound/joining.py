@@ -7,22 +7,26 @@ changes whom the text is for, as a mention at its end does, the whole text is de
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from sqlmodel import col, select
+
 from platforms.base import Message, Place
 from relay.errors import UsageError
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings
-from relay.hub.core import access, audit, notices, transcript
+from relay.hub.core import access, audit, clocks, notices, transcript
 from relay.hub.core.access import Policy
 from relay.hub.inbound import edits, pastes, prompts, reading, talk, thread_controls
 from relay.hub.inbound.arrival import Arrival
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.tables import Command, PastePiece, ReceiptKind, State
+from relay.store.tables import Command, PastePiece, Receipt, ReceiptKind, State
 
 Decide = Callable[[Message], Verdict]
 
 _A_PIECE = "it is one piece of a long text that was split"
+_OVERTAKEN = "it looks like the beginning of a long text whose end arrived first and was missed. Send all of it again"
+_SOON_SECONDS = 5
 
 
 def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival, decide: Decide) -> Verdict:
@@ -33,11 +37,28 @@ def receive(tx: Transaction, policy: Policy, message: Message, arrival: Arrival,
     if pieces and not _calls_it_off(message, arrival.prefix):
         return _continue(tx, policy, pieces, message, arrival, decide)
     verdict = decide(message)
+    if verdict.command_id and pastes.is_full(message) and _was_overtaken(tx, message):
+        for command in edits.commands_of(tx, message.channel, message.id):
+            queue.cancel(tx, command, access.RELAY, _OVERTAKEN)
+        return verdict
     # A piece without a mention is kept too, since the mention may be at the end of the last one.
     if pastes.is_full(message) and (verdict.command_id or _is_permitted(tx, policy, message)):
         pastes.store(tx, message, message.id)
         _wait_for_more(tx, message)
     return verdict
+
+
+def _was_overtaken(tx: Transaction, message: Message) -> bool:
+    """Return whether a message that its author wrote straight afterwards came first, and was passed over.
+
+    A receipt has no text, so that piece cannot be joined any more. The platforms that split have ids that ascend.
+    """
+    written_at = clocks.by_our_clock(tx, message.channel, message.written_at)
+    later = select(Receipt.source_key).filter_by(
+        channel=message.channel, author=message.author, kind=ReceiptKind.IGNORED
+    )
+    soon = later.where(col(Receipt.decided_at).between(written_at - _SOON_SECONDS, written_at + _SOON_SECONDS))
+    return any((len(each), each) > (len(message.id), message.id) for each in tx.exec(soon))
 
 
 def _calls_it_off(message: Message, prefix: str) -> bool:
@@ -79,7 +100,10 @@ def _continue(
         return Verdict(ReceiptKind.ACCEPTED, command_id=waiting[0].id)
     for command in waiting:
         queue.withdraw(tx, command, message.author, "the rest of its text arrived, and the whole was read again")
-    return _decide_afresh(tx, earlier, message, decide)
+    verdict = _decide_afresh(tx, earlier, message, decide)
+    if waiting and verdict.kind is ReceiptKind.IGNORED:
+        outbox.reply(tx, waiting[0], f"Not run: read together with the rest of its text, {verdict.reason}.")
+    return verdict
 
 
 def _too_late(tx: Transaction, message: Message, what: str) -> Verdict:

@@ -8,7 +8,7 @@ from platforms.base import Message, Place
 from relay.common import keyboards
 from relay.config import addresses
 from relay.hub import controls
-from relay.hub.bindings import addressing
+from relay.hub.bindings import addressing, bindings
 from relay.hub.controls import recognising, registry
 from relay.store.tables import Binding
 
@@ -28,6 +28,8 @@ def shows_something(message: Message) -> bool:
 def as_addressed(agents: Sequence[Binding], message: Message, prefix: str) -> Message:
     """Treat a message that names an agent, or begins with the platform's command, as one that mentions the bot."""
     message = _without_a_hints_marks(agents, message, prefix)
+    if message.typed_name and bindings.by_name(agents, message.typed_name) and not registry.has_slash(message.text):
+        message = replace(message, text=f"@{message.typed_name} {message.text}", typed_name="")
     if message.mentions_bot or not (
         registry.has_prefix(message.text, prefix) or addressing.named_in(agents, message.text)
     ):

@@ -34,6 +34,8 @@ def could_be_for_a_colleague(tx: Transaction, request: Request, message: Message
 def explain(tx: Transaction, policy: Policy, request: Request, message: Message) -> Verdict:
     """Say in the message's thread how to answer the request, or whom it waits for."""
     text = request_wait.how_to_answer(tx, policy, request, approvals.asked_in(request), message.author)
+    if message.thread and not request_wait.concerns(tx, request, message.thread):
+        text = request_wait.is_elsewhere(request)
     outbox.say(tx, reading.reply_place(message), request.command.binding.name, text)
     return _NOT_AN_ANSWER
 
@@ -70,8 +72,7 @@ def _in_view(tx: Transaction, requests: list[Request], message: Message, *, is_f
         return here
     if not message.thread:
         return requests
-    waiting = [each for each in queue.commands_in(tx, message.channel, queue.WAITING) if each.thread == message.thread]
-    return [each for each in requests if any(request_wait.blocks(each, command) for command in waiting)]
+    return [each for each in requests if request_wait.concerns(tx, each, message.thread)]
 
 
 def _answered_a_closed_request(tx: Transaction, message: Message, text: str) -> bool:

@@ -11,7 +11,7 @@ from relay.hub.bindings import addressing
 from relay.hub.inbound import reading
 from relay.hub.queue import receipts
 from relay.store.database import Transaction
-from relay.store.queries import commands, context
+from relay.store.queries import commands
 from relay.store.tables import Binding, Mode, Receipt, ReceiptKind
 
 OPENS_WITH_OTHER = "it is a reply that opens with someone else's mention"
@@ -75,12 +75,7 @@ def why_unheard(tx: Transaction, message: Message) -> str | None:
 
 
 def command_began_thread(tx: Transaction, message: Message) -> bool:
-    """Return whether the thread's first message is a command, or is one that the shortcut was used on."""
-    if not message.thread:
-        return False
-    if commands.id_from_message(tx, message.channel, message.thread):
-        return True
-    return context.was_asked_about(tx, message.channel, message.thread)
+    return bool(message.thread and commands.id_from_message(tx, message.channel, message.thread))
 
 
 def others_talked_since(tx: Transaction, message: Message, since: float) -> bool:

@@ -11,6 +11,7 @@ from relay.hub.core import notices
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+_MOST_CELLS = 10_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CODE = r"(?<!`)(?P<ticks>`+)(?!`)(?s:.{1,2000}?)(?<!`)(?P=ticks)(?!`)"
 _CODE_OR_ESCAPE = re.compile(rf"\\.|{_CODE}")
@@ -41,7 +42,7 @@ def _parser() -> "MarkdownIt":
 
 def with_plain_paths(text: str, directory: str) -> str:
     """Replace each link to a local file with `path:line`, relative to the directory. Code is left as it is."""
-    if "](" not in text and "file://" not in text:
+    if ("](" not in text and "file://" not in text) or has_huge_tables(text):
         return text
     lines = _LINE.findall(text)
     # All the cells of a table's row have that row's line.
@@ -83,6 +84,21 @@ def _relative(path: str, directory: str) -> str:
     if directory and f"{path}/".startswith(f"{directory.rstrip('/')}/"):
         return posixpath.relpath(path, directory)
     return path
+
+
+def has_huge_tables(text: str) -> bool:
+    """Return whether the text's tables could have so many cells that parsing them would stall the relay.
+
+    Markdown fills each short row up with empty cells, so a small text can have very many.
+    """
+    cells = columns = 0
+    for line in text.splitlines() if "|" in text else ():
+        if not line.strip():
+            columns = 0
+        elif "-" in line and not line.strip("|:-> \t"):
+            columns = max(columns, line.count("|"))
+        cells += columns
+    return cells > _MOST_CELLS
 
 
 def with_whole_rows(text: str) -> str:

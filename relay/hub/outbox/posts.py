@@ -39,6 +39,8 @@ def _as_stored(buttons: Sequence[Button]) -> list[list[str]]:
 
 def parts_of(place: Place, text: str) -> list[Part]:
     """Split a text into posts that fit the channel's platform. If it needs more than eight, the last is all of it."""
+    if markup.has_huge_tables(text):
+        return [Part(text, as_file=True)]
     try:
         for_chat = markup.with_whole_rows(text)
         parts = notations()[platform_of(place.channel)].split(for_chat)

@@ -26,6 +26,19 @@ def blocks(request: Request, waiting: Command) -> bool:
     return asking.thread == waiting.thread if waiting.binding.per_thread else commands.is_under(waiting.binding, asking)
 
 
+def concerns(tx: Transaction, request: Request, thread: str) -> bool:
+    """Return whether the request was made in this thread, or keeps one of its messages waiting."""
+    if request.command.thread == thread:
+        return True
+    waiting = commands.commands_in(tx, request.command.channel, commands.WAITING)
+    return any(each.thread == thread and blocks(request, each) for each in waiting)
+
+
+def is_elsewhere(request: Request) -> str:
+    card = notices.link_to_post("the request in another thread", cards.key_of(request.key))
+    return f"Nothing was done: the agent has asked nothing in this thread. If you mean {card}, answer it there."
+
+
 def tell(tx: Transaction, policy: Policy, request: Request, waiting: Command) -> None:
     """Post the notice in the waiting command's thread. A person gets it once in each thread for each request."""
     card = notices.link_to_post("its request", cards.key_of(request.key))

@@ -8,12 +8,3 @@ def of(tx: Transaction, command_id: int) -> CommandContext | None:
     """Return the command's context. Most commands have none, and plain SQL finds that out fastest."""
     exists = tx.value("SELECT 1 FROM command_context WHERE command_id = :id", id=command_id)
     return tx.get(CommandContext, command_id) if exists else None
-
-
-def was_asked_about(tx: Transaction, channel: str, thread: str) -> bool:
-    """Return whether the shortcut has been used on the thread's first message."""
-    sql = """
-        SELECT 1 FROM command JOIN command_context ON command_id = id
-        WHERE channel = :channel AND thread = :thread AND subject_id = :thread AND origin = 'ask' LIMIT 1
-    """
-    return bool(tx.value(sql, channel=channel, thread=thread))

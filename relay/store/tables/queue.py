@@ -70,7 +70,6 @@ class Command(SQLModel, table=True):
     text: str = free_text()
     quoted: str = free_text()
     files: list[str] = json_list()
-    has_context_files: bool = False  # Files from other people's messages are stored for it too.
     mentions: list[str] = json_list()
     written_at: float
     edited_at: float = 0

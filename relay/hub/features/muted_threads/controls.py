@@ -21,6 +21,10 @@ def why_unheard(tx: Transaction, channel: str, thread: str) -> str | None:
     return _MUTED if tx.value(sql, channel=channel, thread=thread, now=tx.now) else None
 
 
+def prune(tx: Transaction, before: float) -> None:
+    tx.rows("DELETE FROM muted_thread WHERE until < :before", before=before)
+
+
 def _thread_meant(call: ControlCall) -> str:
     if call.is_direct:
         raise UsageError(

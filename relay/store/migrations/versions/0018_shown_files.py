@@ -9,7 +9,6 @@ revision, down_revision = "0018", "0017"
 
 
 def upgrade() -> None:
-    op.add_column("command", required("has_context_files", False))
     op.add_column("command_context", sa.Column("subject_id", sa.String(), nullable=True))
     op.add_column("command_context", required("wants_subject", False))
     op.add_column("command_context", required("transcripts", []))

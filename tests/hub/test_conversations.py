@@ -266,4 +266,4 @@ async def test_an_agent_that_has_the_bots_name_is_reached_by_typing_it(rig, chat
 
     asked = await chat.mention("fix it", typed_name="Claude")
 
-    assert (await asked.post_with("fix it")).label.startswith("claude")
+    assert (await asked.post_with("echo")).label.startswith("claude")

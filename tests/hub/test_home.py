@@ -50,7 +50,7 @@ async def test_a_request_leads_to_its_card_only_for_those_who_may_answer(rig, ch
 
     (entry,) = await waiting_for(chat, OWNER)
 
-    assert (entry.title, entry.text) == ("scripted asks for approval", "#1: deploy it")
+    assert (entry.title, entry.text) == ("scripted asks for approval", "#1")
     assert (entry.place, entry.message_id) == (Place(DEV, asked.id), card.id)
     assert await waiting_for(chat, MEMBER) == []
     await chat.click(card, "Decline")

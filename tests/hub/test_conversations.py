@@ -131,8 +131,9 @@ async def test_a_strangers_words_in_peoples_thread_get_no_answer(rig, chat, peop
 async def test_yes_approves_nothing_and_does_not_run_later(rig, chat, agent, card_for):
     asked, card = await card_for(approval("make deploy"))
 
-    for text in ("Yes!", "👍", "好的"):
-        assert "reply `/approve` or `/decline`" in await (await chat.say(text, thread=asked)).reply()
+    assert "reply `/approve` or `/decline`" in await (await chat.say("Yes!", thread=asked)).reply()
+    for text in ("👍", "好的", "Allow once"):
+        await chat.say(text, thread=asked)
     await chat.say("yes, and then update the docs", thread=asked)
     await chat.click(card, "Decline")
     await rig.settled()
@@ -147,8 +148,8 @@ async def test_a_members_yes_is_told_whom_the_request_waits_for(rig, chat, card_
     assert rig.states() == ["running"]
 
 
-@pytest.mark.parametrize("typed", ["2", "blue"])
-async def test_an_options_number_or_label_is_told_how_to_choose(rig, chat, card_for, typed):
+@pytest.mark.parametrize("typed", ["3", "1, 2", "blue?", "Write an answer"])
+async def test_an_unclear_choice_is_told_how_to_choose(rig, chat, card_for, typed):
     asked, _ = await card_for(COLOURS)
 
     assert "`/choose NUMBER` or `/answer TEXT`" in await (await chat.say(typed, thread=asked)).reply()

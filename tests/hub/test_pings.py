@@ -67,7 +67,10 @@ async def test_a_member_who_queues_behind_a_request_is_told_whom_it_waits_for(ch
 
     told = await chat.ask("and the docs?", MEMBER)
 
-    assert told == f"Queued behind #1, which cannot go on until @Olive Owner answers [its request]({card.link})."
+    assert told == (
+        f"Queued behind #1, which cannot go on until @Olive Owner answers [its request]({card.link}). "
+        "To drop your message, write `/cancel 2`."
+    )
 
 
 async def test_someone_who_was_queued_before_the_request_is_told_once(rig, chat, agent):

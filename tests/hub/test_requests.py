@@ -150,7 +150,7 @@ async def test_a_question_takes_an_option_or_free_text_but_no_approval(rig, chat
 async def test_a_multiple_choice_is_toggled_and_then_confirmed(rig, chat, agent, card_for):
     _, card = await card_for(Request("question", "a question", "Which hues?", options=HUES, multiple=True))
 
-    assert "choose one" in await chat.click(card, "Done")
+    assert "pick an option" in await chat.click(card, "Done")
     for label in ("1. Red", "2. Green", "3. Blue", "2. Green"):
         await chat.click(card, label)
     await rig.delivered()

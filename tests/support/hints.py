@@ -48,6 +48,7 @@ def every_hint(agent, person):
         (r"\{similar\[0\]\}|WORD", "status"),
         (r"\{[\w.]*id\}|NUMBER|ID", "1"),
         (r"PERSON", person),
+        (r"^/ask$", "/ask TEXT"),  # The person is told to put it before their text.
         (r"TEXT|REASON", "some words"),
         (r"PATH", "notes.txt"),
     ]

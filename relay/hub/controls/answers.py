@@ -1,5 +1,6 @@
 """The controls that answer an agent's request. A card's buttons run these same controls."""
 
+import re
 from collections.abc import Sequence
 
 from relay.errors import RelayError, UsageError
@@ -147,7 +148,7 @@ def answer(call: ControlCall) -> str:
 @control(
     "choose",
     Role.OPERATOR,
-    "pick an option of the waiting question",
+    "pick an option of the waiting question, or several if it takes several",
     args=required(ArgKind.WORDS, "NUMBER|done"),
     concerns=_asking_commands,
     button=ForRequest,
@@ -159,15 +160,20 @@ def choose(call: ControlCall) -> str:
     request = _request_to_allow(call, "question")
     asked = approvals.asked_in(request)
     indexes = {str(index + 1): index for index in range(len(asked.options))}
-    if call.args in indexes and asked.multiple:
-        approvals.toggle(call.tx, request, indexes[call.args])
-        ticked = ", ".join(str(index + 1) for index in request.chosen)
-        return call.unless_in_a_message(f"Chosen: {ticked or 'none'}. Then Done.")
-    if call.args in indexes:
-        choices = [indexes[call.args]]
-    elif call.args.lower() == "done" and request.chosen:
+    numbers = re.split(r"(?:[\s,&+]|and)+", call.args.lower())
+    if numbers == ["done"] and request.chosen:
         choices = request.chosen
+    elif not indexes:
+        raise UsageError("Nothing was done: this question has no options. Reply `/answer TEXT`.")
+    elif not all(each in indexes for each in numbers):
+        raise UsageError(f"Nothing was done: pick an option with `/choose NUMBER`, from 1 to {len(indexes)}.")
+    elif len(numbers) > 1 and not asked.multiple:
+        raise UsageError("Nothing was done: this question takes only one option. Reply `/choose NUMBER`.")
+    elif len(numbers) == 1 and asked.multiple:
+        approvals.toggle(call.tx, request, indexes[numbers[0]])
+        ticked = ", ".join(str(index + 1) for index in request.chosen)
+        return f"Chosen: {ticked or 'none'}. When that is all, press Done or write `/choose done`."
     else:
-        raise UsageError("Nothing was done: choose one of the question's options first, by its number.")
+        choices = sorted({*request.chosen, *(indexes[each] for each in numbers)})
     chosen = Answer("allow", tuple(choices))
     return _decide(call, request, chosen, "Answered", ", ".join(asked.words_of(chosen)))

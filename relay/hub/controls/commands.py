@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import select
+from sqlmodel import col, select
 
 from relay.common.text import count, duration
 from relay.errors import RelayError
@@ -26,6 +26,7 @@ from relay.hub.core import access, notices
 from relay.hub.core.buttons import ForAttempt
 from relay.hub.features.teams import chains
 from relay.hub.queue import cut_turns
+from relay.store.database import Transaction
 from relay.store.tables import Command, Origin, Role, State
 
 _MOST_LISTED = 20
@@ -185,7 +186,8 @@ def _to_cancel(call: ControlCall) -> list[Command]:
 def cancel(call: ControlCall) -> str:
     commands = _to_cancel(call)
     if not commands:
-        return "You have nothing waiting; `/queue` lists the ids."
+        hint = " `/interrupt` stops the running turn." if queue.active_of(call.tx, call.binding) else ""
+        return f"You have nothing waiting; `/queue` lists the ids.{hint}"
     for command in commands:
         queue.skip(call.tx, command, call.actor)
     if len(commands) > 1:
@@ -193,15 +195,46 @@ def cancel(call: ControlCall) -> str:
     return f"{'Cancelled' if commands[0].state is State.CANCELLED else 'Skipped'} #{commands[0].id}."
 
 
+def latest_in(tx: Transaction, channel: str, thread: str | None, states: Sequence[State]) -> Command | None:
+    """Return the thread's latest command in one of these states. With no thread, return the channel's."""
+    query = select(Command).where(Command.channel == channel, col(Command.state).in_(states))
+    query = query.where(Command.thread == thread) if thread else query
+    return tx.exec(query.order_by(col(Command.id).desc()).limit(1)).first()
+
+
+def _could_retry(call: ChannelCall) -> Sequence[Command] | None:
+    """Return the command that a bare `retry` means. Some direct conversations have no threads."""
+    if call.args:
+        return None
+    source = call.message or (call.invocation.place if call.invocation else None)
+    thread = source.thread if source else None
+    latest = latest_in(call.tx, call.channel, thread, queue.RETRIABLE) if thread or call.is_direct else None
+    return [latest] if latest else []
+
+
+def _to_retry(call: ControlCall) -> Command:
+    if call.args:
+        return _named(call)
+    meant = [each for each in _could_retry(call) or [] if queue.is_under(call.binding, each)]
+    if not meant:
+        raise RelayError(
+            "Nothing was done: nothing here failed, was stopped or is held. "
+            "For a message in another thread, write `/retry` there, or `/retry ID`."
+        )
+    check_own(call, meant[0])
+    return meant[0]
+
+
 @control(
     "retry",
     Role.MEMBER,
     "run a message again that failed, was stopped or is held",
-    args=required(ArgKind.COMMAND, "ID"),
+    args=optional(ArgKind.COMMAND, "ID"),
+    concerns=_could_retry,
     button=ForAttempt,
 )
 def retry(call: ControlCall) -> str:
-    command = _named(call)
+    command = _to_retry(call)
     if command.binding_id != call.binding.id:
         raise RelayError(f"#{command.id} was for an agent that has been detached. Send the message again.")
     if command.expired:

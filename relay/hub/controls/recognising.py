@@ -4,6 +4,7 @@ Free text, such as an answer or a prompt, is handed on exactly as it was typed.
 """
 # ruff: noqa: RUF001 (the look-alike characters here are meant)
 
+import difflib
 import re
 from collections.abc import Mapping
 
@@ -26,6 +27,28 @@ _ANY_WORD = re.compile(rf"[^\s{INVISIBLE}]+")
 _QUOTED = re.compile(r"(?<![^\s=])[‘„«「]([^’“”»」]+)[’“”»」](?!\w)")
 _OPTION = re.compile(r"-{1,2}([a-z][a-z-]*)")
 _FIRST_WORD = re.compile(r"(?P<names>(?:[@＠]\S+\s+)*+)(?P<word>\S{1,40})(?!\S)")
+_AROUND_A_STOP = (
+    "please|pls|plz|wait|hold on|hang on|no|nope|oh|oops|whoa|hey|ok|okay|sorry|actually|never ?mind|just|right now|now"
+)
+_PAUSES = re.compile(rf"[\s{keyboards.FULL_STOPS}-]+")
+_LONGEST_STOP = 60
+_NEAR_MISS = 0.8  # At this likeness, `/stauts` is near `/status`, but `/review` is near nothing.
+
+
+def is_only(text: str, order: str) -> bool:
+    """Return whether a text has only words that match the pattern `order`, and fillers such as "no wait"."""
+    if len(text) > _LONGEST_STOP:
+        return False
+    words = _PAUSES.sub(" ", keyboards.bare(text).lower()).strip()
+    return bool(re.fullmatch(rf"(?:(?:{_AROUND_A_STOP}) )*(?:{order})(?: (?:{order}|{_AROUND_A_STOP}))*", words))
+
+
+def is_near_miss(written: str, controls: Controls) -> bool:
+    """Return whether a word looks like a control's, with a letter wrong or out of order."""
+    word = word_of(written)
+    alike = [each for each in controls if each[0] == word[:1]] if word.isalpha() else []
+    is_shuffled = any(sorted(each) == sorted(word) for each in alike)
+    return is_shuffled or bool(difflib.get_close_matches(word, alike, n=1, cutoff=_NEAR_MISS))
 
 
 def word_of(written: str) -> str:

@@ -35,7 +35,7 @@ ControlT = TypeVar("ControlT", Control, ChannelControl)
 
 _BUILT_IN_MODULES = [access_requests, agent, answers, commands, people, records, settings]
 # These need neither a mention nor a slash. Any other word, such as "help", may well be meant for the agent.
-_PLAIN_IN_A_THREAD = re.compile(r"(?i)approve|decline|stop|unmute|mute( \d+ ?[a-z]+)?")
+_PLAIN_IN_A_THREAD = re.compile(r"(?i)approve|decline|unmute|mute( \d+ ?[a-z]+)?")
 _PLAIN_IN_A_DIRECT_CONVERSATION = re.compile(rf"{_PLAIN_IN_A_THREAD.pattern}|sessions")
 _LONGEST_PLAIN = 40
 
@@ -102,10 +102,16 @@ def parse(
     if (rest := recognising.after_prefix(line, prefix)) is not None:
         return split_line(rest)
     word, args = split_line(line)
+    is_heard = mentioned or direct or in_a_thread
+    if recognising.has_slash(line):
+        is_a_control = word in CONTROLS or (not args and recognising.is_near_miss(word, CONTROLS))
+        return (word, args) if is_a_control and is_heard else None
+    if is_heard and recognising.is_only(line, "stop"):
+        return "interrupt", ""
     if word not in CONTROLS:
         return None
-    if recognising.has_slash(line):
-        return (word, args) if mentioned or direct or in_a_thread else None
+    if is_heard and word == "help" and recognising.word_of(args) in CONTROLS and len(args) <= _LONGEST_PLAIN:
+        return word, args
     if word in CHANNEL_CONTROLS and CHANNEL_CONTROLS[word].args.is_required:
         return None  # By itself, a word such as "start" or "pick" can only be meant for the agent.
     if mentioned and not args:

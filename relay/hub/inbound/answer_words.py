@@ -3,7 +3,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from relay.common import keyboards
 from relay.hub.inbound.talk import EMOJI
@@ -13,7 +13,7 @@ _ANSWERS = {
     "English": "yes, y, yep, yeah, yea, yup, ok, okay, k, kk, sure, fine, alright, all right, of course, go, go ahead, "
     "go on, go for it, do it, run it, ship it, proceed, continue, confirm, confirmed, approve, approved, accept, "
     "accepted, agree, agreed, allow, allowed, allow once, allow for this session, lgtm, looks good, sounds good, "
-    "approve session, approve for this session, "
+    "approve session, approve for this session, decline and say why, revise, write an answer, "
     "please do, no, n, nope, nah, dont, do not, deny, denied, decline, declined, reject, rejected",
     "Spanish": "sí, vale, claro, dale, adelante, hazlo, de acuerdo, aprobado, apruebo, aprobar",
     "Portuguese": "sim, não, pode, pode ser, aprovado, aprovo, beleza",
@@ -44,6 +44,7 @@ _ANSWERING_EMOJI = re.compile(
     r"one|two|three|four|five|six|seven|eight|nine):"
 )
 _NUMBERS = re.compile(r"(?:(?:option|number|choice|choose|no) )?\d{1,2}(?: (?:and )?\d{1,2})*")
+_PICKED = re.compile(r"(?:(?:option|choose) )?#?(\d{1,2}(?:(?:, ?| |,? and )\d{1,2})*)")
 
 
 def _simplified(text: str) -> str:
@@ -82,6 +83,19 @@ def _is_yes_or_no(words: str) -> bool:
 def could_answer(text: str) -> bool:
     """Return whether the text is short enough to be nothing but an answer."""
     return 0 < len(text) <= _LONGEST
+
+
+def options_picked(text: str, labels: Sequence[str]) -> list[int]:
+    """Return the numbers of the options that the text gives exactly, by label or number. An unclear text gives none."""
+    if not could_answer(text) or not (written := keyboards.bare(text).casefold()):
+        return []
+    by_label = [number for number, label in enumerate(labels, 1) if keyboards.bare(label).casefold() == written]
+    picked = _PICKED.fullmatch(written)
+    by_number = [int(each) for each in re.findall(r"\d+", picked[1])] if picked else []
+    if not all(1 <= each <= len(labels) for each in by_number):
+        by_number = []
+    is_unclear = len(by_label) > 1 or (by_label and by_number and by_label != by_number)
+    return [] if is_unclear else by_label or by_number
 
 
 def is_only_an_answer(text: str, options: Iterable[str] = ()) -> bool:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from platforms.base import Message, Place
+from platforms.base import Message, Place, SendsPrivately
+from relay.config.addresses import platform_of
 from relay.hub import controls, outbox, queue
 from relay.hub.admin import clock_repair
 from relay.hub.bindings import addressing, bindings, machines
 from relay.hub.control_kit import ChannelCall
 from relay.hub.controls import access_requests, running
-from relay.hub.core import access, clocks, notices, transcript
+from relay.hub.core import access, capabilities, clocks, notices, transcript
 from relay.hub.core.access import Policy
 from relay.hub.inbound import joining, prompts, reading, request_replies, talk, thread_controls
 from relay.hub.inbound.arrival import Arrival
@@ -18,11 +19,12 @@ from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.queries import bindings as binding_queries
 from relay.store.queries import commands, posts
-from relay.store.tables import Binding, ReceiptKind
+from relay.store.tables import Binding, Channel, ReceiptKind
 
 __all__ = ["MISSED", "Arrival", "give_up", "no_agent_hint", "receive"]
 
 _LIVE_SECONDS = 30  # A message this new confirms what is known of its platform's clock.
+_MOST_CHANNELS_NAMED = 5
 MISSED = running.ControlOutcome(
     notices.MISSED_CONTROL, Verdict(ReceiptKind.IGNORED, "it is a control, and it was missed")
 )
@@ -112,17 +114,22 @@ def _decide_a_prompt(
     if reason := talk.why_for_someone_else(message) or talk.why_unheard(tx, message):
         return Verdict(ReceiptKind.IGNORED, reason)
     reason = talk.why_unaddressed(tx, agents, message)
-    is_for_the_bot = reason in (None, talk.ONLY_EMOJI)
-    if is_permitted and (
-        verdict := request_replies.intercept(tx, policy, agents, message, arrival, is_for_the_bot=is_for_the_bot)
-    ):
-        return verdict
+    called, _ = addressing.split_opening(agents, message.text)
+    if is_permitted:
+        is_for_the_bot = reason in (None, talk.ONLY_EMOJI)
+        meaning = request_replies.intercept(tx, policy, agents, message, arrival, is_for_the_bot=is_for_the_bot)
+        meaning = meaning or thread_controls.meaning_in_context(tx, agents, message)
+        if isinstance(meaning, Verdict):
+            return meaning
+        if meaning:
+            call = _call_for(tx, policy, message, arrival, meaning)
+            return _run_control(call, agents, called, is_missed=arrival.missed)
     if reason:
         return Verdict(ReceiptKind.IGNORED, reason)
     if not is_permitted:
-        called, _ = addressing.split_opening(agents, message.text)
         return prompts.no_access((called or agents)[0])
-    return prompts.queue_for_each(tx, policy, agents, message, arrival)
+    held_back = request_replies.hold_back(tx, policy, agents, message, arrival.prefix)
+    return held_back or prompts.queue_for_each(tx, policy, agents, message, arrival)
 
 
 def _in_the_thread_it_replies_to(tx: Transaction, message: Message) -> Message:
@@ -140,7 +147,17 @@ def no_agent_hint(tx: Transaction, policy: Policy, channel: str, person: str, *,
         return notices.PICK_A_SESSION
     if is_direct and bindings.thread_only_in(tx, channel):
         return notices.REPLY_IN_A_THREAD
-    return notices.no_agent(channel, person)
+    is_private = is_direct or not capabilities.lacks(tx, channel, SendsPrivately)
+    elsewhere = _channels_open_to(tx, policy, person)[:_MOST_CHANNELS_NAMED] if is_private else []
+    way_on = f"You can reach an agent by mentioning me in {', '.join(f'#{each}' for each in elsewhere)}."
+    return notices.paragraphs(way_on if elsewhere else "", notices.no_agent(channel, person))
+
+
+def _channels_open_to(tx: Transaction, policy: Policy, person: str) -> list[str]:
+    """Return the channels on the person's platform in which they have a role. Direct conversations are left out."""
+    agents = [each for each in bindings.attached(tx) if platform_of(each.channel) == platform_of(person)]
+    channels = dict.fromkeys(each.channel for each in agents if access.role_of(tx, policy, each, person))
+    return [each for each in channels if tx.get_one(Channel, each).name.startswith("#")]
 
 
 def _without_an_agent(tx: Transaction, policy: Policy, message: Message) -> Verdict:
@@ -170,13 +187,24 @@ def _call_for(
     )
 
 
+def _is_refused_openly(call: ChannelCall, agents: list[Binding], outcome: running.ControlOutcome) -> bool:
+    """Return whether a refusal goes in the thread. A private one may arrive elsewhere, and the bot then seems deaf.
+
+    That is for people with a role here, in a thread of the bot's. Who lacks or asks for access stays private.
+    """
+    if not call.message or call.word == "access" or outcome.verdict.reason == receipts.NO_ACCESS:
+        return False
+    has_a_role = any(access.role_of(call.tx, call.policy, each, call.actor) for each in agents)
+    return has_a_role and thread_controls.is_in_the_bots_thread(call.tx, call.message)
+
+
 def _run_control(call: ChannelCall, agents: list[Binding], called: list[Binding], *, is_missed: bool) -> Verdict:
-    """Run a control that came in a message. Its answer is posted in the thread, but a refusal is private."""
+    """Run a control that came in a message. Its answer is posted in the thread, but most refusals are private."""
     if is_missed:
         outcome = replace(MISSED, label=agents[0].name) if agents else MISSED
     else:
         outcome = running.for_a_person(call, agents, called)
-    if outcome.verdict.kind is ReceiptKind.REFUSED:
+    if outcome.verdict.kind is ReceiptKind.REFUSED and not _is_refused_openly(call, agents, outcome):
         return replace(outcome.verdict, private_notice=outcome.answer)
     if outcome.answer:
         outbox.say(call.tx, call.place, outcome.label, outcome.answer)

@@ -12,6 +12,8 @@ from relay.hub.bindings import addressing, bindings
 from relay.hub.controls import recognising, registry
 from relay.store.tables import Binding
 
+ControlWords = tuple[str, str]  # These are a control's word and its arguments.
+
 # A hint that is copied as code has the bot's name in it as plain text, and not as a mention.
 _COPIED_HINT = re.compile(r"(?P<name>@[^/\n]{1,80}?)\s(?P<control>/[a-z].*)", re.DOTALL)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlmodel import select
 
 from platforms.base import Message
+from relay.common import keyboards
 from relay.hub import features
 from relay.hub.bindings import addressing
 from relay.hub.inbound import reading
@@ -17,6 +18,7 @@ from relay.store.tables import Binding, Mode, Receipt, ReceiptKind
 OPENS_WITH_OTHER = "it is a reply that opens with someone else's mention"
 MENTIONS_OTHERS = "it is a reply that mentions someone else and not the bot. Mention the bot too to make it a prompt"
 ONLY_EMOJI = "it is only emoji. Mention the bot to make it a prompt"
+ONLY_THANKS = "it is only thanks. Mention the bot to make it a prompt"
 _NO_MENTION = "it does not mention the bot"
 
 _PICTURES = (
@@ -30,6 +32,20 @@ EMOJI = re.compile(
     r"[\u200d\ufe0e\ufe0f\U000e0020-\U000e007f]*+"
 )
 _ONLY_EMOJI = re.compile(rf"\s*+(?:{EMOJI.pattern}[\s\u200b.!]*+)++")
+# "OK, thanks" and "no thanks" are left out, because they may answer the agent.
+_THANKS = re.compile(
+    "(?:many )?thanks(?: a lot| so much| again)?|thank ?(?:you|u)(?: (?:so|very) much)?|thx|thanx|tnx|ty|tysm|tyvm|"
+    "cheers|(?:muchas )?gracias|(?:muito )?obrigad[oa]|merci(?: beaucoup)?|danke(?: ?schön)?|vielen dank|"
+    "grazie(?: mille)?|bedankt|dank je(?: wel)?|dziękuję|dzięki|спасибо|дякую|teşekkürler|شكرا|תודה|धन्यवाद|"
+    "terima kasih|cảm ơn|谢谢你?|謝謝你?|多谢|ありがとう(?:ございます|ございました)?|감사합니다|고마워요?"
+)
+_LONGEST_THANKS = 80
+
+
+def _is_only_thanks(message: Message) -> bool:
+    if len(message.text) > _LONGEST_THANKS or reading.shows_something(message):
+        return False
+    return bool(_THANKS.fullmatch(keyboards.bare(EMOJI.sub("", message.text)).lower().lstrip("¡")))
 
 
 def is_only_emoji(message: Message) -> bool:
@@ -64,6 +80,8 @@ def why_unaddressed(tx: Transaction, agents: Sequence[Binding], message: Message
             return receipts.NO_COMMAND_THREAD
         if not message.thread and all(each.mode is not Mode.DEDICATED for each in agents):
             return _NO_MENTION
+    if _is_only_thanks(message):
+        return ONLY_THANKS
     return ONLY_EMOJI if is_only_emoji(message) else None
 
 
@@ -85,4 +103,4 @@ def others_talked_since(tx: Transaction, message: Message, since: float) -> bool
     """
     others = select(Receipt.reason).where(Receipt.channel == message.channel, Receipt.author != message.author)
     reasons = tx.exec(others.where(Receipt.decided_at >= since).filter_by(kind=ReceiptKind.IGNORED).distinct())
-    return any(each not in (_NO_MENTION, ONLY_EMOJI) for each in reasons)
+    return any(each not in (_NO_MENTION, ONLY_EMOJI, ONLY_THANKS) for each in reasons)

@@ -10,19 +10,22 @@ from enum import Enum, auto
 
 from platforms.base import Message
 from relay.hub import controls, outbox, queue
-from relay.hub.controls import registry
+from relay.hub.bindings import addressing
+from relay.hub.controls import recognising, registry
 from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
-from relay.hub.inbound import reading, request_replies, talk
+from relay.hub.inbound import offered_words, reading, request_replies, talk
+from relay.hub.inbound.reading import ControlWords
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.queries import threads
 from relay.store.tables import Binding, ReceiptKind, State
 
-ControlWords = tuple[str, str]
-
 _FOR_PEOPLE = Verdict(ReceiptKind.IGNORED, "it is a bare word in a thread where people talk, so it may be for them")
 _NOTHING_TO_STOP = "Nothing is running in this thread. `/queue` shows what is running elsewhere."
+# While nothing runs, these may answer the agent, so they stop only work that is under way.
+_CALLS_IT_OFF = "(?:stop|cancel|abort|halt)(?: it| that| this)?"
+_STOPPABLE = (*queue.ACTIVE, State.QUEUED, State.HELD)
 
 
 class _Thread(Enum):
@@ -36,6 +39,10 @@ def _kind_of(tx: Transaction, message: Message) -> _Thread:
     if talk.command_began_thread(tx, message) or threads.was_opened_by_the_bot(tx, message.channel, message.thread):
         return _Thread.SHARED if talk.why_unheard(tx, message) else _Thread.THE_BOTS
     return _Thread.SHARED if threads.has_commands(tx, message.channel, message.thread) else _Thread.PEOPLES
+
+
+def is_in_the_bots_thread(tx: Transaction, message: Message) -> bool:
+    return bool(message.thread) and _kind_of(tx, message) is not _Thread.PEOPLES
 
 
 def _is_unaddressed_reply(message: Message) -> bool:
@@ -80,9 +87,37 @@ def meaning_of(
     return control if kind is _Thread.THE_BOTS or talk.why_unheard(tx, message) else _FOR_PEOPLE
 
 
+def meaning_in_context(tx: Transaction, agents: Sequence[Binding], message: Message) -> ControlWords | Verdict | None:
+    """Return the meaning of a word such as `cancel` or `retry`, if the thread has something that it applies to."""
+    called, text = addressing.split_opening(agents, message.text)
+    is_addressed = message.mentions_bot or message.direct
+    if not (is_addressed or message.thread) or reading.shows_something(message):
+        return None
+    meaning = offered_words.meaning_of(tx, called or agents, message, text)
+    if not meaning and not recognising.is_only(text, _CALLS_IT_OFF):
+        return None
+    kind = _Thread.THE_BOTS if is_addressed else _kind_of(tx, message)
+    if kind is _Thread.PEOPLES:
+        return None
+    if not meaning:
+        unfinished = queue.commands_in(tx, message.channel, _STOPPABLE)
+        if not message.thread:
+            return ("interrupt", "") if unfinished else None
+        return _stop(tx, message, kind) if any(each.thread == message.thread for each in unfinished) else None
+    if isinstance(meaning, str):
+        if kind is _Thread.SHARED:
+            return _FOR_PEOPLE
+        outbox.say(tx, reading.reply_place(message), notices.NOBODYS_LABEL, meaning)
+        return Verdict(ReceiptKind.CONTROL, "skip, with nothing to skip in its thread")
+    if kind is _Thread.SHARED:
+        typed = notices.hint(f"/{' '.join(meaning).strip()}")
+        return replace(_FOR_PEOPLE, private_notice=f"If that was for me, write {typed}.")
+    return meaning
+
+
 def _stop(tx: Transaction, message: Message, kind: _Thread) -> ControlWords | Verdict:
     """Stop the thread's running turn, or else its next one. The author's own comes first."""
-    unfinished = queue.commands_in(tx, message.channel, (*queue.ACTIVE, State.QUEUED, State.HELD))
+    unfinished = queue.commands_in(tx, message.channel, _STOPPABLE)
     here = [each for each in unfinished if each.thread == message.thread]
     if not here:
         if kind is _Thread.SHARED:

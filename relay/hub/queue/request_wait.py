@@ -7,8 +7,14 @@ from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.queue import cards, commands
 from relay.store.database import Transaction
-from relay.store.tables import Command, Post, Request, Role, State
+from relay.store.tables import Channel, Command, Post, Request, Role, State
 from runtimes import base
+
+_REPEATED_CHARS = 200
+
+
+def may_answer(tx: Transaction, policy: Policy, request: Request, person: str) -> bool:
+    return access.at_least(access.role_of(tx, policy, request.command.binding, person), Role.OPERATOR)
 
 
 def _who(answerer: str | None) -> str:
@@ -42,27 +48,44 @@ def is_elsewhere(request: Request) -> str:
 def tell(tx: Transaction, policy: Policy, request: Request, waiting: Command) -> None:
     """Post the notice in the waiting command's thread. A person gets it once in each thread for each request."""
     card = notices.link_to_post("its request", cards.key_of(request.key))
-    if access.at_least(access.role_of(tx, policy, request.command.binding, waiting.author), Role.OPERATOR):
-        way_on = f"you or someone else answers {card}. Use the buttons there: a message does not answer it."
+    if may_answer(tx, policy, request, waiting.author):
+        way_on = f"you or someone else answers {card}. Use the buttons there."
     else:
         way_on = f"{_who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))} answers {card}."
     text = f"Queued behind #{request.command_id}, which cannot go on until {way_on}"
+    text += f" To drop your message, write `/cancel {waiting.id}`."
+    is_a_reply = waiting.message_id not in (None, waiting.thread)
+    if is_a_reply and tx.get_one(Channel, waiting.channel).name.startswith("#"):  # It is no direct conversation.
+        text += " To talk to people here without prompting the agent, write `/mute`."
     outbox.reply(tx, waiting, text, once=f"behind-{request.key}-{waiting.author}-{waiting.thread}")
 
 
-def how_to_answer(tx: Transaction, policy: Policy, request: Request, asked: base.Request, person: str) -> str:
-    """Return what to tell a person who has tried to answer the request with an ordinary message."""
+def is_for_another(tx: Transaction, policy: Policy, request: Request) -> str:
+    """Return what to tell a person who has tried to answer the request, and may not."""
     card = notices.link_to_post("the request", cards.key_of(request.key))
-    if not access.at_least(access.role_of(tx, policy, request.command.binding, person), Role.OPERATOR):
-        answerer = _who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))
-        return f"Nothing was done: {card} waits for {answerer}, who may answer it."
+    answerer = _who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))
+    return f"Nothing was done: {card} waits for {answerer}, who may answer it."
+
+
+def how_to_answer(request: Request, asked: base.Request, *, why_not_allowed: str = "", words: str = "") -> str:
+    """Return what to tell a person who has tried to answer the request with an ordinary message.
+
+    `words` is that message, if it could be sent as the answer.
+    """
+    card = notices.link_to_post("the request", cards.key_of(request.key))
+    opening = f"That does not answer {card}, so nothing was done."
+    if why_not_allowed:
+        return f"{opening} {why_not_allowed} To refuse it, reply `/decline`."
+    can_be_repeated = 0 < len(words) <= _REPEATED_CHARS and words.isprintable() and not set(words) & set("`@<")
+    answer = notices.hint(f"/answer {words}") if can_be_repeated else "`/answer TEXT`"
     if asked.kind == "question":
         ways = ["`/choose NUMBER`"] if asked.options else []
-        ways += ["`/answer TEXT`"] if asked.free_text else []
+        ways += [answer] if asked.free_text else []
     else:
         ways = ["`/approve`", "`/decline`"]
     typed = " or ".join(ways) or "`/decline`"
-    return f"That does not answer {card}, so nothing was done. Use its buttons, or reply {typed}."
+    revising = f" To have the plan changed, reply {answer}." if asked.kind == "plan" else ""
+    return f"{opening} Use its buttons, or reply {typed}.{revising}"
 
 
 def tell_those_queued(tx: Transaction, policy: Policy, request: Request) -> None:

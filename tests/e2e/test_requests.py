@@ -207,7 +207,7 @@ async def test_claudes_multiple_choice_and_plan(rig):
     asked = await chat.mention("work")
 
     post, buttons = await card(asked, "Which hues?")
-    assert "choose one" in await chat.click(post, "Done")
+    assert "pick an option" in await chat.click(post, "Done")
     for label in ("1. Red", "2. Green", "3. Blue", "2. Green"):
         await chat.click(post, buttons[label])
     await until(lambda: [label for label in chat.buttons_of(post) if "✓" in label] == ["✓ 1. Red", "✓ 3. Blue"])

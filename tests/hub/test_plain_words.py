@@ -237,7 +237,7 @@ async def test_where_no_agent_is_only_a_person_with_a_role_learns_where_one_is(r
         await chat.mention("hi", person, channel=channel)
     await rig.settled()
 
-    assert f"mentioning me in #{DEV}" in chat.private_texts(MEMBER)[0]
+    assert "mentioning me in `#dev`" in chat.private_texts(MEMBER)[0]
     assert "dev" not in chat.private_texts(STRANGER)[0]
 
 

@@ -149,15 +149,15 @@ def no_agent_hint(tx: Transaction, policy: Policy, channel: str, person: str, *,
         return notices.REPLY_IN_A_THREAD
     is_private = is_direct or not capabilities.lacks(tx, channel, SendsPrivately)
     elsewhere = _channels_open_to(tx, policy, person)[:_MOST_CHANNELS_NAMED] if is_private else []
-    way_on = f"You can reach an agent by mentioning me in {', '.join(f'#{each}' for each in elsewhere)}."
+    way_on = f"You can reach an agent by mentioning me in {', '.join(map(notices.code, elsewhere))}."
     return notices.paragraphs(way_on if elsewhere else "", notices.no_agent(channel, person))
 
 
 def _channels_open_to(tx: Transaction, policy: Policy, person: str) -> list[str]:
-    """Return the channels on the person's platform in which they have a role. Direct conversations are left out."""
+    """Name the channels on the person's platform in which they have a role. Direct conversations are left out."""
     agents = [each for each in bindings.attached(tx) if platform_of(each.channel) == platform_of(person)]
     channels = dict.fromkeys(each.channel for each in agents if access.role_of(tx, policy, each, person))
-    return [each for each in channels if tx.get_one(Channel, each).name.startswith("#")]
+    return [name for each in channels if (name := tx.get_one(Channel, each).name).startswith("#")]
 
 
 def _without_an_agent(tx: Transaction, policy: Policy, message: Message) -> Verdict:

@@ -7,7 +7,7 @@ from relay.errors import CallRefused
 from relay.hub import outbox
 from relay.hub.core import directories, files, notices, threads, transcript
 from relay.hub.core.access import Policy
-from relay.hub.queue import commands, pauses, presence, transitions
+from relay.hub.queue import commands, manual_pause, pauses, presence, transitions
 from relay.hub.queue.commands import NewCommand
 from relay.protocol.messages import MAX_FILE_BYTES
 from relay.store.database import Transaction
@@ -41,6 +41,7 @@ def enqueue(tx: Transaction, policy: Policy, new: NewCommand, *, may_be_empty: b
         pauses.probe_for_a_new_command(command.session)
         if not transitions.hold_if_stale(tx, policy, command):
             presence.tell_if_offline(tx, command)
+            manual_pause.tell_if_paused(tx, policy, command)
     return command
 
 

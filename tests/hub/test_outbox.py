@@ -135,3 +135,30 @@ async def test_a_state_that_changes_while_its_reaction_is_being_sent_is_shown_to
     await rig.settled()
 
     assert asked.marks == [Mark.DONE]
+
+
+async def test_a_post_that_was_refused_outright_is_resent_without_being_looked_for(rig, chat):
+    await rig.start()
+    chat.fail("post", Refused("unarchive the channel"))
+    asked = await chat.mention("hello")
+    await rig.settled()
+    (kept,) = await rig.json("outbox", "list")
+
+    await rig.relay("outbox", "resend", kept["id"])
+    await rig.settled()
+
+    assert (asked.texts, chat.calls_to("find")) == (["echo: hello"], [])
+
+
+async def test_a_post_that_may_have_been_sent_before_a_refusal_is_not_resent_twice(rig, chat):
+    await rig.start()
+    chat.fail("post", Unreachable("no answer"), after_effect=True)
+    chat.fail("find", Refused("the bot was removed"))
+    asked = await chat.mention("hello")
+    await rig.settled()
+    (kept,) = await rig.json("outbox", "list")
+
+    await rig.relay("outbox", "resend", kept["id"])
+    await rig.settled()
+
+    assert asked.texts == ["echo: hello"]

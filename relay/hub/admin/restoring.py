@@ -27,8 +27,9 @@ _HELD = "The relay was restored from a backup, and this may have run since that 
 
 def hold_everything(tx: Transaction) -> int:
     """Keep every unfinished command from running until a person chooses. Return how many there are."""
-    # A pending post may have been sent since, so each is looked for first.
-    tx.exec(update(Post).where(col(Post.state) == PostState.PENDING).values(attempted=True))
+    # A pending or undelivered post may have been sent since, so each is looked for first.
+    unsent = col(Post.state).in_((PostState.PENDING, PostState.UNDELIVERED))
+    tx.exec(update(Post).where(unsent).values(attempted=True))
     for key in tx.exec(select(Request.key).where(col(Request.verdict).is_(None))).all():
         approvals.withdraw(tx, key)
     commands = queue.commands_of(tx, None, queue.UNFINISHED)

@@ -20,6 +20,7 @@ from platforms.base import (
     RateLimited,
     Refused,
     SendsPrivately,
+    ThreadGone,
     Unreachable,
     Upload,
 )
@@ -38,6 +39,10 @@ _ATTEMPTS = 5
 _SETTLE_SECONDS = {PostKind.FILE: 10, PostKind.UPLOAD: 10}
 _TEXT_SETTLE_SECONDS = 2
 _backoff = wait_random_exponential(multiplier=0.25, max=10)
+
+
+class NeverPosted(Refused):
+    """The platform refused a post, and no earlier attempt can have worked either."""
 
 
 def _failure(attempt: RetryCallState) -> BaseException | None:
@@ -114,6 +119,10 @@ class _Sender:
             if not isinstance(error, NotSent):
                 self._possible_copies += 1
             raise
+        except Refused as error:
+            if self._possible_copies or isinstance(error, ThreadGone):
+                raise
+            raise NeverPosted(str(error)) from error
 
     async def _find(self, platform: FindsPosts) -> str | None:
         if (message_id := await platform.find(self._outgoing)) is not None:

@@ -44,15 +44,17 @@ def _take_next(tx: Transaction, lane: Lane, set_aside: Collection[str]) -> Pendi
     return None
 
 
-def _record_refusal(tx: Transaction, post: PendingPost, error: str) -> None:
+def _record_refusal(tx: Transaction, post: PendingPost, error: Exception) -> None:
     """Give up on a post. If it was a file, its thread is told, since that may well take a text."""
     if request := approvals.request_in_file(tx, post.key):
-        outcomes.drop(tx, post, error)
-        approvals.leave_only_decline(tx, request, outcomes.reason_in(error))
+        outcomes.drop(tx, post, str(error))
+        approvals.leave_only_decline(tx, request, outcomes.reason_in(str(error)))
         return
-    outcomes.record_refused(tx, post, error)
+    outcomes.record_refused(tx, post, str(error))
+    if isinstance(error, sending.NeverPosted):
+        outcomes.note_never_posted(tx, post)
     if post.kind in (PostKind.FILE, PostKind.UPLOAD):
-        outcomes.tell_of_refused_file(tx, post, error)
+        outcomes.tell_of_refused_file(tx, post, str(error))
 
 
 class Delivery:
@@ -137,7 +139,7 @@ class Delivery:
                 return True
             fault = not isinstance(error, Refused | RelayError)
             log.error("a post was refused", post=post.id, channel=post.channel, error=str(error), exc_info=fault)
-            await self._store.run(_record_refusal, post, str(error))
+            await self._store.run(_record_refusal, post, error)
         else:
             await self._store.run(outcomes.record_sent, post, message_id)
         return True

@@ -63,6 +63,12 @@ def record_refused(tx: Transaction, refused: PendingPost, error: str) -> None:
     tx.wake(Topic.VIEWS)
 
 
+def note_never_posted(tx: Transaction, refused: PendingPost) -> None:
+    """Let a resend send the post at once, without first waiting for an earlier copy to show up."""
+    post = tx.get_one(Post, refused.id)
+    post.attempted = post.outdated = False
+
+
 def drop(tx: Transaction, refused: PendingPost, error: str) -> None:
     """Give up on a post that it would make no sense to send again."""
     for post in _parts(tx, refused.key, PostState.PENDING):

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from platforms.base import Refused
 from relay.common.redact import NOTE
 from runtimes.base import Image
@@ -96,7 +98,7 @@ async def test_an_image_that_the_agent_makes_is_uploaded(rig, chat, agent):
 async def test_diff_says_when_there_is_nothing_to_show(rig, chat):
     await rig.start()
 
-    assert "not a git repository" in await chat.ask("/diff")
+    assert "The session's directory is not a git repository. Without commits" in await chat.ask("/diff")
     commit_in(rig.project)
     assert "Nothing has changed" in await chat.ask("/diff")
 
@@ -184,3 +186,15 @@ async def test_context_off_leaves_the_thread_out(rig, chat, agent):
     await chat.ask("fix this", thread=chat.write("Disk full", STRANGER))
 
     assert agent.prompts == ["fix this"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "content"),
+    [("app.py:12", b"app"), ("`app.py:12:5`", b"app"), ("app.py:12-20.", b"app"), ("app.py:7", b"odd")],
+)
+async def test_get_takes_a_place_in_a_file_unless_a_file_has_that_name(rig, typed, content):
+    (rig.project / "app.py").write_text("app")
+    (rig.project / "app.py:7").write_text("odd")
+    await rig.start()
+
+    assert list((await upload_after(rig, f"/get {typed}")).files.values()) == [content]

@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relay.bridge.workspace.git import Git
+from relay.bridge.workspace.git import Git, NoRepository
 from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.bridge.workspace.project_files import is_withheld
 from relay.common.redact import redact_file
@@ -108,7 +108,10 @@ async def _add_repository(
 async def of(directory: Path, private: PrivatePlaces) -> Diff:
     """Return a directory's uncommitted changes, new files included, with secrets masked. It must be a real path."""
     changes = _Changes()
-    await _add_repository(changes, directory, private)
+    try:
+        await _add_repository(changes, directory, private)
+    except NoRepository as error:
+        raise RelayError(f"{error} Without commits there is nothing to compare. `/get PATH` posts one file.") from None
     unmasked = changes.patch.replace(b"\0", b"")  # `redact_file` would take a NUL for binary data, and mask nothing.
     patch = await asyncio.to_thread(redact_file, unmasked)
     return Diff(changes.summary, patch, is_masked=patch != unmasked)

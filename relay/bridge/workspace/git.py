@@ -17,6 +17,10 @@ _MAX_OUTPUT_BYTES = 8 * 2**20
 _SUBMODULE_MODE = "160000"
 
 
+class NoRepository(RelayError):
+    """Neither the directory nor any above it is a git repository."""
+
+
 class Git:
     """Runs git commands in one directory, with hooks, the file monitor, fetching and the repository's filters off.
 
@@ -29,6 +33,7 @@ class Git:
         self.timeout = _TIMEOUT_SECONDS
         self.settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.splitIndex": "false"}
         self.environment = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+        self.environment["LANGUAGE"] = "en"  # One of its errors is recognised by its words.
 
     @classmethod
     async def at(cls, directory: Path, *, is_a_submodule: bool = False) -> "Git":
@@ -100,6 +105,8 @@ class Git:
                     process.kill()
             errors.seek(0)
             message = redact(errors.read().decode(errors="replace"))
+            if "not a git repository (or any" in message:
+                raise NoRepository("The session's directory is not a git repository.")
             raise RelayError(f"git says: {excerpt(message, 200)}")
 
 

@@ -10,6 +10,7 @@ from relay.common import keyboards
 from relay.errors import RelayError
 
 _LONGEST_PATH = 4096
+_POSITION = re.compile(r":[0-9]+(?::[0-9]+)?(?:[-\u2013][0-9]+)?$")  # An answer names a place as `app.py:12`.
 
 
 def _composed(name: str) -> str:
@@ -37,6 +38,7 @@ def meant(directory: Path, typed: str) -> Path:
     if "\0" not in typed and len(typed) <= _LONGEST_PATH:
         unwrapped = keyboards.unwrapped(typed)
         spellings = [typed, keyboards.without_full_stop(typed), unquoted, unwrapped, keyboards.bare(typed)]
+        spellings += [_POSITION.sub("", spelling) for spelling in spellings]
         for spelling in filter(None, dict.fromkeys(spellings)):
             if found := _find(directory, _absolute(directory, spelling)):
                 return found

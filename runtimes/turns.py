@@ -166,6 +166,8 @@ def latest_steps(steps: Sequence[str]) -> tuple[str, ...]:
 def cut_after(steps: Sequence[str], texts: Sequence[str]) -> Cut:
     """Describe a turn that ended without a result, after these steps and these messages from the agent."""
     lines = ["The agent received the message."]
+    if steps:
+        lines.append("The steps that it tried, which may not all have run:")
     if len(steps) > _MAX_STEPS:
         lines.append(f"({len(steps) - _MAX_STEPS} earlier steps)")
     latest = latest_steps(steps)

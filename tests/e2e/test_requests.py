@@ -86,7 +86,7 @@ async def test_only_the_owner_allows_for_the_session_and_no_setting_is_written(r
     step = {"codex": lambda: patch("notes", "x"), "claude": lambda: shell("""python3 -c 'open("notes", "a")'""")}
     rig.model.on("work", step[runtime](), step[runtime](), say("Finished."))
     asked = await chat.mention("work")
-    post, _ = await card(asked, "For this session means")
+    post, _ = await card(asked, " covers:")
 
     assert "Only the owner" in await chat.click(post, "Allow for this session", "UOPERATOR")
     await chat.click(post, "Allow for this session")

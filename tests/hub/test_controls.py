@@ -86,14 +86,18 @@ async def test_an_operator_cancels_and_interrupts_other_peoples_work(chat, runni
     assert await chat.slash("cancel #3", OPERATOR) == "Cancelled #3."
     await chat.slash("interrupt", OPERATOR)
 
-    assert await running.reply() == "Interrupted by @Opal Operator. Nothing is queued."
+    assert await running.reply() == (
+        "Interrupted by @Opal Operator. Nothing is queued. To run it again, write `/retry 1`."
+    )
 
 
 async def test_interrupt_ends_the_turn_and_the_queue_goes_on(rig, chat, agent, running):
     assert await chat.slash("interrupt") == "Stopping #1. 2 queued messages will go on."
     await rig.settled()
 
-    assert running.texts == ["Interrupted by @Olive Owner. 2 queued messages will go on."]
+    assert running.texts == [
+        "Interrupted by @Olive Owner. 2 queued messages will go on. To run it again, write `/retry 1`."
+    ]
     assert agent.prompts == ["the owner's", "the owner's second", "the member's"]
     assert await chat.slash("interrupt") == "Nothing is running."
 
@@ -156,7 +160,7 @@ async def test_a_pause_holds_messages_until_someone_resumes(rig, chat, agent):
     assert "1 queued message will go on" in await chat.slash("resume")
     await rig.settled()
 
-    assert kept.texts == ["echo: kept"]
+    assert kept.texts[1:] == ["echo: kept"]
     assert [post.text[:7] for post in chat.posts if not post.thread] == ["Paused ", "Resumed"]
 
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from relay.common.redact import note_for
 from relay.hub.controls import CONTROLS, help_text
 from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OPERATOR, OWNER
@@ -93,4 +94,27 @@ async def test_a_stop_in_the_turns_thread_makes_one_notice(rig, chat, agent):
     await chat.mention("stop", thread=asked)
     await rig.settled()
 
-    assert asked.texts == ["Interrupted by @Olive Owner. Nothing is queued."]
+    assert asked.texts == ["Interrupted by @Olive Owner. Nothing is queued. To run it again, write `/retry 1`."]
+
+
+async def test_no_controls_help_looks_masked(chat, team):
+    for word in CONTROLS:
+        assert note_for(await chat.slash(f"help {word}")) == "", word
+
+
+@pytest.mark.parametrize("term", ["operator", "member", "owner", "held"])
+async def test_help_explains_the_bots_own_terms(chat, team, term):
+    assert f"**{term}**" in await chat.slash(f"help {term.title()}?", MEMBER)
+
+
+async def test_the_example_names_an_agent_until_one_is_the_default(rig, chat):
+    await rig.attach("--name", "first")
+    await rig.start("--name", "second")
+    await chat.slash("default @first off")
+    chat.bot_mention = "@relay"
+    assert re.search("`@relay @(first|second) fix the failing test`", await chat.slash("help"))
+
+    assert "`@relay /default @first on`" in await chat.slash("default @first")
+    await chat.slash("default @first on")
+
+    assert "`@relay fix the failing test`" in await chat.slash("help")

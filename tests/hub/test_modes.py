@@ -37,7 +37,7 @@ async def test_a_member_sees_the_permissions_and_the_choices(rig, chat):
     shown = await (await chat.mention("/mode", MEMBER)).reply()
 
     assert shown.startswith("The session has its own permissions. The agent may: change files.")
-    assert "- `plan`: work in plan mode" in shown
+    assert "- `plan`, to approve a plan before each task: work in plan mode" in shown
 
 
 async def test_only_the_owner_chooses_a_mode(rig, chat):
@@ -349,7 +349,7 @@ async def test_a_mode_that_the_terminal_cannot_hold_to_is_refused_when_it_is_cho
     (await rig.start()).not_now[PermissionMode.PLAN] = "The terminal cannot plan."
 
     assert (await chat.ask("/mode plan")).startswith("Nothing was changed. The terminal cannot plan.")
-    assert "- `plan`: not while its terminal is open" in await chat.ask("/mode")
+    assert "- `plan`, to approve a plan before each task: not while its terminal is open" in await chat.ask("/mode")
     assert await chat.ask("hello") == "echo: hello"
 
 
@@ -360,3 +360,38 @@ async def test_the_channel_is_told_when_a_slash_command_ends_a_mode(rig, chat):
     await chat.slash("mode default")
 
     await chat.new_thread("@Olive Owner has ended the mode", DEV)
+
+
+async def plan_card(rig):
+    rig.agent.on("work", Request("plan", "to leave plan mode and carry out this plan", "Paint it."), "Painted.")
+    return await (await rig.chat.mention("work")).post_with("Paint it.")
+
+
+async def test_a_plans_card_says_that_the_chosen_mode_stays_and_how_it_ends(rig, chat):
+    await rig.start()
+    await choose(chat, "plan")
+
+    card = await plan_card(rig)
+    await chat.click(card, "Approve")
+    await rig.settled()
+
+    assert "leave plan mode" not in card.text
+    assert "starts in `plan` mode again, until the owner writes `/mode default`." in card.text
+    assert await mode_of_a_turn(rig, "more") is PLAN
+
+
+async def test_a_plans_card_speaks_of_no_mode_if_none_was_chosen(rig):
+    await rig.start()
+
+    assert "/mode" not in (await plan_card(rig)).text
+
+
+@pytest.mark.parametrize("button", ["Approve", "Decline"])
+async def test_the_log_says_whether_the_plan_was_approved(rig, chat, button):
+    await rig.start()
+    await choose(chat, "plan")
+
+    await chat.click(await plan_card(rig), button)
+    await rig.settled()
+
+    assert ("approved its plan, and it could make changes" in await chat.slash("log")) == (button == "Approve")

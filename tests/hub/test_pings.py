@@ -2,8 +2,8 @@
 
 import pytest
 
-from runtimes.base import Blocked, Cause, Terminal
-from tests.support.in_process.agent import approval
+from runtimes.base import Blocked, Cause, Option, Request, Terminal
+from tests.support.in_process.agent import Gate, approval
 from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OWNER
 
 TEN_MINUTES = 600
@@ -122,3 +122,39 @@ async def test_a_brake_that_waits_for_a_person_gets_a_reminder(rig, chat, agent)
     rig.skip(TEN_MINUTES + 30)
 
     assert (held.ping, (await held.post_with("still waits for you")).ping) == (OWNER, OWNER)
+
+
+async def test_a_members_question_tells_the_owner_how_to_answer_until_it_is_answered(rig, chat, card_for):
+    question = Request("question", "a question", "Which?", options=(Option("Red", ""),), multiple=True)
+    _, card = await card_for(question, author=MEMBER)
+    await chat.click(card, "1. Red")
+    await rig.delivered()
+    assert "@Olive Owner, who may answer it. They can choose any, then Done. To answer in their own" in card.text
+
+    await chat.click(card, "Done")
+    await rig.settled()
+
+    assert "waits for" not in card.text and "/answer" not in card.text
+
+
+@pytest.mark.parametrize(("answerer", "pause", "ping"), [(OWNER, 0, None), (OWNER, 61, OWNER), (OPERATOR, 0, OWNER)])
+async def test_whoever_has_just_answered_is_not_pinged_again(rig, chat, card_for, answerer, pause, ping):
+    _, card = await card_for(approval("the first"), gate := Gate(), approval("the second"), author=MEMBER)
+    await chat.click(card, "Allow once", answerer)
+    await gate.reached()
+    rig.skip(pause)
+
+    gate.open()
+
+    assert (await card.post_with("the second")).ping == ping
+
+
+async def test_a_request_without_a_ping_gets_its_reminder(rig, chat, card_for):
+    _, card = await card_for(approval("the first"), approval("the second"), author=MEMBER)
+    await chat.click(card, "Allow once")
+    await card.post_with("the second")
+    await rig.delivered()
+
+    rig.skip(TEN_MINUTES + 30)
+
+    assert (await card.post_with("still waits for you")).ping == OWNER

@@ -94,7 +94,7 @@ async def test_a_request_dies_with_its_turn_or_the_relay(rig, chat, agent, card_
 async def test_only_the_owner_allows_something_for_the_session(rig, chat, agent, card_for):
     _, card = await card_for(approval("make deploy", for_session="every make command"))
 
-    assert "For this session means: `exactly this request again, for up to 24 hours`" in card.text
+    assert "**Allow for this session** covers: `exactly this request again, for up to 24 hours`" in card.text
     assert "Only the owner" in await chat.click(card, "Allow for this session", OPERATOR)
     assert await chat.click(card, "Allow for this session") == "Allowed for this session."
     await rig.settled()
@@ -191,3 +191,12 @@ async def test_a_plan_is_revised_and_then_approved(rig, chat, agent, card_for):
     await rig.settled()
 
     assert agent.turns[0].answers == [Answer("decline", text="blue"), Answer("allow")]
+
+
+async def test_a_card_says_who_stopped_its_turn(rig, chat, card_for):
+    _, card = await card_for(approval("make deploy"))
+
+    await chat.slash("interrupt", OPERATOR)
+    await rig.settled()
+
+    assert card.text.endswith("No longer open: @Opal Operator stopped the turn.")

@@ -2,10 +2,12 @@
 
 import os
 
+import pytest
+
 from relay.common.redact import NOTE
 from runtimes.base import Step
 from tests.support.git import commit_in
-from tests.support.in_process.agent import Gate
+from tests.support.in_process.agent import Gate, failure
 
 SHOW_AT_ONCE = {"progress_after": "0s"}
 
@@ -59,3 +61,16 @@ async def test_a_turn_that_deletes_an_untracked_file_does_not_claim_that_none_ch
     gate.open()
 
     assert "0 files" not in await asked.reply("Worked for")
+
+
+@pytest.mark.parametrize(("button", "choice"), [("Retry #1", "retried"), ("Skip #1", "skipped")])
+async def test_a_waiting_notice_stops_asking_for_a_choice_once_it_is_made(rig, chat, agent, button, choice):
+    await rig.start()
+    agent.on("migrate", Step("$ ./migrate.sh"), failure())
+    await (await chat.mention("migrate")).reply("The last steps that it tried")
+    notice = await (await chat.mention("now deploy it")).post_with("Waiting for #1")
+
+    await chat.click(notice, button)
+    await rig.settled()
+
+    assert (notice.text, notice.buttons) == (f"This message waited for a choice about #1, which was then {choice}.", [])

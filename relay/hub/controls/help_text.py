@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Mapping
 from dataclasses import replace
 
+from relay.common import keyboards
+from relay.common.redact import note_for
 from relay.hub.bindings import addressing, bindings
 from relay.hub.control_kit import ChannelControl, Control, ControlCall
 from relay.hub.core import access, notices
@@ -41,6 +43,54 @@ EXAMPLES = {
     "role": "review each change for security",
     "decide": "we support Python 3.11 and later",
     "undecide": "3",
+    "guard": "off",
+    "token": "on",
+    "mute": "2h",
+    "watch": "on",
+    "default": "on",
+    "handoffs": "on",
+}
+_EXPLANATIONS = {
+    "approve": "With `session`, which only the owner may add, the same request is allowed again for up to 24 hours.",
+    "guard": "While it is on, two agents never change files in the same directory at once: one waits for the other.",
+    "token": "With a token, the agent's own commands and tools can call the relay, for example to start a job.",
+    "takeover": (
+        "Messages wait while the agent's conversation is open in a terminal on its machine. This quits the agent "
+        "there, so that chat can go on. If it is in the middle of a task there, you must add `anyway`."
+    ),
+    "fork": (
+        "Messages wait while the agent's conversation is open in a terminal on its machine. This leaves that "
+        "terminal alone. The copy remembers the conversation so far, and from then on the two are separate."
+    ),
+    "mute": "Replies there then reach the agent only if they mention the bot. `/unmute` ends that.",
+    "grant": (
+        "In place of PERSON, mention them with @. They become a member, who can give the agent tasks. "
+        "Add `operator` to let them answer its requests too."
+    ),
+    "watch": "While it is on, everyone here can read what you ask the agent on its own machine, and its answers.",
+    "default": "It matters where there are several agents: without a default, a new task must name its agent.",
+    "handoffs": "While it is on, another agent here can give this one a task, by naming it in an answer.",
+}
+# These words are in the bot's messages, and are not controls.
+_TERMS = {
+    "member": (
+        "A **member** can give the agent tasks, and stop or retry their own. "
+        "When the agent asks for approval, an operator or the owner must answer."
+    ),
+    "operator": (
+        "An **operator** is someone whom the agent's owner trusts with more than giving it tasks. They can also answer "
+        "its requests, stop anyone's task, pause it and get its files. "
+        "The owner makes one with `/grant PERSON operator`."
+    ),
+    "owner": (
+        "The **owner** is the person in charge of the agent. They can do all that an operator can, "
+        "and they decide who may use the agent and what it may do."
+    ),
+    "held": (
+        "A **held** message does not run by itself yet, because it is old or because agents have reached a limit on "
+        "their work. The notice under it says why. "
+        "`/queue` shows its id, `/retry ID` runs it and `/cancel ID` drops it."
+    ),
 }
 
 AnyControl = Control | ChannelControl
@@ -58,16 +108,21 @@ def _usable(
 
 
 def _usage(control: AnyControl) -> str:
-    return f"{control.word} {control.args.help}".strip()
+    usage = f"{control.word} {control.args.help}".strip()
+    # An optional word such as [session] would be taken for a masked secret, by people and by the outbox.
+    return control.word if note_for(usage) else usage
 
 
 def _how_to_ask(call: ControlCall) -> str:
-    if call.is_direct:
-        text = "**To give the agent a task, just write it,** for example: fix the failing test."
-    else:
-        text = "**To give the agent a task, write it like this:** `/ask fix the failing test`."
-    text += " The answer comes in a thread. Reply there to go on, or reply `stop` to stop it."
     agents = bindings.attached_in(call.tx, call.channel)
+    task = "fix the failing test"
+    if len(agents) > 1 and not (any(each.is_default for each in agents) or addressing.takes_top_level(agents)):
+        task = f"@{call.binding.name} {task}"
+    if call.is_direct:
+        text = f"**To give the agent a task, just write it,** for example: {task}."
+    else:
+        text = f"**To give the agent a task, write it like this:** `/ask {task}`."
+    text += " The answer comes in a thread. Reply there to go on, or reply `stop` to stop it."
     if len(agents) > 1:
         text += f" To choose an agent, begin with {addressing.listed(agents, 'or')}."
     return text
@@ -88,22 +143,24 @@ def overview(call: ControlCall, of_agents: Mapping[str, Control], of_channel: Ma
         _how_to_ask(call),
         f"As {call.role}, you can also use these controls. Write one like this: `/status`.",
         *groups,
-        "`/help WORD` explains one of them.",
+        "`/help WORD` explains one of them, or a word such as operator.",
     )
 
 
 def about(
     call: ControlCall, word: str, of_agents: Mapping[str, Control], of_channel: Mapping[str, ChannelControl]
 ) -> str:
-    """Explain one control, and say whether this person may use it."""
+    """Explain one control, and say whether this person may use it. Or explain one of the bot's own terms."""
+    if term := _TERMS.get(keyboards.bare(word).rstrip("?").removesuffix("s")):
+        return f"{term} The owner of {call.binding.name} is {notices.person(call.binding.owner)}."
     usable = _usable(call, of_agents, of_channel)
     control = usable.get(word) or of_agents.get(word) or of_channel.get(word)
     if not control:
         similar = difflib.get_close_matches(word, usable, n=1)
         guess = f" Did you mean `/help {similar[0]}`?" if similar else ""
         return f"There is no control named {notices.short_code(word, 40)}.{guess} `/help` lists yours."
-    lines = [f"`/{_usage(control)}`: {control.summary}."]
-    if "[" in control.args.help:
+    lines = [f"`/{_usage(control)}`: {control.summary}.", _EXPLANATIONS.get(word, "")]
+    if "[" in _usage(control):
         lines.append("What is in square brackets can be left out.")
     if word in EXAMPLES:
         lines.append(f"For example: `/{word} {EXAMPLES[word]}`.")

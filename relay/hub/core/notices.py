@@ -79,8 +79,14 @@ def no_access(binding: Binding) -> str:
 
 
 def needs_role(binding: Binding, what: str, role: Role) -> str:
-    who = "the owner" if role is Role.OWNER else "an operator or the owner"
-    return f"Only {who} may {what}. Ask {person(binding.owner)}."
+    owner = person(binding.owner)
+    if role is Role.OWNER:
+        return f"Only the owner may {what}. Ask {owner}."
+    return (
+        f"Only an operator or the owner may {what}. "
+        "An operator is someone whom the agent's owner has given that right. "
+        f"Ask {owner} to do it, or to give you the right."
+    )
 
 
 def too_long(length: int, limit: int) -> str:
@@ -157,6 +163,10 @@ def interrupted(by: str | None, note: str, waiting: int | None) -> str:
     """If `waiting` is None, the notice says nothing of the queue."""
     queue = "" if waiting is None else others_go_on(waiting)
     return " ".join(filter(None, [f"Interrupted by {person(by)}." if by else "Interrupted.", note, queue]))
+
+
+def run_again(command: Command) -> str:
+    return f"To run it again, write `/retry {command.id}`."
 
 
 def uncertain(known: str, note: str) -> str:

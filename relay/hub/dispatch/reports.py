@@ -1,9 +1,12 @@
 """Applies what a bridge reports about its work under a lease. A report can arrive late, or more than once."""
 
+from dataclasses import replace
+
 from relay.hub import features, outbox, queue
 from relay.hub.core import audit, buttons, notices, turn_log
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import leases, results
+from relay.hub.features.permissions import turns as permissions
 from relay.hub.queue import approvals
 from relay.protocol.messages import (
     Activity,
@@ -139,7 +142,10 @@ def _add_request(tx: Transaction, policy: Policy, command: Command, event: Asked
     if tx.get(Request, event.key):
         return
     is_allowed = alive and any(allows(tx, policy, command, event) for allows in features.ALLOWS_REQUEST)
-    approvals.add(tx, policy, command, event, alive=alive, is_allowed=is_allowed)
+    note = permissions.note_on_plans(tx, command) if event.request.kind == "plan" else ""
+    if note:  # The runtime says that it would leave plan mode, and does not know that the next turn is put back in it.
+        event = replace(event, request=replace(event.request, what="to carry out this plan"))
+    approvals.add(tx, policy, command, event, alive=alive, is_allowed=is_allowed, note=note)
 
 
 def _apply_without_a_lease(tx: Transaction, policy: Policy, event: Afterwards | Asked, report: Report) -> bool:

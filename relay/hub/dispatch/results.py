@@ -101,6 +101,8 @@ def _end_as_interrupted(
         outbox.reply(tx, command, text, buttons.run_or_skip("Retry", command), ping=ping)
     else:
         text = notices.interrupted(person, note, queue.count_of(tx, command.binding, [State.QUEUED]))
+        if command.binding.detached_at is None:
+            text += f" {notices.run_again(command)}"
         outbox.reply(tx, command, text, [] if person else [buttons.for_command("Retry", "retry", command)])
 
 

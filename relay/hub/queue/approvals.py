@@ -19,18 +19,25 @@ from relay.hub.queue import cards, request_wait
 from relay.protocol.messages import Answered, Asked, Poll
 from relay.store.database import Topic, Transaction
 from relay.store.queries import requests as queries
-from relay.store.tables import Command, PostState, Request, Role, Session
+from relay.store.tables import Audit, Command, PostState, Request, Role, Session, State
 from runtimes import base
 
 _ASKED = TypeAdapter(base.Request)
 _UNSETTLED = select(Request).join(Command).where(text("NOT settled")).order_by(col(Request.expires_at))
 _ROOM_FOR_A_VERDICT = "\n\n" + "x " * 200
-_NO_LONGER_OPEN = (
-    "No longer open: it was answered in the terminal, the agent has stopped waiting, or the relay was stopped. "
+_NO_LONGER_OPEN = "No longer open: "
+_UNKNOWN_REASON = (
+    "it was answered in the terminal, the agent has stopped waiting, or the relay was stopped. "
     "If the agent asks again, a new card follows in this thread."
 )
 _WHOLE = "whole-"  # This begins the key of the file that holds a request which is too long for its card.
 _PREVIEW_CHARS = 500
+_STILL_THERE_SECONDS = 60
+_ENDINGS = {
+    State.COMPLETED: "the turn has ended.",
+    State.FAILED: "the turn has failed.",
+    State.INTERRUPTED: "the turn was interrupted.",
+}
 _NEVER = 100 * 365 * 86400
 
 
@@ -55,9 +62,16 @@ def can_be_allowed_for_session(event: Asked) -> bool:
 
 
 def add(
-    tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool, is_allowed: bool = False
+    tx: Transaction,
+    policy: Policy,
+    command: Command,
+    event: Asked,
+    *,
+    alive: bool,
+    is_allowed: bool = False,
+    note: str = "",
 ) -> None:
-    """Store a request and post its card.
+    """Store a request and post its card, with the `note` under what is asked.
 
     Nothing is posted if the request `is_allowed` already, or if its turn is no longer `alive`, which declines it.
     """
@@ -65,7 +79,7 @@ def add(
         return
     scope = cards.scope_of(event.request) if can_be_allowed_for_session(event) else ""
     asked = replace(event.request, for_session=scope)
-    card = cards.whole(asked, masked=event.masked)
+    card = cards.whole(asked, masked=event.masked, note=note)
     request = Request(
         key=event.key,
         command_id=command.id,
@@ -81,16 +95,24 @@ def add(
         return
     if len(outbox.parts_of(outbox.place_of(command), card + _ROOM_FOR_A_VERDICT)) > 1:
         outbox.reply_with_text_file(tx, command, card, _WHOLE + request.key)
-        card = cards.beginning(asked)
-    request.card = card
+        card = cards.beginning(asked, note)
     buttons = cards.buttons(asked, request.key, [])
     answerer = access.who_can_decide(tx, policy, command, Role.OPERATOR)
     if answerer != command.author:
-        card = notices.paragraphs(card, request_wait.waits_for(answerer))
-    outbox.reply(tx, command, card, buttons, once=cards.key_of(request.key), ping=answerer)
+        card = cards.for_another(asked, card, request_wait.waits_for(answerer))
+    request.card = card
+    ping = None if _has_just_answered(tx, command, answerer) else answerer
+    outbox.reply(tx, command, card, buttons, once=cards.key_of(request.key), ping=ping)
     request_wait.tell_those_queued(tx, policy, request)
     audit.record(tx, RELAY, "request", command.channel, command.id, asked.kind)
     turn_log.refresh_progress(tx, command)
+
+
+def _has_just_answered(tx: Transaction, command: Command, person: str | None) -> bool:
+    """Return whether the person answered the turn's previous request so lately that they are still looking."""
+    decided = select(Audit).filter_by(command_id=command.id, action="request decided")
+    latest = tx.exec(decided.order_by(col(Audit.id).desc()).limit(1)).first()
+    return latest is not None and latest.actor == person and tx.now - latest.at < _STILL_THERE_SECONDS
 
 
 def tell_if_behind(tx: Transaction, policy: Policy, command: Command) -> None:
@@ -151,21 +173,29 @@ def decide(tx: Transaction, request: Request, actor: str, answer: base.Answer, s
     request.verdict, request.chosen, request.text = answer.verdict, list(answer.choices), answer.text
     card = notices.paragraphs(cards.without_hint(asked_in(request), request.card), shown)
     outbox.rewrite(tx, cards.key_of(request.key), card, news=shown)
-    what = f"{asked_in(request).kind}: {'withdrawn' if shown == _NO_LONGER_OPEN else answer.verdict}"
+    what = f"{asked_in(request).kind}: {'withdrawn' if shown.startswith(_NO_LONGER_OPEN) else answer.verdict}"
     audit.record(tx, actor, "request decided", request.command.channel, request.command_id, what)
     turn_log.refresh_progress(tx, request.command)
     tx.wake(Topic.QUEUE, request.command.session.bridge)
 
 
-def withdraw(tx: Transaction, key: str) -> None:
-    """Close an open request that the agent no longer waits for."""
+def _why_withdrawn(command: Command, ending: State | None) -> str:
+    if command.state is not State.RUNNING:  # The request came after its turn, whose end therefore explains nothing.
+        return _UNKNOWN_REASON
+    if command.interrupted_by:
+        return f"{notices.person(command.interrupted_by)} stopped the turn."
+    return _ENDINGS.get(ending or command.state, _UNKNOWN_REASON)
+
+
+def withdraw(tx: Transaction, key: str, ending: State | None = None) -> None:
+    """Close an open request that the agent no longer waits for. If its turn is ending, `ending` says how."""
     if (request := tx.get(Request, key)) and not request.verdict:
-        decide(tx, request, RELAY, base.Answer("decline"), _NO_LONGER_OPEN)
+        decide(tx, request, RELAY, base.Answer("decline"), _NO_LONGER_OPEN + _why_withdrawn(request.command, ending))
 
 
-def withdraw_those_of(tx: Transaction, command: Command) -> None:
+def withdraw_those_of(tx: Transaction, command: Command, ending: State) -> None:
     for key in queries.unsettled_keys(tx, command.id):
-        withdraw(tx, key)
+        withdraw(tx, key, ending)
 
 
 def serve(tx: Transaction, policy: Policy, poll: Poll, due: list[float]) -> Iterator[Answered]:

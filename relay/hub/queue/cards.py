@@ -12,6 +12,7 @@ from runtimes.base import Request
 
 MOST_OPTIONS = 22  # A post can have 25 buttons, and three are needed for the other ways to answer.
 _LABEL_CHARS, _PREVIEW_CHARS = 60, 500
+_WAITS_FOR = re.compile(r"\n\nThis waits for [^\n]*\Z")
 # These print as nothing, though Unicode counts them as letters or marks.
 _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -41,16 +42,19 @@ def _heading(request: Request) -> str:
     return f"**The agent asks {request.what}.**"
 
 
-def _hint(request: Request) -> str:
+def _hint(request: Request, *, is_for_another: bool = False) -> str:
+    """Say how to answer. With `is_for_another`, it is not the person who asked the agent who may do that."""
+    choose = "they can choose" if is_for_another else "choose"
     if request.kind == "plan":
-        return "To say what should change, choose Revise or reply `/answer TEXT`."
+        return f"To say what should change, {choose} Revise or reply `/answer TEXT`."
     if request.kind == "approval":
         return ""
     hints = []
     if request.multiple:
-        hints.append("Choose any, then Done.")
+        hints.append(f"{choose.capitalize()} any, then Done.")
     if request.free_text:
-        hints.append("To answer in your own words, choose Write an answer or reply `/answer TEXT`.")
+        whose = "their" if is_for_another else "your"
+        hints.append(f"To answer in {whose} own words, {choose} Write an answer or reply `/answer TEXT`.")
     return " ".join(hints)
 
 
@@ -69,8 +73,8 @@ def scope_of(request: Request) -> str:
     return f"any change to {', '.join(names)}, for up to 24 hours"
 
 
-def whole(request: Request, *, masked: bool) -> str:
-    """Return the card's full text. `masked` says that a secret in it has been hidden."""
+def whole(request: Request, *, masked: bool, note: str = "") -> str:
+    """Return the card's full text. `masked` says that a secret in it has been hidden. `note` is the relay's."""
     options = []
     for number, option in enumerate(request.options, 1):
         description = f": {_on_one_line(option.description)}" if option.description else ""
@@ -78,7 +82,7 @@ def whole(request: Request, *, masked: bool) -> str:
     facts = [
         ("In", request.directory),
         ("Its reason:", request.reason),
-        ("For this session means:", request.for_session),
+        ("**Allow for this session** covers:", request.for_session),
     ]
     has_no_plan = request.kind == "plan" and not request.detail.strip()
     return paragraphs(
@@ -87,22 +91,30 @@ def whole(request: Request, *, masked: bool) -> str:
         "\n".join(options),
         "\n".join(f"- {words} {_on_one_line(fact)}" for words, fact in facts if fact),
         f"{NOTE} The agent would use the real value." if masked else "",
+        note,
         _hint(request),
     )
 
 
-def beginning(request: Request) -> str:
+def beginning(request: Request, note: str = "") -> str:
     """Return the card of a request that is too long for one post, and is therefore posted as a file."""
     return paragraphs(
         _heading(request),
         "**It does not fit here. Read all of it in the file above before you answer.** It begins:",
         block(visible(request.detail).replace("```", "` ` `"), _PREVIEW_CHARS),
+        note,
         _hint(request),
     )
 
 
 def without_hint(request: Request, card: str) -> str:
-    return card.removesuffix(_hint(request)).rstrip()
+    """Return the card without its last lines, which say who may answer and how."""
+    return _WAITS_FOR.sub("", card.removesuffix(_hint(request)).rstrip())
+
+
+def for_another(request: Request, card: str, waits_for: str) -> str:
+    """Return the card of a turn whose author may not answer it. `waits_for` is the sentence that says who may."""
+    return paragraphs(without_hint(request, card), f"{waits_for} {_hint(request, is_for_another=True)}".rstrip())
 
 
 def buttons(request: Request, key: str, chosen: list[int]) -> list[Button]:

@@ -3,7 +3,9 @@
 "Now deploy it" was written on the assumption that the turn before it would finish.
 """
 
+import secrets
 from collections.abc import Sequence
+from typing import Literal
 
 from sqlmodel import col, select
 
@@ -13,7 +15,7 @@ from relay.hub.core import buttons, notices, turn_log
 from relay.store.database import Topic, Transaction
 from relay.store.queries import cut_turns as queries
 from relay.store.queries import waits
-from relay.store.tables import Binding, Command, CutTurn, State
+from relay.store.tables import Binding, Command, CutTurn, Post, State
 
 _MOST_STEPS, _STEP_CHARS = 10, 200
 
@@ -39,7 +41,7 @@ def notice_of(cut: CutTurn, command: Command, shown: str = "") -> str:
         return ""
     listed = ""
     if any(step not in shown for step in cut.steps):
-        listed = "Its last steps:\n" + notices.block("\n".join(cut.steps))
+        listed = "The last steps that it tried, which may not all have run:\n" + notices.block("\n".join(cut.steps))
     waiting = f"Its work may be half done, so other messages from {notices.person(command.author)} to this agent wait."
     return notices.paragraphs(listed, f"{waiting} {notices.choose('Retry', command)}")
 
@@ -64,6 +66,11 @@ def why_waiting(waiting: Command, cut: Command) -> str:
     return f"Waiting for #{cut.id}, which stopped early and may be half done. {notices.choose('Retry', cut)}{where}"
 
 
+def _notice_prefix(cut: Command) -> str:
+    """Return how the keys of the posts begin that say that a message waits for this command."""
+    return f"cut-{cut.id}-"
+
+
 def tell_waiting(tx: Transaction, session_id: int) -> None:
     """Tell each of the session's held-back commands, once, which cut turn it waits for."""
     for waiting, cut in _held(tx, queries.held_in_session(tx, session_id)):
@@ -74,11 +81,15 @@ def tell_waiting(tx: Transaction, session_id: int) -> None:
                 buttons.for_command(f"Retry #{cut.id}", "retry", cut),
                 buttons.for_command(f"Skip #{cut.id}", "cancel", cut),
             ]
-            outbox.reply(tx, waiting, reason, offered if cut.channel == waiting.channel else [])
+            key = _notice_prefix(cut) + secrets.token_hex(8)
+            outbox.reply(tx, waiting, reason, offered if cut.channel == waiting.channel else [], once=key)
 
 
-def note_choice(tx: Transaction, cut: Command) -> None:
+def note_choice(tx: Transaction, cut: Command, choice: Literal["retried", "skipped"]) -> None:
     """Take back the notices of those that wait for this command. Call it before its state changes."""
+    if holds_others(tx, cut):
+        for key in tx.exec(select(Post.key).where(col(Post.key).startswith(_notice_prefix(cut)))).all():
+            outbox.rewrite(tx, key, f"This message waited for a choice about #{cut.id}, which was then {choice}.")
     for waiting, its_cut in _held(tx, queries.held_in_session(tx, cut.session_id)) + held_in(tx, cut.binding):
         if its_cut is cut:
             waits.delete(tx, waiting.id)
@@ -88,7 +99,7 @@ def note_choice(tx: Transaction, cut: Command) -> None:
 def skip(tx: Transaction, command: Command) -> None:
     """Let the others go on. The command itself stays as it ended."""
     if holds_others(tx, command):
-        note_choice(tx, command)
+        note_choice(tx, command, "skipped")
         tx.get_one(CutTurn, command.id).holds = False
         outbox.remove_buttons(tx, command)
         tx.wake(Topic.QUEUE, command.session.bridge)

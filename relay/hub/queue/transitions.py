@@ -41,7 +41,7 @@ def end(tx: Transaction, command: Command, state: State, actor: str, detail: str
 
 def _close_attempt(tx: Transaction, command: Command, to: State) -> None:
     """Withdraw the command's requests, take away its buttons, and end its running turn."""
-    approvals.withdraw_those_of(tx, command)
+    approvals.withdraw_those_of(tx, command, to)
     outbox.remove_buttons(tx, command)
     if command.state is State.RUNNING:
         turn_log.end(tx, command, to)
@@ -96,7 +96,7 @@ def skip(tx: Transaction, command: Command, actor: str) -> None:
 
 def retry(tx: Transaction, command: Command, actor: str) -> None:
     """Queue a command again because a person asked for that."""
-    cut_turns.note_choice(tx, command)
+    cut_turns.note_choice(tx, command, "retried")
     requeue(tx, command, actor)
     command.retries += 1
     command.wanted_at = tx.now

@@ -21,6 +21,12 @@ from relay.store.tables import Allowance, Binding, ModeChoice, Role, Session
 from runtimes.base import PermissionMode
 
 _SESSIONS_OWN = "default"
+_PURPOSES = {
+    PermissionMode.READ_ONLY: "for questions, with no changes",
+    PermissionMode.PLAN: "to approve a plan before each task",
+    PermissionMode.ASK: "to approve each change",
+    PermissionMode.ACCEPT_EDITS: "to let it edit files without asking",
+}
 _MOST_LISTED = 15
 _SUBJECT_CHARS = 120
 
@@ -97,10 +103,11 @@ def _show(finished: FinishedCall[ListModes], thread: str) -> str:
     if not (offered or choice):
         return f"{now} No mode can be chosen for it from chat."
     lines = [
-        f"- `{each.mode}`: {'not while its terminal is open as it is now' if each.not_now else each.permissions}"
+        f"- `{each.mode}`, {_PURPOSES[each.mode]}: "
+        f"{'not while its terminal is open as it is now' if each.not_now else each.permissions}"
         for each in finished.result.modes
     ]
-    lines.append(f"- `{_SESSIONS_OWN}`: {own}")
+    lines.append(f"- `{_SESSIONS_OWN}`, to go back to the session's own permissions: {own}")
     heading = f"The owner can choose with `{bindings.control_for(tx, binding, 'mode')} NAME`:"
     return notices.paragraphs(now, "\n".join([heading, *lines]))
 

@@ -6,14 +6,15 @@ from sqlmodel import col, select
 
 from relay.common.text import count
 from relay.hub import queue
-from relay.hub.core import access, notices, read_only
+from relay.hub.bindings import bindings
+from relay.hub.core import access, audit, notices, read_only
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.core.sections import Section
 from relay.hub.queue import cards
 from relay.protocol.messages import ChosenMode, Start
 from relay.store.database import Transaction
 from relay.store.queries import permissions as queries
-from relay.store.tables import EXTERNAL, AllowanceUse, Binding, Command, Role, TurnPermissions
+from relay.store.tables import EXTERNAL, AllowanceUse, Binding, Command, ModeChoice, Role, TurnPermissions
 from runtimes.base import PermissionMode
 
 _MOST_USES_LISTED = 10
@@ -55,6 +56,27 @@ def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sect
         yield Section("This turn is read-only: answer without changing anything. Later turns may not be.")
 
 
+def note_on_plans(tx: Transaction, command: Command) -> str:
+    """Return what a plan's card must add if plan mode was chosen in chat, since approving a plan does not end that."""
+    choice = queries.choice_for(tx, command.binding_id, command.thread)
+    if not (choice and choice.mode is PermissionMode.PLAN and command.origin.is_run_by_the_relay):
+        return ""
+    ending = f"`{bindings.control_for(tx, command.binding, 'mode')} default`"
+    if command.binding.per_thread:
+        ending += " in this thread" if tx.get(ModeChoice, (command.binding_id, command.thread)) else " outside a thread"
+    return (
+        "Approving lets it make changes in this turn only. The next message starts in `plan` mode again, "
+        f"until the owner writes {ending}."
+    )
+
+
+def _on_approved_plan(tx: Transaction, command: Command) -> str:
+    for entry in audit.latest(tx, command_id=command.id):
+        if (entry.action, entry.detail) == ("request decided", "plan: allow") and entry.at >= (command.started_at or 0):
+            return f" Then {notices.person(entry.actor)} approved its plan, and it could make changes."
+    return ""
+
+
 def record(tx: Transaction, command: Command, opened: Start) -> None:
     queries.record_turn(tx, command, opened.permissions or "", opened.mode)
 
@@ -65,7 +87,7 @@ def describe(tx: Transaction, command: Command) -> str:
     ran_under = ""
     if turn and turn.permissions:
         in_mode = f"In `{turn.mode}` mode" if turn.mode else "With the session's own permissions"
-        ran_under = f"{in_mode}, it could: {turn.permissions}."
+        ran_under = f"{in_mode}, it could: {turn.permissions}.{_on_approved_plan(tx, command)}"
     of_attempt = select(AllowanceUse).filter_by(command_id=command.id, tag=command.tag)
     uses = [
         f"{notices.short_code(cards.visible(use.subject), _SUBJECT_CHARS)}, by {notices.person(use.granted_by)}"

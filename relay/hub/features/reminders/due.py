@@ -1,6 +1,7 @@
 """Finds the requests, take-overs and brakes whose ping has gone unanswered, and pings again.
 
 It needs no table: a post that waits for a person has a ping and buttons, and loses the buttons once it is settled.
+A request's card has no ping if its person had only just answered another, and is reminded of all the same.
 """
 
 from sqlmodel import col, select
@@ -9,9 +10,9 @@ from relay.common.text import duration
 from relay.hub import outbox
 from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
-from relay.hub.queue import approvals
+from relay.hub.queue import approvals, cards
 from relay.store.database import Transaction
-from relay.store.tables import Command, CommandWait, Post, PostState, Session, State
+from relay.store.tables import Command, CommandWait, Post, PostState, Role, Session, State
 
 
 def _blocked(tx: Transaction) -> list[tuple[Command, str]]:
@@ -29,14 +30,17 @@ def _blocked(tx: Transaction) -> list[tuple[Command, str]]:
 
 
 def remind(tx: Transaction, policy: Policy) -> None:
+    open_cards = [cards.key_of(each.key) for each in approvals.open_anywhere(tx)]
+    waits_for_someone = col(Post.ping).is_not(None) | col(Post.key).in_(open_cards)
     for command, what in _blocked(tx):
-        pings = select(Post).where(Post.command_id == command.id, col(Post.ping).is_not(None))
-        for post in tx.exec(pings.where(Post.state == PostState.SENT)).all():
+        sent = select(Post).where(Post.command_id == command.id, Post.state == PostState.SENT)
+        for post in tx.exec(sent.where(waits_for_someone)).all():
             waited = tx.now - post.created_at
-            if not (post.ping and post.buttons and waited >= policy.remind_after):
+            if not (post.buttons and waited >= policy.remind_after):
                 continue
-            if access.role_of(tx, policy, command.binding, post.ping):
+            person = post.ping or access.who_can_decide(tx, policy, command, Role.OPERATOR)
+            if person and access.role_of(tx, policy, command.binding, person):
                 text = (
                     f"After {duration(waited)}, this still waits for you. See {notices.link_to_post(what, post.key)}."
                 )
-                outbox.reply(tx, command, text, once=f"remind-{post.key}", ping=post.ping)
+                outbox.reply(tx, command, text, once=f"remind-{post.key}", ping=person)

@@ -19,7 +19,8 @@ def hand_offs(call: ControlCall) -> str:
     lifecycle.review_channel(call.tx, binding.channel)
     if binding.takes_hand_offs:
         return f"Other agents in this channel can now hand work to {binding.name}, for people who may prompt it."
-    return f"{binding.name} takes no hand-offs."
+    turn_on = f"{bindings.control_for(call.tx, binding, 'handoffs')} on"
+    return f"{binding.name} takes no hand-offs. `{turn_on}` lets other agents here hand it work."
 
 
 @control(
@@ -33,7 +34,8 @@ def hand_offs(call: ControlCall) -> str:
 def default(call: ControlCall) -> str:
     if not call.on_or_off(call.binding.is_default):
         call.binding.is_default = False
-        return f"{call.binding.name} is not the default agent."
+        turn_on = f"{bindings.control_for(call.tx, call.binding, 'default')} on"
+        return f"{call.binding.name} is not the default agent. `{turn_on}` sends it the messages that name no agent."
     for other in bindings.attached_in(call.tx, call.channel):
         if other.is_default:
             call.check_role(Role.OWNER, f"take that from {other.name}", other)

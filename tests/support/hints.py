@@ -47,6 +47,7 @@ def every_hint(agent, person):
         (r"\{[\w.]*mode\}", "read-only"),
         (r"\{similar\[0\]\}|WORD", "status"),
         (r"\{[\w.]*id\}|NUMBER|ID", "1"),
+        (r"\{task\}", f"@{agent} fix the failing test"),
         (r"PERSON", person),
         (r"^/ask$", "/ask TEXT"),  # The person is told to put it before their text.
         (r"TEXT|REASON", "some words"),

@@ -161,6 +161,7 @@ class Reply:
     buttons: tuple[Button, ...] = ()
     form: Form | None = None  # Open this in place of the text. The text says what to type if it cannot be opened.
     is_needless: bool = False  # The effect shows where the person clicked, so show nothing if the service allows that.
+    has_worked: bool = False  # The control was carried out, so the text of its form need not be given back.
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ async def choices(inbox: Inbox, place: Place, person: str, data: Json) -> list[J
 
 
 def _controls_like(typed: str, controls: Sequence[ControlUsage]) -> list[Suggestion]:
-    """Return the controls whose word or summary has the typed text, with those that begin with it first."""
+    """Return the controls whose word begins with the typed text or, if none does, those whose description has it."""
     described = [Suggestion(f"{control.word}: {control.summary}", control.word) for control in controls]
-    matching = [each for each in described if typed in each.label.lower()]
-    return sorted(matching, key=lambda each: not each.value.startswith(typed))
+    beginning = [each for each in described if each.value.startswith(typed)]
+    return beginning or [each for each in described if typed in each.label.lower()]

@@ -10,6 +10,7 @@ from platforms.base import Inbox, Link, Message, PlatformError, Refused
 from platforms.discord import commands, ids, permissions
 from platforms.discord.api import Api, Json
 from platforms.discord.channels import DIRECT, Channel, Channels
+from platforms.discord.forwards import Forwards
 from platforms.discord.gateway import Gateway
 from platforms.discord.interactions import Interactions
 
@@ -20,14 +21,23 @@ class Events:
     """Handles the events of one gateway connection."""
 
     def __init__(
-        self, api: Api, channels: Channels, read: Callable[..., Awaitable[Message]], inbox: Inbox, command: str
+        self,
+        api: Api,
+        channels: Channels,
+        read: Callable[..., Awaitable[Message]],
+        inbox: Inbox,
+        command: str,
+        *,
+        note_title: Callable[[Json], None],
+        forwards: Forwards,
     ) -> None:
+        self._forwards = forwards
         self._api = api
         self._channels = channels
         self._read = read
         self._inbox = inbox
         self._command = command
-        self._interactions = Interactions(api, channels, inbox, command)
+        self._interactions = Interactions(api, channels, inbox, command, note_title)
         self._tasks: set[asyncio.Task[None]] = set()
         self._channel_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._has_connected = False
@@ -115,6 +125,7 @@ class Events:
 
     async def _deleted(self, raw: Json, channel: Channel, replayed: bool) -> None:
         for message_id in raw.get("ids") or [raw["id"]]:
+            self._forwards.forget(message_id)
             await self._inbox.deleted(channel.place.channel, message_id)
 
 

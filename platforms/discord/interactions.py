@@ -5,6 +5,7 @@ import contextlib
 import logging
 import re
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from platforms.base import Inbox, Invocation, Place, PlatformError, Reply
@@ -24,7 +25,10 @@ _NOT_STORED = "The relay could not record that, so nothing was done. Try again."
 class Interactions:
     """Passes Discord's interactions to the hub, and sends back the answers."""
 
-    def __init__(self, api: Api, channels: Channels, inbox: Inbox, command: str) -> None:
+    def __init__(
+        self, api: Api, channels: Channels, inbox: Inbox, command: str, note_title: Callable[[Json], None]
+    ) -> None:
+        self._note_title = note_title
         self._api = api
         self._channels = channels
         self._inbox = inbox
@@ -68,6 +72,8 @@ class Interactions:
             text, token, about = f"{filled.control} {decoder.text(filled.text)}", filled.token, filled.about
         elif raw["type"] == COMMAND and data["name"] == commands.ASK["name"] and "target_id" in data:
             text, about = "ask", data["target_id"]
+            if target := data.get("resolved", {}).get("messages", {}).get(about):
+                self._note_title(target)
         elif raw["type"] == COMMAND and data["name"] == self._name:
             text = decoder.text(" ".join(filter(None, commands.read(data))))
         elif raw["type"] == CLICK and (click := buttons.read(data["custom_id"])):
@@ -115,8 +121,8 @@ def _author_of(raw: Json) -> str:
 
 
 def _with_what_was_typed(reply: Reply, filled: forms.Filled | None) -> Reply:
-    """Add a form's text to a reply that may be a refusal. Discord closes the form, and its text would be lost."""
-    if not filled or reply.is_needless:
+    """Add a form's text to a refusal. Discord closes the form, and its text would be lost."""
+    if not filled or reply.is_needless or reply.has_worked:
         return reply
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", filled.text))])
     return replace(reply, text=f"{reply.text}\n\nYou wrote:\n{fence}\n{filled.text}\n{fence}")

@@ -22,6 +22,7 @@ from platforms.discord.api import Api, DiscordRefused, Json
 from platforms.discord.channels import Channel, Channels
 from platforms.discord.editing import Editor
 from platforms.discord.events import Events
+from platforms.discord.forwards import Forwards
 from platforms.discord.gateway import missing_intent
 from platforms.discord.incoming import Reader, is_stand_in
 from platforms.discord.posting import Poster
@@ -50,6 +51,7 @@ class DiscordPlatform:
         self._api = Api(settings, token)
         self._channels = Channels(self._api)
         self._reader = Reader(self._api, self._channels)
+        self._forwards = Forwards()
         self._webhooks = Webhooks(self._api)
         self._poster = Poster(self._api, self._channels, self._webhooks)
         self._editor = Editor(self._api, self._poster, self._webhooks)
@@ -61,7 +63,16 @@ class DiscordPlatform:
         return self._api.clock.now()
 
     async def listen(self, inbox: Inbox) -> None:
-        await Events(self._api, self._channels, self._read, inbox, self.command).run(self.link)
+        events = Events(
+            self._api,
+            self._channels,
+            self._read,
+            inbox,
+            self.command,
+            note_title=self._note_title,
+            forwards=self._forwards,
+        )
+        await events.run(self.link)
 
     async def diagnose(self, *, may_connect: bool) -> dict[str, str]:
         application = await self._api.call("GET", "/oauth2/applications/@me")
@@ -213,7 +224,14 @@ class DiscordPlatform:
         message = await self._reader.message(raw, channel, redelivered=redelivered)
         if not message.thread:
             self._poster.note_title(message.id, message.text)
-        return message
+        if message.not_input:
+            return message
+        if raw.get("message_snapshots") and not message.text:
+            self._forwards.note(self._reader.excerpt(raw))
+        return self._forwards.paired(message)
+
+    def _note_title(self, raw: Json) -> None:
+        self._poster.note_title(raw["id"], self._reader.excerpt(raw).text)
 
     async def _channel_id_of(self, place: Place, message_id: str) -> str:
         """Return the id of the Discord channel or thread whose history holds this message."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import re
 from dataclasses import replace
+from typing import TypeVar
 
 from platforms.base import Outgoing, Part, Place, RateLimited, Refused, ThreadGone, Upload
 from platforms.discord import history, ids, outgoing, permissions
@@ -10,11 +12,14 @@ from platforms.discord.api import INVALID_BODY, THREAD_EXISTS, Api, DiscordRefus
 from platforms.discord.channels import Channel, Channels
 from platforms.discord.webhooks import WebhookGone, Webhooks, identity
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
 _CLOCK_MARGIN_SECONDS = 3600
 _MOST_REMEMBERED = 1_000
 _TITLE_CHARS = 60
+_MENTION = re.compile(r"[@#]discord:\d+|<@&\d+>")
 _TOO_LARGE = 40005
 _UPLOADS_LIMITED = 400001
 
@@ -23,7 +28,7 @@ class _UploadRefused(Refused):
     """Discord will not take the file in this channel or any of its threads."""
 
 
-def remember(recent: dict[str, str], key: str, value: str) -> None:
+def remember(recent: dict[str, T], key: str, value: T) -> None:
     """Add an entry, and drop the oldest if there are too many."""
     recent[key] = value
     if len(recent) > _MOST_REMEMBERED:
@@ -41,8 +46,9 @@ class Poster:
         self._titles: dict[str, str] = {}
 
     def note_title(self, message_id: str, text: str) -> None:
-        """Remember what to call a thread on this message, in case it gets one."""
-        remember(self._titles, message_id, " ".join(text[: _TITLE_CHARS * 10].split())[:_TITLE_CHARS])
+        """Remember what to call a thread on this message, in case it gets one. A name can show no mention."""
+        words = _MENTION.sub("", text[: _TITLE_CHARS * 100]).split()
+        remember(self._titles, message_id, " ".join(words)[:_TITLE_CHARS])
 
     async def post(self, post: Outgoing) -> str:
         channel = await self._channels.get(ids.local(post.place.channel))
@@ -87,7 +93,8 @@ class Poster:
         thread = post.place.thread
         if thread and channel.has_threads:
             if thread not in self._channels.known and not (channel.is_forum or ids.is_private(thread)):
-                await self._start_thread(channel, thread, self._titles.get(thread) or post.label)
+                title = self._titles.get(thread) or f"Conversation with {post.agent or 'the relay'}"
+                await self._start_thread(channel, thread, title)
             try:
                 return await self._send(channel, ids.thread_id(thread), post)
             except DiscordRefused:  # The thread was never made, or is locked, or is closed to the bot.

@@ -39,7 +39,7 @@ class Response:
         await self._first(_CHOICES, {"choices": choices})
 
     async def send(self, reply: Reply) -> None:
-        if reply.is_needless and self._is_on_a_public_post():
+        if reply.is_needless and self._can_go_unanswered():
             with contextlib.suppress(PlatformError):  # The effect shows anyway, so nothing need go to the channel.
                 await self._show_nothing()
             return
@@ -53,12 +53,16 @@ class Response:
         for message in others:
             await self._follow_up("POST", "", message | {"flags": _PRIVATE})
 
-    def _is_on_a_public_post(self) -> bool:
-        """Return whether it came from a button under a post that the hub can change."""
+    def _can_go_unanswered(self) -> bool:
+        """Return whether it is a command, or came from a button under a post that the hub can change."""
+        if self._raw["type"] == COMMAND:
+            return True
         message = self._raw.get("message")
         return message is not None and not message.get("flags", 0) & _PRIVATE
 
     async def _show_nothing(self) -> None:
+        if self._raw["type"] == COMMAND and not self._is_deferred:  # A command must get a response of some kind.
+            await self.defer()
         if self._is_deferred:
             await self._follow_up("DELETE", "/messages/@original")  # This is the private "thinking" message.
         else:

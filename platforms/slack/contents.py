@@ -24,8 +24,6 @@ class Contents:
         if any(each.source == file["id"] for each in self.attachments):
             return
         heard = (file.get("transcription") or {}).get("preview") or {}
-        if file.get("subtype") == "slack_audio" and not heard.get("content"):
-            self.left_out.append("the words of a voice clip that Slack had not transcribed")
         attachment = Attachment(
             name=file.get("name") or "a file",
             source=file["id"],

@@ -72,7 +72,7 @@ def submission(body: Json) -> Submission:
 
 
 def with_copy(answer: str, typed: str) -> str:
-    """Add what the person typed to an answer. The dialog has closed, and the answer may be a refusal."""
+    """Add what the person typed to a refusal. The dialog has closed, and its text would be lost."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", typed))])
     return f"{answer}\n\nYou wrote:\n{fence}\n{typed}\n{fence}"
 

@@ -45,6 +45,8 @@ class Interactions:
         if reply.form:
             await ack()
             self._later(self._answer(reply, place, Recipient(author, place, command.get("response_url", "")), key))
+        elif reply.is_needless:
+            await ack()
         else:
             await ack(private.payload(reply.text, reply.buttons, place))
 
@@ -83,7 +85,7 @@ class Interactions:
             return
         await ack()
         if not reply.is_needless:
-            text = forms.with_copy(reply.text, sent.typed) if sent.typed else reply.text
+            text = forms.with_copy(reply.text, sent.typed) if sent.typed and not reply.has_worked else reply.text
             content = private.payload(text, reply.buttons, sent.invocation.place)
             self._later(private.send(self._api, sent.recipient, content))
 

@@ -80,9 +80,15 @@ async def test_a_click_whose_effect_shows_gets_no_answer(bench, is_slow):
 
 
 async def test_a_needless_answer_is_still_given_where_no_post_shows_the_effect(bench):
-    bench.inbox.replies["status"] = Reply("Done.", (Button("Again", "status"),), is_needless=True)
-    assert await bench.server.slash("status") == "Done."
+    bench.inbox.replies["status"] = Reply("Idle.", (Button("Again", "status"),))
+    await bench.server.slash("status")
+    bench.inbox.replies["status"] = Reply("Done.", is_needless=True)
     assert await bench.server.click(bench.server.private_notices(OWNER)[0], "Again") == "Done."
+
+
+async def test_a_slash_command_whose_answer_is_posted_leaves_no_private_copy(bench):
+    bench.inbox.replies["status"] = Reply("Done.", is_needless=True)
+    assert (await bench.server.slash("status"), bench.inbox.in_channel) == ("", [])
 
 
 @pytest.mark.parametrize("token", ["request-1", "", None, "a:" + "b" * 90])
@@ -195,3 +201,16 @@ async def test_registering_waits_as_long_as_a_rate_limit_says(bench):
     bench.server.fail("create_command", 429)
     await commands.sync.retry_with(sleep=sleep)(bench.platform._api, commands.definition("other", []))
     assert (waits, "other" in bench.server.commands) == ([900], True)
+
+
+async def test_a_form_that_worked_is_not_given_back(bench):
+    bench.inbox.replies["answer why?"] = Reply("Queued.", has_worked=True)
+    assert await bench.server.submit_form(await opened_form(bench), "why?") == "Queued."
+
+
+async def test_under_more_the_beginning_of_a_word_hides_other_matches(bench):
+    plain = [ControlUsage(f"word{number}", "", "a message") for number in range(60)]
+    await register(bench, [*plain, ControlUsage("mute", "", "be quiet", rare=True)])
+
+    assert list((await bench.server.autocomplete("more m")).values()) == ["mute"]
+    assert list((await bench.server.autocomplete("more quiet")).values()) == ["mute"]

@@ -157,3 +157,29 @@ async def test_a_posts_address_names_the_channel_or_thread_that_it_went_to(bench
     assert await address_of_answer_to(direct) == f"@me/{direct.channel}"
     server.denied[DEV] = {"start threads"}
     assert await address_of_answer_to(server.write("three")) == f"{GUILD}/{DEV}"
+
+
+async def test_a_forward_is_context_for_its_authors_next_message_only(bench):
+    forward = await bench.hear("", **bench.server.forward("it broke"))
+    anothers = await bench.hear(f"{MENTION} hello", user=MEMBER)
+    asked = await bench.hear(f"{MENTION} summarise that")
+    later = await bench.hear(f"{MENTION} thanks")
+
+    assert (asked.replies_to.id, asked.replies_to.text) == (forward.id, "Someone wrote:\nit broke")
+    assert (anothers.replies_to, later.replies_to) == (None, None)
+    assert (await bench.platform.reread(bench.channel, {asked.id: None}))[asked.id].replies_to == asked.replies_to
+
+
+async def test_a_threads_name_has_no_ids(bench):
+    asked = await bench.hear(f"{MENTION} /grant <@{MEMBER}> operator")
+    await bench.platform.post(bench.outgoing("Done.", asked.id, "1"))
+
+    assert bench.server.channels[asked.id]["name"] == "/grant operator"
+
+
+async def test_the_shortcuts_thread_is_named_after_its_message(bench):
+    alert = bench.server.write("disk full")
+    await bench.server.ask_the_agent(alert)
+    await bench.platform.post(bench.outgoing("Done.", alert.id, "1"))
+
+    assert bench.server.channels[alert.id]["name"] == "disk full"

@@ -202,3 +202,17 @@ async def test_a_full_home_tab_says_what_is_left_out(bench):
     entries = tuple(HomeEntry(f"agent {number}") for number in range(120))
     bench.inbox.homes["slack:UOWNER"] = [HomeSection("Waiting", entries), HomeSection("Agents", entries[:3])]
     assert "25 more did not fit" in await bench.server.open_home()
+
+
+async def test_a_form_that_worked_is_not_given_back(bench):
+    await open_a_form(bench)
+    bench.inbox.replies["answer why?"] = Reply("Queued.", has_worked=True)
+
+    await bench.server.submit("why?")
+
+    assert bench.server.shown(bench.server.notices()[0]) == "Queued."
+
+
+async def test_a_slash_command_whose_answer_is_posted_leaves_no_private_copy(bench):
+    bench.inbox.replies["pause"] = Reply("Paused.", is_needless=True)
+    assert await bench.server.slash("pause") == ""

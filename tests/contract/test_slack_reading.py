@@ -153,9 +153,10 @@ async def test_a_voice_clip_brings_its_transcript(bench):
     assert (clip.transcript, clip.transcript_is_cut, message.left_out) == ("run the tests and", True, ())
 
 
-async def test_a_voice_clip_with_no_transcript_says_so(bench):
+async def test_a_voice_clip_with_no_transcript_is_a_recording_that_the_hub_will_name(bench):
     message = await bench.hear("", **bench.server.with_voice_clip(None))
-    assert message.left_out == ("the words of a voice clip that Slack had not transcribed",)
+    (clip,) = message.attachments
+    assert (clip.name.endswith((".m4a", ".mp4", ".webm")), clip.transcript, message.left_out) == (True, "", ())
 
 
 async def test_a_download_follows_slacks_own_redirects(bench):

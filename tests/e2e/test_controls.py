@@ -59,7 +59,8 @@ async def test_new_keeps_directory_model_and_permissions_across_a_restart(rig):
     await gate.reached.wait()
     await rig.slack.mention("still for the old one")
 
-    assert "It keeps 2 earlier messages" in await rig.slack.slash("new")
+    assert await rig.slack.slash("new") == ""
+    await until(lambda: any("It keeps 2 earlier messages" in post["text"] for post in rig.slack.posts()))
     await rig.slack.slash("new")
     gate.open()
     await rig.settled()

@@ -74,7 +74,7 @@ async def test_a_bare_approve_does_not_reach_another_threads_request(rig, chat, 
 
 async def test_a_control_needs_no_mention_under_the_bots_own_post(team, rig, chat):
     await chat.slash(f"grant @{STRANGER}")
-    post = await chat.new_thread("can now reach", DEV)
+    post = await chat.new_thread("can now use", DEV)
 
     assert "Idle" in await (await chat.say("/status", thread=post)).reply()
 
@@ -82,7 +82,7 @@ async def test_a_control_needs_no_mention_under_the_bots_own_post(team, rig, cha
 async def test_a_control_that_mentions_a_person_still_needs_no_mention_of_the_bot(team, chat):
     asked = await chat.mention("hello")
 
-    await (await chat.say(f"/grant @{STRANGER}", thread=asked)).reply("can now reach")
+    await (await chat.say(f"/grant @{STRANGER}", thread=asked)).reply("can now use")
 
     assert "Queue:" in await chat.slash("status", STRANGER)
 

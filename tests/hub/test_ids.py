@@ -77,7 +77,7 @@ async def test_a_person_is_granted_access_in_chat(chat, team, written):
 
     answer = await team.ask("/grant " + written.format(whole=team.colleague, own=own_part(team.colleague)))
 
-    assert answer.startswith("@Bob can now reach scripted as member, by a grant from @Ann.")
+    assert answer.startswith("@Bob can now use scripted: @Ann added them as a member.")
     assert await team.ask("hello", team.colleague) == "echo: hello"
 
 

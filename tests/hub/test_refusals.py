@@ -2,7 +2,7 @@
 
 import pytest
 
-from platforms.base import Place
+from platforms.base import Invocation, Place
 from tests.support.in_process.agent import approval
 from tests.support.in_process.chat import DEV, DIRECT, MEMBER, OPS, OWNER, STRANGER
 from tests.support.loopback import until
@@ -51,7 +51,7 @@ async def test_the_owner_is_asked_and_one_click_gives_access(rig, chat, agent, a
 
     await chat.click(card, "Add as member")
 
-    assert (card.ping, (await card.post_with("You can now use")).ping) == (OWNER, STRANGER)
+    assert (card.ping, (await chat.new_thread("You can now use", DEV)).ping) == (OWNER, STRANGER)
     assert await chat.ask("fix the build", STRANGER) == "echo: fix the build"
     assert agent.prompts == ["fix the build"]
 
@@ -112,3 +112,60 @@ async def test_approve_under_a_request_for_access_does_not_allow_the_agents_requ
 
     assert f"in another thread]({card.link})" in await chat.ask(text, thread=asked)
     assert agent.turns[0].answers == []
+
+
+async def test_a_typed_request_is_confirmed_and_its_first_repeat_is_answered(rig, chat, ask_for_access):
+    assert "I have asked" in await chat.ask("/access", STRANGER)
+
+    for _ in range(3):
+        await chat.mention("/access", STRANGER)
+    await rig.settled()
+
+    _, repeat = chat.private_texts(STRANGER)
+    assert "has not answered yet" in repeat
+
+
+async def test_a_repeat_after_not_now_promises_no_answer(rig, chat, ask_for_access):
+    await ask_for_access()
+    card = await chat.new_thread("for access", DEV)
+    await rig.delivered()
+    await chat.click(card, "Not now")
+
+    assert "has answered today's request" in (await ask_for_access()).text
+
+
+async def test_the_owners_click_needs_no_private_answer(chat, ask_for_access):
+    assert not (await ask_for_access()).is_needless
+    card = await chat.new_thread("for access", DEV)
+
+    assert (await chat.press(card.button("Add as member"), Place(DEV))).is_needless
+
+
+async def test_a_request_for_access_is_on_the_owners_home_page_until_it_is_answered(rig, chat, ask_for_access):
+    async def waiting_for(person):
+        return [each.message_id for each in (await chat.inbox.home(person))[0].entries if each.place]
+
+    await rig.relay("grant", DEV, MEMBER, "--role", "operator")
+    await ask_for_access()
+    card = await chat.new_thread("for access", DEV)
+    await rig.delivered()
+
+    assert (await waiting_for(OWNER), await waiting_for(MEMBER)) == ([card.id], [])
+    await chat.click(card, "Not now")
+    assert await waiting_for(OWNER) == []
+
+
+async def test_a_grant_pings_the_person_and_needs_no_private_copy(rig, chat):
+    await rig.start()
+
+    reply = await chat.inbox.respond(Invocation("slash", Place(DEV), OWNER, f"grant @{MEMBER}"))
+    await rig.settled()
+
+    (post,) = chat.posts
+    assert (post.ping, "A member can give it tasks" in post.text, reply.is_needless) == (MEMBER, True, True)
+
+
+async def test_a_name_that_is_no_mention_is_told_to_pick_from_the_list(rig, chat):
+    await rig.start()
+
+    assert "`@Max` is only text, and not a mention. Type @, and pick" in await chat.slash("grant @Max Power")

@@ -175,7 +175,9 @@ class Slack(SlackApi):
 
     async def slash(self, text, user="UOWNER", channel="C1"):
         """Use the slash command, and return its private answer's text. `last_slash_answer` then has all of it."""
-        answer = (await self.acked(self.send_slash(text, user, channel)))["payload"]
+        answer = (await self.acked(self.send_slash(text, user, channel))).get("payload")
+        if not answer:
+            return ""
         assert not slack_limits.broken_limit(answer)
         self.last_slash_answer = answer | {"user": user, "channel": channel}
         return answer["text"]

@@ -83,7 +83,7 @@ def test_a_session_from_another_directory_becomes_a_second_agent(shop, way):
 def test_naming_another_projects_agent_in_passing_does_not_move_a_thread(shop):
     attach(shop, "/work/blog")
     assert say(shop, "make it look like the one @blog has", "first") == []
-    assert "Begin with `@codex` or `@blog`" in shop.all(Post.text)[-1]
+    assert "`@codex make it look like the one @blog has` or `@blog make it" in shop.all(Post.text)[-1]
     assert say(shop, "@codex make it look like the one @blog has", "first") == ["/project"]
 
 

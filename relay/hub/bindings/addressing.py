@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlmodel import select
 
@@ -10,17 +11,32 @@ from relay.config import addresses
 from relay.errors import UsageError
 from relay.hub.bindings import bindings, written_names
 from relay.hub.bindings.written_names import WrittenName
-from relay.hub.core import directories, notices
+from relay.hub.core import access, directories, notices
+from relay.hub.core.access import Policy
 from relay.store.database import Transaction
 from relay.store.queries import bindings as binding_queries
 from relay.store.queries import threads as thread_queries
-from relay.store.tables import Binding, Mode
+from relay.store.tables import Binding, Mode, Role
 
 _GAPS = re.compile(f"{GAP}*")
 _AFTER_A_NAME = re.compile(f"[,:\uff0c\uff1a\u3001\u060c]?{GAP}*")  # Other scripts have their own commas and colons.
 _CODE_OR_QUOTE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _NOBODY_IS_THERE = "No agent here works in its directory. Its owner can attach one with `relay attach`."
 _EVERYONE = ("here", "channel", "everyone")
+_REPEATED_CHARS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Asker:
+    """The author of a prompt."""
+
+    policy: Policy
+    person: str
+    how_to_resend: str  # This begins a sentence that ends with what to send, such as "Reply here with".
+
+    def usable(self, tx: Transaction, agents: Sequence[Binding]) -> list[Binding]:
+        """Return the agents that this person may prompt."""
+        return [each for each in agents if access.role_of(tx, self.policy, each, self.person)]
 
 
 def _names_at(text: str, position: int) -> list[WrittenName]:
@@ -83,6 +99,18 @@ def listed(agents: Sequence[Binding], conjunction: str, before: str = "", after:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def can_be_repeated(text: str) -> bool:
+    """Return whether the text still works when it is copied from a hint. A mention would be only a name there."""
+    is_one_short_line = len(text) <= _REPEATED_CHARS and len(text.splitlines()) <= 1
+    return is_one_short_line and "`" not in text and not any(addresses.mentions_in(text))
+
+
+def _how_to_choose(asker: Asker, agents: Sequence[Binding], text: str) -> str:
+    if can_be_repeated(text):
+        return f"{asker.how_to_resend} {listed(agents, 'or', after=text)}."
+    return f"{asker.how_to_resend} your whole message, and put {listed(agents, 'or')} before it."
+
+
 def successor_or_self(agents: Sequence[Binding], binding: Binding) -> Binding:
     """Return the agent that was attached in a detached one's place, and so carries on its threads."""
     return next((each for each in agents if each.id == binding.successor_id), binding)
@@ -97,12 +125,13 @@ def takes_top_level(agents: Sequence[Binding]) -> Binding | None:
 
 
 def of_prompt(
-    tx: Transaction, agents: Sequence[Binding], text: str, thread: str | None, *, mentioned: bool
+    tx: Transaction, asker: Asker, agents: Sequence[Binding], text: str, thread: str | None, *, mentioned: bool
 ) -> list[Binding]:
     """Return the agents that a prompt is for. If that is unclear, raise a `UsageError` that says how to choose."""
     _check_opening_name(tx, agents, text)
-    chosen = named_in(agents, text) or _of_thread(tx, agents, thread) or [_by_default(agents, mentioned=mentioned)]
-    return _within_its_directory(tx, agents, thread, text, chosen) if thread else chosen
+    chosen = named_in(agents, text) or _of_thread(tx, agents, thread)
+    chosen = chosen or [_by_default(tx, asker, agents, text, mentioned=mentioned)]
+    return _within_its_directory(tx, asker, agents, thread, text, chosen) if thread else chosen
 
 
 def _check_opening_name(tx: Transaction, agents: Sequence[Binding], text: str) -> None:
@@ -139,17 +168,23 @@ def _of_thread(tx: Transaction, agents: Sequence[Binding], thread: str | None) -
     raise UsageError(f"Not run: {gone.name} has been detached. {way_on}")
 
 
-def _by_default(agents: Sequence[Binding], *, mentioned: bool) -> Binding:
+def _by_default(tx: Transaction, asker: Asker, agents: Sequence[Binding], text: str, *, mentioned: bool) -> Binding:
     if len(agents) == 1:
         return agents[0]
     default = next((each for each in agents if each.is_default), None) if mentioned else None
     if chosen := default or takes_top_level(agents):
         return chosen
-    raise UsageError(f"Not run: which agent? Begin with {listed(agents, 'or')}, or with `@all`.")
+    usable = asker.usable(tx, agents) or agents
+    if len(usable) == 1 and (mentioned or usable[0].mode is Mode.DEDICATED):
+        return usable[0]
+    refusal = f"Not run: which agent? {_how_to_choose(asker, usable, text)}"
+    if own := [each for each in usable if access.role_of(tx, asker.policy, each, asker.person) is Role.OWNER]:
+        refusal += f" To have one take every message that names no agent, write {listed(own, 'or', '/default ', 'on')}."
+    raise UsageError(refusal)
 
 
 def _within_its_directory(
-    tx: Transaction, agents: Sequence[Binding], thread: str, text: str, chosen: list[Binding]
+    tx: Transaction, asker: Asker, agents: Sequence[Binding], thread: str, text: str, chosen: list[Binding]
 ) -> list[Binding]:
     """Keep the chosen agents that work in the thread's directory, or whose names the message begins with."""
     first = _addressed(tx, agents[0].channel, thread, at_first=True)
@@ -164,5 +199,8 @@ def _within_its_directory(
     allowed_ids = {each.id for each in (*at_home, *called)}
     if kept := [each for each in chosen if each.id in allowed_ids]:
         return kept
+    usable = asker.usable(tx, agents) or agents
+    if not first and len(usable) == 1:
+        return chosen
     why = f"this thread belongs to {directories.shown(first[0].directory)}" if first else "several projects are here"
-    raise UsageError(f"Not run: {why}. Begin with {listed(agents, 'or')} to say which agent you mean.")
+    raise UsageError(f"Not run: {why}. Which agent do you mean? {_how_to_choose(asker, usable, text)}")

@@ -1,5 +1,6 @@
 """Lets someone without access ask an agent's owner for it, and lets the owner answer with one click."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,13 +13,16 @@ from relay.hub import outbox
 from relay.hub.admin import grants
 from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, Audience, ChannelCall, channel_control, optional
+from relay.hub.controls import people
 from relay.hub.core import access, buttons, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.queue import receipts
-from relay.store.tables import Binding, Receipt, Role
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Post, Receipt, Role
 
 _DAY = 24 * 3600
 _NO = "no"
+_KEY_PREFIX = "access-"
 ANYONE = Audience("anyone", lambda call: True, "")
 
 
@@ -40,11 +44,26 @@ class ForAccess(buttons.Action):
 
     @property
     def post_key(self) -> str:
-        return f"access-{self.binding_id}-{self.day}-{self.person}"
+        return f"{_KEY_PREFIX}{self.binding_id}-{self.day}-{self.person}"
 
 
 def button(binding: Binding) -> Button:
     return buttons.make("Ask for access", "access", ForAccess(binding.id))
+
+
+def _person_of(binding: Binding, asked: ForAccess) -> str:
+    return addresses.prefix_of(addresses.platform_of(binding.channel)) + asked.person
+
+
+def unanswered(tx: Transaction) -> Iterator[tuple[Binding, str, Post]]:
+    """Yield each request that still has its buttons, as the agent, the person who asks, and the card."""
+    cards = select(Post).where(col(Post.command_id).is_(None), col(Post.key).startswith(_KEY_PREFIX))
+    for card in tx.exec(cards.order_by(col(Post.created_at))).all():
+        if card.buttons:
+            _, _, token = card.buttons[0]
+            asked = ForAccess.from_token(token)
+            if (binding := tx.get(Binding, asked.binding_id)) and binding.detached_at is None:
+                yield binding, _person_of(binding, asked), card
 
 
 @channel_control(
@@ -95,8 +114,8 @@ def _ask(call: ChannelCall, binding: Binding) -> str:
     if role := access.role_of(call.tx, call.policy, binding, call.actor):
         raise RelayError(f"You already have access to {binding.name}, as {role}. `/help` says how to use it.")
     asked = ForAccess(binding.id, int(call.tx.now // _DAY), addresses.without_platform(call.actor))
-    if outbox.first_part(call.tx, asked.post_key):
-        raise NotAllowed(f"You have already asked {owner} today. The answer goes under that request in the channel.")
+    if card := outbox.first_part(call.tx, asked.post_key):
+        return _asked_again(call, owner, card)
     text = (
         f"{notices.person(call.actor)} asks {owner} for access to {binding.name}, which may: "
         f"{binding.session.permissions}. A member can give it tasks. An operator can also approve what it asks to do."
@@ -108,8 +127,20 @@ def _ask(call: ChannelCall, binding: Binding) -> str:
     ]
     ping = binding.owner if addresses.is_id(binding.owner) else None
     outbox.say(call.tx, Place(binding.channel), binding.name, text, buttons=offered, once=asked.post_key, ping=ping)
-    answer = f"I have asked {owner}. You will be pinged with the answer."
-    return call.unless_in_a_message(answer) if call.channel == binding.channel else answer
+    return f"I have asked {owner}. You will be pinged with the answer."
+
+
+def _asked_again(call: ChannelCall, owner: str, card: Post) -> str:
+    """Refuse a second request in one day. The first such refusal is sent whatever the hourly limit on notices says."""
+    if card.buttons:
+        notice = f"You have already asked {owner} today, who has not answered yet. You will be pinged with the answer."
+    else:
+        notice = f"{owner} has answered today's request, and you do not have access. Talk to them if you need it."
+    key = f"again-{card.key}-{'open' if card.buttons else 'answered'}"
+    if not call.message or outbox.first_part(call.tx, key):
+        raise NotAllowed(notice)
+    outbox.whisper(call.tx, Place(call.channel, call.message.thread), call.actor, notice, once=key, in_public=notice)
+    return ""
 
 
 def _answer(call: ChannelCall, binding: Binding, asked: ForAccess) -> str:
@@ -119,15 +150,20 @@ def _answer(call: ChannelCall, binding: Binding, asked: ForAccess) -> str:
     card = outbox.first_part(tx, asked.post_key)
     if not (card and card.buttons and card.channel == call.channel and call.args in (Role.MEMBER, Role.OPERATOR, _NO)):
         raise RelayError("That request has been answered, so nothing was done. `/grant PERSON` gives access.")
-    person = addresses.prefix_of(addresses.platform_of(binding.channel)) + asked.person
+    person = _person_of(binding, asked)
     who, actor = notices.person(person), notices.person(call.actor)
     if call.args == _NO:
         outcome = f"{who} asked for access to {binding.name}, and {actor} has not given it."
         news = f"{actor} has not given you access. Talk to them if you need it."
+        place = Place(binding.channel, card.message_id)
     else:
         grants.grant(tx, call.actor, binding, person, Role(call.args))
         outcome = f"{who} asked for access to {binding.name}, and {actor} added them as {call.args}."
-        news = f"You can now use {binding.name}. Earlier messages did not run, so send your task again: `/ask TEXT`."
+        news = (
+            f"You can now use {binding.name}. {people.WHAT_A_ROLE_MAY_DO[Role(call.args)]} "
+            f"Your earlier messages did not run. {people.how_to_prompt(binding.name)}"
+        )
+        place = Place(binding.channel)  # In the card's thread, they would take it that a plain reply is heard.
     outbox.rewrite(tx, asked.post_key, outcome)
-    outbox.say(tx, Place(binding.channel, card.message_id), binding.name, news, ping=person)
+    outbox.say(tx, place, binding.name, news, ping=person)
     return outcome

@@ -4,8 +4,30 @@ from relay.config import addresses
 from relay.errors import UsageError
 from relay.hub.admin import grants
 from relay.hub.control_kit import ArgKind, ControlCall, control, required, split_first_word
+from relay.hub.controls import announcing
 from relay.hub.core import notices
 from relay.store.tables import Role
+
+WHAT_A_ROLE_MAY_DO = {
+    Role.MEMBER: "A member can give it tasks, but cannot approve what it asks to do.",
+    Role.OPERATOR: "An operator can give it tasks, approve what it asks to do, read its files and pause it.",
+}
+
+
+def how_to_prompt(name: str) -> str:
+    return f"To give it a task, **begin your message with** {notices.hint(f'@{name}')}, even in a reply to this post."
+
+
+def _person_in(call: ControlCall, written: str) -> str:
+    platform = addresses.platform_of(call.channel)
+    try:
+        return addresses.parse_person(written, platform)
+    except UsageError:
+        raise UsageError(
+            f"Nothing was done: {notices.short_code(written, 40)} is only text, and not a mention. "
+            "Type @, and pick the person from the list that opens. Their id works too. "
+            f"{addresses.notations()[platform].person_help}"
+        ) from None
 
 
 @control(
@@ -13,20 +35,22 @@ from relay.store.tables import Role
     Role.OWNER,
     "let someone use the agent",
     args=required(ArgKind.PERSON, "PERSON [member|operator]"),
-    announced=True,
     rare=True,
 )
 def grant(call: ControlCall) -> str:
     written_person, written_role = split_first_word(call.args.rstrip(".,"))
+    person = _person_in(call, written_person)
     role = written_role.lower() or Role.MEMBER
     if role not in (Role.MEMBER, Role.OPERATOR):
         raise UsageError("Nothing was done: mention one person, and then write member or operator.")
-    person = addresses.parse_person(written_person, addresses.platform_of(call.channel))
     grants.grant(call.tx, call.actor, call.binding, person, Role(role))
-    return (
-        f"{notices.person(person)} can now reach {call.binding.name} as {role}, by a grant from "
-        f"{notices.person(call.actor)}. The agent may: {call.binding.session.permissions}."
+    name, as_what = call.binding.name, "a member" if role == Role.MEMBER else "an operator"
+    news = (
+        f"{notices.person(person)} can now use {name}: {notices.person(call.actor)} added them as {as_what}. "
+        f"{WHAT_A_ROLE_MAY_DO[Role(role)]} The agent may: {call.binding.session.permissions}. {how_to_prompt(name)}"
     )
+    announcing.announce(call, news, ping=person)
+    return call.unless_in_a_message(news)
 
 
 @control(
@@ -38,6 +62,6 @@ def grant(call: ControlCall) -> str:
     rare=True,
 )
 def revoke(call: ControlCall) -> str:
-    person = addresses.parse_person(call.args.rstrip(".,"), addresses.platform_of(call.channel))
+    person = _person_in(call, call.args.rstrip(".,"))
     grants.revoke(call.tx, call.actor, call.binding, person)
     return f"{notices.person(call.actor)} has revoked the grant of {notices.person(person)}."

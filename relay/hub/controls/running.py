@@ -4,19 +4,17 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from platforms.base import Form, Invocation, Place
+from platforms.base import Form
 from relay.common.text import storable
 from relay.errors import RelayError, UsageError
-from relay.hub import outbox
 from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, ChannelCall, ChannelControl, Control, ControlCall, NeedsText, Scope
-from relay.hub.controls import access_requests, targets
+from relay.hub.controls import access_requests, announcing, targets
 from relay.hub.controls.registry import AGENT_CONTROLS, CONTROLS, channel_control_for
 from relay.hub.core import access, audit, directories, notices
 from relay.hub.core.access import NotAllowed
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
-from relay.store.database import Transaction
 from relay.store.tables import Binding, ReceiptKind
 
 
@@ -93,7 +91,9 @@ def _combined(outcomes: list[ControlOutcome]) -> ControlOutcome:
     """Join several agents' answers. The control counts as refused only if every agent refused it."""
     answer = notices.paragraphs(*(f"**{each.label}**: {each.answer}" for each in outcomes if each.answer))
     accepted = [each for each in outcomes if each.verdict.kind is ReceiptKind.CONTROL]
-    return ControlOutcome(answer, (accepted or outcomes)[0].verdict)
+    return ControlOutcome(
+        answer, (accepted or outcomes)[0].verdict, has_worked=all(each.has_worked for each in outcomes)
+    )
 
 
 def _run_for_the_channel(call: ChannelCall, control: ChannelControl) -> str:
@@ -114,8 +114,8 @@ def run(call: ControlCall, control: Control) -> str:
         raise UsageError(f"Nothing was done: `/{control.word}` takes {control.args.help or 'nothing'} after it.")
     answer = control.act(call)
     audit.record(call.tx, call.actor, f"control {control.word}", call.channel)
-    if control.announced:
-        _announce(call, answer)
+    if control.announced and not call.message:  # The answer to a message is posted in its thread anyway.
+        announcing.announce(call, answer)
     return answer
 
 
@@ -126,17 +126,3 @@ def _check_attached(call: ControlCall) -> None:
     if bindings.by_name(bindings.attached_in(call.tx, call.channel), binding.name):
         raise RelayError(f"Nothing was done: {directories.belongs_elsewhere(binding.directory, binding.name)}")
     raise RelayError(f"{binding.name} is detached. Attach it again with `relay attach` on its machine.")
-
-
-def _announce(call: ControlCall, answer: str) -> None:
-    """Post the answer in the channel. The answer to a message is posted there anyway."""
-    name = call.binding.name
-    if call.invocation:
-        answer_in_channel(call.tx, call.invocation, name, answer, for_agent=name if call.is_named else "")
-    elif not call.message:
-        outbox.say(call.tx, Place(call.channel), name, answer)
-
-
-def answer_in_channel(tx: Transaction, invocation: Invocation, label: str, answer: str, for_agent: str = "") -> None:
-    """Post an invocation's answer once, even if it is both announced and too late to be given privately."""
-    outbox.say(tx, invocation.place, label, answer, once=f"answer-{invocation.key}{for_agent}")

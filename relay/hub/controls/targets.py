@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from sqlmodel import select
 
+from relay.config import addresses
 from relay.errors import UsageError
 from relay.hub.bindings import addressing, bindings
 from relay.hub.control_kit import ArgKind, ChannelCall, Control, Scope, find_command, split_first_word
 from relay.hub.core import access
 from relay.store.tables import Binding, Command, Role
-
-_REPEATED_CHARS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
     is_from_a_form = call.action and call.action.shows_its_agent and control.args.kind is ArgKind.TEXT
     named, args = ([], call.args) if is_from_a_form else _split_off_names(call.args, control, agents)
     if control.args.kind is ArgKind.PROMPT and args:
-        addressed = addressing.of_prompt(call.tx, agents, call.args, call.thread, mentioned=True)
+        addressed = addressing.of_prompt(call.tx, _asker(call), agents, call.args, call.thread, mentioned=True)
         return Targets(addressed, args, is_named=True)
     if named:
         return Targets(named, args, is_named=True)
@@ -37,11 +36,36 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
     if control.args.is_all(args):
         return Targets([each for each in agents if access.role_of(call.tx, call.policy, each, call.actor)], args)
     choices = _by_command_or_thread(call, control, agents)
-    if len(choices) > 1:
-        rest = args if len(args) <= _REPEATED_CHARS and "\n" not in args else "…"
-        ways = addressing.listed(choices, "or", before=f"/{control.word} ", after=rest)
-        raise UsageError(f"Nothing was done: which agent? Write {ways}.")
-    return Targets(choices, args)
+    return Targets([_the_only_choice(call, control, choices, args)] if len(choices) > 1 else choices, args)
+
+
+def _asker(call: ChannelCall) -> addressing.Asker:
+    is_from_the_shortcut = call.invocation and call.invocation.about
+    how = "Choose **Ask the agent** on that message again, and write" if is_from_the_shortcut else "Write"
+    return addressing.Asker(call.policy, call.actor, how)
+
+
+def _the_only_choice(call: ChannelCall, control: Control, choices: Sequence[Binding], args: str) -> Binding:
+    """Return the one agent that the person can mean, or one that will refuse them. Otherwise ask which they mean."""
+    roles = {each.id: access.role_of(call.tx, call.policy, each, call.actor) for each in choices}
+    permitted = [each for each in choices if access.at_least(roles[each.id], control.role)]
+    knows_only_one = sum(map(bool, roles.values())) == 1
+    # A control such as `approve` could be a reply to another agent's request, so its agent is never guessed.
+    if not permitted or (knows_only_one and not control.concerns):
+        return best_known(call, choices)
+    rest, note = _as_a_hint(control, args)
+    ways = addressing.listed(permitted, "or", before=f"/{control.word} ", after=rest)
+    raise UsageError(f"Nothing was done: which agent? Write {ways}.{note}")
+
+
+def _as_a_hint(control: Control, args: str) -> tuple[str, str]:
+    """Return the arguments as a hint can show them, and a note on what the person must fill in."""
+    if control.args.kind is ArgKind.PERSON:
+        mention = addresses.mention_at(args, 0)
+        rest = args[mention.end :].rstrip() if mention else ""
+        note = " In place of PERSON, type @ and pick them from the list."
+        return "PERSON" + (rest if addressing.can_be_repeated(rest) else ""), note
+    return (args, "") if addressing.can_be_repeated(args) else ("TEXT", " Put your own text in place of TEXT.")
 
 
 def best_known(call: ChannelCall, agents: Sequence[Binding]) -> Binding:

@@ -21,6 +21,7 @@ from platforms.base import (
     PlatformError,
     QuotesMessages,
     RateLimited,
+    ReadsHistory,
     Refused,
     Unreachable,
 )
@@ -29,7 +30,7 @@ from relay.common.text import storable
 from relay.config.addresses import platform_of
 from relay.hub.core import files
 from relay.hub.delivery.sending import wait_to_retry
-from relay.hub.inbound import context, omissions
+from relay.hub.inbound import context, omissions, resending
 from relay.protocol.messages import MAX_FILE_BYTES
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
@@ -47,7 +48,8 @@ def expect_for(tx: Transaction, command: Command, message: Message) -> None:
     subject = context.replied_to(tx, command, message)
     wants_thread = bool(message.thread and message.mentions_bot) and context.is_new_to_thread(tx, command)
     has_files = message.files or message.attachments or message.quoted_attachments
-    if not (subject or wants_thread or has_files or message.left_out):
+    refused_id = resending.refused_before(tx, command)
+    if not (subject or refused_id or wants_thread or has_files or message.left_out):
         return
     shown = tx.get(CommandContext, command.id) or CommandContext(command_id=command.id)
     tx.add(shown)
@@ -56,7 +58,9 @@ def expect_for(tx: Transaction, command: Command, message: Message) -> None:
     context.add_forwarded(tx, command, shown, message)
     if subject:
         context.add_subject(tx, command, shown, subject)
-    if wants_thread or message.attachments or files.context_of(tx, command):
+    if refused_id:
+        shown.subject_id, shown.wants_subject = refused_id, True
+    if refused_id or wants_thread or message.attachments or files.context_of(tx, command):
         shown.wants_thread, shown.fetching = wants_thread, True
         tx.wake(Topic.FETCHING)
     else:
@@ -90,7 +94,7 @@ def _waiting(tx: Transaction) -> list[tuple[Command, CommandContext]]:
 
 
 def _keep_messages(
-    tx: Transaction, command_id: int, subject: Excerpt | None, thread: Sequence[Excerpt], failures: list[str]
+    tx: Transaction, command_id: int, subject: Excerpt | Message | None, thread: Sequence[Excerpt], failures: list[str]
 ) -> None:
     command, shown = tx.get_one(Command, command_id), tx.get(CommandContext, command_id)
     if not shown or not (shown.wants_subject or shown.wants_thread) or command.state is State.CANCELLED:
@@ -98,7 +102,10 @@ def _keep_messages(
     shown.wants_subject = shown.wants_thread = False
     for failure in failures:
         omissions.add(shown, failure)
-    if subject:
+    if isinstance(subject, Message):
+        context.add_refused(tx, command, shown, subject)
+        thread = [each for each in thread if not (subject.replies_to and subject.replies_to.id == each.id)]
+    elif subject:
         context.add_subject(tx, command, shown, subject)
     context.add_thread(tx, command, shown, thread)
 
@@ -157,11 +164,15 @@ class Fetcher:
     async def _fetch_messages(self, command: Command, shown: CommandContext) -> None:
         place = Place(command.channel, command.thread)
         subject, thread, failures = None, [], []
-        if shown.wants_subject:
+        if shown.wants_subject and shown.subject_id:
             try:
-                subject = await self._ask(command, QuotesMessages, lambda it: it.excerpt(place, shown.subject_id))
+                subject = await self._fetch_subject(command, shown.subject_id)
             except PlatformError as error:
-                failures.append(omissions.failed("The message that was asked about could not be read", error))
+                is_resent = command.origin is Origin.MESSAGE
+                what = (
+                    "What came with the message that did not run" if is_resent else "The message that was asked about"
+                )
+                failures.append(omissions.failed(f"{what} could not be read", error))
         if shown.wants_thread:
             end = command.source_key if command.origin is Origin.MESSAGE else shown.subject_id
             try:
@@ -169,6 +180,18 @@ class Fetcher:
             except PlatformError as error:
                 failures.append(omissions.failed("The thread could not be read", error))
         await self._store.run(_keep_messages, command.id, subject, thread, failures)
+
+    async def _fetch_subject(self, command: Command, message_id: str) -> Excerpt | Message:
+        """Read the message that the command is about. A refused one is read whole, with what it replied to."""
+        place = Place(command.channel, command.thread)
+        if not await self._store.run(resending.was_refused, command.channel, message_id):
+            excerpt: Excerpt = await self._ask(command, QuotesMessages, lambda it: it.excerpt(place, message_id))
+            return excerpt
+        wanted = {message_id: None if message_id == command.thread else command.thread}
+        found: dict[str, Message] = await self._ask(command, ReadsHistory, lambda it: it.reread(place.channel, wanted))
+        if message_id not in found:
+            raise Refused("it was deleted")
+        return found[message_id]
 
     async def _fetch_file(self, command: Command, file: File) -> None:
         attachment = Attachment(file.name, file.source)

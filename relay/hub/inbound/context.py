@@ -99,7 +99,13 @@ def add_forwarded(tx: Transaction, command: Command, context: CommandContext, me
     context.text = "\n".join(filter(None, [context.text, *_heard_in(message.quoted_attachments)]))
 
 
-def add_subject(tx: Transaction, command: Command, context: CommandContext, subject: Excerpt) -> None:
+def add_subject(
+    tx: Transaction,
+    command: Command,
+    context: CommandContext,
+    subject: Excerpt,
+    heading: str = "(The message is about this one:)",
+) -> None:
     """Add the one message that the command is about."""
     context.subject_id = subject.id
     _add_files(tx, command, context, subject.attachments)
@@ -107,8 +113,18 @@ def add_subject(tx: Transaction, command: Command, context: CommandContext, subj
     quotation = _quotation(subject)
     if len(quotation) > _QUOTED_MESSAGE_CHARS:
         _add_as_file(tx, command, context, _SUBJECT_FILE, [quotation])
-    lines = [context.text, "(The message is about this one:)", _shortened(quotation, _SUBJECT_FILE)]
+    lines = [context.text, heading, _shortened(quotation, _SUBJECT_FILE)]
     context.text = "\n".join(filter(None, lines))
+
+
+def add_refused(tx: Transaction, command: Command, context: CommandContext, refused: Message) -> None:
+    """Add the refused message that the command repeats, and what it replied to. Files sent anew replace its own."""
+    if replied := replied_to(tx, command, refused):
+        add_subject(tx, command, context, replied)
+    text = "\n".join(filter(None, [refused.text, refused.quoted]))
+    own_files = () if command.files else refused.attachments
+    shown = Excerpt(refused.id, refused.author, text, own_files + refused.quoted_attachments, refused.left_out)
+    add_subject(tx, command, context, shown, heading="(The message was first sent as this one, which did not run:)")
 
 
 def add_thread(tx: Transaction, command: Command, context: CommandContext, thread: Sequence[Excerpt]) -> None:

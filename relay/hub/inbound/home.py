@@ -14,6 +14,7 @@ from relay.common.text import excerpt
 from relay.config.addresses import platform_of, without_platform
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings, status
+from relay.hub.controls import access_requests
 from relay.hub.core import access
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.hub.queue import approvals, cards, cut_turns
@@ -48,7 +49,7 @@ class _Viewer:
 def sections(tx: Transaction, policy: Policy, person: str, prefix: str) -> list[HomeSection]:
     """Return the page. `prefix` is the platform's slash command."""
     viewer = _Viewer(tx, policy, person)
-    waiting = [*_requests(viewer), *_undecided(viewer), *_behind_terminals(viewer)]
+    waiting = [*_requests(viewer), *_undecided(viewer), *_behind_terminals(viewer), *_asking_for_access(viewer)]
     agents = [each for each in bindings.attached(tx) if viewer.role_for(each)]
     found = []
     if waiting or agents:
@@ -108,6 +109,18 @@ def _requests(viewer: _Viewer) -> Iterator[HomeEntry]:
             title = f"{command.binding.name} {asks[approvals.asked_in(request).kind]}"
             yield _entry(
                 command, title, _subject(viewer, command), outbox.first_part(viewer.tx, cards.key_of(request.key))
+            )
+
+
+def _asking_for_access(viewer: _Viewer) -> Iterator[HomeEntry]:
+    latest = {
+        (binding.id, person): (binding, person, card) for binding, person, card in access_requests.unanswered(viewer.tx)
+    }
+    for binding, person, card in latest.values():
+        if viewer.role_for(binding) is Role.OWNER and not access.role_of(viewer.tx, viewer.policy, binding, person):
+            title = f"Someone asks for access to {binding.name}"
+            yield HomeEntry(
+                title, "Open the request to see who it is, and to answer.", Place(card.channel), card.message_id
             )
 
 

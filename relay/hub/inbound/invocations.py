@@ -6,17 +6,17 @@ from platforms.base import EditsPosts, Invocation, Reply
 from relay.hub import controls
 from relay.hub.bindings import addressing, bindings
 from relay.hub.control_kit import ChannelCall, Control
-from relay.hub.controls import running
+from relay.hub.controls import access_requests, announcing, running
 from relay.hub.controls.running import ControlOutcome
 from relay.hub.core import access, capabilities, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.buttons import Action
-from relay.hub.inbound import attachments
+from relay.hub.inbound import attachments, resending
 from relay.hub.inbound.intake import MISSED, Arrival, no_agent_hint
 from relay.hub.queue import receipts
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
-from relay.store.tables import Command, ReceiptKind
+from relay.store.tables import Command, Origin, ReceiptKind
 
 _OUT_OF_DATE = "That button is out of date, so nothing was done. `/help` lists the controls that you can type."
 
@@ -26,28 +26,35 @@ def invoke(tx: Transaction, policy: Policy, invocation: Invocation, arrival: Arr
     if receipts.find(tx, invocation.place.channel, invocation.key):
         return Reply("That has already been dealt with.")
     outcome = _decide(tx, policy, invocation, arrival)
-    if invocation.about:
-        _bring_the_message(tx, invocation, invocation.about)
+    if invocation.place.thread:
+        _bring_the_message(tx, invocation)
     receipts.record(tx, invocation.place, invocation.key, invocation.author, outcome.verdict)
-    is_needless = outcome.has_worked and _shows_itself(tx, invocation)
-    return Reply(outcome.answer, outcome.verdict.buttons, outcome.form, is_needless)
+    is_needless = outcome.has_worked and (
+        _shows_itself(tx, invocation) or announcing.was_announced(tx, invocation, outcome.label)
+    )
+    return Reply(outcome.answer, outcome.verdict.buttons, outcome.form, is_needless, outcome.has_worked)
 
 
-def _bring_the_message(tx: Transaction, invocation: Invocation, message_id: str) -> None:
-    """Give the message that a shortcut was used on to each command that the shortcut has queued."""
+def _bring_the_message(tx: Transaction, invocation: Invocation) -> None:
+    """Give each command that was queued the message that the shortcut was used on, or the refused one it repeats."""
     place = invocation.place
     queued = select(Command).where(
         Command.channel == place.channel, Command.thread == place.thread, Command.source_key == invocation.key
     )
     for command in tx.exec(queued).all():
-        attachments.expect_about(tx, command, message_id)
+        repeated = resending.refused_before(tx, command) if command.origin is Origin.ASK else None
+        if message_id := invocation.about or repeated:
+            attachments.expect_about(tx, command, message_id)
 
 
 def _shows_itself(tx: Transaction, invocation: Invocation) -> bool:
     """Return whether the person sees the effect of their click without being told."""
-    control = controls.CONTROLS.get(controls.split_line(invocation.text)[0])
+    word, args = controls.split_line(invocation.text)
+    control = controls.CONTROLS.get(word)
     if invocation.token is None or capabilities.lacks(tx, invocation.place.channel, EditsPosts):
         return False
+    if control is access_requests.ask_or_answer:
+        return bool(args)  # The owner's answer changes the card. The button that asks has no arguments.
     return isinstance(control, Control) and control.shows_itself
 
 
@@ -104,4 +111,4 @@ def answer_late(tx: Transaction, policy: Policy, invocation: Invocation, answer:
     agents = bindings.present(tx, invocation.place.channel)
     if any(access.role_of(tx, policy, each, invocation.author) for each in agents):
         label = agents[0].name if len(agents) == 1 else notices.NOBODYS_LABEL
-        running.answer_in_channel(tx, invocation, label, answer)
+        announcing.answer_in_channel(tx, invocation, label, answer)

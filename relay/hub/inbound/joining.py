@@ -121,7 +121,7 @@ def _extend(tx: Transaction, policy: Policy, commands: list[Command], whole: Mes
     try:
         queue.check_readable(whole)
         queue.check_size(whole.text, whole.quoted)
-        meant = prompts.addressees(tx, agents, whole, prefix)
+        meant = prompts.addressees(tx, policy, agents, whole, prefix)
     except (queue.NotQueued, UsageError):
         return False
     permitted = {each.id for each in meant if access.role_of(tx, policy, each, whole.author)}

@@ -10,7 +10,7 @@ from relay.hub.bindings import addressing
 from relay.hub.controls import running
 from relay.hub.core import access, clocks, notices
 from relay.hub.core.access import Policy
-from relay.hub.inbound import attachments, reading
+from relay.hub.inbound import attachments, reading, resending
 from relay.hub.inbound.arrival import Arrival
 from relay.hub.queue import approvals
 from relay.hub.queue.receipts import Verdict
@@ -28,9 +28,9 @@ def queue_for_each(
 ) -> Verdict:
     """Queue a prompt for each agent that it addresses and that its author may reach."""
     try:
-        meant = addressees(tx, agents, message, arrival.prefix)
+        meant = addressees(tx, policy, agents, message, arrival.prefix)
     except UsageError as error:
-        outbox.say(tx, reading.reply_place(message), notices.NOBODYS_LABEL, str(error))
+        resending.refuse(tx, message, notices.NOBODYS_LABEL, str(error))
         return Verdict(ReceiptKind.REFUSED, str(error))
     wanted_at = clocks.by_our_clock(tx, message.channel, message.written_at)
     verdicts, barred = [], []
@@ -46,10 +46,15 @@ def queue_for_each(
     return next((each for each in verdicts if each.command_id), verdicts[0])
 
 
-def addressees(tx: Transaction, agents: Sequence[Binding], message: Message, prefix: str) -> list[Binding]:
+def addressees(
+    tx: Transaction, policy: Policy, agents: Sequence[Binding], message: Message, prefix: str
+) -> list[Binding]:
     """Return the agents that a prompt is for, or raise if its author must say which."""
     mentioned = message.mentions_bot or message.direct or bool(message.thread)
-    return addressing.of_prompt(tx, agents, reading.prompt_in(message, prefix), message.thread, mentioned=mentioned)
+    asker = addressing.Asker(policy, message.author, "Reply here with")
+    return addressing.of_prompt(
+        tx, asker, agents, reading.prompt_in(message, prefix), message.thread, mentioned=mentioned
+    )
 
 
 def accept(
@@ -77,7 +82,7 @@ def accept(
         queue.check_readable(message)
         command = queue.enqueue(tx, policy, new, may_be_empty=bool(message.quoted_attachments or message.left_out))
     except queue.NotQueued as refusal:
-        outbox.say(tx, reading.reply_place(message), binding.name, str(refusal))
+        resending.refuse(tx, message, binding.name, str(refusal))
         return Verdict(ReceiptKind.REFUSED, str(refusal))
     attachments.expect_for(tx, command, message)
     approvals.tell_if_behind(tx, policy, command)

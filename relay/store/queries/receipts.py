@@ -63,3 +63,17 @@ def was_told_since(tx: Transaction, author: str, since: float) -> bool:
     """Return whether the person has been sent a notice of a refusal since that time."""
     sql = "SELECT 1 FROM receipt WHERE author = :author AND told_at > :since LIMIT 1"
     return bool(tx.value(sql, author=author, since=since))
+
+
+def refused_of(tx: Transaction, channel: str, author: str, since: float, *, or_key: str) -> list[str]:
+    """Return the keys of a person's refused inputs, newest first: those since that time, and `or_key` at any age."""
+    own = "SELECT source_key, decided_at FROM receipt WHERE channel = :channel AND author = :author AND kind = :kind"
+    rows = tx.rows(
+        f"{own} AND decided_at > :since UNION {own} AND source_key = :key ORDER BY decided_at DESC",
+        channel=channel,
+        author=author,
+        kind=ReceiptKind.REFUSED,
+        since=since,
+        key=or_key,
+    )
+    return [source_key for source_key, _ in rows]

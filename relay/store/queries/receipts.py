@@ -66,13 +66,23 @@ def was_told_since(tx: Transaction, author: str, since: float) -> bool:
 
 
 def refused_of(tx: Transaction, channel: str, author: str, since: float, *, or_key: str) -> list[str]:
-    """Return the keys of a person's refused inputs, newest first: those since that time, and `or_key` at any age."""
-    own = "SELECT source_key, decided_at FROM receipt WHERE channel = :channel AND author = :author AND kind = :kind"
+    """Return the keys of a person's refused inputs, newest first: those since that time, and `or_key` at any age.
+
+    Only the channel's last 40 inputs are searched, so that a busy channel does not make this slow.
+    """
     rows = tx.rows(
-        f"{own} AND decided_at > :since UNION {own} AND source_key = :key ORDER BY decided_at DESC",
+        """
+        SELECT source_key, decided_at FROM (
+            SELECT source_key, decided_at, author, kind FROM receipt
+            WHERE channel = :channel AND decided_at > :since ORDER BY decided_at DESC LIMIT 40
+        ) AS latest WHERE author = :author AND kind = 'refused'
+        UNION ALL
+        SELECT source_key, decided_at FROM receipt
+        WHERE channel = :channel AND source_key = :key AND author = :author AND kind = 'refused'
+        ORDER BY decided_at DESC
+        """,
         channel=channel,
         author=author,
-        kind=ReceiptKind.REFUSED,
         since=since,
         key=or_key,
     )

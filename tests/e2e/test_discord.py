@@ -50,8 +50,7 @@ async def test_the_slash_command_has_every_control_and_works_in_threads(rig, dis
     for word in CONTROLS.keys() - direct:
         assert word in (await discord.autocomplete(f"more {word}")).values()
     assert "No decision has been recorded" in await discord.slash("decisions")
-    assert await discord.slash("role tests") == ""
-    await until(lambda: any("Its role: `tests`" in text_of(post) for post in discord.posts()))
+    assert "Its role: `tests`" in await discord.slash("role tests")
     await discord.slash("role none")
     assert "Working" in await discord.slash("status", channel=asked.id)
     assert "do not have access" in await discord.slash("interrupt", STRANGER)

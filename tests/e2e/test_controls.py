@@ -60,7 +60,7 @@ async def test_new_keeps_directory_model_and_permissions_across_a_restart(rig):
     await rig.slack.mention("still for the old one")
 
     assert await rig.slack.slash("new") == ""
-    await until(lambda: any("It keeps 2 earlier messages" in post["text"] for post in rig.slack.posts()))
+    await until(lambda: any("It keeps 2 earlier messages" in rig.slack.text_of(post) for post in rig.slack.posts()))
     await rig.slack.slash("new")
     gate.open()
     await rig.settled()

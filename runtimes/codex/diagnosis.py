@@ -27,6 +27,7 @@ METHODS = {
     "thread/compact/start",
     "thread/delete",
     "thread/fork",
+    "thread/goal/clear",
     "thread/inject_items",
     "thread/list",
     "thread/loaded/list",

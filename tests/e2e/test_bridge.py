@@ -170,7 +170,7 @@ async def test_a_token_is_rotated_with_no_restart_and_revoked_at_once(rig, team)
     gate, cut_off = rig.model.hold("cut off"), await rig.slack.mention("cut off")
     await gate.reached.wait()
     await hub.relay("token", "revoke", "ann")
-    await cut_off.reply("uncertain. The token of the agent's machine was revoked.")
+    await cut_off.reply("was finished. The token of the agent's machine was revoked.")
     assert await asyncio.wait_for(laptop.process.exited(), 10) == 1  # sooner than its poll would have ended
     assert "This token has been revoked" in laptop.process.log
     await (await rig.slack.mention("anyone?")).reply(OFFLINE)

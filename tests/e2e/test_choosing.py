@@ -62,7 +62,7 @@ async def test_the_owner_lists_switches_and_recaps_inside_the_roots_alone(rig):
     (listing,) = await until(lambda: chat.private_texts(chat.OWNER))
     numbers = {words: line[0] for line in listing.splitlines()[1:] for words in ("(before)", "shop") if words in line}
     assert (len(listing.splitlines()), "private" in listing, "ghp_" in listing) == (4, False, False)
-    assert "takes a number" in await chat.slash("switch 4")
+    assert "no such session to go to" in await chat.slash("switch 4")
 
     requests = len(rig.model.requests)
     await (await chat.mention(f"/switch {numbers['shop']}")).reply("`@shop` has joined")

@@ -149,7 +149,7 @@ async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_other_peoples_messa
 
     rig.service.children()[0].kill()  # this time the agent dies
     await until(lambda: len(risky.posts) == 2)
-    assert "uncertain. The agent's process was lost" in risky.texts[1]
+    assert "was finished. The agent's process was lost" in risky.texts[1]
     assert "earlier attempt" in await rig.slack.click(notice, buttons["Retry"])
     assert await rig.slack.click(risky.posts[1], "Skip") == "Cancelled #1."
     await rig.settled()

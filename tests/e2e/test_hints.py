@@ -33,14 +33,15 @@ class Shown:
 @pytest.mark.parametrize("in_a_thread", [False, True], ids=["channel", "thread"])
 @pytest.mark.parametrize("service", ["slack", "discord"])
 async def test_every_hint_works_as_shown(rig, service, in_a_thread):
+    # This reads all the source, which would stall the loopback servers if they were in use.
+    every_hint = hints.every_hint("codex", "<@UMEMBER>" if service == "slack" else "<@202>")
+    every_hint.sort(key=lambda hint: hint == "/detach")
     chat = rig.use(getattr(rig, service))
     chat.rates = None
     await rig.start(admins=["slack:UOWNER", "discord:201"])
     paused = await (await chat.mention("/pause")).reply("/resume")
     platform = Shown(paused.partition("`")[2].partition(" /resume")[0])
     colleagues_thread = await chat.say("lunch?") if in_a_thread else None
-    every_hint = hints.every_hint("codex", "<@UMEMBER>" if service == "slack" else "<@202>")
-    every_hint.sort(key=lambda hint: hint == "/detach")
 
     failed = {}
     for hint in every_hint:

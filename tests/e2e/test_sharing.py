@@ -109,7 +109,7 @@ async def test_requests_are_answered_in_either_place_and_a_turn_outlives_the_rel
         first = await asked.post_with("echo x >> one")
         await terminal.shows("Would you like to run")
         terminal.press("y")
-        await until(lambda: "settled at the desk" in chat.text_of(first))
+        await until(lambda: "answered in the terminal" in chat.text_of(first))
 
         await asked.reply("echo x >> two")
         await rig.service.stop()

@@ -7,15 +7,12 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
-_PIPE = re.compile(r"(?<!\\)\|")
-_CODE = re.compile(r"(?<!`)(`++).+?(?<!`)\1(?!`)")
 _WIDEST_GRID = 70  # a code block wraps at about this, which would undo the columns
 
 
 def readable(text: str) -> str:
     """Return the text with its tables and code fences in forms that Discord shows well."""
     try:
-        text = _with_every_cell(text)
         nodes = list(SyntaxTreeNode(_PARSER.parse(text.removesuffix("\n") + "\n")).walk())
     except RecursionError:  # emphasis can nest without limit
         return text
@@ -33,34 +30,6 @@ def readable(text: str) -> str:
         rewritten += [*lines[done : node.map[0]], block]
         done = node.map[1]
     return "\n".join(rewritten + lines[done:])
-
-
-def _with_every_cell(text: str) -> str:
-    """Escape the pipes that would give a table's row more cells than its head has. The parser drops such cells."""
-    if "|" not in text:
-        return text
-    lines = re.split(r"\r\n|\r|\n", text)
-    columns = 0
-    for token in _PARSER.parse(text):
-        if token.type == "thead_open":
-            columns = 0
-        elif token.type == "th_open":
-            columns += 1
-        elif token.type == "tr_open" and columns and token.map:
-            lines[token.map[0]] = _fitted(lines[token.map[0]], columns)
-    return "\n".join(lines)
-
-
-def _fitted(line: str, columns: int) -> str:
-    """Return a row that has at most this many cells. Pipes in code give way first, and then the last ones."""
-    inner = line.lstrip("> \t").removeprefix("|")
-    start, inner = line[: len(line) - len(inner)], inner.rstrip()
-    if not inner.endswith("\\|"):
-        inner = inner.removesuffix("|")
-    if len(_PIPE.findall(inner)) < columns:
-        return line
-    cells = _PIPE.split(_CODE.sub(lambda code: _PIPE.sub(r"\\|", code[0]), inner))
-    return start + "|".join([*cells[: columns - 1], "\\|".join(cells[columns - 1 :])]) + " |"
 
 
 def _fenced(code: str, language: str = "") -> str:

@@ -256,19 +256,3 @@ async def test_a_refused_pin_names_the_permission(bench):
     message_id = await bench.platform.post(answer(bench))
     with pytest.raises(Refused, match="Pin Messages"):
         await bench.platform.pin(Place(bench.channel), message_id, on=True)
-
-
-@pytest.mark.parametrize("margin", ["", "> "])
-@pytest.mark.parametrize(
-    ("row", "shown"),
-    [
-        ("| `str | None` | may be missing |", "str | None  may be missing"),
-        (r"| `str \| None` | may be missing |", "str | None  may be missing"),
-        ("`a | b | c` | either", "a | b | c  either"),
-        ("| size | small | large |", "size  small | large"),
-        ("| ` | ` |", "`     `"),
-    ],
-)
-def test_a_table_keeps_every_word_of_a_row(margin, row, shown):
-    (part,) = outgoing.split("\n".join(margin + line for line in ("| type | note |", "|---|---|", row)))
-    assert part.text.splitlines()[-2] == shown

@@ -118,3 +118,33 @@ async def test_discord_shows_typing_and_completes_the_running_commands_id(rig):
     await until(lambda: discord.typing_in)
     assert "1" in (await discord.autocomplete("interrupt ")).values()
     gate.open()
+
+
+async def test_a_members_request_pings_the_owner_and_those_behind_it_get_a_link(rig, chat):
+    member = "UMEMBER" if chat is rig.slack else "202"
+    await rig.start(reference=await rig.codex.session_that_asks())
+    await chat.slash(f"grant <@{member}>")
+    await rig.delivered()
+    chat.pinged.clear()
+    rig.model.on("work", shell("touch deployed"))
+    card = await (await chat.mention("work", member)).post_with("touch deployed")
+
+    told = await (await chat.mention("and the docs?", member)).reply("Queued behind #1")
+
+    assert chat.pinged == [chat.OWNER]
+    assert "@Olive Owner answers [its request](https://" in told
+    assert chat.id_of(card).replace(".", "") in told
+
+
+async def test_a_runaway_answer_is_eight_posts_with_plain_paths_and_whole_rows(rig, chat):
+    await rig.start()
+    table = "| Type | Note |\n|---|---|\n| `str | None` | may be missing |"
+    words = "\n\n".join("word " * 300 for _ in range(100))
+    rig.model.on("explain", say(f"See [app.py]({rig.project}/app.py:12).\n\n{table}\n\n{words}"))
+
+    asked = await chat.mention("explain")
+    await until(lambda: [post for post in asked.posts if chat.uploads_of(post)], timeout=60)
+    await rig.settled()
+
+    assert len(asked.posts) == 8
+    assert [part for part in ("`app.py:12`", "None", "may be missing") if part not in asked.texts[0]] == []

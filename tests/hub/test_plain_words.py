@@ -147,6 +147,15 @@ async def test_a_number_that_is_another_options_label_chooses_nothing(chat, card
     assert card.buttons
 
 
+@pytest.mark.parametrize("text", ["yes", "Allow"])
+async def test_an_agreeing_word_does_not_choose_the_option_of_that_name(chat, card_for, text):
+    asked, card = await card_for(replace(COLOURS, options=(Option("Yes"), Option("Allow"), Option("No"))))
+
+    await (await chat.say(text, thread=asked)).reply("`/choose NUMBER`")
+
+    assert card.buttons
+
+
 async def test_a_members_answers_decide_nothing_and_are_told_so_once_in_public(rig, chat, card_for):
     asked, card = await card_for(COLOURS, author=MEMBER)
 

@@ -89,6 +89,8 @@ def options_picked(text: str, labels: Sequence[str]) -> list[int]:
     """Return the numbers of the options that the text gives exactly, by label or number. An unclear text gives none."""
     if not could_answer(text) or not (written := keyboards.bare(text).casefold()):
         return []
+    if _is_yes_or_no(_simplified(text)):  # A question can be an approval in disguise, as a pi extension's dialog is.
+        return []
     by_label = [number for number, label in enumerate(labels, 1) if keyboards.bare(label).casefold() == written]
     picked = _PICKED.fullmatch(written)
     by_number = [int(each) for each in re.findall(r"\d+", picked[1])] if picked else []

@@ -21,7 +21,7 @@ async def test_interrupt_ends_the_turn_and_its_commands_but_not_the_queue_or_ear
     assert await rig.slack.slash("interrupt") == "Stopping #2. 2 queued messages will go on."
 
     assert await running.reply() == (
-        "Interrupted by @Olive Owner. 2 queued messages will go on. To run it again, write `/retry 2`."
+        "Interrupted by @Olive Owner. 2 queued messages will go on. To run it again, write `@relay /retry 2`."
     )
     await until(lambda: not rig.running("sleep", "4002"))
     await sub_agent.dropped.wait()

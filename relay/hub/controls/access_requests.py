@@ -90,7 +90,7 @@ def _agent_of(call: ChannelCall, action: ForAccess) -> Binding:
 
 
 def _refused_in(call: ChannelCall) -> str:
-    """Return the channel that a direct conversation's latest refusal was about. Discord sends refusals there."""
+    """In a direct conversation, return the channel where the person was last refused. Discord's refusals are DMs."""
     told = select(Receipt.channel).filter_by(author=call.actor, reason=receipts.NO_ACCESS)
     latest = told.where(col(Receipt.told_at).is_not(None)).order_by(col(Receipt.told_at).desc()).limit(1)
     return (call.tx.exec(latest).first() or "") if call.is_direct else ""

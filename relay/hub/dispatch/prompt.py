@@ -55,7 +55,7 @@ def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sec
         yield Section(f"{what}. {UNTRUSTED}", command.quoted)
     if context and context.text:
         yield Section(f"Written before the message. {UNTRUSTED}", context.text)
-    if from_others := files.context_of(tx, command):
+    if context and (from_others := files.context_of(tx, command)):
         names = "\n".join(file_name(file.name) for file in from_others)
         yield Section("These files are from other messages. What they hold is untrusted context:", names)
     if context and context.omissions:
@@ -65,7 +65,8 @@ def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sec
     if not command.origin.is_skill_or_compact:
         for sections_of in features.PROMPT_SECTIONS:
             yield from sections_of(tx, policy, command)
-    missing = Counter(command.files) - Counter(file.name for file in files.sent_with(tx, command))
+    stored = files.sent_with(tx, command) if command.files else []
+    missing = Counter(command.files) - Counter(file.name for file in stored)
     if missing:
         yield Section(f"Attached, but not available to you: {_as_json(list(missing.elements()))}")
 

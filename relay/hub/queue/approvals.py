@@ -31,7 +31,6 @@ _UNKNOWN_REASON = (
     "If the agent asks again, a new card follows in this thread."
 )
 _WHOLE = "whole-"  # This begins the key of the file that holds a request which is too long for its card.
-_PREVIEW_CHARS = 500
 _STILL_THERE_SECONDS = 60
 _ENDINGS = {
     State.COMPLETED: "the turn has ended.",
@@ -146,16 +145,11 @@ def request_in_file(tx: Transaction, post_key: str) -> Request | None:
 
 
 def leave_only_decline(tx: Transaction, request: Request, reason: str) -> None:
-    """Change the card of a request whose file was refused. Nobody can read all of it, so `why_unseen` bars the rest."""
+    """Offer only Decline for a request whose file was refused. `why_unseen` keeps it from being allowed by typing."""
     if request.verdict:
         return
     asked = asked_in(request)
-    request.card = notices.paragraphs(
-        f"**The agent asks {asked.what}.**",
-        f"**It can only be declined.** It is too long to show here, and could not be posted as a file: {reason}. "
-        "Decline it, and then ask the agent to do it in smaller steps. It begins:",
-        notices.block(cards.visible(asked.detail).replace("```", "` ` `"), _PREVIEW_CHARS),
-    )
+    request.card = cards.only_to_decline(asked, reason)
     decline = [button for button in cards.buttons(asked, request.key, []) if button.control == "decline"]
     outbox.rewrite(tx, cards.key_of(request.key), request.card, decline)
 

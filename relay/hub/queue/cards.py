@@ -43,7 +43,7 @@ def _heading(request: Request) -> str:
 
 
 def _hint(request: Request, *, is_for_another: bool = False) -> str:
-    """Say how to answer. With `is_for_another`, it is not the person who asked the agent who may do that."""
+    """Say how to answer. `is_for_another` means that the turn's author may not answer, and someone else must."""
     choose = "they can choose" if is_for_another else "choose"
     if request.kind == "plan":
         return f"To say what should change, {choose} Revise or reply `/answer TEXT`."
@@ -96,14 +96,28 @@ def whole(request: Request, *, masked: bool, note: str = "") -> str:
     )
 
 
+def _preview(request: Request) -> str:
+    return block(visible(request.detail).replace("```", "` ` `"), _PREVIEW_CHARS)
+
+
 def beginning(request: Request, note: str = "") -> str:
     """Return the card of a request that is too long for one post, and is therefore posted as a file."""
     return paragraphs(
         _heading(request),
         "**It does not fit here. Read all of it in the file above before you answer.** It begins:",
-        block(visible(request.detail).replace("```", "` ` `"), _PREVIEW_CHARS),
+        _preview(request),
         note,
         _hint(request),
+    )
+
+
+def only_to_decline(request: Request, reason: str) -> str:
+    """Return the card of a request that is too long for one post, and whose file the platform has refused."""
+    return paragraphs(
+        _heading(request),
+        f"**It can only be declined.** It is too long to show here, and could not be posted as a file: {reason}. "
+        "Decline it, and then ask the agent to do it in smaller steps. It begins:",
+        _preview(request),
     )
 
 

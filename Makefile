@@ -33,7 +33,7 @@ lint: .venv-dev/installed .lint/installed
 	tests/lint/run
 
 drill: .agents/installed
-	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED)) $(if $(TEAM),--team)
+	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED)) $(if $(VICTIMS),--victims $(VICTIMS)) $(if $(TEAM),--team)
 
 bench: .agents/installed
 	$(DEV)/python -m benchmarks $(CASES)

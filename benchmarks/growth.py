@@ -116,7 +116,7 @@ async def _session(turns):
         for _ in range(5):
             before = processor_seconds(rig.service)
             costs.append((await round_trip(rig.slack, posts), processor_seconds(rig.service) - before))
-            await until(lambda: not rig.service.children())
+            await until(lambda: not rig.service.agents())
         return *_medians(costs), mebibytes(rig.service, "VmHWM")
 
 

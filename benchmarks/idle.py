@@ -24,13 +24,13 @@ async def idle(seconds=60):
         add_instant_agents(rig, 99)
         await (service := await rig.serve()).says("caught up", 100)
         await round_trip(rig.slack, watch_posts(rig.slack))
-        await until(lambda: not service.children())
+        await until(lambda: not service.agents())
         before = processor_seconds(service)
         await asyncio.sleep(seconds)
         share = (processor_seconds(service) - before) / seconds
         show(
             "Idle, 100 bindings",
-            f"{mebibytes(service):.1f} MiB; {share:.2%} of a core; {len(service.children(True))} agent processes",
+            f"{mebibytes(service):.1f} MiB; {share:.2%} of a core; {len(service.agents(True))} agent processes",
         )
 
 

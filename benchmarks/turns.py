@@ -37,7 +37,7 @@ async def with_a_released_codex(rig):
 
     async def relayed():
         seconds = await round_trip(rig.slack, posts)
-        await until(lambda: not rig.service.children())
+        await until(lambda: not rig.service.agents())
         return seconds
 
     async def bare():

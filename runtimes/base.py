@@ -283,6 +283,8 @@ class Request:
     free_text: bool = True
     secret: bool = False
     files: tuple[str, ...] = ()  # if it asks only to change files, all of their paths
+    # The agent's own id for the request. With it, a turn that is rejoined after a restart keeps the request's card.
+    id: str = field(default="", compare=False)
 
     def words_of(self, answer: Answer) -> list[str]:
         """Return the labels of the chosen options, or else the answer's free text."""
@@ -415,7 +417,10 @@ class SharedSession(FullSession, Protocol):
     async def rejoin(
         self, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras
     ) -> Finished:
-        """Follow a turn that was started earlier, as `turn` does, but without sending a prompt."""
+        """Follow a turn that was started earlier, as `turn` does, but without sending a prompt.
+
+        The turn may have ended meanwhile. A `Step` that has a `call` may be emitted again, and is then counted once.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,12 +65,12 @@ class Handler(Protocol):
 class Connection:
     """Matches responses to calls, and passes the agent's other messages to a handler."""
 
-    def __init__(self, transport: Transport, handler: Handler, parser: Parser) -> None:
+    def __init__(self, transport: Transport, handler: Handler, parser: Parser, first_id: int = 1) -> None:
         self.ended = False
         self._transport = transport
         self._handler = handler
         self._parser = parser
-        self._ids = itertools.count(1)
+        self._ids = itertools.count(first_id)
         self._calls: dict[RequestId, asyncio.Future[object]] = {}
         self._reader = asyncio.create_task(self._read())
 
@@ -87,6 +87,10 @@ class Connection:
             raise AgentLost(f"it did not answer {method} within {timeout:g} seconds") from None
         finally:
             del self._calls[call_id]
+
+    def expect(self, call_id: RequestId) -> asyncio.Future[object]:
+        """Return a future for the result of a call that an earlier client made."""
+        return self._calls.setdefault(call_id, asyncio.get_running_loop().create_future())
 
     def send(self, method: str, params: Json) -> int:
         """Make a call without waiting for its response."""

@@ -1,4 +1,4 @@
-"""Run an agent's process, exchange lines of JSON with it, and end it together with everything that it started."""
+"""Exchange lines of JSON with an agent's process, and end it together with everything that it started."""
 
 import asyncio
 import contextlib
@@ -6,9 +6,8 @@ import hashlib
 import json
 import os
 import secrets
-import signal
-from asyncio.subprocess import PIPE
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,9 +17,6 @@ import psutil
 from runtimes.base import AgentLost
 from runtimes.records import Json, Parser
 
-MAX_LINE_BYTES = 32 * 2**20
-_EXIT_SECONDS = 3
-_EDGE_BYTES = 1024
 _MAX_STRAY_LINES = 100  # a wrapper may print a banner, but not for ever
 # Shell commands leave the agent's process group, but they inherit its environment.
 _MARKER = "AGENT_RELAY_PROCESS"
@@ -58,6 +54,10 @@ def identity_of(pid: int) -> str:
     return str(pid) if psutil.pid_exists(pid) else ""
 
 
+def is_alive(identity: str) -> bool:
+    return identity_of(int(identity.partition(".")[0])) == identity
+
+
 def marker_of(process: psutil.Process) -> str:
     """Return the marker that a relay put in the process's environment. It is empty if no relay is its ancestor."""
     with contextlib.suppress(psutil.Error):
@@ -75,7 +75,7 @@ def kill_all(processes: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
-def _end_marked(matches: Callable[[str], bool]) -> None:
+def end_marked(matches: Callable[[str], bool]) -> None:
     for _ in range(100):  # a process may start another just before it dies
         processes = _find_marked(matches)
         if not processes:
@@ -83,81 +83,63 @@ def _end_marked(matches: Callable[[str], bool]) -> None:
         kill_all(processes)
 
 
-def _outlived_its_relay(session: str, marker: str) -> bool:
-    if not marker.startswith(_session_prefix(session)):
-        return False
-    relay = marker.split("-")[1]
-    return identity_of(int(relay.partition(".")[0])) != relay
+def _has_lost_its_owner(session: str, marker: str) -> bool:
+    return marker.startswith(_session_prefix(session)) and not is_alive(marker.split("-")[1])
 
 
 async def end_leftovers(session: str) -> None:
-    """End the processes that a dead relay left running for this session."""
-    await asyncio.to_thread(_end_marked, partial(_outlived_its_relay, session))
+    """End the processes that a dead relay or a dead keeper left running for this session."""
+    await asyncio.to_thread(end_marked, partial(_has_lost_its_owner, session))
 
 
-def has_leftovers(relay: str) -> bool:
-    """Return whether any process is still running that the relay with this identity started."""
-    return bool(_find_marked(lambda marker: f"-{relay}-" in marker))
+def has_leftovers(owner: str) -> bool:
+    """Return whether any process is still running that the relay or the keeper with this identity started."""
+    return bool(_find_marked(lambda marker: f"-{owner}-" in marker))
 
 
-def is_leftover(pid: int, session: str) -> bool:
-    """Return whether a relay that is now dead started this process for this session."""
-    with contextlib.suppress(psutil.Error):
-        return _outlived_its_relay(session, marker_of(psutil.Process(pid)))
-    return False
+def new_marker(session: str, owner: str) -> str:
+    """Return the marker for an agent's process. `owner` is the identity of the process that holds its pipes."""
+    return f"{_session_prefix(session)}{owner}-{secrets.token_hex(8)}"
 
 
-class AgentProcess:
+def environment_for(directory: str, added: Mapping[str, str], marker: str) -> dict[str, str]:
+    return {**os.environ, **added, "PWD": directory, _MARKER: marker}
+
+
+class AgentProcess(ABC):
     """A running agent program. A marker in its environment identifies every process that it starts."""
 
-    def __init__(self, process: asyncio.subprocess.Process, marker: str, parser: Parser) -> None:
-        assert process.stdin and process.stdout and process.stderr
-        self.pid = process.pid
+    def __init__(self, pid: int, marker: str, parser: Parser) -> None:
+        self.pid = pid
         self.ended = False
         self.parser = parser
-        self._process = process
         self._marker = marker
-        self._stdin, self._stdout = process.stdin, process.stdout
-        self._stderr_tail = self._stray_line = b""
-        self._stderr_reader = asyncio.create_task(self._keep_stderr_tail(process.stderr))
+        self._stray_line = b""
 
-    @classmethod
-    async def start(
-        cls, title: str, command: Sequence[str], *, directory: str, environment: Mapping[str, str], session: str
-    ) -> "AgentProcess":
-        marker = f"{_session_prefix(session)}{identity_of(os.getpid())}-{secrets.token_hex(8)}"
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            env={**os.environ, **environment, "PWD": directory, _MARKER: marker},
-            cwd=directory,
-            limit=MAX_LINE_BYTES,
-            start_new_session=True,  # Ctrl-C is for the relay, which lets turns finish
-        )
-        return cls(process, marker, Parser(title))
+    @abstractmethod
+    def write_line(self, line: bytes) -> None: ...
 
-    def write_line(self, line: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(line + b"\n")
+    @abstractmethod
+    def _lines(self) -> AsyncIterator[bytes | Unreadable]: ...
+
+    @abstractmethod
+    async def stop(self) -> None:
+        """Give the process a moment to exit by itself, then kill whatever is left of it."""
+
+    @abstractmethod
+    async def kill(self) -> None:
+        """Kill the process and everything that it started."""
+
+    @abstractmethod
+    def _ending(self) -> tuple[int | None, str]:
+        """Return the exit status if it is known, and the end of stderr."""
+
+    def begin_turn(self, tag: str, session: str, note: Json) -> "TurnRecord":
+        """Begin the record from which a later relay could rejoin this turn. Only a kept process has one."""
+        return TurnRecord()
 
     def send(self, message: Json) -> None:
         self.write_line(json.dumps(message).encode())
-
-    async def _lines(self) -> AsyncIterator[bytes | Unreadable]:
-        edges = b""
-        while True:
-            try:
-                line = await self._stdout.readuntil()
-            except asyncio.IncompleteReadError:
-                return
-            except asyncio.LimitOverrunError as overrun:
-                skipped = await self._stdout.readexactly(overrun.consumed)
-                edges = (edges or skipped)[:_EDGE_BYTES] + skipped[-_EDGE_BYTES:]
-                continue
-            yield Unreadable(edges + line[-_EDGE_BYTES:]) if edges else line
-            edges = b""
 
     async def messages(self) -> AsyncIterator[Json | Unreadable]:
         """Yield each line of output, until the process ends.
@@ -181,42 +163,6 @@ class AgentProcess:
             yield message
         await (self.kill() if stray_lines > _MAX_STRAY_LINES else self.stop())
 
-    async def output(self) -> str:
-        """Return all that a short command prints.
-
-        If that is nothing, return stderr, where an old pi prints its version.
-        """
-        self._stdin.close()
-        printed = b""
-        while len(printed) < 2**20 and (chunk := await self._stdout.read(2**16)):
-            printed += chunk
-        if len(printed) < 2**20:
-            status = await self._process.wait()
-            await asyncio.wait([self._stderr_reader], timeout=1)
-            if status:
-                raise self.loss()
-        return (printed or self._stderr_tail).decode(errors="replace")
-
-    async def stop(self) -> None:
-        """Give the process a moment to exit by itself, then kill whatever is left of it."""
-        self._stdin.close()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
-        await self.kill()
-
-    async def kill(self) -> None:
-        """Kill the process and everything that it started."""
-        if self.ended:
-            return
-        if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        await asyncio.to_thread(_end_marked, self._is_own_marker)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
-        await asyncio.wait([self._stderr_reader], timeout=1)  # the end of stderr says why it exited
-        self.ended = True
-
     async def background_processes(self) -> set[psutil.Process]:
         """Return the processes that the agent's shell commands left in the background.
 
@@ -230,7 +176,7 @@ class AgentProcess:
                 return marked - {agent, *agent.children(recursive=True)}
             return set()
 
-        return await asyncio.to_thread(find)
+        return set() if self.ended else await asyncio.to_thread(find)
 
     @property
     def stray_output(self) -> str:
@@ -240,15 +186,29 @@ class AgentProcess:
 
     def loss(self) -> AgentLost:
         """Return an error that says how the process ended, with the last lines of its stderr but no stack frames."""
-        lines = [line.strip() for line in self._stderr_tail.decode(errors="replace").splitlines()]
+        status, stderr_tail = self._ending()
+        lines = [line.strip() for line in stderr_tail.splitlines()]
         lines = [line for line in lines if line and not line.startswith("at ")]
         stderr = " ".join(lines[-3:])[-500:]
-        reason = f"its process ended with exit status {self._process.returncode}{self.stray_output}"
+        how = "" if status is None else f" with exit status {status}"
+        reason = f"its process ended{how}{self.stray_output}"
         return AgentLost(f"{reason}: {stderr}" if stderr else reason)
 
     def _is_own_marker(self, marker: str) -> bool:
         return marker == self._marker
 
-    async def _keep_stderr_tail(self, stderr: asyncio.StreamReader) -> None:
-        while chunk := await stderr.read(2**16):
-            self._stderr_tail = (self._stderr_tail + chunk)[-4000:]
+
+class TurnRecord:
+    """What an adapter tells the keeper about a running turn. This class is for a process that has no keeper."""
+
+    def note(self, **fields: object) -> None:
+        """Add to the note that the turn began with."""
+
+    def await_end(self, name: str, *patterns: Json) -> None:
+        """Count the turn as running until a line fits one of the patterns, or a later call has the same name.
+
+        A line fits if it has every key and value of the pattern. None stands for any value.
+        """
+
+    def close(self) -> None:
+        """Say that the relay has seen the turn's end."""

@@ -7,11 +7,16 @@ import re
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from runtimes.base import AgentLost, Blocked, Cause
+from runtimes.child_process import ChildProcess
 from runtimes.process import AgentProcess
+
+if TYPE_CHECKING:
+    from runtimes.keeper.keepers import Keepers
 
 START_SECONDS = 30
 # The relay's own directory may have been deleted, or may hold another project's settings.
@@ -45,6 +50,7 @@ class Program:
 
     def __init__(self, title: str, table: str, command: Sequence[str], install: str = "") -> None:
         self.title, self.command = title, command
+        self.keepers: Keepers | None = None  # Only a bridge has these.
         self._table, self._install = f"[runtimes.{table}]", install
         self._processes: set[AgentProcess] = set()
         self._checked_version: tuple[Path, float, tuple[int, int, int]] | None = None
@@ -75,14 +81,21 @@ class Program:
         directory: str = _NEUTRAL_DIRECTORY,
         environment: Mapping[str, str] = {},
         session: str = "",
+        is_kept: bool = False,
     ) -> AsyncIterator[AgentProcess]:
         """Start the program, and let the `with` block do the handshake.
 
         If the block fails or takes too long, the process is killed. Otherwise it keeps running after the block.
+        A process that `is_kept` gets a keeper if there can be one, so that its turns outlive the relay.
         """
         command = self.with_arguments(*arguments)
+        process: AgentProcess | None = None
         try:
-            process = await AgentProcess.start(
+            if is_kept and self.keepers:
+                process = await self.keepers.start(
+                    self.title, command, directory=directory, environment=environment, session=session
+                )
+            process = process or await ChildProcess.start(
                 self.title, command, directory=directory, environment=environment, session=session
             )
         except OSError as error:
@@ -103,6 +116,7 @@ class Program:
     async def output(self, *arguments: str) -> str:
         """Run the program to its end, and return what it printed."""
         async with self.starting(*arguments) as process:
+            assert isinstance(process, ChildProcess)
             printed = await process.output()
         await process.kill()
         return printed

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from runtimes.base import (
@@ -21,13 +22,22 @@ from runtimes.base import (
     SessionInfo,
     mark,
 )
-from runtimes.process import AgentProcess, kill_all
-from runtimes.records import Malformed
+from runtimes.keeper.rejoining import RejoinedProcess
+from runtimes.process import AgentProcess, TurnRecord, identity_of, kill_all
+from runtimes.records import Json, Malformed, Record
 from runtimes.turns import Turn
 
 T = TypeVar("T")
 
 _REPEAT_INTERRUPT_SECONDS = 0.25
+
+
+class SessionNote(Record):
+    """What a later relay needs to rebuild a session in the middle of a turn. Each adapter adds its own fields."""
+
+    info: SessionInfo
+    is_compaction: bool
+    earlier_processes: list[str]  # The identities of those that earlier turns left in the background.
 
 
 class ProcessSession(ABC):
@@ -41,12 +51,21 @@ class ProcessSession(ABC):
         self.has_moved_to_terminal: Callable[[], bool] = lambda: False
         self._process = process
         self._turn: Turn | None = None
+        self._record = TurnRecord()
         self._must_reopen = False  # the process must not be given another turn
         self._turn_tasks: set[asyncio.Task[Any]] = set()
 
     @abstractmethod
     async def _run(self, turn: Turn, prompt: str) -> Finished:
         """Send the prompt, and return the turn's result."""
+
+    @abstractmethod
+    def _note(self) -> Json:
+        """Return the adapter's own fields of the `SessionNote`, for a turn that begins now."""
+
+    @abstractmethod
+    async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
+        """Replay the log of a turn that an earlier relay started, and return the turn's result."""
 
     @abstractmethod
     async def _send_interrupt(self) -> None:
@@ -74,6 +93,8 @@ class ProcessSession(ABC):
     async def usable(self) -> bool:
         if self.has_moved_to_terminal():
             return False
+        if isinstance(self._process, RejoinedProcess) and not await self.has_background_work():
+            return False  # a new process is checked from the start
         try:
             return not (self._must_reopen or self._process.ended or await self._changed_elsewhere())
         except Malformed:
@@ -84,13 +105,28 @@ class ProcessSession(ABC):
     ) -> Finished:
         if interrupt.is_set():
             return Finished("interrupted")
-        earlier_processes = await self._process.background_processes()
-        turn = self._turn = Turn(tag, emit, interrupt, extras)
-        self._during_turn(self._stop_on(interrupt))
+        earlier_processes = [identity_of(each.pid) for each in await self._process.background_processes()]
+        note = SessionNote(info=self.info, is_compaction=extras.compact, earlier_processes=earlier_processes)
+        self._record = self._process.begin_turn(tag, self.info.reference, note.model_dump(mode="json") | self._note())
+        turn = Turn(tag, emit, interrupt, extras)
         # The mark is how the turn is found again. It also keeps a leading `/` from being taken for a command.
         has_mark = mark(tag) in prompt if extras.skill else prompt.startswith(mark(tag))
+        return await self._see_through(turn, self._run(turn, prompt if has_mark else f"{mark(tag)}\n{prompt}"), note)
+
+    async def follow(self, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras) -> Finished:
+        process = self._process
+        assert isinstance(process, RejoinedProcess)
+        note = process.parser.parse(SessionNote, process.note, "note")
+        self._record = process.record
+        turn = Turn(process.tag, emit, interrupt, replace(extras, compact=note.is_compaction))
+        return await self._see_through(turn, self._catch_up(turn, process), note)
+
+    async def _see_through(self, turn: Turn, running: Coroutine[None, None, Finished], note: SessionNote) -> Finished:
+        tag, interrupt = turn.tag, turn.interrupt
+        self._turn = turn
+        self._during_turn(self._stop_on(interrupt))
         try:
-            result = await self._run(turn, prompt if has_mark else f"{mark(tag)}\n{prompt}")
+            result = await running
             if turn.malformed and not interrupt.is_set():
                 raise turn.malformed
         except BaseException:
@@ -100,6 +136,7 @@ class ProcessSession(ABC):
             for task in self._turn_tasks:
                 task.cancel()
             self._turn = None
+            self._record.close()
         if turn.output_lost and result.status == "completed":  # the lost line may have been part of the answer
             with contextlib.suppress(AgentLost, Blocked):
                 stored = await self._look_up_in_history(tag)
@@ -107,10 +144,11 @@ class ProcessSession(ABC):
         if result.problem and result.problem.cause in ACCOUNT_CAUSES:
             self._must_reopen = not await self.has_background_work()  # a running process may not notice a new login
         if interrupt.is_set():
-            kill_all(await self._process.background_processes() - earlier_processes)
+            left = await self._process.background_processes()
+            kill_all(each for each in left if identity_of(each.pid) not in note.earlier_processes)
         with contextlib.suppress(Malformed):  # it has been logged, and does not change the result
             if left_out := await self._turns_left_out(tag):
-                emit(Branched(left_out))
+                turn.emit(Branched(left_out))
         return result
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:

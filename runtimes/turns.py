@@ -4,8 +4,8 @@ import asyncio
 import base64
 import difflib
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
 from runtimes.base import (
     ACCOUNT_CAUSES,
@@ -28,6 +28,8 @@ from runtimes.base import (
     mark,
 )
 from runtimes.records import Malformed
+
+Ask = Callable[[Request], Awaitable[Answer]]
 
 _REFERS_BACK = re.compile(r"(?i)\b(above|earlier|previous)")
 _MAX_EARLIER_TEXTS = 3
@@ -100,6 +102,11 @@ class Turn:
     def reason(self, answer: Answer) -> str:
         """Return a person's reason for declining as a message, for agents whose refusals cannot carry one."""
         return f"{mark(self.tag)} Your request was declined: {answer.text}" if answer.text and not answer.allows else ""
+
+
+def asking_with_id(ask: Ask, request_id: object) -> Ask:
+    """Return a function that asks as `ask` does, and gives each request the agent's own id for it."""
+    return lambda request: ask(replace(request, id=str(request_id)))
 
 
 def open_elsewhere(terminal: Terminal) -> Blocked:

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -23,6 +23,7 @@ from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.desks import DESKS
 from tests.support.loopback import Link, until
 from tests.support.postgres import running_server
+from tests.support.processes import running
 from tests.support.rig import open_rig
 from tests.support.team import Hub, Laptop
 
@@ -31,6 +32,7 @@ CUT = re.compile(r"Its work may be half done.*/cancel (\d+)`")
 SKIPPED = re.compile(r"(?:Cancelled |Skipped |^)#(\d+)(?:\.| is )")
 FAULT_CHANCE = 0.02  # of each kind, on each call
 MOST_BACKLOG = 25
+AGENT_SHARES = {"relay": 0, "both": 0.4, "agent": 1}  # of the kills
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,12 @@ class Score:
     out_of_order: int
     uncertain: int
     failed: int
+    processes_left: int = 0
 
     @property
     def clean(self):
-        return not (self.without_outcome or self.run_twice or self.doubled_replies or self.out_of_order)
+        faults = (self.without_outcome, self.run_twice, self.doubled_replies, self.out_of_order, self.processes_left)
+        return not any(faults)
 
 
 def score(written, prompts, posts):
@@ -78,7 +82,8 @@ def _reversals(jobs, written):
 
 
 class Drill:
-    def __init__(self, rig, platform, seed, runtime="codex"):
+    def __init__(self, rig, platform, seed, runtime="codex", victims="both"):
+        self.agent_share = AGENT_SHARES[victims]
         rig.install(runtime)
         self.rig, self.chat = rig, rig.use(getattr(rig, platform))
         self.channels = [self.chat.add_channel() for _ in range(5)]
@@ -129,7 +134,13 @@ class Drill:
         await self._backlog_below(1)
         skipping.cancel()
         await self._stop()  # flushes the outbox, and so shows any reply that was about to be doubled
-        return self.score()
+        with contextlib.suppress(AssertionError):  # the score will show it
+            await until(lambda: not self._processes(), timeout=10)
+        return replace(self.score(), processes_left=len(self._processes()))
+
+    def _processes(self):
+        homes = {self.rig.codex.home, *self.rig.root.glob("*/home")}
+        return [process for home in homes for process in running(home)]
 
     async def _skip_cut_turns(self):
         """As a person would, and again if the relay was away. Until then, later messages rightly wait."""
@@ -185,11 +196,15 @@ class Drill:
                 said.envelope = self.chat.redeliver(said.envelope)
 
     async def _kill(self):
-        agents = self.rig.service.children() if self.schedule.random() < 0.4 else []
-        with contextlib.suppress(psutil.NoSuchProcess, IndexError):
-            agents[0].kill()
-            self.done["agent kills"] += 1
-            return
+        if self.schedule.random() < self.agent_share:
+            with contextlib.suppress(AssertionError):
+                await until(self.rig.service.agents, timeout=5)
+            with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+                self.faults.choice(self.rig.service.agents()).kill()
+                self.done["agent kills"] += 1
+                return
+            if self.agent_share == 1:
+                return
         await self.rig.service.kill()
         self.done["relay kills"] += 1
 
@@ -257,7 +272,7 @@ class TeamDrill(Drill):
             for link in self.links[at]:
                 link.cut()
             await asyncio.sleep(self.schedule.uniform(0, 2))
-        elif kind == "agent kills" and (agents := [one for each in self.laptops for one in each.process.children()]):
+        elif kind == "agent kills" and (agents := [one for each in self.laptops for one in each.process.agents()]):
             with contextlib.suppress(psutil.NoSuchProcess):
                 agents[at % len(agents)].kill()
         else:
@@ -280,24 +295,38 @@ async def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--messages", type=int, default=500)
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument(
+        "--victims", choices=list(AGENT_SHARES), help="by default, a run for the relay and one for the agent"
+    )
     parser.add_argument("--team", action="store_true", help=TeamDrill.__doc__)
     options = parser.parse_args()
-    print(", ".join(f"{name} {value}" for name, value in vars(options).items()), flush=True)
+    print(", ".join(f"{name} {value}" for name, value in vars(options).items() if value), flush=True)
+    runs = ["both"] if options.team else [options.victims] if options.victims else ["relay", "agent"]
+    passed = [await run_once(options, victims) for victims in runs]
+    return not all(passed)
+
+
+async def run_once(options, victims):
+    print(f"\nKilling: {victims}", flush=True)
     began = time.monotonic()
     with (
         tempfile.TemporaryDirectory() as folder,
         running_server() if options.team else contextlib.nullcontext() as postgres,
     ):
         async with open_rig(Path(folder)) as rig:
-            drill = (TeamDrill if postgres else Drill)(rig, options.platform, options.seed, postgres or options.runtime)
+            if postgres:
+                drill = TeamDrill(rig, options.platform, options.seed, postgres)
+            else:
+                drill = Drill(rig, options.platform, options.seed, options.runtime, victims)
             result = await drill.run(options.messages, options.kills)
-        if not result.clean:
+        passed = result.clean and not (victims == "relay" and result.uncertain + result.failed)
+        if not passed:
             print(*(service.log for service in rig.services), sep="\n", file=sys.stderr)
         for name, number in (*sorted(drill.done.items()), ("messages", len(drill.said)), *vars(result).items()):
             print(f"{number:6} {name.replace('_', ' ')}")
-        print(f"{'passed' if result.clean else 'FAILED'} in {time.monotonic() - began:.0f} s")
+        print(f"{'passed' if passed else 'FAILED'} in {time.monotonic() - began:.0f} s")
         rig.check_promises()
-    return not result.clean
+    return passed
 
 
 if __name__ == "__main__":

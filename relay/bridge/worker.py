@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 import os
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from tenacity import retry, retry_if_exception_type, wait_random_exponential
 from relay.bridge import calls
 from relay.bridge.call_context import CallContext
 from relay.bridge.checkpoints.store import CheckpointStore
-from relay.bridge.execution import recovery
+from relay.bridge.execution import kept_turns, recovery
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.run import run_attempt
 from relay.bridge.execution.turn import Timing
@@ -49,7 +50,9 @@ from relay.protocol.messages import (
 log = structlog.get_logger()
 
 _FINAL_REPORT_SECONDS = 5  # At shutdown, an interrupted turn has this long to report its outcome.
+_DRAIN_CHECK_SECONDS = 0.05
 _RETRY_REFUSED_POLL_SECONDS = 5
+_LEFT_RUNNING = "turns go on, and the next start rejoins them. `relay service stop --agents` ends them"
 _CONNECTED = "connected to the hub"
 
 
@@ -73,8 +76,8 @@ class Bridge:
         self._hub = hub
         self._name = name
         self._holder = holder
-        self._sessions = sessions
-        self._timing = timing
+        self.sessions = sessions
+        self.timing = timing
         self._checkpoints = checkpoints
         self._hub_client = HubClient(hub)
         self._write_lock = WriteLock(partial(recovery.may_be_running, sessions))
@@ -89,6 +92,7 @@ class Bridge:
         self._answered_requests: tuple[str, ...] = ()
         self._poll_numbers = itertools.count(1)
         self._is_first_poll = True
+        self._unclaimed_turns = kept_turns.tags_in(sessions.keepers) if sessions.keepers else set()
         self._accepts_work = True
         self.life = self._hub_client.life
         self.connection_status = "not connected yet"
@@ -97,7 +101,7 @@ class Bridge:
 
     def send_alerts(self, to: str, after: float, log_file: Path) -> None:
         """From now on, tell this person or room when a terminal needs them."""
-        alerts = Alerts(self._hub_client, self._sessions, to, after, AlertLog(log_file))
+        alerts = Alerts(self._hub_client, self.sessions, to, after, AlertLog(log_file))
         self._terminals.listeners.append(alerts.on_change)
 
     async def run(self) -> None:
@@ -106,6 +110,8 @@ class Bridge:
             self._tracking = self._hub_client.in_background(self._terminals.run())
             self._hub_client.in_background(tasks.supervised("following branches", self._branches.run))
             await restoring.finish_all(self._checkpoints)
+            if self.sessions.keepers:
+                await self.sessions.keepers.wait_for_idle_ones()
             self._hub_client.in_background(tasks.supervised("pruning checkpoints", self._checkpoints.keep_pruned))
         while True:
             try:
@@ -120,36 +126,61 @@ class Bridge:
             else:
                 self._handle_work(work)
 
-    async def drain(self, grace: float, hurry: asyncio.Event) -> None:
-        """Stop taking work, give the running turns `grace` seconds to finish, and then interrupt them.
+    @property
+    def outliving_turns(self) -> int:
+        """How many turns would go on if the bridge ended now."""
+        return sum(attempt.outlives_the_relay for attempt in self._attempts_by_task.values())
 
-        Setting `hurry` ends the wait early. A turn that still has not ended is recovered at the next start.
+    async def drain(self, grace: float, stop_agents: asyncio.Event) -> None:
+        """Stop taking work. Give the turns that cannot outlive the bridge `grace` seconds, and then interrupt them.
+
+        Once `stop_agents` is set, every turn is interrupted at once. One that still has not ended is recovered at the
+        next start.
         """
         self._accepts_work = False
-        turns = []
-        for task, attempt in self._attempts_by_task.items():
+        for attempt in self._attempts_by_task.values():
             if attempt.is_waiting_for_directory and not attempt.prompt_sent:
                 attempt.interrupt.set()
-            if attempt.assignment.task == "run" and not attempt.outlives_the_relay:
-                turns.append(task)
-        if not turns:
-            return
-        log.info("waiting for running turns; signal again to interrupt them", turns=len(turns), seconds=grace)
-        waits = [asyncio.create_task(asyncio.wait(turns)), asyncio.create_task(hurry.wait())]
-        await asyncio.wait(waits, timeout=grace, return_when=asyncio.FIRST_COMPLETED)
-        for task in turns:
-            if unfinished := self._attempts_by_task.get(task):
-                unfinished.note = "The relay was stopped before the turn could finish."
-                unfinished.interrupt.set()
-        await asyncio.wait(turns, timeout=_FINAL_REPORT_SECONDS)
-        await tasks.cancel(waits)
 
-    async def close(self) -> None:
-        """Cancel all of the bridge's tasks, and close its sessions."""
+        def turns_to_end() -> dict[asyncio.Task[None], Attempt]:
+            return {
+                task: attempt
+                for task, attempt in self._attempts_by_task.items()
+                if (attempt.assignment.task == "run" or attempt.steering.done())
+                and (stop_agents.is_set() or not attempt.outlives_the_relay)
+            }
+
+        for check in range(math.ceil(grace / _DRAIN_CHECK_SECONDS)):
+            if not turns_to_end() or await tasks.wait_for(stop_agents, _DRAIN_CHECK_SECONDS):
+                break
+            if check == 1:
+                log.info("waiting for running turns; signal again to interrupt them", seconds=grace)
+        if turns := turns_to_end():
+            for attempt in turns.values():
+                attempt.note = "The relay was stopped before the turn could finish."
+                attempt.interrupt.set()
+            await asyncio.wait(turns, timeout=_FINAL_REPORT_SECONDS)
+
+    async def close(self, *, stop_agents: bool = False) -> None:
+        """Cancel all of the bridge's tasks, and close its sessions. Turns that can outlive it go on, by default."""
+        self._accepts_work = False
+        keepers = self.sessions.keepers
+        await self.sessions.leave_modes(except_in={each.lease.session for each in self._attempts_by_task.values()})
+        left_running = (
+            [] if stop_agents else [each for each in self._attempts_by_task.values() if each.outlives_the_relay]
+        )
+        for attempt in left_running:
+            attempt.is_left_running = True
+        if keepers and not stop_agents:
+            keepers.let_go()  # This comes first, because a turn that is cancelled would refuse its open requests.
         await tasks.cancel(self._attempts_by_task)
         await self._mirrors.close()
-        await self._sessions.close()
+        await self.sessions.close(left_running={each.lease.session for each in left_running if each.kept})
         await tasks.cancel(self._hub_client.background_tasks)
+        if keepers and stop_agents:
+            await keepers.kill_all()
+        if left_running:
+            log.info(_LEFT_RUNNING, turns=len(left_running))
 
     @retry(retry=retry_if_exception_type(HubUnavailable), wait=wait_random_exponential(0.2, max=5, min=0.1))
     async def _poll(self) -> Work:
@@ -160,7 +191,7 @@ class Bridge:
             holder=self._holder,
             working=tuple(self._attempts_by_lease),
             interrupting=tuple(interrupting),
-            open_sessions=self._sessions.open_ids,
+            open_sessions=self.sessions.open_ids,
             life=self.life,
             answered=self._answered_requests,
             calls=tuple(self._running_calls),
@@ -205,6 +236,11 @@ class Bridge:
         if self._accepts_work:
             for assignment in work.assignments:
                 self._start_attempt(assignment)
+            # The first answer assigns the recovery of every turn that the hub still counts as this bridge's.
+            unclaimed = self._unclaimed_turns - {assignment.tag for assignment in work.assignments}
+            self._unclaimed_turns = set()
+            if unclaimed:
+                self._hub_client.in_background(recovery.end_unclaimed(self.sessions, unclaimed, self.timing))
 
     def _handle_directive(self, directive: Directive) -> None:
         match directive:
@@ -212,7 +248,7 @@ class Bridge:
                 if attempt := self._attempts_by_lease.get(lease):
                     attempt.interrupt.set()
             case Release(session=session):
-                self._sessions.release_soon(session)
+                self.sessions.release_soon(session)
             case Answered(request=key, answer=answer):
                 pending = self._hub_client.pending_answers.get(key)
                 if pending and not pending.done():
@@ -228,7 +264,7 @@ class Bridge:
         return CallContext(
             call=call,
             hub_client=self._hub_client,
-            sessions=self._sessions,
+            sessions=self.sessions,
             attempts=self._attempts_by_lease.values(),
             terminals=self._terminals,
             checkpoints=self._checkpoints,
@@ -238,7 +274,7 @@ class Bridge:
 
     def _start_attempt(self, assignment: Assignment) -> None:
         attempt = Attempt(self._hub_client, assignment, self._write_lock, self._holder)
-        task = asyncio.create_task(run_attempt(attempt, self._sessions, self._checkpoints, self._timing))
+        task = asyncio.create_task(run_attempt(attempt, self.sessions, self._checkpoints, self.timing))
         self._attempts_by_lease[assignment.lease] = attempt
         self._attempts_by_task[task] = attempt
         task.add_done_callback(self._forget_attempt)

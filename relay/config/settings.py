@@ -102,6 +102,7 @@ class Queue(Table):
     quiet_after: Duration = Field(default=600, gt=0)
     interrupt_grace: Duration = Field(default=10, gt=0)
     shutdown_grace: Duration = 30
+    unattended_limit: Duration = 2 * 3600
     progress_after: Duration = 3
     ping_after: Duration = 60
     remind_after: Duration = 600
@@ -170,6 +171,8 @@ class Config:
     platforms: dict[str, BaseModel]  # Each adapter's own table, by the adapter's name.
     runtimes: dict[str, BaseModel]
     runtime_adapters: dict[str, RuntimeAdapter]
+    as_written: dict[str, Any]  # The file's keys and values, without defaults.
+    is_a_credential: bool
 
 
 def usual_path() -> Path:
@@ -211,6 +214,8 @@ def load(named: Path | None) -> Config:
         platforms=_table_values(settings, platforms),
         runtimes=_table_values(dict(settings)["runtimes"], runtimes),
         runtime_adapters=runtimes,
+        as_written=keys,
+        is_a_credential=path != config_path,
     )
 
 

@@ -7,13 +7,21 @@ and can tell from the pipe whether a service is running at all.
 import asyncio
 import contextlib
 import os
+import signal
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
 
+from relay.common.private_files import write_privately
 from relay.errors import RelayError, SetUpError
+
+# `relay service` sends these to a running service.
+STOP_WITH_AGENTS = signal.SIGUSR1
+RELOAD = signal.SIGUSR2
+_ANSWER_SECONDS = 15
 
 
 class StateFolder:
@@ -23,11 +31,13 @@ class StateFolder:
         self.path = path
         self.database = path / "relay.db"
         self.terminals = path / "terminals"  # The sockets for the agents' plugins are here.
+        self.keepers = path / "keepers"  # The keepers' sockets and the logs of running turns are here.
         self.checkpoints = path / "checkpoints"
         self.alert_log = path / "alerts.json"
         self._command = command
         self._lock_file = path / "serve.lock"
         self._pid_file = path / "serve.pid"
+        self._answer_file = path / "serve.answer"
         self._wake_pipe = path / "doorbell"
 
     def create(self) -> None:
@@ -98,6 +108,25 @@ class StateFolder:
             loop.remove_reader(pipe)
             os.close(pipe)
 
+    def service_pid(self) -> int | None:
+        """Return the process id of the service that is running on this folder, if there is one."""
+        return int(self._pid_file.read_text().partition(" ")[0]) if self.is_served() else None
+
+    def ask_service(self, number: int) -> str:
+        """Send the running service a signal, and return what it then passes to `answer`."""
+        self._answer_file.unlink(missing_ok=True)
+        if pid := self.service_pid():
+            os.kill(pid, number)
+        for _ in range(_ANSWER_SECONDS * 20):
+            if self._answer_file.exists():
+                return self._answer_file.read_text()
+            time.sleep(0.05)
+        raise RelayError(f"The relay has not answered in {_ANSWER_SECONDS} seconds. See its log.")
+
+    def answer(self, text: str) -> None:
+        with contextlib.suppress(OSError):  # The log has the same.
+            write_privately(self._answer_file, text)
+
     def is_served_by_systemd(self) -> bool:
         """Return whether the service that last locked the folder was started by systemd."""
         return self._pid_file.exists() and self._pid_file.read_text().endswith(" systemd")
@@ -118,10 +147,10 @@ class StateFolder:
     def _already_served(self) -> RelayError:
         pid = self._pid_file.read_text().partition(" ")[0] if self._pid_file.exists() else "unknown"
         if self.is_served_by_systemd():
-            unit = "agent-relay" if self._command == "serve" else f"agent-relay-{self._command}"
+            option = "" if self._command == "serve" else " --bridge"
             return RelayError(
                 f"The relay is running as a systemd service (pid {pid}). `relay service logs` shows its log, "
-                f"and `systemctl --user stop {unit}` stops it."
+                f"and `relay service stop{option}` stops it."
             )
         return RelayError(
             f"Another `relay {self._command}` (pid {pid}) is using {self.path}. "

@@ -49,7 +49,7 @@ async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> Non
     settings = {
         "state_dir": str(folder / "state"),
         "web": {"port": port},
-        "queue": {"progress_after": "500ms", "shutdown_grace": "0s"},
+        "queue": {"progress_after": "500ms"},
         "runtimes": {_NAME: {"protocol": "acp", "command": [sys.executable, "-m", "relay.demo.agent", str(folder)]}},
     }
     config = folder / "config.toml"
@@ -61,4 +61,4 @@ async def run(folder: Path, port: int, on_ready: Callable[[str], object]) -> Non
     installation.state.create()
     with contextlib.closing(Store(installation.state.database)) as store:
         store.run_now(_open_the_room, installation.policy, info)
-    await serve(installation, on_ready)
+    await serve(installation, on_ready, leaves_agents_running=False)

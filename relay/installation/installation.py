@@ -3,7 +3,8 @@
 import contextlib
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,8 +45,17 @@ class Installation:
     def page_access(self) -> PageAccess:
         return PageAccess(self.state, self.config.settings.web)
 
-    @property
+    @cached_property
     def policy(self) -> Policy:
+        return self._configured_policy()
+
+    def update_policy(self) -> None:
+        """Bring the policy that every part of the hub shares up to date with the settings."""
+        configured = self._configured_policy()
+        for each in fields(Policy):
+            setattr(self.policy, each.name, getattr(configured, each.name))
+
+    def _configured_policy(self) -> Policy:
         configured = self.config.settings
         return Policy(
             admins=frozenset([*configured.admins, ROOM_USER]),
@@ -125,14 +135,17 @@ class Installation:
         from relay.bridge.sessions.pool import SessionPool
         from relay.bridge.worker import Bridge
         from relay.bridge.workspace.private_places import PrivatePlaces
+        from runtimes.keeper.keepers import Keepers
 
         queue = self.config.settings.queue
         # The config's folder may be a project's, so only the relay's own files in it are kept private.
         path = self.config.path
         secret_files = [path.with_name(secrets.FILE_NAME), path.with_name(secrets.ENCRYPTED_FOLDER)]
         workspace = replace(workspace, own_files=[self.state.path, path, *secret_files])
+        state = self.state if workspace.trusts_attached else self.bridge_state
+        keepers = Keepers(state.keepers, queue.unattended_limit)
         sessions = SessionPool(
-            runtimes, workspace, queue.release_after, queue.max_processes, self._api_environment(workspace)
+            runtimes, workspace, queue.release_after, queue.max_processes, self._api_environment(workspace), keepers
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
         name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # Over HTTP, the token names the bridge.
@@ -145,6 +158,15 @@ class Installation:
         else:
             self.state.alert_log.unlink(missing_ok=True)  # What ends from now on must not be reported later.
         return bridge
+
+    def update_bridge(self, bridge: "Bridge") -> None:
+        """Bring a running bridge's timings and limits up to date with the settings."""
+        queue, sessions, timing = self.config.settings.queue, bridge.sessions, bridge.timing
+        sessions.release_after, sessions.max_processes = queue.release_after, queue.max_processes
+        timing.quiet_after, timing.interrupt_grace = queue.quiet_after, queue.interrupt_grace
+        timing.progress_after = queue.progress_after
+        if sessions.keepers:
+            sessions.keepers.unattended_seconds = queue.unattended_limit
 
     def _api_environment(self, workspace: Workspace) -> dict[str, str]:
         """Return the environment variables that tell an agent where the hub's API is."""

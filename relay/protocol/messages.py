@@ -115,6 +115,17 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
+class Recorded:
+    """What the hub has of a turn that began before its bridge restarted. The bridge goes on from here."""
+
+    seconds: float = 0  # The turn began this long ago.
+    calls: tuple[str, ...] = ()  # There is one for each step, as in `Activity.calls`.
+    plan: tuple[Task, ...] = ()
+    usage: Usage | None = None
+    requests: tuple[str, ...] = ()  # The agent may still wait for the answers to the requests with these keys.
+
+
+@dataclass(frozen=True, slots=True)
 class Assignment:
     """Run a command, recover one that was running at a crash, or probe whether a pause is over."""
 
@@ -125,6 +136,7 @@ class Assignment:
     tag: Label = ""
     paused_for: Cause | None = None
     order: Order = Order()
+    recorded: Recorded = Recorded()
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,7 +207,7 @@ class Poll:
     working: tuple[Lease, ...] = ()
     interrupting: tuple[Lease, ...] = ()
     open_sessions: tuple[int, ...] = ()
-    life: Label = ""  # This is new at each start of the bridge. An earlier life's requests have died with it.
+    life: Label = ""  # This is new at each start of the bridge. It waits only for requests that it has made.
     answered: tuple[str, ...] = ()
     calls: tuple[int, ...] = ()  # The bridge is working on these calls.
     watching: tuple[Watch, ...] = ()
@@ -290,7 +302,7 @@ class Afterwards:
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    """The agent waits for a person to answer a request."""
+    """The agent waits for a person to answer a request. A restarted bridge reports it again, with the same key."""
 
     key: Label
     command: int
@@ -359,6 +371,7 @@ class Activity:
     all_files_counted: bool = False  # Otherwise `files_changed` counts only files that the agent's own tools named.
     step_results: tuple[StepResult, ...] = ()  # These commands have ended since the last report.
     changes: Changes | None = None  # This comes at the end of a turn that could write.
+    calls: tuple[Label, ...] = ()  # Each of `steps` has a digest of the agent's id for it, or an empty text.
 
 
 @dataclass(frozen=True, slots=True)
@@ -409,7 +422,7 @@ class Report:
     lease: Lease
     event: Annotated[Progress | Outcome, Field(discriminator="kind")]
     note: str = ""  # This says what the bridge itself did, or saw happen to the agent.
-    sequence: int = 0  # This tells apart equal reports under one lease.
+    sequence: int = 0  # This tells apart a turn's notices. One that is repeated after a restart has the same.
     activity: Activity | None = None
 
 

@@ -16,6 +16,7 @@ from relay.config import secrets
 from relay.errors import RelayError, SetUpError
 from relay.installation.installation import Installation
 from relay.protocol import http
+from relay.service.reloading import Reloader
 from relay.service.signals import Signals
 from relay.systemd.notify import Notifier
 
@@ -65,7 +66,11 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
         async def status() -> str:
             return bridge.connection_status
 
+        async def apply_settings() -> None:
+            installation.update_bridge(bridge)
+
         await stack.enter_async_context(notifier.ready(status))
+        reloading = asyncio.create_task(Reloader(installation, signals, is_bridge=True).run(apply_settings))
         working = asyncio.create_task(tasks.supervised("bridge", bridge.run))
         signalled = asyncio.create_task(signals.stopping.wait())
         try:
@@ -73,12 +78,12 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             log.info("stopping")
             signals.stopping.set()
-            # Once the hub has rejected this bridge, nobody could stop a turn, so turns get no time to finish.
-            grace = 0 if hub.rejection.done() else installation.config.settings.queue.shutdown_grace
-            await bridge.drain(grace, signals.hurry)
+            if hub.rejection.done():  # Nobody could stop a turn now, so none may go on.
+                signals.stop_with_agents()
+            await signals.drain(bridge, installation.config.settings.queue.shutdown_grace)
         finally:
-            await tasks.cancel([working, signalled])
-            await bridge.close()
+            await tasks.cancel([working, signalled, reloading])
+            await bridge.close(stop_agents=signals.stop_agents.is_set())
         if hub.rejection.done():
             raise hub.rejection.result()
         with contextlib.suppress(TimeoutError, RelayError):
@@ -86,4 +91,4 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
                 await buffered_hub.flush()
                 await hub.call("leave", http.Leave(bridge.life))
     log.info("stopped")
-    return signals.reloading
+    return signals.restarting

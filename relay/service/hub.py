@@ -37,8 +37,9 @@ from relay.installation.installation import Installation
 from relay.room.platform import RoomPlatform
 from relay.room.push.notifier import PushNotifier
 from relay.service import maintenance
+from relay.service.reloading import Reloader
 from relay.service.signals import Signals
-from relay.store.database import Store, Topic
+from relay.store.database import Store, Topic, Transaction
 from relay.store.migrate import check_integrity
 from relay.systemd.notify import Notifier
 from relay.web import server
@@ -53,7 +54,11 @@ _MAX_CHECKED_BYTES = 16 * 2**20  # Checking a larger database would delay the st
 
 
 async def serve(
-    installation: Installation, on_ready: Callable[[str], object] = lambda url: None, notifier: Notifier | None = None
+    installation: Installation,
+    on_ready: Callable[[str], object] = lambda url: None,
+    notifier: Notifier | None = None,
+    *,
+    leaves_agents_running: bool = True,
 ) -> bool:
     """Run the hub until it is stopped. Return whether systemd has asked for a restart.
 
@@ -61,7 +66,8 @@ async def serve(
     """
     logs.configure()
     notifier = notifier or Notifier()
-    signals = Signals(notifier)
+    signals = Signals(notifier, leaves_agents_running=leaves_agents_running)
+    reloader = Reloader(installation, signals)
     state = installation.state
     settings = installation.config.settings
     page_access = installation.page_access
@@ -109,7 +115,7 @@ async def serve(
                     page_access.metrics_token()  # This creates the token's file, for a monitor to read.
                     on_ready(page_access.url())
                     async with notifier.ready(partial(maintenance.status, relay)):
-                        await _Service(relay, listening, holder, push_notifier).run(signals, lock_lost)
+                        await _Service(relay, listening, holder, push_notifier).run(signals, reloader, lock_lost)
 
         if settings.database_url:
             from relay.service import standby
@@ -119,7 +125,7 @@ async def serve(
             store = stack.enter_context(contextlib.closing(Store(state.database)))
             await run_active(store, asyncio.Event())
     log.info("stopped")
-    return signals.reloading
+    return signals.restarting
 
 
 def _greet(relay: Relay) -> None:
@@ -145,7 +151,6 @@ class _Service:
         self._relay = relay
         self._listening = listening
         self._push_notifier = push_notifier
-        self._shutdown_grace = settings.queue.shutdown_grace
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
         self._inboxes = {name: HubInbox(store, policy, self._catch_ups[name], each) for name, each in platforms.items()}
         self._marks = [Reactions(store, name, platform) for name, platform in platforms.items()]
@@ -166,7 +171,7 @@ class _Service:
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
 
-    async def run(self, signals: Signals, lock_lost: asyncio.Event) -> None:
+    async def run(self, signals: Signals, reloader: Reloader, lock_lost: asyncio.Event) -> None:
         """Run every task. A signal stops them in order, and a lost lock stops them at once."""
         installation = self._relay.installation
         recipient = installation.config.settings.notify.to
@@ -189,6 +194,7 @@ class _Service:
         work.append(("reminders", partial(maintenance.keep_reminding, self._relay)))
         work.append(("leases", partial(maintenance.keep_ending_lapsed, self._relay)))
         work.append(("presence", partial(presence.keep_sweeping, self._relay.store, self._relay.dispatch.policy)))
+        work.append(("reloading", partial(reloader.run, self._apply_settings)))
         work.append(("notifications", self._push_notifier.run))
         work += [("progress", progress.run) for progress in self._progress]
         work += [("progress states", progress.follow_states) for progress in self._progress]
@@ -203,14 +209,25 @@ class _Service:
         finally:
             await tasks.cancel([main, replaced, *intake, *workers])
             await asyncio.gather(*(inbox.close() for inbox in self._inboxes.values()))
-            await self._bridge.close()
+            await self._bridge.close(stop_agents=signals.stop_agents.is_set())
         if not main.cancelled():
             main.result()
+
+    async def _apply_settings(self) -> None:
+        installation, store = self._relay.installation, self._relay.store
+
+        def apply(tx: Transaction) -> None:
+            installation.update_policy()  # On the store's thread, no other operation sees half of the change.
+            alerts.end_former_access(tx, installation.policy, installation.config.settings.notify.to)
+
+        await store.run(apply)
+        installation.update_bridge(self._bridge)
+        store.wake(*Topic)
 
     async def _until_stopped(
         self, signals: Signals, intake: list[asyncio.Task[None]], workers: list[asyncio.Task[None]]
     ) -> None:
-        """Wait for a signal or a failed task. Then take no more input, let turns finish, and send what is left."""
+        """Wait for a signal or a failed task. Then take no more input, drain the bridge, and send what is left."""
         _greet(self._relay)
         gc.freeze()  # Otherwise each full garbage collection would walk everything that was imported.
         signalled = asyncio.create_task(signals.stopping.wait())
@@ -221,7 +238,7 @@ class _Service:
         log.info("stopping")
         signals.stopping.set()
         await tasks.cancel(intake)
-        await self._bridge.drain(self._shutdown_grace, signals.hurry)
+        await signals.drain(self._bridge, self._relay.installation.config.settings.queue.shutdown_grace)
         await self._flush()
         await self._show_cards_as_offline()
         for task in ended:

@@ -60,8 +60,8 @@ async def keep_ending_lapsed(relay: Relay) -> None:
 
 async def keep_pruning(relay: Relay) -> None:
     """Keep deleting what is older than its retention period, one batch at a time."""
-    keep = relay.installation.config.settings.retention
     while True:
+        keep = relay.installation.config.settings.retention
         for prune, seconds in (
             (retention.prune_texts, keep.text),
             (retention.prune_streams, min(keep.streams, keep.text)),

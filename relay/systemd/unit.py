@@ -20,19 +20,19 @@ StartLimitIntervalSec=0
 [Service]
 Type=notify
 ExecStart={relay} {command}
-# A reload restarts it, but only once the config has passed.
+# A reload reaches the relay only once the config has passed.
 ExecReload={relay} service check
 ExecReload=kill -HUP $MAINPID
 {settings}
 Restart=on-failure
 {back_off}
-# {bad_set_up}: the config or the tokens are wrong. {restart}: after a reload.
+# {bad_set_up}: the config or the tokens are wrong. {restart}: a reload has found a change that needs a restart.
 RestartPreventExitStatus={bad_set_up}
 SuccessExitStatus={restart}
 RestartForceExitStatus={restart}
 WatchdogSec=90
 TimeoutStartSec=10min
-# Only the relay gets SIGTERM, and it lets running turns finish.
+# Only the relay gets SIGTERM. The agents run in scopes of their own, in agentrelay.slice, and their turns go on.
 KillMode=mixed
 TimeoutStopSec={stop_seconds}
 OOMPolicy=continue

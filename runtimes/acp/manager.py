@@ -102,6 +102,10 @@ class SessionManager:
     async def open(self, reference: str, check_directory: Callable[[str], None]) -> AcpSession:
         return (await self._load(reference, check_directory))[0]
 
+    def rebuild(self, info: SessionInfo, session_id: str) -> AcpSession:
+        """Return a session that this process has had open since before the relay's restart."""
+        return AcpSession(self.agent, info, session_id)
+
     async def _load(self, reference: str, check_directory: Callable[[str], None]) -> tuple[AcpSession, Choices]:
         info = await self.validate(reference)
         check_directory(info.directory)

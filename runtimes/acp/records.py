@@ -230,3 +230,4 @@ class PermissionOption(CamelRecord):
 class PermissionRequest(CamelRecord):
     tool_call: ToolCall
     options: list[PermissionOption]
+    request_id: str = ""  # the relay adds the id of the JSON-RPC request

@@ -24,12 +24,14 @@ from runtimes.base import (
     SessionInfo,
 )
 from runtimes.process import end_leftovers
-from runtimes.program import Program
+from runtimes.program import Program, load_module
 
 if TYPE_CHECKING:
     from runtimes.acp.agent import Agent
     from runtimes.acp.manager import SessionManager
     from runtimes.acp.session import AcpSession
+    from runtimes.keeper.keepers import Keepers
+    from runtimes.keeper.rejoining import RejoinedProcess
 
 
 def _directory_for(reference: str) -> str:
@@ -80,7 +82,7 @@ class AcpRuntime:
             return await manager.note_terminal(reference, is_attaching=is_attaching)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
-        async with self._starting(directory) as manager:
+        async with self._starting(directory, is_kept=True) as manager:
             session = await manager.new(like, as_of, directory)
         if isinstance(session, str):
             await manager.agent.process.stop()
@@ -103,7 +105,7 @@ class AcpRuntime:
         await end_leftovers(reference)
         await self.note_terminal(reference, is_attaching=False)
         restricted = {**environment, **self._dialect.session_environment(reference)}
-        async with self._starting(_directory_for(reference), reference, restricted) as manager:
+        async with self._starting(_directory_for(reference), reference, restricted, is_kept=True) as manager:
             return await manager.open(reference, check_directory)
 
     async def modes(self, reference: str) -> list[OfferedMode]:
@@ -124,8 +126,26 @@ class AcpRuntime:
         restricted = self._dialect.session_environment(reference)
         async with self._briefly(_directory_for(reference), restricted) as manager:
             restricted = restricted | await manager.environment_in(reference, mode)
-        async with self._starting(_directory_for(reference), reference, {**environment, **restricted}) as manager:
+        async with self._starting(
+            _directory_for(reference), reference, {**environment, **restricted}, is_kept=True
+        ) as manager:
             return await manager.open_in_mode(reference, mode, check_directory)
+
+    def keep_agents(self, keepers: "Keepers") -> None:
+        self._program.keepers = keepers
+
+    async def reconnect(self, process: "RejoinedProcess") -> "AcpSession":
+        await load_module("acp")
+        from runtimes.acp.agent import Agent
+        from runtimes.acp.manager import SessionManager
+        from runtimes.acp.session import AcpNote
+
+        note = process.parser.parse(AcpNote, process.note, "note")
+        agent = Agent(process, note.environment)
+        agent.take_handshake(note.handshake)
+        # A dialect talks to the process in other ways too. Of one that has ended, only the log is left.
+        manager = SessionManager(agent) if process.ended else self._dialect.manager_for(agent)
+        return manager.rebuild(note.info, note.session_id)
 
     async def catalogue(self, reference: str, directory: str) -> Catalogue:
         if reference in self._unstored:
@@ -167,13 +187,13 @@ class AcpRuntime:
 
     @contextlib.asynccontextmanager
     async def _starting(
-        self, directory: str, session: str = "", environment: Mapping[str, str] = {}
+        self, directory: str, session: str = "", environment: Mapping[str, str] = {}, *, is_kept: bool = False
     ) -> AsyncIterator["SessionManager"]:
         """Start the agent for a block with a time limit, and leave it running afterwards."""
         from runtimes.acp.agent import Agent
 
         environment = {**environment, **self._dialect.process_environment()}
-        async with Agent.starting(self._program, directory, session, environment) as agent:
+        async with Agent.starting(self._program, directory, session, environment, is_kept=is_kept) as agent:
             with self._explaining_refusals(agent):
                 yield self._dialect.manager_for(agent)
 

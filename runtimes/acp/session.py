@@ -1,6 +1,7 @@
 """Run turns in a session that one ACP agent's process has open, using the protocol alone."""
 
 import asyncio
+from collections.abc import Awaitable, Coroutine
 from dataclasses import replace
 
 from runtimes.acp import records, requests
@@ -8,11 +9,20 @@ from runtimes.acp.agent import CANCELLED, Agent, Refusal
 from runtimes.acp.choices import Choices
 from runtimes.acp.updates import Progress, Replay, TurnLog
 from runtimes.base import Alive, Answer, Cause, Cut, Declined, Finding, Finished, Problem, SessionInfo, Usage, mark
+from runtimes.keeper.rejoining import RejoinedProcess, json_rpc_request, json_rpc_response, never_sent
 from runtimes.records import Json, Malformed
-from runtimes.session import ProcessSession
+from runtimes.session import ProcessSession, SessionNote
 from runtimes.turns import COMPACTED, Turn, answer_of, base64_of, cut_after
 
 _REPLAY_PAUSE_SECONDS = 0.2
+
+
+class AcpNote(SessionNote):
+    session_id: str
+    handshake: records.Initialized
+    environment: dict[str, str]  # the variables that the relay added, apart from its own
+    can_compact: bool
+    reasons: list[str]
 
 
 class AcpSession(ProcessSession):
@@ -27,13 +37,16 @@ class AcpSession(ProcessSession):
         self.sees_images = agent.can("image")
         self._update_count = 0
         self._log: TurnLog | Replay = self.replay  # where updates go
-        self._progress = Progress(TurnLog())
+        self._turn_log = TurnLog()
+        self._progress = Progress(self._turn_log)
+        self._running_prompts: list[asyncio.Task[object]] | None = None
         self._unreadable: dict[str, Malformed] = {}  # by the kind of update
         self._reasons: list[str] = []  # why people declined requests, which an ACP response cannot carry
         self._can_compact = False
         agent.on_update = self._on_update
         agent.on_event = self._emit
         agent.on_request = self._ask
+        agent.on_prompt = self._await_response
 
     async def load(self, *, replaying: bool) -> Choices:
         """Load the session with a replay of its history, or resume it without one."""
@@ -60,21 +73,58 @@ class AcpSession(ProcessSession):
         if extras.compact and not self._can_compact:
             problem = Problem(Cause.OTHER, f"{self.agent.title} offers no `compact`. See `/new`.")
             return Finished("failed", problem=problem)
-        log = self._log = TurnLog(prompt)
-        self._progress = Progress(log)
+        self._begin_log(prompt)
         self._reasons = []
-        self.replay.turns.append(log)
         if extras.compact:
             prompt = "/compact"
         elif extras.skill:
             prompt = f"/{extras.skill} {prompt}"
         images = [{"type": "image", "mimeType": image.media_type, "data": base64_of(image)} for image in extras.images]
-        try:
+
+        async def send() -> str:
             await self.choices.choose(self.agent, self.id, "model", extras.model or None)
             await self.choices.choose(self.agent, self.id, "thought_level", extras.effort or None)
-            stop_reason = await self._prompt(prompt, images)
+            return await self._stop_reason([self._send_prompt(prompt, images)])
+
+        return await self._result(turn, send())
+
+    def _note(self) -> Json:
+        environment = {name: value for name, value in self.agent.environment.items() if not name.startswith("RELAY_")}
+        return {
+            "session_id": self.id,
+            "handshake": self.agent.handshake(),
+            "environment": environment,
+            "can_compact": self._can_compact,
+            "reasons": [],
+        }
+
+    async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
+        note = self.agent.parser.parse(AcpNote, process.note, "note")
+        self._can_compact, self._reasons = note.can_compact, note.reasons
+        prompts = [self.agent.expect(each["id"]) for each in process.sent if each.get("method") == "session/prompt"]
+        if not prompts:
+            raise never_sent()
+        self._begin_log(mark(turn.tag))
+        process.replay(json_rpc_request, json_rpc_response)
+        return await self._result(turn, self._stop_reason([self.agent.result_of(each) for each in prompts]))
+
+    def _begin_log(self, prompt: str) -> None:
+        self._log = self._turn_log = TurnLog(prompt)
+        self._progress = Progress(self._turn_log)
+        self.replay.turns.append(self._turn_log)
+
+    def _await_response(self, call_id: int) -> None:
+        self._record.await_end(str(call_id), {"id": call_id, "result": None}, {"id": call_id, "error": None})
+
+    async def _result(self, turn: Turn, prompting: Awaitable[str]) -> Finished:
+        """Wait for the turn's prompts, send any reasons for declining as further ones, and return the result."""
+        log, extras = self._turn_log, turn.extras
+        try:
+            stop_reason = await prompting
             while self._reasons and stop_reason == "end_turn" and not turn.interrupt.is_set():
-                stop_reason = await self._prompt(self._reasons.pop(0), [])
+                reason = self._reasons.pop(0)
+                self._record.note(reasons=self._reasons)
+                stop_reason = await self._stop_reason([self._send_prompt(reason, [])])
         except Refusal as refusal:
             return Finished("failed", answer_of(log.texts), self.agent.problem_of(refusal))
         answer = answer_of(log.texts)
@@ -85,13 +135,23 @@ class AcpSession(ProcessSession):
         problem = self.agent.advice.problem(Cause.OTHER, f"the turn stopped for `{stop_reason}`")
         return Finished("failed", answer, problem)
 
-    async def _prompt(self, text: str, images: list[Json]) -> str:
-        """Send a prompt, and return the reason why the agent stopped."""
-        prompt = [{"type": "text", "text": text}, *images]
-        end = await self.agent.fetch("session/prompt", records.PromptEnd, sessionId=self.id, prompt=prompt)
-        if end.usage and (usage := self.agent.parser.parse_or_skip(records.TokenUsage, end.usage, "usage")):
-            self._count_tokens(usage)
-        return end.stop_reason
+    async def _send_prompt(self, text: str, images: list[Json]) -> object:
+        return await self.agent.call(
+            "session/prompt", sessionId=self.id, prompt=[{"type": "text", "text": text}, *images]
+        )
+
+    async def _stop_reason(self, prompts: list[Coroutine[None, None, object]]) -> str:
+        """Wait for the responses to the prompts, and to any that steering adds. Return why the agent last stopped."""
+        running = self._running_prompts = [asyncio.create_task(prompt) for prompt in prompts]
+        try:
+            for prompt in running:
+                end = self.agent.parser.parse(records.PromptEnd, await prompt, "session/prompt")
+                if end.usage and (usage := self.agent.parser.parse_or_skip(records.TokenUsage, end.usage, "usage")):
+                    self._count_tokens(usage)
+            return end.stop_reason
+        finally:
+            self._running_prompts = None
+            await asyncio.gather(*running, return_exceptions=True)
 
     def _count_tokens(self, usage: records.TokenUsage) -> None:
         cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
@@ -107,7 +167,8 @@ class AcpSession(ProcessSession):
             flaw = "with no way to allow it only once" if request.detail else "without saying what for"
             self._emit(Declined(f"{request.what}, {flaw}", request.detail))
             return requests.outcome_of(asked, Answer("decline"))
-        asking = asyncio.create_task(turn.ask(replace(request, for_session=requests.scope_of(call))))
+        request = replace(request, for_session=requests.scope_of(call), id=f"{asked.request_id} {call.tool_call_id}")
+        asking = asyncio.create_task(turn.ask(request))
         self._turn_tasks.add(asking)
         await asyncio.wait([asking])
         self._turn_tasks.discard(asking)
@@ -115,6 +176,7 @@ class AcpSession(ProcessSession):
             return CANCELLED
         if reason := turn.reason(asking.result()):
             self._reasons.append(reason)
+            self._record.note(reasons=self._reasons)
         return requests.outcome_of(asked, asking.result())
 
     async def _send_interrupt(self) -> None:

@@ -12,17 +12,13 @@ from runtimes.base import Blocked, Cause, Terminal
 from runtimes.claude import commands, options
 from runtimes.claude.records import PARSER
 from runtimes.claude.records.cli import RunningAgent
-from runtimes.process import identity_of, is_leftover, marker_of
+from runtimes.process import identity_of, marker_of
 from runtimes.program import Program
 from runtimes.records import Malformed
 from runtimes.restrictions import Restrictions
 from runtimes.turns import open_elsewhere
 
 _EXIT_SECONDS = 15
-
-
-def outlived_its_relay(holder: RunningAgent) -> bool:
-    return bool(holder.pid and is_leftover(holder.pid, holder.session_id))
 
 
 def as_terminal(holder: RunningAgent) -> Terminal:

@@ -1,7 +1,6 @@
 """Show Claude Code's requests to a person, and translate the answers for Claude Code."""
 
 import json
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 import claude_agent_sdk as sdk
@@ -10,9 +9,7 @@ from runtimes.base import Answer, Option, Request
 from runtimes.claude.records import PARSER
 from runtimes.claude.records.control import BashInput, EditInput, PlanInput, QuestionsInput, WriteInput
 from runtimes.records import Json, Malformed
-from runtimes.turns import PLAN_NOT_APPROVED, diff_of
-
-Ask = Callable[[Request], Awaitable[Answer]]
+from runtimes.turns import PLAN_NOT_APPROVED, Ask, diff_of
 
 
 async def decide(

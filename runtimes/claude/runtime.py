@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from runtimes.claude.history import SessionFile
     from runtimes.claude.records.cli import RunningAgent
     from runtimes.claude.session import ClaudeSession
+    from runtimes.keeper.keepers import Keepers
+    from runtimes.keeper.rejoining import RejoinedProcess
     from runtimes.plugins.registry import TerminalRegistry
 
 _OLDEST = (2, 1, 248)
@@ -213,14 +215,10 @@ class ClaudeRuntime(OpensInModes):
         terminal = await self._registry.find(reference)
         if terminal and not await asyncio.to_thread(sharing.has_another_process, terminal):
             return sharing.join(self._registry.agent, terminal, stored.directory, chosen)
-        for holder in await holders.find(self._program, reference):
-            if terminal and holder.pid == terminal.pid:
-                continue
-            if not holders.outlived_its_relay(holder):
-                raise holders.held_by(holder, "" if terminal else self._why_not_shared(holder))
-            if holder.status != "idle":  # an idle one only waits for a wake-up whose output nobody would read
-                raise Blocked(Cause.BUSY, "Claude Code is finishing work from before the relay's restart.")
         await end_leftovers(reference)
+        for holder in await holders.find(self._program, reference):
+            if not (terminal and holder.pid == terminal.pid):
+                raise holders.held_by(holder, "" if terminal else self._why_not_shared(holder))
         if terminal:
             return sharing.join(self._registry.agent, terminal, stored.directory, chosen)
         mode = await asyncio.to_thread(stored.mode)
@@ -234,12 +232,30 @@ class ClaudeRuntime(OpensInModes):
         info = SessionInfo(reference, stored.directory, "")
         async with self._starting(options, info, stored, environment, restrictions) as session:
             await session.confirm(mode)
-        session.has_shared_terminal = lambda: bool(self._registry.on(reference))
-        session.was_just_left_behind = lambda: self._registry.take_left_behind(reference)
+        self._follow_terminals(session)
         if chosen:
             session.replaced = replaced
             session.info = chat_modes.info_in(chosen, session.info, replaced.own, recorded)
         return session
+
+    def keep_agents(self, keepers: "Keepers") -> None:
+        self._program.keepers = keepers
+
+    async def reconnect(self, process: "RejoinedProcess") -> "ClaudeSession":
+        await _load_sdk()
+        from runtimes.claude.session import ClaudeNote, ClaudeSession
+
+        note = process.parser.parse(ClaudeNote, process.note, "note")
+        stored = await asyncio.to_thread(_find_file, note.info.reference)
+        session = ClaudeSession(process, note.info, self._program, stored, note.restrictions)
+        await session.reconnect(note)
+        self._follow_terminals(session)
+        return session
+
+    def _follow_terminals(self, session: "ClaudeSession") -> None:
+        reference = session.info.reference
+        session.has_shared_terminal = lambda: bool(self._registry.on(reference))
+        session.was_just_left_behind = lambda: self._registry.take_left_behind(reference)
 
     def _why_not_shared(self, holder: "RunningAgent") -> str:
         from runtimes.claude import plugin, terminals
@@ -269,10 +285,6 @@ class ClaudeRuntime(OpensInModes):
         )
 
     async def peek(self, reference: str, tag: str) -> Finding:
-        from runtimes.claude import holders
-
-        if any(holders.outlived_its_relay(holder) for holder in await holders.find(self._program, reference)):
-            return MayBeRunning()  # a Stop hook can make it go on after what looks like an end
         finding = await asyncio.to_thread(lambda: _find_file(reference).look_up(tag))
         return finding if isinstance(finding, Finished) else MayBeRunning()
 
@@ -413,6 +425,7 @@ class ClaudeRuntime(OpensInModes):
             directory=info.directory,
             environment={**ENVIRONMENT, **environment},
             session=info.reference,
+            is_kept=stored is not None,
         ) as process:
             session = ClaudeSession(process, info, self._program, stored, dict(restrictions))
             await session.connect()

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import uuid
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -33,7 +33,7 @@ from runtimes.base import (
     Usage,
     mark,
 )
-from runtimes.claude import history, holders, modes, requests
+from runtimes.claude import history, holders, modes, requests, transport
 from runtimes.claude.background import Background
 from runtimes.claude.chat_modes import Replaced
 from runtimes.claude.history import SessionFile
@@ -42,13 +42,13 @@ from runtimes.claude.records import PARSER, stream
 from runtimes.claude.records.content import ToolResult, ToolUse
 from runtimes.claude.records.control import PreToolUseHook, ServerInfo, StopHook
 from runtimes.claude.run import Run, quota_of
-from runtimes.claude.transport import ProcessTransport
+from runtimes.keeper.rejoining import RejoinedProcess, never_sent
 from runtimes.process import AgentProcess, Unreadable
 from runtimes.program import Program
 from runtimes.records import Json, Malformed, Record
 from runtimes.restrictions import Restrictions
-from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, base64_of
+from runtimes.session import ProcessSession, SessionNote
+from runtimes.turns import COMPACTED, Turn, asking_with_id, base64_of
 
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)  # it logs every exit of the process as fatal
 
@@ -59,6 +59,19 @@ _LEFT_BEHIND = Noted(
     "The terminal has moved on to another session, after `/clear` or a resume there. This message runs in the earlier "
     "session, so the terminal does not show it. To follow it, the owner can pick its session from `/sessions`."
 )
+
+_LAST_STATES = ("completed", "cancelled", "discarded")  # of a message that Claude Code was sent
+
+
+class ClaudeNote(SessionNote):
+    pid: int | None
+    mode: str
+    model: str
+    replaced: Replaced | None
+    restrictions: Restrictions
+    file_size: int
+    tasks: list[str]
+    wake_ups: int
 
 
 class ClaudeSession(ProcessSession):
@@ -95,7 +108,8 @@ class ClaudeSession(ProcessSession):
             "PreToolUse": [sdk.HookMatcher("Bash", [self._on_command])],
         }
         options = sdk.ClaudeAgentOptions(can_use_tool=self._ask, hooks=hooks)
-        self._client = sdk.ClaudeSDKClient(options, ProcessTransport(process, self._on_line))
+        self._transport = transport.ProcessTransport(process, self._on_line)
+        self._client = sdk.ClaudeSDKClient(options, self._transport)
 
     async def connect(self) -> None:
         try:
@@ -109,6 +123,26 @@ class ClaudeSession(ProcessSession):
         self._pid = self.server_info.pid
         self._background.wake_ups = self.server_info.work_in_flight.session_crons  # a resume restores them
         self._set_mode(self.server_info.current_permission_mode)
+
+    async def reconnect(self, note: ClaudeNote) -> None:
+        """Take up a process that an earlier relay started, in the state in which its turn began."""
+        await self._client.connect()
+        self._reader = asyncio.create_task(self._read())
+        self._pid, self.mode, self._model, self.replaced = note.pid, note.mode, note.model, note.replaced
+        self._size_at_open = note.file_size
+        self._background.tasks, self._background.wake_ups = note.tasks, note.wake_ups
+
+    def _note(self) -> Json:
+        return {
+            "pid": self._pid,
+            "mode": self.mode,
+            "model": self._model,
+            "replaced": asdict(self.replaced) if self.replaced else None,
+            "restrictions": self._restrictions,
+            "file_size": self._stored.file.stat().st_size if self._stored else 0,
+            "tasks": self._background.tasks,
+            "wake_ups": self._background.wake_ups,
+        }
 
     async def confirm(self, mode: str) -> None:
         """Check that Claude opened the right session, in the right directory and in no wider mode.
@@ -170,11 +204,24 @@ class ClaudeSession(ProcessSession):
         result = await self._send_and_wait(
             content, priority="later", client_composed=not (extras.compact or extras.skill)
         )
+        return await self._conclude(turn, result)
+
+    async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
+        self._last_turn = turn
+        self._sent = [message["uuid"] for message in process.sent if message.get("type") == "user"]
+        if not self._sent:
+            raise never_sent()
+        self._unanswered = set(self._sent)
+        self._result = asyncio.get_running_loop().create_future()
+        process.replay(transport.permission_request_id, transport.answered_id)
+        return await self._conclude(turn, await self._wait_unless_lost(self._result, self._reader))
+
+    async def _conclude(self, turn: Turn, result: Finished) -> Finished:
         if result.status == "interrupted":
             for task in self._background.tasks_of(turn):
                 with contextlib.suppress(Exception):  # the task has just ended, and the SDK has no narrower type
                     await self._client.stop_task(task)
-        return COMPACTED if extras.compact and result == Finished("completed") else result
+        return COMPACTED if turn.extras.compact and result == Finished("completed") else result
 
     async def _apply_settings(self, extras: Extras) -> Finished | None:
         """Set the effort and the model. Return a failed result if Claude Code refuses the model."""
@@ -210,6 +257,8 @@ class ClaudeSession(ProcessSession):
 
         self._sent.append(message_id)
         self._unanswered.add(message_id)
+        ends = ({"type": "command_lifecycle", "command_uuid": message_id, "state": state} for state in _LAST_STATES)
+        self._record.await_end(message_id, *ends)
         if not self._reader.done():
             await self._client.query(message())
 
@@ -253,7 +302,8 @@ class ClaudeSession(ProcessSession):
             return Answer("decline")
 
         directory = self._shell_directory if tool == "Bash" else self.info.directory
-        return await requests.decide(ask, tool, tool_input, context, directory)
+        request_id = self._transport.take_request_id(context.tool_use_id)
+        return await requests.decide(asking_with_id(ask, request_id), tool, tool_input, context, directory)
 
     def _unprompted_run(self) -> Run:
         return Run(self._background.likely_cause() or self._last_turn, prompted=False)

@@ -30,14 +30,14 @@ from runtimes.claude.records.content import Message, Reply, ToolResult
 from runtimes.claude.records.mod import Details, FollowUpItem, PermissionRequest, UsageItem
 from runtimes.claude.records.stream import Assistant, RateLimit
 from runtimes.claude.run import Run, quota_of
-from runtimes.plugins.agent import Ask, PluginAgent
+from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.messages import ChatTurn, Report
 from runtimes.plugins.session import JOINED_AT_THE_DESK, PluginSession
 from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.program import load_module
 from runtimes.records import Json
 from runtimes.restrictions import Restrictions, cannot_apply
-from runtimes.turns import Turn, answer_of
+from runtimes.turns import Ask, Turn, answer_of
 
 _LOOKS_FOR_AN_ANSWER = 25  # the file lags a little
 

@@ -22,10 +22,17 @@ class CodexModeSession(CodexSession):
         return self.info.permissions == self._opened_with and await super().usable()
 
     async def release(self) -> None:
-        self._server.users += 1
-        try:
-            await super().release()
-            with contextlib.suppress(AgentLost, Blocked, RpcError):  # the next resume tries again
-                await opening.leave_mode(self._server, self._thread)
-        finally:
-            await self._leave(self._server)
+        await release_from_mode(self._server, self._thread, super().release(), self._leave)
+
+
+async def release_from_mode(
+    server: AppServer, thread: str, releasing: Awaitable[None], leave: Callable[[AppServer], Awaitable[None]]
+) -> None:
+    """Release a session, and then store its own settings again through the same server."""
+    server.users += 1
+    try:
+        await releasing
+        with contextlib.suppress(AgentLost, Blocked, RpcError):  # the next resume tries again
+            await opening.leave_mode(server, thread)
+    finally:
+        await leave(server)

@@ -3,6 +3,7 @@
 import contextlib
 import mimetypes
 import shlex
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runtimes.base import Changed, Doing, Image, Planned, Ran, Step, Task, Usage, Words
@@ -55,16 +56,24 @@ def event_of(activity: Activity, *, is_own_turn: bool) -> Doing | None:
     return None
 
 
+def steps_in(items: Iterable[Item]) -> Iterator[Step | Ran | Changed]:
+    """Yield the steps of a turn that is read from the history, and how those that have ended did so."""
+    for item in items:
+        for event in (_of_started_item(item, is_own_turn=False), _of_completed_item(item, is_own_turn=False)):
+            if isinstance(event, Step | Ran | Changed):
+                yield event
+
+
 def _of_started_item(item: Item, *, is_own_turn: bool) -> Doing | None:
     match item:
         case CommandExecution():
             return Step(f"$ {_without_shell(item.command)}", item.id)
         case FileChange():
-            return Step(f"Edit {', '.join(change.path for change in item.changes)}")
+            return Step(f"Edit {', '.join(change.path for change in item.changes)}", item.id)
         case ToolCall():
-            return Step(f"{item.server} {item.tool}".strip())
+            return Step(f"{item.server} {item.tool}".strip(), item.id)
         case BuiltInTool():
-            return Step(f"{item.type} {item.query or item.path or ''}".strip())
+            return Step(f"{item.type} {item.query or item.path or ''}".strip(), item.id)
         case Item(type="contextCompaction") if is_own_turn:
             # This is not a step, because it leaves no work half done.
             return Words(item.id, "Compacting the context.", whole=True)

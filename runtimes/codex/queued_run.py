@@ -6,7 +6,7 @@ The prompt goes through Codex's queue, because `turn/start` would steer a turn t
 import asyncio
 
 from runtimes.base import MARK_START, AgentLost, Finished, Noted, SessionInfo
-from runtimes.codex import history
+from runtimes.codex import history, progress
 from runtimes.codex.messages import Message, ServerRequest, Signal, UnreadableEnd
 from runtimes.codex.records.items import Item, UserMessage
 from runtimes.codex.records.notifications import ItemStarted, Notification, TurnCompleted, TurnStarted
@@ -35,12 +35,15 @@ class QueuedRun(Run):
     def __init__(self, server: AppServer, info: SessionInfo, turn: Turn) -> None:
         super().__init__(server, info, turn)
         self._is_compaction = False
+        self._is_overtaken = False  # the terminal has gone on since the turn ended
         self.sub_agents: dict[str, str] = {}  # turn id -> thread id
 
     async def follow(self, method: str, **params: object) -> Finished:
         starting = asyncio.create_task(self._make_sure_it_starts())
         try:
-            return await super().follow(method, **params)
+            result = await super().follow(method, **params)
+            self.plan = "" if self._is_overtaken else self.plan
+            return result
         finally:
             starting.cancel()
 
@@ -65,8 +68,11 @@ class QueuedRun(Run):
         if await find_in_queue(self._server, thread, tag):
             return
         if match := await history.find(self._server, thread, tag):
-            turn, _ = match
-            self._id = turn.id
+            turn, is_newest = match
+            for event in progress.steps_in(turn.items):
+                self._turn.emit(event)
+            self._is_overtaken = not is_newest
+            self.id = turn.id
             self.open_items = {item.id: item for item in turn.items if item.status == "inProgress"}
             self._started.set()
             if turn.status != "inProgress":
@@ -77,7 +83,7 @@ class QueuedRun(Run):
         idle_checks = 0
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
-            if self._id:
+            if self.id:
                 return
             try:
                 thread = await self._server.read_thread(self._info.reference)
@@ -109,7 +115,7 @@ class QueuedRun(Run):
         return response.deleted
 
     def _handle(self, message: Message) -> Finished | None:
-        if message is Signal.NEVER_STARTED and not self._id:
+        if message is Signal.NEVER_STARTED and not self.id:
             if self._had_unreadable_output:  # the unreadable message may have been the turn's start
                 raise AgentLost("its output could not be read")
             return Finished("interrupted")
@@ -117,17 +123,17 @@ class QueuedRun(Run):
             self._note_own_turns(message)
         if not self._concerns_this_run(message):
             return None
-        if isinstance(message, ItemStarted) and message.turn_id == self._id and _is_from_terminal(message.item):
+        if isinstance(message, ItemStarted) and message.turn_id == self.id and _is_from_terminal(message.item):
             self._turn.emit(_JOINED)
         return super()._handle(message)
 
     def _note_own_turns(self, notification: Notification) -> None:
         """Learn the id of this run's turn from its first item, and the ids of its sub-agents' turns."""
-        if isinstance(notification, ItemStarted) and not self._id and self._is_first_item(notification.item):
-            self._id = notification.turn_id
-        elif isinstance(notification, TurnStarted) and self._id:
+        if isinstance(notification, ItemStarted) and not self.id and self._is_first_item(notification.item):
+            self.id = notification.turn_id
+        elif isinstance(notification, TurnStarted) and self.id:
             turn = notification.turn
-            if turn.root_turn_id == self._id and turn.id != self._id:
+            if turn.root_turn_id == self.id and turn.id != self.id:
                 self.sub_agents[turn.id] = notification.thread_id
 
     def _is_first_item(self, item: Item) -> bool:
@@ -141,11 +147,11 @@ class QueuedRun(Run):
         if isinstance(message, ServerRequest) and message.turn_id:
             return self._is_own_turn(message.turn_id)
         if isinstance(message, ServerRequest):
-            return self._id is not None and message.thread_id == self._info.reference
+            return self.id is not None and message.thread_id == self._info.reference
         return True
 
     def _is_own_turn(self, turn_id: str) -> bool:
-        return turn_id == self._id or turn_id in self.sub_agents
+        return turn_id == self.id or turn_id in self.sub_agents
 
     def _abandon(self, request: ServerRequest) -> None:
         """Leave the request open. The terminal can still answer it, and so can the relay after a restart."""

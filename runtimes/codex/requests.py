@@ -17,7 +17,7 @@ from runtimes.codex.records.requests import (
     RequestParams,
 )
 from runtimes.records import Json
-from runtimes.turns import Turn
+from runtimes.turns import Ask, Turn, asking_with_id
 
 
 async def ask(
@@ -25,15 +25,16 @@ async def ask(
 ) -> tuple[Json | None, Answer]:
     """Ask a person. Return the result for Codex, and the answer that it came from."""
     params = server_request.params
+    ask_person = asking_with_id(turn.ask, f"{server_request.turn_id} {server_request.id}")
     if isinstance(params, Questions):
-        return await _ask_questions(turn, params.questions)
+        return await _ask_questions(ask_person, params.questions)
     request = _describe(params, items)
     if not (params and request):
         message = params.message if isinstance(params, Elicitation) else ""
         detail = f"{server_request.method}\n{message}".strip()
         turn.emit(Declined("for something that the relay does not know", detail))
         return server_request.refusal, Answer("decline")
-    answer = await turn.ask(replace(request, directory=params.cwd or directory, reason=params.reason or ""))
+    answer = await ask_person(replace(request, directory=params.cwd or directory, reason=params.reason or ""))
     if not answer.allows:
         return server_request.refusal, answer
     if isinstance(params, PermissionsApproval):
@@ -103,13 +104,13 @@ def _diff(change: Change) -> str:
     return "\n".join([header, *(sign + line for line in text.split("\n"))])
 
 
-async def _ask_questions(turn: Turn, questions: list[Question]) -> tuple[Json, Answer]:
+async def _ask_questions(ask_person: Ask, questions: list[Question]) -> tuple[Json, Answer]:
     answers = {}
     answer = Answer("decline")
     for question in questions:
         options = tuple(Option(option.label, option.description) for option in question.options or ())
         request = Request("question", "a question", question.question, options=options, secret=question.is_secret)
-        answer = await turn.ask(request)
+        answer = await ask_person(request)
         if not answer.allows:
             break
         answers[question.id] = {"answers": request.words_of(answer)}

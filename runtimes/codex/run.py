@@ -43,12 +43,12 @@ class Run:
         self._server = server
         self._info = info
         self._turn = turn
-        self._id: str | None = None
+        self.id: str | None = None
         self._started = asyncio.Event()
         self._had_unreadable_output = False
         self._is_over = False
         self._texts: dict[str, Item] = {}
-        self._unread: list[str] = []
+        self.unread: list[str] = []  # what people have added, and Codex has not read yet
         self._last_usage: dict[str, TokenUsage] = {}  # by thread id
         self._asking: dict[RequestId, asyncio.Task[None]] = {}
 
@@ -61,7 +61,7 @@ class Run:
                 await self._start(method, params)
             except RpcError as error:
                 return Finished("failed", problem=history.problem_of(TurnError(message=str(error))))
-            return await self._wait_for_end()
+            return await self.wait_for_end()
         finally:
             self._is_over = True
             self._started.set()
@@ -74,7 +74,7 @@ class Run:
 
     async def _start(self, method: str, params: Json) -> None:
         response = await self._server.fetch(method, TurnStartResponse, threadId=self._info.reference, **params)
-        self._id = response.turn.id if response.turn else None
+        self.id = response.turn.id if response.turn else None
 
     def _abandon(self, request: ServerRequest) -> None:
         """Refuse a request that nobody will answer."""
@@ -85,10 +85,10 @@ class Run:
 
         Codex holds the text until its next call of the model, and drops it if there is none.
         """
-        self._unread.append(text)  # before the call, because the text's item can overtake the response
+        self.unread.append(text)  # before the call, because the text's item can overtake the response
         is_accepted = await self.steer(text)
-        if not is_accepted and text in self._unread:
-            self._unread.remove(text)
+        if not is_accepted and text in self.unread:
+            self.unread.remove(text)
         return is_accepted
 
     async def steer(self, text: str) -> bool:
@@ -98,12 +98,12 @@ class Run:
             if not (self._is_over or self.stopping):
                 parts = [{"type": "text", "text": text}]
                 await self._server.call(
-                    "turn/steer", threadId=self._info.reference, expectedTurnId=self._id, input=parts
+                    "turn/steer", threadId=self._info.reference, expectedTurnId=self.id, input=parts
                 )
                 return True
         return False
 
-    async def _wait_for_end(self) -> Finished:
+    async def wait_for_end(self) -> Finished:
         has_sent_interrupt = False
         while (message := await self.inbox.get()) is not Signal.DISCONNECTED:
             if result := self._handle(message):
@@ -111,7 +111,7 @@ class Run:
             # Codex rejects an interrupt before the turn's start, and never answers a second one.
             if self.stopping and self._started.is_set() and not has_sent_interrupt:
                 has_sent_interrupt = True
-                self._server.rpc.send("turn/interrupt", {"threadId": self._info.reference, "turnId": self._id})
+                self._server.rpc.send("turn/interrupt", {"threadId": self._info.reference, "turnId": self.id})
         raise self._server.rpc.loss()
 
     def _handle(self, message: Message) -> Finished | None:
@@ -120,7 +120,7 @@ class Run:
             case Notification():
                 return self._handle_notification(message)
             case ServerRequest():
-                if message.turn_id == self._id:
+                if message.turn_id == self.id:
                     self._started.set()
                 self._asking[message.id] = asyncio.create_task(self._answer(message, dict(self.open_items)))
             case UnreadableEnd() if message.thread_id == self._info.reference:
@@ -135,8 +135,8 @@ class Run:
 
     def _handle_notification(self, notification: Notification) -> Finished | None:
         if isinstance(notification, TurnStarted) and notification.thread_id == self._info.reference:
-            self._id = self._id or notification.turn.id
-        is_own_turn = self._id is not None and notification.about_turn == self._id
+            self.id = self.id or notification.turn.id
+        is_own_turn = self.id is not None and notification.about_turn == self.id
         match notification:
             case ItemStarted():
                 self.open_items[notification.item.id] = notification.item
@@ -160,8 +160,8 @@ class Run:
 
     def _complete_item(self, item: Item, *, is_own_turn: bool) -> None:
         self.open_items.pop(item.id, None)
-        if isinstance(item, UserMessage) and item.text in self._unread:
-            self._unread.remove(item.text)
+        if isinstance(item, UserMessage) and item.text in self.unread:
+            self.unread.remove(item.text)
         elif isinstance(item, AgentText) and is_own_turn:
             self._texts[item.id] = item
 
@@ -174,7 +174,7 @@ class Run:
         self._last_usage[update.thread_id] = update.token_usage
 
     def _result(self, turn: CodexTurn) -> Finished:
-        for text in self._unread:
+        for text in self.unread:
             self._turn.emit(Unread(text))
         if self._had_unreadable_output:
             return Finished("failed", problem=_UNREADABLE)

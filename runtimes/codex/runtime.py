@@ -35,7 +35,10 @@ from runtimes.turns import copy_too_permissive, probe
 
 if TYPE_CHECKING:
     from runtimes.codex.daemon import Daemon
+    from runtimes.codex.kept_session import KeptCodexSession
     from runtimes.codex.server import AppServer
+    from runtimes.keeper.keepers import Keepers
+    from runtimes.keeper.rejoining import RejoinedProcess
 
 
 def _restricted(info: SessionInfo, restrictions: Restrictions) -> SessionInfo:
@@ -52,6 +55,8 @@ class CodexRuntime(OpensInModes):
         self._program = Program("Codex", "codex", command, "npm install -g @openai/codex")
         self._current: AppServer | None = None
         self._starting = asyncio.Lock()
+        self._unloading = asyncio.Lock()
+        self._has_unloaded_idle = False
         self._daemon_client: Daemon | None = None
         self._terminals = DaemonTerminals(lambda: self._daemon)
 
@@ -190,6 +195,7 @@ class CodexRuntime(OpensInModes):
                 if isinstance(error, RpcError):
                     raise opening.refusal(error) from None
                 raise
+        await self._unload_idle(only=reference)
         async with self._server() as server:
             _, last = await opening.read(server, reference)
             check_directory(last.directory)
@@ -220,6 +226,26 @@ class CodexRuntime(OpensInModes):
             server.users += 1
             session.warning = self._daemon.take_warning()
             return session
+
+    def keep_agents(self, keepers: "Keepers") -> None:
+        self._program.keepers = keepers
+
+    async def reconnect(self, process: "RejoinedProcess") -> "KeptCodexSession":
+        from runtimes.codex.kept_session import KeptCodexModeSession, KeptCodexSession
+        from runtimes.codex.session import CodexNote
+
+        await self._unload_idle()
+        is_in_a_mode = process.parser.parse(CodexNote, process.note, "note").info.mode
+        return (KeptCodexModeSession if is_in_a_mode else KeptCodexSession)(process, self._leave)
+
+    async def _unload_idle(self, only: str = "") -> None:
+        """Free one session from the processes of earlier relays. With none named, free all idle ones, but only once."""
+        from runtimes.codex.kept_session import unload_idle
+
+        async with self._unloading:
+            if self._program.keepers and (only or not self._has_unloaded_idle):
+                self._has_unloaded_idle |= not only
+                await unload_idle(self._program.keepers, self._program.title, only)
 
     async def _join(
         self, daemon: "AppServer", reference: str, mode: PermissionMode | None, check_directory: Callable[[str], None]
@@ -350,7 +376,7 @@ class CodexRuntime(OpensInModes):
         async with self._starting:
             server = self._current
             if private or not (server and server.usable):
-                server = await AppServer.start(self._program)
+                server = await AppServer.start(self._program, is_kept=not private)
                 if not private:
                     self._current = server
             assert server

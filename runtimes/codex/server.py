@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 from collections.abc import Callable
 
 from runtimes.base import AgentLost
@@ -19,6 +20,7 @@ from runtimes.codex.records.responses import (
     ThreadResponse,
 )
 from runtimes.jsonrpc import Connection, RequestId, Respond, RpcError, Transport
+from runtimes.keeper.process import KeptProcess
 from runtimes.program import Program
 from runtimes.records import Malformed, R
 
@@ -33,15 +35,15 @@ Listener = Callable[[Message], bool]  # returns whether a running turn took the 
 
 
 class AppServer:
-    """A client of the relay's own app-server process or, if `shared`, of the user's daemon."""
+    """A client of the relay's own app-server process or of the user's daemon. A `shared` one has other clients."""
 
-    def __init__(self, transport: Transport, *, shared: bool = False) -> None:
+    def __init__(self, transport: Transport, *, shared: bool = False, first_id: int = 1) -> None:
         self.users = 0
         self.retired = False  # it takes no more sessions or turns
         self.running: dict[str, str] = {}  # thread id -> turn id
         self.quota: str | None = None
         self.transport = transport
-        self.rpc = Connection(transport, self, PARSER)
+        self.rpc = Connection(transport, self, PARSER, first_id)
         self._shared = shared
         self._listeners: dict[str, Listener] = {}
         self._session_of: dict[str, str] = {}  # a turn's id, or a sub-agent's thread id -> the session's thread id
@@ -49,16 +51,23 @@ class AppServer:
         self._expected: dict[tuple[str, str], asyncio.Future[None]] = {}  # by method and thread id
 
     @classmethod
-    async def start(cls, program: Program) -> "AppServer":
+    async def start(cls, program: Program, *, is_kept: bool = False) -> "AppServer":
         options = []
         for override in _OVERRIDES:
             options += ["-c", override]
-        async with program.starting("app-server", *options) as process:
+        async with program.starting("app-server", *options, is_kept=is_kept) as process:
             server = cls(process)
             try:
                 await server.initialize()
             except RpcError as error:
                 raise program.broken(error) from None
+        return server
+
+    @classmethod
+    def of_earlier_relay(cls, process: KeptProcess) -> "AppServer":
+        """Join a process that an earlier relay started. Each of its turns gets a client, and all hear every line."""
+        server = cls(process, shared=True, first_id=2**32 + secrets.randbelow(2**48))
+        server.users, server.retired = 1, True
         return server
 
     async def initialize(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Literal
 
 from runtimes.base import (
@@ -27,10 +27,19 @@ from runtimes.codex.records.responses import BackgroundCommand, BackgroundComman
 from runtimes.codex.run import Run
 from runtimes.codex.server import AppServer
 from runtimes.jsonrpc import RpcError
-from runtimes.records import Json
+from runtimes.process import AgentProcess, TurnRecord
+from runtimes.records import Json, Record
 from runtimes.turns import COMPACTED, Turn, base64_of
 
 _NOT_APPROVED = "The plan was not approved, and the session stays in plan mode. Write what should change."
+
+
+class CodexNote(Record):
+    """What a later relay needs to rebuild a session in the middle of a turn."""
+
+    info: SessionInfo
+    earlier_commands: set[str]
+    steered: list[str]  # what people have added to the latest run
 
 
 class CodexSession:
@@ -46,6 +55,9 @@ class CodexSession:
         self._thread = info.reference
         self._login_failed = False
         self._run: Run | None = None
+        self._record = TurnRecord()
+        self._steered: list[str] = []
+        self._last_run_id = ""
         self._earlier_commands: set[str] = set()  # earlier turns left these running, so an interrupt spares them
         server.listen(self._thread, self._receive)
 
@@ -65,9 +77,18 @@ class CodexSession:
     async def turn(
         self, prompt: str, tag: str, emit: Callable[[Event], None], interrupt: asyncio.Event, extras: Extras = NO_EXTRAS
     ) -> Finished:
-        turn = Turn(tag, emit, interrupt, extras)
+        if isinstance(process := self._server.transport, AgentProcess):
+            note = CodexNote(info=self.info, earlier_commands=self._earlier_commands, steered=[])
+            self._record = process.begin_turn(tag, self._thread, note.model_dump(mode="json"))
+        try:
+            return await self._take_turn(Turn(tag, emit, interrupt, extras), prompt)
+        finally:
+            self._record.close()
+
+    async def _take_turn(self, turn: Turn, prompt: str) -> Finished:
+        extras = turn.extras
         if self.warning:
-            emit(Noted(self.warning))
+            turn.emit(Noted(self.warning))
             self.warning = ""
         if extras.compact:
             result, _ = await self._follow(turn, "thread/compact/start")
@@ -86,16 +107,20 @@ class CodexSession:
         return result
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
-        return "joined" if self._run and await self._run.steer_for_a_person(text) else "ended"
+        if not (self._run and await self._run.steer_for_a_person(text)):
+            return "ended"
+        self._steered.append(text)
+        self._record.note(steered=self._steered)
+        return "joined"
 
     async def _settle_plan(self, turn: Turn, plan: str) -> tuple[Finished, str]:
         """Ask a person about a plan, and act on the answer. Return the result and any new plan.
 
         Codex ends its turn with a plan. As in its terminal, the answer starts another turn.
         """
-        answer = await self._ask_about_plan(
-            turn, Request("plan", "to leave plan mode and carry out this plan", plan, "markdown")
-        )
+        self._record.await_end("run")  # The turn goes on until a person has answered.
+        request = Request("plan", "to leave plan mode and carry out this plan", plan, "markdown", id=self._last_run_id)
+        answer = await self._ask_about_plan(turn, request)
         if not answer:
             return Finished("completed", "The plan was settled at the terminal."), ""
         if turn.interrupt.is_set():
@@ -107,6 +132,7 @@ class CodexSession:
         thread = await self._server.read_thread(self._thread)
         settings = {"model": thread.model, "reasoning_effort": thread.reasoning_effort}
         self.info = replace(self.info, permissions=self.info.permissions.replace("; plan mode", ""))
+        self._record.note(info=asdict(self.info))
         approval = f"{mark(turn.tag)} The plan is approved. Implement it."
         return await self._start(turn, approval, [], collaborationMode={"mode": "default", "settings": settings})
 
@@ -119,7 +145,14 @@ class CodexSession:
 
     async def _follow(self, turn: Turn, method: str, **params: object) -> tuple[Finished, str]:
         """Start a Codex turn with this call. Return its result, and the plan that it ended with."""
-        run = self._run = self._RUN_CLASS(self._server, self.info, turn)
+        if self._steered:
+            self._steered = []
+            self._record.note(steered=[])
+        self._record.await_end("run", {"method": "turn/completed", "params": {"threadId": self._thread}})
+        return await self._see_through(self._RUN_CLASS(self._server, self.info, turn), turn, method, params)
+
+    async def _see_through(self, run: Run, turn: Turn, method: str, params: Json) -> tuple[Finished, str]:
+        self._run = run
         try:
             result = await run.follow(method, **params)
         except asyncio.CancelledError:
@@ -129,6 +162,7 @@ class CodexSession:
             raise
         finally:
             self._run = None
+        self._last_run_id = run.id or ""
         self._login_failed = bool(result.problem and result.problem.cause is Cause.LOGIN)
         if run.stopping:
             await self._end_commands(run)

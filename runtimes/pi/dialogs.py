@@ -5,8 +5,8 @@ import contextlib
 
 from runtimes.base import Answer, Option, Request
 from runtimes.pi.records.rpc import Dialog
-from runtimes.plugins.agent import Ask
 from runtimes.records import Json
+from runtimes.turns import Ask
 
 CANCELLED: Json = {"cancelled": True}
 

@@ -42,6 +42,8 @@ from runtimes.process import end_leftovers
 from runtimes.program import Program
 
 if TYPE_CHECKING:
+    from runtimes.keeper.keepers import Keepers
+    from runtimes.keeper.rejoining import RejoinedProcess
     from runtimes.pi.folder import ConfigFolder
     from runtimes.pi.history import SessionFile
     from runtimes.pi.records.rpc import ListedModel
@@ -262,7 +264,7 @@ class PiRuntime(OpensInModes):
             await asyncio.to_thread(modes.restore_tools, stored)
         arguments = ["--mode", "rpc", *_resume_options(stored, tools)]
         async with self._program.starting(
-            *arguments, directory=stored.directory, environment=environment, session=reference
+            *arguments, directory=stored.directory, environment=environment, session=reference, is_kept=True
         ) as process:
             session_class = modes.ReadOnlyPiSession if mode else PiSession
             session = session_class(process, replace(_info(stored, tools), mode=mode), self._terminals, stored)
@@ -270,6 +272,19 @@ class PiRuntime(OpensInModes):
             state = await session.read_state()
             if state.session_id != reference or Path(state.session_file or "") != stored.file:
                 raise Blocked(Cause.SESSION, "pi opened another session than the recorded one. Attach it again.")
+        return session
+
+    def keep_agents(self, keepers: "Keepers") -> None:
+        self._program.keepers = keepers
+
+    async def reconnect(self, process: "RejoinedProcess") -> "PiSession":
+        from runtimes.pi.modes import ReadOnlyPiSession
+        from runtimes.pi.session import PiNote, PiSession
+
+        info = process.parser.parse(PiNote, process.note, "note").info
+        session_class = ReadOnlyPiSession if info.mode else PiSession
+        session = session_class(process, info, self._terminals, await self._find(info.reference))
+        session.has_moved_to_terminal = lambda: bool(self._registry.on(info.reference))
         return session
 
     async def peek(self, reference: str, tag: str) -> Finding:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import itertools
+import secrets
 from dataclasses import replace
 from typing import Literal
 
@@ -21,6 +21,7 @@ from runtimes.base import (
     Unread,
     mark,
 )
+from runtimes.keeper.rejoining import RejoinedProcess, never_sent
 from runtimes.pi import dialogs, history, options
 from runtimes.pi.history import SessionFile
 from runtimes.pi.progress import Progress
@@ -29,8 +30,28 @@ from runtimes.pi.records.messages import Prompt, Reply
 from runtimes.pi.terminals import Terminals
 from runtimes.process import AgentProcess, Unreadable
 from runtimes.records import Json, Malformed, Record
-from runtimes.session import ProcessSession
-from runtimes.turns import COMPACTED, Turn, base64_of
+from runtimes.restrictions import Restrictions
+from runtimes.session import ProcessSession, SessionNote
+from runtimes.turns import COMPACTED, Turn, asking_with_id, base64_of
+
+_ENDS_OF_A_PROMPT: tuple[Json, ...] = (
+    {"type": "agent_settled"},
+    {"type": "response", "command": "prompt", "success": False},
+    {"type": "response", "command": "prompt", "data": {"disposition": "handled"}},
+)
+
+
+class PiNote(SessionNote):
+    model: rpc.ListedModel | None
+    restrictions: Restrictions
+
+
+def _dialog_id(line: Json) -> object:
+    return line.get("id") if line.get("type") == "extension_ui_request" else None
+
+
+def _answered_dialog_id(line: Json) -> object:
+    return line.get("id") if line.get("type") == "extension_ui_response" else None
 
 
 class PiSession(ProcessSession):
@@ -45,7 +66,6 @@ class PiSession(ProcessSession):
         self._terminals = terminals
         self._stored = stored
         self._restrictions = options.RESTRICTIONS.read(stored.id) if stored else {}  # as the process was started
-        self._ids = map(str, itertools.count())
         self._calls: dict[str, asyncio.Future[rpc.Response]] = {}
         self._replies: list[list[Reply]] = [[]]  # to the relay's prompt, and to each one that an extension added
         self._settled: asyncio.Future[rpc.Settled] | None = None
@@ -56,7 +76,7 @@ class PiSession(ProcessSession):
         self._reader = asyncio.create_task(self._read())
 
     async def call(self, command: str, **fields: object) -> rpc.Response:
-        call_id = next(self._ids)
+        call_id = secrets.token_hex(8)  # an earlier relay's calls may still be answered
         self._calls[call_id] = asyncio.get_running_loop().create_future()
         self._process.send({"id": call_id, "type": command, **fields})
         try:
@@ -82,15 +102,22 @@ class PiSession(ProcessSession):
     async def read_state(self) -> rpc.State:
         """Return pi's state, and note its current model."""
         state = (await self.call("get_state")).read(rpc.State)
-        self.model = state.model
-        self._progress.context_size = state.model.context_window if state.model else None
-        self.sees_images = state.model is not None and "image" in state.model.input
+        self._set_model(state.model)
         return state
+
+    def _set_model(self, model: rpc.ListedModel | None) -> None:
+        self.model = model
+        self._progress.context_size = model.context_window if model else None
+        self.sees_images = model is not None and "image" in model.input
+
+    def _note(self) -> Json:
+        return {"model": self.model.model_dump() if self.model else None, "restrictions": self._restrictions}
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
         async with self._steering:
             if not self._accepts_steering:
                 return "ended"
+            self._record.await_end("run", {"type": "agent_settled"})
             response = await self.call("prompt", message=text, streamingBehavior="steer")
             self._steered.add(text)
         return "joined" if response.success else "ended"
@@ -103,12 +130,12 @@ class PiSession(ProcessSession):
             if not response.success:
                 return _failure(response)
             await self.read_state()
+            self._record.note(**self._note())
         if extras.effort:
             await self.call("set_thinking_level", level=extras.effort)
         return None
 
-    async def _compact(self) -> Finished:
-        response = await self.call("compact")
+    def _compacted(self, response: rpc.Response) -> Finished:
         if not response.success:
             return _failure(response)
         self._progress.on_compacted(response.data)
@@ -123,16 +150,38 @@ class PiSession(ProcessSession):
             if failure := await self._apply_settings(extras):
                 return failure
             if extras.compact:
-                return await self._compact()
+                self._record.await_end("run", {"type": "response", "command": "compact"})
+                return self._compacted(await self.call("compact"))
             self._replies = [[]]
             self._settled = asyncio.get_running_loop().create_future()
+            self._record.await_end("run", *_ENDS_OF_A_PROMPT)
             response = await self.call("prompt", message=prompt, images=images)
+        return await self._result_after(response)
+
+    async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
+        note = PARSER.parse(PiNote, process.note, "note")
+        self._set_model(note.model)
+        self._restrictions = note.restrictions
+        calls = [message for message in process.sent if message.get("type") in ("prompt", "compact")]
+        if not calls:
+            raise never_sent()
+        self._steered = {call["message"] for call in calls[1:]}
+        self._settled = asyncio.get_running_loop().create_future()
+        self._calls |= {call["id"]: asyncio.Future() for call in calls}
+        async with self._steering:
+            process.replay(_dialog_id, _answered_dialog_id)
+            responses = [await self._wait_unless_lost(self._calls[call["id"]], self._reader) for call in calls]
+        return self._compacted(responses[0]) if turn.extras.compact else await self._result_after(responses[0])
+
+    async def _result_after(self, response: rpc.Response) -> Finished:
+        """Return the result of the prompt that had this response."""
         if not response.success:
             return _failure(response)
         if response.read(rpc.PromptAccepted).disposition == "handled":
             return Finished("completed")  # an extension took the prompt, and no run follows
         while True:
             settled = self._settled
+            assert settled
             end = await self._wait_unless_lost(settled, self._reader)
             async with self._steering:
                 if settled is self._settled:  # otherwise, steering at the very end has started another run
@@ -241,7 +290,7 @@ class PiSession(ProcessSession):
     async def _answer(self, turn: Turn, dialog: rpc.Dialog) -> None:
         fields = dialogs.CANCELLED
         try:
-            fields, answer = await dialogs.ask(turn.ask, dialog, self.info.directory)
+            fields, answer = await dialogs.ask(asking_with_id(turn.ask, dialog.id), dialog, self.info.directory)
             if reason := turn.reason(answer):
                 with contextlib.suppress(AgentLost):
                     await self.call("steer", message=reason)

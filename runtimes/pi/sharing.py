@@ -14,12 +14,13 @@ from runtimes import transcript
 from runtimes.base import Blocked, CannotEnforce, Cause, Event, Extras, Finding, Finished, SessionInfo, mark
 from runtimes.pi import options
 from runtimes.pi.advice import ADVICE
-from runtimes.plugins.agent import Ask, PluginAgent
+from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.messages import Report
 from runtimes.plugins.processes import is_terminal_in
 from runtimes.plugins.session import PluginSession
 from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import Json, Malformed
+from runtimes.turns import Ask
 
 if TYPE_CHECKING:
     from runtimes.pi.history import SessionFile

@@ -1,15 +1,13 @@
 """What a runtime supplies, so that the shared code can drive its agent's terminal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
-from runtimes.base import Answer, Blocked, Cause, Event, Extras, Finding, Finished, Request
+from runtimes.base import Blocked, Cause, Event, Extras, Finding, Finished
 from runtimes.plugins.messages import ChatTurn, Report
 from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import Json
-from runtimes.turns import Advice, answer_of, cause_in
-
-Ask = Callable[[Request], Awaitable[Answer]]
+from runtimes.turns import Advice, Ask, answer_of, cause_in
 
 
 class PluginAgent(ABC):

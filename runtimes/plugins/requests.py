@@ -6,9 +6,10 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from runtimes.base import AgentLost, Answer, Blocked, Onlooker, PastTurn, Request
-from runtimes.plugins.agent import Ask, PluginAgent
+from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.messages import AnswerOrder, OpenRequest
 from runtimes.plugins.terminal import ConnectedTerminal
+from runtimes.turns import Ask, asking_with_id
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,9 @@ async def forward_to_onlooker(
 
 async def _ask(agent: PluginAgent, terminal: ConnectedTerminal, request: OpenRequest, ask: Ask) -> None:
     try:
-        answer = await agent.decide(terminal, request.data, ask)
+        answer = await agent.decide(
+            terminal, request.data, asking_with_id(ask, f"{terminal.report.instance} {request.id}")
+        )
     except Exception:  # nobody awaits this task, and the terminal can still answer
         log.exception("A terminal's request could not be put to chat.")
         return

@@ -13,11 +13,12 @@ from aiohttp import web
 from filelock import FileLock, Timeout
 
 from runtimes.base import AgentLost
+from runtimes.keeper.program import MAX_LINE_BYTES
 from runtimes.plugins import claims
 from runtimes.plugins.address import bound_socket
 from runtimes.plugins.messages import VERSION, Report
 from runtimes.plugins.terminal import ConnectedTerminal
-from runtimes.process import MAX_LINE_BYTES, identity_of
+from runtimes.process import identity_of
 from runtimes.records import Malformed, Parser
 
 if TYPE_CHECKING:

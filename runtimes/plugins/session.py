@@ -108,8 +108,10 @@ class PluginSession:
         if order := self._order_of(tag):
             return await self._follow(Turn(tag, emit, interrupt, extras), order)
         # The plugin has been loaded again, and has forgotten the turn. Only the history can tell how that ends.
-        await self._terminal.until(lambda: self._terminal.report.state == "idle" or self._has_given_up)
         finding = await self._agent.look_up(self.info.reference, tag)
+        if not isinstance(finding, Finished):
+            await self._terminal.until(lambda: self._terminal.report.state == "idle" or self._has_given_up)
+            finding = await self._agent.look_up(self.info.reference, tag)
         if isinstance(finding, Finished):
             return finding
         raise AgentLost("the terminal's plugin no longer knows the turn")
@@ -213,6 +215,8 @@ class PluginSession:
         if terminal.follower:
             terminal.follower.cancel()
         terminal.on_progress = on_progress
+        while terminal.unheard:
+            on_progress(terminal.unheard.popleft())
         terminal.follower = asyncio.create_task(requests.forward(self._agent, terminal, turn.tag, turn.ask))
         return terminal.follower
 

@@ -1,12 +1,14 @@
 """One session in a terminal whose plugin is connected: its latest report, and the orders that wait for it."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 
 from runtimes.base import AgentLost, OpenTerminal, Terminal
 from runtimes.plugins.messages import Order, Progress, PromptOrder, QueryOrder, Reply, Report
 from runtimes.records import Json
 
+_MOST_UNHEARD = 5000
 _QUERY_SECONDS = 30
 
 
@@ -22,6 +24,7 @@ class ConnectedTerminal:
         self.has_just_ended_a_chat_turn = False
         self.on_progress: Callable[[Progress], None] | None = None
         self.follower: asyncio.Task[None] | None = None  # asks the requests of the latest chat turn
+        self.unheard = deque(report.progress, _MOST_UNHEARD)  # it came before any turn listened, as after a restart
         self._last_progress = max((item.number for item in report.progress), default=0)
         self._orders: dict[str, Order] = {}  # an order stays here until the plugin says that it has arrived
         self._handed_out: set[str] = set()
@@ -47,6 +50,8 @@ class ConnectedTerminal:
                 self._last_progress = item.number
                 if self.on_progress:
                     self.on_progress(item)
+                else:
+                    self.unheard.append(item)
         for reply in report.replies:
             if reply.order in self._replies:
                 self._replies[reply.order] = reply

@@ -102,7 +102,7 @@ async def test_detach_answers_the_running_turn_cancels_the_queue_and_releases_th
     assert [said.texts for said in queued] == [["Cancelled: the agent was detached."]] * 2
     assert "No agent is attached" in rig.slack.private_texts("UOWNER")[0]
     assert len(rig.model.turns("[relay ")) == 1
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
 
     await rig.attach(reference=rig.reference)
     assert await (await rig.slack.mention("back again")).reply() == "echo: back again"

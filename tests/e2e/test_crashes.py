@@ -147,7 +147,7 @@ async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_other_peoples_messa
     await second.reached.wait()
     await until(lambda: not buttons_of(notice))
 
-    rig.service.children()[0].kill()  # this time the agent dies
+    rig.service.agents()[0].kill()  # this time the agent dies
     await until(lambda: len(risky.posts) == 2)
     assert "was finished. The agent's process was lost" in risky.texts[1]
     assert "earlier attempt" in await rig.slack.click(notice, buttons["Retry"])
@@ -183,13 +183,13 @@ async def test_a_killed_agent_leaves_no_shell_command_behind(rig):
     asked = await rig.slack.mention("long")
     await until(lambda: rig.running("sleep", "4003"))
 
-    rig.service.children()[0].kill()
+    rig.service.agents()[0].kill()
 
     await asked.reply("uncertain")
     assert rig.running("sleep", "4003") == []
     await rig.slack.slash("skip")
     assert await (await rig.slack.mention("next")).reply() == "echo: next"
-    rig.service.children()[0].kill()  # and now while idle
+    rig.service.agents()[0].kill()  # and now while idle
     assert await (await rig.slack.mention("again")).reply() == "echo: again"
 
 

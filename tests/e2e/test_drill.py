@@ -25,6 +25,15 @@ async def test_the_short_drill(rig, platform, runtime):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
+@pytest.mark.parametrize("runtime", ["codex", pytest.param("claude", marks=pytest.mark.exhaustive), "pi", "opencode"])
+async def test_no_command_is_uncertain_if_only_the_relay_is_killed(rig, runtime):
+    result = await Drill(rig, "slack", seed=1, runtime=runtime, victims="relay").run(messages=50, kills=10)
+
+    assert result == Score(0, 0, 0, 0, uncertain=0, failed=0, processes_left=0)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
 async def test_the_short_drill_for_a_team(rig, postgres):
     drill = TeamDrill(rig, "slack", 1, postgres)
     result = await drill.run(messages=60, kills=12)

@@ -25,7 +25,7 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig):
     assert '"Olive Owner" (slack:UOWNER)' in turn.prompt.splitlines()[0]
     assert str(rig.project) in rig.model.requests[-1].tool_output
 
-    await until(lambda: not rig.service.children())  # released, and so Codex has exited
+    await until(lambda: not rig.service.agents())  # released, and so Codex has exited
     await rig.codex.exec("resume", rig.reference, "typed at the desk")
     assert turn.prompt in rig.model.requests[-1].said
 
@@ -82,7 +82,7 @@ async def test_one_process_serves_all_sessions_and_one_session_takes_turns_acros
     same_session = await rig.slack.say("same session", channel="D1")
 
     assert await (await rig.slack.mention("other session", channel="C2")).reply() == "echo: other session"
-    assert len(rig.service.children()) == 1
+    assert len(rig.service.agents()) == 1
     assert rig.model.turns("same session") == []
     gate.open()
     assert await same_session.reply() == "echo: same session"
@@ -151,7 +151,7 @@ async def test_background_work_keeps_the_session_open(rig):
         assert not await rig.codex.can_resume(rig.reference, "too early")
     assert "released" not in rig.service.log
     (rig.project / "stop").touch()
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
     assert await rig.codex.can_resume(rig.reference, "mine again")
 
 
@@ -164,7 +164,7 @@ async def test_secrets_and_the_reference_stay_out_of_the_agent_and_chat(rig):
     answer = await (await rig.slack.mention("leak")).reply()
     assert answer.startswith("Found [secret] and [secret] in [session].\n")
     assert "SLACK_CLIENT_ID=1.2" in rig.model.requests[-1].tool_output
-    (agent,) = rig.service.children()
+    (agent,) = rig.service.agents()
     seen = rig.model.requests[-1].tool_output + json.dumps(agent.environ())
     assert [secret for secret in (BOT_TOKEN, APP_TOKEN, "relay-secret") if secret in seen] == []
 

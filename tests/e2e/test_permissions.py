@@ -26,7 +26,7 @@ async def test_a_workspace_session_keeps_its_reach_whatever_the_config_default(r
         await rig.settled()
         assert [text.split()[0] for text in asked.texts] == ["tried", "Worked"]
         assert [(folder / default).exists() for folder in (rig.project, extra, rig.root)] == [True, True, False]
-        await until(lambda: not rig.service.children())
+        await until(lambda: not rig.service.agents())
 
 
 async def test_a_change_made_at_the_desk_stands_and_is_announced(rig):
@@ -39,7 +39,7 @@ async def test_a_change_made_at_the_desk_stands_and_is_announced(rig):
     assert "have changed. The agent may now: run any command" in wider.texts[0]
     assert (rig.project / "wider").exists()
 
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
     async with rig.codex.other_program() as desk:  # tightened, with no turn after it
         await desk.call("thread/resume", threadId=rig.reference, excludeTurns=True, sandbox="read-only")
     rig.model.on("narrower", shell("touch narrower"), say("done"))
@@ -126,7 +126,7 @@ async def test_neither_a_resume_nor_new_drops_a_profiles_hidden_path(rig):
     rig.codex.configure(permissions={"mine": hiding}, default_permissions=":read-only")
     await rig.start(reference=await rig.codex.start_session(permissions="mine"), queue={"release_after": "0s"})
     assert await (await rig.slack.mention("one")).reply() == "echo: one"
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
 
     rig.codex.configure(permissions={"mine": {"extends": ":read-only"}})
     resumed = await rig.slack.mention("two")

@@ -24,7 +24,7 @@ async def test_a_terminal_session_is_continued_in_chat_and_taken_back(rig, runti
 
     assert await asked.reply() == "It was pelican."
     assert label_of(asked.posts[0]) == f"{runtime} · #1"
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
     assert await desk.can_resume(rig.reference, "typed at the desk") == rig.reference
     assert rig.model.requests[-1].said[1].endswith("\nwhat was the word?")
     await (await rig.slack.say("and now?", thread=asked)).reply()
@@ -118,7 +118,7 @@ async def test_a_turn_is_settled_from_its_history_after_both_are_killed(rig, run
     rig.model.on("sleep", shell("sleep 900"))
     asked = await rig.slack.mention("sleep")
     await until(lambda: rig.running("sleep", "900"))
-    (agent,) = rig.service.children()
+    (agent,) = rig.service.agents()
     agent.suspend()
     await rig.service.kill()
     agent.kill()
@@ -190,7 +190,7 @@ async def test_claudes_own_turn_is_posted_in_the_thread_that_began_the_task(rig)
 
     assert "went on by itself" in await began.reply("The build passed in [session].")
     assert other.texts == ["Another answer."]
-    await until(lambda: not rig.service.children())
+    await until(lambda: not rig.service.agents())
 
 
 @slow
@@ -203,7 +203,7 @@ async def test_open_processes_are_capped_and_the_longest_idle_goes_first(rig):
     await rig.serve()
     for channel in (a, b, a, c):
         await (await rig.slack.mention("hello", channel=channel)).reply()
-    assert len(rig.service.children()) == 2
+    assert len(rig.service.agents()) == 2
     assert [line[-9:] for line in rig.service.log.splitlines() if "released" in line] == ["session=2"]
 
     gates = [rig.model.hold(f"job {channel}") for channel in (a, c)]
@@ -214,7 +214,7 @@ async def test_open_processes_are_capped_and_the_longest_idle_goes_first(rig):
     assert "max_processes" in await waiting.reply()
     gates[0].open()
     await waiting.reply("echo: my turn?")
-    assert len(rig.service.children()) == 2
+    assert len(rig.service.agents()) == 2
     assert not gates[1].dropped.is_set()
 
 

@@ -125,7 +125,7 @@ async def test_an_interrupt_ends_a_frozen_agent(rig):
     gate = rig.model.hold("frozen")
     asked = await rig.slack.mention("frozen")
     await gate.reached.wait()
-    rig.service.children()[0].suspend()
+    rig.service.agents()[0].suspend()
 
     await rig.slack.slash("interrupt")
 

@@ -14,3 +14,12 @@ def running(home, *command):
             if ours and (not command or process.cmdline() == list(command)):
                 processes.append(process)
     return processes
+
+
+def running_keepers(home):
+    keepers = []
+    for process in running(home):
+        with contextlib.suppress(psutil.Error):
+            if "".join(process.cmdline()).endswith("keeper/program.py"):
+                keepers.append(process)
+    return keepers

@@ -21,7 +21,7 @@ from tests.support.desks import DESKS
 from tests.support.discord import Discord
 from tests.support.launcher import fork_relay
 from tests.support.loopback import until
-from tests.support.processes import running
+from tests.support.processes import running, running_keepers
 from tests.support.quick_store import write_empty_database
 from tests.support.room import Console
 from tests.support.slack import Slack
@@ -50,8 +50,8 @@ class Ran:
 class Service:
     """A running `relay serve` or `relay bridge`, and its log so far."""
 
-    def __init__(self, process, output):
-        self.process, self.log = process, ""
+    def __init__(self, process, output, home):
+        self.process, self.log, self._home = process, "", home
         self._reader = asyncio.create_task(self._read(output))
 
     async def _read(self, output):
@@ -74,11 +74,16 @@ class Service:
         assert self.log.count(words) >= times, self.log
         return self
 
-    def children(self, recursive=False):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if self.process.returncode is None:
-                return psutil.Process(self.process.pid).children(recursive)
-        return []
+    def keepers(self):
+        return running_keepers(self._home)
+
+    def agents(self, recursive=False):
+        """Return the agents' processes: those under a keeper, and the relay's own children."""
+        found = []
+        for parent in [*self.keepers(), *([self.process] if self.is_alive else [])]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += psutil.Process(parent.pid).children(recursive)
+        return found
 
     async def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -137,7 +142,7 @@ class Machine:
             process = await self._start([command, *options], self.root, nothing, log, log)
         protocol = asyncio.StreamReaderProtocol(output)
         await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, os.fdopen(reading, "rb"))
-        self.services.append(service := Service(process, output))
+        self.services.append(service := Service(process, output, self.env["HOME"]))
         return service
 
 

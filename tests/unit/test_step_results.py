@@ -4,20 +4,16 @@ import base64
 import random
 
 import pytest
-from sqlmodel import col, select
 
 from relay.bridge.execution import command_output
 from relay.bridge.execution.activity import ActivityRecorder
 from relay.bridge.hub_client.journal import Journal
 from relay.common.redact import MASK
-from relay.hub.dispatch import reports, starts
-from relay.protocol.messages import Activity, Lease, Report, Start, Working
+from relay.protocol.messages import Activity, Lease, Report, Working
 from relay.protocol.steps import StepResult
-from relay.store import tables
 from runtimes.base import Ran, Step
 from runtimes.claude import shell_results
 from runtimes.claude.records.content import ToolResult
-from tests.support.hub import POLICY
 
 TOKEN = "ghp_" + "a1B2" * 9
 KEY_LINES = base64.encodebytes(random.Random(1).randbytes(2400)).decode().split()
@@ -87,22 +83,8 @@ def test_a_command_cannot_make_the_relay_read_a_file_by_printing_claudes_words(t
 
 def test_waiting_reports_that_are_merged_keep_every_result(tmp_path):
     journal = Journal(tmp_path / "journal.db")
-    results = tuple(StepResult(number, number, failed=False) for number in (1, 2))
+    results = tuple(StepResult(number, failed=False) for number in (1, 2))
     for result in results:
-        activity = Activity(result.step - 1, ((result.seconds, "$ make"),), step_results=(result,))
+        activity = Activity(result.step - 1, ((1.5, "$ make"),), step_results=(result,))
         journal.add(Report(Lease(1, 1), Working(), activity=activity))
     assert journal.earliest(1).report.activity.step_results == results
-
-
-def test_a_bridge_that_rejoins_a_turn_adds_steps_and_gives_no_earlier_step_their_results(hub):
-    hub.receive("work", "work")
-    (assignment,) = hub.claim()
-    hub.run(starts.start, POLICY, Start(assignment.lease, "/project", "read"))
-    before = Activity(steps=((5.5, "$ sleep 60"),))
-    after = Activity(steps=((0.25, "$ make"),), step_results=(StepResult(1, 0.25, True, 2),))
-
-    for activity in (before, after, after):
-        hub.run(reports.apply, POLICY, Report(assignment.lease, Working(), activity=activity))
-
-    query = select(tables.Step.text, tables.Step.exit_status).order_by(col(tables.Step.number))
-    assert hub.run(lambda tx: list(map(tuple, tx.exec(query)))) == [("$ sleep 60", None), ("$ make", 2)]

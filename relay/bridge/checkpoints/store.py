@@ -81,14 +81,18 @@ class CheckpointStore:
             self._has_grown.set()
         return checkpoint
 
-    async def begin(self, directory: Path, change_id: str) -> None:
-        """Take the checkpoint before a turn, or raise `NoCheckpoint`. Follow it with `end` or `abandon` either way."""
+    def note_under_way(self, directory: Path, change_id: str) -> None:
+        """Note that a turn is running. `begin` does this, and so must a bridge that has rejoined the turn."""
         this = _UnderWay(directory)
         self._under_way.pop(change_id, None)
         for other in self._under_way.values():
             if _overlap(other.directory, directory):
                 other.doubt = this.doubt = _AT_THE_SAME_TIME
         self._under_way[change_id] = this
+
+    async def begin(self, directory: Path, change_id: str) -> None:
+        """Take the checkpoint before a turn, or raise `NoCheckpoint`. Follow it with `end` or `abandon` either way."""
+        self.note_under_way(directory, change_id)
         # Counting takes seconds, so it is done again only after a while, or once the ignore rules have been edited.
         rules = _time_of(directory / ".gitignore")
         if (last := self._too_large.get(directory)) and last.rules == rules and time.monotonic() < last.until:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from relay.bridge.execution import evidence
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.hub_client.client import redacted_request
 from relay.common import tasks
@@ -60,25 +61,35 @@ class ApprovalAsker:
             self._attempt.report_afterwards(Declined(f"{request.what} in a read-only turn", request.detail))
             # A plan that is declined with a reason would be revised, and then come back.
             return Answer("decline", text="" if request.kind == "plan" else _READ_ONLY)
+        key = self._key_for(request)
         async with self._one_at_a_time:
             # An interrupt declines the request, because some agents cannot stop while one is open.
             interrupt = asyncio.Event() if self.turn_has_ended else self._attempt.interrupt
             await self._attempt.secrets.catch_up()
             if interrupt.is_set():
                 return Answer("decline")
-            answer = await self._ask_in_chat(_with_real_paths(request), interrupt)
+            answer = await self._ask_in_chat(key, _with_real_paths(replace(request, id="")), interrupt)
             # An approval lets even a read-only session write, so the turn must first get the write lock.
             lets_turn_write = answer.allows and request.kind != "question" and not self.turn_has_ended
             if lets_turn_write and not await self._attempt.wait_for_directory():
                 return Answer("decline")
             return answer
 
-    async def _ask_in_chat(self, request: Request, interrupt: asyncio.Event) -> Answer:
+    def _key_for(self, request: Request) -> str:
+        """Return a new key, or the one that this same request had before the relay restarted."""
+        if not request.id:
+            return secrets.token_hex(8)
+        prefix = evidence.fingerprint(self._attempt.assignment.tag, request.id, request.kind, request.detail)
+        earlier = self._attempt.earlier_requests
+        if key := next((key for key in reversed(earlier) if key.startswith(prefix)), None):
+            earlier.remove(key)
+        return key or prefix + secrets.token_hex(4)
+
+    async def _ask_in_chat(self, key: str, request: Request, interrupt: asyncio.Event) -> Answer:
         """Report the request, and wait for its answer. Withdraw it if the wait ends without one."""
         attempt = self._attempt
         hub_client = attempt.hub_client
         assert attempt.assignment.command
-        key = secrets.token_hex(8)
         shown = redacted_request(request)
         asked = Asked(
             key=key,
@@ -103,6 +114,6 @@ class ApprovalAsker:
             return answer.result() if answer.done() and not interrupt.is_set() else Answer("decline")
         finally:
             del hub_client.pending_answers[key]
-            if not answer.done():
+            if not (answer.done() or attempt.is_left_running):
                 hub_client.in_background(withdraw())
             await tasks.cancel([interrupted])

@@ -71,17 +71,17 @@ def _save_in_project(directory: str, name: str, data: bytes) -> str:
 
 
 def save_into(real_folder: Path, name: str, data: bytes) -> str:
-    """Save a file under a new, unique name, and return its path.
+    """Save a file unless the folder has one of that name, and return its path.
 
     Raise `OSError` if any part of the folder's path has become a link since it was checked.
     """
-    unique_name = f"{secrets.token_hex(4)}-{name}"
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(_open_folder(real_folder.root))
         for part in real_folder.parts[1:]:
             folder = stack.enter_context(_open_folder(part, folder))
-        _write_new(folder, unique_name, data)
-    return str(real_folder / unique_name)
+        with contextlib.suppress(FileExistsError):
+            _write_new(folder, name, data)
+    return str(real_folder / name)
 
 
 async def download(attempt: Attempt, directory: str, *, sees_images: bool) -> SavedAttachments:

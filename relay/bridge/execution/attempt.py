@@ -1,14 +1,28 @@
 """Holds the state of one attempt at an assignment: its lease, its interrupt, its write lock and its reports."""
 
 import asyncio
-import itertools
+import hashlib
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from relay.bridge.execution.activity import ActivityRecorder
+from relay.bridge.execution.kept_turns import KeptTurn
 from relay.bridge.hub_client.client import HubClient
 from relay.bridge.workspace import project_secrets
 from relay.bridge.workspace.write_lock import Ticket, WriteLock
-from relay.protocol.messages import Activity, Afterwards, Assignment, Outcome, Progress, Report, Start, Waiting
+from relay.protocol.messages import (
+    Activity,
+    Afterwards,
+    Assignment,
+    Notice,
+    Outcome,
+    Progress,
+    Report,
+    Start,
+    Waiting,
+    Withdrawn,
+)
 from runtimes.base import Declined, Finished
 
 
@@ -26,8 +40,11 @@ class Attempt:
         self.secrets = project_secrets.SecretTracker()
         # Once this is true the agent may have the prompt, so it must never be sent again.
         self.prompt_sent = assignment.task == "recover"
-        # This is true if the turn runs in a process that the relay did not start, such as a terminal's.
-        self.outlives_the_relay = False
+        self.is_in_a_terminal = False  # The turn runs in a process that the relay did not start.
+        self.kept: KeptTurn | None = None  # This is set if the turn's process may have a keeper.
+        self.is_left_running = False  # The bridge is closing, and its next run will rejoin the turn.
+        self.earlier_requests = list(assignment.recorded.requests)  # Those that have not been asked again yet.
+        self.recorder: ActivityRecorder | None = None
         self.is_waiting_for_directory = False
         self.image_folder: Path | None = None  # This is set once the order's folder has been checked.
         self.can_write = False  # This is set when the checkpoint before the turn is tried.
@@ -41,7 +58,14 @@ class Attempt:
         self._write_lock = write_lock if assignment.order.guarded else None
         self._holder = holder
         self._ticket: Ticket | None = None
-        self._report_numbers = itertools.count()
+        self._notice_counts: Counter[int] = Counter()
+
+    @property
+    def outlives_the_relay(self) -> bool:
+        """Whether the agent has the prompt, and would go on with the turn if the relay ended now."""
+        if self.kept:
+            return self.kept.would_outlive_the_relay
+        return self.is_in_a_terminal and self.prompt_sent and self.steering.done() and not self.activity
 
     async def start(self, directory: str, permissions: str | None, token_digest: str | None) -> str | None:
         """Have the hub record the command as running. Return its prompt, or None if the hub has ended the lease."""
@@ -50,11 +74,28 @@ class Attempt:
         self.prompt_sent = prompt is not None
         return prompt
 
-    async def report(self, event: Progress | Outcome, activity: Activity | None = None) -> None:
-        """Send a report to the hub, after learning any secrets that the turn has written since the last one."""
+    async def report(self, event: Progress | Outcome, activity: Activity | None = None, *, about: str = "") -> None:
+        """Send a report to the hub, after learning any secrets that the turn has written since the last one.
+
+        `about` identifies a notice that would not be the same if the turn were replayed.
+        """
+        sequence = self._sequence_of(about or repr(event)) if isinstance(event, Notice | Afterwards) else 0
         await self.secrets.catch_up()
-        report = Report(self.lease, event, note=self.note, sequence=next(self._report_numbers), activity=activity)
-        await self.hub_client.report(report)
+        await self.hub_client.report(Report(self.lease, event, note=self.note, sequence=sequence, activity=activity))
+
+    def _sequence_of(self, notice: str) -> int:
+        """Number a notice by its content. So the hub posts it once, even if a replay of the turn reports it again."""
+        # A terminal's turn is not replayed, so each of its notices is new.
+        turn = self.assignment.tag if self.kept else self.lease
+        digest = int(hashlib.sha256(ascii((turn, notice)).encode()).hexdigest()[:12], 16)
+        self._notice_counts[digest] += 1
+        return digest + self._notice_counts[digest]
+
+    async def withdraw_earlier_requests(self) -> None:
+        """Close the cards from before the restart that the agent has not asked for again."""
+        keys, self.earlier_requests = self.earlier_requests, []
+        for key in keys:
+            await self.report(Withdrawn(key))
 
     def report_afterwards(self, event: Finished | Declined) -> None:
         """Report in the background on work that this command caused. That may be long after its outcome."""
@@ -79,8 +120,11 @@ class Attempt:
                 directory=self.spec.directory,
             )
         turn = [self.spec.runtime, self.spec.reference or "", self.assignment.tag]
-        self._ticket.outlives = turn if self.outlives_the_relay else []
+        self._ticket.outlives = turn if self.is_in_a_terminal else []
+        self._ticket.turn_log = str(self.kept.log) if self.kept else ""
         blocker = await self._write_lock.enter(self._ticket, has_begun=has_begun)
+        if self.kept and not blocker:
+            self.kept.guard(self.spec.directory)
         return blocker is None
 
     async def wait_for_directory(self) -> bool:
@@ -97,7 +141,7 @@ class Attempt:
 
         self.is_waiting_for_directory = True
         try:
-            return await self._write_lock.wait(ticket, self.interrupt, report_waiting)
+            return await self._write_lock.wait(ticket, self.interrupt, report_waiting) and await self.take_directory()
         finally:
             self.is_waiting_for_directory = False
 

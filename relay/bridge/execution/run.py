@@ -10,6 +10,7 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_fixed
 from relay.bridge.checkpoints.store import CheckpointStore
 from relay.bridge.execution import changes, prepare, recovery
 from relay.bridge.execution.attempt import Attempt
+from relay.bridge.execution.kept_turns import Facts, KeptTurn
 from relay.bridge.execution.turn import Timing, Turn
 from relay.bridge.sessions import create, modes
 from relay.bridge.sessions.pool import SessionPool
@@ -30,6 +31,7 @@ from runtimes.base import (
     SharedSession,
     TakesOver,
 )
+from runtimes.keeper.rejoining import KeepsAgents
 
 log = structlog.get_logger()
 
@@ -58,6 +60,8 @@ async def run_attempt(attempt: Attempt, sessions: SessionPool, checkpoints: Chec
         await attempt.report(outcome, attempt.activity)
         if attempt.assignment.task != "probe":
             log.info(f"{attempt.assignment.task} ended", outcome=_name_for_log(outcome))
+    if attempt.kept:
+        attempt.kept.remove()
 
 
 def _name_for_log(outcome: Outcome) -> str:
@@ -71,7 +75,7 @@ async def _run_or_recover(
 ) -> Outcome | None:
     try:
         if attempt.prompt_sent:
-            outcome: Outcome | None = await recovery.recover(attempt, sessions, timing)
+            outcome: Outcome | None = await recovery.after_restart(attempt, sessions, checkpoints, timing)
         else:
             outcome = await _open_and_run(attempt, sessions, checkpoints, timing)
         if attempt.prompt_sent and not isinstance(outcome, NeverReceived):
@@ -113,7 +117,7 @@ async def _open_and_run(
             raise
         log.warning("the agent was lost during a turn", error=str(error))
         attempt.note = attempt.note or "The agent's process was lost during this turn."
-        return await recovery.recover(attempt, sessions, timing)
+        return await recovery.from_history(attempt, sessions, timing)
 
 
 async def _fail_unsent(attempt: Attempt, refusal: modes.ModeRefused) -> Finished | None:
@@ -137,7 +141,8 @@ async def _run_when_directory_is_free(
                 return Returned()
             directory = Path(session.info.directory).resolve()
             attempt.spec = replace(attempt.spec, directory=str(directory))
-            attempt.outlives_the_relay = isinstance(session, SharedSession)
+            attempt.is_in_a_terminal = isinstance(session, SharedSession)
+            attempt.kept = None if attempt.is_in_a_terminal else _kept_turn(attempt, sessions)
             if session.info.read_only or await attempt.take_directory():
                 with worktrees.using(directory):
                     if not (session.info.read_only or attempt.assignment.order.compact):
@@ -146,6 +151,14 @@ async def _run_when_directory_is_free(
         # The wait is outside `use`, so that the session can be released meanwhile, and is checked again afterwards.
         if not await attempt.wait_for_directory():
             return Returned()
+
+
+def _kept_turn(attempt: Attempt, sessions: SessionPool) -> KeptTurn | None:
+    if not (sessions.keepers and isinstance(sessions.runtime(attempt.spec), KeepsAgents)):
+        return None
+    session_id, mode = attempt.lease.session, attempt.assignment.order.mode
+    facts = Facts(session=session_id, spec=attempt.spec, mode=mode, token_digest=sessions.token_digest(session_id))
+    return KeptTurn(sessions.keepers, attempt.assignment.tag, facts)
 
 
 async def _run_turn(attempt: Attempt, sessions: SessionPool, session: OpenSession, timing: Timing) -> Outcome | None:
@@ -157,4 +170,7 @@ async def _run_turn(attempt: Attempt, sessions: SessionPool, session: OpenSessio
     prepared = await prepare.prepare(attempt, sessions, session, catalogue, prompt)
     if isinstance(prepared, Finished):
         return prepared
+    if attempt.kept:
+        attempt.kept.save()
+        sessions.hold_for_turn(attempt.lease.session, attempt.kept.log)
     return await Turn(attempt, session, timing).run(prepared)

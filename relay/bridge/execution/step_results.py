@@ -1,22 +1,21 @@
 """Pairs each shell command's end with its step, and limits how much output one turn keeps."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from relay.bridge.execution import command_output
+from relay.bridge.execution import command_output, evidence
 from relay.protocol.steps import StepResult
-from runtimes.base import Ran, Step
+from runtimes.base import Ran
 
 _CHARS_IN_A_TURN = 200_000  # Commands that failed have this much to themselves, and so do the others.
 _LARGEST_STATUS = 2**32
 _NO_ROOM = "(The output is not kept, because this turn has printed so much.)"
 
 
-@dataclass(frozen=True, slots=True)
-class _Begun:
-    number: int
-    seconds: float
+def digest_of(call: str) -> str:
+    """Return what the hub stores of an agent's id for a step. The id itself could be any text."""
+    return evidence.fingerprint(call) if call else ""
 
 
 class StepResults:
@@ -24,23 +23,21 @@ class StepResults:
 
     def __init__(self, directory: str) -> None:
         self._directory = Path(directory)
-        self._running: dict[str, list[_Begun]] = {}  # By the call's id, or else by the step's text.
+        self._running: dict[str, list[int]] = {}  # Steps' numbers, by the call's digest or else by the text.
         self._unreported: list[tuple[str, StepResult]] = []  # Each has its command, and is not masked yet.
         self._room = {True: _CHARS_IN_A_TURN, False: _CHARS_IN_A_TURN}  # By whether the command failed.
 
-    def begin(self, step: Step, number: int, seconds: float) -> None:
-        self._running.setdefault(step.call or step.text, []).append(_Begun(number, seconds))
+    def begin(self, digest_or_text: str, number: int) -> None:
+        self._running.setdefault(digest_or_text, []).append(number)
 
     def end(self, ran: Ran) -> None:
         """Note a command's end. It is ignored if the command's step is not known."""
-        running = self._running.get(ran.call) or self._running.get(f"$ {ran.command}")
+        running = self._running.get(digest_of(ran.call)) or self._running.get(f"$ {ran.command}")
         if not running:
             return
-        begun = running.pop(0)
         is_plausible = ran.exit_status is not None and abs(ran.exit_status) <= _LARGEST_STATUS
         result = StepResult(
-            step=begun.number,
-            seconds=begun.seconds,
+            step=running.pop(0),
             failed=ran.failed,
             exit_status=ran.exit_status if is_plausible else None,
             output=self._to_keep(ran),

@@ -37,6 +37,7 @@ from runtimes.base import (
     Step,
     Unread,
 )
+from runtimes.keeper.rejoining import KeptSession
 
 _LOOK_UP_SECONDS = 5
 # Before a shared process is ended, other sessions' turns in it get this many times `interrupt_grace` to finish.
@@ -46,11 +47,12 @@ _BETWEEN_REPORTS_SECONDS = 0.4
 # Progress is reported this often even when nothing happens, so that the elapsed time in chat moves on.
 _REFRESH_SECONDS = 10
 _REFRESH_WHILE_ASKING_SECONDS = 60
+_ASKED_AGAIN_SECONDS = 5  # By then, a turn that was rejoined has repeated each request that is still open.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Timing:
-    """The settings of the same names under [queue], in seconds."""
+    """The settings of the same names under [queue], in seconds. A reload changes them."""
 
     quiet_after: float
     interrupt_grace: float
@@ -65,7 +67,8 @@ class Turn:
         self._session = session
         self._timing = timing
         self._asker = ApprovalAsker(attempt)
-        self._recorder = ActivityRecorder(session.info.directory)
+        attempt.recorder = attempt.recorder or ActivityRecorder(session.info.directory, attempt.assignment.recorded)
+        self._recorder = attempt.recorder
         self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()  # None ends the queue.
         self._check_history_now = asyncio.Event()
         self._last_sign_of_life = time.monotonic()
@@ -102,18 +105,34 @@ class Turn:
 
     async def _run_in_session(self, prepared: TurnInput | None) -> Finished:
         attempt, session = self._attempt, self._session
-        attempt.outlives_the_relay = isinstance(session, SharedSession)
         if attempt.steering.done():  # The attempt has had a `Turn` before, whose agent was lost.
             attempt.steering = asyncio.Future()
         attempt.steering.set_result(self._steer)
         tag = attempt.assignment.tag
         if not prepared:
-            assert isinstance(session, SharedSession)
-            return await session.rejoin(tag, self._on_event, attempt.interrupt, Extras(ask=self._asker.ask))
+            return await self._rejoin()
         if isinstance(session, FullSession):
             extras = replace(prepared.extras, ask=self._asker.ask)
             return await session.turn(prepared.prompt, tag, self._on_event, attempt.interrupt, extras)
         return await session.turn(prepared.prompt, tag, self._on_event, attempt.interrupt)
+
+    async def _rejoin(self) -> Finished:
+        attempt, session = self._attempt, self._session
+        extras = Extras(ask=self._asker.ask)
+        self._recorder.rejoin(is_replayed=not attempt.is_in_a_terminal)
+
+        async def close_stale_cards() -> None:
+            await asyncio.sleep(_ASKED_AGAIN_SECONDS)
+            await attempt.withdraw_earlier_requests()
+
+        closing = asyncio.create_task(close_stale_cards())
+        try:
+            if isinstance(session, SharedSession):
+                return await session.rejoin(attempt.assignment.tag, self._on_event, attempt.interrupt, extras)
+            assert isinstance(session, KeptSession)
+            return await session.follow(self._on_event, attempt.interrupt, extras)
+        finally:
+            closing.cancel()
 
     async def _steer(self, text: str) -> str:
         """Add a text to the running turn. Return "joined", "ended" or "unable"."""
@@ -158,21 +177,24 @@ class Turn:
 
     async def _send_image(self, image: Image) -> None:
         """Post an image that the agent made, and save it if the order names a folder."""
-        self._recorder.add_evidence(evidence.fingerprint("image", image.data))
+        fingerprint = evidence.fingerprint("image", image.data)
+        self._recorder.add_evidence(fingerprint)
         name = f"image{mimetypes.guess_extension(image.media_type) or ''}"
         text = "The agent made this."
         saved_as = ""
         if folder := self._attempt.image_folder:
             try:
-                saved_as = await asyncio.to_thread(attachments.save_into, folder, name, image.data)
+                # A replay of the turn comes to the same name, and so saves no second copy.
+                unique_name = f"{evidence.fingerprint(self._attempt.assignment.tag, fingerprint)[:8]}-{name}"
+                saved_as = await asyncio.to_thread(attachments.save_into, folder, unique_name, image.data)
             except OSError as error:
                 text += f" It could not be saved in the output folder: {error.strerror}."
         file = await self._attempt.hub_client.put_file(name, image.data)
-        await self._attempt.report(Remark(text, file, saved_as))
+        await self._attempt.report(Remark(text, file, saved_as), about=fingerprint)
 
     async def _show_progress(self) -> None:
         """Once the turn has run long enough to show, queue a progress report whenever there is something new."""
-        await asyncio.sleep(self._timing.progress_after)
+        await asyncio.sleep(self._timing.progress_after - self._attempt.assignment.recorded.seconds)
         while True:
             self._recorder.updated.clear()
             if self._notices.empty():  # Otherwise a slow hub would fall further and further behind.

@@ -35,7 +35,7 @@ _SKIPPED_FIELDS: dict[type, tuple[str, ...]] = {
     Found: ("reference", "directory", "running_turn"),
     SessionInfo: ("reference", "directory"),
     # Steps were masked before they were cut to length.
-    Activity: ("steps",),
+    Activity: ("steps", "calls"),
     # An answer is masked with a note that says so. A turn's id must match its watch.
     Finished: ("answer",),
     PastTurn: ("answer", "id"),

@@ -65,7 +65,7 @@ def _encode_to_fit(report: Report) -> bytes:
         event = _shorten_answer(event)
     elif isinstance(event, Afterwards) and isinstance(event.event, Finished):
         event = replace(event, event=_shorten_answer(event.event))
-    activity = replace(report.activity, steps=(), step_results=()) if report.activity else None
+    activity = replace(report.activity, steps=(), calls=(), step_results=()) if report.activity else None
     return http.encode(replace(report, event=event, activity=activity))
 
 
@@ -75,9 +75,9 @@ def _merge_progress(earlier: Report, later: Report) -> Report | None:
     if not (are_progress and earlier.lease == later.lease and earlier.activity and later.activity):
         return None
     old, new = earlier.activity, later.activity
-    if old.earlier_steps + len(old.steps) != new.earlier_steps:  # Steps were dropped, or the turn was rejoined.
+    if old.earlier_steps + len(old.steps) != new.earlier_steps:  # Steps were dropped.
         return None
-    new = replace(new, step_results=old.step_results + new.step_results)
+    new = replace(new, calls=old.calls + new.calls, step_results=old.step_results + new.step_results)
     return replace(later, activity=replace(new, earlier_steps=old.earlier_steps, steps=old.steps + new.steps))
 
 

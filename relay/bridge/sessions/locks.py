@@ -11,6 +11,7 @@ import platformdirs
 
 from relay.protocol.messages import SessionSpec
 from runtimes.base import KnowsTerminalProcesses, Runtime, abilities_of
+from runtimes.keeper.keepers import turn_goes_on
 from runtimes.process import identity_of
 
 _TERMINAL_START_SECONDS = 10
@@ -28,12 +29,24 @@ class SessionLock:
         path = folder / hashlib.sha256(f"{spec.runtime} {spec.reference}".encode()).hexdigest()[:32]
         self._lock = filelock.FileLock(path)
         self._reservation = Path(f"{path}.desk")
+        self._turn_link = Path(f"{path}.turn")  # This points at the log of the session's latest turn.
 
-    def take(self) -> bool:
-        """Try to take the lock without waiting, and return whether that worked."""
+    def take(self, *, to_rejoin: bool = False) -> bool:
+        """Try to take the lock without waiting, and return whether that worked.
+
+        A turn that has outlived its relay still holds the session, against all but the relay that rejoins it.
+        """
         with contextlib.suppress(filelock.Timeout):
             self._lock.acquire(blocking=False)
+        if self._lock.is_locked and not to_rejoin and turn_goes_on(self._turn_link):
+            self._lock.release()
         return self._lock.is_locked
+
+    def hold_for_turn(self, turn_log: Path) -> None:
+        """Keep others out for as long as the turn with this log goes on, even if this process ends first."""
+        with contextlib.suppress(OSError):  # A full disk must not stop the turn.
+            self._turn_link.unlink(missing_ok=True)
+            self._turn_link.symlink_to(turn_log)
 
     def release(self) -> None:
         self._lock.release()

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import structlog
 
+from relay.bridge.execution.kept_turns import Facts
 from relay.bridge.sessions import modes
 from relay.bridge.sessions.locks import SessionLock
 from relay.bridge.workspace.roots import Workspace
@@ -29,6 +30,8 @@ from runtimes.base import (
     Terminal,
     abilities_of,
 )
+from runtimes.keeper.keepers import Keepers
+from runtimes.keeper.rejoining import KeepsAgents, KeptSession, RejoinedProcess
 
 log = structlog.get_logger()
 
@@ -50,7 +53,7 @@ class SessionPool:
 
     A session is released after `release_after` idle seconds, so that a terminal can have it again. At most
     `max_processes` sessions have an agent process of their own. An agent that gets an API token also gets
-    `api_environment`, which tells it where the hub is.
+    `api_environment`, which tells it where the hub is. With `keepers`, turns outlive the bridge.
     """
 
     def __init__(
@@ -60,13 +63,18 @@ class SessionPool:
         release_after: float,
         max_processes: int,
         api_environment: Mapping[str, str] = {},
+        keepers: Keepers | None = None,
     ) -> None:
         self.runtimes = runtimes
         self.workspace = workspace
+        self.keepers = keepers
+        for runtime in runtimes.values():
+            if keepers and isinstance(runtime, KeepsAgents):
+                runtime.keep_agents(keepers)
         # Each is a runtime, a model and an effort that the runtime's catalogue has been seen to offer.
         self.checked_choices: set[tuple[str, str, str]] = set()
-        self._release_after = release_after
-        self._max_processes = max_processes
+        self.release_after = release_after
+        self.max_processes = max_processes
         self._api_environment = api_environment
         self._open: dict[int, _Entry] = {}
         self._use_locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -133,13 +141,38 @@ class SessionPool:
         self, session_id: int, spec: SessionSpec, *, with_token: bool = False, mode: ChosenMode | None = None
     ) -> AsyncIterator[OpenSession]:
         """Give one caller at a time the session, opening it if necessary. Its idle time starts when the block ends."""
+        async with self._using(session_id):
+            yield await self._reuse_or_open(session_id, spec, with_token, mode)
+
+    @contextlib.asynccontextmanager
+    async def rejoin(self, process: RejoinedProcess, facts: Facts) -> AsyncIterator[KeptSession]:
+        """Do as `use` does, for a session that an earlier run of the bridge has left in the middle of a turn."""
+        async with self._using(facts.session):
+            lock = SessionLock(facts.spec)
+            try:
+                runtime = self.runtime(facts.spec)
+                if not isinstance(runtime, KeepsAgents):
+                    raise AgentLost("its runtime has been replaced")
+                session = await runtime.reconnect(process)
+            except BaseException:
+                process.let_go()  # The turn then ends by itself, and its history tells how.
+                raise
+            await self._release(facts.session)
+            lock.take(to_rejoin=True)  # Another process can have it only for a moment, or once the turn is over.
+            if not abilities_of(runtime).shares_process:
+                self._with_process.append(facts.session)
+            self._open[facts.session] = _Entry(session, lock, runtime, facts.token_digest, facts.mode)
+            yield session
+
+    @contextlib.asynccontextmanager
+    async def _using(self, session_id: int) -> AsyncIterator[None]:
         async with self._use_locks[session_id]:
             # A release takes the same lock, so this cannot cancel one half-way.
             if release_task := self._release_tasks.pop(session_id, None):
                 release_task.cancel()
             self._to_release_soon.discard(session_id)
             try:
-                yield await self._reuse_or_open(session_id, spec, with_token, mode)
+                yield
             except AgentLost:
                 await self._release(session_id)
                 raise
@@ -149,6 +182,9 @@ class SessionPool:
                     self._with_process.append(session_id)
                 if session_id in self._open:
                     self._schedule_release(session_id)
+
+    def hold_for_turn(self, session_id: int, turn_log: Path) -> None:
+        self._open[session_id].machine_lock.hold_for_turn(turn_log)
 
     def token_digest(self, session_id: int) -> str | None:
         return self._open[session_id].token_digest
@@ -163,12 +199,17 @@ class SessionPool:
             self._release_tasks[session_id].cancel()
             self._schedule_release(session_id)
 
-    async def close(self) -> None:
-        await tasks.cancel(self._release_tasks.values())
-        # An agent may store the mode with the session, and a release stores the session's own permissions again.
-        in_a_mode = [self._release(session_id) for session_id, entry in self._open.items() if entry.mode]
+    async def leave_modes(self, *, except_in: Collection[int]) -> None:
+        """Release the sessions that are in a mode. An agent may store the mode, and a release undoes that."""
+        in_a_mode = [session_id for session_id, entry in self._open.items() if entry.mode]
+        releases = [self._release(session_id) for session_id in in_a_mode if session_id not in except_in]
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*in_a_mode), _LEAVE_MODES_SECONDS)
+            await asyncio.wait_for(asyncio.gather(*releases), _LEAVE_MODES_SECONDS)
+
+    async def close(self, *, left_running: Collection[int] = ()) -> None:
+        """End the agents' processes. The keepers have already been told to go on with the sessions `left_running`."""
+        await tasks.cancel(self._release_tasks.values())
+        await self.leave_modes(except_in=left_running)
         await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
         for entry in self._open.values():
             entry.machine_lock.release()
@@ -196,7 +237,9 @@ class SessionPool:
                 )
         await self._release(session_id)
         if not lock.take():
-            raise Blocked(Cause.BUSY, "Another relay on the agent's machine has the session open.")
+            raise Blocked(
+                Cause.BUSY, "Another relay on the agent's machine has the session open, or has left a turn running."
+            )
         try:
             return await self._open_session(session_id, spec, lock, with_token, mode)
         except BaseException:
@@ -231,12 +274,10 @@ class SessionPool:
         """Count the session against `max_processes`. At the limit, release idle sessions to make room."""
         async with self._process_limit_lock:
             for other in list(self._with_process):
-                if len(self._with_process) >= self._max_processes and not self._use_locks[other].locked():
+                if len(self._with_process) >= self.max_processes and not self._use_locks[other].locked():
                     await self._release_if_idle(other)
-            if len(self._with_process) >= self._max_processes:
-                message = (
-                    f"As many agent processes are at work as `queue.max_processes` allows ({self._max_processes})."
-                )
+            if len(self._with_process) >= self.max_processes:
+                message = f"As many agent processes are at work as `queue.max_processes` allows ({self.max_processes})."
                 raise Blocked(Cause.BUSY, message)
             self._with_process.append(session_id)
 
@@ -251,13 +292,13 @@ class SessionPool:
     async def _release_when_idle(self, session_id: int) -> None:
         """Release the session once its idle time is up, or sooner if a terminal asks for it."""
         structlog.contextvars.clear_contextvars()  # This task outlasts the command whose turn started it.
-        due = time.monotonic() + self._release_after
+        due = time.monotonic() + self.release_after
         while entry := self._open.get(session_id):
             if entry.machine_lock.is_reserved_for_terminal(entry.runtime):
                 self._to_release_soon.add(session_id)
             if session_id in self._to_release_soon or time.monotonic() >= due:
                 await self._release_if_idle(session_id)
-                due = time.monotonic() + max(self._release_after, _SHORTEST_RECHECK_SECONDS)
+                due = time.monotonic() + max(self.release_after, _SHORTEST_RECHECK_SECONDS)
             await asyncio.sleep(min(due - time.monotonic(), _SHORTEST_RECHECK_SECONDS))
 
     async def _release_if_idle(self, session_id: int) -> None:

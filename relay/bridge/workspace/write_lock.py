@@ -19,7 +19,9 @@ from typing import Any
 import platformdirs
 
 from relay.common import tasks
-from runtimes.process import has_leftovers, identity_of
+from runtimes.keeper.keepers import turn_goes_on
+from runtimes.keeper.program import lock_directory
+from runtimes.process import has_leftovers, identity_of, is_alive
 
 _RECHECK_SECONDS = 0.2
 _RECHECK_ORPHAN_SECONDS = 1
@@ -44,16 +46,14 @@ class Ticket:
     abandoned: bool = False  # Its relay stopped during the turn.
     # The runtime, reference and tag of a turn that runs in another program's process, and so can outlive its relay.
     outlives: list[str] = field(default_factory=list)
+    turn_log: str = ""  # A turn in a process of the relay's own outlives it too, if a keeper writes this file.
 
     @property
     def is_orphan(self) -> bool:
         """Whether the relay that took this ticket has stopped or died."""
         if self.abandoned:
             return True
-        if self.relay == _own_identity():
-            return False
-        pid = int(self.relay.partition(".")[0])
-        return identity_of(pid) != self.relay
+        return self.relay != _own_identity() and not is_alive(self.relay)
 
 
 def _parse_ticket(record: dict[str, Any]) -> Ticket:
@@ -95,25 +95,6 @@ def _join(ticket: Ticket, queue: list[Ticket]) -> None:
     queue.append(ticket)
 
 
-def _lock_directory(directory: str) -> contextlib.ExitStack | None:
-    """Take an exclusive lock on a directory, and shared locks on those above it. Return None if one is refused.
-
-    Two turns' locks then collide exactly when their directories overlap.
-    """
-    target = Path(directory)
-    with contextlib.ExitStack() as locks:
-        for path in (target, *target.parents):
-            try:
-                descriptor = os.open(path, os.O_DIRECTORY)
-                locks.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_EX if path == target else fcntl.LOCK_SH))
-            except BlockingIOError:
-                return None
-            except OSError:  # The folder cannot be read, or its file system has no such locks.
-                continue
-        return locks.pop_all()
-
-
 class WriteLock:
     """A first-come, first-served lock on directories, shared by the relays on this machine.
 
@@ -145,7 +126,7 @@ class WriteLock:
                 return None
             if not has_begun and (blocker := _blocker_of(ticket, queue)):
                 return blocker
-            if locks := _lock_directory(ticket.directory):
+            if locks := lock_directory(ticket.directory):
                 self._directory_locks[ticket.id] = locks
             ticket.running = has_begun or bool(locks)
             return None if ticket.running else ticket
@@ -194,6 +175,8 @@ class WriteLock:
         """Return whether the turn of a relay that has gone is over too."""
         if orphan.outlives and self._may_be_running:
             return not await self._may_be_running(*orphan.outlives)
+        if orphan.turn_log and turn_goes_on(Path(orphan.turn_log)):
+            return False
         return not await asyncio.to_thread(has_leftovers, orphan.relay)
 
     @contextlib.asynccontextmanager

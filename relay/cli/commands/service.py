@@ -1,19 +1,24 @@
-"""`relay service` installs and inspects the systemd user service."""
+"""`relay service` installs and inspects the systemd user service, and stops or reloads any running relay."""
 
+import contextlib
 import os
 import shutil
+import signal
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from relay.cli import output
 from relay.cli.app import ConfigOption, HubOption, app, load
-from relay.errors import RelayError
+from relay.common.text import count
+from relay.errors import RelayError, SetUpError
 
 if TYPE_CHECKING:
+    from relay.config.state_folder import StateFolder
     from relay.installation.installation import Installation
 
-service = typer.Typer(no_args_is_help=True, help="Run the relay as a systemd user service.")
+service = typer.Typer(no_args_is_help=True, help="Run the relay as a systemd user service, and stop or reload it.")
 app.add_typer(service, name="service")
 BridgeOption = Annotated[bool, typer.Option("--bridge", help="Use the bridge's unit, if the hub's is installed too.")]
 
@@ -45,10 +50,96 @@ def install_for(installation: "Installation") -> None:
 
 @service.command()
 def uninstall(bridge: BridgeOption = False) -> None:
-    """Stop the service and remove its unit."""
-    from relay.systemd import manager
+    """Stop the service and its agents, and remove its unit."""
+    from relay.systemd import manager, unit
 
-    output.say(manager.uninstall(manager.installed_name(of_bridge=bridge)))
+    name = manager.installed_name(of_bridge=bridge)
+    if manager.unit_file(name).exists():
+        with contextlib.suppress(SetUpError):  # A broken config must not keep the unit from being removed.
+            _stop_agents(_state_of(load(), bridge=name == unit.BRIDGE))
+    output.say(manager.uninstall(name))
+
+
+@service.command()
+def stop(
+    agents: Annotated[bool, typer.Option("--agents", help="Also interrupt running turns, and end the agents.")] = False,
+    bridge: BridgeOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Stop the relay, whether systemd runs it or you do. Running turns go on, and the next start rejoins them."""
+    from relay.systemd import manager, unit
+
+    installation = load()
+    state = _state_of(installation, bridge=bridge)
+    name = unit.NAME if state.path == installation.state.path else unit.BRIDGE
+    was_running = state.is_served()
+    cut_turns = _stop_agents(state) if agents else 0
+    if state.is_served_by_systemd() and manager.unit_file(name).exists():
+        manager.systemctl("stop", name)  # This also cancels a restart that is waiting.
+    else:
+        _signal_and_wait(state, signal.SIGTERM)
+    output.say("The relay has stopped." if was_running else "The relay is not running.")
+    if agents:
+        cut = f" That ended {count(cut_turns, 'turn')}, which the next start settles." if cut_turns else ""
+        output.say(f"None of its agents is running.{cut}")
+    elif turns := _turns_going_on(state):
+        option = " --bridge" if bridge else ""
+        output.say(
+            f"Still running without it: {count(turns, 'turn')}. The next start rejoins such turns, "
+            f"and `relay service stop --agents{option}` ends them."
+        )
+
+
+@service.command()
+def reload(bridge: BridgeOption = False, config: ConfigOption = None) -> None:
+    """Apply a changed config. Admins, roots, brakes and timings change at once, with no restart."""
+    from relay.config.state_folder import RELOAD
+
+    installation = load()
+    state = _state_of(installation, bridge=bridge)
+    if not state.is_served():
+        raise RelayError("The relay is not running. It reads the config when it starts.")
+    if state.is_served_by_systemd():  # It may restart, and must then be able to start.
+        _check(installation)
+    elif state.path != installation.state.path:
+        installation.bridge_workspace()
+    output.say(state.ask_service(RELOAD))
+
+
+def _state_of(installation: "Installation", *, bridge: bool) -> "StateFolder":
+    """Return the state folder of the hub, or of the bridge if that is asked for or is all that this machine has."""
+    hub_state, bridge_state = installation.state, installation.bridge_state
+    has_only_a_bridge = bridge_state.path.exists() and not (hub_state.is_served() or hub_state.database.exists())
+    is_bridge = bridge or has_only_a_bridge or (installation.hub_addresses and not hub_state.is_served())
+    return bridge_state if is_bridge else hub_state
+
+
+def _signal_and_wait(state: "StateFolder", number: int) -> None:
+    import psutil
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if pid := state.service_pid():
+            relay = psutil.Process(pid)
+            relay.send_signal(number)
+            while relay.is_running() and relay.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.05)
+
+
+def _stop_agents(state: "StateFolder") -> int:
+    """Have a running relay interrupt its turns and stop. End any agents that are left, and count their turns."""
+    import asyncio
+
+    from relay.config.state_folder import STOP_WITH_AGENTS
+    from runtimes.keeper.keepers import Keepers
+
+    _signal_and_wait(state, STOP_WITH_AGENTS)
+    return asyncio.run(Keepers(state.keepers).kill_all())
+
+
+def _turns_going_on(state: "StateFolder") -> int:
+    from runtimes.keeper.keepers import Keepers
+
+    return Keepers(state.keepers).count_turns()
 
 
 @service.command()
@@ -87,7 +178,6 @@ def check(config: ConfigOption = None) -> None:
 def _check(installation: "Installation") -> None:
     """Raise if the service could not start. A missing network is not an error, since the service waits for it."""
     import asyncio
-    import contextlib
 
     from platforms.base import RateLimited, Unreachable
     from relay.web.server import check_host
@@ -107,8 +197,6 @@ def _check(installation: "Installation") -> None:
 
 
 def _check_bridge(installation: "Installation") -> None:
-    import contextlib
-
     from relay.cli.clients import remote_hub
     from relay.protocol.messages import HubUnavailable
 

@@ -19,9 +19,9 @@ _RANKS = [None, Role.READER, Role.MEMBER, Role.OPERATOR, Role.OWNER]
 _NOT_A_READER = col(Grant.role) != Role.READER
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Policy:
-    """The settings that the hub's rules depend on. Times are in seconds."""
+    """The settings that the hub's rules depend on. Times are in seconds. A reload changes them in place."""
 
     admins: frozenset[str]
     stale_after: float

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from sqlmodel import col, func, select
 
-from relay.protocol.messages import Activity, Changes
+from relay.protocol.messages import Activity, Changes, Recorded
 from relay.store.database import Topic, Transaction
 from relay.store.queries import changes
 from relay.store.queries import turns as queries
 from relay.store.tables import Binding, Command, Session, State, Step, Turn, Verbosity
+from runtimes.base import Task, Usage
 
 _TURNS_SEARCHED_FOR_USAGE = 10
 
@@ -40,22 +41,46 @@ def record(tx: Transaction, command: Command, activity: Activity, *, show: bool)
         changes.save(tx, turn.id, activity.changes)
     _add_steps(tx, turn, activity)
     for result in activity.step_results:
-        if number := queries.find_step(tx, turn.id, result.step, result.seconds):
-            queries.set_step_result(tx, turn.id, number, result)
+        queries.set_step_result(tx, turn.id, result)
     if show and (turn.attempted or command.binding.verbosity is not Verbosity.QUIET):
         queries.mark_progress_due(tx, turn.id)
         tx.wake(Topic.PROGRESS)
 
 
 def _add_steps(tx: Transaction, turn: queries.SavedTurn, activity: Activity) -> None:
-    """Store the steps that are new. A report can be repeated, and a bridge that rejoins a turn counts from 1 again."""
+    """Store the steps that are new. A report can be repeated."""
     step_count = turn.steps
+    calls = dict(enumerate(activity.calls, activity.earlier_steps + 1))
     for number, (seconds, text) in enumerate(activity.steps, activity.earlier_steps + 1):
-        if number > step_count or not queries.find_step(tx, turn.id, number, seconds):
-            step_count = max(number, step_count + 1)
-            queries.insert_step(tx, turn.id, step_count, seconds, text)
+        if number > step_count:
+            step_count = number
+            queries.insert_step(tx, turn.id, number, seconds, text, calls.get(number, ""))
     if step_count != turn.steps:
         queries.set_step_count(tx, turn.id, step_count)
+
+
+def recorded_of(tx: Transaction, command: Command) -> Recorded:
+    """Return what is stored of the command's running turn, for a bridge that takes it up again."""
+    seconds = max(tx.now - (command.started_at or tx.now), 0)
+    if not (turn := latest_of(tx, command)):
+        return Recorded(seconds)
+    digests = {step.number: step.call_digest for step in steps_of(tx, turn)}
+    usage = None
+    if turn.input_tokens is not None:
+        usage = Usage(
+            input_tokens=turn.input_tokens,
+            output_tokens=turn.output_tokens or 0,
+            cost=turn.cost,
+            context_used=turn.context_used,
+            context_size=turn.context_size,
+            quota=turn.quota or None,
+        )
+    return Recorded(
+        seconds=seconds,
+        calls=tuple(digests.get(number, "") for number in range(1, turn.steps + 1)),
+        plan=tuple(Task(text, status) for text, status in turn.plan),
+        usage=usage,
+    )
 
 
 def end(tx: Transaction, command: Command, state: State) -> None:

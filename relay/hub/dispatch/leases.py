@@ -5,14 +5,14 @@ told apart and ignored.
 """
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sqlmodel import col, select
 
 from relay.hub import features, queue
 from relay.hub.bindings import branches
-from relay.hub.core import audit, files, threads
+from relay.hub.core import audit, files, threads, turn_log
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.dispatch import bridge_calls
 from relay.hub.features.permissions import turns as permissions
@@ -79,7 +79,8 @@ def _take_back(tx: Transaction, policy: Policy, holder: str, session: Session) -
     command = active_command(tx, session)
     if command and command.state is State.RUNNING:
         audit.record(tx, RELAY, "recovering", command.channel, command.id)
-        return _assign(tx, policy, holder, "recover", command, command.tag)
+        recorded = replace(turn_log.recorded_of(tx, command), requests=approvals.still_awaited(tx, command))
+        return replace(_assign(tx, policy, holder, "recover", command, command.tag), recorded=recorded)
     if command:
         queue.requeue(tx, command, RELAY, "its lease was taken back")
     end(tx, session)

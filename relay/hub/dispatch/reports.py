@@ -141,7 +141,9 @@ def _post_notice(tx: Transaction, command: Command, event: Notice, sequence: int
 
 
 def _add_request(tx: Transaction, policy: Policy, command: Command, event: Asked, *, alive: bool) -> None:
-    if tx.get(Request, event.key):
+    if known := tx.get(Request, event.key):
+        if alive and known.command_id == command.id:
+            approvals.take_up_again(tx, known, event.life)
         return
     is_allowed = alive and any(allows(tx, policy, command, event) for allows in features.ALLOWS_REQUEST)
     note = permissions.note_on_plans(tx, command) if event.request.kind == "plan" else ""
@@ -160,5 +162,5 @@ def _apply_without_a_lease(tx: Transaction, policy: Policy, event: Afterwards | 
         _add_request(tx, policy, command, event, alive=alive)
         return True
     text = notices.declined(event.event) if isinstance(event.event, Declined) else notices.own_turn(event.event)
-    outbox.reply(tx, command, text, once=f"afterwards-{lease.session}-{lease.fence}-{report.sequence}")
+    outbox.reply(tx, command, text, once=f"afterwards-{command.id}-{report.sequence}")
     return True

@@ -107,6 +107,26 @@ def add(
     turn_log.refresh_progress(tx, command)
 
 
+def still_awaited(tx: Transaction, command: Command) -> tuple[str, ...]:
+    """Return the keys of the requests whose answers the agent of a running command may not have had.
+
+    An agent can ask several questions at once. It gets no answer until it gets all, so the earlier ones count too.
+    """
+    requests = tx.exec(select(Request).filter_by(command_id=command.id).order_by(col(Request.expires_at))).all()
+    return tuple(
+        request.key
+        for request in requests
+        if not request.settled or (request.verdict == "allow" and asked_in(request).kind == "question")
+    )
+
+
+def take_up_again(tx: Transaction, request: Request, life: str) -> None:
+    """Give a request's verdict to a bridge that has restarted and rejoined its turn. The card stays as it is."""
+    if request.life != life:
+        request.life, request.settled = life, False
+        tx.wake(Topic.QUEUE, request.command.session.bridge)
+
+
 def _has_just_answered(tx: Transaction, command: Command, person: str | None) -> bool:
     """Return whether the person answered the turn's previous request so lately that they are still looking."""
     decided = select(Audit).filter_by(command_id=command.id, action="request decided")
@@ -202,7 +222,10 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, due: list[float]) -> Iter
     """Yield the verdicts that the polling bridge waits for. Append to `due` the times at which open requests expire."""
     of_bridge = _UNSETTLED.join(Session, col(Command.session_id) == Session.id).where(Session.bridge == poll.bridge)
     for request in tx.exec(of_bridge).all():
-        if request.life != poll.life or request.key in poll.answered:
+        is_of_earlier_life = request.life != poll.life
+        if is_of_earlier_life and request.command.state is State.RUNNING:
+            continue  # The bridge will take it up again or withdraw it, unless the turn ends first.
+        if is_of_earlier_life or request.key in poll.answered:
             withdraw(tx, request.key)
             request.settled = True
             continue

@@ -66,32 +66,22 @@ def set_usage(tx: Transaction, turn_id: int, usage: Usage) -> None:
     )
 
 
-def insert_step(tx: Transaction, turn_id: int, number: int, seconds: float, text: str) -> None:
+def insert_step(tx: Transaction, turn_id: int, number: int, seconds: float, text: str, call_digest: str) -> None:
     """Add a step to the turn."""
     tx.rows(
-        "INSERT INTO step (turn_id, number, seconds, text, output) VALUES (:turn_id, :number, :seconds, :text, '')",
-        turn_id=turn_id,
-        number=number,
-        seconds=seconds,
-        text=text,
-    )
-
-
-def find_step(tx: Transaction, turn_id: int, number: int, seconds: float) -> int | None:
-    """Return the stored number of a bridge's step. It is higher than the bridge's own if that rejoined the turn."""
-    found: int | None = tx.value(
         """
-        SELECT number FROM step WHERE turn_id = :turn_id AND number >= :number AND seconds = :seconds
-        ORDER BY number LIMIT 1
+        INSERT INTO step (turn_id, number, seconds, text, output, call_digest)
+        VALUES (:turn_id, :number, :seconds, :text, '', :call_digest)
         """,
         turn_id=turn_id,
         number=number,
         seconds=seconds,
+        text=text,
+        call_digest=call_digest,
     )
-    return found
 
 
-def set_step_result(tx: Transaction, turn_id: int, number: int, result: StepResult) -> None:
+def set_step_result(tx: Transaction, turn_id: int, result: StepResult) -> None:
     """Store how a step's command ended."""
     tx.rows(
         """
@@ -99,7 +89,7 @@ def set_step_result(tx: Transaction, turn_id: int, number: int, result: StepResu
         WHERE turn_id = :turn_id AND number = :number
         """,
         turn_id=turn_id,
-        number=number,
+        number=result.step,
         failed=result.failed,
         exit_status=result.exit_status,
         output=storable(result.output[-_MOST_OUTPUT_CHARS:]),

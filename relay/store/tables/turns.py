@@ -54,6 +54,7 @@ class Step(SQLModel, table=True):
     failed: bool | None = None  # This is None unless the step is a shell command whose end was reported.
     exit_status: int | None = None
     output: str = free_text()  # This is only the end of the output.
+    call_digest: str = free_text()  # A bridge that rejoins the turn knows the step by this.
 
 
 class CutTurn(SQLModel, table=True):

@@ -66,6 +66,9 @@ class OpenCodeManager(SessionManager):
         modes.OWN.end(reference)
         return await self._open(await self._stored.find(reference, check_directory))
 
+    def rebuild(self, info: SessionInfo, session_id: str) -> OpenCodeSession:
+        return OpenCodeSession(self.agent, info, History(self._http, session_id, info.directory), last_prompt="")
+
     async def modes(self, reference: str) -> list[OfferedMode]:
         stored = await self._stored.find(reference)
         setups = [await self._setup_in(mode, stored) for mode in PermissionMode]

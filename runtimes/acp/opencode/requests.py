@@ -7,8 +7,8 @@ from runtimes.acp.opencode.plugin_records import Questions
 from runtimes.acp.opencode.records import PARSER, RequestDetails
 from runtimes.acp.records import ToolCall
 from runtimes.base import Option, Request
-from runtimes.plugins.agent import Ask
 from runtimes.records import Json
+from runtimes.turns import Ask
 
 _KINDS = {"bash": "execute", "edit": "edit"}
 

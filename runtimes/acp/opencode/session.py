@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable
+from dataclasses import replace
 from typing import Literal
 
 from runtimes.acp.agent import Agent
@@ -11,13 +13,19 @@ from runtimes.acp.opencode.advice import ADVICE
 from runtimes.acp.opencode.history import History
 from runtimes.acp.opencode.records import PARSER, PendingRequest, RequestDetails, Statuses
 from runtimes.acp.records import TokenUsage
-from runtimes.acp.session import AcpSession
+from runtimes.acp.session import AcpNote, AcpSession
 from runtimes.base import AgentLost, Answer, Declined, Finding, Finished, Retrying, SessionInfo, mark
+from runtimes.keeper.rejoining import RejoinedProcess
 from runtimes.records import Json
 from runtimes.turns import Turn, cause_in
 
 _WATCH_SECONDS = 0.5
 _REPLIES = {"allow": "once", "allow_session": "always", "decline": "reject"}
+
+
+class _Note(AcpNote):
+    began_at: float
+    restricted_by: dict[str, str]
 
 
 class OpenCodeSession(AcpSession):
@@ -29,7 +37,6 @@ class OpenCodeSession(AcpSession):
         self._last_prompt = last_prompt  # the id or the mark of the last prompt that this process knows
         self._environment = options.environment_for(history.session)  # as the process was started
         self._can_compact = True  # although OpenCode does not list the command
-        self._steering: list[asyncio.Task[str]] | None = None  # a list only while a prompt is running
         self._seen_requests: set[str] = set()
 
     async def ready(self) -> None:
@@ -37,32 +44,30 @@ class OpenCodeSession(AcpSession):
 
     async def steer(self, text: str) -> Literal["joined", "ended", "unable"]:
         """Send a second prompt. In OpenCode it joins the running one, which is not part of ACP."""
-        if self._steering is None:
+        if self._running_prompts is None:
             return "ended"
-        self._steering.append(asyncio.create_task(super()._prompt(text, [])))
+        # One that comes too late to join is a turn of its own, which is waited for too.
+        self._running_prompts.append(asyncio.create_task(self._send_prompt(text, [])))
         return "joined"
 
-    async def _prompt(self, text: str, images: list[Json]) -> str:
-        steering = self._steering = []
-        try:
-            reason = await super()._prompt(text, images)
-            for prompt in steering:  # one that came too late to join is a turn of its own
-                reason = await prompt
-            return reason
-        finally:
-            self._steering = None
-            await asyncio.gather(*steering, return_exceptions=True)
-
     def _count_tokens(self, usage: TokenUsage) -> None:
-        """Ignore ACP's figures, which cover only the last call of the model. `_run` counts the stored messages."""
+        """Ignore ACP's figures, which cover only the last call of the model. `_result` counts the stored messages."""
 
-    async def _run(self, turn: Turn, prompt: str) -> Finished:
+    def _note(self) -> Json:
+        self._began_at = time.time()
+        return super()._note() | {"began_at": self._began_at, "restricted_by": self._environment}
+
+    async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
+        note = PARSER.parse(_Note, process.note, "note")
+        self._began_at, self._environment = note.began_at, note.restricted_by
+        return await super()._catch_up(turn, process)
+
+    async def _result(self, turn: Turn, prompting: Awaitable[str]) -> Finished:
         self._during_turn(self._watch(turn))
         self._last_prompt = mark(turn.tag)
-        began_at = time.time()
-        result = await super()._run(turn, prompt)
+        result = await super()._result(turn, prompting)
         with contextlib.suppress(AgentLost):
-            for usage in await self._history.usage_since(began_at):
+            for usage in await self._history.usage_since(self._began_at):
                 turn.emit(usage)
         if not (result.problem or turn.interrupt.is_set()):
             return result
@@ -115,7 +120,8 @@ class OpenCodeSession(AcpSession):
 
     async def _answer_sub_agent(self, turn: Turn, pending: PendingRequest) -> None:
         if asked := PARSER.parse_or_skip(RequestDetails, pending.model_extra, "GET /permission"):
-            answer = await turn.ask(requests.describe(asked, self.info.directory, in_sub_agent=True))
+            request = requests.describe(asked, self.info.directory, in_sub_agent=True)
+            answer = await turn.ask(replace(request, id=pending.id))
         else:
             turn.emit(Declined("for something that the relay could not read, in a sub-agent"))
             answer = Answer("decline")

@@ -13,11 +13,12 @@ import psutil
 from runtimes.acp.opencode import options
 from runtimes.acp.opencode.advice import ADVICE
 from runtimes.base import AgentLost, Blocked, Cause, Event, Extras, Finding, Finished, Problem, SessionInfo
-from runtimes.plugins.agent import Ask, PluginAgent
+from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.messages import Report
 from runtimes.plugins.processes import is_terminal_in
 from runtimes.plugins.terminal import ConnectedTerminal
 from runtimes.records import Json
+from runtimes.turns import Ask
 
 if TYPE_CHECKING:
     from runtimes.acp.opencode.stored import StoredSessions

@@ -9,9 +9,10 @@ from tests.support.team import BridgedRig
 QUICK_END_TO_END = {f"tests/e2e/test_{name}.py" for name in ("main_job", "input", "outbox", "discord", "requests")}
 PI_AND_OPENCODE_IN_CI = {
     "test_a_terminal_session_is_continued_in_chat_and_taken_back",
-    "test_a_turn_is_settled_from_its_history_after_both_are_killed",
+    "test_an_open_request_keeps_its_card_through_a_restart",
     "test_a_message_is_answered_in_the_terminal_after_chat_has_allowed_its_command",
     "test_the_agent_runs_what_is_allowed_and_is_told_why_the_rest_is_declined",
+    "test_a_turn_goes_on_through_a_restart_during_a_shell_command",
     "test_opencode_keeps_its_permission_variable",
 }
 # These test rules more than queries, so CI runs them on SQLite alone.

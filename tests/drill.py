@@ -295,9 +295,7 @@ async def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--messages", type=int, default=500)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument(
-        "--victims", choices=list(AGENT_SHARES), help="by default, a run for the relay and one for the agent"
-    )
+    parser.add_argument("--victims", choices=list(AGENT_SHARES), help="by default, one run for each")
     parser.add_argument("--team", action="store_true", help=TeamDrill.__doc__)
     options = parser.parse_args()
     print(", ".join(f"{name} {value}" for name, value in vars(options).items() if value), flush=True)

@@ -97,3 +97,17 @@ async def test_requests_failures_a_crash_and_a_login(rig):
     store.with_suffix(".out").unlink()
     await asked.reply("turn 6")
     assert len(asked.posts) == 2
+
+
+async def test_an_agent_that_reuses_its_ids_keeps_its_card_and_its_answer_through_a_restart(rig):
+    install(rig, "load", "list")
+    await rig.start("--runtime", "my-agent", reference=SESSION)
+    asked = await rig.slack.mention("approval")
+    card = await asked.post_with("notes.txt")
+
+    await rig.service.kill()
+    await rig.serve()
+    await rig.slack.click(card, "Allow once")
+
+    assert '"optionId": "reject"' in await asked.reply("optionId")  # this agent gives that id to its `allow_once`
+    assert len(asked.posts) == 2

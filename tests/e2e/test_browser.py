@@ -121,7 +121,7 @@ async def test_the_page_resumes_after_a_restart_and_sends_each_message_once(rig,
     await send(page, "cut short")
     await gate.reached.wait()
 
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     await expect(page.locator("#connection")).to_contain_text("Not connected")
     await send(page, "typed while away")
     await expect(message(page, "typed while away")).to_contain_text("Sending")

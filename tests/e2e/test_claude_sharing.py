@@ -136,8 +136,6 @@ async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
         thinking.open()
         card = await open_card(rig, asked)
         await restart_at("the approval")
-        if step == "the approval":
-            card = await open_card(rig, asked, other_than=card)
         await rig.slack.click(card, "Allow once")
         await until(lambda: times_run(rig))
         await restart_at("the command")
@@ -153,6 +151,7 @@ async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
         await terminal.shows("echo: and now")
     assert rig.prompts() == ["are you there", "work", "and now"]
     assert (times_run(rig), sum("Finished." in text for text in asked.texts)) == (1, 1)
+    assert rig.query("SELECT text, failed FROM step") == [(f"$ {UNTIL_GO}", 0)]
 
 
 @pytest.mark.parametrize(

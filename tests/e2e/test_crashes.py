@@ -9,7 +9,6 @@ import pytest
 
 from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import Hold
-from tests.support.codex import CODEX
 from tests.support.loopback import until
 from tests.support.slack import MENTION, buttons_of
 
@@ -94,7 +93,7 @@ async def before_the_post_is_recorded(rig, set_rules, said):
         before_the_post_is_recorded,
     ],
 )
-async def test_a_message_runs_once_and_is_answered_once_if_the_relay_is_killed(rig, reach):
+async def test_a_message_runs_once_and_is_answered_once_if_the_relay_and_the_agent_are_killed(rig, reach):
     set_rules = rig.tamper()
     await rig.start()
     await until(lambda: "caught up" in rig.service.log)
@@ -106,7 +105,7 @@ async def test_a_message_runs_once_and_is_answered_once_if_the_relay_is_killed(r
 
     await reach(rig, set_rules, said)
     if rig.service.process.returncode is None:
-        await rig.service.kill()
+        await rig.service.kill_with_agents()
     set_rules()
     await rig.serve()
 
@@ -127,7 +126,7 @@ async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_other_peoples_messa
     await first.reached.wait()
     behind = [await rig.slack.mention(f"behind {number}", user="UMEMBER") for number in range(10)]
 
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     await rig.serve()
 
     notice = await risky.post_with("uncertain")
@@ -158,23 +157,17 @@ async def test_a_turn_cut_by_a_crash_is_left_to_a_person_and_other_peoples_messa
     assert len(rig.model.turns("risky")) == 2
 
 
-async def test_a_turn_that_survived_the_relay_is_followed_to_its_end(rig):
-    set_rules = rig.tamper()
-    set_rules(outlive=True)
-    await rig.start()
-    gate = rig.model.hold("survivor")
-    asked = await rig.slack.mention("survivor")
-    await gate.reached.wait()
+async def test_an_agent_whose_keeper_is_killed_is_ended_with_its_shell_commands(rig):
+    rig.tamper()(outlive=True)
+    await rig.start(reference=await rig.codex.exec("-s", "danger-full-access", "hello"))
+    rig.model.on("long", shell("sleep 4006; echo done"))
+    asked = await rig.slack.mention("long")
+    await until(lambda: rig.running("sleep", "4006"))
 
-    await rig.service.kill()
-    await rig.serve()
-    set_rules()
-    await asked.reply("another program is using")
-    assert rig.states() == ["running"]
-    gate.open()
+    rig.service.keepers()[0].kill()
 
-    await asked.reply("finished survivor")
-    assert len(rig.model.turns("survivor")) == 1
+    await asked.reply("uncertain")
+    assert rig.running("sleep", "4006") == []
 
 
 async def test_a_killed_agent_leaves_no_shell_command_behind(rig):
@@ -203,39 +196,19 @@ async def test_a_prompt_that_always_kills_the_agent_fails_and_blocks_nothing(rig
     assert rig.model.turns("poison") == []
 
 
-async def test_sigterm_stops_intake_lets_the_turn_finish_and_flushes_the_outbox(rig):
+async def test_sigterm_flushes_the_outbox_and_ends_an_idle_agent(rig):
     await rig.start()
-    gate = rig.model.hold("slow")
-    running = await rig.slack.mention("slow")
-    await gate.reached.wait()
-    queued = await rig.slack.mention("queued")
+    rig.slack.fail("chat.postMessage", hold := Hold())
+    asked = await rig.slack.mention("quick")
+    await hold.reached.wait()
 
     rig.service.process.send_signal(signal.SIGTERM)
     await until(lambda: not rig.slack.sockets)
-    rig.slack.fail("chat.postMessage", 429)
-    gate.open()
+    hold.released.set()
 
     assert await rig.service.exited() == 0
-    assert (running.texts, running.marks, queued.texts) == (["finished slow"], ["white_check_mark"], [])
-    assert [process for process in rig.running() if str(CODEX) in process.cmdline()] == []
-    await rig.serve()
-    assert await queued.reply() == "echo: queued"
-
-
-@pytest.mark.parametrize(("grace", "signals"), [("200ms", 1), ("1h", 2)])
-async def test_a_turn_that_outlasts_the_grace_is_interrupted_and_can_be_retried(rig, grace, signals):
-    await rig.start(queue={"shutdown_grace": grace})
-    gate = rig.model.hold("endless")
-    asked = await rig.slack.mention("endless")
-    await gate.reached.wait()
-
-    for _ in range(signals):
-        rig.service.process.send_signal(signal.SIGINT)
-        await until(lambda: "waiting for running turns" in rig.service.log)
-
-    assert await rig.service.exited() == 0
-    assert "The relay was stopped" in asked.texts[0]
-    assert list(buttons_of(asked.posts[0])) == ["Retry"]
+    assert (asked.texts, asked.marks) == (["echo: quick"], ["white_check_mark"])
+    await until(lambda: not rig.running())
 
 
 @contextlib.contextmanager
@@ -279,7 +252,7 @@ async def test_a_cut_turn_that_was_undone_at_the_desk_does_not_run_again(rig):
     gate = rig.model.hold("deploy")
     asked = await rig.slack.mention("deploy")
     await gate.reached.wait()
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     await until(lambda: not rig.running())
     async with rig.codex.holding(rig.reference) as desk:
         cut = (await desk.call("thread/turns/list", threadId=rig.reference))["data"][0]

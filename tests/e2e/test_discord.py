@@ -80,7 +80,7 @@ async def test_a_crash_loses_nothing_doubles_nothing_and_leaves_the_buttons_work
     edited, deleted = [await discord.mention(text) for text in ("before its edit", "deleted")]
     for event in (gate.reached, held.reached):
         await event.wait()
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
 
     await discord.edit(edited, f"{MENTION} after its edit", deliver=False)
     await discord.delete(deleted, deliver=False)

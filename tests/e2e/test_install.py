@@ -5,10 +5,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
 from tests.support.checkout import CHECKOUT, copy_checkout
+from tests.support.restarts import begin_long_turn, check_long_turn, go_on, session_that_writes
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -45,3 +47,28 @@ async def test_an_installed_relay_does_the_main_job(rig):
     assert advice[0].startswith(str(pip.with_name("python"))) and "agent-relay" not in str(advice[1:])
     run(*advice, "--no-compile", "--constraint", CHECKOUT / "constraints.txt", cwd=rig.root)
     await rig.relay("sessions", "--runtime=claude")
+
+
+async def test_a_turn_goes_on_through_an_upgrade(rig):
+    copy, venv = copy_checkout(rig.root / "copy"), rig.root / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=rig.root)
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))  # The other test installs those.
+    install = (venv / "bin" / "python", "-m", "pip", "install", "--no-deps", "--no-compile", "--upgrade", copy)
+    run(*install, "--ignore-installed", cwd=rig.root)
+    rig.program = venv / "bin" / "relay"
+    await rig.start(reference=await session_that_writes(rig.codex))
+    asked = await begin_long_turn(rig)
+    (keeper,) = rig.service.keepers()
+    assert keeper.cmdline()[-1].startswith(str(packages))
+
+    project = copy / "pyproject.toml"
+    project.write_text(re.sub(r'(?m)^version = ".*"', 'version = "99.0.0"', project.read_text()))
+    run(*install, cwd=rig.root)
+    assert await rig.service.stop() == 0
+    await rig.serve()
+    await rig.service.says("rejoined a turn")
+    go_on(rig)
+
+    await check_long_turn(rig, asked)
+    assert "99.0.0" in await rig.relay("--version")

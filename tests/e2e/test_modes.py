@@ -20,7 +20,7 @@ async def test_after_a_crash_in_a_read_only_turn_the_next_message_can_write(rig)
     asked = await rig.slack.mention("/ask --read-only look")
     await gate.reached.wait()
 
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     await rig.serve()
     await asked.reply("Retry", timeout=60)
     await rig.slack.slash("cancel all")

@@ -58,10 +58,10 @@ async def test_the_agent_runs_what_is_allowed_and_is_told_why_the_rest_is_declin
 
 @slow
 @everywhere
-async def test_a_request_dies_with_its_turn_or_the_relay(rig, platform, runtime):
-    chat = await start(rig, platform, runtime, queue={"shutdown_grace": "0s"})
-    endings = {"stopped": lambda: chat.slash("interrupt"), "killed": lambda: rig.service.kill()}
-    for name, end in (endings | {"restarted": lambda: rig.service.stop()}).items():
+async def test_a_request_dies_with_its_turn_or_its_agent(rig, platform, runtime):
+    chat = await start(rig, platform, runtime)
+    endings = {"stopped": lambda: chat.slash("interrupt"), "killed": lambda: rig.service.kill_with_agents()}
+    for name, end in (endings | {"restarted": lambda: rig.relay("service", "stop", "--agents")}).items():
         rig.model.on(name, shell(f"touch {name}"))
         if name == "killed":  # before the relay knows that the card is there
             chat.fail(chat.POST, Hold(after_effect=True))

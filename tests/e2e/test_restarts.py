@@ -7,18 +7,19 @@ import stat
 
 import pytest
 
-from runtimes.testing.steps import call, say, shell
+from runtimes.testing.steps import Gate, call, say, shell
 from tests.support.loopback import until
 from tests.support.restarts import ENDINGS, begin_long_turn, check_long_turn, go_on, session_that_writes
 
-each_runtime = pytest.mark.parametrize("runtime", ["codex", "claude", "pi", "opencode"])
+exhaustive = pytest.mark.exhaustive
+each_runtime = pytest.mark.parametrize("runtime", [pytest.param("codex", marks=exhaustive), "claude", "pi", "opencode"])
 # CI kills the relay under each agent. It stops it only under Codex, since stopping is the same for all.
 each_ending = pytest.mark.parametrize(
     ("runtime", "ending"),
     [
         *((runtime, "killed") for runtime in ("codex", "claude", "pi", "opencode")),
         ("codex", "stopped"),
-        *(pytest.param(runtime, "stopped", marks=pytest.mark.exhaustive) for runtime in ("claude", "pi", "opencode")),
+        *(pytest.param(runtime, "stopped", marks=exhaustive) for runtime in ("claude", "pi", "opencode")),
     ],
 )
 
@@ -248,6 +249,7 @@ async def test_a_turn_that_the_hub_no_longer_knows_is_ended(rig):
     await until(lambda: not list((rig.state / "keepers").iterdir()))
 
 
+@exhaustive
 async def test_a_relay_that_cannot_read_the_turns_log_waits_for_the_turn_to_end(rig):
     await start(rig)
     asked = await begin_long_turn(rig)
@@ -272,6 +274,7 @@ def other_relay(rig):
     return rig.slack.add_channel()
 
 
+@exhaustive
 async def test_another_relay_does_not_get_the_session_until_the_turn_has_ended(rig):
     await start(rig, "claude")
     await begin_long_turn(rig)
@@ -305,3 +308,19 @@ async def test_another_relays_turn_does_not_write_in_the_directory_until_the_tur
     go_on(rig)
     await asked.reply("Written.", timeout=60)
     assert (rig.project / "ran").read_text() == "one\nthree\nother\n"
+
+
+@pytest.mark.parametrize("runtime", ["codex", pytest.param("claude", marks=exhaustive), "pi", "opencode"])
+async def test_a_read_only_turn_stays_so_through_a_restart_and_the_next_message_can_write(rig, runtime):
+    await start(rig, runtime)
+    rig.model.on("look", gate := Gate(shell("touch forbidden")), say("Looked."))
+    asked = await rig.slack.mention("/ask --read-only look")
+    await gate.reached.wait()
+
+    await restart(rig, "stopped")
+    gate.open()
+    await asked.reply("Looked.", timeout=60)
+    rig.model.on("work", shell("touch afterwards"), say("Finished."))
+    await (await rig.slack.mention("work")).reply("Finished.", timeout=60)
+
+    assert [file.name for file in rig.project.iterdir()] == ["afterwards"]

@@ -147,7 +147,7 @@ async def test_a_finished_turn_is_posted_and_an_unsent_one_runs_once(rig, runtim
     tamper(drop_in="swallowed")
     asked = await rig.slack.mention("swallowed")
     await until(lambda: "swallowed" in (rig.root / "tamper.log").read_text())
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     tamper()
     await rig.serve()
     assert await asked.reply("echo") == "echo: swallowed"
@@ -155,7 +155,7 @@ async def test_a_finished_turn_is_posted_and_an_unsent_one_runs_once(rig, runtim
 
 
 @slow
-async def test_claude_outlives_the_relay_and_its_answer_is_posted_once(rig):
+async def test_claudes_process_takes_the_next_turn_after_a_restart_if_it_has_a_wake_up(rig):
     rig.install("claude")
     await rig.start()
     rig.model.on(
@@ -163,14 +163,15 @@ async def test_claude_outlives_the_relay_and_its_answer_is_posted_once(rig):
     )
     asked = await rig.slack.mention("long")
     await gate.reached.wait()
+    (agent,) = rig.service.agents()
     await rig.service.kill()
     await rig.serve()
-    await asked.reply("lost touch")
+    await rig.service.says("rejoined a turn")
     gate.open()
 
     await asked.reply("Over.")
     assert await (await rig.slack.mention("next")).reply("echo") == "echo: next"
-    assert (len(asked.posts), rig.prompts()) == (2, ["long", "next"])
+    assert (len(asked.posts), rig.prompts(), rig.service.agents()) == (1, ["long", "next"], [agent])
 
 
 @slow

@@ -52,7 +52,7 @@ def test_the_checked_in_unit_is_current_and_clean(tmp_path):
 
 
 @pytest.mark.slow
-async def test_it_says_that_it_is_ready_and_alive_and_a_reload_lets_the_turn_finish(rig):
+async def test_it_says_that_it_is_ready_and_alive_and_restarts_for_a_change_that_needs_it(rig):
     await rig.attach()
     with notify_socket(rig.env) as heard:
         rig.slack.refuse_handshakes = 10**6  # as with no network
@@ -67,10 +67,13 @@ async def test_it_says_that_it_is_ready_and_alive_and_a_reload_lets_the_turn_fin
         asked = await rig.slack.mention("slow")
         await gate.reached.wait()
         assert "NOTIFY_SOCKET" not in rig.model.requests[-1].tool_output
+        rig.configure(notify={"after": "5m"})
         rig.service.process.send_signal(signal.SIGHUP)
-        await until(lambda: any("stopping" in line for line in heard))
+        assert await rig.service.exited() == 75
         gate.open()
-        assert (await rig.service.exited(), asked.texts) == (75, ["Finished."])
+        await rig.launch()
+        await asked.reply("Finished.")
+        await rig.service.stop()
 
         rig.env["SLACK_BOT_TOKEN"] = "xoxb-revoked-token"
         assert [(await rig.run(*command)).status for command in (["serve"], ["service", "check"])] == [78, 1]
@@ -105,7 +108,7 @@ async def test_the_watchdog_goes_unfed_while_the_store_hangs(monkeypatch):
 @pytest.mark.parametrize("version", [252, 256])
 @pytest.mark.slow
 async def test_install_writes_a_clean_unit_for_this_shell_and_says_where_the_tokens_are(rig, version):
-    """systemd's two programs are stand-ins here, since a test has no user manager."""
+    """systemd's two programs are stand-ins here, so that both of its versions can be tried."""
     home, odd = rig.codex.home, rig.root / 'my "100%" $tools'
     odd.mkdir()
     for name, script in FAKES.items():

@@ -114,9 +114,7 @@ async def test_requests_are_answered_in_either_place_and_a_turn_outlives_the_rel
         await asked.reply("echo x >> two")
         await rig.service.stop()
         await rig.serve()
-        again = await until(lambda: asked.posts[2:] and chat.buttons_of(asked.posts[2]) and asked.posts[2])
-        assert chat.buttons_of(asked.posts[1]) == {}
-        await chat.click(again, "Allow once")
+        await chat.click(asked.posts[1], "Allow once")
         await gate.reached.wait()
         await rig.service.kill()
         await rig.serve()
@@ -124,6 +122,8 @@ async def test_requests_are_answered_in_either_place_and_a_turn_outlives_the_rel
         await asked.reply("Finished.")
         await terminal.shows("Finished.")
         assert [(rig.project / name).read_text() for name in ("one", "two")] == ["x\n"] * 2
+        assert len([text for text in asked.texts if "echo x >> two" in text]) == 1
+        assert rig.query("SELECT text FROM step ORDER BY number") == [("$ echo x >> one",), ("$ echo x >> two",)]
 
         rig.model.on("endless", shell("sleep 600", wait_ms=30_000))
         endless = await chat.mention("endless")

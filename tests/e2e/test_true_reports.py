@@ -41,7 +41,7 @@ async def test_after_a_kill_in_mid_step_the_history_names_the_step_and_the_next_
     cut = await rig.slack.mention("migrate")
     await until((rig.project / "half-done").exists)
     waiting = await rig.slack.mention("now deploy it")
-    await rig.service.kill()
+    await rig.service.kill_with_agents()
     await rig.serve()
 
     notice = await cut.post_with("uncertain")

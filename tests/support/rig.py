@@ -92,6 +92,16 @@ class Service:
     async def kill(self):
         await self.stop(signal.SIGKILL)
 
+    async def kill_with_agents(self):
+        """End the relay, its keepers and their agents at once, as a power cut would."""
+        processes = [*self.keepers(), *self.agents(recursive=True)]
+        for end in (psutil.Process.suspend, psutil.Process.kill):
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    end(process)
+            self.process.send_signal(signal.SIGKILL)
+        await self.exited()
+
     async def exited(self):
         await self._reader
         return await self.process.wait()

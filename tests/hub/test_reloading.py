@@ -42,10 +42,10 @@ async def test_a_new_root_takes_effect_and_so_does_its_removal(rig, chat):
     await rig.start(admins=[OWNER])
 
     await reload(rig, allowed_roots=[str(other)])
-    print(await chat.slash(f"start {rig.runtime_name} {other}"))
+    await chat.slash(f"start {rig.runtime_name} {other} --name second")
     await rig.settled()
     await reload(rig, allowed_roots=[])
-    await chat.slash(f"start {rig.runtime_name} {third}")
+    await chat.slash(f"start {rig.runtime_name} {third} --name third")
     await rig.settled()
 
     directories = rig.query("SELECT directory FROM binding WHERE detached_at IS NULL ORDER BY id")

@@ -12,7 +12,7 @@ class Choices:
     """A session's current and available settings, by category: "mode", "model" or "thought_level"."""
 
     def __init__(self, state: SessionState) -> None:
-        self._options = state.config_options or []
+        self.options = state.config_options or []
         # The older form, which counts where no config option has the category.
         self._current = {
             "mode": state.modes.current_mode_id if state.modes else None,
@@ -21,7 +21,7 @@ class Choices:
         self._models = tuple(model.model_id for model in state.models.available_models) if state.models else ()
 
     def _option(self, category: str) -> ConfigOption | None:
-        return next((option for option in self._options if option.category == category), None)
+        return next((option for option in self.options if option.category == category), None)
 
     def current(self, category: str) -> str | None:
         if option := self._option(category):
@@ -49,7 +49,7 @@ class Choices:
             state = await agent.fetch(
                 "session/set_config_option", SessionState, sessionId=session, configId=option.id, value=value
             )
-            self._options = state.config_options or self._options  # the efforts on offer follow the model
+            self.options = state.config_options or self.options  # the efforts on offer follow the model
         else:
             await agent.call(f"session/set_{category}", sessionId=session, **{f"{category}Id": value})
             self._current[category] = value

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Coroutine
 from dataclasses import replace
 
+from pydantic import Field
+
 from runtimes.acp import records, requests
 from runtimes.acp.agent import CANCELLED, Agent, Refusal
 from runtimes.acp.choices import Choices
@@ -23,6 +25,7 @@ class AcpNote(SessionNote):
     environment: dict[str, str]  # the variables that the relay added, apart from its own
     can_compact: bool
     reasons: list[str]
+    config_options: list[records.ConfigOption] = Field(default_factory=list)
 
 
 class AcpSession(ProcessSession):
@@ -84,6 +87,7 @@ class AcpSession(ProcessSession):
         async def send() -> str:
             await self.choices.choose(self.agent, self.id, "model", extras.model or None)
             await self.choices.choose(self.agent, self.id, "thought_level", extras.effort or None)
+            self._record.note(config_options=[option.model_dump() for option in self.choices.options])
             return await self._stop_reason([self._send_prompt(prompt, images)])
 
         return await self._result(turn, send())
@@ -101,6 +105,7 @@ class AcpSession(ProcessSession):
     async def _catch_up(self, turn: Turn, process: RejoinedProcess) -> Finished:
         note = self.agent.parser.parse(AcpNote, process.note, "note")
         self._can_compact, self._reasons = note.can_compact, note.reasons
+        self.choices.options = note.config_options
         prompts = [self.agent.expect(each["id"]) for each in process.sent if each.get("method") == "session/prompt"]
         if not prompts:
             raise never_sent()

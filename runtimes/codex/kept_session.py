@@ -42,6 +42,8 @@ class KeptCodexSession(CodexSession):
         self._process = process
         self._record = process.record
         self._earlier_commands, self._steered = note.earlier_commands, note.steered
+        # The log lacks the starts of turns that began before this one, and a forced stop must wait for those too.
+        self._server.running |= {thread: "" for thread in process.open_sessions.values() if thread != self._thread}
 
     def _receive(self, message: Message) -> bool:
         is_taken = super()._receive(message)

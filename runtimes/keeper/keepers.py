@@ -71,6 +71,10 @@ class Keepers:
             if process.under_way:
                 process.let_go()
 
+    async def stop_the_rest(self) -> None:
+        """Stop the agents that have not been let go. A runtime's `close` knows nothing of those that were rejoined."""
+        await asyncio.gather(*(process.stop() for process in self._processes if not process.ended))
+
     def create_folder(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 

@@ -122,15 +122,20 @@ class Log:
         draft = self.path.with_suffix(".new")
         shorter = _open_locked(draft)
         position, is_in_gap = 0, False
-        with self.path.open("rb") as records:
-            for record in records:
-                position += len(record)
-                if record.startswith((TO_AGENT, CONTROL)) or not head_end < position < tail_start:
-                    shorter.write(record)
-                elif not is_in_gap:
-                    shorter.write(GAP + b"\n")
-                    is_in_gap = True
-        draft.replace(self.path)
+        try:
+            with self.path.open("rb") as records:
+                for record in records:
+                    position += len(record)
+                    if record.startswith((TO_AGENT, CONTROL)) or not head_end < position < tail_start:
+                        shorter.write(record)
+                    elif not is_in_gap:
+                        shorter.write(GAP + b"\n")
+                        is_in_gap = True
+            draft.replace(self.path)
+        except OSError:
+            shorter.close()
+            draft.unlink()
+            raise
         self._file.close()
         self._file = shorter
 

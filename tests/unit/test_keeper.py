@@ -1,13 +1,14 @@
 """The real keeper, with a small program in place of an agent."""
 
 import asyncio
+import errno
 import json
 import sys
 
 import pytest
 
 from runtimes.keeper.keepers import Keepers, turn_goes_on
-from runtimes.keeper.program import lock_directory
+from runtimes.keeper.program import Log, lock_directory
 from runtimes.keeper.rejoining import json_rpc_request, json_rpc_response
 from runtimes.process import Unreadable, identity_of, is_alive
 from tests.support.loopback import until
@@ -81,6 +82,19 @@ async def test_a_log_stays_within_its_bound_and_keeps_the_turns_start_and_end(ke
     assert (process.has_gap, process.note, len(process.sent)) == (True, {"first": 1}, 1)
     assert (replayed[0], replayed[-2], Unreadable(b"") in replayed) == ({"filler": 0}, {"filler": 9999}, True)
     assert turn_goes_on(keepers.log_of("tag"))
+
+
+def test_a_log_that_cannot_be_shortened_leaves_no_draft(tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    log = Log(tmp_path / "tag.log", most_bytes=10)
+    monkeypatch.setattr("pathlib.Path.replace", fail)
+
+    log.add(b"<more than ten bytes\n")
+    log.close()
+
+    assert [file.name for file in tmp_path.iterdir()] == ["tag.log"]
 
 
 async def test_a_finished_turns_processes_end_and_its_log_is_still_replayed(keepers):

@@ -42,6 +42,7 @@ class Attempt:
         self.prompt_sent = assignment.task == "recover"
         self.is_in_a_terminal = False  # The turn runs in a process that the relay did not start.
         self.kept: KeptTurn | None = None  # This is set if the turn's process may have a keeper.
+        self.replayed: asyncio.Event | None = None  # A rejoined turn sets this once its log has been replayed.
         self.is_left_running = False  # The bridge is closing, and its next run will rejoin the turn.
         self.earlier_requests = list(assignment.recorded.requests)  # Those that have not been asked again yet.
         self.recorder: ActivityRecorder | None = None

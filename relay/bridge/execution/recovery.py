@@ -55,6 +55,8 @@ async def after_restart(
     kept = KeptTurn.find(sessions.keepers, attempt.assignment.tag) if sessions.keepers else None
     if kept and (kept.facts.session, kept.facts.spec.reference) == (attempt.lease.session, attempt.spec.reference):
         attempt.kept, attempt.spec = kept, kept.facts.spec
+        # Chat may have chosen another mode since, but that is for later turns.
+        attempt.assignment = replace(attempt.assignment, order=replace(attempt.assignment.order, mode=kept.facts.mode))
         try:
             if ending := await _follow_kept(attempt, kept, sessions, checkpoints, timing):
                 return ending
@@ -72,6 +74,7 @@ async def _follow_kept(
         return None
     async with sessions.rejoin(process, kept.facts) as session:
         log.info("rejoined a turn")
+        attempt.replayed = process.caught_up
         if process.has_gap:
             await attempt.report(Remark(_LOG_HAS_A_GAP))
         if process.was_still_running:
@@ -107,7 +110,7 @@ async def end_unclaimed(sessions: SessionPool, tags: set[str], timing: Timing) -
         if kept and turn_goes_on(kept.log) and (process := await keepers.rejoin(tag)):
             log.warning("interrupting a turn that the hub no longer knows", session=kept.facts.session)
             with contextlib.suppress(AgentLost, Blocked):
-                async with sessions.rejoin(process, kept.facts) as session:
+                async with sessions.rejoin(process, kept.facts, stays_open=False) as session:
                     try:
                         async with asyncio.timeout(timing.interrupt_grace):
                             await session.follow(lambda event: None, interrupt, Extras())

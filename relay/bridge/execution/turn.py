@@ -122,6 +122,8 @@ class Turn:
         self._recorder.rejoin(is_replayed=not attempt.is_in_a_terminal)
 
         async def close_stale_cards() -> None:
+            if attempt.replayed:  # An open request comes last, and a long log takes many seconds.
+                await attempt.replayed.wait()
             await asyncio.sleep(_ASKED_AGAIN_SECONDS)
             await attempt.withdraw_earlier_requests()
 

@@ -145,8 +145,13 @@ class SessionPool:
             yield await self._reuse_or_open(session_id, spec, with_token, mode)
 
     @contextlib.asynccontextmanager
-    async def rejoin(self, process: RejoinedProcess, facts: Facts) -> AsyncIterator[KeptSession]:
-        """Do as `use` does, for a session that an earlier run of the bridge has left in the middle of a turn."""
+    async def rejoin(
+        self, process: RejoinedProcess, facts: Facts, *, stays_open: bool = True
+    ) -> AsyncIterator[KeptSession]:
+        """Do as `use` does, for a session that an earlier run of the bridge has left in the middle of a turn.
+
+        A session that the hub no longer knows must not stay open, because the hub may give its id to another.
+        """
         async with self._using(facts.session):
             lock = SessionLock(facts.spec)
             try:
@@ -162,7 +167,11 @@ class SessionPool:
             if not abilities_of(runtime).shares_process:
                 self._with_process.append(facts.session)
             self._open[facts.session] = _Entry(session, lock, runtime, facts.token_digest, facts.mode)
-            yield session
+            try:
+                yield session
+            finally:
+                if not stays_open:
+                    await self._release(facts.session)
 
     @contextlib.asynccontextmanager
     async def _using(self, session_id: int) -> AsyncIterator[None]:
@@ -211,6 +220,8 @@ class SessionPool:
         await tasks.cancel(self._release_tasks.values())
         await self.leave_modes(except_in=left_running)
         await asyncio.gather(*(runtime.close() for runtime in self.runtimes.values()))
+        if self.keepers:
+            await self.keepers.stop_the_rest()
         for entry in self._open.values():
             entry.machine_lock.release()
 

@@ -236,10 +236,9 @@ class Bridge:
         if self._accepts_work:
             for assignment in work.assignments:
                 self._start_attempt(assignment)
-            # The first answer assigns the recovery of every turn that the hub still counts as this bridge's.
-            unclaimed = self._unclaimed_turns - {assignment.tag for assignment in work.assignments}
-            self._unclaimed_turns = set()
-            if unclaimed:
+            self._unclaimed_turns -= {assignment.tag for assignment in work.assignments}
+            if work.is_complete and self._unclaimed_turns:
+                unclaimed, self._unclaimed_turns = self._unclaimed_turns, set()
                 self._hub_client.in_background(recovery.end_unclaimed(self.sessions, unclaimed, self.timing))
 
     def _handle_directive(self, directive: Directive) -> None:

@@ -226,6 +226,7 @@ class Work:
     directives: tuple[Directive, ...] = ()
     ended: tuple[Lease, ...] = ()  # The poll named these leases, but the bridge no longer holds them.
     directories: tuple[str, ...] | None = None  # If this is set, report the branches of these from now on.
+    is_complete: bool = False  # No recovery is left out. A hub that is stopping assigns none.
 
     def __bool__(self) -> bool:
         return bool(self.assignments or self.directives or self.ended or self.directories is not None)
@@ -323,8 +324,9 @@ class Withdrawn:
 
 @dataclass(frozen=True, slots=True)
 class Working:
-    """The turn has run long enough for a progress message, which shows the report's activity."""
+    """The turn is running, and the report has its activity."""
 
+    is_shown: bool = True  # It has run long enough for a progress message.
     kind: Literal["working"] = "working"
 
 

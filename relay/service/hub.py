@@ -120,7 +120,7 @@ async def serve(
         if settings.database_url:
             from relay.service import standby
 
-            await standby.run(installation, listener, notifier, signals.stopping, run_active)
+            await standby.run(installation, listener, notifier, signals.stopping, reloader, run_active)
         else:
             store = stack.enter_context(contextlib.closing(Store(state.database)))
             await run_active(store, asyncio.Event())
@@ -220,8 +220,12 @@ class _Service:
             installation.update_policy()  # On the store's thread, no other operation sees half of the change.
             alerts.end_former_access(tx, installation.policy, installation.config.settings.notify.to)
 
-        await store.run(apply)
         installation.update_bridge(self._bridge)
+        try:
+            await store.run(apply)
+        except RelayError as error:  # A removed admin must lose access even so.
+            installation.update_policy()
+            log.warning("the store could not be told of the new settings", error=str(error))
         store.wake(*Topic)
 
     async def _until_stopped(

@@ -7,7 +7,9 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
+from relay.common import tasks
 from relay.installation.installation import Installation
+from relay.service.reloading import Reloader
 from relay.store import postgres  # noqa: F401 (imported first, since its error names the extra to install)
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
@@ -27,6 +29,7 @@ async def run(
     listener: socket.socket,
     notifier: Notifier,
     stopping: asyncio.Event,
+    reloader: Reloader,
     run_active: Callable[[Store, asyncio.Event], Awaitable[None]],
 ) -> None:
     """Alternate between standing by and `run_active`, until the hub is stopped."""
@@ -35,10 +38,18 @@ async def run(
     assert url
     if state.database.exists():
         log.warning(f"{state.database} is not used, since `database_url` is set. `relay db copy` moves it there")
+
+    async def apply_settings() -> None:
+        installation.update_policy()
+
     while not stopping.is_set():
         with state.listening(lambda: None):
             async with server.serving(listener, server.standby()), notifier.ready(_standing_by):
-                store = await wait_for_the_lock(url, stopping)
+                reloading = asyncio.create_task(reloader.run(apply_settings))
+                try:
+                    store = await wait_for_the_lock(url, stopping)
+                finally:
+                    await tasks.cancel([reloading])
                 if not store:
                     return
         with contextlib.closing(store), contextlib.suppress(StoreUnavailable):

@@ -139,11 +139,11 @@ class Keepers:
             return None
         connection = await self._connect(beginning.about.socket, tag)
         if connection and tag in connection.hello.sessions:
-            process = RejoinedProcess(
-                beginning, await connection.reader.readexactly(connection.hello.log_bytes), connection
-            )
-            self._remember(process)
-            return process
+            with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):  # The keeper may be killed now.
+                earlier = await connection.reader.readexactly(connection.hello.log_bytes)
+                process = RejoinedProcess(beginning, earlier, connection)
+                self._remember(process)
+                return process
         if connection:
             connection.writer.close()
         if not is_alive(beginning.about.keeper):  # If it was killed, nobody can hear what its agent does any more.

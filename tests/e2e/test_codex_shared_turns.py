@@ -74,9 +74,7 @@ async def test_a_kill_at_any_step_loses_and_doubles_nothing(rig, terminal, victi
 
     card = await open_card(rig)
     await reach("at the approval")
-    if (victim, step) == ("relay", "at the approval"):
-        await until(lambda: not rig.slack.buttons_of(card))
-    await rig.slack.click(await open_card(rig), "Allow once")
+    await rig.slack.click(card, "Allow once")
 
     await until((rig.project / "ran").exists)
     await reach("in the command")
@@ -107,13 +105,11 @@ async def test_a_turn_that_ends_while_the_relay_is_dead_is_answered_once(rig, te
     assert (rig.prompts(), sum("finished the job" in text for text in asked.texts)) == (["the job", "the next one"], 1)
 
 
-async def test_a_change_that_waits_over_a_restart_is_asked_again_with_its_diff(rig, terminal):
+async def test_a_change_that_waits_over_a_restart_keeps_its_card(rig, terminal):
     rig.model.on("work", patch("new.txt", "a new line"), say("Finished."))
     asked = await rig.slack.mention("work")
-    before = await open_card(rig)
-    await kill_and_restart_the_relay(rig)
-    await until(lambda: not rig.slack.buttons_of(before))
     card = await open_card(rig)
+    await kill_and_restart_the_relay(rig)
     assert "+a new line" in rig.slack.text_of(card)
     await rig.slack.click(card, "Allow once")
     await asked.reply("Finished.")

@@ -34,6 +34,7 @@ async def test_a_standby_takes_over_with_the_files_and_a_hub_that_loses_its_lock
     await laptop.relay("attach", "slack:C1", "--last", "--owner", "UOWNER")
     assert (await readiness(first, second), len(rig.slack.sockets)) == ([200, 503], 1)
     assert "ok    service: standing by" in await second.relay("doctor")
+    assert "has been reloaded" in await second.relay("service", "reload")
 
     await second.relay("pause")  # which reaches the active hub through the database alone
     await until(lambda: "Paused by" in str(rig.slack.posts()))

@@ -40,7 +40,8 @@ class KeptTurn:
 
     @property
     def would_outlive_the_relay(self) -> bool:
-        return self.keepers.would_outlive(self.tag)
+        is_on_disk = self.log.exists() and _file_of(self.keepers, self.tag).exists()  # The disk may have been full.
+        return is_on_disk and self.keepers.would_outlive(self.tag)
 
     def guard(self, directory: str) -> None:
         if self.facts.guard != directory:

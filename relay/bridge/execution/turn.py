@@ -71,6 +71,7 @@ class Turn:
         self._recorder = attempt.recorder
         self._notices: asyncio.Queue[Notice | Working | Image | None] = asyncio.Queue()  # None ends the queue.
         self._check_history_now = asyncio.Event()
+        self._has_new_step = asyncio.Event()
         self._last_sign_of_life = time.monotonic()
         self._reported_retry_causes: set[Cause] = set()
         self._is_forcing_stop = False
@@ -145,6 +146,8 @@ class Turn:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Step | Ran | Changed | FollowUp):  # A tool may have written a new secret.
             self._attempt.secrets.is_stale = True
+        if isinstance(event, Step | Ran):
+            self._has_new_step.set()
         # A provider's retry is no sign of life. Neither is unreadable output, or work that follows the turn.
         if not isinstance(event, OutputLost | FollowUp | Retrying):
             self._last_sign_of_life = time.monotonic()
@@ -196,7 +199,13 @@ class Turn:
 
     async def _show_progress(self) -> None:
         """Once the turn has run long enough to show, queue a progress report whenever there is something new."""
-        await asyncio.sleep(self._timing.progress_after - self._attempt.assignment.recorded.seconds)
+        show_at = time.monotonic() + self._timing.progress_after - self._attempt.assignment.recorded.seconds
+        # A terminal's turn has no log to replay after a restart, so the hub gets its early steps too.
+        while self._attempt.is_in_a_terminal and time.monotonic() < show_at:
+            if await tasks.wait_for(self._has_new_step, show_at - time.monotonic()):
+                self._has_new_step.clear()
+                self._notices.put_nowait(Working(is_shown=False))
+        await asyncio.sleep(show_at - time.monotonic())
         while True:
             self._recorder.updated.clear()
             if self._notices.empty():  # Otherwise a slow hub would fall further and further behind.

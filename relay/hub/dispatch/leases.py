@@ -52,7 +52,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
         answer.directives += bridge_calls.serve(tx, poll)
         answer.directives += mirroring.serve(tx, poll)
     ended = tuple(lease for lease in poll.working if lease not in answer.still_held)
-    work = Work(tuple(answer.assignments), tuple(answer.directives), ended, directories)
+    work = Work(tuple(answer.assignments), tuple(answer.directives), ended, directories, is_complete=claiming)
     return work, min(answer.due) - tx.now
 
 

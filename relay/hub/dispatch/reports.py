@@ -79,7 +79,7 @@ def apply_without_features(tx: Transaction, policy: Policy, report: Report) -> b
 
 def _record_running(tx: Transaction, command: Command, report: Report) -> None:
     if report.activity:
-        turn_log.record(tx, command, report.activity, show=isinstance(report.event, Working))
+        turn_log.record(tx, command, report.activity, show=report.event == Working(is_shown=True))
     if isinstance(report.event, Notice):
         _post_notice(tx, command, report.event, report.sequence)
 

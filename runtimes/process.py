@@ -210,5 +210,8 @@ class TurnRecord:
         A line fits if it has every key and value of the pattern. None stands for any value.
         """
 
+    def release_with(self, message: Json) -> None:
+        """Name the message that frees the session, should the turn end with no relay while others go on."""
+
     def close(self) -> None:
         """Say that the relay has seen the turn's end."""

@@ -14,7 +14,7 @@ from tenacity import retry, retry_if_exception_type, wait_random_exponential
 from relay.bridge import calls
 from relay.bridge.call_context import CallContext
 from relay.bridge.checkpoints.store import CheckpointStore
-from relay.bridge.execution import kept_turns, recovery
+from relay.bridge.execution import recovery
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.run import run_attempt
 from relay.bridge.execution.turn import Timing
@@ -92,7 +92,7 @@ class Bridge:
         self._answered_requests: tuple[str, ...] = ()
         self._poll_numbers = itertools.count(1)
         self._is_first_poll = True
-        self._unclaimed_turns = kept_turns.tags_in(sessions.keepers) if sessions.keepers else set()
+        self._unclaimed_turns = sessions.keepers.tags() if sessions.keepers else set()
         self._accepts_work = True
         self.life = self._hub_client.life
         self.connection_status = "not connected yet"

@@ -190,6 +190,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetUpError(f"The config {path} is not valid TOML: {error}.") from None
 
 
+def state_dir_alone(named: Path | None) -> Path | None:
+    """Return the state folder of a config that has mistakes elsewhere. Return None if even that cannot be told."""
+    path = named.expanduser().absolute() if named else usual_path()
+    try:
+        lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if "state_dir" in line]
+        return Settings.model_validate(tomllib.loads("\n".join(lines))).state_dir
+    except (OSError, ValueError):
+        return None
+
+
 def load(named: Path | None) -> Config:
     """Load and validate the named config file.
 

@@ -374,6 +374,7 @@ class Activity:
     step_results: tuple[StepResult, ...] = ()  # These commands have ended since the last report.
     changes: Changes | None = None  # This comes at the end of a turn that could write.
     calls: tuple[Label, ...] = ()  # Each of `steps` has a digest of the agent's id for it, or an empty text.
+    ended_seconds_ago: float = 0  # The turn ended while no relay followed it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,14 @@
 """Turn signals into events for `relay serve` and `relay bridge`."""
 
 import asyncio
+import contextlib
+import os
 import signal
+import sys
 from typing import TYPE_CHECKING
 
 from relay.common import tasks
-from relay.common.text import count
+from relay.common.text import count, duration
 from relay.config.state_folder import RELOAD, STOP_WITH_AGENTS
 from relay.systemd.notify import Notifier
 
@@ -34,6 +37,8 @@ class Signals:
         loop.add_signal_handler(RELOAD, self.reload_wanted.set)
         if notifier.is_service:  # Outside systemd, SIGHUP means that the terminal has closed.
             loop.add_signal_handler(signal.SIGHUP, self.reload_wanted.set)
+        elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
+            loop.add_signal_handler(signal.SIGHUP, self.stopping.set)
 
     def _stop(self, number: int) -> None:
         if self.stopping.is_set() and not self.restarting:
@@ -58,10 +63,13 @@ class Signals:
         """Drain the bridge. After a Ctrl-C, leave time for a second one if turns would go on."""
         await bridge.drain(grace, self.stop_agents)
         if self._is_from_keyboard and (turns := bridge.outliving_turns) and not self.stop_agents.is_set():
-            print(
-                f"\n{count(turns, 'running turn')} will go on, and be rejoined when you start the relay again.\n"
-                f"To stop the agents too, press Ctrl-C again within {_SECOND_CTRL_C_SECONDS} seconds.",
-                flush=True,
+            limit = bridge.sessions.keepers.unattended_seconds if bridge.sessions.keepers else 0
+            text = (
+                f"\n{count(turns, 'running turn')} will go on for up to {duration(limit)}, "
+                "and be rejoined when you start the relay again.\n"
+                f"To stop the agents too, press Ctrl-C again within {_SECOND_CTRL_C_SECONDS} seconds.\n"
             )
+            with contextlib.suppress(OSError):  # The Ctrl-C may have ended the program that read the output.
+                os.write(sys.stdout.fileno(), text.encode())
             if await tasks.wait_for(self.stop_agents, _SECOND_CTRL_C_SECONDS):
                 await bridge.drain(0, self.stop_agents)

@@ -80,6 +80,7 @@ class CodexSession:
         if isinstance(process := self._server.transport, AgentProcess):
             note = CodexNote(info=self.info, earlier_commands=self._earlier_commands, steered=[])
             self._record = process.begin_turn(tag, self._thread, note.model_dump(mode="json"))
+            self._record.release_with({"id": tag, "method": "thread/unsubscribe", "params": {"threadId": self._thread}})
         try:
             return await self._take_turn(Turn(tag, emit, interrupt, extras), prompt)
         finally:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from runtimes.keeper import program
 from runtimes.keeper.process import About, Connection, Hello, KeptProcess
-from runtimes.keeper.program import EXIT_SECONDS, MAX_LINE_BYTES, VERSION, control
+from runtimes.keeper.program import ENDED, EXIT_SECONDS, MAX_LINE_BYTES, VERSION, control
 from runtimes.keeper.rejoining import Beginning, RejoinedProcess
 from runtimes.process import end_marked, environment_for, has_leftovers, identity_of, is_alive, new_marker
 
@@ -25,6 +25,7 @@ LOG_BYTES = 64 * 2**20
 # A turn that has ended with no relay keeps its process this long, so that a restart ends no background work.
 LINGER_SECONDS = 15
 _ANSWER_SECONDS = 10
+_STOPPED = ".stopped"  # A file with this suffix says that a person ended the turn while no relay ran.
 _MAX_PATH_BYTES = 100  # The kernel takes 107 for a socket.
 # systemd ends everything in a service's control group when the service stops. With Delegate, a scope also stays up
 # when the kernel kills one of its commands for using too much memory.
@@ -62,8 +63,25 @@ class Keepers:
         """Return whether the turn with this tag is running, and would go on if the relay ended now."""
         return any(tag in process.under_way and not process.ended for process in self._processes)
 
-    def count_turns(self) -> int:
-        return sum(turn_goes_on(turn_log) for turn_log in self.folder.glob("*.log"))
+    def unseen_end_of(self, tag: str) -> float:
+        """Return when the turn ended, if no relay followed it then. Otherwise return 0."""
+        with contextlib.suppress(OSError, ValueError):
+            return float(self.log_of(tag).with_suffix(ENDED).read_text())
+        return 0
+
+    def was_stopped(self, tag: str) -> bool:
+        return self.log_of(tag).with_suffix(_STOPPED).exists()
+
+    def tags(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("*") if path.suffix in (".json", ".log")}
+
+    def running_tags(self) -> list[str]:
+        return [tag for tag in self.tags() if turn_goes_on(self.log_of(tag)) and not self.unseen_end_of(tag)]
+
+    def forget(self, tag: str) -> None:
+        """Delete all of a turn's files."""
+        for suffix in (".log", ".json", ".new", ENDED, _STOPPED):
+            self.log_of(tag).with_suffix(suffix).unlink(missing_ok=True)
 
     def let_go(self) -> None:
         """Hang up on every agent that is running a turn."""
@@ -170,14 +188,16 @@ class Keepers:
                 await KeptProcess(connection.hello.about, connection).stop()
 
     async def kill_all(self) -> int:
-        """End every keeper and its agent at once. Return how many turns were open in them."""
-        turns = 0
+        """End every keeper and its agent at once. Return how many turns were running in them."""
+        running = self.running_tags()
+        for tag in running:
+            with contextlib.suppress(OSError):
+                self.log_of(tag).with_suffix(_STOPPED).touch(0o600)
         for name in self._sockets():
             if connection := await self._connect(name, ""):
-                turns += len(connection.hello.sessions)
                 await KeptProcess(connection.hello.about, connection).kill()
                 await _until_gone(connection.hello.about.keeper)
-        return turns
+        return len(running)
 
     def _sockets(self) -> list[str]:
         return [path.name for path in self.folder.glob("*.sock")]

@@ -53,6 +53,9 @@ class _KeptRecord(TurnRecord):
         self._send(control(op="await", tag=self._tag, name=name, patterns=patterns))
         self._under_way.add(self._tag)
 
+    def release_with(self, message: Json) -> None:
+        self._send(control(op="release", tag=self._tag, message=message))
+
     def close(self) -> None:
         self._send(control(op="end", tag=self._tag))
         self._under_way.discard(self._tag)

@@ -28,6 +28,7 @@ TO_AGENT = b">"
 LOST = b"?"  # The agent wrote a line that is too long. The record has both of its ends.
 GAP = b"~"  # The log leaves out some of the agent's lines here.
 CONTROL = b"!"  # A JSON object follows, from the relay to the keeper or the other way.
+ENDED = ".ended"  # A file with this suffix says when a turn ended while no relay followed it.
 
 MAX_LINE_BYTES = 32 * 2**20
 EDGE_BYTES = 1024
@@ -153,13 +154,35 @@ class Turn:
     client: socket.socket | None
     endings: dict[str, list[Json]] = field(default_factory=dict)  # It runs until a line has fitted each list.
     left_at: float = 0
+    ended_at: float = 0  # This is by the wall clock.
     guard: contextlib.ExitStack | None = None
+    release: list[Json] = field(default_factory=list)  # These messages make the agent let go of the session.
+
+    def _fact(self, name: str) -> Any:
+        """Return one of the facts that the relay has written beside the log."""
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(self.log.path.with_suffix(".json").read_text()).get(name)
+        return None
 
     def hold_guard(self) -> None:
         """Take over the relay's locks on the turn's directory, which keep out the relays of other accounts."""
-        with contextlib.suppress(OSError, ValueError):
-            if not self.guard and (directory := json.loads(self.log.path.with_suffix(".json").read_text())["guard"]):
-                self.guard = lock_directory(directory)
+        if not self.guard and (directory := self._fact("guard")):
+            self.guard = lock_directory(directory)
+
+    def mark_unseen_end(self) -> None:
+        """Record when the turn ended, and start what the relay would have done at that moment. Do so only once."""
+        with contextlib.suppress(OSError):
+            mark = os.open(self.log.path.with_suffix(ENDED), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            with os.fdopen(mark, "w") as file:
+                file.write(repr(self.ended_at))
+            if command := self._fact("at_unseen_end"):
+                subprocess.Popen([*command, repr(self.ended_at)], cwd="/", start_new_session=True)
+
+    def await_end(self, name: str, patterns: list[Json]) -> None:
+        self.endings[name] = patterns
+        if self.ended_at:  # It goes on, as when a plan has been approved.
+            self.ended_at = 0
+            self.log.path.with_suffix(ENDED).unlink(missing_ok=True)
 
     def drop_guard(self) -> None:
         if self.guard:
@@ -215,6 +238,10 @@ class Keeper:
         for reader in readers:
             reader.join(1)
         with self._lock:
+            for turn in self._turns.values():
+                if not turn.client:
+                    turn.ended_at = turn.ended_at or time.time()
+                    turn.mark_unseen_end()
             self._broadcast(control(op="exit", status=status, stderr=self._stderr_tail.decode(errors="replace")))
         # A relay that is connected ends the agent's shell commands itself, which saves starting another program.
         if not (self._clients and self._is_cleaned_up.wait(EXIT_SECONDS)):
@@ -231,11 +258,15 @@ class Keeper:
             if turn.client:
                 continue
             turn.hold_guard()
+            if turn.ended_at:
+                turn.mark_unseen_end()
             if turn.endings:
                 if now - turn.left_at > self._order["unattended_seconds"] and not self._clients:
                     self._is_ending.set()
             elif now - turn.left_at > self._order["linger_seconds"]:
                 self._close_turn(tag)
+                for message in turn.release if self._turns else ():
+                    self._input.put(json.dumps(message).encode() + b"\n")
         self._end_if_unused()
 
     def _end_if_unused(self) -> None:
@@ -258,6 +289,7 @@ class Keeper:
                         if any(_match(line, pattern) for pattern in patterns):
                             del turn.endings[name]
                             turn.left_at = time.monotonic()
+                            turn.ended_at = 0 if turn.endings else time.time()
                 self._broadcast(record)
                 for reply in self._replies:
                     if message := _match(line, reply["to"]):
@@ -316,7 +348,9 @@ class Keeper:
                 case "note" if order["tag"] in self._turns:
                     self._turns[order["tag"]].log.add(record)
                 case "await" if order["tag"] in self._turns:
-                    self._turns[order["tag"]].endings[order["name"]] = order["patterns"]
+                    self._turns[order["tag"]].await_end(order["name"], order["patterns"])
+                case "release" if order["tag"] in self._turns:
+                    self._turns[order["tag"]].release.append(order["message"])
                 case "end":
                     self._close_turn(order["tag"])
                 case "reply":

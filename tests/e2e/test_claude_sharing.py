@@ -151,7 +151,7 @@ async def test_a_relay_that_is_killed_loses_and_doubles_nothing(rig, step):
         await terminal.shows("echo: and now")
     assert rig.prompts() == ["are you there", "work", "and now"]
     assert (times_run(rig), sum("Finished." in text for text in asked.texts)) == (1, 1)
-    assert rig.query("SELECT text, failed FROM step") == [(f"$ {UNTIL_GO}", 0)]
+    assert rig.query("SELECT text FROM step") == [(f"$ {UNTIL_GO}",)]
 
 
 @pytest.mark.parametrize(

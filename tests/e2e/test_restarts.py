@@ -4,9 +4,11 @@ import copy
 import json
 import signal
 import stat
+import time
 
 import pytest
 
+from runtimes.keeper.keepers import turn_goes_on
 from runtimes.testing.steps import Gate, call, say, shell
 from tests.support.loopback import until
 from tests.support.restarts import ENDINGS, begin_long_turn, check_long_turn, go_on, session_that_writes
@@ -197,7 +199,7 @@ async def test_sigterm_does_not_wait_for_the_turn_and_leaves_only_private_files(
     folder = rig.state / "keepers"
     modes = {path.suffix: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
     assert (modes, asked.texts) == ({"": 0o700, ".sock": 0o600, ".log": 0o600, ".json": 0o600}, [])
-    assert "Still running without it: 1 turn" in await rig.relay("service", "stop")
+    assert "or waiting for an approval: 1 turn" in await rig.relay("service", "stop")
 
 
 async def second_ctrl_c(rig):
@@ -232,7 +234,82 @@ async def test_the_agents_of_a_relay_that_has_died_can_be_stopped(rig):
 
     assert rig.running() == []
     await rig.serve()
-    assert "echo one" in await asked.reply("uncertain")
+    notice = await asked.reply("uncertain")
+    assert "echo one" in notice
+    assert "stop --agents" in notice
+
+
+@pytest.mark.parametrize("mistake", ["bogus = 1", "not toml"])
+async def test_the_agents_can_be_stopped_although_the_config_is_wrong(rig, mistake):
+    await start(rig)
+    await begin_long_turn(rig)
+    rig.config_file.write_text(f"{mistake}\n{rig.config_file.read_text()}")
+
+    await rig.relay("service", "stop", "--agents")
+
+    await until(lambda: not rig.running())
+
+
+async def test_a_closed_terminal_stops_the_relay_in_order(rig):
+    await start(rig)
+    asked = await begin_long_turn(rig)
+
+    assert await rig.service.stop(signal.SIGHUP) == 0
+
+    await rig.serve()
+    go_on(rig)
+    await check_long_turn(rig, asked)
+
+
+async def end_a_turn_with_no_relay(rig):
+    await start(rig)
+    asked = await begin_long_turn(rig)
+    await rig.service.stop()
+    go_on(rig)
+    (change,) = (rig.state / "checkpoints").glob("*/changes/*.json")
+    await until(lambda: json.loads(change.read_text())["after"])
+    return asked
+
+
+async def test_what_a_person_edits_after_a_turn_has_ended_with_no_relay_is_not_the_turns(rig):
+    asked = await end_a_turn_with_no_relay(rig)
+    (rig.project / "mine.txt").write_text("written at the desk")
+    await rig.serve()
+
+    await check_long_turn(rig, asked)
+    assert rig.query("SELECT files_changed FROM turn") == [(3,)]  # ran, waiting and go
+
+
+async def test_a_turn_that_has_ended_with_no_relay_is_known_to_have_and_keeps_its_length(rig):
+    asked = await end_a_turn_with_no_relay(rig)
+    assert "Ended without the relay: 1 turn" in await rig.relay("status")
+    restarted_at = time.time()
+    await rig.serve()
+
+    await check_long_turn(rig, asked)
+    assert rig.query("SELECT updated_at FROM turn")[0][0] < restarted_at
+
+
+@exhaustive
+async def test_a_codex_session_is_freed_when_its_turn_has_ended_with_no_relay_while_another_goes_on(rig):
+    await rig.attach(reference=await session_that_writes(rig.codex))
+    other = rig.slack.add_channel()
+    await rig.attach(channel=f"slack:{other}", reference=(short := await rig.codex.exec("hello")))
+    await rig.serve()
+    asked = await begin_long_turn(rig)
+    gate = rig.model.hold("short job")
+    answered = await rig.slack.mention("short job", channel=other)
+    await gate.reached.wait()
+    await rig.service.stop()
+
+    gate.open()
+    await until(lambda: sum(map(turn_goes_on, (rig.state / "keepers").glob("*.log"))) == 1, timeout=60)
+
+    assert await rig.codex.can_resume(short, "typed at the desk") == short
+    await rig.serve()
+    await answered.reply("finished short job")
+    go_on(rig)
+    await check_long_turn(rig, asked)
 
 
 async def test_a_turn_that_the_hub_no_longer_knows_is_ended(rig):

@@ -50,7 +50,7 @@ async def test_a_turn_outlives_a_restart_a_crash_and_a_stop_of_the_unit(rig, sys
     await systemctl("kill", "--signal=KILL")
     await until(lambda: noted_pid(rig) not in ("", str(before_the_crash)))
     await systemctl("start")  # This returns once systemd's own restart has finished.
-    assert "Still running without it: 1 turn" in await rig.relay("service", "stop")
+    assert "or waiting for an approval: 1 turn" in await rig.relay("service", "stop")
     assert await main_pid(systemctl) == 0
     await systemctl("start")
     go_on(rig)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from relay.bridge.checkpoints.checkpoint import Checkpoint, LeftOut, Manifest
+from relay.bridge.checkpoints.folder_lock import FolderLock
 from relay.bridge.checkpoints.ignoring import MAX_LISTING_BYTES
 from relay.bridge.workspace.git import Git
 
@@ -52,6 +53,7 @@ class Change:
     doubt: str = ""  # If others' edits may be mixed in, this is a sentence that says why.
     notes: dict[str, str] = field(default_factory=dict)  # An undo says here what it merged or left alone,
     failures: dict[str, str] = field(default_factory=dict)  # and here why it did not write a file after all.
+    unseen_end: float = 0  # If `after` was taken while no relay ran, the turn had ended at this time.
 
 
 def _read_json(file: Path) -> Any:
@@ -77,7 +79,7 @@ class Repository:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.lock = asyncio.Lock()
+        self.lock = FolderLock(folder)
         self.new_bytes = 0  # About this much has been copied since the last pruning.
         self.use_for(folder)
 
@@ -147,6 +149,7 @@ class Repository:
             "doubt": change.doubt,
             "notes": change.notes,
             "failures": change.failures,
+            "unseen_end": change.unseen_end,
         }
         _write(self.folder / "changes" / f"{change.id}.json", json.dumps(record), durably=durably)
 
@@ -157,7 +160,8 @@ class Repository:
         if not before:
             return None
         after = self.load(record["after"]) if record["after"] else None
-        return Change(change_id, before, after, record["doubt"], record["notes"], record["failures"])
+        unseen_end = record.get("unseen_end", 0)
+        return Change(change_id, before, after, record["doubt"], record["notes"], record["failures"], unseen_end)
 
     def mark_unfinished(self, change_id: str) -> None:
         """Record that an undo is about to write in the directory."""

@@ -40,6 +40,11 @@ def _time_of(file: Path) -> int:
     return file.stat().st_mtime_ns if file.is_file() else 0
 
 
+def _lacks_its_end(change: Change, unseen_end: float) -> bool:
+    """Return whether the second checkpoint is missing, or the turn has gone on since, as an approved plan does."""
+    return not change.after or change.unseen_end not in (0, unseen_end)
+
+
 def _overlap(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
@@ -49,8 +54,8 @@ class CheckpointStore:
 
     def __init__(self, folder: Path, limits: CheckpointLimits, places_to_skip: Iterable[Path] = ()) -> None:
         self.limits = limits
-        self._folder = folder
-        self._places_to_skip = {folder.resolve(), *places_to_skip}
+        self.folder = folder
+        self.places_to_skip = {folder.resolve(), *places_to_skip}
         self._repositories: dict[str, Repository] = {}  # By the name of the folder.
         self._under_way: dict[str, _UnderWay] = {}  # By the change's id.
         self._too_large: dict[Path, _Refusal] = {}
@@ -64,13 +69,13 @@ class CheckpointStore:
 
     def _repository_named(self, name: str) -> Repository:
         if name not in self._repositories:
-            self._repositories[name] = Repository(self._folder / name)
+            self._repositories[name] = Repository(self.folder / name)
         return self._repositories[name]
 
     async def take(self, repository: Repository, before_the_turn: Checkpoint | None = None) -> Checkpoint:
         """Copy a directory as it is now, or raise `NoCheckpoint`. The caller holds the repository's lock."""
         directory = repository.directory
-        places = self._places_to_skip
+        places = self.places_to_skip
         if Path.home().resolve().is_relative_to(directory):
             raise NoCheckpoint("A home directory is never copied. Attach a session in a project's own folder.")
         if directory in places:
@@ -106,21 +111,34 @@ class CheckpointStore:
                 raise
             await asyncio.to_thread(repository.write_change, Change(change_id, before))
 
-    async def end(self, directory: Path, change_id: str, *, used_tools: bool = True) -> Change | None:
-        """Take the checkpoint after a turn, unless that was done before a crash. Return None if it never began."""
+    async def end(
+        self, directory: Path, change_id: str, *, used_tools: bool = True, unseen_end: float = 0
+    ) -> Change | None:
+        """Take the checkpoint after a turn, unless that has been done. Return None if the turn never began."""
         repository = self.repository(directory)
         try:
             async with repository.lock:
-                change = await asyncio.to_thread(repository.read_change, change_id)
-                if change and not change.after:
+                if not (change := await asyncio.to_thread(repository.read_change, change_id)):
+                    return None
+                if _lacks_its_end(change, unseen_end):
                     after = await self.take(repository, change.before)
                     under_way = self._under_way.get(change_id)
                     doubt = under_way.doubt if under_way else _ENDED_UNSEEN
-                    change = replace(change, after=after, doubt=doubt or ("" if used_tools else _NO_TOOLS))
-                    await asyncio.to_thread(repository.write_change, change)
+                    change = replace(change, after=after, doubt=doubt, unseen_end=0)
+                change = replace(change, doubt=change.doubt or ("" if used_tools else _NO_TOOLS))
+                await asyncio.to_thread(repository.write_change, change)
                 return change
         finally:
             self.abandon(change_id)
+
+    async def end_unseen(self, directory: Path, change_id: str, ended_at: float, doubt: str) -> None:
+        """Take the checkpoint after a turn that has just ended with no relay, unless a relay has been quicker."""
+        repository = self.repository(directory)
+        async with repository.lock:
+            change = repository.read_change(change_id)
+            if change and _lacks_its_end(change, ended_at):
+                after = await self.take(repository, change.before)
+                repository.write_change(replace(change, after=after, doubt=doubt, unseen_end=ended_at))
 
     def abandon(self, change_id: str) -> None:
         self._under_way.pop(change_id, None)
@@ -130,7 +148,7 @@ class CheckpointStore:
         return any(_overlap(each.directory, directory) for each in self._under_way.values())
 
     def repositories(self) -> list[Repository]:
-        names = [entry.name for entry in self._folder.iterdir() if entry.is_dir()] if self._folder.exists() else []
+        names = [entry.name for entry in self.folder.iterdir() if entry.is_dir()] if self.folder.exists() else []
         return [self._repository_named(name) for name in names]
 
     async def prune(self) -> None:

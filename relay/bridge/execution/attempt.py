@@ -75,6 +75,11 @@ class Attempt:
         self.prompt_sent = prompt is not None
         return prompt
 
+    @property
+    def unseen_end(self) -> float:
+        """When the turn ended, if no relay followed it then. Otherwise this is 0."""
+        return self.kept.keepers.unseen_end_of(self.kept.tag) if self.kept else 0
+
     async def report(self, event: Progress | Outcome, activity: Activity | None = None, *, about: str = "") -> None:
         """Send a report to the hub, after learning any secrets that the turn has written since the last one.
 

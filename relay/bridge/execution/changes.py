@@ -7,7 +7,7 @@ from pathlib import Path
 
 import structlog
 
-from relay.bridge.checkpoints import comparing
+from relay.bridge.checkpoints import comparing, unseen_end
 from relay.bridge.checkpoints.checkpoint import Reason
 from relay.bridge.checkpoints.repository import Change
 from relay.bridge.checkpoints.store import CheckpointStore
@@ -30,6 +30,9 @@ async def before_turn(attempt: Attempt, store: CheckpointStore) -> None:
     try:
         await store.begin(Path(attempt.spec.directory), attempt.assignment.tag)
         attempt.why_no_checkpoint = ""
+        if kept := attempt.kept:
+            directory, is_guarded = Path(attempt.spec.directory), bool(kept.facts.guard)
+            kept.facts.at_unseen_end = unseen_end.command(store, directory, kept.tag, is_guarded=is_guarded)
     except Exception as error:  # Nothing about checkpoints may stop a turn.
         attempt.why_no_checkpoint = _explain(error)
 
@@ -42,7 +45,8 @@ async def after_turn(attempt: Attempt, store: CheckpointStore) -> None:
     why_none = attempt.why_no_checkpoint
     if not why_none and (attempt.can_write or attempt.assignment.task == "recover"):
         try:
-            if change := await store.end(directory, attempt.assignment.tag, used_tools=used_tools):
+            tag = attempt.assignment.tag
+            if change := await store.end(directory, tag, used_tools=used_tools, unseen_end=attempt.unseen_end):
                 attempt.activity = await _with_change(attempt, activity, store, directory, change)
                 return
         except Exception as error:  # The answer must still be reported.

@@ -14,13 +14,14 @@ log = structlog.get_logger()
 
 
 class Facts(BaseModel):
-    """A newer release reads these, and the keeper reads `guard`. So keep the names, and give new fields defaults."""
+    """A newer release reads these, and so does the keeper. So keep the names, and give new fields defaults."""
 
     session: int
     spec: SessionSpec
     mode: ChosenMode | None
     token_digest: str | None
     guard: str = ""  # The turn has the write lock on this directory.
+    at_unseen_end: list[str] = []  # The keeper runs this command if the turn ends while no relay follows it.
 
 
 class KeptTurn:
@@ -56,16 +57,7 @@ class KeptTurn:
             log.warning("the turn could not be noted on disk, so it cannot be rejoined", error=error.strerror)
 
     def remove(self) -> None:
-        remove(self.keepers, self.tag)
-
-
-def tags_in(keepers: Keepers) -> set[str]:
-    return {path.stem for path in keepers.folder.glob("*") if path.suffix in (".json", ".log")}
-
-
-def remove(keepers: Keepers, tag: str) -> None:
-    keepers.log_of(tag).unlink(missing_ok=True)
-    _file_of(keepers, tag).unlink(missing_ok=True)
+        self.keepers.forget(self.tag)
 
 
 def _file_of(keepers: Keepers, tag: str) -> Path:

@@ -11,7 +11,6 @@ from pathlib import Path
 import structlog
 
 from relay.bridge.checkpoints.store import CheckpointStore
-from relay.bridge.execution import kept_turns
 from relay.bridge.execution.attempt import Attempt
 from relay.bridge.execution.kept_turns import KeptTurn
 from relay.bridge.execution.turn import Timing, Turn
@@ -40,6 +39,8 @@ _LOG_HAS_A_GAP = (
     "The relay was restarted during this turn, and could not keep all of the turn's output. "
     "The list of steps and the count of tokens may be incomplete."
 )
+_STOPPED = "The agent was ended during this turn, with `relay service stop --agents`."
+_LOST = "The agent's process was lost during this turn."
 _MAX_FAILURES = 5
 # An agent that has lost its client takes a moment to exit. The thread is told of the wait only once these have passed,
 # and the last one then repeats.
@@ -62,7 +63,7 @@ async def after_restart(
                 return ending
         except (AgentLost, Blocked) as error:
             log.warning("the turn could not be followed to its end", error=str(error))
-            attempt.note = attempt.note or "The agent's process was lost during this turn."
+            attempt.note = attempt.note or (_STOPPED if kept.keepers.was_stopped(kept.tag) else _LOST)
     return await from_history(attempt, sessions, timing, checkpoints)
 
 
@@ -118,7 +119,7 @@ async def end_unclaimed(sessions: SessionPool, tags: set[str], timing: Timing) -
                         await session.force_stop(timing.interrupt_grace)
         elif turn_goes_on(keepers.log_of(tag)):
             continue  # Its keeper is of another version, and ends by itself.
-        kept_turns.remove(keepers, tag)
+        keepers.forget(tag)
 
 
 async def from_history(

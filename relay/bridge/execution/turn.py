@@ -221,7 +221,12 @@ class Turn:
         attempt.files_named_by_tools |= recorder.changed_files
         await attempt.secrets.catch_up()
         found = recorder.evidence[-_MAX_EVIDENCE:] if attempt.assignment.order.wants_evidence else []
-        return replace(await recorder.since_last_report(), evidence=tuple(found))
+        activity = replace(await recorder.since_last_report(), evidence=tuple(found))
+        if ended_at := attempt.unseen_end:  # The replayed steps have the time of the replay.
+            length = max(ended_at - recorder.began_at, 0)
+            steps = tuple((min(seconds, length), text) for seconds, text in activity.steps)
+            return replace(activity, steps=steps, ended_seconds_ago=max(time.time() - ended_at, 0))
+        return activity
 
     async def _watch_for_lost_end(self) -> Finished | Cut:
         """Return the turn's ending if the history shows one that no event has reported.

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from relay.cli import output
+from relay.cli import output, unattended
 from relay.cli.app import ConfigOption, HubOption, app, load, open_store
 from relay.errors import RelayError
 
 if TYPE_CHECKING:
+    from relay.config.state_folder import StateFolder
     from relay.installation.installation import Installation
     from relay.protocol.http import OwnBinding
     from relay.protocol.messages import SessionSpec
@@ -70,7 +71,8 @@ def open_in_terminal(
     if only_print:
         output.say(f"cd {shlex.quote(chosen.directory)} && {shlex.join(command)}")
         return
-    _wait_until_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session))
+    state = installation.bridge_state if installation.hub_addresses else installation.state
+    _wait_until_released(runtime, SessionSpec(chosen.runtime, chosen.directory, chosen.session), state)
     _announce(installation, chosen.runtime, chosen.session)
     command = asyncio.run(runtime.resume_command(chosen.session))  # The last turn may have changed its mode.
     os.chdir(chosen.directory)
@@ -106,7 +108,7 @@ def _announce(installation: "Installation", runtime: str, reference: str) -> Non
         store.run_now(opening.announce, LOCAL_OPERATOR, LOCAL_BRIDGE, runtime, reference)
 
 
-def _wait_until_released(runtime: "Runtime", spec: "SessionSpec") -> None:
+def _wait_until_released(runtime: "Runtime", spec: "SessionSpec", state: "StateFolder") -> None:
     """Reserve the session for this terminal, and wait until the relay has let go of it."""
     import asyncio
 
@@ -131,6 +133,8 @@ def _wait_until_released(runtime: "Runtime", spec: "SessionSpec") -> None:
         if not has_explained and time.monotonic() - began > 2:
             has_explained = True
             print("Waiting for the running turn to end. Ctrl-C leaves the session in chat.", file=sys.stderr)
+            if left_behind := unattended.describe(state):
+                print(left_behind, file=sys.stderr)
         time.sleep(0.3)
         lock.reserve_for_terminal()
     lock.reserve_for_terminal()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from relay.cli import output
-from relay.cli.app import ConfigOption, HubOption, app, load
+from relay.cli import output, unattended
+from relay.cli.app import ConfigOption, HubOption, app, config_path, load
 from relay.common.text import count
 from relay.errors import RelayError, SetUpError
 
@@ -69,9 +69,8 @@ def stop(
     """Stop the relay, whether systemd runs it or you do. Running turns go on, and the next start rejoins them."""
     from relay.systemd import manager, unit
 
-    installation = load()
-    state = _state_of(installation, bridge=bridge)
-    name = unit.NAME if state.path == installation.state.path else unit.BRIDGE
+    state, is_bridge = _state_to_stop(bridge=bridge)
+    name = unit.BRIDGE if is_bridge else unit.NAME
     was_running = state.is_served()
     cut_turns = _stop_agents(state) if agents else 0
     if state.is_served_by_systemd() and manager.unit_file(name).exists():
@@ -81,13 +80,9 @@ def stop(
     output.say("The relay has stopped." if was_running else "The relay is not running.")
     if agents:
         cut = f" That ended {count(cut_turns, 'turn')}, which the next start settles." if cut_turns else ""
-        output.say(f"None of its agents is running.{cut}")
-    elif turns := _turns_going_on(state):
-        option = " --bridge" if bridge else ""
-        output.say(
-            f"Still running without it: {count(turns, 'turn')}. The next start rejoins such turns, "
-            f"and `relay service stop --agents{option}` ends them."
-        )
+        output.say(f"Its agents have been stopped.{cut}")
+    else:
+        unattended.show(state)
 
 
 @service.command()
@@ -114,6 +109,23 @@ def _state_of(installation: "Installation", *, bridge: bool) -> "StateFolder":
     return bridge_state if is_bridge else hub_state
 
 
+def _state_to_stop(*, bridge: bool) -> "tuple[StateFolder, bool]":
+    """Return the state folder, and whether it is a bridge's. A mistake in the config must not prevent a stop."""
+    from relay.config import settings
+    from relay.config.state_folder import StateFolder
+
+    try:
+        installation = load()
+    except SetUpError as error:
+        if not (folder := settings.state_dir_alone(config_path())):
+            raise SetUpError(f"Nothing was stopped, since the state folder is not known. {error}") from None
+        hub_state, bridge_state = StateFolder(folder), StateFolder(folder / "bridge", "bridge")
+        is_bridge = bridge or (bridge_state.path.exists() and not (hub_state.is_served() or hub_state.keepers.exists()))
+        return (bridge_state if is_bridge else hub_state), is_bridge
+    state = _state_of(installation, bridge=bridge)
+    return state, state.path != installation.state.path
+
+
 def _signal_and_wait(state: "StateFolder", number: int) -> None:
     import psutil
 
@@ -134,12 +146,6 @@ def _stop_agents(state: "StateFolder") -> int:
 
     _signal_and_wait(state, STOP_WITH_AGENTS)
     return asyncio.run(Keepers(state.keepers).kill_all())
-
-
-def _turns_going_on(state: "StateFolder") -> int:
-    from runtimes.keeper.keepers import Keepers
-
-    return Keepers(state.keepers).count_turns()
 
 
 @service.command()

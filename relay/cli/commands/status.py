@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from relay.cli import output
+from relay.cli import output, unattended
 from relay.cli.app import ConfigOption, HubOption, JsonOption, app, load, open_store
 from relay.cli.commands.records import show_undelivered
 from relay.common.text import duration
@@ -39,6 +39,7 @@ def status(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
         output.show_json({"serving": serving, "bindings": states, "thread_only": thread_only, "undelivered": posts})
         return
     output.say("The relay is running." if serving else "The relay is not running. Start it with `relay serve`.")
+    unattended.show(installation.state)
     output.show_table(
         _HEADINGS,
         [_row(each, _directory(each), _detail(each)) for each in states],
@@ -109,7 +110,8 @@ def queue(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the unfinished commands."""
     from relay.hub.admin import overview
 
-    with open_store(load()) as store:
+    installation = load()
+    with open_store(installation) as store:
         commands = store.run_now(overview.unfinished_commands)
     if as_json:
         output.show_json(commands)
@@ -119,3 +121,4 @@ def queue(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         [[each.id, each.channel, each.state, duration(each.elapsed), each.author, each.text] for each in commands],
         "The queue is empty.",
     )
+    unattended.show(installation.state)

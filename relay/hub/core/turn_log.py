@@ -89,6 +89,12 @@ def end(tx: Transaction, command: Command, state: State) -> None:
         tx.wake(Topic.PROGRESS)
 
 
+def backdate_end(tx: Transaction, command: Command, seconds: float) -> None:
+    """Leave the time for which the relay was away out of the turn's length."""
+    if turn := latest_of(tx, command):
+        turn.updated_at = max(tx.now - seconds, turn.started_at)
+
+
 def refresh_progress(tx: Transaction, command: Command) -> None:
     """Update the running turn's progress message, if it has one."""
     turn = latest_of(tx, command)

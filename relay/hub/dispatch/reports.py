@@ -62,6 +62,8 @@ def apply(tx: Transaction, policy: Policy, report: Report, *, with_features: boo
     elif isinstance(event, Outcome):
         state_before = command.state if command else None
         _apply_outcome(tx, policy, session, command, event, report)
+        if command and command.state is not state_before and report.activity and report.activity.ended_seconds_ago:
+            turn_log.backdate_end(tx, command, report.activity.ended_seconds_ago)
         if with_features and command and command.state not in (state_before, State.QUEUED):
             for after_turn in features.AFTER_TURN:
                 after_turn(tx, policy, command, report.activity or Activity())

@@ -157,6 +157,7 @@ class Turn:
     ended_at: float = 0  # This is by the wall clock.
     guard: contextlib.ExitStack | None = None
     release: list[Json] = field(default_factory=list)  # These messages make the agent let go of the session.
+    afterwork: subprocess.Popen[bytes] | None = None
 
     def _fact(self, name: str) -> Any:
         """Return one of the facts that the relay has written beside the log."""
@@ -176,7 +177,7 @@ class Turn:
             with os.fdopen(mark, "w") as file:
                 file.write(repr(self.ended_at))
             if command := self._fact("at_unseen_end"):
-                subprocess.Popen([*command, repr(self.ended_at)], cwd="/", start_new_session=True)
+                self.afterwork = subprocess.Popen([*command, repr(self.ended_at)], cwd="/", start_new_session=True)
 
     def await_end(self, name: str, patterns: list[Json]) -> None:
         self.endings[name] = patterns
@@ -247,6 +248,9 @@ class Keeper:
         if not (self._clients and self._is_cleaned_up.wait(EXIT_SECONDS)):
             with contextlib.suppress(OSError):
                 subprocess.run(self._order["cleanup"], cwd="/", check=False)
+        for turn in list(self._turns.values()):
+            if turn.afterwork:
+                turn.afterwork.wait()
 
     def _notice_exit(self) -> None:
         self._agent.wait()

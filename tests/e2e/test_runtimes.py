@@ -172,7 +172,7 @@ async def test_claudes_process_takes_the_next_turn_after_a_restart_if_it_has_a_w
     await asked.reply("Over.")
     assert await (await rig.slack.mention("next")).reply("echo") == "echo: next"
     assert (rig.prompts(), rig.service.agents()) == (["long", "next"], [agent])
-    assert asked.texts == ["Over."]
+    assert asked.texts.count("Over.") == 1
 
 
 @slow

@@ -4,10 +4,10 @@ A keeper runs this file, perhaps for an older release. So keep its name and its 
 """
 
 import asyncio
+import json
 import sys
 from pathlib import Path
-
-from pydantic import BaseModel
+from typing import Any
 
 from relay.bridge.checkpoints.store import CheckpointStore
 from relay.config.checkpoint_limits import CheckpointLimits
@@ -15,32 +15,24 @@ from relay.config.checkpoint_limits import CheckpointLimits
 _UNGUARDED = "The relay was stopped during this turn, so it cannot tell whether another turn's changes are mixed in."
 
 
-class _Order(BaseModel):
-    folder: Path
-    limits: CheckpointLimits
-    places_to_skip: set[Path]
-    directory: Path
-    change_id: str
-    doubt: str
-
-
 def command(store: CheckpointStore, directory: Path, change_id: str, *, is_guarded: bool) -> list[str]:
     """Return the command that takes the checkpoint. The keeper adds the time of the turn's end to it."""
-    order = _Order(
-        folder=store.folder.absolute(),
-        limits=store.limits,
-        places_to_skip=store.places_to_skip,
-        directory=directory,
-        change_id=change_id,
-        doubt="" if is_guarded else _UNGUARDED,
-    )
-    return [sys.executable, "-P", "-m", __name__, order.model_dump_json()]
+    order = {
+        "folder": str(store.folder.absolute()),
+        "limits": store.limits.model_dump(exclude={"keep"}),
+        "places_to_skip": [str(place) for place in store.places_to_skip],
+        "directory": str(directory),
+        "change_id": change_id,
+        "doubt": "" if is_guarded else _UNGUARDED,
+    }
+    return [sys.executable, "-P", "-m", __name__, json.dumps(order)]
 
 
-async def _take(order: _Order, ended_at: float) -> None:
-    store = CheckpointStore(order.folder, order.limits, order.places_to_skip)
-    await store.end_unseen(order.directory, order.change_id, ended_at, order.doubt)
+async def _take(order: dict[str, Any], ended_at: float) -> None:
+    limits = CheckpointLimits(**order["limits"])
+    store = CheckpointStore(Path(order["folder"]), limits, map(Path, order["places_to_skip"]))
+    await store.end_unseen(Path(order["directory"]), order["change_id"], ended_at, order["doubt"])
 
 
 if __name__ == "__main__":
-    asyncio.run(_take(_Order.model_validate_json(sys.argv[1]), float(sys.argv[2])))
+    asyncio.run(_take(json.loads(sys.argv[1]), float(sys.argv[2])))

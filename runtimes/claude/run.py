@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from runtimes.base import Changed, Declined, Event, Finished, FollowUp, Step, Usage, Words
 from runtimes.claude import history, shell_results
 from runtimes.claude.checklist import Checklist
-from runtimes.claude.records.content import SYNTHETIC, Text, ToolResult, ToolUse
+from runtimes.claude.records.content import SYNTHETIC, Text, TokenUsage, ToolResult, ToolUse
 from runtimes.claude.records.stream import Assistant, RateLimit, Result, StreamEvent, TaskEnded
 from runtimes.turns import Turn, answer_of, step_of
 
@@ -33,6 +33,7 @@ class Run:
     running: dict[str, str] = field(default_factory=dict)  # call id -> shell command
     in_background: dict[str, str] = field(default_factory=dict)  # the same, once the call has returned
     checklist: Checklist = field(default_factory=Checklist)
+    counted: dict[str, tuple[int, int]] = field(default_factory=dict)  # reply id -> tokens in and out
 
     def emit(self, event: Event) -> None:
         if self.turn and self.prompted:
@@ -52,12 +53,21 @@ class Run:
         if is_own and reply.usage:
             self.model = reply.model
             self.emit(Usage(context_used=reply.usage.all_input + (reply.usage.output_tokens or 0)))
+        if reply.id and reply.usage:
+            self._count_reply(reply.id, reply.usage)
         for block in reply.content:
             if isinstance(block, Text) and is_own:
                 self.emit(Words(str(len(self.texts)), block.text, whole=True))
                 self.texts.append(block.text)
             elif isinstance(block, ToolUse):
                 self._on_tool_use(block)
+
+    def _count_reply(self, reply_id: str, usage: TokenUsage) -> None:
+        """Report a reply's tokens at once, for a cap and for a turn that is cut. Each of its blocks repeats them."""
+        earlier_in, earlier_out = self.counted.get(reply_id, (0, 0))
+        now_in, now_out = max(usage.all_input, earlier_in), max(usage.output_tokens or 0, earlier_out)
+        self.counted[reply_id] = now_in, now_out
+        self.emit(Usage(input_tokens=now_in - earlier_in, output_tokens=now_out - earlier_out))
 
     def _on_tool_use(self, call: ToolUse) -> None:
         self.emit(Step(step_of(call.name, call.input), call.id))
@@ -97,18 +107,22 @@ class Run:
         return Finished("completed", answer or end.result or "")  # a hook that blocks a prompt answers in `result`
 
     def _count_tokens(self, end: Result) -> None:
-        """Report the figures for each model.
+        """Report the cost, and the tokens that the replies have not shown.
 
         `total_cost_usd` is the whole session's, and `usage` leaves out sub-agents and compacting.
         """
         by_model = end.model_usage_since_last_result or {}
-        if not by_model and end.usage:
-            self.emit(Usage(input_tokens=end.usage.all_input, output_tokens=end.usage.output_tokens or 0))
-        for model, used in by_model.items():
-            usage = Usage(
-                input_tokens=used.input_tokens + used.cache_read_input_tokens + used.cache_creation_input_tokens,
-                output_tokens=used.output_tokens,
-                cost=used.cost,
-                context_size=used.context_window if self.model in model else None,
+        tokens_in, tokens_out = (end.usage.all_input, end.usage.output_tokens or 0) if end.usage else (0, 0)
+        if by_model:
+            every = by_model.values()
+            tokens_in = sum(
+                used.input_tokens + used.cache_read_input_tokens + used.cache_creation_input_tokens for used in every
             )
-            self.emit(usage)
+            tokens_out = sum(used.output_tokens for used in every)
+        elif not end.usage:
+            return
+        tokens_in -= sum(counted_in for counted_in, _ in self.counted.values())
+        tokens_out -= sum(counted_out for _, counted_out in self.counted.values())
+        self.emit(Usage(input_tokens=max(tokens_in, 0), output_tokens=max(tokens_out, 0)))
+        for model, used in by_model.items():
+            self.emit(Usage(cost=used.cost, context_size=used.context_window if self.model in model else None))

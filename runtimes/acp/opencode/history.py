@@ -89,9 +89,9 @@ class History:
                 return message.info.id, index > 0
         raise no_turn_to_rewind()
 
-    async def usage_since(self, time: float) -> list[Usage]:
-        """Return the usage of each reply since the given time."""
-        usages = []
+    async def usage_since(self, time: float) -> dict[str, Usage]:
+        """Return the usage of each reply since the given time, by its id. One that is under way has no tokens yet."""
+        usages = {}
         for message in await self._latest(lambda messages: messages[0].created_at < time):
             if isinstance(message.info, ReplyInfo) and message.created_at >= time:
                 tokens = message.info.tokens
@@ -100,7 +100,7 @@ class History:
                     output_tokens=tokens.output + tokens.reasoning,
                     cost=message.info.cost or None,
                 )
-                usages.append(usage)
+                usages[message.info.id] = usage
         return usages
 
     async def look_up(self, tag: str) -> Finding:

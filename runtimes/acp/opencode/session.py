@@ -20,6 +20,7 @@ from runtimes.records import Json
 from runtimes.turns import Turn, cause_in
 
 _WATCH_SECONDS = 0.5
+_COUNT_SECONDS = 5
 _REPLIES = {"allow": "once", "allow_session": "always", "decline": "reject"}
 
 
@@ -63,12 +64,12 @@ class OpenCodeSession(AcpSession):
         return await super()._catch_up(turn, process)
 
     async def _result(self, turn: Turn, prompting: Awaitable[str]) -> Finished:
+        counted: set[str] = set()
         self._during_turn(self._watch(turn))
+        self._during_turn(self._keep_counting(turn, counted))
         self._last_prompt = mark(turn.tag)
         result = await super()._result(turn, prompting)
-        with contextlib.suppress(AgentLost):
-            for usage in await self._history.usage_since(self._began_at):
-                turn.emit(usage)
+        await self._count_replies(turn, counted)
         if not (result.problem or turn.interrupt.is_set()):
             return result
         # Over ACP every failure of the model has the same code, and a turn cancelled between tries has "ended".
@@ -76,6 +77,19 @@ class OpenCodeSession(AcpSession):
         if isinstance(stored, Finished):
             return stored
         return result if result.problem else Finished("interrupted", result.answer)
+
+    async def _keep_counting(self, turn: Turn, counted: set[str]) -> None:
+        """Report tokens while the turn runs, for a cap and for a turn that is cut."""
+        while True:
+            await asyncio.sleep(_COUNT_SECONDS)
+            await self._count_replies(turn, counted)
+
+    async def _count_replies(self, turn: Turn, counted: set[str]) -> None:
+        with contextlib.suppress(AgentLost):
+            for reply, usage in (await self._history.usage_since(self._began_at)).items():
+                if reply not in counted and (usage.input_tokens or usage.output_tokens):
+                    counted.add(reply)
+                    turn.emit(usage)
 
     async def _look_up_in_history(self, tag: str) -> Finding:
         return await self._history.look_up(tag)

@@ -59,6 +59,7 @@ class Message(Record):
 
 
 class Reply(Message):
+    id: str = ""
     model: str
     stop_reason: str | None = None
     usage: TokenUsage | None = None

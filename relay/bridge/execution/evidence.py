@@ -1,7 +1,7 @@
 """Makes fingerprints of what a turn has achieved: the state of its files, its test results and its failures.
 
-The hub compares them to tell whether agents are making progress. Only what the bridge sees counts, never what an agent
-says.
+The hub compares them to tell whether agents are making progress. Only what the bridge sees counts, never an agent's
+word alone.
 """
 
 import contextlib

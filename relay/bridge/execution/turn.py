@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relay.bridge.execution import attachments, evidence
+from relay.bridge.execution import attachments, evidence, findings
 from relay.bridge.execution.activity import ActivityRecorder
 from relay.bridge.execution.approvals import ApprovalAsker
 from relay.bridge.execution.attempt import Attempt
@@ -96,10 +96,11 @@ class Turn:
             activity = await self._final_activity(directory)
             self._attempt.activity = activity
             result = turn.result() if turn.done() else lost_end.result()
-            wants_evidence = self._attempt.assignment.order.wants_evidence
-            if wants_evidence and isinstance(result, Finished) and result.status == "failed" and result.problem:
-                failure = evidence.of_failure(result.problem.message)
-                self._attempt.activity = replace(activity, evidence=(*activity.evidence, failure))
+            if self._attempt.assignment.order.wants_evidence and isinstance(result, Finished):
+                found = await asyncio.to_thread(findings.cited_in, result.answer, directory)
+                if result.status == "failed" and result.problem:
+                    found.append(evidence.of_failure(result.problem.message))
+                self._attempt.activity = replace(activity, evidence=(*activity.evidence, *found))
             return result
         finally:
             await tasks.cancel([turn, lost_end, force_stop, notices, progress])

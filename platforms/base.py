@@ -444,6 +444,14 @@ class TellsTime(Protocol):
         """Return the time that a message written now would have, or None if that is not known yet."""
 
 
+@runtime_checkable
+class KnowsTimeZones(Protocol):
+    """The platform knows people's time zones, so a schedule can use its author's."""
+
+    async def time_zone(self, person: str) -> str:
+        """Return the zone's IANA name, such as `Europe/Berlin`, or "" if it is not known."""
+
+
 @dataclass
 class Link:
     """The state of a platform's connection: whether it is up, and how often it has been lost."""

@@ -757,3 +757,4 @@ class RuntimeAdapter:
 
     settings: type[BaseModel]  # the model of the runtime's table under [runtimes]
     create: Callable[[Any], Runtime]  # makes the runtime from those settings
+    reports_cost: bool = False  # `Usage.cost` is set, so a budget in dollars can count its turns

@@ -42,6 +42,11 @@ async def name_of(api: Api, user_id: str) -> str:
     return str(user.get("profile", {}).get("display_name") or user.get("real_name") or user.get("name") or user_id)
 
 
+async def time_zone_of(api: Api, user_id: str) -> str:
+    user = (await api.call(api.client.users_info(user=user_id)))["user"]
+    return str(user.get("tz") or "")
+
+
 async def identify(api: Api) -> Bot:
     """Ask Slack whose token this is."""
     own = await api.call(api.client.auth_test())

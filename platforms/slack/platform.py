@@ -225,6 +225,9 @@ class SlackPlatform:
             return (await self.find_channel(slack_id)).name.removeprefix("#")
         return await identity.name_of(self._api, slack_id)
 
+    async def time_zone(self, person: str) -> str:
+        return await identity.time_zone_of(self._api, local(person))
+
     async def find_channel(self, written: str) -> ChannelInfo:
         return await channels.find(self._api, written)
 

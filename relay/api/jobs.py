@@ -52,6 +52,8 @@ class Prompting(Operation[Job]):
     prompt: Annotated[str, Field(min_length=1)]
     model: Choice = ""
     effort: Choice = ""
+    profile: Annotated[str, Field(pattern=r"^[\w-]{0,32}$")] = ""
+    """One from the relay's config. `model` and `effort` go before what it sets."""
     files: FileIds = []
 
 

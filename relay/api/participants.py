@@ -31,6 +31,10 @@ class Participant(Result):
     person: str
     seen_at: float
     has_left: bool
+    owner: str = ""
+    """For a bound agent, its owner."""
+    is_present: bool = False
+    """A bound agent is present while its session is open. Any other is for a minute after each of its calls."""
 
 
 @operation("participants.join.v1", "POST /participants")

@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 API_PREFIX = "/api/v1"
+HOOKS_PREFIX = "/hooks/"
 MCP_PATH = "/mcp"
 
 

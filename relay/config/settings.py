@@ -127,6 +127,28 @@ class Brakes(Table):
     person_turns_an_hour: int | None = Field(default=None, ge=1)
 
 
+class ModelChoice(Table):
+    model: str = Field(default="", pattern=r"^[ -~]{0,200}$")
+    effort: str = Field(default="", pattern=r"^[ -~]{0,200}$")
+
+
+class Profile(ModelChoice):
+    runtimes: dict[str, ModelChoice] = {}  # Each runtime has its own names for models.
+
+    def for_runtime(self, runtime: str) -> ModelChoice:
+        own = self.runtimes.get(runtime, ModelChoice())
+        return ModelChoice(model=own.model or self.model, effort=own.effort or self.effort)
+
+
+def _checked_profiles(profiles: dict[str, Profile]) -> dict[str, Profile]:
+    for name, profile in profiles.items():
+        if not re.fullmatch(r"[a-z][a-z0-9-]{0,31}", name) or name == "default":
+            raise ValueError("name each profile with up to 32 small letters, digits and dashes, but not `default`")
+        if profile == Profile():
+            raise ValueError(f"give the profile {name} a `model` or an `effort`")
+    return profiles
+
+
 class Notify(Table):
     to: Annotated[str, AfterValidator(_checked_recipient)] | None = None
     after: Duration = Field(default=60, gt=0)
@@ -158,6 +180,7 @@ class Settings(Table):
     notify: Notify = Notify()
     push: Push = Push()
     brakes: Brakes = Brakes()
+    profiles: Annotated[dict[str, Profile], AfterValidator(_checked_profiles)] = {}
     checkpoints: CheckpointLimits = CheckpointLimits()
     retention: Retention = Retention()
 
@@ -295,6 +318,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
         return f"`{key}` is wrong: {fix}."
     if "token" in key.lower():
         return f"unknown key `{key}`. Tokens go in the environment, or in secrets.env beside the config."
+    if error["loc"][0] == "profiles":
+        return f"unknown key `{key}`. A profile has `model`, `effort`, and the same two under `runtimes.NAME`."
     real = list(_real_keys(model))
     misplaced = [each for each in real if each.rpartition(".")[2] == error["loc"][-1]]
     nearest = _nearest(key, misplaced or real)

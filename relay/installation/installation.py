@@ -65,6 +65,10 @@ class Installation:
             remind_after=configured.queue.remind_after,
             offline_after=configured.queue.offline_after,
             brakes=configured.brakes,
+            profiles=configured.profiles,
+            runtimes_with_cost=frozenset(
+                name for name, each in self.config.runtime_adapters.items() if each.reports_cost
+            ),
         )
 
     @property

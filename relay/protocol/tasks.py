@@ -39,7 +39,7 @@ class Steer:
 class ListModels:
     """List the runtime's models and their efforts. The hub then checks `choice`, if there is one, against the list."""
 
-    setting: Literal["model", "effort"]
+    setting: Literal["model", "effort", "profile"]
     choice: str = ""
     kind: Literal["list_models"] = "list_models"
 

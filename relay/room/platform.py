@@ -68,6 +68,10 @@ class RoomPlatform:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._inbox: Inbox | None = None
+        self.time_zones: dict[str, str] = {}  # The browser that each person used last has given these.
+
+    async def time_zone(self, person: str) -> str:
+        return self.time_zones.get(person, "")
 
     async def send(
         self,

@@ -26,6 +26,7 @@ from relay.hub.delivery.reactions import Reactions
 from relay.hub.delivery.typing_sign import TypingSign
 from relay.hub.delivery.worker import Delivery
 from relay.hub.dispatch.service import Dispatch
+from relay.hub.features.schedules import worker as schedules
 from relay.hub.features.status_card.keeper import CardKeeper
 from relay.hub.features.terminal import alerts
 from relay.hub.inbound.attachments import Fetcher
@@ -195,6 +196,9 @@ class _Service:
         work.append(("leases", partial(maintenance.keep_ending_lapsed, self._relay)))
         work.append(("presence", partial(presence.keep_sweeping, self._relay.store, self._relay.dispatch.policy)))
         work.append(("reloading", partial(reloader.run, self._apply_settings)))
+        work.append(
+            ("schedules", partial(schedules.run, self._relay.store, installation.policy, self._relay.platforms))
+        )
         work.append(("notifications", self._push_notifier.run))
         work += [("progress", progress.run) for progress in self._progress]
         work += [("progress states", progress.follow_states) for progress in self._progress]

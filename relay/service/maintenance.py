@@ -6,6 +6,7 @@ from relay.common import tasks
 from relay.hub.admin import clock_repair, overview, retention
 from relay.hub.core import clocks
 from relay.hub.dispatch import results
+from relay.hub.features.budgets import enforcing as budgets
 from relay.hub.features.reminders import due as reminders
 from relay.hub.features.teams import brakes
 from relay.hub.queue import long_wait
@@ -33,10 +34,11 @@ async def status(relay: Relay) -> str:
 
 
 async def keep_releasing(relay: Relay) -> None:
-    """Keep correcting timers after a jump of the clock, and releasing hand-offs whose hourly limit has passed."""
+    """Keep correcting timers after a jump of the clock, and releasing commands whose hour or budget has room."""
     while True:
         await relay.store.run(clock_repair.correct_timers)
         await relay.store.run(brakes.release_due)
+        await relay.store.run(budgets.release_those_with_room)
         await asyncio.sleep(_RELEASE_SECONDS)
 
 

@@ -11,7 +11,7 @@ from relay.service.signals import Signals
 
 log = structlog.get_logger()
 
-_APPLIED_IN_PLACE = ("admins", "allowed_roots", "brakes", "queue", "retention", "default_channel")
+_APPLIED_IN_PLACE = ("admins", "allowed_roots", "brakes", "profiles", "queue", "retention", "default_channel")
 
 
 class Reloader:

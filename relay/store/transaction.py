@@ -24,6 +24,7 @@ class Topic(Enum):
     PROGRESS = auto()  # A progress message is out of date.
     FETCHING = auto()  # A command's files or thread must be fetched.
     LAPSES = auto()  # The lease of an external worker has a new expiry time.
+    SCHEDULES = auto()  # A schedule has a new time.
     VIEWS = auto()  # Something that an open page shows has changed.
 
 

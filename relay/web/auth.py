@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from relay.common.urls import API_PREFIX, MCP_PATH
+from relay.common.urls import API_PREFIX, HOOKS_PREFIX, MCP_PATH
 from relay.config.page_token import PageAccess
 from relay.config.settings import Web
 from relay.protocol import http
@@ -74,7 +74,7 @@ def middleware(settings: Web, page_access: PageAccess) -> Middleware:
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith((http.PREFIX, f"{API_PREFIX}/")) or request.path == MCP_PATH:
+        if request.path.startswith((http.PREFIX, f"{API_PREFIX}/", HOOKS_PREFIX)) or request.path == MCP_PATH:
             return await handler(request)  # These routes check tokens of their own.
         # This stops DNS rebinding: another site's name, pointed at this address, would give its pages our origin.
         reached_at = request.get_extra_info("sockname", ("",))[0]
@@ -95,6 +95,8 @@ def middleware(settings: Web, page_access: PageAccess) -> Middleware:
             raise _not_signed_in()
         request[DEVICE] = device.id if device else ""
         request[CHECK_AGAIN] = check_again
+        if request.method == "POST" and (zone := request.headers.get("X-Time-Zone")):
+            request.app[RELAY].room.time_zones[request[VIEWER].person] = zone
 
         async def if_permitted(request: web.Request) -> web.StreamResponse:
             await check_role(request)

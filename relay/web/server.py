@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from relay.common.urls import API_PREFIX, MCP_PATH
+from relay.common.urls import API_PREFIX, HOOKS_PREFIX, MCP_PATH
 from relay.config.settings import Web
 from relay.errors import RelayError, SetUpError
 from relay.web import auth, headers, health, page_files
@@ -19,6 +19,7 @@ from relay.web.limits import Limiter
 from relay.web.page_api import (
     agent_settings,
     attach,
+    automation,
     console,
     needs,
     notifications,
@@ -37,6 +38,7 @@ from runtimes.program import load_module
 PAGE_MODULES = (
     agent_settings,
     attach,
+    automation,
     console,
     needs,
     notifications,
@@ -104,6 +106,7 @@ def application(relay: Relay) -> web.Application:
     rate = relay.installation.config.settings.web.calls_a_second
     app[API_LIMITER] = Limiter(rate, max(int(rate * _BURST_SECONDS), 1))
     app.router.add_route("*", API_PREFIX + "/{path:(?s:.*)}", _lazy_handler("public_api.rest"))
+    app.router.add_post(HOOKS_PREFIX + "{trigger}", _lazy_handler("public_api.hooks"))
     app.router.add_post(MCP_PATH, _lazy_handler("public_api.mcp"))
     for path in ("/api/streams", "/api/streams/{participant}"):
         app.router.add_get(path, _lazy_handler("page_api.streams"))

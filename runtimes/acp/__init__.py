@@ -34,7 +34,7 @@ def _adapter(
     def create(settings: _Settings) -> AcpRuntime:
         return runtime(Program(title or table, table, settings.command, install), dialect)
 
-    return RuntimeAdapter(model, create)
+    return RuntimeAdapter(model, create, reports_cost=runtime is OpenCodeRuntime)
 
 
 def adapter_for(table: str) -> RuntimeAdapter:

@@ -8,6 +8,7 @@ import pytest
 
 from runtimes.testing.steps import Gate, Refuse, call, say, shell
 from tests.support.loopback import until
+from tests.support.restarts import session_that_writes
 from tests.support.slack import label_of
 
 slow = pytest.mark.slow
@@ -226,3 +227,17 @@ def test_the_agents_libraries_load_only_when_needed(rig):
         "print({'acp', 'claude_agent_sdk'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=rig.env, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "runtime", ["claude", *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("codex", "pi", "opencode"))]
+)
+@slow
+async def test_a_cap_on_tokens_interrupts_a_turn_that_is_still_running(rig, runtime):
+    await rig.start(reference=await session_that_writes(rig.install(runtime)), queue={"progress_after": "0s"})
+    await rig.relay("budget", "slack:C1", "--tokens", "5", "--per", "turn")
+    rig.model.on("loop", shell("true"), Gate(say("Never.")))
+
+    await (await rig.slack.mention("loop")).reply("This turn is being stopped")
+
+    await until(lambda: rig.states() == ["interrupted"])

@@ -134,3 +134,14 @@ async def test_a_detached_agent_has_no_settings(rig, console):
 
     assert await console.call(AGENTS) == []
     assert "may have been detached" in (await choose(console, "model", "large", 404))["error"]
+
+
+async def test_a_member_sees_no_schedules_or_usage_and_changes_nothing(rig, console):
+    await console.call(f"{AGENT}/schedules", {"when": "every 2h", "text": "run the tests"})
+    member = await as_person(rig, "max", "dev", "member")
+
+    seen = await member.call(f"{AGENT}/automation")
+    await member.call(f"{AGENT}/schedule-actions", {"id": 1, "action": "remove"}, 403)
+    await member.call(f"{AGENT}/budgets", {"agent": "", "period": "day", "unit": "tokens", "amount": "5"}, 403)
+
+    assert (seen["schedules"], seen["days"]) == ([], [])

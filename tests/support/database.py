@@ -12,6 +12,7 @@ _UNDELIVERED = {
     "progress messages": "SELECT 1 FROM turn WHERE due IS NOT NULL",
     "reactions": "SELECT 1 FROM reaction WHERE due IS NOT NULL",
     "bridge calls": "SELECT 1 FROM bridge_call",
+    "new schedules": "SELECT 1 FROM schedule WHERE zone = ''",
     # A card's text is worked out and not stored, so wait for that with `until`.
     "status cards": "SELECT 1 FROM status_card WHERE has_ended OR NOT is_pin_tried",
 }

@@ -234,7 +234,8 @@ class SlackApi(ChatServer):
     def _users_info(self, arguments):
         if arguments["user"] not in self.names:
             raise SlackError("user_not_found")
-        return {"user": {"id": arguments["user"], "profile": {"display_name": self.names[arguments["user"]]}}}
+        profile = {"display_name": self.names[arguments["user"]]}
+        return {"user": {"id": arguments["user"], "profile": profile, "tz": "Asia/Kolkata"}}
 
     def shared(self, name, content):
         """Store a file, and return it as a message shows it."""

@@ -1,4 +1,4 @@
-"""`relay url`, `relay devices`, `relay chat` and `relay post` are the ways to reach the page and its rooms."""
+"""`relay url`, `relay devices` and `relay chat` are the ways to reach the page and its rooms."""
 
 import sys
 import time
@@ -9,7 +9,6 @@ import typer
 from relay.cli import output
 from relay.cli.app import ConfigOption, JsonOption, app, load
 from relay.common.text import duration
-from relay.errors import RelayError, UsageError
 
 RoomArgument = Annotated[str, typer.Argument(help="The room's name.")]
 
@@ -82,36 +81,3 @@ def chat(room: RoomArgument, config: ConfigOption = None) -> None:
             await Chat(client).run()
 
     asyncio.run(run())
-
-
-@app.command()
-def post(
-    room: RoomArgument,
-    text: Annotated[str, typer.Argument(help="The message, or - to read it from standard input.")],
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the answer and print it. Exit 1 if it fails.")] = False,
-    key: Annotated[str | None, typer.Option(help="An idempotency key: a second post with it sends nothing.")] = None,
-    config: ConfigOption = None,
-) -> None:
-    """Send one message to a room's agent."""
-    import asyncio
-
-    from relay.cli.clients.room import connect
-    from relay.common.text import storable
-
-    async def send(message: str) -> dict[str, str] | None:
-        async with connect(load().page_access, room) as client:
-            sent = await client.send(message, key)
-            outcome = await client.outcome(sent["id"]) if wait else sent["outcome"]
-            return dict(outcome) if outcome else None
-
-    try:
-        message = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else storable(text)
-    except UnicodeDecodeError:
-        raise UsageError("The input is not UTF-8 text. Convert it to UTF-8.") from None
-    outcome = asyncio.run(send(message))
-    if not outcome:
-        return
-    if outcome["state"] not in ("completed", "control"):
-        raise RelayError(output.harmless(outcome["text"]))
-    if wait or outcome["state"] == "control":
-        output.say_verbatim(outcome["text"])

@@ -2,7 +2,7 @@
 
 from sqlmodel import col, delete, select, update
 
-from relay.hub import outbox, queue
+from relay.hub import features, outbox, queue
 from relay.hub.core import audit, buttons, clocks, notices
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.hub.features.undo import restoring as undos
@@ -47,6 +47,8 @@ def hold_everything(tx: Transaction) -> int:
     tx.exec(delete(PendingCall))
     tx.exec(delete(FollowedTurn))
     undos.distrust(tx)
+    for after_restore in features.AFTER_RESTORE:
+        after_restore(tx)
     # Fences jump past any that a bridge has, and sequence numbers past any cursor that a reader has.
     tx.exec(update(Session).values(lease_holder=None, fence=Session.fence + IDS_TO_SKIP))
     tx.exec(update(Participant).values(last_sequence=int(tx.now * 1_000_000)))

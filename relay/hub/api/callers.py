@@ -1,6 +1,6 @@
 """Identifies who is calling the API. This is checked again in the transaction of every call."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +27,17 @@ class Caller:
     channels: Sequence[str]
     token: Token | None = None
     turn: Command | None = None  # This is set in place of `token` for an agent that the relay runs.
+    open_sessions: Collection[int] = ()
 
     @property
     def actor(self) -> str:
         """Return the caller's name as the audit log and chat show it."""
         return f"{'agent' if self.turn else 'token'} {self.name}"
+
+    @property
+    def on_behalf(self) -> str:
+        """Say for whom the caller acts, for the audit log. For an agent, that need not be its owner."""
+        return f"for {self.person}, owner {self.turn.binding.owner}" if self.turn else f"for {self.person}"
 
     def require_channel(self, channel: str) -> None:
         """Refuse the call unless this channel is granted to the caller."""

@@ -3,8 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,8 +19,8 @@ from relay.hub.api.handling import NothingYet, Outcome
 from relay.hub.core import threads
 from relay.hub.core.access import Policy
 from relay.protocol.messages import LOCAL_BRIDGE, SessionSpec
-from relay.store.database import Store, Topic
-from relay.store.tables import Change, Command
+from relay.store.database import Store, Topic, Transaction
+from relay.store.tables import Change, Command, Job
 from runtimes.base import Runtime
 
 T = TypeVar("T")
@@ -37,10 +37,16 @@ class Gateway:
     runtimes: Mapping[str, Runtime]
     connected: Mapping[str, bool]  # Whether each enabled platform is connected, by its name.
     stopping: asyncio.Event
+    open_sessions: Collection[int]
 
     async def run(self, digest: str, operation: Callable[[Caller], T]) -> T:
         """Run a function in a transaction, as the caller whose token has this digest."""
-        return await self.store.run(lambda tx: operation(callers.identify(tx, self.policy, self.roots, digest)))
+
+        def as_caller(tx: Transaction) -> T:
+            caller = callers.identify(tx, self.policy, self.roots, digest)
+            return operation(replace(caller, open_sessions=self.open_sessions))
+
+        return await self.store.run(as_caller)
 
     async def call(self, digest: str, operation: Operation[Any], key: str, is_gone: Callable[[], bool]) -> Result:
         """Carry out an operation, and return its result. `is_gone` tells whether the client has disconnected."""
@@ -91,21 +97,26 @@ class Gateway:
             job = handling.perform(caller, request, key)
             assert isinstance(job, jobs.Job)
             session = caller.tx.get_one(Command, job.id).session
-            raise _RollBack(threads.spec_of(session) if session.bridge == LOCAL_BRIDGE else None)
+            chosen = caller.tx.get_one(Job, job.id).model_dump(
+                include={"model", "effort"}
+            )  # A profile may have set them.
+            spec = threads.spec_of(session) if session.bridge == LOCAL_BRIDGE else None
+            raise _RollBack(spec, request.model_copy(update=chosen))
 
         try:
             await self.run(digest, dry_run)
         except _RollBack as rolled_back:
             if rolled_back.local_session:
-                await runtime_check.check(self.runtimes, rolled_back.local_session, request)
+                await runtime_check.check(self.runtimes, rolled_back.local_session, rolled_back.request)
 
 
 class _RollBack(Exception):
     """Ends a job's dry run. It carries the job's session, or None if that is on another machine."""
 
-    def __init__(self, local_session: SessionSpec | None) -> None:
+    def __init__(self, local_session: SessionSpec | None, request: jobs.Prompting) -> None:
         super().__init__()
         self.local_session = local_session
+        self.request = request
 
 
 def perform(caller: Caller, operation: Operation[Any], key: str) -> Outcome:

@@ -12,7 +12,7 @@ from relay.hub import outbox, queue
 from relay.hub.api.callers import Caller
 from relay.hub.api.messages import take_files
 from relay.hub.bindings import bindings
-from relay.hub.core import access, audit, clocks, notices
+from relay.hub.core import access, audit, clocks, notices, profiles
 from relay.hub.features.teams import chains, hand_offs
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.tables import EXTERNAL, Binding, Command, Grant, Job, Mode, Origin, Role, Session
@@ -82,6 +82,15 @@ def receiver_of(caller: Caller, request: api.StartJob) -> Binding:
     return named
 
 
+def _with_profile(caller: Caller, session: Session, request: api.Prompting) -> api.Prompting:
+    if not request.profile:
+        return request
+    choice = profiles.choice_of(caller.policy, request.profile, session.runtime)
+    return request.model_copy(
+        update={"model": request.model or choice.model, "effort": request.effort or choice.effort}
+    )
+
+
 def _check(caller: Caller, binding: Binding, request: api.Prompting) -> None:
     """Refuse the job unless the binding takes it, the caller may ask for it, and there is room for it."""
     tx = caller.tx
@@ -127,6 +136,7 @@ def add(caller: Caller, binding: Binding, request: api.Prompting, after: Command
     A refusal here undoes the whole operation, so it can come after the command has been stored.
     """
     tx = caller.tx
+    request = _with_profile(caller, after.session if after else binding.session, request)
     _check(caller, binding, request)
     text = redact(request.prompt)
     announcement = _announcement(caller, request, text)
@@ -139,7 +149,7 @@ def add(caller: Caller, binding: Binding, request: api.Prompting, after: Command
         thread=after.thread if after else None,
         session_id=after.session_id if after else None,
         opening="" if after else announcement,
-        audit_detail=f"{Origin.JOB} from {caller.name}",
+        audit_detail=f"{Origin.JOB} from {caller.name}" + (f", {caller.on_behalf}" if caller.turn else ""),
     )
     command = queue.enqueue(tx, caller.policy, new)
     if caller.turn and command.session is caller.turn.session:

@@ -9,7 +9,8 @@ from sqlmodel import col, func, select
 from platforms.base import Place
 from relay.api import messages as api
 from relay.common.redact import MASK, NOTE, redact, redact_and_say_so
-from relay.errors import UsageError
+from relay.config.addresses import platform_of
+from relay.errors import CallRefused, UsageError
 from relay.hub import outbox
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import handles, take_page
@@ -17,7 +18,7 @@ from relay.hub.bindings import bindings
 from relay.hub.core import audit, files, notices, private_threads
 from relay.protocol.messages import FileRef
 from relay.store.database import Transaction
-from relay.store.tables import Channel, Command, File, Said, Speaker, State
+from relay.store.tables import Binding, Channel, Command, File, Said, Speaker, State
 
 
 @handles(api.ListChannels)
@@ -29,6 +30,9 @@ def list_channels(caller: Caller, _: api.ListChannels) -> api.Channels:
     return api.Channels(channels=[describe(channel) for channel in caller.channels])
 
 
+_NOBODY_TO_PING = "This token's person is not on the channel's platform. To ping, make a token with `--person`."
+
+
 def _describe(tx: Transaction, said: Said) -> api.Message:
     first = tx.exec(select(func.min(Said.id)).where(Said.channel == said.channel, Said.thread == said.thread)).one()
     return api.Message(
@@ -38,6 +42,7 @@ def _describe(tx: Transaction, said: Said) -> api.Message:
         speaker=said.speaker.value,
         name=said.name,
         person=said.person,
+        owner=tx.get_one(Binding, said.binding_id).owner if said.binding_id else "",
         text=redact(said.text),
         files=said.files,
         created_at=said.created_at,
@@ -94,7 +99,7 @@ def take_files(caller: Caller, ids: Sequence[str], command: Command | None = Non
 def publish(caller: Caller, request: api.Publish) -> api.Message:
     """Queue a post and its files under the caller's name, and add it to the channel's transcript."""
     tx = caller.tx
-    label = f"{caller.name} (API)"
+    label = caller.name if caller.turn else f"{caller.name} (API)"  # A token could be named after an agent.
     caller.require_channel(request.channel)
     text = redact_and_say_so(request.text)
     if not text.strip():
@@ -106,7 +111,10 @@ def publish(caller: Caller, request: api.Publish) -> api.Message:
         thread = _find_message(caller, request.thread, [request.channel]).thread
     place = Place(request.channel, thread)
     attached = take_files(caller, request.files)
-    outbox.say(tx, place, label, text, is_answer=True, opens=request.thread is None)
+    if request.ping and platform_of(caller.person) != platform_of(request.channel):
+        raise CallRefused("refused", _NOBODY_TO_PING)
+    ping = caller.person if request.ping else None
+    outbox.say(tx, place, label, text, is_answer=True, opens=request.thread is None, ping=ping)
     for file in attached:
         note = NOTE if MASK.encode() in files.read(tx, file.id).data else ""
         outbox.upload(tx, place, label, notices.paragraphs(notices.code(file.name), note), FileRef(file.id, file.name))
@@ -114,7 +122,7 @@ def publish(caller: Caller, request: api.Publish) -> api.Message:
         channel=request.channel,
         thread=thread,
         key=f"published-{secrets.token_hex(8)}",
-        speaker=Speaker.PARTICIPANT,
+        speaker=Speaker.AGENT if caller.turn else Speaker.PARTICIPANT,
         name=caller.name,
         person=caller.person,
         binding_id=caller.turn.binding_id if caller.turn else None,
@@ -124,7 +132,7 @@ def publish(caller: Caller, request: api.Publish) -> api.Message:
     )
     tx.add(said)
     tx.flush()
-    audit.record(tx, caller.actor, "published", request.channel, detail=f"for {caller.person}")
+    audit.record(tx, caller.actor, "published", request.channel, detail=caller.on_behalf)
     return _describe(tx, said)
 
 

@@ -63,11 +63,12 @@ def send(caller: Caller, request: api.SendNote) -> api.Receipt:
     return receipt_of(note)
 
 
-def inbox_of(tx: Transaction, participant: Participant, after: int, limit: int) -> api.Inbox:
+def inbox_of(caller: Caller, participant: Participant, after: int, limit: int) -> api.Inbox:
     """Return a page of a participant's unacknowledged notes. `after` is a note's row id."""
+    tx = caller.tx
 
     def describe(note: Note) -> api.Note:
-        sender = participants.describe(tx.get_one(Participant, note.sender_id))
+        sender = participants.describe(tx, tx.get_one(Participant, note.sender_id), caller.open_sessions)
         return api.Note(id=note.key, sender=sender, payload=json.loads(note.payload), created_at=note.created_at)
 
     query = select(Note).where(Note.recipient_id == participant.id, _IS_WAITING, Note.id > after).order_by(col(Note.id))
@@ -79,7 +80,7 @@ def inbox_of(tx: Transaction, participant: Participant, after: int, limit: int) 
 def read_inbox(caller: Caller, request: api.ReadInbox) -> api.Inbox | NothingYet:
     participant = participants.get_own(caller, request.participant)
     after = _find_note(caller.tx, request.after, participant).id if request.after else 0
-    inbox = inbox_of(caller.tx, participant, after, request.limit)
+    inbox = inbox_of(caller, participant, after, request.limit)
     return inbox if inbox.notes else NothingYet(inbox)
 
 

@@ -14,20 +14,22 @@ _MAX_DELIVERIES = 50
 _EVENTS_IN_A_PAGE = 2_000
 
 
-def list_participants(tx: Transaction) -> list[dict[str, object]]:
+def list_participants(tx: Transaction, open_sessions: set[int]) -> list[dict[str, object]]:
     """Return the most recently seen participants. They are in order of name, so that the list keeps still."""
     latest = tx.exec(select(Participant).order_by(col(Participant.seen_at).desc()).limit(_MAX_PARTICIPANTS)).all()
     shared = _shared_names(tx)
     in_order = sorted(latest, key=lambda each: (each.has_left, each.name, each.client_key, each.id))
-    return [_describe(tx, each, shared) for each in in_order]
+    return [_describe(tx, each, shared, open_sessions) for each in in_order]
 
 
 def _shared_names(tx: Transaction) -> set[str]:
     return set(tx.exec(select(Participant.name).group_by(Participant.name).having(func.count() > 1)))
 
 
-def _describe(tx: Transaction, participant: Participant, shared: set[str]) -> dict[str, object]:
-    return dict(participants.describe(participant)) | {
+def _describe(
+    tx: Transaction, participant: Participant, shared: set[str], open_sessions: set[int]
+) -> dict[str, object]:
+    return dict(participants.describe(tx, participant, open_sessions)) | {
         "label": _label(participant, shared),
         "waiting": notes.count_waiting(tx, participant),
         # An attached agent sends no heartbeat, so its silence means nothing.

@@ -1,23 +1,45 @@
 """Handles joining and leaving as a participant, and decides which participants a caller can see."""
 
 import secrets
+from collections.abc import Collection
 
 from sqlalchemy import ColumnElement
 from sqlmodel import col, func, select
 
 from relay.api import participants as api
 from relay.errors import Conflict
+from relay.hub import queue
 from relay.hub.api.callers import Caller, not_found
 from relay.hub.api.handling import handles, take_page
 from relay.hub.bindings import bindings
 from relay.hub.core import audit
+from relay.hub.queue import presence
 from relay.store.database import Topic, Transaction
-from relay.store.tables import Binding, Participant, Token
+from relay.store.tables import Binding, OpenTerminal, Participant, State, Thread, Token
 
 MAX_PER_TOKEN = 1_000
+_PRESENT_SECONDS = 60
 
 
-def describe(participant: Participant) -> api.Participant:
+def _is_open(tx: Transaction, binding: Binding, open_sessions: Collection[int]) -> bool:
+    """Return whether a bridge or a terminal has the agent's session, or that of one of its threads, open."""
+    session = binding.session
+    if binding.detached_at is not None or presence.absent(tx, session):
+        return False
+    of_threads = select(Thread.session_id).where(
+        Thread.binding_id == binding.id, col(Thread.session_id).in_(open_sessions)
+    )
+    return bool(
+        session.id in open_sessions
+        or tx.exec(of_threads).first()
+        or queue.count_of(tx, binding, [State.RUNNING])
+        or tx.get(OpenTerminal, (session.bridge, session.runtime, session.reference or ""))
+    )
+
+
+def describe(tx: Transaction, participant: Participant, open_sessions: Collection[int]) -> api.Participant:
+    binding = tx.get(Binding, participant.binding_id) if participant.binding_id else None
+    is_present = _is_open(tx, binding, open_sessions) if binding else tx.now - participant.seen_at < _PRESENT_SECONDS
     token = "" if participant.binding_id else participant.caller
     return api.Participant(
         id=participant.id,
@@ -26,6 +48,8 @@ def describe(participant: Participant) -> api.Participant:
         person=participant.person,
         seen_at=participant.seen_at,
         has_left=participant.has_left,
+        owner=binding.owner if binding else "",
+        is_present=is_present and not participant.has_left,
     )
 
 
@@ -130,12 +154,12 @@ def join(caller: Caller, request: api.Join | api.Syncing) -> api.Participant:
         audit.record(tx, caller.actor, "joined", None, detail=participant.id)
     participant.name = request.name or participant.name
     participant.has_left = False
-    return describe(act_as(caller, participant.id))
+    return describe(tx, act_as(caller, participant.id), caller.open_sessions)
 
 
 @handles(api.Heartbeat)
 def heartbeat(caller: Caller, request: api.Heartbeat) -> api.Participant:
-    return describe(act_as(caller, request.participant))
+    return describe(caller.tx, act_as(caller, request.participant), caller.open_sessions)
 
 
 @handles(api.Leave)
@@ -146,7 +170,7 @@ def leave(caller: Caller, request: api.Leave) -> api.Participant:
     if not participant.has_left:
         act_as(caller, participant.id).has_left = True
         audit.record(caller.tx, caller.actor, "left", None, detail=participant.id)
-    return describe(participant)
+    return describe(caller.tx, participant, caller.open_sessions)
 
 
 @handles(api.Discover)
@@ -159,4 +183,4 @@ def discover(caller: Caller, request: api.Discover) -> api.Participants:
     found, more = take_page(
         caller.tx.exec(query.order_by(Participant.id).limit(request.limit + 1)).all(), request.limit
     )
-    return api.Participants(participants=[describe(each) for each in found], more=more)
+    return api.Participants(participants=[describe(caller.tx, each, caller.open_sessions) for each in found], more=more)

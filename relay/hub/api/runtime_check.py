@@ -11,7 +11,7 @@ from runtimes.base import AgentLost, Blocked, Catalogue, Confines, HasCatalogue,
 
 def is_needed(request: Prompting) -> bool:
     """Return whether a job names a model, an effort or a new session, which only its runtime can judge."""
-    return bool(request.model or request.effort or getattr(request, "new_session", None))
+    return bool(request.model or request.effort or request.profile or getattr(request, "new_session", None))
 
 
 async def check(runtimes: Mapping[str, Runtime], spec: SessionSpec, request: Prompting) -> None:

@@ -42,7 +42,7 @@ def add_reads(caller: Caller, request: api.Sync, synced: api.Synced) -> None:
     size = 0
     for each in synced.participants:
         participant = participants.get_own(caller, each.participant.id)
-        each.inbox = notes.inbox_of(caller.tx, participant, after=0, limit=share if size < MAX_PAGE_CHARS else 0)
+        each.inbox = notes.inbox_of(caller, participant, after=0, limit=share if size < MAX_PAGE_CHARS else 0)
         size += len(each.inbox.model_dump_json())
     for followed in request.streams:
         participant = participants.get_visible(caller, followed.participant)

@@ -71,6 +71,12 @@ def never_attached(tx: Transaction) -> list[Binding]:
     return list(tx.exec(query.order_by(col(Binding.id))))
 
 
+def itself_or_successor(tx: Transaction, binding: Binding) -> Binding | None:
+    """Return the binding if it is attached, or else the attached one that carries on its work in its directory."""
+    current = tx.get(Binding, binding.successor_id) if binding.detached_at and binding.successor_id else binding
+    return current if current and current.detached_at is None else None
+
+
 def is_personal(binding: Binding) -> bool:
     """Return whether an alert or `pick` made the binding. It stands for a session that its owner has not shared."""
     return binding.thread_only and binding.owner != LOCAL_OPERATOR

@@ -123,6 +123,16 @@ class ControlCall(ChannelCall):
         reachable = bindings.reachable_from(self.tx, self.channel, self.thread)
         return [each for each in reachable if each.thread_only] or reachable
 
+    def one_agent(self) -> Binding:
+        """Return the agent that is named, the only one or the default one. This is for a channel's control too."""
+        agents = [self.binding] if self.is_named else bindings.attached_in(self.tx, self.channel)
+        if not agents or agents[0].thread_only:
+            raise RelayError("Nothing was done: that needs an agent which is attached to the channel.")
+        if len(agents) > 1 and not (agents := [each for each in agents if each.is_default]):
+            names = ", ".join(notices.code(f"@{each.name}") for each in bindings.attached_in(self.tx, self.channel))
+            raise UsageError(f"Nothing was done: which agent? Write one of these right after the control: {names}.")
+        return agents[0]
+
     def in_reach(self, commands: Iterable[Command]) -> list[Command]:
         """In a thread that has its own session, keep only that thread's commands."""
         return [each for each in commands if each.thread == self.thread] if self.own_thread else list(commands)

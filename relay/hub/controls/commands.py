@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from relay.common.text import count, duration
 from relay.errors import RelayError
-from relay.hub import outbox, queue
+from relay.hub import features, outbox, queue
 from relay.hub.bindings import status
 from relay.hub.control_kit import (
     AlreadyShown,
@@ -264,5 +264,7 @@ def retry(call: ControlCall) -> str:
         raise RelayError(f"#{command.id} is {command.state}, so it cannot be retried.")
     if command.state is not State.HELD:
         queue.check_not_full(call.tx, call.binding)
+    for before_retry in features.BEFORE_RETRY:
+        before_retry(call.tx, call.policy, command, call.actor)
     queue.retry(call.tx, command, call.actor)
     return f"#{command.id} is queued again."

@@ -17,9 +17,10 @@ GROUPS = {
     "Add to, stop or retry a task": "steer interrupt cancel retry pause resume mute unmute",
     "Answer the agent": "approve decline answer choose allowed",
     "Review, undo or ship changes": "diff get undo redo rewind commit push pr",
-    "Settings": "mode model effort skill compact verbose context guard token",
+    "Settings": "mode model effort profile skill image compact verbose context guard token",
+    "Work that starts by itself, and limits": "schedule trigger budget",
     "Sessions": "new sessions switch pick watch takeover fork start detach",
-    "People and other agents": "grant revoke default handoffs role decide decisions undecide",
+    "People and other agents": "grant revoke default handoffs role summary decide decisions undecide",
     "More": "",
 }
 _IN_THE_OPENING = ("ask", "help", "access")
@@ -54,8 +55,24 @@ EXAMPLES = {
     "watch": "on",
     "default": "on",
     "handoffs": "on",
+    "schedule": '"weekdays 9am" run the tests',
+    "trigger": "add ci find out why this build failed",
+    "budget": "500k tokens",
+    "summary": "a web shop in Django",
+    "image": "a pelican on a bicycle",
 }
 _EXPLANATIONS = {
+    "schedule": (
+        "WHEN is like `in 2h`, `tomorrow 9:00`, `weekdays 9am`, `every 30m` or a cron expression. Before the text, "
+        "`--fresh` gives each run a new conversation, `--quiet` posts only if there is something to report, "
+        "`--read-only` lets it change nothing, and `--profile NAME` chooses its model. "
+        "Runs are at least five minutes apart, and a channel may have 20 schedules."
+    ),
+    "trigger": (
+        "Before the text, `--event NAME` and `--where FIELD=VALUE` choose the deliveries that run it. "
+        "Its turns are read-only unless you add `--write`."
+    ),
+    "budget": "By itself, it shows how much is used, and how to set a budget. Only the owner can set one.",
     "approve": "With `session`, which only the owner may add, the same request is allowed again for up to 24 hours.",
     "guard": "While it is on, two agents never change files in the same directory at once: one waits for the other.",
     "token": "With a token, the agent's own commands and tools can call the relay, for example to start a job.",

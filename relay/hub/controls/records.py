@@ -1,7 +1,6 @@
 """The controls that read the record of turns."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from sqlmodel import col, select
 
@@ -10,17 +9,19 @@ from relay.common.text import count, duration, excerpt
 from relay.errors import RelayError
 from relay.hub import outbox, queue
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import ArgKind, ControlCall, control, find_command, optional
-from relay.hub.core import notices, private_threads, turn_log
+from relay.hub.control_kit import ArgKind, ControlCall, Scope, control, find_command, optional
+from relay.hub.core import access, notices, private_threads, spending, turn_log
 from relay.hub.core.access import LOCAL_OPERATOR
+from relay.hub.features.budgets import limits, managing
 from relay.hub.features.permissions import turns as permissions
-from relay.store.tables import Binding, Command, Role, Step, Turn
+from relay.store.tables import Binding, Command, Period, Role, Step, Turn
 
 _TRIED = "These are the steps that the agent tried. One that was refused, or that failed, is listed too."
 _PRIVATE_CHARS = 3_500  # A private answer cannot be longer than this, and cannot be a file.
 # The lines of output for a command that failed, and for any other. The first pair that fits is used.
 _OUTPUT_LINES = ((10, 3), (5, 1), (2, 1))
 _LINE_CHARS = 160
+_MOST_PEOPLE = 10
 
 
 def _latest(call: ControlCall) -> Command | None:
@@ -99,15 +100,37 @@ def _spent(totals: turn_log.Totals) -> str:
 @control(
     "usage",
     Role.OPERATOR,
-    "show the tokens that chat's turns used in the last hour and today",
+    "show the tokens that turns have used, by agent and by person",
+    scope=Scope.CHANNEL,
     after_detach=True,
     rare=True,
 )
 def usage(call: ControlCall) -> str:
-    tx, binding = call.tx, call.binding
-    midnight = datetime.fromtimestamp(tx.now).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    tx = call.tx
+    midnight, _ = spending.span_of(Period.DAY, tx.now)
+    agents = [each for each in call.agents_meant() if access.may_operate(tx, call.policy, each, call.actor)]
+    parts = [_usage_of(call, each, midnight) for each in agents]
+    of_jobs = [] if call.is_named else _job_sessions(call, agents)
+    if turns_of_jobs := spending.by_person(tx, of_jobs, midnight):
+        tokens = sum(map(spending.tokens_in, turns_of_jobs.values()))
+        parts.append(f"Jobs in sessions of their own have used {tokens:,} tokens today.")
+    if people := spending.by_person(tx, [*agents, *of_jobs], midnight):
+        lines = [f"{notices.person(person)}: {_spent(totals)}" for person, totals in people.items()]
+        parts.append(f"Today, by person:\n{notices.bullets(lines, _MOST_PEOPLE)}")
+    budgets = [managing.describe(tx, call.policy, each) for each in limits.in_channel(tx, call.channel)]
+    return notices.paragraphs(*parts, f"Budgets:\n{notices.bullets(budgets, _MOST_PEOPLE)}" if budgets else "")
+
+
+def _job_sessions(call: ControlCall, shown: Sequence[Binding]) -> list[Binding]:
+    others = bindings.thread_only_in(call.tx, call.channel)
+    return [each for each in others if not bindings.is_personal(each) and each not in shown]
+
+
+def _usage_of(call: ControlCall, binding: Binding, midnight: float) -> str:
+    tx = call.tx
     lines = [f"Last hour: {_spent(turn_log.totals(tx, binding, tx.now - 3600))}"]
     lines.append(f"Today: {_spent(turn_log.totals(tx, binding, midnight))}")
-    if (turn := turn_log.latest_in(tx, binding, call.session)) and turn.quota:
+    session = call.session if binding is call.binding else binding.session
+    if (turn := turn_log.latest_in(tx, binding, session)) and turn.quota:
         lines.append(f"Quota, {duration(tx.now - turn.updated_at)} ago: {turn.quota}")
     return "\n".join([f"{binding.name} has used:", *(f"- {line}" for line in lines)])

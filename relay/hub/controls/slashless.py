@@ -15,6 +15,7 @@ _ON_OR_OFF = "on|off"
 _ID_AND_ANSWER = f"{_ID}(?: yes| no)?|yes|no"
 # `retry 12` and `cancel 12` count only where the bot has offered them, since the number may be a build's.
 _FORMS = {
+    "budget": r"\$?[0-9][0-9.,]*[km]? ?(?:tokens|dollars)(?: (?:a|per) (?:turn|day|week|month))?|\$[0-9.]+",
     "context": _ON_OR_OFF,
     "default": _ON_OR_OFF,
     "diff": f"{_ID}|branch",
@@ -26,6 +27,7 @@ _FORMS = {
     "pin": _ON_OR_OFF,
     "redo": _ID_AND_ANSWER,
     "rewind": _ID_AND_ANSWER,
+    "schedule": rf"(?s:[\"\u201c\u201e][^\n]*[0-9][^\n]*[\"\u201c\u201d] .+)|(?:pause|resume|run|remove) {_ID}",
     "undecide": _ID,
     "undo": _ID_AND_ANSWER,
     "verbose": "quiet|normal|full",

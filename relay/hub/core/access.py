@@ -1,11 +1,12 @@
 """Decides who may do what. Access is denied by default: being in a channel grants nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sqlmodel import col, select
 
 from relay.config.addresses import platform_of
-from relay.config.settings import Brakes
+from relay.config.settings import Brakes, Profile
 from relay.errors import RelayError
 from relay.store.database import Transaction
 from relay.store.queries import access as queries
@@ -30,6 +31,8 @@ class Policy:
     remind_after: float = 600
     offline_after: float = 45
     brakes: Brakes = field(default_factory=Brakes)
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    runtimes_with_cost: frozenset[str] = frozenset()  # These report what a turn has cost.
 
     @property
     def lease_seconds(self) -> float:

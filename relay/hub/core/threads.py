@@ -23,7 +23,7 @@ def row(tx: Transaction, binding: Binding, thread: str) -> Thread:
 
 def with_own_session(tx: Transaction, binding: Binding, thread: str | None) -> Thread | None:
     """Return the thread's row if the thread has a session of its own."""
-    if not (binding.per_thread and thread):
+    if not (thread and (binding.per_thread or binding.has_fresh_threads)):
         return None
     thread_row = tx.get(Thread, (binding.id, thread))
     return thread_row if thread_row and thread_row.session_id else None
@@ -67,7 +67,8 @@ def _assign_session(tx: Transaction, thread: Thread, session: Session) -> int:
 def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
     """Return the session that a new command in this thread goes to. Create one if each thread has its own."""
     if not binding.per_thread:
-        return binding.session_id
+        own = with_own_session(tx, binding, thread)
+        return own.session_id if own and own.session_id else binding.session_id
     thread_row = row(tx, binding, thread)
     if thread_row.session_id:
         return thread_row.session_id
@@ -75,6 +76,13 @@ def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
     fresh.forks = binding.per_thread == "fork" and bool(binding.session.reference)
     fresh.worktree = worktree_name(binding.name) if binding.worktrees else ""
     return _assign_session(tx, thread_row, fresh)
+
+
+def give_fresh_session(tx: Transaction, binding: Binding, thread: str) -> None:
+    """Give a new thread a session of its own, which replies there then reach too."""
+    if not binding.per_thread:  # Otherwise it gets one anyway.
+        binding.has_fresh_threads = True
+        _assign_session(tx, row(tx, binding, thread), session_like(tx, binding.session, binding.directory))
 
 
 def start_afresh(tx: Transaction, binding: Binding, thread: Thread) -> None:

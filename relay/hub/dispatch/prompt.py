@@ -22,6 +22,7 @@ from relay.store.queries import context as queries
 from relay.store.tables import Command, Origin
 from runtimes import base
 
+_QUOTED_AS = {Origin.REVIEW: "Its answer", Origin.TRIGGER: "A webhook has started this turn, and sent what follows"}
 _CUT_BEFORE = (
     "Your first attempt at this message was cut before it finished, and a person has asked you to try again. "
     "Check what it left, and do not repeat what is already done."
@@ -51,8 +52,7 @@ def _sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sec
         if name in command.files:  # An edit can take a clip away.
             yield Section(f"Its author says this in the voice clip {file_name(name)}, as transcribed:", transcript)
     if command.quoted:
-        what = "Its answer" if command.origin is Origin.REVIEW else "Forwarded with the message"
-        yield Section(f"{what}. {UNTRUSTED}", command.quoted)
+        yield Section(f"{_QUOTED_AS.get(command.origin, 'Forwarded with the message')}. {UNTRUSTED}", command.quoted)
     if context and context.text:
         yield Section(f"Written before the message. {UNTRUSTED}", context.text)
     if context and (from_others := files.context_of(tx, command)):

@@ -53,7 +53,7 @@ def apply(tx: Transaction, policy: Policy, report: Report, *, with_features: boo
     if command and command.state is State.RUNNING:
         _record_running(tx, command, report)
         for on_report in features.ON_REPORT if with_features else []:
-            on_report(tx, command, report)
+            on_report(tx, policy, command, report)
     if isinstance(event, Created):
         _record_created(tx, session, command, event)
     elif isinstance(event, Waiting):

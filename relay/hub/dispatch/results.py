@@ -83,6 +83,8 @@ def _complete(tx: Transaction, command: Command, answer: str, ping: str | None) 
     queue.end(tx, command, State.COMPLETED, RELAY)
     if command.session.failed_turns:
         command.session.failed_turns = 0
+    if any(keeps_quiet(tx, command) for keeps_quiet in features.KEEPS_QUIET):
+        return
     if answer.strip():
         outbox.reply(tx, command, answer, is_answer=True, ping=ping)
     else:

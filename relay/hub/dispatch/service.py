@@ -56,6 +56,12 @@ class Dispatch:
     bridge: str = LOCAL_BRIDGE
     digest: str = ""
     latest_polls: dict[str, Poll] = field(default_factory=dict)
+    open_by_bridge: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    @property
+    def open_sessions(self) -> set[int]:
+        """The sessions that the bridges had open at their latest polls."""
+        return {session for sessions in list(self.open_by_bridge.values()) for session in sessions}
 
     async def _run(self, subject: object, operation: Callable[[Transaction], T]) -> T:
         """Run the operation, after checking a remote bridge's token and that `subject` is that bridge's own."""
@@ -80,6 +86,7 @@ class Dispatch:
         def serve(tx: Transaction) -> tuple[Work, float]:
             if self.digest and not self._is_current(tx, poll, has_arrived):
                 return Work(), 0
+            self.open_by_bridge[poll.bridge] = poll.open_sessions
             return leases.serve(tx, self.policy, poll, claiming=poll.claiming and not self.stopping.is_set())
 
         with self.store.watching(Topic.QUEUE, poll.bridge) as changed:

@@ -104,7 +104,7 @@ def say(
             label=label if len(parts) == 1 else f"{label} ({index + 1}/{len(parts)})",
             command_id=command_id,
             is_answer=is_answer,
-            ping=ping if is_first else None,
+            ping=ping if is_first and ping and platform_of(ping) == platform_of(place.channel) else None,
             buttons=_as_stored(buttons) if is_last else [],
         )
     tx.wake(Topic.OUTBOX, place.channel)
@@ -164,7 +164,7 @@ def reply(
         once=once,
         is_answer=is_answer,
         ping=ping,
-        opens=_lacks_opening(tx, command),
+        opens=lacks_opening(tx, command),
     )
 
 
@@ -176,7 +176,8 @@ def _with_plain_paths(answer: str, directory: str) -> str:
         return answer
 
 
-def _lacks_opening(tx: Transaction, command: Command) -> bool:
+def lacks_opening(tx: Transaction, command: Command) -> bool:
+    """Return whether nothing has begun the command's thread yet."""
     return not real_thread(command.thread) and not queries.has_opening(tx, command.channel, command.thread)
 
 
@@ -196,7 +197,7 @@ def _reply_unsplit(tx: Transaction, command: Command, kind: PostKind, text: str,
 
 def reply_with_text_file(tx: Transaction, command: Command, text: str, key: str | None) -> None:
     """Post a text as a file in the command's thread."""
-    if _lacks_opening(tx, command):  # A file cannot begin a thread.
+    if lacks_opening(tx, command):  # A file cannot begin a thread.
         open_thread(tx, command, "The agent's text is in the thread.")
     _reply_unsplit(tx, command, PostKind.FILE, text, key or _new_key())
 

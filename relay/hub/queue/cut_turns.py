@@ -31,7 +31,9 @@ def record(tx: Transaction, command: Command, from_history: Sequence[str] | None
     cut = tx.get(CutTurn, command.id) or CutTurn(command_id=command.id)
     cut.steps = [*cut.steps, *steps][-_MOST_STEPS:]
     was_wanted = command.interrupted_by or command.binding.detached_at is not None
-    cut.holds = not was_wanted and bool(cut.steps or cut.holds or from_history is None)
+    cut.holds = not (was_wanted or command.origin.starts_by_itself) and bool(
+        cut.steps or cut.holds or from_history is None
+    )
     tx.add(cut)
     return cut
 

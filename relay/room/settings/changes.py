@@ -68,17 +68,17 @@ def _run_control(tx: Transaction, policy: Policy, person: str, channel: str, nam
     try:
         answer = running.run(call.for_agent(binding, role, is_named=True), AGENT_CONTROLS[word])
     except RelayError as error:
-        raise CallRefused(error.code, _with_names(str(error))) from None
+        raise CallRefused(error.code, with_names(str(error))) from None
     tx.wake(Topic.VIEWS)
     return _Begun(
-        answer=_with_names(answer),
+        answer=with_names(answer),
         binding_id=binding.id,
         key=invocation.key,
         is_under_way=bool(bridge_calls.pending(tx, binding_id=binding.id, source_key=invocation.key)),
     )
 
 
-def _with_names(text: str) -> str:
+def with_names(text: str) -> str:
     """Write each mention of a room's person or of a room with its plain name."""
     in_rooms = [each for each in names.mentioned_in(text) if platform_of(each) == ROOM]
     return names.spell_out(text, {each: local(each) for each in in_rooms})
@@ -90,7 +90,7 @@ def _has_taken_effect(tx: Transaction, begun: _Begun, setting: Setting, value: s
         return False
     binding = tx.get_one(Binding, begun.binding_id)
     if failure := outbox.first_part(tx, bridge_calls.failure_key(binding.channel, binding.id, begun.key)):
-        raise RelayError(_with_names(failure.text))
+        raise RelayError(with_names(failure.text))
     if binding.detached_at is not None:
         raise RelayError(f"{binding.name} has been detached, so the choice has no effect.")
     now = summaries.chosen_mode(tx, binding) if setting == "mode" else getattr(binding, setting)

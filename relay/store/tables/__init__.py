@@ -7,6 +7,7 @@ from relay.store.tables.api import Change, Event, Job, Note, Participant
 from relay.store.tables.bindings import EXTERNAL, Binding, Channel, Grant, Mode, Role, Session, Thread, Verbosity
 from relay.store.tables.branches import KnownBranch
 from relay.store.tables.bridge_calls import PendingCall
+from relay.store.tables.budgets import Budget, BudgetHold, Period, Unit
 from relay.store.tables.changes import TurnChanges
 from relay.store.tables.conversations import AwaitedReply, MutedThread, PastePiece
 from relay.store.tables.origins import Origin
@@ -26,14 +27,17 @@ from relay.store.tables.queue import (
 )
 from relay.store.tables.reading import RoomRead, RoomSeen
 from relay.store.tables.rooms import RoomDetails, RoomMessage
+from relay.store.tables.schedules import Schedule, ScheduledRun
 from relay.store.tables.search import SearchEntry, SearchSession
 from relay.store.tables.shipments import Shipment
 from relay.store.tables.skills import SkillRun
 from relay.store.tables.status_cards import StatusCard
+from relay.store.tables.summaries import ProjectSummary
 from relay.store.tables.teams import BrakeCount, Briefing, CountedTurn, Decision, Delegation
 from relay.store.tables.terminals import FollowedTurn, ListedSession, Mute, OpenTerminal
 from relay.store.tables.tokens import Bridge, Secret, Token, TokenKind
 from relay.store.tables.transcript import Said, Speaker
+from relay.store.tables.triggers import Trigger, TriggeredRun
 from relay.store.tables.turns import CutTurn, Request, Step, Turn, UncheckedFile
 from relay.store.tables.undos import UndoRequest
 
@@ -47,6 +51,8 @@ __all__ = [
     "BrakeCount",
     "Bridge",
     "Briefing",
+    "Budget",
+    "BudgetHold",
     "Change",
     "Channel",
     "Command",
@@ -75,9 +81,11 @@ __all__ = [
     "Participant",
     "PastePiece",
     "PendingCall",
+    "Period",
     "Post",
     "PostKind",
     "PostState",
+    "ProjectSummary",
     "Reaction",
     "Receipt",
     "ReceiptKind",
@@ -88,6 +96,8 @@ __all__ = [
     "RoomRead",
     "RoomSeen",
     "Said",
+    "Schedule",
+    "ScheduledRun",
     "SearchEntry",
     "SearchSession",
     "Secret",
@@ -101,11 +111,14 @@ __all__ = [
     "Thread",
     "Token",
     "TokenKind",
+    "Trigger",
+    "TriggeredRun",
     "Turn",
     "TurnChanges",
     "TurnPermissions",
     "UncheckedFile",
     "UndoRequest",
+    "Unit",
     "Verbosity",
     "WriteCheck",
 ]

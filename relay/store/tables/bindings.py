@@ -120,6 +120,7 @@ class Binding(SQLModel, table=True):
     takes_hand_offs: bool = False
     guarded: bool = True
     per_thread: str = ""  # With "new" or "fork", each thread gets its own session, modelled on the binding's.
+    has_fresh_threads: bool = False  # Without `per_thread`, a schedule or a trigger has given threads their own.
     worktrees: bool = False
     parallel: int = 1
     gets_token: bool = False
@@ -136,7 +137,7 @@ class Thread(SQLModel, table=True):
     thread: str = Field(primary_key=True, index=True)
     given_up_to: int = 0  # The agent has been given the thread's transcript up to the entry with this id.
 
-    # These are used only if each thread has its own session.
+    # These are used only if the thread has its own session.
     session_id: int | None = Field(default=None, foreign_key="session.id", index=True)
     paused_by: str | None = None
     model: str = free_text()

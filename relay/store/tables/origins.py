@@ -14,6 +14,9 @@ class Origin(StrEnum):
     HAND_OFF = "hand-off"  # Another agent handed it work in an answer.
     REVIEW = "review"  # Work that it handed off has come back.
     JOB = "job"  # A script or an agent started a job through the API.
+    IMAGE = "image"  # A person used `image`.
+    SCHEDULE = "schedule"  # A schedule was due.
+    TRIGGER = "trigger"  # A trigger's webhook was called.
     TERMINAL = "desk"  # A turn was typed at a watched terminal, and is only shown in chat.
 
     @property
@@ -27,9 +30,14 @@ class Origin(StrEnum):
         return self in (Origin.HAND_OFF, Origin.REVIEW, Origin.JOB)
 
     @property
+    def starts_by_itself(self) -> bool:
+        """Whether a person set it up earlier and is not there now. Their other messages do not build on its work."""
+        return self in (Origin.SCHEDULE, Origin.TRIGGER)
+
+    @property
     def is_a_persons_prompt(self) -> bool:
         """Whether its text is a person's own words to the agent. It then joins the channel's transcript."""
-        return self in (Origin.MESSAGE, Origin.ASK, Origin.STEER)
+        return self in (Origin.MESSAGE, Origin.ASK, Origin.STEER, Origin.IMAGE)
 
     @property
     def is_skill_or_compact(self) -> bool:

@@ -21,7 +21,7 @@ class _Choice(Fields):
     value: str = Field(pattern=r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$", max_length=200)
 
 
-def _target(request: web.Request) -> tuple[Store, Policy, str, str, str]:
+def target_of(request: web.Request) -> tuple[Store, Policy, str, str, str]:
     """Return the store, the policy, who is calling, and the room and the agent that they mean."""
     relay = request.app[RELAY]
     person = viewer_of(request).person
@@ -39,29 +39,29 @@ async def list_agents(request: web.Request) -> web.Response:
 @routes.get("/api/rooms/{room}/agents/{agent}/models")
 @open_to(Role.OPERATOR)
 async def list_models(request: web.Request) -> web.Response:
-    return answer(await choices.models(*_target(request)))
+    return answer(await choices.models(*target_of(request)))
 
 
 @routes.get("/api/rooms/{room}/agents/{agent}/modes")
 @open_to(Role.MEMBER)
 async def list_modes(request: web.Request) -> web.Response:
-    return answer(await choices.modes(*_target(request)))
+    return answer(await choices.modes(*target_of(request)))
 
 
 @routes.post("/api/rooms/{room}/agents/{agent}/settings")
 @open_to(Role.OPERATOR)
 async def choose(request: web.Request) -> web.Response:
     choice = await read(request, _Choice)
-    return answer({"answer": await changes.choose(*_target(request), setting=choice.setting, value=choice.value)})
+    return answer({"answer": await changes.choose(*target_of(request), setting=choice.setting, value=choice.value)})
 
 
 @routes.post("/api/rooms/{room}/agents/{agent}/new")
 @open_to(Role.OWNER)
 async def start_new(request: web.Request) -> web.Response:
-    return answer({"answer": await changes.start_new(*_target(request))})
+    return answer({"answer": await changes.start_new(*target_of(request))})
 
 
 @routes.post("/api/rooms/{room}/agents/{agent}/compact")
 @open_to(Role.OPERATOR)
 async def compact(request: web.Request) -> web.Response:
-    return answer({"answer": await changes.compact(*_target(request))})
+    return answer({"answer": await changes.compact(*target_of(request))})

@@ -16,6 +16,6 @@ async def serve(request: web.Request) -> web.Response:
     """List the participants, or show the one that the path names."""
     store = request.app[RELAY].store
     if not request.match_info:
-        return answer(await store.run(operator_view.list_participants))
+        return answer(await store.run(operator_view.list_participants, request.app[RELAY].dispatch.open_sessions))
     query = await read(request, _StreamQuery)
     return answer(await store.run(operator_view.show_participant, query.participant, query.after))

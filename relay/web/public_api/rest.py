@@ -27,7 +27,15 @@ async def admit(request: web.Request) -> Callable[[Operation[Any], str], Awaitab
     digest = http.digest_of(token)
     roots = relay.installation.config.settings.allowed_roots
     connected = dict.fromkeys(relay.platforms, True) | {name: link.up for name, link in relay.links.items()}
-    gateway = Gateway(relay.store, relay.dispatch.policy, roots, relay.runtimes, connected, relay.stopping)
+    gateway = Gateway(
+        relay.store,
+        relay.dispatch.policy,
+        roots,
+        relay.runtimes,
+        connected,
+        relay.stopping,
+        relay.dispatch.open_sessions,
+    )
     request.app[API_LIMITER].admit(await gateway.run(digest, lambda caller: caller.id))
     return partial(gateway.call, digest, is_gone=lambda: not request.transport or request.transport.is_closing())
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from relay.hub.controls import CONTROLS
-from runtimes.base import Answer, Catalogue, Model, Option, Request, Step, Usage
+from runtimes.base import Answer, Catalogue, Image, Model, Option, Request, Step, Usage
 from tests.e2e.chat.scene import Scene
 from tests.support import hints
 from tests.support.git import commit_in
@@ -319,6 +319,77 @@ async def show_a_setting(scene):
 async def change_a_setting(scene):
     column, value = CHANGES[scene.hint]
     await scene.leads_to(lambda: scene.setting(column) == value)
+
+
+@case("/profile", "/profile deep")
+async def profile(scene):
+    scene.agent.catalogue = CATALOGUE
+    scene.rig.configure(profiles={"deep": {"effort": "high"}})
+    await scene.rig.relay("service", "reload")
+    if scene.args:
+        await scene.slash("profile")
+    await scene.answered("the effort `high`")
+    assert (await scene.next_turn()).extras.effort == ("high" if scene.args else "")
+
+
+@case("/image a pelican on a bicycle")
+async def image(scene):
+    scene.agent.on("pelican", Image("image/png", b"not really a picture"), "Drawn.")
+    await scene.leads_to(lambda: uploads(scene.chat) == [b"not really a picture"])
+
+
+@case("/summary", "/summary none")
+async def show_or_remove_the_summary(scene):
+    await scene.slash("summary a web shop")
+    await scene.slash("summary")
+    await scene.answered("has been removed" if scene.args else "a web shop")
+
+
+@case("/summary a web shop in Django", "/summary some words")
+async def set_the_summary(scene):
+    await scene.slash("summary")
+    await scene.answered("Every agent here gets")
+    assert scene.args in (await scene.next_turn()).prompt
+
+
+# Work that starts by itself
+
+
+@case('/schedule "weekdays 9am" run the tests')
+async def add_a_schedule(scene):
+    await scene.slash("schedule")
+    zone = "Asia/Kolkata" if scene.chat.name == "slack" else "UTC"
+    assert zone in await scene.answered("every weekday at 09:00")
+
+
+@case("/schedule", "/schedule pause 1", "/schedule resume 1", "/schedule run 1", "/schedule remove 1")
+async def manage_a_schedule(scene):
+    await scene.slash('schedule "every 2h" water the plants')
+    await scene.rig.delivered()
+    await scene.slash("schedule")
+    answers = {"": "water the plants", "pause": "is paused", "resume": "is on", "run": "echo", "remove": "removed"}
+    await scene.answered(answers[scene.args.removesuffix(" 1")])
+
+
+@case("/trigger add ci find out why this build failed")
+async def add_a_trigger(scene):
+    await scene.answered("There is a new trigger")
+
+
+@case("/trigger", "/trigger pause ci", "/trigger resume ci", "/trigger remove ci")
+async def manage_a_trigger(scene):
+    await scene.slash("trigger add ci look at the build")
+    await scene.slash("trigger")
+    answers = {"": "look at the build", "pause": "is paused", "resume": "is on", "remove": "has been removed"}
+    await scene.answered(answers[scene.args.removesuffix(" ci")])
+
+
+@case("/budget", "/budget 500k tokens", "/budget off")
+async def budget(scene):
+    await scene.slash("budget 7k tokens")
+    if scene.args:
+        await scene.slash("budget")
+    await scene.answered({"": "7,000 tokens", "500k tokens": "500,000 tokens a day", "off": "Removed"}[scene.args])
 
 
 # Sessions

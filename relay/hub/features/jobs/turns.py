@@ -33,7 +33,7 @@ def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sect
         yield Section("Make the image with your own image generation. The relay saves it.")
 
 
-def record_report(tx: Transaction, command: Command, report: Report) -> None:
+def record_report(tx: Transaction, policy: Policy, command: Command, report: Report) -> None:
     """Store the files that the job has changed, and the images that it has made."""
     job = _job_of(tx, command)
     if not job:

@@ -7,6 +7,7 @@ from relay.hub.bindings import bindings
 from relay.hub.control_kit import ArgKind, ControlCall, ask_bridge, control, optional
 from relay.hub.core import audit, notices, threads
 from relay.hub.core.notices import code
+from relay.hub.features.models import profile_control
 from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol.tasks import ListModels
 from relay.store.tables import Role
@@ -41,6 +42,8 @@ def _list_or_choose(call: ControlCall, setting: Literal["model", "effort"]) -> s
 
 
 def after_listing(finished: FinishedCall[ListModels]) -> str:
+    if finished.task.setting == "profile":
+        return profile_control.after_listing(finished)
     tx, binding, setting, wanted = finished.tx, finished.binding, finished.task.setting, finished.task.choice
     catalogue = finished.result.catalogue or Catalogue()
     # A thread that has its own session also has its own choices.

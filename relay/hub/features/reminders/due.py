@@ -14,7 +14,7 @@ from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.queue import approvals, cards
 from relay.store.database import Transaction
-from relay.store.tables import Command, CommandWait, Post, PostState, Request, Role, Session, State
+from relay.store.tables import BudgetHold, Command, CommandWait, Post, PostState, Request, Role, Session, State
 
 
 def _blocked(tx: Transaction, requests: Sequence[Request]) -> list[tuple[Command, str]]:
@@ -26,7 +26,10 @@ def _blocked(tx: Transaction, requests: Sequence[Request]) -> list[tuple[Command
     at_a_terminal = at_a_terminal.where(Command.state == State.QUEUED, col(Session.pause_cause).is_not(None))
     return [
         *((command, "the request") for command in asking),
-        *((command, "the brake") for command in tx.exec(held).all()),
+        *(
+            (command, "the budget" if tx.get(BudgetHold, command.id) else "the brake")
+            for command in tx.exec(held).all()
+        ),
         *((command, "the choice about the terminal") for command in tx.exec(at_a_terminal).all()),
     ]
 

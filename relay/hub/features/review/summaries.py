@@ -48,7 +48,7 @@ def post(tx: Transaction, turn: Turn) -> None:
     """Post the summary by itself, once, if it has something to say about files."""
     command = turn.command
     changes = _news_of(tx, turn)
-    if not changes or command.binding.verbosity is Verbosity.QUIET:
+    if not changes or command.binding.verbosity is Verbosity.QUIET or outbox.lacks_opening(tx, command):
         return
     summary = _with_changes(turn, changes, has_figures=not (turn.message_id and _is_always_a_post(command)))
     # This is not one of the command's own posts. Those are its outcome, and lose their buttons at a retry.

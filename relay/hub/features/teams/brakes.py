@@ -43,11 +43,11 @@ def _row(tx: Transaction, channel: str, job_id: int) -> BrakeCount:
 def counts_of(tx: Transaction, command: Command) -> BrakeCount:
     """Return the counts that apply to this command.
 
-    They are the channel's, and begin again whenever a person has prompted an agent there. The chain of a script's job
-    has its own, since there may be no person to reset them.
+    They are the channel's, and begin again whenever a person has prompted an agent there. The chain of a script's job,
+    a schedule or a trigger has its own, since there may be no person to reset them.
     """
     root = tx.get_one(Command, chains.root_id_of(tx, command))
-    if _is_a_scripts_job(tx, root):
+    if root.origin.starts_by_itself or _is_a_scripts_job(tx, root):
         return _row(tx, command.channel, root.id)
     counts = _row(tx, command.channel, _NO_JOB)
     by_people = select(Command.id).where(

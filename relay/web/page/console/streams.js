@@ -18,6 +18,7 @@ import { Output } from "./output.js";
  * @property {string} token It is empty for an attached agent.
  * @property {string} person
  * @property {number} seen_at
+ * @property {boolean} is_present
  * @property {number | null} silent_for It is null for an attached agent, which sends no heartbeat.
  * @property {boolean} has_left
  * @property {number} waiting
@@ -41,7 +42,7 @@ function Presence({ participant }) {
     return () => clearInterval(timer);
   }, []);
   if (participant.has_left) return pill("Left");
-  if (participant.silent_for === null) return null;
+  if (participant.silent_for === null) return participant.is_present ? pill("Live") : null;
   const silence = participant.silent_for + (Date.now() - loadedAt) / 1000;
   return pill(silence < STALE_SECONDS ? "Live" : `Stale for ${duration(silence)}`);
 }

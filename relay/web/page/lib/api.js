@@ -54,8 +54,11 @@ export async function call(path, body, credential) {
   /** @type {RequestInit} */
   let options = {};
   if (body instanceof Blob) options = { method: "PUT", body };
-  else if (body)
-    options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  else if (body) {
+    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone ?? ""; // A schedule uses its author's.
+    const headers = { "Content-Type": "application/json", "X-Time-Zone": zone };
+    options = { method: "POST", headers, body: JSON.stringify(body) };
+  }
   return JSON.parse(await (await request(path, options, credential)).text());
 }
 

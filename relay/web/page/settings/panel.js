@@ -1,12 +1,15 @@
 // @ts-check
-// A room's settings: each agent's choices, conversation and usage, and the room itself.
+// A room's settings: each agent's choices, conversation, usage, budgets and schedules, and the room itself.
 
 import { call, messageOf } from "../lib/api.js";
 import { atLeast, duration } from "../lib/format.js";
+import { useLoaded } from "../lib/live.js";
 import { button, Dialog, Outcome, sentence } from "../lib/parts.js";
 import { h, useState } from "../lib/view.js";
 import { RoomManagement } from "../review/managing.js";
+import { Budgets, chart } from "./budgets.js";
 import { Choosing } from "./choosing.js";
+import { Schedules } from "./schedules.js";
 import { agentPath, branchName, dollars, gauge, tokens } from "./summary.js";
 
 /** @import { Agent, Room } from "../lib/types.js" */
@@ -74,6 +77,18 @@ function ConversationButtons({ room, agent }) {
   ];
 }
 
+/** @param {{ room: string, agent: Summary }} props */
+function Automation({ room, agent: { name, role } }) {
+  const { data, problem } = useLoaded(agentPath(room, name, "automation"));
+  if (!data) return problem && h("p", { class: "problem", role: "alert" }, sentence(problem));
+  const isOperator = atLeast(role, "operator");
+  return [
+    isOperator && chart(data.days),
+    h(Budgets, { room, agent: name, budgets: data.budgets, isOwner: role === "owner" }),
+    isOperator && h(Schedules, { room, agent: name, schedules: data.schedules, profiles: data.profiles }),
+  ];
+}
+
 /**
  * @param {Room} room
  * @param {Summary} agent
@@ -88,6 +103,7 @@ function section(room, agent) {
     h("h3", {}, "Conversation"),
     details(agent, status),
     !agent.is_external && h(ConversationButtons, props),
+    h(Automation, props),
   );
 }
 

@@ -1,0 +1,1 @@
+"""A short summary of a channel's project, which every agent there is given."""

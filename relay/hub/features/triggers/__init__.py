@@ -1,0 +1,1 @@
+"""Webhooks that run their owner's instruction. What a webhook sends is only ever context."""

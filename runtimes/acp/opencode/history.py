@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runtimes.acp.opencode.advice import ADVICE
 from runtimes.acp.opencode.http import Api
@@ -90,7 +90,10 @@ class History:
         raise no_turn_to_rewind()
 
     async def usage_since(self, time: float) -> dict[str, Usage]:
-        """Return the usage of each reply since the given time, by its id. One that is under way has no tokens yet."""
+        """Return the usage of each reply since the given time, by its id. One that is under way has no tokens yet.
+
+        A sub-agent's replies are stored in a child session, and count too.
+        """
         usages = {}
         for message in await self._latest(lambda messages: messages[0].created_at < time):
             if isinstance(message.info, ReplyInfo) and message.created_at >= time:
@@ -101,6 +104,10 @@ class History:
                     cost=message.info.cost or None,
                 )
                 usages[message.info.id] = usage
+        children = await self.http.call("GET", f"/session/{self.session}/children", directory=self.directory)
+        for child in PARSER.parse_list(Session, children or [], "GET /session/ID/children"):
+            if child.time.updated / 1000 >= time:
+                usages |= await replace(self, session=child.id).usage_since(time)
         return usages
 
     async def look_up(self, tag: str) -> Finding:

@@ -63,6 +63,23 @@ async def test_a_budget_holds_at_exactly_its_number_across_a_restart_with_two_ag
     assert rig.states() == ["completed"] * 3 + ["held"] * 2
 
 
+async def test_a_command_that_waits_for_its_directory_is_held_once_the_budget_is_used_up(rig, chat, agent):
+    await rig.attach("--name", "one")
+    await rig.start("--name", "two", queue={"progress_after": "0s"})
+    await chat.slash("budget 100 tokens")
+    agent.on("first", before := Gate(), uses(100), after := Gate(), "Done.")
+    await chat.say("@one first")
+    await before.reached()
+    second = await chat.say("@two second")
+    await second.reply("Waiting for #1")
+
+    before.open()
+    await rig.skip_until(lambda: rig.states() == ["running", "held"])
+    after.open()
+
+    await second.reply("Held by a budget")
+
+
 async def test_the_owner_is_told_once_at_eighty_percent(rig, chat, session):
     await chat.slash("budget 1k tokens")
 

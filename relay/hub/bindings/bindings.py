@@ -9,6 +9,7 @@ from relay.errors import RelayError, UsageError
 from relay.hub.core.access import LOCAL_OPERATOR
 from relay.store.database import Transaction
 from relay.store.queries import bindings as queries
+from relay.store.queries import budgets
 from relay.store.tables import Binding, Channel
 
 IS_ORDINARY = ~col(Binding.thread_only)  # A thread-only binding is not one of the channel's agents.
@@ -75,6 +76,12 @@ def itself_or_successor(tx: Transaction, binding: Binding) -> Binding | None:
     """Return the binding if it is attached, or else the attached one that carries on its work in its directory."""
     current = tx.get(Binding, binding.successor_id) if binding.detached_at and binding.successor_id else binding
     return current if current and current.detached_at is None else None
+
+
+def rename(tx: Transaction, binding: Binding, name: str) -> None:
+    """Change the agent's name, and that in its budgets."""
+    budgets.follow_new_name(tx, binding.channel, binding.name, name)
+    binding.name = name
 
 
 def is_personal(binding: Binding) -> bool:

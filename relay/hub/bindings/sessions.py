@@ -51,7 +51,7 @@ def point_at(tx: Transaction, binding: Binding, session: Session) -> None:
         binding.model = binding.effort = ""
         agents = bindings.attached_in(tx, binding.channel)
         if binding.name == old.runtime and not bindings.by_name(agents, session.runtime):
-            binding.name = session.runtime
+            bindings.rename(tx, binding, session.runtime)
     if old.reference:
         binding.before_id = old.id
     if binding.watching_since:

@@ -16,12 +16,22 @@ from relay.store.tables import Budget, BudgetHold, Command, Period, State, Unit
 _WARN_AT = 0.8
 
 
-def hold_if_used_up(tx: Transaction, policy: Policy, command: Command) -> None:
+def _in_the_way(tx: Transaction, command: Command) -> list[Budget]:
+    """Return the command's budgets that are used up, unless an owner has let it through."""
     used_up = limits.used_up_for(tx, command)
-    if not used_up:
-        return
-    earlier = tx.get(BudgetHold, command.id)
-    if earlier and earlier.is_let_through:
+    earlier = tx.get(BudgetHold, command.id) if used_up else None
+    return [] if earlier and earlier.is_let_through else used_up
+
+
+def take_back_claims(tx: Transaction, channel: str) -> None:
+    """Queue the claimed commands again that a budget should now hold. One may wait long for its directory."""
+    for command in queue.commands_in(tx, channel, [State.CLAIMED]):
+        if _in_the_way(tx, command):
+            queue.requeue(tx, command, RELAY, "its budget is used up")
+
+
+def hold_if_used_up(tx: Transaction, policy: Policy, command: Command) -> None:
+    if not (used_up := _in_the_way(tx, command)):
         return
     budget = used_up[0]
     person = limits.who_decides(tx, policy, budget)
@@ -74,6 +84,7 @@ def review_report(tx: Transaction, policy: Policy, command: Command, report: Rep
     """Compare the usage that has just been stored with the command's budgets."""
     if not (report.activity and report.activity.usage and queries.any_in(tx, command.channel)):
         return
+    take_back_claims(tx, command.channel)
     usage, is_running = report.activity.usage, isinstance(report.event, Working)
     for budget in limits.of_command(tx, command):
         if budget.period is Period.TURN:

@@ -103,6 +103,7 @@ def remove(tx: Transaction, policy: Policy, actor: str, scope: Scope, period: Pe
 def _note_change(tx: Transaction, actor: str, action: str, budget: Budget) -> None:
     audit.record(tx, actor, action, budget.channel, detail=limits.in_words(budget))
     enforcing.release_those_with_room(tx)
+    enforcing.take_back_claims(tx, budget.channel)
     tx.wake(Topic.VIEWS)
 
 

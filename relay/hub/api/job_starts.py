@@ -12,7 +12,7 @@ from relay.hub import outbox, queue
 from relay.hub.api.callers import Caller
 from relay.hub.api.messages import take_files
 from relay.hub.bindings import bindings
-from relay.hub.core import access, audit, clocks, notices, profiles
+from relay.hub.core import access, audit, clocks, notices, profiles, read_only, threads
 from relay.hub.features.teams import chains, hand_offs
 from relay.protocol.messages import LOCAL_BRIDGE
 from relay.store.tables import EXTERNAL, Binding, Command, Grant, Job, Mode, Origin, Role, Session
@@ -113,6 +113,8 @@ def _image_folder(caller: Caller, session: Session, request: api.Prompting) -> s
     """Return where an image job saves its images. The bridge checks that again, and only it can on another machine."""
     if not isinstance(request, api.StartImageJob):
         return ""
+    if caller.turn and read_only.applies_to(caller.tx, caller.turn):
+        raise CallRefused("forbidden", "This turn is read-only, and an image job saves files. Ask in a later turn.")
     if session.runtime == EXTERNAL:
         raise CallRefused("refused", "An external agent cannot take an image job. Name another.")
     if session.bridge == LOCAL_BRIDGE:
@@ -128,6 +130,16 @@ def _announcement(caller: Caller, request: api.Prompting, text: str) -> str:
     if request.effort:
         heading += f", with the effort {notices.code(request.effort)}"
     return f"{heading}:\n{notices.block(text)}"
+
+
+def _thread_for(caller: Caller, binding: Binding, after: Command | None) -> str:
+    """Return the job's thread. What a webhook has started stays out of the sessions that other work uses."""
+    tx, thread = caller.tx, after.thread if after else outbox.unopened_thread()
+    if caller.turn and chains.began_with_a_webhook(tx, caller.turn):
+        if after and not chains.began_with_a_webhook(tx, after):
+            raise CallRefused("forbidden", "A webhook started this turn, but not that job. Start a new job.")
+        threads.give_fresh_session(tx, binding, thread)
+    return thread
 
 
 def add(caller: Caller, binding: Binding, request: api.Prompting, after: Command | None = None) -> Job:
@@ -146,7 +158,7 @@ def add(caller: Caller, binding: Binding, request: api.Prompting, after: Command
         author=caller.person,
         source_key=f"{Origin.JOB}-{secrets.token_hex(8)}",
         text=text,
-        thread=after.thread if after else None,
+        thread=_thread_for(caller, binding, after),
         session_id=after.session_id if after else None,
         opening="" if after else announcement,
         audit_detail=f"{Origin.JOB} from {caller.name}" + (f", {caller.on_behalf}" if caller.turn else ""),

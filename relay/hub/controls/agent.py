@@ -132,7 +132,8 @@ def resume(call: ControlCall) -> str:
 def new(call: ControlCall) -> str:
     call.check_may_change_session()
     own_thread = call.own_thread
-    if isinstance(call.action, ForSession) and call.binding.per_thread:  # A click need not say which thread it is in.
+    if isinstance(call.action, ForSession) and (call.binding.per_thread or call.binding.has_fresh_threads):
+        # A click need not say which thread it is in.
         of_session = select(Thread).filter_by(binding_id=call.binding.id, session_id=call.action.session_id)
         own_thread = call.tx.exec(of_session).first()
     if isinstance(call.action, ForSession) and call.action.session_id != (own_thread or call.binding).session_id:

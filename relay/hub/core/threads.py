@@ -8,7 +8,7 @@ from relay.protocol.fields import Access
 from relay.protocol.messages import SessionSpec
 from relay.store.database import Transaction
 from relay.store.queries import permissions
-from relay.store.tables import Binding, Command, Session, Thread
+from relay.store.tables import EXTERNAL, Binding, Command, Session, Thread
 
 
 def row(tx: Transaction, binding: Binding, thread: str) -> Thread:
@@ -72,17 +72,27 @@ def session_id_for(tx: Transaction, binding: Binding, thread: str) -> int:
     thread_row = row(tx, binding, thread)
     if thread_row.session_id:
         return thread_row.session_id
-    fresh = session_like(tx, binding.session, binding.directory)
+    fresh = _session_for_a_thread(tx, binding)
     fresh.forks = binding.per_thread == "fork" and bool(binding.session.reference)
-    fresh.worktree = worktree_name(binding.name) if binding.worktrees else ""
     return _assign_session(tx, thread_row, fresh)
 
 
+def _session_for_a_thread(tx: Transaction, binding: Binding) -> Session:
+    fresh = session_like(tx, binding.session, binding.directory)
+    fresh.worktree = worktree_name(binding.name) if binding.worktrees else ""
+    return fresh
+
+
 def give_fresh_session(tx: Transaction, binding: Binding, thread: str) -> None:
-    """Give a new thread a session of its own, which replies there then reach too."""
-    if not binding.per_thread:  # Otherwise it gets one anyway.
+    """Give a thread an empty session, unless it has one of its own. Replies there then reach it too.
+
+    An external agent keeps its own conversations, so it gets none.
+    """
+    if binding.session.runtime == EXTERNAL or with_own_session(tx, binding, thread):
+        return
+    if not binding.per_thread:
         binding.has_fresh_threads = True
-        _assign_session(tx, row(tx, binding, thread), session_like(tx, binding.session, binding.directory))
+    _assign_session(tx, row(tx, binding, thread), _session_for_a_thread(tx, binding))
 
 
 def start_afresh(tx: Transaction, binding: Binding, thread: Thread) -> None:

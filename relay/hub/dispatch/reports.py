@@ -125,6 +125,8 @@ def _post_notice(tx: Transaction, command: Command, event: Notice, sequence: int
         case Declined():
             outbox.reply(tx, command, notices.declined(event), once=once_a_report)
         case Remark() if event.file:
+            if outbox.lacks_opening(tx, command):  # A file cannot begin a thread.
+                outbox.open_thread(tx, command, "The agent's file is in the thread.")
             place, label = outbox.place_of(command), outbox.label_of(command)
             outbox.upload(tx, place, label, event.text, event.file, once=once_a_report)
         case Remark():

@@ -192,6 +192,7 @@ AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
     undo_notes.mark_as_told,
     hand_offs.follow,
     scheduled_turns.count_failures,
+    scheduled_turns.end_unseen_session,
     budgets.end_exception,
 ]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select, update
 
+from relay.hub.core import threads
 from relay.hub.core.access import Policy
 from relay.hub.core.sections import UNTRUSTED, Section
 from relay.protocol.messages import Activity
@@ -23,6 +24,8 @@ def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Sect
     """Yield the oldest waiting notes. Those that do not fit come with a later turn."""
     if not command.binding.participant_id:
         return
+    if command.origin.starts_by_itself and threads.with_own_session(tx, command.binding, command.thread):
+        return  # A note is given once, and this session may never have another turn.
     lines: list[str] = []
     waiting = select(Note).where(_waits_for(command.binding)).order_by(col(Note.id))
     for note in tx.exec(waiting.limit(_MOST_NOTES)).all():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sqlmodel import col, select
 
@@ -89,6 +89,17 @@ def rule_of(schedule: Schedule) -> rules.Rule:
     return reading.read(schedule.written_when, schedule.zone, schedule.created_at)
 
 
+def why_unreadable(schedule: Schedule) -> str:
+    """Say why the schedule's time can no longer be worked out, as may happen after a move or an upgrade."""
+    try:
+        rule_of(schedule)
+    except ZoneInfoNotFoundError:
+        return f"this machine has no time zone `{schedule.zone}`"
+    except RelayError:
+        return f"the relay no longer understands the time {notices.code(schedule.written_when)}"
+    return ""
+
+
 def plan(tx: Transaction, schedule: Schedule, *, after: float) -> None:
     schedule.next_at, schedule.planned_at = rule_of(schedule).next_after(after), tx.now
     tx.wake(Topic.SCHEDULES)
@@ -161,7 +172,8 @@ def clock_time(schedule: Schedule, time: float) -> str:
 
 
 def when_in_words(schedule: Schedule) -> str:
-    return f"{rule_of(schedule).in_words}, in the time zone `{schedule.zone}`"
+    words = notices.code(schedule.written_when) if why_unreadable(schedule) else rule_of(schedule).in_words
+    return f"{words}, in the time zone `{schedule.zone}`"
 
 
 def options_of(schedule: Schedule) -> list[str]:
@@ -195,6 +207,8 @@ def state_of(tx: Transaction, schedule: Schedule) -> str:
     """Say when the schedule runs next, or why it does not, and how its latest run went."""
     if schedule.next_at is None:
         state = f"Paused, because {schedule.why_paused}." if schedule.why_paused else "It has no run left."
+    elif why := why_unreadable(schedule):
+        state = f"It cannot run, because {why}."
     else:
         state = f"Next run: {clock_time(schedule, schedule.next_at)}."
     last = tx.get(Command, schedule.last_command_id) if schedule.last_command_id else None

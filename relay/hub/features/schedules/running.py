@@ -28,11 +28,20 @@ def run_due(tx: Transaction, policy: Policy) -> float:
     """Start every run that is due. Return the seconds until the next one."""
     planned = select(Schedule).where(col(Schedule.next_at).is_not(None)).order_by(col(Schedule.id))
     for schedule in tx.exec(planned.where(Schedule.planned_at > tx.now + clocks.TOLERANCE_SECONDS)).all():
-        managing.plan(tx, schedule, after=tx.now)  # The clock was ahead, and has been put right.
+        if not _pause_if_unreadable(tx, schedule):
+            managing.plan(tx, schedule, after=tx.now)  # The clock was ahead, and has been put right.
     for schedule in tx.exec(planned.where(col(Schedule.next_at) <= tx.now)).all():
-        _take_due_run(tx, policy, schedule)
+        if not _pause_if_unreadable(tx, schedule):
+            _take_due_run(tx, policy, schedule)
     next_at = tx.exec(select(func.min(Schedule.next_at))).one()
     return math.inf if next_at is None else next_at - tx.now
+
+
+def _pause_if_unreadable(tx: Transaction, schedule: Schedule) -> bool:
+    """Return whether the schedule had to be paused. An error in one schedule would stop all the others."""
+    if why := managing.why_unreadable(schedule):
+        managing.pause_and_tell(tx, schedule, why)
+    return bool(why)
 
 
 def _take_due_run(tx: Transaction, policy: Policy, schedule: Schedule) -> None:
@@ -89,6 +98,8 @@ def _unfinished_run(tx: Transaction, schedule: Schedule) -> Command | None:
 
 def agent_for_a_run(tx: Transaction, policy: Policy, schedule: Schedule) -> tuple[Binding, ModelChoice]:
     """Return the schedule's agent and its choice of model, after checking that it may still run."""
+    if why := managing.why_unreadable(schedule):
+        raise CannotRun(why)
     binding = bindings.itself_or_successor(tx, schedule.binding)
     if not binding:
         raise CannotRun(f"{schedule.binding.name} has been detached")

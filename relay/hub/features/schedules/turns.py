@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from relay.hub import outbox, queue
-from relay.hub.core import access, turn_log
+from relay.hub.core import access, threads, turn_log
 from relay.hub.core.access import RELAY, Policy
 from relay.hub.core.sections import Section
 from relay.hub.features.schedules import managing, running
@@ -61,6 +61,12 @@ def open_thread_for_a_report(tx: Transaction, command: Command, result: Finished
 
 def keeps_quiet(tx: Transaction, command: Command) -> bool:
     return command.origin is Origin.SCHEDULE and outbox.lacks_opening(tx, command)
+
+
+def end_unseen_session(tx: Transaction, policy: Policy, command: Command, activity: Activity) -> None:
+    """Let go of a quiet run's own session. No thread leads to it, and its background work would keep it open."""
+    if keeps_quiet(tx, command) and (thread := threads.with_own_session(tx, command.binding, command.thread)):
+        tx.delete(thread)
 
 
 def count_failures(tx: Transaction, policy: Policy, command: Command, activity: Activity) -> None:

@@ -62,6 +62,8 @@ def counts_of(tx: Transaction, command: Command) -> BrakeCount:
 
 
 def _hourly_limit(tx: Transaction, policy: Policy, command: Command) -> int | None:
+    if command.origin.starts_by_itself:  # It has limits of its own, and must not use up the turns of people.
+        return None
     if command.origin.is_automatic:
         return policy.brakes.agent_turns_an_hour
     if policy.brakes.person_turns_an_hour:

@@ -5,7 +5,7 @@ from sqlmodel import col, select
 from relay.hub import queue
 from relay.hub.core import notices
 from relay.store.database import Transaction
-from relay.store.tables import Command, Delegation, State
+from relay.store.tables import Command, Delegation, Origin, State
 
 
 def record(tx: Transaction, command: Command, sender: str, parent: Command | None) -> None:
@@ -37,6 +37,11 @@ def root_id_of(tx: Transaction, command: Command) -> int:
     """Return the id of the command that began the chain, which may be this command."""
     delegation = _delegation_of(tx, command)
     return delegation.root_id if delegation and delegation.root_id else command.id
+
+
+def began_with_a_webhook(tx: Transaction, command: Command) -> bool:
+    """Return whether a trigger began the chain. Anything that its turns write may then be a stranger's words."""
+    return tx.get_one(Command, root_id_of(tx, command)).origin is Origin.TRIGGER
 
 
 def stop_the_rest(tx: Transaction, command: Command, actor: str) -> None:

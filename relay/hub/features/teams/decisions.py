@@ -7,6 +7,7 @@ from sqlmodel import select
 from relay.errors import RelayError
 from relay.hub import outbox
 from relay.hub.core import audit, notices
+from relay.hub.features.teams import chains
 from relay.store.database import Transaction
 from relay.store.queries import decisions as queries
 from relay.store.queries.decisions import StandingDecision
@@ -50,6 +51,10 @@ def record(tx: Transaction, channel: str, person: str, text: str, answer_to: Com
 
 def record_agents(tx: Transaction, command: Command, texts: Sequence[str]) -> None:
     """Record the decisions in an agent's answer. An agent cannot repeat one, or bring back one that was revoked."""
+    if texts and chains.began_with_a_webhook(tx, command):  # A decision goes into every agent's later prompts.
+        refusal = "Not recorded: work that a webhook started makes no decisions. A person can, with `/decide TEXT`."
+        outbox.reply(tx, command, refusal)
+        return
     numbers, refusal = [], ""
     for written in texts[:MOST_ACTIVE]:
         text = " ".join(written.split())

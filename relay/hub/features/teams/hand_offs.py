@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relay.hub import outbox, queue
 from relay.hub.bindings import addressing, bindings
-from relay.hub.core import access, notices
+from relay.hub.core import access, notices, threads
 from relay.hub.core.access import Policy
 from relay.hub.features.teams import chains, decisions, directions
 from relay.protocol.messages import Activity
@@ -90,8 +90,10 @@ def _follow_directions(tx: Transaction, policy: Policy, command: Command, delega
 def _hand_off(tx: Transaction, policy: Policy, command: Command, receiver: Binding, text: str) -> None:
     if why := refusal(tx, policy, receiver, command.author):
         outbox.reply(tx, command, f"Not handed to {receiver.name}. {why}")
-    else:
-        _send(tx, policy, command, Origin.HAND_OFF, receiver, thread=command.thread, text=text)
+        return
+    if chains.began_with_a_webhook(tx, command):
+        threads.give_fresh_session(tx, receiver, command.thread)
+    _send(tx, policy, command, Origin.HAND_OFF, receiver, thread=command.thread, text=text)
 
 
 def _send_for_review(tx: Transaction, policy: Policy, command: Command, delegator: Command) -> None:

@@ -12,7 +12,7 @@ from relay.hub.core.access import RELAY, Policy
 from relay.hub.features.triggers import deliveries, managing
 from relay.hub.features.triggers.deliveries import Delivery
 from relay.store.database import Transaction
-from relay.store.tables import EXTERNAL, Command, Origin, Role, Trigger, TriggeredRun
+from relay.store.tables import Command, Origin, Role, Trigger, TriggeredRun
 
 MOST_RUNS_AN_HOUR = 20
 MOST_WAITING = 5
@@ -89,8 +89,7 @@ def _tell_of_refusal(tx: Transaction, trigger: Trigger, why: str) -> None:
 
 def _start(tx: Transaction, policy: Policy, trigger: Trigger, delivery: Delivery) -> Command:
     binding, thread = managing.agent_of(tx, trigger), outbox.unopened_thread()
-    if binding.session.runtime != EXTERNAL:  # What a stranger has sent must not stay in the main conversation.
-        threads.give_fresh_session(tx, binding, thread)
+    threads.give_fresh_session(tx, binding, thread)  # What a stranger has sent must not stay in the main conversation.
     is_narrowed_here = not (trigger.may_write or read_only.is_in(trigger.instruction))
     event = f" on {notices.code(delivery.event)}" if delivery.event else ""
     heading = f"The trigger `{trigger.name}` has fired{event}, for {notices.person(trigger.author)}"

@@ -1,5 +1,6 @@
 """What is particular to OpenCode."""
 
+import asyncio
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ import aiohttp
 import psutil
 import pytest
 
-from runtimes.base import Blocked, Declined, Finished
+from runtimes.base import Blocked, Declined, Finished, Usage, mark
 from runtimes.testing import run
 from runtimes.testing.steps import call, say, shell
 from tests.contract.runtime_bench import open_bench
@@ -59,6 +60,20 @@ async def test_every_request_is_declined_and_none_hangs_not_even_a_sub_agents(be
     assert list(bench.desk.project.iterdir()) == []
     assert "run commands with approval" in session.info.permissions
     assert len(await bench.runtime.list_sessions()) == 1
+
+
+async def test_a_sub_agents_tokens_count_for_the_turn(bench):
+    bench.model.on("delegate", call("task", description="Job", prompt="child job", subagent_type="general"), say("Ok."))
+    session = await bench.open()
+
+    async def tokens_of(prompt):
+        events = []
+        await session.turn(f"{mark(prompt)}\n{prompt}", prompt, events.append, asyncio.Event())
+        return sum(event.input_tokens for event in events if isinstance(event, Usage))
+
+    of_one_call = await tokens_of("hello")
+
+    assert await tokens_of("delegate") == 3 * of_one_call > 0
 
 
 async def test_plan_mode_chosen_at_the_desk_means_reopening_and_holds(bench):

@@ -7,7 +7,7 @@ from unittest import mock
 import aiohttp
 import pytest
 
-from relay.common.urls import API_PREFIX, MCP_PATH
+from relay.common.urls import API_PREFIX, HOOKS_PREFIX, MCP_PATH
 from relay.protocol import http
 from relay.room.viewers import Role
 from relay.web import auth, server
@@ -32,7 +32,7 @@ async def routes(rig):
     with mock.patch.object(server.web, "AppRunner", wraps=server.web.AppRunner) as runner:
         await rig.serve()
     found = [(each.method, each.resource.canonical, each.handler) for each in runner.call_args.args[0].router.routes()]
-    others = (http.PREFIX, f"{API_PREFIX}/", MCP_PATH, "/page/", auth.SIGN_IN_PATH)
+    others = (http.PREFIX, f"{API_PREFIX}/", HOOKS_PREFIX, MCP_PATH, "/page/", auth.SIGN_IN_PATH)
     return [
         each
         for each in found

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runtimes.base import PermissionMode
+from runtimes.base import PermissionMode, Usage
 from tests.support.in_process.agent import failure
 from tests.support.in_process.chat import DEV, MEMBER, OPERATOR, OWNER
 from tests.support.loopback import until
@@ -80,7 +80,16 @@ async def test_a_fresh_run_leaves_the_main_session_alone_and_replies_reach_its_o
     assert (run is session, reply is run, other is session) == (False, True, True)
 
 
-@pytest.mark.parametrize(("answer", "posts"), [("Nothing to report.", 0), ("Two tests fail.", 2)])
+@pytest.mark.parametrize(
+    ("answer", "posts"),
+    [
+        ("NOTHING_TO_REPORT", 0),
+        ("Nothing to report.", 0),
+        ("All 40 pass.\n\n`NOTHING_TO_REPORT`", 0),
+        ("Two tests fail.", 2),
+        ("Two tests fail.\n\nLint:\nNothing to report.", 2),
+    ],
+)
 async def test_a_quiet_schedule_posts_only_a_report(rig, chat, agent, session, answer, posts):
     agent.always(answer)
     await chat.slash('schedule "every 1h" --quiet run the tests')
@@ -105,13 +114,36 @@ async def test_three_failures_in_a_row_pause_a_schedule_and_ping_its_author(rig,
     assert rig.query("SELECT next_at FROM schedule") == [(None,)]
 
 
-async def test_a_profile_sets_the_model_of_the_runs(rig, chat, agent, session):
+async def test_a_profile_sets_the_model_of_the_runs_and_not_of_the_main_session(rig, chat, agent, session):
     agent.catalogue = CATALOGUE
     await chat.slash('schedule "every 1h" --profile fast run the tests')
 
     await let_it_run(rig)
 
     assert (agent.turns[0].extras.model, agent.turns[0].extras.effort) == ("small", "low")
+    assert agent.turns[0].session is not session
+
+
+async def test_a_quiet_run_that_cannot_start_says_which_task_it_is(rig, chat, agent, session):
+    agent.always(Usage(input_tokens=5), "Done.")
+    await chat.slash("budget 5 tokens")
+    await chat.ask("hello")
+
+    await chat.slash('schedule "in 90s" --quiet water the plants')
+    await let_it_run(rig, 90)
+
+    opening = await chat.new_thread("A scheduled run", DEV)
+    assert ("water the plants" in opening.text, "Held by a budget" in opening.texts[0]) == (True, True)
+
+
+async def test_a_schedule_that_is_typed_in_a_room_has_the_browsers_zone(rig):
+    await rig.attach(channel="room:dev")
+    await rig.serve()
+    headers = {"Authorization": f"Bearer {rig.console.token}", "X-Time-Zone": "America/New_York"}
+
+    await rig.console.request("/api/rooms/dev/messages", {"key": "one", "text": '/schedule "daily 8am" work'}, headers)
+
+    await until(lambda: rig.query("SELECT zone FROM schedule") == [("America/New_York",)])
 
 
 async def test_a_schedule_that_runs_once_is_gone_afterwards(rig, chat, agent, session):

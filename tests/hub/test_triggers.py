@@ -67,6 +67,14 @@ async def test_a_github_event_that_is_sent_three_times_makes_one_turn(rig, agent
     assert json.loads(FAILED_JOB)["workflow_job"]["html_url"] in agent.turns[0].prompt
 
 
+async def test_the_thread_says_which_delivery_it_is_for(chat, add):
+    await (await add()).from_github()
+
+    opening = await chat.new_thread("has fired", DEV)
+
+    assert f"`{json.loads(FAILED_JOB)['workflow_job']['html_url']}`" in opening.text
+
+
 async def test_a_wrong_or_missing_signature_makes_no_turn(rig, add):
     hook = await add()
     wrong = [{}, {"X-Gitlab-Token": "wrong"}, {"Authorization": "Bearer "}, {"X-Hub-Signature-256": "sha256=\xe9"}]

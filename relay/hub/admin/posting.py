@@ -11,6 +11,7 @@ from relay.hub.bindings import bindings
 from relay.hub.core import names, notices
 from relay.hub.core.access import LOCAL_OPERATOR, Policy
 from relay.store.database import Transaction
+from relay.store.queries import waits
 from relay.store.tables import Binding, Command, Origin, Post, PostKind, State
 
 _MOST_KEY_CHARS = 200
@@ -56,5 +57,8 @@ def outcome_of(tx: Transaction, command_id: int) -> Outcome | None:
         return None
     if command.state is State.COMPLETED:
         return Outcome(command.state, command.answer or notices.EMPTY_ANSWER)
+    if command.state is State.HELD:
+        reason = waits.of(tx, command.id).reason
+        return Outcome(command.state, f"#{command.id} is held, and may still run. {reason} `relay retry` runs it now.")
     posts = select(Post.text).where(Post.command_id == command.id, Post.kind == PostKind.TEXT)
     return Outcome(command.state, tx.exec(posts.order_by(col(Post.id).desc())).first() or f"It is {command.state}.")

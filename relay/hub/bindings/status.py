@@ -180,7 +180,9 @@ def _state_while_detached(
     return turn_states.WAITING_FOR_APPROVAL if open_requests(tx, binding, thread) else "Working", _DETACHED_AT_WORK
 
 
-def _why_undecided(command: Command) -> str:
+def _why_undecided(tx: Transaction, command: Command) -> str:
+    if command.state is State.HELD and (reason := waits.of(tx, command.id).reason):
+        return f"#{command.id} is held. {reason} {notices.choose('Continue', command)}"
     if command.state is State.HELD:
         return f"#{command.id} is held. {notices.choose('Run', command)}"
     return f"Nobody knows how much of #{command.id} was done. {notices.choose('Retry', command)}"
@@ -205,7 +207,7 @@ def of_binding(tx: Transaction, binding: Binding, *, online: bool, thread: Threa
     else:
         state, reason = _state_while_online(tx, binding, thread, active, reason)
     if state == "Idle" and undecided:
-        state, reason = "Waiting", _why_undecided(undecided[0])
+        state, reason = "Waiting", _why_undecided(tx, undecided[0])
     return BindingStatus(
         channel=binding.channel,
         channel_name=tx.get_one(Channel, binding.channel).name,

@@ -9,7 +9,7 @@ from relay.config import addresses
 from relay.errors import UsageError
 from relay.hub.bindings import addressing, bindings
 from relay.hub.control_kit import ArgKind, ChannelCall, Control, Scope, find_command, split_first_word
-from relay.hub.core import access
+from relay.hub.core import access, notices
 from relay.store.tables import Binding, Command, Role
 
 
@@ -42,6 +42,8 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
 def _asker(call: ChannelCall) -> addressing.Asker:
     is_from_the_shortcut = call.invocation and call.invocation.about
     how = "Choose **Ask the agent** on that message again, and write" if is_from_the_shortcut else "Write"
+    if call.word == "image":  # Without the control, the text would be an ordinary prompt.
+        how = f"After {notices.hint(call.word)}, write"
     return addressing.Asker(call.policy, call.actor, how)
 
 

@@ -150,8 +150,13 @@ def reply(
 ) -> None:
     """Post a text in the command's thread, under its label. The options are those of `say`.
 
-    If nothing has begun that thread yet, this post begins it.
+    If nothing has begun that thread yet, this post begins it. Nobody would know what work that started by itself is
+    about, so that gets a heading first.
     """
+    if command.origin.starts_by_itself and lacks_opening(tx, command):
+        open_thread(
+            tx, command, f"A scheduled run, for {notices.person(command.author)}:\n{notices.block(command.text)}"
+        )
     if is_answer:
         text = _with_plain_paths(text, command.session.directory)
     say(

@@ -93,10 +93,14 @@ def review_report(tx: Transaction, policy: Policy, command: Command, report: Rep
         elif budget.unit is Unit.DOLLARS and not (usage.cost or is_running) and usage.input_tokens:
             _tell_once(tx, policy, budget, f"uncounted-{command.binding_id}", _not_counted(command, budget))
         elif limits.used_of(tx, budget) >= budget.amount * _WARN_AT:
-            text = f"The budget of {limits.in_words(budget)} has reached 80%. {limits.usage_in_words(tx, budget)}"
-            _tell_once(
-                tx, policy, budget, "warned", f"{text} At 100%, messages are held. `/budget` shows how to change it."
-            )
+            _tell_once(tx, policy, budget, "warned", _warning(tx, budget))
+
+
+def _warning(tx: Transaction, budget: Budget) -> str:
+    return (
+        f"The budget of {limits.in_words(budget)} has reached at least 80%. {limits.usage_in_words(tx, budget)} "
+        "At 100%, messages are held. `/budget` shows how to change it."
+    )
 
 
 def _not_counted(command: Command, budget: Budget) -> str:

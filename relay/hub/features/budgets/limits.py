@@ -79,8 +79,8 @@ def who_decides(tx: Transaction, policy: Policy, budget: Budget) -> str:
 
 def amount_in_words(unit: Unit, amount: float) -> str:
     if unit is Unit.TOKENS:
-        return f"{amount:,.0f} tokens"
-    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+        return "1 token" if amount == 1 else f"{amount:,.0f} tokens"
+    return f"${amount:,.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
 def in_words(budget: Budget) -> str:

@@ -81,7 +81,7 @@ def _check(tx: Transaction, policy: Policy, budget: Budget, amount: float) -> No
     if without := [each.name for each in limits.agents_of(tx, budget) if not limits.reports_cost(tx, policy, each)]:
         raise RelayError(
             f"No budget was set: the relay is not told what the turns of {', '.join(without)} cost, "
-            "so it could not count dollars. Give the budget in tokens."
+            "so it could not count dollars. Give the budget in tokens, or name an agent that reports cost."
         )
 
 

@@ -2,6 +2,7 @@
 
 from platforms.base import KnowsTimeZones
 from relay.config.addresses import platform_of
+from relay.config.room_notation import ROOM
 from relay.errors import RelayError, UsageError
 from relay.hub import outbox
 from relay.hub.control_kit import (
@@ -20,6 +21,7 @@ from relay.hub.features.schedules import actions, managing, reading, worker
 from relay.store.tables import Role
 
 _FLAGS = ("fresh", "quiet", "read-only")
+_OTHER_WORDS = {"delete": "remove", "cancel": "remove", "stop": "pause"}
 _HOW_TO_ADD = 'To make one, put the time in quotation marks, like this: `/schedule "weekdays 9am" run the tests`.'
 
 
@@ -36,7 +38,7 @@ def schedule(call: ControlCall) -> str:
     word, rest = split_first_word(call.args)
     if call.args.lower() in ("", "list"):
         return _list(call)
-    if action := next((each for each in actions.ACTIONS if each == word.lower()), None):
+    if action := next((each for each in actions.ACTIONS if each == _OTHER_WORDS.get(word.lower(), word.lower())), None):
         found = managing.find(call.tx, parse_command_id(rest.removesuffix(".")), call.channel)
         return _announced(call, actions.act(call.tx, call.policy, found, action, call.actor))
     return _add(call, rest if word.lower() == "add" else call.args)
@@ -68,7 +70,8 @@ def _add(call: ControlCall, written: str) -> str:
         profile=["", *before.values["profile"], *after.values["profile"]][-1],
     )
     # No transaction may wait for the network, so the worker asks the platform and then confirms the schedule.
-    can_ask = isinstance(call.tx.platforms.get(platform_of(call.actor)), KnowsTimeZones)
+    platform = platform_of(call.actor)
+    can_ask = platform == ROOM or isinstance(call.tx.platforms.get(platform), KnowsTimeZones)
     zone = "" if can_ask else reading.machines_zone()
     added = managing.add(call.tx, call.policy, call.one_agent(), call.actor, new, zone)
     added.thread = call.thread

@@ -46,7 +46,7 @@ def add(tx: Transaction, policy: Policy, binding: Binding, author: str, new: New
         author=author,
         text=f"{read_only.OPTION} {new.text.strip()}" if new.is_read_only else new.text.strip(),
         written_when=when,
-        is_fresh=new.is_fresh,
+        is_fresh=new.is_fresh or bool(new.profile),  # A session keeps the model of its last turn.
         is_quiet=new.is_quiet,
         profile=new.profile.lower(),
         created_at=tx.now,
@@ -180,7 +180,7 @@ def options_of(schedule: Schedule) -> list[str]:
     options = {
         "in a fresh session": schedule.is_fresh,
         "read-only": read_only.is_in(schedule.text),
-        "quiet unless there is something to report": schedule.is_quiet,
+        "quietly unless there is something to report": schedule.is_quiet,
         f"with the profile `{schedule.profile}`": bool(schedule.profile),
     }
     return [words for words, applies in options.items() if applies]
@@ -195,11 +195,11 @@ def next_runs(schedule: Schedule) -> str:
 
 def confirmation(tx: Transaction, schedule: Schedule) -> str:
     """Repeat a new schedule in words, so that its author can see that it was understood."""
-    options = "; ".join(options_of(schedule))
+    options = ", ".join(options_of(schedule))
     return notices.paragraphs(
         f"Schedule {schedule.id}: {agent_of(tx, schedule).name} will do this for {notices.person(schedule.author)} "
         f"{when_in_words(schedule)}:\n{notices.block(schedule.text)}",
-        f"{next_runs(schedule)} {f'Each run is: {options}.' if options else ''}".strip(),
+        f"{next_runs(schedule)} {f'It runs {options}.' if options else ''}".strip(),
     )
 
 

@@ -119,8 +119,14 @@ def _by_the_calendar(text: str, zone: ZoneInfo, written_at: float) -> Rule:
         raise _refusal("midnight could begin the day or end it. Write `00:00` or `23:59`, as in `tomorrow 00:00`.")
     text = text.replace("noon", "12:00") if re.search(r"\bnoon\b", text) else text
     times = list(_TIME.finditer(text))
-    if len(times) != 1:
-        raise _refusal(f"that needs one day or interval, and with a day one time. {_EXAMPLES}")
+    if re.search(r"\b(week|month|year)s?\b", text):
+        raise _refusal("for weeks or months, write days, as in `every 14d`, or a cron expression, such as `0 9 1 * *`.")
+    if not times:
+        raise _refusal(f"that names no time of day. {_EXAMPLES}")
+    if len(times) > 1:
+        raise _refusal(
+            "that has more than one time. Make a schedule for each, or write `0 9,17 * * *` for 9am and 5pm."
+        )
     clock = _clock_time(times[0])
     words = [word for word in re.split(r"[\s,&]+", _TIME.sub(" ", text)) if word not in ("", "at", "on", "and")]
     shown = f"{clock:%H:%M}"

@@ -15,8 +15,10 @@ from relay.store.tables import Command, Origin, Schedule, ScheduledRun, State
 from runtimes.base import Finished
 
 _MOST_FAILURES = 3
-_NOTHING = "Nothing to report."
-_IS_NOTHING = re.compile(r"[\W_]*nothing to report[\W_]*", re.IGNORECASE)
+_MOST_CHARS_OF_NOTHING = 2_000
+_NOTHING = "NOTHING_TO_REPORT"
+# In plain words, the last line could be about only one part of a report.
+_IS_NOTHING = re.compile(rf"(?i:\W*nothing to report\W*)|(?:.*\n)?[^\w\n]*{_NOTHING}\W*", re.DOTALL)
 
 
 def _run_of(tx: Transaction, command: Command) -> ScheduledRun | None:
@@ -39,14 +41,16 @@ def add_to_order(tx: Transaction, command: Command, order: Order) -> Order:
 
 def sections(tx: Transaction, policy: Policy, command: Command) -> Iterator[Section]:
     if run := _run_of(tx, command):
-        quiet = f" If there is nothing that they need to know, answer with only these words: {_NOTHING}"
+        quiet = f" If there is nothing that they need to know, answer with only this word: {_NOTHING}"
         yield Section(f"This runs on a schedule that its author set up earlier.{quiet if run.is_quiet else ''}")
 
 
 def _is_nothing_to_report(tx: Transaction, command: Command, answer: str) -> bool:
     """A turn that has changed files always has something to report."""
     turn = turn_log.latest_of(tx, command)
-    return bool(_IS_NOTHING.fullmatch(answer)) and not (turn and turn.files_changed)
+    return bool(len(answer) < _MOST_CHARS_OF_NOTHING and _IS_NOTHING.fullmatch(answer)) and not (
+        turn and turn.files_changed
+    )
 
 
 def open_thread_for_a_report(tx: Transaction, command: Command, result: Finished) -> Finished:

@@ -16,7 +16,7 @@ from relay.hub.control_kit import (
 )
 from relay.hub.core import notices
 from relay.hub.features.triggers import managing
-from relay.store.tables import Role
+from relay.store.tables import Role, Trigger
 
 _HOW_TO_ADD = (
     "To make one, give it a name and an instruction, like this: `/trigger add ci find out why this build failed`."
@@ -36,6 +36,8 @@ def trigger(call: ControlCall) -> str:
     word, rest = split_first_word(call.args)
     if call.args.lower() in ("", "list"):
         return _list(call)
+    if word.lower() == "show":
+        return _how_to_see(managing.find(call.tx, call.channel, rest))
     if action := next((each for each in managing.ACTIONS if each == word.lower()), None):
         answer = managing.act(call.tx, call.policy, managing.find(call.tx, call.channel, rest), action, call.actor)
     elif word.lower() == "add":
@@ -62,10 +64,13 @@ def _add(call: ControlCall, written: str) -> str:
         may_write="write" in given.flags,
     )
     added = managing.add(call.tx, call.policy, call.one_agent(), call.actor, new)
-    return notices.paragraphs(
-        f"There is a new trigger, {managing.describe(call.tx, added)}",
+    return notices.paragraphs(f"There is a new trigger, {managing.describe(call.tx, added)}", _how_to_see(added))
+
+
+def _how_to_see(trigger: Trigger) -> str:
+    return (
         "Its secret must stay out of chat. To see that and its address, run this on the relay's machine: "
-        f"`relay trigger show {shlex.quote(call.channel)} {added.name}`",
+        f"`relay trigger show {shlex.quote(trigger.channel)} {trigger.name}`"
     )
 
 

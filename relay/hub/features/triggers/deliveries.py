@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs
 
 from relay.common.redact import redact
+from relay.common.text import storable
 
 MOST_BYTES = 2**20
 MOST_CHARS_FOR_THE_AGENT = 30_000
+_SUBJECT_CHARS = 400
 # Each of these stays the same when its sender delivers an event again.
 _ID_HEADERS = ("X-GitHub-Delivery", "Idempotency-Key", "X-Gitlab-Event-UUID")
 _EVENT_HEADERS = ("X-GitHub-Event", "X-Gitlab-Event", "X-Event")
@@ -25,6 +27,7 @@ class Delivery:
     event: str
     fields: object  # This is the body's JSON, or None.
     context: str  # The agent is given this.
+    subject: str  # People are shown this, to tell it from other deliveries.
 
 
 def _is_same(given: str, expected: str) -> bool:
@@ -67,7 +70,17 @@ def read(headers: Mapping[str, str], body: bytes) -> Delivery:
         lines.append(f"(The relay has cut this here. It had {len(masked):,} characters.)")
     delivery_id = _first_header(headers, _ID_HEADERS) or secrets.token_hex(16)
     key = hashlib.sha256(delivery_id.encode(errors="replace")).hexdigest()[:32]
-    return Delivery(key, event, fields, "\n".join(filter(None, lines)).strip())
+    subject = redact(_address_in(fields, event)) or masked[:_SUBJECT_CHARS]
+    return Delivery(key, event, fields, "\n".join(filter(None, lines)).strip(), subject)
+
+
+def _address_in(fields: object, event: str) -> str:
+    """Return the address of what the event is about, where GitHub or GitLab puts that."""
+    for part, name in ((event, "html_url"), ("issue", "html_url"), ("object_attributes", "url")):
+        found = fields.get(part) if isinstance(fields, dict) else None
+        if isinstance(found, dict) and isinstance(found.get(name), str):
+            return storable(found[name])
+    return ""
 
 
 def meets(fields: object, condition: str) -> bool:

@@ -93,6 +93,7 @@ def _start(tx: Transaction, policy: Policy, trigger: Trigger, delivery: Delivery
     is_narrowed_here = not (trigger.may_write or read_only.is_in(trigger.instruction))
     event = f" on {notices.code(delivery.event)}" if delivery.event else ""
     heading = f"The trigger `{trigger.name}` has fired{event}, for {notices.person(trigger.author)}"
+    about = f"Its sender says: {notices.short_code(delivery.subject, 200)}" if delivery.subject.strip() else ""
     new = queue.NewCommand(
         origin=Origin.TRIGGER,
         binding=binding,
@@ -102,7 +103,7 @@ def _start(tx: Transaction, policy: Policy, trigger: Trigger, delivery: Delivery
         mentions=names.mentioned_in(trigger.instruction),
         quoted=delivery.context,
         thread=thread,
-        opening=f"{heading}:\n{notices.block(trigger.instruction, 1_500)}",
+        opening=notices.paragraphs(f"{heading}:\n{notices.block(trigger.instruction, 1_200)}", about),
         audit_detail=f"trigger {trigger.name}",
     )
     command = queue.enqueue(tx, policy, new)

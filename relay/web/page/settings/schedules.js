@@ -27,7 +27,7 @@ function item({ id, text, when, options, state, next_at }, act) {
     "li",
     { key: id, "aria-label": `Schedule ${id}` },
     h("p", { class: "task" }, text),
-    h("p", { class: "note" }, sentence(`${times}. ${state}`)),
+    h("p", { class: "note" }, sentence(`Schedule ${id}. ${times}. ${state}`)),
     h(
       "div",
       { class: "conversation-buttons" },
@@ -45,8 +45,8 @@ function inputs(profiles) {
   const choices = [["", "The agent's own model"]];
   for (const name of profiles) choices.push([name, `The profile ${name}`]);
   return [
-    h("label", { class: "field" }, "When", h("input", when)),
-    h("label", { class: "field" }, "Task", h("textarea", { name: "text", required: true, rows: 2 })),
+    h("label", { class: "labelled" }, "When", h("input", when)),
+    h("label", { class: "labelled" }, "Task", h("textarea", { name: "text", required: true, rows: 2 })),
     Object.entries(FLAGS).map(([name, words]) =>
       h("label", { class: "flag" }, h("input", { type: "checkbox", name }), words),
     ),

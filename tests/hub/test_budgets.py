@@ -106,6 +106,19 @@ async def test_only_the_owner_can_continue_and_that_lets_one_command_through(rig
     assert rig.states() == ["completed", "completed", "held"]
 
 
+async def test_a_retry_of_a_turn_that_was_let_through_is_held_again(rig, chat, agent, session):
+    await chat.slash("budget 100 tokens")
+    await spend(rig, 100)
+    agent.on("one more", failure())
+    asked = await chat.mention("one more", MEMBER)
+    await chat.click(await asked.post_with("Held by a budget"), "Continue")
+
+    await chat.click(await asked.post_with("unwell"), "Retry", MEMBER)
+
+    await rig.settled()
+    assert (rig.states(), len(agent.turns)) == (["completed", "held"], 2)
+
+
 async def test_a_held_command_runs_when_the_budget_is_raised(rig, chat, session):
     await chat.slash("budget 100 tokens")
     await spend(rig, 100)

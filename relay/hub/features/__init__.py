@@ -193,7 +193,6 @@ AFTER_TURN: list[Callable[[Transaction, Policy, Command, Activity], None]] = [
     hand_offs.follow,
     scheduled_turns.count_failures,
     scheduled_turns.end_unseen_session,
-    budgets.end_exception,
 ]
 
 # Called when a backup has been restored. Each entry stops whatever of its own could run by itself.

@@ -40,4 +40,4 @@ class BudgetHold(SQLModel, table=True):
     __tablename__ = "budget_hold"
 
     command_id: int = Field(foreign_key="command.id", primary_key=True)
-    is_let_through: bool = False  # An owner has chosen Continue. The row goes when that attempt's turn ends.
+    is_let_through: bool = False  # An owner has chosen Continue. The row goes if that turn is retried.

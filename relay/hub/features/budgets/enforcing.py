@@ -7,7 +7,7 @@ from relay.hub import outbox, queue
 from relay.hub.core import audit, buttons, notices, spending, turn_log
 from relay.hub.core.access import RELAY, NotAllowed, Policy
 from relay.hub.features.budgets import limits
-from relay.protocol.messages import Activity, Report, Working
+from relay.protocol.messages import Report, Working
 from relay.store.database import Transaction
 from relay.store.queries import budgets as queries
 from relay.store.queries.waits import Wait
@@ -50,8 +50,10 @@ def hold_if_used_up(tx: Transaction, policy: Policy, command: Command) -> None:
 
 def let_through(tx: Transaction, policy: Policy, command: Command, actor: str) -> None:
     """Let a held command past its budgets, if the person may change them all. Otherwise refuse the retry."""
-    hold = tx.get(BudgetHold, command.id) if command.state is State.HELD else None
-    if not hold:
+    if not (hold := tx.get(BudgetHold, command.id)):
+        return
+    if command.state is not State.HELD:  # Continue was for one turn, so a retry of it meets the budget again.
+        tx.delete(hold)
         return
     for budget in limits.used_up_for(tx, command):
         if not limits.may_change(tx, policy, budget, actor):
@@ -59,12 +61,6 @@ def let_through(tx: Transaction, policy: Policy, command: Command, actor: str) -
             raise NotAllowed(f"Only the owner may go past the budget of {limits.in_words(budget)}. Ask {person}.")
     hold.is_let_through = True
     audit.record(tx, actor, "let past a budget", command.channel, command.id)
-
-
-def end_exception(tx: Transaction, policy: Policy, command: Command, activity: Activity) -> None:
-    """Continue is for one turn, so a retry of that turn meets the budget again."""
-    if command.retries and (hold := tx.get(BudgetHold, command.id)):
-        tx.delete(hold)
 
 
 def _held(tx: Transaction) -> list[Command]:

@@ -74,7 +74,7 @@ async def test_a_token_reaches_only_its_own_work_and_a_bad_call_changes_nothing(
         ((413, "too_large"), ann, "files/big?name=big", b" " * (20 * 2**20 + 1), "PUT"),
         ((409, "bridge_in_use"), ann, "poll", POLL | {"holder": "another", "life": "another"}),
         (
-            {"assignments": [], "directives": [], "ended": [], "directories": None},
+            {"assignments": [], "directives": [], "ended": [], "directories": None, "is_complete": False},
             ann,
             "poll",
             POLL | {"number": 2, "first": False},

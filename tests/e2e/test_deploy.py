@@ -127,7 +127,7 @@ async def test_the_tunnel_waits_for_the_hub_and_outlasts_its_sshd(rig):
             (await hub.json("sessions", "--bridge", "ann"))[0]["id"],
         )
         await (await rig.slack.mention("through ssh")).reply("echo: through ssh")
-        (client,) = [each for each in tunnel.children(recursive=True) if each.name() == "ssh"]
+        (client,) = [each for each in tunnel.agents(recursive=True) if each.name() == "ssh"]
         assert token not in f"{client.environ()} {client.cmdline()}"
     await tunnel.says("the forward has ended")
     asked = await rig.slack.mention("after the cut")

@@ -122,7 +122,7 @@ async def test_codex_under_the_relay_publishes_through_mcp_with_its_own_token(ri
     await asked.reply("Done.")
     await until(
         lambda: (
-            ("codex (API)", "Half way.")
+            ("codex", "Half way.")
             in [(rig.slack.label_of(each), rig.slack.text_of(each)) for each in rig.slack.posts()]
         )
     )

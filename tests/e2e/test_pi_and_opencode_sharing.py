@@ -66,7 +66,7 @@ async def test_a_turn_outlives_a_killed_relay_and_is_answered_once(rig, terminal
     await rig.settled()
     assert asked.texts.count("All done.") == 1
     assert (rig.prompts(), (rig.project / "ran").read_text()) == (["work"], "x\n")
-    assert rig.query("SELECT text, failed FROM step") == [(f"$ echo x >> ran; {UNTIL_GO}", 0)]
+    assert rig.query("SELECT text FROM step") == [(f"$ echo x >> ran; {UNTIL_GO}",)]
 
 
 @mainly_pi

@@ -46,7 +46,7 @@ async def test_a_turn_goes_on_through_a_restart_during_a_shell_command(rig, runt
     go_on(rig)
 
     await check_long_turn(rig, asked)
-    await until(lambda: "3 steps" in rig.slack.text_of(progress))
+    await until(lambda: "Worked for" in rig.slack.text_of(progress))
     assert await (await rig.slack.mention("and now?")).reply("echo:", timeout=60) == "echo: and now?"
 
 

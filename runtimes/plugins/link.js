@@ -2,6 +2,7 @@
 // It uses neither Node nor the DOM, because a Claude Code mod has neither.
 
 const RETRY_MS = 2000;
+const MAX_KEPT_CHARS = 500_000;
 const MAX_PROGRESS = 200;
 const MAX_PART_CHARS = 500_000;
 
@@ -140,11 +141,11 @@ export class Link {
   }
 
   /**
-   * Reports a step of the latest chat turn. Steps are not kept while the relay is down.
+   * Reports a step of the latest chat turn. While the relay is down, the latest steps are kept for its return.
    * @param {Json} data
    */
   addProgress(data) {
-    if (this.turn && this.isConnected) {
+    if (this.turn) {
       this.#progress.push({ number: ++this.#progressCount, tag: this.turn.tag, data });
       this.#progress = this.#progress.slice(-MAX_PROGRESS);
       this.changed();
@@ -219,14 +220,16 @@ export class Link {
       replies: this.#replies.splice(0), // each is sent once, so that one which is too large cannot block the link
       received: this.#received,
     };
+    let keepsSteps = false;
     try {
       const response = await this.#host.post(path, JSON.stringify(report));
       return response.status === 200 ? JSON.parse(response.text) : null;
     } catch {
+      // Steps are dropped if they were refused or are large, in case they were the failure's cause.
+      keepsSteps = JSON.stringify(report.progress).length < MAX_KEPT_CHARS;
       return null;
     } finally {
-      // Steps are dropped after a failure too, in case they were its cause.
-      this.#progress = this.#progress.filter((item) => item.number > lastProgress);
+      if (!keepsSteps) this.#progress = this.#progress.filter((item) => item.number > lastProgress);
     }
   }
 

@@ -57,7 +57,7 @@ async def test_make_run_in_a_fresh_clone_leads_to_an_answer(rig, page):
     run = await asyncio.create_subprocess_exec(
         shutil.which("make"), "run", cwd=clone, env=rig.env, stdout=PIPE, stderr=STDOUT
     )
-    rig.services.append(service := Service(run, run.stdout))
+    rig.services.append(service := Service(run, run.stdout, rig.env["HOME"]))
     await until(lambda: "/?token=" in service.log, timeout=120)
 
     await page.goto(service.url)

@@ -1,11 +1,11 @@
 """Holds the state of one attempt at an assignment: its lease, its interrupt, its write lock and its reports."""
 
 import asyncio
-import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from relay.bridge.execution import evidence
 from relay.bridge.execution.activity import ActivityRecorder
 from relay.bridge.execution.kept_turns import KeptTurn
 from relay.bridge.hub_client.client import HubClient
@@ -93,7 +93,7 @@ class Attempt:
         """Number a notice by its content. So the hub posts it once, even if a replay of the turn reports it again."""
         # A terminal's turn is not replayed, so each of its notices is new.
         turn = self.assignment.tag if self.kept else self.lease
-        digest = int(hashlib.sha256(ascii((turn, notice)).encode()).hexdigest()[:12], 16)
+        digest = int(evidence.fingerprint(turn, notice)[:12], 16)
         self._notice_counts[digest] += 1
         return digest + self._notice_counts[digest]
 

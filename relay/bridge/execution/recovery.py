@@ -40,7 +40,7 @@ _LOG_HAS_A_GAP = (
     "The list of steps and the count of tokens may be incomplete."
 )
 _STOPPED = "The agent was ended during this turn, with `relay service stop --agents`."
-_LOST = "The agent's process was lost during this turn."
+PROCESS_LOST = "The agent's process was lost during this turn."
 _MAX_FAILURES = 5
 # An agent that has lost its client takes a moment to exit. The thread is told of the wait only once these have passed,
 # and the last one then repeats.
@@ -63,7 +63,7 @@ async def after_restart(
                 return ending
         except (AgentLost, Blocked) as error:
             log.warning("the turn could not be followed to its end", error=str(error))
-            attempt.note = attempt.note or (_STOPPED if kept.keepers.was_stopped(kept.tag) else _LOST)
+            attempt.note = attempt.note or (_STOPPED if kept.keepers.was_stopped(kept.tag) else PROCESS_LOST)
     return await from_history(attempt, sessions, timing, checkpoints)
 
 

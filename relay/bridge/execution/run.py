@@ -116,7 +116,7 @@ async def _open_and_run(
         if not attempt.prompt_sent:
             raise
         log.warning("the agent was lost during a turn", error=str(error))
-        attempt.note = attempt.note or "The agent's process was lost during this turn."
+        attempt.note = attempt.note or recovery.PROCESS_LOST
         return await recovery.from_history(attempt, sessions, timing)
 
 

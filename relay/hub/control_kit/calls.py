@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from platforms.base import Form, Invocation, Message, Place
 from relay.errors import RelayError, UsageError
+from relay.hub import outbox
 from relay.hub.bindings import bindings
 from relay.hub.core import access, notices, threads
 from relay.hub.core.access import LOCAL_OPERATOR, NotAllowed, Policy
@@ -84,6 +85,13 @@ class ChannelCall:
     def unless_in_a_message(self, answer: str) -> str:
         """Drop an answer that a later post makes needless. A slash command or a click must still be answered."""
         return "" if self.message else answer
+
+    def for_everyone(self, label: str, answer: str) -> str:
+        """Make an answer public. A message's answer is so already, but a slash command's must be posted."""
+        if self.message:
+            return answer
+        outbox.say(self.tx, self.place, label, answer)
+        return AlreadyShown(answer)
 
     def on_or_off(self, current: bool) -> bool:
         """Return the setting that the argument asks for, or the current one if there is no argument."""

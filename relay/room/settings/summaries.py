@@ -4,16 +4,15 @@ A person is shown what the controls would tell them. So `usage` needs an operato
 """
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from relay.errors import CallRefused
 from relay.hub.bindings import bindings
-from relay.hub.core import access, turn_log
+from relay.hub.core import access, spending, turn_log
 from relay.hub.core.access import Policy
 from relay.hub.queue import presence
 from relay.store.database import Transaction
 from relay.store.queries import permissions
-from relay.store.tables import EXTERNAL, Binding, KnownBranch, Role
+from relay.store.tables import EXTERNAL, Binding, KnownBranch, Period, Role
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +76,7 @@ def _summary(tx: Transaction, binding: Binding, role: Role) -> AgentSummary:
     turn = turn_log.latest_in(tx, binding, binding.session)
     usage = None
     if access.at_least(role, Role.OPERATOR):
-        midnight = datetime.fromtimestamp(tx.now).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+        midnight, _ = spending.span_of(Period.DAY, tx.now)
         usage = Usage(
             last_hour=turn_log.totals(tx, binding, tx.now - 3600),
             today=turn_log.totals(tx, binding, midnight),

@@ -4,9 +4,8 @@ import re
 
 from relay.config import addresses
 from relay.errors import UsageError
-from relay.hub import outbox
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import AlreadyShown, ArgKind, ControlCall, Scope, control, optional
+from relay.hub.control_kit import ArgKind, ControlCall, Scope, control, optional
 from relay.hub.core import notices
 from relay.hub.features.budgets import limits, managing
 from relay.store.tables import Period, Role, Unit
@@ -34,11 +33,7 @@ def budget(call: ControlCall) -> str:
             f"- {managing.describe(call.tx, call.policy, each)}" for each in limits.in_channel(call.tx, call.channel)
         ]
         return notices.paragraphs("\n".join(lines) or "There is no budget here.", _HOW_TO_SET)
-    answer = _change(call)
-    if call.message:
-        return answer
-    outbox.say(call.tx, call.place, call.binding.name, answer)
-    return AlreadyShown(answer)
+    return call.for_everyone(call.binding.name, _change(call))
 
 
 def _change(call: ControlCall) -> str:

@@ -24,7 +24,7 @@ def _in_the_way(tx: Transaction, command: Command) -> list[Budget]:
 
 
 def take_back_claims(tx: Transaction, channel: str) -> None:
-    """Queue the claimed commands again that a budget should now hold. One may wait long for its directory."""
+    """Put claimed commands back in the queue if their budget has run out while they waited for a directory."""
     for command in queue.commands_in(tx, channel, [State.CLAIMED]):
         if _in_the_way(tx, command):
             queue.requeue(tx, command, RELAY, "its budget is used up")

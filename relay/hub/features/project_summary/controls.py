@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from relay.errors import UsageError
-from relay.hub import outbox
 from relay.hub.bindings import bindings
-from relay.hub.control_kit import AlreadyShown, ArgKind, ControlCall, Scope, control, optional
+from relay.hub.control_kit import ArgKind, ControlCall, Scope, control, optional
 from relay.hub.core import access, audit, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.sections import UNTRUSTED, Section
@@ -44,10 +43,7 @@ def summary(call: ControlCall) -> str:
     else:
         return "This channel has no project summary."
     audit.record(call.tx, call.actor, "summary changed", call.channel)
-    if call.message:
-        return answer
-    outbox.say(call.tx, call.place, notices.NOBODYS_LABEL, answer)
-    return AlreadyShown(answer)
+    return call.for_everyone(notices.NOBODYS_LABEL, answer)
 
 
 def _shown(stored: ProjectSummary) -> str:

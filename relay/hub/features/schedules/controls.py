@@ -4,9 +4,7 @@ from platforms.base import KnowsTimeZones
 from relay.config.addresses import platform_of
 from relay.config.room_notation import ROOM
 from relay.errors import RelayError, UsageError
-from relay.hub import outbox
 from relay.hub.control_kit import (
-    AlreadyShown,
     ArgKind,
     ControlCall,
     Scope,
@@ -21,7 +19,8 @@ from relay.hub.features.schedules import actions, managing, reading, worker
 from relay.store.tables import Role
 
 _FLAGS = ("fresh", "quiet", "read-only")
-_OTHER_WORDS = {"delete": "remove", "cancel": "remove", "stop": "pause"}
+_ACTIONS_BY_WORD: dict[str, actions.Action] = {action: action for action in actions.ACTIONS}
+_ACTIONS_BY_WORD |= {"delete": "remove", "cancel": "remove", "stop": "pause"}
 _HOW_TO_ADD = 'To make one, put the time in quotation marks, like this: `/schedule "weekdays 9am" run the tests`.'
 
 
@@ -38,18 +37,10 @@ def schedule(call: ControlCall) -> str:
     word, rest = split_first_word(call.args)
     if call.args.lower() in ("", "list"):
         return _list(call)
-    if action := next((each for each in actions.ACTIONS if each == _OTHER_WORDS.get(word.lower(), word.lower())), None):
+    if action := _ACTIONS_BY_WORD.get(word.lower()):
         found = managing.find(call.tx, parse_command_id(rest.removesuffix(".")), call.channel)
-        return _announced(call, actions.act(call.tx, call.policy, found, action, call.actor))
+        return call.for_everyone(call.binding.name, actions.act(call.tx, call.policy, found, action, call.actor))
     return _add(call, rest if word.lower() == "add" else call.args)
-
-
-def _announced(call: ControlCall, answer: str) -> str:
-    """Post the answer for the whole channel, which should know what runs in it by itself."""
-    if call.message:
-        return answer
-    outbox.say(call.tx, call.place, call.binding.name, answer)
-    return AlreadyShown(answer)
 
 
 def _add(call: ControlCall, written: str) -> str:
@@ -78,7 +69,7 @@ def _add(call: ControlCall, written: str) -> str:
     if not added.zone:
         return call.unless_in_a_message("Under way. The answer will be posted here.")
     remark = "" if reading.split_zone(new.when)[1] else worker.RELAYS_ZONE
-    return _announced(call, notices.paragraphs(managing.confirmation(call.tx, added), remark))
+    return call.for_everyone(call.binding.name, notices.paragraphs(managing.confirmation(call.tx, added), remark))
 
 
 def _list(call: ControlCall) -> str:

@@ -106,10 +106,10 @@ def plan(tx: Transaction, schedule: Schedule, *, after: float) -> None:
     tx.wake(Topic.VIEWS)
 
 
-def in_channel(tx: Transaction, channel: str) -> Sequence[Schedule]:
-    return tx.exec(
-        select(Schedule).where(Schedule.channel == channel, Schedule.zone != "").order_by(col(Schedule.id))
-    ).all()
+def in_channel(tx: Transaction, channel: str | None) -> Sequence[Schedule]:
+    """Return the channel's schedules, or with None those of every channel."""
+    query = select(Schedule).where(Schedule.zone != "").order_by(col(Schedule.id))
+    return tx.exec(query.where(Schedule.channel == channel) if channel else query).all()
 
 
 def find(tx: Transaction, number: int, channel: str | None = None) -> Schedule:

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlmodel import col, select
-
 from platforms.base import Place
 from relay.hub import outbox
 from relay.hub.bindings import bindings
 from relay.hub.core.access import Policy
 from relay.hub.features.schedules import actions, managing, reading
 from relay.store.database import Transaction
-from relay.store.tables import Schedule
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +24,6 @@ class Listed:
 
 
 def listed(tx: Transaction, channel: str | None) -> list[Listed]:
-    """Return the channel's schedules, or with None those of every channel."""
-    query = select(Schedule).where(Schedule.zone != "").order_by(col(Schedule.id))
     return [
         Listed(
             id=each.id,
@@ -41,7 +36,7 @@ def listed(tx: Transaction, channel: str | None) -> list[Listed]:
             state=managing.state_of(tx, each),
             next_at=each.next_at,
         )
-        for each in tx.exec(query.where(Schedule.channel == channel) if channel else query).all()
+        for each in managing.in_channel(tx, channel)
     ]
 
 

@@ -17,7 +17,7 @@ from runtimes.base import Finished
 _MOST_FAILURES = 3
 _MOST_CHARS_OF_NOTHING = 2_000
 _NOTHING = "NOTHING_TO_REPORT"
-# In plain words, the last line could be about only one part of a report.
+# The phrase counts only as the whole answer, since it could end one section of a report. The marker may follow text.
 _IS_NOTHING = re.compile(rf"(?i:\W*nothing to report\W*)|(?:.*\n)?[^\w\n]*{_NOTHING}\W*", re.DOTALL)
 
 

@@ -3,9 +3,7 @@
 import shlex
 
 from relay.errors import UsageError
-from relay.hub import outbox
 from relay.hub.control_kit import (
-    AlreadyShown,
     ArgKind,
     ControlCall,
     Scope,
@@ -44,10 +42,7 @@ def trigger(call: ControlCall) -> str:
         answer = _add(call, rest)
     else:
         raise UsageError(f"Nothing was done. `/trigger` lists the triggers. {_HOW_TO_ADD}")
-    if call.message:
-        return answer
-    outbox.say(call.tx, call.place, call.binding.name, answer)
-    return AlreadyShown(answer)
+    return call.for_everyone(call.binding.name, answer)
 
 
 def _add(call: ControlCall, written: str) -> str:

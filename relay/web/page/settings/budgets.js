@@ -86,7 +86,7 @@ export function Budgets({ room, agent, budgets, isOwner }) {
     );
   });
   /** @param {FormData} fields */
-  const set = (fields) => change("budgets", Object.fromEntries(fields), "The budget is set.");
+  const set = (fields) => change("budgets", Object.fromEntries(fields), () => "The budget is set.");
   return [
     h("h3", {}, "Budgets"),
     items.length ? h("ul", { class: "automation-list" }, items) : h("p", { class: "note" }, "There is no budget."),

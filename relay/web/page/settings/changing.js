@@ -1,5 +1,5 @@
 // @ts-check
-// What the forms for schedules and budgets share.
+// What the forms and buttons of an agent's settings share.
 
 import { call, messageOf } from "../lib/api.js";
 import { h, useState } from "../lib/view.js";
@@ -17,14 +17,14 @@ export function useChanging(room, agent) {
   /**
    * @param {string} path
    * @param {object} body
-   * @param {string} [done] This is shown in place of the relay's answer.
+   * @param {(answer: string) => string} [toShow] This makes what is shown from the relay's answer.
    */
-  async function change(path, body, done) {
+  async function change(path, body, toShow = (answer) => answer) {
     if (outcome.isBusy) return false;
     setOutcome({ isBusy: true, done: "", problem: "" });
     try {
       const { answer } = await call(agentPath(room, agent, path), body);
-      setOutcome({ isBusy: false, done: done ?? answer.split("\n").at(-1), problem: "" });
+      setOutcome({ isBusy: false, done: toShow(answer), problem: "" });
       return true;
     } catch (failure) {
       setOutcome({ isBusy: false, done: "", problem: messageOf(failure) });

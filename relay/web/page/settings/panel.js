@@ -1,13 +1,13 @@
 // @ts-check
 // A room's settings: each agent's choices, conversation, usage, budgets and schedules, and the room itself.
 
-import { call, messageOf } from "../lib/api.js";
 import { atLeast, duration } from "../lib/format.js";
 import { useLoaded } from "../lib/live.js";
 import { button, Dialog, Outcome, sentence } from "../lib/parts.js";
 import { h, useState } from "../lib/view.js";
 import { RoomManagement } from "../review/managing.js";
 import { Budgets, chart } from "./budgets.js";
+import { useChanging } from "./changing.js";
 import { Choosing } from "./choosing.js";
 import { Schedules } from "./schedules.js";
 import { agentPath, branchName, dollars, gauge, tokens } from "./summary.js";
@@ -50,20 +50,12 @@ function details({ branch, context, usage, is_external, has_own_threads }, agent
 
 /** @param {{ room: string, agent: Summary }} props */
 function ConversationButtons({ room, agent }) {
-  const [outcome, setOutcome] = useState({ isBusy: false, done: "", problem: "" });
+  const { outcome, change } = useChanging(room, agent.name);
   /**
    * @param {string} action
    * @param {string} question
    */
-  async function run(action, question) {
-    if (outcome.isBusy || !confirm(question)) return;
-    setOutcome({ isBusy: true, done: "", problem: "" });
-    try {
-      setOutcome({ isBusy: false, done: (await call(agentPath(room, agent.name, action), {})).answer, problem: "" });
-    } catch (failure) {
-      setOutcome({ isBusy: false, done: "", problem: messageOf(failure) });
-    }
-  }
+  const run = (action, question) => !outcome.isBusy && confirm(question) && change(action, {});
   const compact = () => run("compact", `Make room? ${agent.name} will keep only a summary of this conversation.`);
   const startNew = () => run("new", `Start a new conversation? ${agent.name} will not remember this one.`);
   return [

@@ -62,12 +62,13 @@ export function Schedules({ room, agent, schedules, profiles }) {
    * @param {number} id
    * @param {string} action
    */
-  const act = (id, action) => change("schedule-actions", { id, action }, action === "run" ? "It runs now." : "Done.");
+  const act = (id, action) =>
+    change("schedule-actions", { id, action }, () => (action === "run" ? "It runs now." : "Done."));
   /** @param {FormData} fields */
   function add(fields) {
     const flags = Object.fromEntries(Object.keys(FLAGS).map((name) => [name, fields.has(name)]));
     const [when, text, profile] = ["when", "text", "profile"].map((name) => fields.get(name) ?? "");
-    return change("schedules", { when, text, profile, ...flags });
+    return change("schedules", { when, text, profile, ...flags }, (answer) => answer.split("\n").at(-1) ?? "");
   }
   const items = schedules.map((schedule) => item(schedule, act));
   return [

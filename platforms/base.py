@@ -5,12 +5,14 @@ The id of a channel or person begins with its platform, as in `slack:C0123`. In 
 is stored.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel
+
+WITH_FORM = "…"  # A button whose control has this as its argument asks the person for the real one.
 
 
 class PlatformError(Exception):
@@ -62,6 +64,8 @@ class Attachment:
     size: int = 0
     transcript: str = ""  # what the service heard in a voice clip
     transcript_is_cut: bool = False  # the service gave only its beginning
+    is_voice: bool = False  # the message's author recorded it in their client, to be heard
+    seconds: float = 0  # the length of a recording, if the service tells it
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +143,11 @@ class Button:
     label: str
     control: str  # comes back as `Invocation.text`
     token: str = ""  # comes back as `Invocation.token`
+
+    @property
+    def typed(self) -> str:
+        """The control as a person types it where there are no buttons."""
+        return self.control.removesuffix(WITH_FORM) + "TEXT" if self.control.endswith(WITH_FORM) else self.control
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +228,8 @@ class Outgoing:
     ping: str | None = None  # the one person whom it notifies
     upload: Upload | None = None  # set only if the notation's `most_upload_bytes` allows it
     agent: str = ""  # the name of the agent that it comes from; empty if it is about no one agent
+    answers: str | None = None  # the id of the message in its thread that it is about, if there is one
+    is_progress: bool = False  # it only shows a state, so it should notify nobody, and give way to other posts
 
 
 class Mark(StrEnum):
@@ -230,6 +241,14 @@ class Mark(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"
     UNDECIDED = "undecided"
+
+
+class Availability(StrEnum):
+    """The state of a channel's agents, taken together."""
+
+    READY = "ready"
+    BUSY = "busy"  # A new message would have to wait.
+    OFFLINE = "offline"
 
 
 @dataclass(frozen=True, slots=True)
@@ -250,6 +269,17 @@ class Inbox(Protocol):
     """
 
     controls: Sequence[ControlUsage]
+    # `relay init` listens for a code, and stores nothing. A `KeepsBacklog` platform must then leave its backlog whole.
+    is_pairing: bool
+
+    async def channels(self) -> list[str]:
+        """Return the platform's channels that have an agent, for a service that must be asked about each one."""
+
+    async def has_a_role(self, person: str) -> bool:
+        """Return whether the person may use any agent. Accept no invitation from anyone else."""
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        """Report that a channel has a new id. Its agents follow it. No later message may have an earlier one's id."""
 
     def connected(self) -> None:
         """Report that a gap in the connection has ended. Call this before passing on any later message."""
@@ -325,12 +355,30 @@ class ReadsHistory(Protocol):
 
 @runtime_checkable
 class KeepsBacklog(Protocol):
-    """The platform has no history, but its service keeps messages for a while and delivers them after a gap.
+    """The platform's service keeps messages for a while, or for ever, and delivers them after a gap.
 
     Its `listen` calls `Inbox.caught_up` whenever the backlog is empty, such as after each poll that brings nothing.
     """
 
     backlog_seconds: float  # how long the service keeps a message that nobody has fetched
+
+
+class Records(Protocol):
+    """Short texts that an adapter keeps in the relay's database. A call raises only if the store is unavailable."""
+
+    async def get(self, key: str) -> str | None:
+        """Return the text that is stored under this key, if there is one."""
+
+    async def put(self, texts: Mapping[str, str], *, for_good: bool = False) -> None:
+        """Store texts by their keys, in one commit. Unless `for_good` is set, they expire as old messages do."""
+
+
+@runtime_checkable
+class KeepsRecords(Protocol):
+    """The adapter must remember something across restarts, such as a cursor."""
+
+    def use_records(self, records: Records) -> None:
+        """Take the place to keep it. This is called before any other method, and again after a change of database."""
 
 
 @runtime_checkable
@@ -386,6 +434,32 @@ class IsMentioned(Protocol):
         Ask the service only once. A message that begins with these characters mentions the bot, even if the person's
         client left them as plain text or as code.
         """
+
+
+@runtime_checkable
+class WritesControls(Protocol):
+    """The form in which people type a control depends on the channel. This takes the place of `IsMentioned`."""
+
+    async def as_typed(self, channel: str, word: str, args: str) -> str:
+        """Return what a person types in this channel to run the control."""
+
+
+@runtime_checkable
+class LinksPairing(Protocol):
+    """A link can send the bot the code that `relay init` shows."""
+
+    async def pairing_link(self, code: str) -> str:
+        """Return an address that, once a person opens it, leads to a direct message from them with the code."""
+
+
+@runtime_checkable
+class ShowsAvailability(Protocol):
+    """A channel has a display of its own for whether its agent can answer."""
+
+    availability_seconds: float  # how often the state must be repeated
+
+    async def show_availability(self, channel: str, state: Availability) -> None:
+        """Set the channel's display."""
 
 
 @runtime_checkable
@@ -500,6 +574,7 @@ class Notation:
     seconds_between_edits: float = 3  # between edits of progress messages, counted over all channels
     streams: bool = False  # a progress message shows all that the agent is saying, not its last line
     splits_pastes_at: int = 0  # people's clients cut a longer text into several messages; 0 if none does
+    has_plain_ids: bool = False  # any word could be a channel's id, so people must write the platform before it
 
 
 @dataclass(frozen=True, slots=True)
@@ -515,3 +590,8 @@ class PlatformAdapter:
     create: Callable[[Any, Mapping[str, str]], Platform]  # takes the settings and the secrets
     notation: Notation
     app_link: Callable[[Any], str] | None = None  # makes, from the settings, a link that creates the app
+    # The settings that have no useful default, each with the question that `relay init` asks. Each is an address.
+    needs: Mapping[str, str] = field(default_factory=dict)
+    # Gets the secrets from the settings, a user name and a password. It raises a `PlatformError` if that fails.
+    log_in: Callable[[Any, str, str], Coroutine[None, None, Mapping[str, str]]] | None = None
+    invites_first: bool = False  # nobody can write to the bot until `find_channel` has opened a conversation with them

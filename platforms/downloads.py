@@ -18,10 +18,13 @@ async def download(
     most_bytes: int,
     headers: dict[str, str] | None = None,
     may_follow: Callable[[str], bool] = lambda url: False,
+    *,
+    may_hand_on: bool = False,
 ) -> tuple[bytes, str]:
     """Return a file's bytes and content type.
 
-    A redirect is followed only to an address that `may_follow` accepts, since the headers are sent there too.
+    A redirect is followed only to an address that `may_follow` accepts, since the headers are sent there too. If the
+    host is known to hand downloads on to others, set `may_hand_on`: those are followed without the headers.
     """
     try:
         for _ in range(1 + _MOST_REDIRECTS):
@@ -31,7 +34,9 @@ async def download(
                 if response.status not in _REDIRECTS or "Location" not in response.headers:
                     return await _read(response, most_bytes), response.content_type
                 url = _target_of(response)
-            if not may_follow(url):
+            if may_hand_on and url.startswith("https://"):
+                headers = None
+            elif not may_follow(url):
                 raise Refused(f"its host answered {response.status}, and pointed to another host")
     except (aiohttp.ClientError, OSError) as error:
         raise Unreachable(f"its host could not be reached ({type(error).__name__})") from None

@@ -1,6 +1,7 @@
 """Cuts Markdown into chunks that each render on their own."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
@@ -8,6 +9,7 @@ from markdown_it import MarkdownIt
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
 _MERGED = ("paragraph_open", "bullet_list_open", "ordered_list_open", "fence")
 _LONGEST_REPEAT = 500  # the longest opening fence or table head that is repeated after a cut
+_FEWEST_CHARS = 750  # A chunk needs room for that repeat, and for more.
 
 
 @dataclass(slots=True)
@@ -40,6 +42,21 @@ def split(text: str, max_chars: int, max_blocks: int) -> list[str]:
         chunks.append(_join(lines[start:end], lines[end].close if end < len(lines) else ""))
         start = end
     return [chunk for chunk in chunks if chunk.strip()]
+
+
+def split_by_size(text: str, most: int, size_of: Callable[[str], int]) -> list[str]:
+    """Cut a text for a service that does not count characters. No chunk's size is over `most`."""
+    fitting: list[str] = []
+    _add_fitting(fitting, text, most, most, size_of)
+    return fitting
+
+
+def _add_fitting(fitting: list[str], text: str, max_chars: int, most: int, size_of: Callable[[str], int]) -> None:
+    for chunk in split(text, max_chars, max_chars):
+        if size_of(chunk) <= most or max_chars <= _FEWEST_CHARS:
+            fitting.append(chunk)
+        else:
+            _add_fitting(fitting, chunk, max(max_chars * 2 // 3, _FEWEST_CHARS), most, size_of)
 
 
 def _lift_fences(text: str, longest_uncut: int) -> str:

@@ -12,7 +12,16 @@ _TEXT_DISPLAY = 10
 _THUMBNAIL = 11
 _GALLERY = 12
 _FILE = 13
+_VOICE_MESSAGE = 1 << 13
 _OWN_PICTURES = ("rich", "image")  # In other kinds of embed, a picture only decorates a link's preview.
+
+
+def attachment_of(file: Json, message: Json) -> Attachment:
+    """Return one of a message's files. A forwarded message has no author, and its recording is someone else's."""
+    is_voice = bool(message.get("flags", 0) & _VOICE_MESSAGE) and "author" in message
+    return Attachment(
+        file["filename"], file["url"], file["size"], is_voice=is_voice, seconds=file.get("duration_secs") or 0
+    )
 
 
 def unreadable_parts(raw: Json) -> list[str]:
@@ -36,7 +45,7 @@ class Contents:
     def add_message(self, raw: Json) -> None:
         self._add_lines(raw.get("content"))
         for file in raw.get("attachments") or ():
-            self._add_file(Attachment(file["filename"], file["url"], file["size"]))
+            self._add_file(attachment_of(file, raw))
         for embed in raw.get("embeds") or ():
             self._add_embed(embed)
         self._add_components(raw.get("components") or ())

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from platforms.base import Attachment, Excerpt, Message, PlatformError, Unreachable
+from platforms.base import Excerpt, Message, PlatformError, Unreachable
 from platforms.discord import ids
 from platforms.discord.api import Api, Json
 from platforms.discord.channels import Channel, Channels
-from platforms.discord.contents import Contents, unreadable_parts
+from platforms.discord.contents import Contents, attachment_of, unreadable_parts
 from platforms.discord.mentions import BotMention
 
 _HUMAN_TYPES = (0, 19)  # a message, and a reply
@@ -125,9 +125,7 @@ class Reader:
             text=text,
             quoted=quoted,
             files=tuple(file["filename"] for file in files if file is not paste),
-            attachments=tuple(
-                Attachment(each["filename"], each["url"], each["size"]) for each in files if each is not paste
-            ),
+            attachments=tuple(attachment_of(each, raw) for each in files if each is not paste),
             quoted_attachments=tuple(forwarded.attachments),
             left_out=tuple(dict.fromkeys(unreadable_parts(raw) + forwarded.left_out)),
             replies_to=self.excerpt(replied_to) if replied_to_author and not replies_to_bot else None,

@@ -30,6 +30,8 @@ class Contents:
             size=file.get("size") or 0,
             transcript=heard.get("content") or "",
             transcript_is_cut=bool(heard.get("has_more")),
+            is_voice=file.get("subtype") == "slack_audio",
+            seconds=(file.get("duration_ms") or 0) / 1000,
         )
         self.attachments.append(attachment)
 

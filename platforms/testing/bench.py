@@ -8,8 +8,8 @@ from typing import TypeVar, cast
 
 import pytest
 
-from platforms.base import Message, Outgoing, Part, Place, Platform, PlatformAdapter
-from platforms.testing.inbox import RecordingInbox
+from platforms.base import KeepsRecords, Message, Outgoing, Part, Place, Platform, PlatformAdapter
+from platforms.testing.inbox import MemoryRecords, RecordingInbox
 from platforms.testing.service import FakeService
 
 T = TypeVar("T")
@@ -28,11 +28,31 @@ async def until(condition: Callable[[], T | None], what: str, timeout: float = 3
 class Bench:
     """An adapter's platform, its fake service, and the inbox that it delivers to."""
 
-    def __init__(self, platform: Platform, service: FakeService) -> None:
-        self.platform = platform
+    def __init__(self, adapter: PlatformAdapter, service: FakeService) -> None:
+        self._adapter = adapter
         self.service = service
+        self.records = MemoryRecords()
+        self.platform = self._create()
         self.inbox = RecordingInbox()
+        self.inbox.attached = [service.channel]
+        self.inbox.people_with_a_role = {service.person}
         self.listening: asyncio.Task[None] | None = None
+
+    def _create(self) -> Platform:
+        platform = self._adapter.create(self._adapter.settings(**self.service.settings), self.service.secrets)
+        if isinstance(platform, KeepsRecords):
+            platform.use_records(self.records)
+        return platform
+
+    async def close(self) -> None:
+        """Stop listening, and close the platform."""
+        await self.stop_listening()
+        await self.platform.close()
+
+    async def restart(self) -> None:
+        """Replace the platform with a new one that has the same records. It is not listening yet."""
+        await self.close()
+        self.platform = self._create()
 
     async def listen(self) -> None:
         """Start `Platform.listen`, and wait until it has connected. If it fails first, raise its error."""
@@ -78,8 +98,7 @@ async def open_bench(adapter: PlatformAdapter, service: FakeService) -> AsyncIte
     async with contextlib.AsyncExitStack() as stack:
         await service.start()
         stack.push_async_callback(service.stop)
-        bench = Bench(adapter.create(adapter.settings(**service.settings), service.secrets), service)
-        stack.push_async_callback(bench.platform.close)
-        stack.push_async_callback(bench.stop_listening)
+        bench = Bench(adapter, service)
+        stack.push_async_callback(bench.close)
         await bench.listen()
         yield bench

@@ -310,6 +310,7 @@ class PlatformContract:
 
     async def test_a_backlog_is_delivered_before_it_is_reported_empty(self, bench: Bench) -> None:
         bench.require(KeepsBacklog)
+        await bench.heard(await bench.service.say("before"))
         await bench.stop_listening()
         for number in range(_MORE_THAN_A_PAGE):
             await bench.service.say(str(number))
@@ -317,17 +318,35 @@ class PlatformContract:
 
         await bench.listen()
 
-        assert (await until(lambda: bench.inbox.caught_up_after, "`inbox.caught_up()`"))[0] == _MORE_THAN_A_PAGE
+        count = (await until(lambda: bench.inbox.caught_up_after, "`inbox.caught_up()`"))[0]
+        assert len({message.id for message in bench.inbox.messages[:count]}) == 1 + _MORE_THAN_A_PAGE
 
     async def test_a_message_stays_in_the_backlog_until_it_is_stored(self, bench: Bench) -> None:
         bench.require(KeepsBacklog)
         bench.inbox.storing.clear()
         message_id = await bench.service.say("not stored")
         await bench.heard(message_id)
-        await bench.stop_listening()
+        await bench.restart()
         bench.inbox.messages.clear()
         bench.inbox.storing.set()
 
         await bench.listen()
 
         assert (await bench.heard(message_id)).text == "not stored"
+
+    async def test_pairing_leaves_the_backlog_to_the_relay(self, bench: Bench) -> None:
+        bench.require(KeepsBacklog)
+        await bench.heard(await bench.service.say("before"))
+        await bench.restart()
+        bench.inbox.is_pairing = True
+        await bench.listen()
+        message_id = await bench.service.say("for the agent")
+        await bench.heard(message_id)
+        await bench.heard(await bench.service.say("the code"))
+        await bench.restart()
+        bench.inbox.is_pairing = False
+        bench.inbox.messages.clear()
+
+        await bench.listen()
+
+        assert (await bench.heard(message_id)).text == "for the agent"

@@ -1,7 +1,7 @@
 """An inbox that stands in for the hub, and records what an adapter gives it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from platforms.base import ControlUsage, HomeSection, Invocation, Message, Place, Reply, Suggestion
 
@@ -24,9 +24,22 @@ class RecordingInbox:
         self.suggestions: list[Suggestion] = []
         self.asked_to_suggest: list[tuple[Place, str, str, str]] = []  # the arguments of each call of `suggest`
         self.homes: dict[str, list[HomeSection]] = {}  # by person
+        self.attached: list[str] = []  # the channels that have an agent
+        self.people_with_a_role: set[str] = set()
+        self.moves: list[tuple[str, str]] = []  # the old and the new id of each channel that has moved
+        self.is_pairing = False
         self.failing = False  # Set this to make storing a message fail.
         self.storing = asyncio.Event()  # Clear this to keep messages and invocations from being stored.
         self.storing.set()
+
+    async def channels(self) -> list[str]:
+        return self.attached
+
+    async def has_a_role(self, person: str) -> bool:
+        return person in self.people_with_a_role
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        self.moves.append((old, new))
 
     def connected(self) -> None:
         self.heard.append("connected")
@@ -68,3 +81,16 @@ class RecordingInbox:
 
     async def answer_in_channel(self, invocation: Invocation, answer: str) -> None:
         self.in_channel.append(answer)
+
+
+class MemoryRecords:
+    """Implements `platforms.base.Records`."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+
+    async def get(self, key: str) -> str | None:
+        return self.texts.get(key)
+
+    async def put(self, texts: Mapping[str, str], *, for_good: bool = False) -> None:
+        self.texts.update(texts)

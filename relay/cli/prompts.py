@@ -59,6 +59,11 @@ def secret(name: str) -> str:
             return value
 
 
+def password(question: str) -> str:
+    """Ask for a password without showing it. Spaces at its ends are part of it."""
+    return getpass.getpass(f"{question} (not shown): ")
+
+
 def agrees(question: str) -> bool:
     """Ask a question whose default is no. The answer may come from a pipe."""
     print(f"{question} [y/N] ", end="", flush=True)

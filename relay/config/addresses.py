@@ -115,8 +115,9 @@ def parse_channel(written: str, services: Sequence[str] = ()) -> tuple[str, str,
     platform, rest = split_platform(written)
     if platform:
         return platform, rest, notations()[platform].parse_channel(rest)
-    for name, adapter in platform_adapters().items():  # The room is left out, since its name can be any word.
-        if channel := adapter.notation.parse_channel(rest):
+    # A number could be an id on several platforms, so those that are on come first.
+    for name, notation in sorted(notations().items(), key=lambda each: (each[0] not in services, each[0])):
+        if not notation.has_plain_ids and (channel := notation.parse_channel(rest)):
             return name, without_platform(channel), channel
     if len(services) == 1 and rest.startswith(("#", "@")):
         return services[0], rest, None

@@ -38,10 +38,10 @@ def set_notify(path: Path, to: str, more_roots: Sequence[str]) -> None:
         document.setdefault("notify", tomlkit.table())["to"] = to
 
 
-def set_public_url(path: Path, url: str) -> None:
-    """Set `public_url` under [web]."""
+def set_in_table(path: Path, table: str, key: str, value: str) -> None:
+    """Set one key of a table, such as `public_url` under [web]."""
     with _editing(path) as document:
-        document.setdefault("web", tomlkit.table())["public_url"] = url
+        document.setdefault(table, tomlkit.table())[key] = value
 
 
 def set_hub(path: Path, addresses: list[str]) -> None:

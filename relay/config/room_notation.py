@@ -36,4 +36,5 @@ NOTATION = Notation(
     most_upload_bytes=2**30,
     seconds_between_edits=0.1,
     streams=True,
+    has_plain_ids=True,
 )

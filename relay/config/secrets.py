@@ -20,7 +20,8 @@ from relay.errors import SetUpError
 
 FILE_NAME = "secrets.env"
 ENCRYPTED_FOLDER = "credentials"
-_BUILT_IN_NAMES = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN", "RELAY_TOKEN")
+VOICE_KEY = "VOICE_API_KEY"
+_BUILT_IN_NAMES = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN", "RELAY_TOKEN", VOICE_KEY)
 
 
 def take(config_path: Path) -> dict[str, str]:

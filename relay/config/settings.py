@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, create_model
@@ -67,6 +68,24 @@ def _checked_push_service(value: str) -> str:
             'Plain HTTP goes only to this machine, as in "http://127.0.0.1:8080"'
         )
     return origin[1]
+
+
+def _checked_service(value: str) -> str:
+    try:
+        address = urlsplit(value)
+        is_local = address.scheme == "http" and address.hostname in ("127.0.0.1", "localhost", "::1")
+        is_valid = (address.scheme == "https" or is_local) and address.hostname and not address.username
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise ValueError('write an address such as "https://api.openai.com/v1". Plain HTTP goes only to this machine')
+    return value
+
+
+def _checked_language(value: str) -> str:
+    if not (code := re.fullmatch(r"([a-z]{2,3})?(?:[-_][a-z]{2,4})?", value.lower())):
+        raise ValueError('write the code of a language, such as "en" or "de"')
+    return code[1] or ""
 
 
 def _checked_email(value: str) -> str:
@@ -160,6 +179,12 @@ class Push(Table):
     extra_services: list[Annotated[str, AfterValidator(_checked_push_service)]] = []
 
 
+class Voice(Table):
+    url: Annotated[str, AfterValidator(_checked_service)] | None = None
+    model: str = Field(default="", pattern=r"^[^\x00-\x1f]{0,500}$")
+    language: Annotated[str, AfterValidator(_checked_language)] = ""
+
+
 class Retention(Table):
     text: Duration = Field(default=30 * 86400, gt=0)
     streams: Duration = Field(default=7 * 86400, gt=0)
@@ -182,6 +207,7 @@ class Settings(Table):
     brakes: Brakes = Brakes()
     profiles: Annotated[dict[str, Profile], AfterValidator(_checked_profiles)] = {}
     checkpoints: CheckpointLimits = CheckpointLimits()
+    voice: Voice = Voice()
     retention: Retention = Retention()
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from relay.config.room_notation import ROOM, ROOM_USER
 from relay.config.settings import BridgeSettings
 from relay.config.state_folder import StateFolder
 from relay.errors import SetUpError, UsageError
+from relay.hub.core import platform_records
 from relay.hub.core.access import Policy
 from relay.protocol.messages import LOCAL_BRIDGE, Hub
 from relay.room.platform import RoomPlatform
@@ -212,9 +213,10 @@ class Installation:
     def how_to_set_up(self, platform: str) -> str:
         """Return instructions for getting a chat service's tokens and giving them to the relay."""
         file = self.config.path.with_name(secrets.FILE_NAME)
+        also = [f"\nSet `{key}` under [{platform}] in {self.config.path}." for key in self.missing_settings(platform)]
         return (
             f"{addresses.platform_adapters()[platform].set_up}\n"
-            f"Put those lines in {file} and run `chmod 600` on it,\nor set them in the environment."
+            f"Put those lines in {file} and run `chmod 600` on it,\nor set them in the environment.{''.join(also)}"
         )
 
     @contextlib.asynccontextmanager
@@ -227,8 +229,21 @@ class Installation:
         adapter = addresses.platform_adapters()[name]
         if missing := [secret for secret in adapter.secrets if secret not in self.secrets]:
             raise SetUpError(f"This needs {' and '.join(missing)}.\n{self.how_to_set_up(name)}")
+        if missing := self.missing_settings(name):
+            raise SetUpError(
+                f"{' and '.join(adapter.secrets)} is set, but `{missing[0]}` under [{name}] in {self.config.path} "
+                f"is not. Set it, or run `relay init --platform {name}`."
+            )
         platform = adapter.create(self.config.platforms[name], self.secrets)
-        try:
-            yield platform
-        finally:
-            await platform.close()
+        with contextlib.ExitStack() as stack:
+            open_once = cache(lambda: stack.enter_context(contextlib.closing(self.open_store())))
+            platform_records.provide(name, platform, open_once)
+            try:
+                yield platform
+            finally:
+                await platform.close()
+
+    def missing_settings(self, platform: str) -> list[str]:
+        """Return the keys that a chat service needs in its table, and that are not set."""
+        needed = addresses.platform_adapters()[platform].needs
+        return [key for key in needed if not getattr(self.config.platforms[platform], key)]

@@ -33,6 +33,8 @@ _BUSY = "The relay is being set up. Try again when that is done."
 class Pairing:
     """An inbox that listens only for the code. Catch-up later finds whatever else was written meanwhile."""
 
+    is_pairing = True
+
     def __init__(self) -> None:
         letters = "".join(secrets.choice(_LETTERS) for _ in range(8))
         self.code = f"{letters[:4]}-{letters[4:]}"
@@ -63,6 +65,15 @@ class Pairing:
             return message
         finally:
             await tasks.cancel([listening, showing])
+
+    async def channels(self) -> list[str]:
+        return []
+
+    async def has_a_role(self, person: str) -> bool:
+        return False
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        """Leave the move to the relay, which hears of it too."""
 
     def connected(self) -> None:
         self._connected.set()

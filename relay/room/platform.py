@@ -1,6 +1,7 @@
 """Implements the platform contract for rooms. The relay's own database takes the place of a chat service."""
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -31,6 +32,8 @@ from relay.store.tables import RoomMessage
 
 T = TypeVar("T")
 
+_VOICE_NOTE = re.compile(r"voice-note\.\w+")  # The page's microphone button gives its recordings this name.
+
 
 class NotListening(RelayError):
     """A message or click came while the hub was not taking any input."""
@@ -51,7 +54,9 @@ def _as_input(tx: Transaction, row: RoomMessage) -> Message:
         direct=True,  # It needs no mention. Who reads the answer is decided in privacy.py.
         opens_with_other=bool(addressees.of(tx, row)),
         files=tuple(name for _, name in row.files),
-        attachments=tuple(Attachment(name, file_id) for file_id, name in row.files),
+        attachments=tuple(
+            Attachment(name, file_id, is_voice=bool(_VOICE_NOTE.fullmatch(name))) for file_id, name in row.files
+        ),
     )
 
 

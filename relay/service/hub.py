@@ -9,18 +9,21 @@ from functools import partial
 
 import structlog
 
-from platforms.base import ShowsTyping, TellsTime
+from platforms.base import ShowsAvailability, ShowsTyping, TellsTime
 from relay.bridge.sessions.discovery import missing_runtimes
 from relay.bridge.workspace.roots import Workspace
 from relay.common import logs, tasks
 from relay.common.tasks import supervised
 from relay.config import addresses
 from relay.config.room_notation import ROOM
+from relay.config.secrets import VOICE_KEY
 from relay.errors import RelayError
 from relay.hub import controls
 from relay.hub.bindings import bindings
+from relay.hub.core import platform_records
 from relay.hub.core.hints import Hints
 from relay.hub.core.names import Names
+from relay.hub.delivery.availability import AvailabilityDisplay
 from relay.hub.delivery.progress import ProgressMessages
 from relay.hub.delivery.reactions import Reactions
 from relay.hub.delivery.typing_sign import TypingSign
@@ -40,6 +43,7 @@ from relay.room.push.notifier import PushNotifier
 from relay.service import maintenance
 from relay.service.reloading import Reloader
 from relay.service.signals import Signals
+from relay.speech.transcriber import Transcriber
 from relay.store.database import Store, Topic, Transaction
 from relay.store.migrate import check_integrity
 from relay.systemd.notify import Notifier
@@ -91,6 +95,8 @@ async def serve(
         async def run_active(store: Store, lock_lost: asyncio.Event) -> None:
             """Work as the active hub, until a signal comes or another hub takes the database's lock."""
             room = RoomPlatform(store)
+            for name, each in services.items():
+                platform_records.provide(name, each, lambda: store)
             store.platforms |= services
             store.platform_clocks |= {name: each.now for name, each in services.items() if isinstance(each, TellsTime)}
             platforms = {**services, ROOM: room}
@@ -153,7 +159,9 @@ class _Service:
         self._listening = listening
         self._push_notifier = push_notifier
         self._catch_ups = {name: CatchUp(store, policy, name, platform) for name, platform in platforms.items()}
-        self._inboxes = {name: HubInbox(store, policy, self._catch_ups[name], each) for name, each in platforms.items()}
+        self._inboxes = {
+            name: HubInbox(store, policy, self._catch_ups[name], name, each) for name, each in platforms.items()
+        }
         self._marks = [Reactions(store, name, platform) for name, platform in platforms.items()]
         self._progress = [
             ProgressMessages(store, name, each, addresses.notations()[name]) for name, each in platforms.items()
@@ -167,7 +175,13 @@ class _Service:
             for name, each in platforms.items()
             if name != ROOM
         ]
-        self._fetcher = Fetcher(store, platforms)
+        self._displays = [
+            AvailabilityDisplay(store, name, each)
+            for name, each in platforms.items()
+            if isinstance(each, ShowsAvailability)
+        ]
+        transcriber = Transcriber(settings.voice, relay.installation.secrets.get(VOICE_KEY))
+        self._fetcher = Fetcher(store, platforms, transcriber)
         self._delivery = Delivery(store, platforms, relay.dispatch.names, hints)
         workspace = Workspace(settings.allowed_roots, trusts_attached=True)
         self._bridge = relay.installation.bridge(relay.dispatch, holder, relay.runtimes, workspace)
@@ -204,6 +218,7 @@ class _Service:
         work += [("progress states", progress.follow_states) for progress in self._progress]
         work += [("typing", sign.run) for sign in self._typing]
         work += [("status cards", keeper.run) for keeper in self._card_keepers]
+        work += [("availability", display.run) for display in self._displays]
         work += [("reactions", marks.run) for marks in self._marks]
         workers = [asyncio.create_task(supervised(name, run)) for name, run in work]
         main = asyncio.create_task(self._until_stopped(signals, intake, workers))
@@ -248,16 +263,19 @@ class _Service:
         await tasks.cancel(intake)
         await signals.drain(self._bridge, self._relay.installation.config.settings.queue.shutdown_grace)
         await self._flush()
-        await self._show_cards_as_offline()
+        await self._show_as_offline()
         for task in ended:
             task.result()
 
-    async def _show_cards_as_offline(self) -> None:
+    async def _show_as_offline(self) -> None:
         try:
             async with asyncio.timeout(_OFFLINE_CARD_SECONDS):
-                await asyncio.gather(*(keeper.go_offline() for keeper in self._card_keepers))
+                await asyncio.gather(
+                    *(keeper.go_offline() for keeper in self._card_keepers),
+                    *(display.go_offline() for display in self._displays),
+                )
         except (TimeoutError, RelayError):
-            log.warning("a status card could not be changed to say that the relay is offline")
+            log.warning("a channel could not be told that the relay is offline")
 
     async def _flush(self) -> None:
         if not await self._delivery.flush(_FLUSH_SECONDS):

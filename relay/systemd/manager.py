@@ -133,7 +133,7 @@ def _save_secrets(installation: Installation) -> str:
     path = installation.config.path
     tokens = installation.secrets
     if not tokens:
-        return "There are no tokens, so only the room is on. `relay init` adds Slack or Discord."
+        return "There are no tokens, so only the room is on. `relay init` adds a chat service."
     if secrets.save_encrypted(path, tokens):
         secrets.save(path, dict.fromkeys(tokens))
         folder = secrets.encrypted_files(path)[0].parent

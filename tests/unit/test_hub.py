@@ -344,7 +344,11 @@ async def test_posts_go_on_after_the_store_has_failed_during_one(hub):
 async def test_a_control_overtakes_other_channels_messages_but_never_its_own_channels(hub):
     inbox, is_free = (
         HubInbox(
-            hub.store, POLICY, CatchUp(hub.store, POLICY, "slack", RoomPlatform(hub.store)), RoomPlatform(hub.store)
+            hub.store,
+            POLICY,
+            CatchUp(hub.store, POLICY, "slack", RoomPlatform(hub.store)),
+            "slack",
+            RoomPlatform(hub.store),
         ),
         threading.Event(),
     )

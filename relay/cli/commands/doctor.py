@@ -61,7 +61,7 @@ def _check_terminals(installation: "Installation") -> "list[Check]":
 def _check_hub(installation: "Installation") -> "list[Check]":
     import asyncio
 
-    from relay.doctor import agents, chat, machine, notify
+    from relay.doctor import agents, chat, machine, notify, voice
     from relay.doctor.check import failed, passed
     from relay.hub.bindings import status
     from relay.hub.queue import presence
@@ -80,6 +80,7 @@ def _check_hub(installation: "Installation") -> "list[Check]":
         checks = [passed("database", "PostgreSQL" if on_postgres else str(installation.state.database))]
     except RelayError as error:
         checks = [failed("database", error)]
+    checks.append(voice.check(installation.config.settings.voice))
     if installation.state.is_served():
         is_standby = on_postgres and asyncio.run(_is_standing_by(installation))
         if not is_standby:

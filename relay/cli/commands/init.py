@@ -21,7 +21,8 @@ _MAX_SESSIONS = 10
 @app.command()
 def init(
     platform: Annotated[
-        str | None, typer.Option(help="Where you chat: slack, discord, or room for the browser.")
+        str | None,
+        typer.Option(help="Where you chat: slack, discord, matrix, telegram, tintwire, or room for the browser."),
     ] = None,
     admin: Annotated[str | None, typer.Option(help="Your id on that platform.  [default: send the bot a code]")] = None,
     channel: Annotated[str | None, typer.Option(help="The channel where the agent answers, such as '#dev'.")] = None,

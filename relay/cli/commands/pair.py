@@ -126,7 +126,7 @@ def _with_an_address(installation: "Installation", wants_tailscale: bool | None)
         return installation
     if not plan.is_in_place:
         tailscale.carry_out(plan, lambda line: print(output.harmless(line), flush=True))
-    edit.set_public_url(installation.config.path, plan.url)
+    edit.set_in_table(installation.config.path, "web", "public_url", plan.url)
     output.say(f"Done. To undo it, run `{plan.command_to_end_it}` and remove `public_url`.\n")
     web.public_url = plan.url
     return installation

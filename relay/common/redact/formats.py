@@ -13,7 +13,7 @@ _PREFIXED = re.compile(
     rf"""{_START}(?:
         sk|xai|gsk|pplx|r8|csk|nvapi|tvly|fw|pcsk|lsv2|hf  # models and their tools
         |gh[oprsu]|github_pat|gl(?:pat|dt|rt|ptt|sa|c)|npm|pypi|dckr_pat|rubygems|bkua|CCIPAT|tfp|pul  # code and CI
-        |xox[abeoprs]|xapp|lin_api|ntn|secret|figd|sntry[su]|PMAK|NRAK|xkeysib|re|key|GOCSPX  # services
+        |xox[abeoprs]|xapp|syt|mct|twa|lin_api|ntn|secret|figd|sntry[su]|PMAK|NRAK|xkeysib|re|key|GOCSPX  # services
         |do[opr]_v1|sbp|sb_secret|nfp|rnd|fo1|tskey|pscale_(?:pw|tkn)|AVNS|npg  # hosting
         |[rs]k_(?:live|test)|whsec|shp(?:at|ca|pa|ss)|sq0(?:atp|csp)  # payment
         |relay(?=_[0-9a-f]{{48}})

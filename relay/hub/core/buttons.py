@@ -11,11 +11,11 @@ from typing import ClassVar, Self
 
 from sqlmodel import col, select
 
+from platforms.base import WITH_FORM as WITH_FORM
 from platforms.base import Button
 from relay.store.database import Transaction
 from relay.store.tables import Command, Request
 
-WITH_FORM = "…"  # A button whose control has this as its argument asks the person for the real one.
 _MOST_DIGITS = 15  # A longer number may not fit a database's integer.
 
 

@@ -8,7 +8,7 @@ looking like a hint.
 import re
 from collections.abc import Collection
 
-from platforms.base import IsMentioned, Platform
+from platforms.base import IsMentioned, Platform, WritesControls
 
 # Fenced blocks and longer runs of backticks are matched too, so that nothing inside them is taken for a hint.
 CODE = re.compile(r"(?<!`)(?P<ticks>`++)(?P<code>.+?)(?<!`)(?P=ticks)(?!`)", re.DOTALL)
@@ -19,19 +19,22 @@ class Hints:
     def __init__(self, words: Collection[str]) -> None:
         self._words = words
 
-    async def as_typed(self, platform: Platform, text: str) -> str:
-        """Return the text with each hint in the platform's form."""
+    async def as_typed(self, platform: Platform, channel: str, text: str) -> str:
+        """Return the text with each hint in the form that works in this channel."""
         if "`/" not in text:
             return text
-        mention = await platform.mention() if isinstance(platform, IsMentioned) else None
-
-        def rewritten(span: re.Match[str]) -> str:
+        forms = {}
+        for span in CODE.finditer(text):
             hint = _HINT.fullmatch(span["code"]) if span["ticks"] == "`" else None
-            if not hint or hint["word"] not in self._words:
-                return span[0]
-            return f"`{_typed(hint, mention, platform.command)}`"
+            if hint and hint["word"] in self._words:
+                forms[span[0]] = f"`{await _in_its_form(platform, channel, hint)}`"
+        return CODE.sub(lambda span: forms.get(span[0], span[0]), text)
 
-        return CODE.sub(rewritten, text)
+
+async def _in_its_form(platform: Platform, channel: str, hint: re.Match[str]) -> str:
+    if isinstance(platform, WritesControls):
+        return await platform.as_typed(channel, hint["word"], hint["args"] or "")
+    return _typed(hint, await platform.mention() if isinstance(platform, IsMentioned) else None, platform.command)
 
 
 def _typed(hint: re.Match[str], mention: str | None, command: str) -> str:

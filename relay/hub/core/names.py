@@ -11,10 +11,10 @@ import structlog
 from platforms.base import ChannelInfo, Platform, PlatformError, Refused
 from relay.common.text import excerpt, storable
 from relay.config.addresses import mentions_in, platform_of, replace_mentions, without_platform
+from relay.hub.core import notices
 
 log = structlog.get_logger()
 
-_MARKDOWN = re.compile(r"([\\`*_\[\]<>~])")
 _FENCED = re.compile(r"^(`{3,}+).*?^\1$", re.MULTILINE | re.DOTALL)
 _KEEP_SECONDS = 3600
 _KEEP_FAILURE_SECONDS = 30
@@ -74,7 +74,7 @@ class Names:
     async def spelled_out_in_notice(self, text: str) -> str:
         """Put names into a notice's mentions. Fenced text, such as a command to approve, is not ours to change."""
         names = await self.of(mentioned_in(_FENCED.sub("", text)))
-        escaped = {each: _MARKDOWN.sub(r"\\\1", name) for each, name in names.items()}
+        escaped = {each: notices.escaped(name) for each, name in names.items()}
         pieces = []
         position = 0
         for fenced in _FENCED.finditer(text):

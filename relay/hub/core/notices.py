@@ -30,6 +30,11 @@ def code(text: str) -> str:
     return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`"
 
 
+def escaped(text: str) -> str:
+    """Return one line of text so that Markdown shows it as it is."""
+    return re.sub(r"([\\`*_\[\]<>~])", r"\\\1", text)
+
+
 def hint(control: str) -> str:
     """Return a control, such as `/retry 12`, as a hint. It is posted in the form that works on its platform."""
     return "`" + control.replace("`", "'") + "`"

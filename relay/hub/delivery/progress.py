@@ -124,6 +124,8 @@ def _next_change(tx: Transaction, platform: str, notation: Notation, *, can_edit
             created_at=turn.started_at,
             agent=command.binding.name,
             buttons=offered,
+            answers=command.message_id,
+            is_progress=True,
         )
         change = _Change(
             turn_id=turn.id,
@@ -227,7 +229,7 @@ class ProgressMessages:
         if message_id:
             post = change.post
             if change.has_ended:  # Until then the text has the agent's words, in which nothing is a hint.
-                post = replace(post, part=Part(await _HINTS.as_typed(platform, post.part.text)))
+                post = replace(post, part=Part(await _HINTS.as_typed(platform, post.place.channel, post.part.text)))
             await platform.edit(message_id, post)
             return message_id
         return None if change.has_ended else await platform.post(change.post)

@@ -41,6 +41,7 @@ _ATTEMPTS = 5
 # How long a post whose outcome was unclear gets to show up. An upload is shared some time after its last call.
 _SETTLE_SECONDS = {PostKind.FILE: 10, PostKind.UPLOAD: 10}
 _TEXT_SETTLE_SECONDS = 2
+_REACTION_SECONDS = 5
 _backoff = wait_random_exponential(multiplier=0.25, max=10)
 
 
@@ -79,9 +80,10 @@ async def _react(platform: Platform, post: PendingPost) -> None:
     if not (isinstance(platform, Reacts) and post.message_id):
         return
     try:
-        await platform.mark(Place(post.channel, post.thread), post.message_id, Mark(post.text), on=True)
-    except PlatformError as error:
-        log.warning("a reaction was dropped", channel=post.channel, error=str(error))
+        async with asyncio.timeout(_REACTION_SECONDS):
+            await platform.mark(Place(post.channel, post.thread), post.message_id, Mark(post.text), on=True)
+    except (PlatformError, TimeoutError) as error:
+        log.warning("a reaction was dropped", channel=post.channel, error=str(error) or "it took too long")
 
 
 async def _outgoing(platform: Platform, names: Names, post: PendingPost, upload: Upload | None) -> Outgoing:
@@ -97,6 +99,7 @@ async def _outgoing(platform: Platform, names: Names, post: PendingPost, upload:
         ping=post.ping,
         upload=upload,
         agent=outbox.agent_in(post.label),
+        answers=post.answers,
     )
 
 

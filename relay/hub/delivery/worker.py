@@ -127,7 +127,7 @@ class Delivery:
             if post.kind is PostKind.FILE and post.part and not outbox.takes_as_file(post.channel, post.text):
                 raise Refused("the bot cannot send files here")
             if not post.is_answer and post.kind is not PostKind.FILE:
-                text = await self._hints.as_typed(platform, post.text)
+                text = await self._hints.as_typed(platform, post.channel, post.text)
                 post = post._replace(text=await links.filled_in(self._store, platform, post.channel, text))
             upload = await self._store.run(files.read, post.file_id) if post.file_id else None
             message_id = await sending.send(platform, self._names, post, upload, unclear=post.attempted)

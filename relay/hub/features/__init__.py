@@ -55,7 +55,7 @@ from relay.hub.queue.bridge_calls import FinishedCall
 from relay.protocol import review, ship, tasks, undo
 from relay.protocol.messages import Activity, Asked, Order, Report
 from relay.store.database import Transaction
-from relay.store.queries import awaited_replies, pastes
+from relay.store.queries import awaited_replies, pastes, platform_records
 from relay.store.tables import Binding, Command
 from runtimes.base import Finished
 
@@ -210,6 +210,7 @@ PRUNE: list[Callable[[Transaction, float], None]] = [
     muted_threads.prune,
     overview.prune,
     pastes.prune,
+    platform_records.prune,
     shipments.prune,
     unchecked_files.prune,
     undos.prune,

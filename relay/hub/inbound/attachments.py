@@ -31,7 +31,9 @@ from relay.config.addresses import platform_of
 from relay.hub.core import files
 from relay.hub.delivery.sending import wait_to_retry
 from relay.hub.inbound import context, omissions, resending
+from relay.hub.inbound.voice import hearing, notes
 from relay.protocol.messages import MAX_FILE_BYTES
+from relay.speech.transcriber import Transcriber
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store, Topic, Transaction
 from relay.store.tables import Command, CommandContext, Content, File, Origin, State
@@ -80,9 +82,11 @@ def expect_about(tx: Transaction, command: Command, message_id: str) -> None:
 
 def _add_own_files(tx: Transaction, command: Command, shown: CommandContext, message: Message) -> None:
     files.expect(tx, command, message.attachments)
-    clips = [each for each in message.attachments if each.transcript]
+    notes.expect(tx, command, message)
+    others = [each for each in message.attachments if not each.is_voice]
+    clips = [each for each in others if each.transcript]
     shown.transcripts = [*shown.transcripts, *([each.name, storable(context.transcript_of(each))] for each in clips)]
-    omissions.add_clips(shown, message.attachments)
+    omissions.add_clips(shown, others)
     for name in Counter(message.files) - Counter(each.name for each in message.attachments):
         if not any(name in what for what in message.left_out):
             omissions.add(shown, f"{omissions.named(name)} is not a file that the bot can download.")
@@ -122,22 +126,24 @@ def _give_up(tx: Transaction, command_id: int, file: File, error: PlatformError)
         omissions.add(shown, omissions.failed(f"{omissions.named(file.name)} could not be fetched", error))
 
 
-def _next_file_or_finish(tx: Transaction, command_id: int) -> File | None:
-    """Return a file that is still to be fetched. If there is none, say what is missing and let the command start."""
+def _next_file(tx: Transaction, command_id: int) -> File | None:
+    """Return a file that is still to be fetched."""
+    return next((file for file in files.of(tx, tx.get_one(Command, command_id)) if file.source), None)
+
+
+def _finish(tx: Transaction, command_id: int) -> None:
+    """Say what is missing, and let the command start."""
     command = tx.get_one(Command, command_id)
-    if file := next((file for file in files.of(tx, command) if file.source), None):
-        return file
     if shown := tx.get(CommandContext, command_id):
         shown.fetching = False
         if command.state is not State.CANCELLED:
             omissions.tell(tx, command, shown)
     tx.wake(Topic.QUEUE, command.session.bridge)
-    return None
 
 
 class Fetcher:
-    def __init__(self, store: Store, platforms: Mapping[str, Platform]) -> None:
-        self._store, self._platforms = store, platforms
+    def __init__(self, store: Store, platforms: Mapping[str, Platform], transcriber: Transcriber) -> None:
+        self._store, self._platforms, self._transcriber = store, platforms, transcriber
         self._changed, self._slots = store.watch(Topic.FETCHING), asyncio.Semaphore(_AT_ONCE)
 
     async def run(self) -> None:
@@ -154,12 +160,15 @@ class Fetcher:
                 await self._changed.wait()
         finally:
             await tasks.cancel(working.values())
+            await self._transcriber.close()
 
     async def _fetch(self, command: Command, shown: CommandContext) -> None:
         if shown.wants_subject or shown.wants_thread:
             await self._fetch_messages(command, shown)
-        while file := await self._store.run(_next_file_or_finish, command.id):
+        while file := await self._store.run(_next_file, command.id):
             await self._fetch_file(command, file)
+        await hearing.hear_all(self._store, self._transcriber, command.id)
+        await self._store.run(_finish, command.id)
 
     async def _fetch_messages(self, command: Command, shown: CommandContext) -> None:
         place = Place(command.channel, command.thread)

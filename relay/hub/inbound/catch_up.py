@@ -121,7 +121,7 @@ def _advance_cursor(tx: Transaction, channel: str, to: float) -> None:
 
 
 class CatchUp:
-    """Catches up on one platform: from its history, from its service's backlog, or by saying that it cannot."""
+    """Catches up on one platform: from its service's backlog, from its history, or by saying that it cannot."""
 
     def __init__(self, store: Store, policy: Policy, name: str, platform: Platform) -> None:
         self._store = store
@@ -201,11 +201,11 @@ class CatchUp:
             if self._gap_ended_at == math.inf:  # A scan made before the socket is open would leave a gap behind it.
                 await asyncio.gather(*timers)
                 return
+            if isinstance(self._platform, KeepsBacklog):
+                await self._backlog_is_empty.wait()
             if isinstance(self._platform, ReadsHistory):
                 scans = [partial(self._scan, self._platform, channel) for channel in channels]
                 await asyncio.gather(*(tasks.supervised("catch-up", scan) for scan in scans))
-            elif isinstance(self._platform, KeepsBacklog):
-                await self._backlog_is_empty.wait()
             await self._open(list(Gate))
         finally:
             await tasks.cancel(timers)

@@ -11,9 +11,12 @@ from dataclasses import replace
 import structlog
 
 from platforms.base import ControlUsage, HomeSection, Invocation, Message, Place, Platform, Reply, Suggestion
+from relay.config.addresses import platform_of
 from relay.hub import controls, queue
+from relay.hub.admin import moving
+from relay.hub.bindings import bindings
 from relay.hub.controls import completions
-from relay.hub.core import notices
+from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.core.hints import Hints
 from relay.hub.features.status_card import cards as status_cards
@@ -31,13 +34,27 @@ log = structlog.get_logger()
 class HubInbox:
     """Implements `platforms.base.Inbox` for one platform."""
 
-    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp, platform: Platform) -> None:
+    is_pairing = False
+
+    def __init__(self, store: Store, policy: Policy, catch_up: CatchUp, name: str, platform: Platform) -> None:
+        self._name = name
         self._store, self._policy, self._catch_up, self._platform = store, policy, catch_up, platform
         self._hints = Hints(controls.CONTROLS)
         self.controls: Sequence[ControlUsage] = completions.usages()
         self._suggestions = Suggestions(store, policy)
         self._recent = RecentMessages()
         self._unstored = Counter[str]()  # This counts each channel's inputs that are on their way to the store.
+
+    async def channels(self) -> list[str]:
+        listening = await self._store.run(bindings.listening)
+        return list(dict.fromkeys(each.channel for each in listening if platform_of(each.channel) == self._name))
+
+    async def has_a_role(self, person: str) -> bool:
+        return await self._store.run(access.has_any_role, self._policy, person)
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        await self._store.run(moving.move_channel, old, new)
+        self._catch_up.gap()  # A catch-up that is under way knows only the old id.
 
     def connected(self) -> None:
         self._catch_up.reconnected()
@@ -95,7 +112,7 @@ class HubInbox:
             except Exception:
                 log.exception("a control failed")
                 return Reply(notices.RELAY_FAILED)
-        return replace(reply, text=await self._hints.as_typed(self._platform, reply.text))
+        return replace(reply, text=await self._hints.as_typed(self._platform, channel, reply.text))
 
     async def suggest(self, place: Place, person: str, word: str, typed: str) -> list[Suggestion]:
         try:

@@ -53,15 +53,15 @@ def _how_to_steer(tx: Transaction, agents: Sequence[Binding], text: str) -> str:
     return f"Nothing was done. To tell the agent that while it is working, write {typed}, with the slash."
 
 
-def tell_if_not_stopped(tx: Transaction, queued: Command) -> None:
+def tell_if_not_stopped(tx: Transaction, queued: Command, text: str) -> None:
     """Say that a prompt which opens with "stop" has stopped nothing, if it waits behind a turn that it could mean."""
-    if not recognising.opens_with(queued.text, "stop"):
+    if not recognising.opens_with(text, "stop"):
         return
     for turn in queue.active_of(tx, queued.binding):
         is_meant = turn.thread == queued.thread or turn.author == queued.author
         if is_meant and turn.session_id == queued.session_id:
-            text = (
+            notice = (
                 f"#{turn.id} is still running: I took your message as a new task, which waits for it. "
                 f"To stop #{turn.id}, write `/interrupt {turn.id}`. To drop your message, write `/cancel {queued.id}`."
             )
-            outbox.reply(tx, queued, text)
+            outbox.reply(tx, queued, notice)

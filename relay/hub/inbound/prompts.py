@@ -86,5 +86,5 @@ def accept(
         return Verdict(ReceiptKind.REFUSED, str(refusal))
     attachments.expect_for(tx, command, message)
     approvals.tell_if_behind(tx, policy, command)
-    near_controls.tell_if_not_stopped(tx, command)
+    near_controls.tell_if_not_stopped(tx, command, command.text)
     return Verdict(ReceiptKind.ACCEPTED, command_id=command.id)

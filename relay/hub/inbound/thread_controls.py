@@ -16,6 +16,7 @@ from relay.hub.core import access, notices
 from relay.hub.core.access import Policy
 from relay.hub.inbound import offered_words, reading, request_replies, talk
 from relay.hub.inbound.reading import ControlWords
+from relay.hub.inbound.voice import notes
 from relay.hub.queue.receipts import Verdict
 from relay.store.database import Transaction
 from relay.store.queries import threads
@@ -55,7 +56,7 @@ def _is_unaddressed_reply(message: Message) -> bool:
 
 def as_addressed(tx: Transaction, policy: Policy, agents: Sequence[Binding], message: Message, prefix: str) -> Message:
     """Mark a message as mentioning the bot if it is for the bot anyway, as `/status` in the bot's thread is."""
-    message = reading.as_addressed(agents, message, prefix)
+    message = notes.with_the_note_it_replies_to(tx, reading.as_addressed(agents, message, prefix))
     if not (agents and _is_unaddressed_reply(message) and registry.has_slash(message.text)):
         return message
     if not controls.parse(message.text, prefix, mentioned=True):

@@ -33,6 +33,7 @@ class PendingPost(NamedTuple):
     message_id: str | None
     ping: str | None
     file_id: str | None
+    answers: str | None  # This is the id of its command's message.
 
 
 def insert(
@@ -104,7 +105,8 @@ def next_pending(tx: Transaction, lane: Lane, after_id: int) -> PendingPost | No
     rows = tx.rows(
         """
         SELECT id, key, part, kind, channel, thread, person, command_id, is_answer, label, text,
-            CAST(buttons AS TEXT), created_at, attempted, message_id, ping, file_id
+            CAST(buttons AS TEXT), created_at, attempted, message_id, ping, file_id,
+            (SELECT message_id FROM command WHERE command.id = post.command_id)
         FROM post
         WHERE state = 'pending' AND channel = :channel AND id > :after_id
             AND (kind IN ('private', 'edit', 'reaction')) = :is_notice_or_edit

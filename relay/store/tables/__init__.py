@@ -12,6 +12,7 @@ from relay.store.tables.changes import TurnChanges
 from relay.store.tables.conversations import AwaitedReply, MutedThread, PastePiece
 from relay.store.tables.origins import Origin
 from relay.store.tables.permissions import Allowance, AllowanceUse, ModeChoice, TurnPermissions
+from relay.store.tables.platform_records import PlatformRecord
 from relay.store.tables.posts import Content, File, Post, PostKind, PostState
 from relay.store.tables.queue import (
     Audit,
@@ -40,6 +41,7 @@ from relay.store.tables.transcript import Said, Speaker
 from relay.store.tables.triggers import Trigger, TriggeredRun
 from relay.store.tables.turns import CutTurn, Request, Step, Turn, UncheckedFile
 from relay.store.tables.undos import UndoRequest
+from relay.store.tables.voice_notes import VoiceNote
 
 __all__ = [
     "EXTERNAL",
@@ -82,6 +84,7 @@ __all__ = [
     "PastePiece",
     "PendingCall",
     "Period",
+    "PlatformRecord",
     "Post",
     "PostKind",
     "PostState",
@@ -120,6 +123,7 @@ __all__ = [
     "UndoRequest",
     "Unit",
     "Verbosity",
+    "VoiceNote",
     "WriteCheck",
 ]
 

@@ -100,8 +100,9 @@ class CardKeeper:
             key=f"{change.post_key}-0",
             place=change.place,
             label=notices.NOBODYS_LABEL,
-            part=Part(await self._hints.as_typed(platform, change.edit_to)),
+            part=Part(await self._hints.as_typed(platform, change.place.channel, change.edit_to)),
             created_at=clocks.now_on(platform),
+            is_progress=True,
         )
         await platform.edit(change.message_id, post)
         await self._store.run(changes.record_edit, change)

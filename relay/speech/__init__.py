@@ -1,0 +1,1 @@
+"""Turns recorded speech into text, on this machine or through an address in the config."""

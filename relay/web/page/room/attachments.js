@@ -26,7 +26,7 @@ function remove(room, key) {
  * @param {string} room
  * @param {File} content
  */
-async function upload(room, content) {
+export async function upload(room, content) {
   const draft = draftOf(room);
   const key = newKey();
   const name = content.name.toWellFormed();

@@ -12,6 +12,7 @@ import { useCompletions } from "./completions.js";
 import { isAControl } from "./controls.js";
 import { BLANK, draftOf } from "./drafts.js";
 import { focusComposer } from "./focus.js";
+import { useMicrophone } from "./microphone.js";
 import { ALL, addressed, agentsOf, namedIn, personIn, picked, queueNote } from "./recipients.js";
 import { store, stored } from "./storage.js";
 import * as unsent from "./unsent.js";
@@ -58,6 +59,7 @@ export function Composer({ room, onSent }) {
   const isAway = Boolean(useShared(trouble));
   const [remembered, setRemembered] = useState(() => stored(`to:${room.name}`) ?? "");
   const field = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
+  const microphone = useMicrophone(room.name);
   const agents = agentsOf(room);
   const choice = picked(agents, draft.value, remembered);
   const completions = useCompletions(room.name, text, (completed) => {
@@ -84,7 +86,8 @@ export function Composer({ room, onSent }) {
     }
   }
 
-  function send() {
+  async function send() {
+    if (microphone.line) await microphone.finish();
     const written = draft.value;
     const words = trimmed(written.text).toWellFormed();
     const threadId = written.thread?.id ?? null;
@@ -134,12 +137,14 @@ export function Composer({ room, onSent }) {
     completions.list,
     isTooLong(text) && h("p", { class: "context", role: "alert" }, TOO_LONG),
     thread && h("div", { class: "context" }, h("span", {}, `Replying to: ${thread.about}`), leave),
+    microphone.line,
     h(Chips, { room: room.name, files }),
     h(
       "div",
       { class: "field" },
       h(AttachButton, { room: room.name }),
       textarea,
+      microphone.button,
       button("Send", send, { class: "primary", onMouseDown }),
     ),
     h(

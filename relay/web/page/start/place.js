@@ -67,7 +67,7 @@ export function PlaceFields({ place, onChange }) {
   return h(
     "details",
     {},
-    h("summary", {}, "Name the room, or attach to Slack or Discord"),
+    h("summary", {}, "Name the room, or attach to a chat service"),
     h("div", { class: "fields place" }, field("Room's name", roomName), agentName),
     h("p", {}, h("a", { href: "#/new/other" }, "Attach to a channel instead")),
   );

@@ -10,14 +10,14 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/installed
 	@.venv/bin/relay serve
 
-test: .agents/installed
+test: .agents/installed .services/installed
 	$(DEV)/pytest -n $(WORKERS) -m "not slow"
 
-test-slow: .lint/installed
+test-slow: .lint/installed .services/installed .speech/installed
 	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m slow
 
 # The slow tests that CI runs after `make test`.
-test-slow-ci: .lint/installed
+test-slow-ci: .lint/installed .services/installed
 	$(DEV)/pytest -n $(WORKERS) --maxschedchunk=1 -rsfE -m "slow and not exhaustive"
 
 test-firefox: .lint/installed .firefox/installed
@@ -32,7 +32,7 @@ lint: .venv-dev/installed .lint/installed
 	$(DEV)/lint-imports --no-logo
 	tests/lint/run
 
-drill: .agents/installed
+drill: .agents/installed .services/installed
 	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED)) $(if $(VICTIMS),--victims $(VICTIMS)) $(if $(TEAM),--team)
 
 bench: .agents/installed
@@ -40,6 +40,14 @@ bench: .agents/installed
 
 .agents/installed: tests/agents/package.json tests/agents/install | .venv-dev/installed
 	tests/agents/install $(@D) $(DEV)/pip
+	@touch $@
+
+.services/installed: $(wildcard tests/services/*.*) tests/services/install
+	tests/services/install $(@D) $(PYTHON)
+	@touch $@
+
+.speech/installed: tests/speech/install | .venv-dev/installed
+	tests/speech/install $(@D) $(DEV)
 	@touch $@
 
 # Later versions of Playwright send a command that Debian's Firefox does not know.

@@ -3,6 +3,7 @@ import pytest
 from tests.support.postgres import running_server
 from tests.support.quick_store import sharing_compiled_queries
 from tests.support.rig import Rig, open_rig
+from tests.support.synapse import running_synapse
 from tests.support.team import BridgedRig
 
 # `make test` runs these end-to-end tests, with real Codex. The others count as slow.
@@ -60,6 +61,12 @@ def compiled_queries():
 def postgres():
     with running_server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def synapse():
+    with running_synapse() as url:
+        yield url
 
 
 @pytest.fixture

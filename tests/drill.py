@@ -22,14 +22,17 @@ from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.desks import DESKS
 from tests.support.loopback import Link, until
+from tests.support.polled import POLLED, server_for
 from tests.support.postgres import running_server
 from tests.support.processes import running
 from tests.support.rig import open_rig
+from tests.support.synapse import running_synapse
 from tests.support.team import Hub, Laptop
 
 JOB = re.compile(r"job (\d+)\.")
-CUT = re.compile(r"Its work may be half done.*/cancel (\d+)`")
+CUT = re.compile(r"Its work may be half done.*cancel(?:@\w+)? (\d+)")
 SKIPPED = re.compile(r"(?:Cancelled |Skipped |^)#(\d+)(?:\.| is )")
+REPEAT = " (may be a repeat)"
 FAULT_CHANCE = 0.02  # of each kind, on each call
 MOST_BACKLOG = 25
 AGENT_SHARES = {"relay": 0, "both": 0.4, "agent": 1}  # of the kills
@@ -44,6 +47,7 @@ class Score:
     uncertain: int
     failed: int
     processes_left: int = 0
+    labelled_repeats: int = 0  # of outcomes, on a service where a lost answer cannot be looked up
 
     @property
     def clean(self):
@@ -53,6 +57,7 @@ class Score:
 
 def score(written, prompts, posts):
     """`written` gives each job's (channel, thread); `posts` are (channel, thread, label, text), in order."""
+    posts, repeats = _without_labelled_repeats(posts)
     ran = [int(job[1]) for prompt in prompts if (job := JOB.search(prompt))]
     answers = [(int(job[1]), post) for post in posts if (job := JOB.fullmatch(post[3].removeprefix("done: ")))]
     uncertain = [post for post in posts if post[3].startswith("The outcome is uncertain")]
@@ -71,7 +76,18 @@ def score(written, prompts, posts):
         out_of_order=_reversals(ran, written) + _reversals([job for job, _ in answers], written),
         uncertain=len(uncertain),
         failed=len(failed),
+        labelled_repeats=sum(post[3].startswith(("done: ", "The outcome is", "The turn failed")) for post in repeats),
     )
+
+
+def _without_labelled_repeats(posts):
+    """Set aside each later copy that says that it may be one. A copy that does not say so counts as doubled."""
+    kept, seen, repeats = [], set(), []
+    for channel, thread, label, text in posts:
+        post = (channel, thread, label.removesuffix(REPEAT), text)
+        (repeats if label.endswith(REPEAT) and post in seen else kept).append(post)
+        seen.add(post)
+    return kept, repeats
 
 
 def _reversals(jobs, written):
@@ -85,8 +101,8 @@ class Drill:
     def __init__(self, rig, platform, seed, runtime="codex", victims="both"):
         self.agent_share = AGENT_SHARES[victims]
         rig.install(runtime)
-        self.rig, self.chat = rig, rig.use(getattr(rig, platform))
-        self.channels = [self.chat.add_channel() for _ in range(5)]
+        self.rig, self.chat = rig, rig.use(next(each for each in rig.servers if each.name == platform))
+        self.channels = []
         # Apart, so that the schedule is the same for a seed however many calls the relay makes.
         self.schedule, self.faults = random.Random(seed), random.Random(f"faults {seed}")
         self.said, self.done, self.gates = [], Counter(), {}
@@ -100,6 +116,12 @@ class Drill:
         ]
         return score(written, self.rig.prompts(), posts)
 
+    async def _add_channel(self):
+        return self.chat.add_channel()
+
+    async def _say(self, text, **where):
+        return self.chat.deliver(self.chat.write(text, **where))
+
     async def _attach(self):
         for channel in self.channels:
             await self.rig.attach(channel=f"{self.chat.name}:{channel}")
@@ -112,6 +134,7 @@ class Drill:
         await self.rig.service.stop()
 
     async def run(self, messages, kills):
+        self.channels = [await self._add_channel() for _ in range(5)]
         await self._attach()
         self.chat.rates = None  # days of reconnections are squeezed into minutes; 429s come at random instead
         self.chat.nonces = None  # Discord does not say how long it keeps one
@@ -149,20 +172,23 @@ class Drill:
                 texts = [self.chat.text_of(post) for post in self.chat.posts(channel)]
                 cut, skipped = ({found[1] for found in map(each.search, texts) if found} for each in (CUT, SKIPPED))
                 for number in cut - skipped:
-                    self.chat.deliver(self.chat.write(f"{self.chat.MENTION} /cancel {number}", channel=channel))
+                    await self._say(f"{self.chat.MENTION} /cancel {number}", channel=channel)
             await asyncio.sleep(1)
 
     async def _backlog_below(self, limit):
         with contextlib.suppress(AssertionError):  # the score will show it
             await until(lambda: self.score().without_outcome < limit, timeout=90)
 
-    def _write(self, channel):
+    def _next_message(self, channel):
+        """Return the text of the next job, and where to write it."""
         earlier = [said for said in self.said if said.channel == channel]
         thread = self.schedule.choice(earlier) if earlier and self.schedule.random() < 0.3 else None
         text = f"job {len(self.said)}."
-        self.said.append(
-            self.chat.write(text if thread else f"{self.chat.MENTION} {text}", channel=channel, thread=thread)
-        )
+        return text if thread else f"{self.chat.MENTION} {text}", {"channel": channel, "thread": thread}
+
+    def _write(self, channel):
+        text, where = self._next_message(channel)
+        self.said.append(self.chat.write(text, **where))
         return self.said[-1]
 
     async def _send(self, number):
@@ -222,6 +248,37 @@ class Drill:
         gate = Gate(shell("true") if request.opens_turn and job % 10 == 0 else say(f"done: job {job}."))
         asyncio.get_running_loop().call_later(self.faults.uniform(0, 0.2), gate.open)
         return gate
+
+
+class PolledDrill(Drill):
+    """For Matrix, Telegram and Tintwire. These never reorder, and repeat only what the relay has not confirmed."""
+
+    async def _add_channel(self):
+        return await self.chat.add_channel()
+
+    async def _say(self, text, **where):
+        return await self.chat.say(text, **where)
+
+    async def _attach(self):
+        await super()._attach()
+        self.chat.has_limits = False
+        attached_at = time.time()
+        await until(lambda: int(time.time()) > attached_at)  # Telegram dates a message in whole seconds.
+
+    async def _send(self, number):
+        for _ in range(number):
+            text, where = self._next_message(self.schedule.choice(self.channels))
+            self.said.append(await self._say(text, **where))
+            if self.schedule.random() < 0.05 and self.chat.sockets:
+                self.done["dropped sockets"] += 1
+                self.chat.drop_sockets()
+            await asyncio.sleep(self.schedule.uniform(0, 0.1))
+
+    async def _reorder(self):
+        pass
+
+    def _redeliver(self):
+        pass
 
 
 class TeamDrill(Drill):
@@ -290,7 +347,7 @@ class TeamDrill(Drill):
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--platform", choices=["slack", "discord"], default="slack")
+    parser.add_argument("--platform", choices=["slack", "discord", *POLLED], default="slack")
     parser.add_argument("--runtime", choices=list(DESKS), default="codex")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--messages", type=int, default=500)
@@ -298,6 +355,8 @@ async def main():
     parser.add_argument("--victims", choices=list(AGENT_SHARES), help="by default, one run for each")
     parser.add_argument("--team", action="store_true", help=TeamDrill.__doc__)
     options = parser.parse_args()
+    if options.team and options.platform in POLLED:
+        parser.error("a team's drill runs on Slack or Discord")
     print(", ".join(f"{name} {value}" for name, value in vars(options).items() if value), flush=True)
     runs = ["both"] if options.team else [options.victims] if options.victims else ["relay", "agent"]
     passed = [await run_once(options, victims) for victims in runs]
@@ -310,9 +369,15 @@ async def run_once(options, victims):
     with (
         tempfile.TemporaryDirectory() as folder,
         running_server() if options.team else contextlib.nullcontext() as postgres,
+        running_synapse() if options.platform == "matrix" else contextlib.nullcontext() as synapse,
     ):
-        async with open_rig(Path(folder)) as rig:
-            if postgres:
+        async with contextlib.AsyncExitStack() as stack:
+            if options.platform in POLLED:
+                server = await stack.enter_async_context(server_for(options.platform, lambda: synapse))
+            rig = await stack.enter_async_context(open_rig(Path(folder)))
+            if options.platform in POLLED:
+                drill = PolledDrill(rig, rig.add(server).name, options.seed, options.runtime, victims)
+            elif postgres:
                 drill = TeamDrill(rig, options.platform, options.seed, postgres)
             else:
                 drill = Drill(rig, options.platform, options.seed, options.runtime, victims)

@@ -1,4 +1,4 @@
-"""Fits our loopback Slack and Discord to the contract tests in `platforms.testing`."""
+"""Fits our loopback chat services to the contract tests in `platforms.testing`."""
 
 import contextlib
 
@@ -8,7 +8,11 @@ from relay.config import adapters
 from relay.config.addresses import without_platform
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.discord import Discord
+from tests.support.loopback import until
+from tests.support.matrix import Matrix
 from tests.support.slack import Slack
+from tests.support.telegram import Telegram
+from tests.support.tintwire import Tintwire
 
 
 class LoopbackService(FakeService):
@@ -95,13 +99,63 @@ class DiscordService(LoopbackService):
     server_class = Discord
 
 
+class PolledService(LoopbackService):
+    """Drives a service that keeps what the bot has not fetched."""
+
+    async def say(self, text, *, thread=None, to_bot=False):
+        say = self.server.mention if to_bot else self.server.say
+        message = await say(text, thread=self._messages.get(thread))
+        self._messages[message.id] = message
+        return message.id
+
+    async def drop_connection(self):
+        self.server.fail(self.server.POLL, 502)
+        self.server.drop_sockets()
+
+    async def edit(self, message_id, text):
+        await self.server.edit(self._messages[message_id], text)
+
+    delete = FakeService.delete
+
+
+class TelegramService(PolledService):
+    server_class = Telegram
+
+
+class TintwireService(PolledService):
+    server_class = Tintwire
+    other_name = "max"
+    edit = FakeService.edit
+
+    async def say(self, text, **where):
+        await until(lambda: len(self.server.calls_to(self.server.POLL)) > len(self.server.channels))  # It has a cursor.
+        return await super().say(text, **where)
+
+    def mention(self, person):
+        return "@max"
+
+
+class MatrixService(PolledService):
+    synapse = None  # A fixture sets its address.
+
+    def server_class(self):
+        return Matrix(self.synapse)
+
+    def mention(self, person):
+        return f"<{without_platform(person)}>"
+
+    async def delete(self, message_id):
+        await self.server.delete(self._messages[message_id])
+
+
 SERVICES = {"slack": SlackService, "discord": DiscordService}
+_POLLED = {"matrix": MatrixService, "telegram": TelegramService, "tintwire": TintwireService}
 
 
 @contextlib.asynccontextmanager
 async def open_bench(name):
     """Yield a bench that also has `server`, `channel` and `hear`, for tests of what is particular to a service."""
-    async with testing.open_bench(adapters.load(adapters.PLATFORMS, name), SERVICES[name]()) as bench:
+    async with testing.open_bench(adapters.load(adapters.PLATFORMS, name), (SERVICES | _POLLED)[name]()) as bench:
 
         async def hear(*args, **fields):
             return await bench.heard((await bench.server.say(*args, **fields)).id)

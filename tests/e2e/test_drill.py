@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.drill import Drill, Score, TeamDrill, score
+from tests.drill import Drill, PolledDrill, Score, TeamDrill, score
+from tests.support.polled import server_for
 
 
 @pytest.mark.slow
@@ -20,6 +21,20 @@ async def test_the_short_drill(rig, platform, runtime):
 
     assert result.clean, result
     assert result.uncertain + result.failed < 50, "most messages must get their answer"
+    assert (len(drill.said), drill.done["relay kills"] + drill.done["agent kills"]) == (100, 20)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("platform", ["matrix", "telegram", "tintwire"])
+async def test_the_short_drill_on_a_service_that_is_polled(rig, request, platform):
+    async with server_for(platform, lambda: request.getfixturevalue("synapse")) as server:
+        drill = PolledDrill(rig, rig.add(server).name, seed=1)
+        result = await drill.run(messages=100, kills=20)
+
+    assert result.clean, result
+    assert result.uncertain + result.failed < 50, "most messages must get their answer"
+    assert platform == "telegram" or not result.labelled_repeats
     assert (len(drill.said), drill.done["relay kills"] + drill.done["agent kills"]) == (100, 20)
 
 
@@ -59,3 +74,5 @@ def test_the_score_sees_each_kind_of_fault():
     assert score(written, prompts, posts + posts[:2]).doubled_replies == 2
     assert score(written, prompts[::-1], posts).out_of_order == 2
     assert score(written, prompts, posts[::-1]).out_of_order == 1
+    labelled = score(written, prompts, [*posts, ("C1", "b", "#3 (may be a repeat)", "done: job 2.")])
+    assert (labelled.doubled_replies, labelled.labelled_repeats) == (0, 1)

@@ -1,9 +1,11 @@
 """`relay init`, from an empty home to a first reply."""
 
 import asyncio
+import contextlib
 import json
 import re
 import stat
+import time
 import tomllib
 from urllib.parse import unquote
 
@@ -12,9 +14,13 @@ import pytest
 from platforms.base import Message
 from relay.errors import RelayError
 from relay.installation.pairing import MAX_GUESSES, Pairing
+from tests.support.loopback import until
+from tests.support.matrix import PASSWORD, Matrix
 from tests.support.rig import RELAY
 from tests.support.slack_api import MANIFEST
+from tests.support.telegram import Telegram
 from tests.support.terminal import open_terminal
+from tests.support.tintwire import Tintwire
 
 
 @pytest.mark.slow
@@ -108,3 +114,73 @@ async def test_the_code_works_once_expires_and_takes_few_guesses():
         await Pairing().learn(Hearing(*["AAAA-AAAA"] * MAX_GUESSES, "CODE"), print)
     with pytest.raises(RelayError, match="expired"):
         await Pairing().learn(Hearing(), print, seconds=0.01)
+
+
+@contextlib.asynccontextmanager
+async def guided_set_up(rig, chat, *, knows_address=False):
+    """Run `relay init` from an empty home. Yield its terminal, and a function that answers one question."""
+    rig.add(chat)
+    rig.use()
+    rig.configure(**{chat.name: chat.settings if knows_address else {}})
+    rig.reference = await rig.codex.exec("remember the word pelican")
+    flags = ("--platform", chat.name, "--no-notify", "--no-service")
+    async with open_terminal(RELAY, "init", *flags, cwd=rig.root, env=rig.env) as terminal:
+
+        async def answer(question, text):
+            await terminal.shows(question, timeout=60)
+            terminal.forget()
+            terminal.press(f"{text}\r")
+
+        yield terminal, answer
+        await answer("Where should the agent answer?", "")
+        await answer("Which session?", "1")
+        assert await terminal.process.wait() == 0, terminal.last_shown
+    assert tomllib.loads(rig.config_file.read_text())["admins"] == [f"{chat.name}:{chat.OWNER}"]
+    await rig.serve(chat)
+
+
+async def test_telegram_is_set_up_by_a_start_link(rig):
+    async with Telegram() as chat:
+        async with guided_set_up(rig, chat, knows_address=True) as (terminal, answer):
+            await answer("TELEGRAM_TOKEN (not shown):", chat.secrets["TELEGRAM_TOKEN"])
+            await terminal.shows("It works once")
+            payload = re.search(r"https://t\.me/relay_bot\?start=([\w-]{1,64})\s", terminal.text)[1]
+            await chat.say(f"/start {payload}", channel=chat.OWNER)
+        attached_at = time.time()
+        await until(lambda: int(time.time()) > attached_at)
+
+        assert await (await chat.say("which word?", channel=chat.OWNER)).reply("echo") == "echo: which word?"
+        assert rig.prompts() == ["which word?"]
+
+
+async def test_matrix_is_set_up_with_a_password_and_gets_a_private_room(rig, synapse):
+    async with Matrix(synapse) as chat:
+        await chat.call(chat.BOT, "POST", "rooms/{}/leave", chat.DEV, json={})
+        async with guided_set_up(rig, chat) as (terminal, answer):
+            await answer("matrix.example.org:", "http://example.org")
+            await terminal.shows("only to loopback")
+            await answer("matrix.example.org:", chat.url)
+            for password in ("wrong", PASSWORD):
+                await answer("paste a token:", chat.BOT)
+                await answer("password (not shown):", password)
+            await answer("Your own id:", "@nobody:chat.test")
+            await terminal.shows("There is no account")
+            await answer("Your own id:", chat.OWNER)
+            await terminal.shows("It works once")
+            (room,) = await chat.invitations(chat.OWNER)
+            await chat.join(chat.OWNER, room)
+            await chat.say(re.search(r"code there: (\S+)", terminal.text)[1], channel=room)
+
+        assert await (await chat.say("which word?", channel=room)).reply("echo") == "echo: which word?"
+        assert PASSWORD not in "".join(file.read_text() for file in rig.config_file.parent.iterdir())
+
+
+async def test_tintwire_is_set_up_by_a_code_in_a_channel(rig):
+    async with Tintwire() as chat:
+        async with guided_set_up(rig, chat) as (terminal, answer):
+            await answer("tintwire.example.org:", chat.url)
+            await answer("TINTWIRE_AGENT_TOKEN (not shown):", chat.secrets["TINTWIRE_AGENT_TOKEN"])
+            await terminal.shows("It works once")
+            await chat.mention(re.search(r"mention: (\S+)", terminal.text)[1])
+
+        assert await (await chat.mention("which word?")).reply("echo") == "echo: which word?"

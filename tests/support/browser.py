@@ -12,6 +12,7 @@ IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
 expect.set_options(timeout=30_000)
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+_FAKE_MICROPHONE = "--use-fake-device-for-media-stream"
 if IN_FIREFOX:
     Locator.tap = Locator.click  # Playwright sends this browser no touches.
 
@@ -19,7 +20,9 @@ if IN_FIREFOX:
 async def _page_in_chromium(playwright, environment, options):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH. On Debian: apt-get install chromium"
-    browser = await playwright.chromium.launch(executable_path=program, args=[_LOOPBACK_ONLY], env=environment)
+    browser = await playwright.chromium.launch(
+        executable_path=program, args=[_LOOPBACK_ONLY, _FAKE_MICROPHONE], env=environment
+    )
     return browser, await browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
 
 

@@ -1,4 +1,4 @@
-"""The parts that the loopback Slack and Discord share: faults that a test can order, and a person's message."""
+"""The parts that the loopback chat services share: faults that a test can order, and a person's message."""
 
 import asyncio
 import time

@@ -169,6 +169,7 @@ class Rig(Machine, ReadsDatabase):
         self.config_file.parent.mkdir(parents=True)
         self.config = {"slack": slack.settings, "discord": discord.settings, "web": {"port": 0}}
         self.configure()
+        self.servers = [slack, discord]
         self.use(slack)
         self.program = None  # an installed `relay` to run, in place of the launcher's fork
         self.services, self.reference, self.console = [], None, Console(self)
@@ -188,6 +189,12 @@ class Rig(Machine, ReadsDatabase):
         self.env["PATH"] = ":".join([*(desk.env["PATH"].partition(":")[0] for desk in self._desks), "/usr/bin:/bin"])
         self.env |= {name: value for chat in chats for name, value in chat.secrets.items()}
         return self.chat
+
+    def add(self, server):
+        """Use another chat service alone."""
+        self.servers.append(server)
+        self.configure(**{server.name: server.settings})
+        return self.use(server)
 
     def install(self, *runtimes):
         """Put these agents alone on the relay's PATH. The first is the default."""
@@ -261,12 +268,13 @@ class Rig(Machine, ReadsDatabase):
     def check_promises(self):
         """Check what must hold at the end of every test."""
         logs = "".join(service.log for service in self.services)
-        chat = json.dumps([self.slack.everything_shown, self.discord.everything_shown])
+        chat = json.dumps([server.everything_shown for server in self.servers])
         sessions = [file.stem[-36:] for file in self.codex.home.glob(".codex/*sessions/**/*.jsonl")]
         sessions += filter(None, [self.reference])
-        secrets = (*self.slack.secrets.values(), *self.discord.secrets.values(), "interaction-secret", *sessions)
+        tokens = [token for server in self.servers for token in server.secrets.values()]
+        secrets = (*tokens, "interaction-secret", *sessions)
         assert [secret for secret in secrets if secret in logs + chat] == []
-        assert not (violations := self.slack.violations + self.discord.violations), violations
+        assert not (violations := [each for server in self.servers for each in server.violations]), violations
         assert "Traceback" not in logs, logs[max(logs.find("Traceback") - 300, 0) :][:8000]
 
 

@@ -1,4 +1,4 @@
-"""Runs the hub in the test's own process, with the real Slack or Discord adapter and the scripted agent.
+"""Runs the hub in the test's own process, with a real chat adapter and the scripted agent.
 
 The adapter talks to its loopback server. No program is started, so a test costs a fraction of one with `Rig`.
 """
@@ -19,7 +19,7 @@ _INSTALLED = entry_points(group=adapters.PLATFORMS)
 
 
 class RealChatRig(HubRig):
-    """`chat` is the loopback Slack or Discord."""
+    """`chat` is the loopback server."""
 
     runtime_name = "codex"  # The bot's examples name this runtime. It is still the scripted agent that answers.
 

@@ -103,6 +103,9 @@ class Api:
             return None
 
     async def event(self, room: str, event_id: str) -> Json | None:
+        """Return an event. Anyone can name one, and at an overlong id the server would hang up as if it were down."""
+        if not re.fullmatch(ids.EVENT, event_id):
+            return None
         return await self.get_if_there("rooms/{}/event/{}", room, event_id)
 
     async def state(self, room: str, kind: str, key: str = "") -> Json:

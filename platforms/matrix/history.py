@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator, Sequence
 
 from platforms.http import Json
+from platforms.matrix import events
 from platforms.matrix.api import Api
 
 _PAGE = 100
@@ -46,6 +47,19 @@ async def replies_since(api: Api, room: str, thread: str, since: float) -> list[
 async def reactions_to(api: Api, room: str, event_id: str) -> list[Json]:
     path = "/_matrix/client/v1/rooms/{}/relations/{}/m.annotation"
     return await _back_to(0, _pages(api, path, room, event_id, query={"dir": "b"}, next_name="next_batch"))
+
+
+async def content_at(api: Api, room: str, event: Json, milliseconds: int) -> Json:
+    """Return what an event showed at that time."""
+    latest = events.latest_edit(event)
+    if not latest or latest["origin_server_ts"] <= milliseconds:
+        return events.current_content(event)
+    path = "/_matrix/client/v1/rooms/{}/relations/{}/m.replace"
+    async for page in _pages(api, path, room, event["event_id"], query={"dir": "b"}, next_name="next_batch"):
+        for edit in page:
+            if edit["origin_server_ts"] <= milliseconds and events.may_edit(edit, event):
+                return events.current_content(event, edit)
+    return dict(event["content"])
 
 
 async def between(api: Api, room: str, start: str, end: str, kinds: Sequence[str]) -> list[Json]:

@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote
 
 SERVER = r"[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?(?::[0-9]{1,5})?"
 USER = rf"@[A-Za-z0-9_.=/+-]+:{SERVER}"
+EVENT = r"\$[!-~]{1,254}"
 _ROOM = rf"![A-Za-z0-9_.=+-]+(?::{SERVER})?"  # From room version 12 on, an id names no server.
 _LINK = "https://matrix.to/#/"
 

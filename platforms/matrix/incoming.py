@@ -87,7 +87,7 @@ class Reader:
         whole, short = re.escape(f"@{ids.qualify(bot)}"), bot.partition(":")[0]
         ends = r"(?![\w-]|[.:]\w)"
         opening = re.match(rf"(?:{whole}|(?P<short>(?i:{re.escape(short)}))){ends}[,:]?\s*", typed)
-        text = re.sub(rf"\s*{whole}:?\Z", "", typed[opening.end() :] if opening else typed)
+        text = re.sub(rf"{whole}:?\Z", "", typed[opening.end() :] if opening else typed).rstrip()
         others = tuple(each for each in mentioned if each != ids.qualify(bot))
         # Some clients copy into a reply the mentions of the message that it answers.
         listed = [] if is_a_reply else (content.get("m.mentions") or {}).get("user_ids", [])

@@ -21,9 +21,15 @@ _OVERVIEW = {
 }
 
 
+def _state_in(room: Json) -> list[Json]:
+    """Return the state events that a sync has for a room. In an invitation, another server chose their shape."""
+    events = (room.get("invite_state") or room.get("state") or {}).get("events", [])
+    return [each for each in events if isinstance(each, dict) and isinstance(each.get("content"), dict)]
+
+
 def inviter_of(invitation: Json, bot: str) -> Json:
     """Return the event that has invited the bot. The server puts it after those that the inviter's server chose."""
-    events = invitation.get("invite_state", {}).get("events", [])
+    events = _state_in(invitation) if "invite_state" in invitation else []
     own = [each for each in events if (each.get("type"), each.get("state_key")) == ("m.room.member", bot)]
     return own[-1] if own else {"sender": "", "content": {}}
 
@@ -80,8 +86,7 @@ class Rooms:
         rooms = (await self._api.call("GET", "sync", query=query)).get("rooms", {})
         found = []
         for room, data in (rooms.get("join", {}) | rooms.get("invite", {})).items():
-            events = data.get("invite_state", data.get("state", {})).get("events", [])
-            name, alias, encryption = [_content_in(events, kind) for kind in _DESCRIBING]
+            name, alias, encryption = [_content_in(_state_in(data), kind) for kind in _DESCRIBING]
             inviter = inviter_of(data, await self._api.bot())["sender"]
             if not (encryption or await self.is_direct(room)):
                 shown = _name_from(room, name, alias) + (f" (invited by {inviter})" if inviter else "")

@@ -5,8 +5,21 @@ import contextlib
 import json
 import logging
 import time
+from collections import Counter
 
-from platforms.base import Button, Inbox, Invocation, Link, Outgoing, Part, Place, Records, Refused
+from platforms.base import (
+    Button,
+    Inbox,
+    Invocation,
+    Link,
+    NotSent,
+    Outgoing,
+    Part,
+    Place,
+    Records,
+    Refused,
+    Unreachable,
+)
 from platforms.http import Json
 from platforms.matrix import events, history, ids, outgoing, rooms
 from platforms.matrix.api import Api, MatrixRefused
@@ -19,6 +32,7 @@ log = logging.getLogger(__name__)
 _KINDS = ["m.room.message", "m.room.redaction", "m.reaction", "m.room.member", "m.room.encrypted", "m.room.encryption"]
 _NOTHING: Json = {"types": []}
 _POLL_SECONDS = 25
+_JOIN_ATTEMPTS = 3
 _LATE_SECONDS = 30  # A reaction that is older when it arrives is answered, and not carried out.
 _CANNOT_READ = (
     "This room is encrypted, so I cannot read anything here. Encryption cannot be turned off. "
@@ -57,6 +71,7 @@ class Syncer:
         self._records = records
         self._inbox = inbox
         self._since: str | None = None
+        self._failed_joins = Counter[str]()  # By room.
 
     async def run(self, link: Link) -> None:
         await keep_connecting("Matrix", link, self._follow)
@@ -130,6 +145,14 @@ class Syncer:
             await self._rooms.accept(room, invitation)
         except MatrixRefused as refusal:
             log.warning("an invitation to %s could not be accepted. %s", room, refusal)
+        except NotSent:
+            raise
+        except Unreachable as error:
+            # Raising repeats the whole sync. The room's own server may be down for good, so that has a limit.
+            self._failed_joins[room] += 1
+            if self._failed_joins[room] < _JOIN_ATTEMPTS:
+                raise
+            log.warning("an invitation to %s could not be accepted. %s. `relay attach` tries again", room, error)
 
     async def _take(self, room: str, event: Json, *, is_own: bool) -> None:
         kind = event["type"]
@@ -160,7 +183,9 @@ class Syncer:
         post = await self._api.event(room, target) if target and key in keys else None
         if not post or post["sender"] != await self._api.bot():
             return
-        buttons = events.current_content(post).get(outgoing.FIELD, {}).get("buttons", [])
+        # An edit since the reaction may have given its number to another button.
+        shown = await history.content_at(self._api, room, post, reaction["origin_server_ts"])
+        buttons = shown.get(outgoing.FIELD, {}).get("buttons", [])
         if keys.index(key) >= len(buttons):
             return
         button = Button(**buttons[keys.index(key)])

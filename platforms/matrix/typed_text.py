@@ -3,6 +3,7 @@
 A client shows a mention as a link in `formatted_body`. In the plain `body` it leaves only a name, an id or Markdown.
 """
 
+import contextlib
 import re
 from html.parser import HTMLParser
 
@@ -12,6 +13,7 @@ from platforms.matrix import ids
 _QUOTED_PARENT = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n")
 _MARKDOWN_LINK = re.compile(r"\[[^\[\]\n]{0,300}\]\((https://matrix\.to/#/[^\s()]{1,800})\)")
 _CODE_OR_USER = re.compile(rf"(?s:```.*?```)|`[^`\n]*`|(?<![\w@/])(?P<user>{ids.USER})")
+_MOST_LINKS = 30  # Each is looked for in the whole body, and nothing else runs meanwhile.
 
 
 class _Links(HTMLParser):
@@ -50,8 +52,9 @@ def _body_of(content: Json, *, is_a_reply: bool) -> str:
 def _with_ids_for_names(body: str, formatted: str) -> str:
     """Replace the name that a mention has left in the body with the person's id."""
     links = _Links()
-    links.feed(formatted)
-    for user, name, before in reversed(links.found):
+    with contextlib.suppress(AssertionError):  # The parser raises this at markup such as `<![odd[`.
+        links.feed(formatted)
+    for user, name, before in reversed(links.found[:_MOST_LINKS]):
         places = [found.start() for found in re.finditer(re.escape(name), body)] if name.strip() else []
         # The same word can stand in the text as well, so the mention is found by how often it has come before.
         if user not in name and before.count(name) < len(places):

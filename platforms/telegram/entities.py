@@ -16,7 +16,11 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disa
 _MOST_ENTITIES = 100  # Telegram ignores the rest.
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 # Telegram would make a ping of `@name` and a tappable command of `/word`, except in code and in an address.
-_ADDRESS_OR_LIVE_WORD = re.compile(r"https?://\S+|(?P<live>(?<!\w)@[A-Za-z0-9_]+|(?<![\w/<>])/\w++(?:@\w+)?(?![/<>]))")
+_ADDRESS_OR_LIVE_WORD = re.compile(
+    r'https?://[A-Za-z0-9.-]+\.[A-Za-z]{2,}(?::\d+)?[/?#][^\s"<>«»]*'
+    r"|(?P<live>(?<!\w)@[A-Za-z0-9_]+|(?<![\w/<>])/\w++(?:@\w+)?(?![/<>]))"
+)
+_NOTHING_LIVE_IN = ("code", "pre", "text_link", "text_mention")
 # Telegram refuses a post with a link to a host such as `localhost`. A `tg:` link could ping someone.
 _LINKABLE = re.compile(r"https?://[A-Za-z0-9.-]+\.[A-Za-z]{2,}(?::\d+)?(?:[/?#]\S*)?")
 
@@ -37,16 +41,6 @@ class RichText:
         if kind:
             self.mark(start, kind, **fields)
 
-    def add_words(self, text: str) -> None:
-        """Append a piece in which nothing may ping a person or run a command."""
-        done = 0
-        for found in _ADDRESS_OR_LIVE_WORD.finditer(text):
-            if found["live"]:
-                self.add(text[done : found.start()])
-                self.add(found["live"], "code")
-                done = found.end()
-        self.add(text[done:])
-
     def add_markdown(self, markdown: str) -> None:
         _Writer(self).write(_PARSER.parse(markdown))
 
@@ -57,8 +51,9 @@ class RichText:
 
     def entities(self) -> list[Json]:
         """Return as many entities as Telegram takes. Style is given up first, since the others prevent pings."""
-        needed = [each for each in self._entities if each["type"] not in _STYLES.values()]
-        for choice in (self._entities, needed):
+        wanted = self._entities + self._code_for_live_words()
+        needed = [each for each in wanted if each["type"] not in _STYLES.values()]
+        for choice in (wanted, needed):
             if len(choice) <= _MOST_ENTITIES:
                 return sorted(choice, key=lambda each: (each["offset"], -each["length"]))
         return self.as_one_block()
@@ -66,6 +61,20 @@ class RichText:
     def as_one_block(self) -> list[Json]:
         """Return the entities that show the whole text as code. Telegram never refuses those."""
         return [{"type": "pre", "offset": 0, "length": self.units}]
+
+    def _code_for_live_words(self) -> list[Json]:
+        """Return entities that keep words from pinging or running a command. A word can span several styles."""
+        data = bytearray(self.text.encode("utf-16-le", errors="replace"))
+        for each in self._entities:
+            if each["type"] in _NOTHING_LIVE_IN:
+                start, length = each["offset"], each["length"]
+                data[2 * start : 2 * (start + length)] = " ".encode("utf-16-le") * length
+        text = data.decode("utf-16-le")
+        return [
+            {"type": "code", "offset": units_in(text[: found.start()]), "length": units_in(found["live"])}
+            for found in _ADDRESS_OR_LIVE_WORD.finditer(text)
+            if found["live"]
+        ]
 
 
 class _Writer:
@@ -133,12 +142,10 @@ class _Writer:
                 self._close(*opened.pop())
             elif token.type in ("softbreak", "hardbreak"):
                 target.add("\n")
-            elif is_in_link:  # A link can hold no code, and nothing in it is live.
-                target.add(token.content)
-            elif token.type == "code_inline":
+            elif token.type == "code_inline" and not is_in_link:  # A link can hold no code.
                 target.add(token.content, "code")
             else:
-                target.add_words(token.content)
+                target.add(token.content)
 
     def _close(self, start: int, opening: Token) -> None:
         if opening.tag in _STYLES:

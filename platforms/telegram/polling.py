@@ -55,9 +55,10 @@ class Poller:
     async def _poll(self, greeted: asyncio.Event) -> str:
         # With no offset, Telegram sends all that it has. An old offset could discard updates, since after a quiet week
         # their numbers start anew.
-        offset, is_behind = None, True
+        offset, is_behind, asked_at = None, True, time.time()
         try:
             while True:
+                asked_at = time.time()
                 updates = await self._updates(offset, 0 if is_behind else _POLL_SECONDS)
                 if not greeted.is_set():
                     await self._greet(greeted)
@@ -69,8 +70,8 @@ class Poller:
                 await self._pass_on(updates)
                 offset = updates[-1]["update_id"] + 1
         finally:
-            if self._failed_at is None:
-                self._failed_at = time.time()
+            if self._failed_at is None:  # After a sleep, the failure is noticed long after it began.
+                self._failed_at = min(time.time(), asked_at + _POLL_SECONDS)
 
     async def _look(self, greeted: asyncio.Event) -> str:
         """Pass on new messages for `relay init`, and leave every update where it is."""
@@ -117,8 +118,8 @@ class Poller:
 
     async def _with_whole_albums(self, offset: int | None, updates: list[Json]) -> list[Json]:
         """Poll again until no album grows. Nothing marks an album's last part."""
-        before: list[str] = []
-        while len(updates) < _PAGE and (albums := list(filter(None, map(_album_of, updates)))) != before:
+        before: list[int] = []
+        while len(updates) < _PAGE and (albums := await self._albums_to_wait_for(updates)) != before:
             before = albums
             await asyncio.sleep(_PAUSE_SECONDS)
             updates = await self._updates(offset, 0) or updates
@@ -126,6 +127,13 @@ class Poller:
             return updates
         # The last album may go on in the next page, so it is left for the next poll.
         return updates[: [_album_of(each) for each in updates].index(_album_of(updates[-1]))] or updates
+
+    async def _albums_to_wait_for(self, updates: list[Json]) -> list[int]:
+        """Return the updates that are parts of albums. Anyone can write to a bot, so a stranger's are left out."""
+        parts = [each for each in updates if _album_of(each) and "from" in each["message"]]
+        senders = {each["message"]["from"]["id"] for each in parts}
+        permitted = {each for each in senders if await self._inbox.has_a_role(ids.person(each))}
+        return [each["update_id"] for each in parts if each["message"]["from"]["id"] in permitted]
 
     async def _pass_on(self, updates: list[Json]) -> None:
         for update in updates:

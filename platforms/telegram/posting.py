@@ -179,7 +179,7 @@ class Poster:
     async def _render(self, post: Outgoing, markdown: str) -> RichText:
         """Return the text under its label. In a private chat every post notifies, so none has a ping."""
         text = RichText()
-        text.add_words(post.label)
+        text.add(post.label)
         text.mark(0, "italic")
         if post.ping and not ids.is_private(post.place.channel):
             name = await self._name_of(post.ping)

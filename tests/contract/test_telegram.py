@@ -3,18 +3,20 @@
 import asyncio
 import itertools
 import logging
+import time
 import traceback
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from platforms import telegram
 from platforms.base import BadCredentials, Button, Part, Place, PlatformError, RateLimited, Refused, Upload
-from platforms.telegram import ids
+from platforms.telegram import ids, polling
 from platforms.testing import PlatformContract
 from tests.contract.bench import TelegramService, open_bench
 from tests.support import bot_api
-from tests.support.chat import LOSE_RESPONSE
+from tests.support.chat import LOSE_RESPONSE, Hold
 from tests.support.loopback import until
 from tests.support.telegram_api import FORUM, MEMBER, SMALL, STRANGER, TOKEN, units
 
@@ -377,3 +379,59 @@ async def test_a_wrong_token_is_named(bench, token):
 async def test_an_unknown_chat_says_how_to_name_one(bench):
     with pytest.raises(Refused, match="press Start"):
         await bench.platform.find_channel("999")
+
+
+# Strangers, and sleep
+
+
+async def test_a_strangers_endless_albums_hold_up_nobody(bench):
+    server = bench.server
+    polls = []
+
+    def add_a_part(arguments):
+        polls.append(arguments)
+        fields = {"photo": server.photo(b"jpeg"), "media_group_id": f"a{len(polls)}"}
+        server.add_update(message=server.store(STRANGER, STRANGER, **fields))
+        return False
+
+    server.fail("getUpdates", 500, when=add_a_part)
+    await server.say("", server.STRANGER, server.STRANGER, photo=server.photo(b"jpeg"), media_group_id="a0")
+
+    await server.say("/interrupt")
+
+    await until(lambda: "/interrupt" in bench.inbox.heard)
+
+
+async def test_a_strangers_click_makes_no_post_though_its_answer_comes_too_late(bench):
+    server = bench.server
+    await bench.platform.post(replace(bench.outgoing("?"), buttons=(Button("Go", "retry 7"),)))
+    (card,) = server.posts()
+    server.fail("answerCallbackQuery", (400, "Bad Request: query is too old"), times=2)
+
+    server.press(card, "Go", server.STRANGER)
+    await until(lambda: server.calls_to("answerCallbackQuery"))
+    server.press(card, "Go")
+
+    await until(lambda: server.private_texts(server.OWNER))
+    assert (server.posts(server.DEV), len(server.calls_to("sendMessage"))) == ([card], 2)
+
+
+async def test_a_click_from_while_the_machine_slept_is_missed(bench, monkeypatch):
+    server = bench.server
+    await bench.platform.post(replace(bench.outgoing("?"), buttons=(Button("Go", "retry 7"),)))
+    await until(lambda: bench.inbox.caught_up_after and server.sockets)
+    server.fail("getUpdates", hold := Hold())
+
+    monkeypatch.setattr(polling, "time", SimpleNamespace(time=lambda: time.time() + 3600))
+    server.drop_sockets()
+    await hold.reached.wait()
+    server.press(server.posts()[0], "Go")
+    hold.released.set()
+
+    assert (await until(lambda: bench.inbox.invocations))[0].missed
+
+
+@pytest.mark.parametrize("markdown", ["@*maxm*", "/**approve**", "http://,@maxm"])
+async def test_no_word_pings_or_runs_a_command_though_its_style_changes(bench, markdown):
+    text, entities = await shown(bench, markdown)
+    assert ("code", text.removeprefix("http://,")) in entities

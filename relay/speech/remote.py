@@ -1,5 +1,6 @@
 """Transcribes through an address that has OpenAI's `/audio/transcriptions`."""
 
+import re
 from collections.abc import Awaitable, Callable
 
 import aiohttp
@@ -17,6 +18,8 @@ log = structlog.get_logger()
 DEFAULT_MODEL = "whisper-1"
 _TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10)
 _SETTINGS = "Whoever runs the relay should check `url` and `model` under [voice]"
+_USABLE_NAME = re.compile(r"[A-Za-z0-9_.-]+\.(flac|m4a|mp3|mp4|oga|ogg|wav|webm)")
+_SIGNATURES = {"ogg": b"OggS", "m4a": b"ftyp", "webm": b"\x1aE\xdf\xa3", "wav": b"WAVE", "flac": b"fLaC"}
 
 
 class _MayPass(NotHeard):
@@ -32,7 +35,7 @@ class RemoteModel:
     @retry(retry=retry_if_exception_type(_MayPass), wait=wait_exponential(), stop=stop_after_attempt(3), reraise=True)
     async def transcribe(self, name: str, recording: bytes, on_download: Callable[[], Awaitable[None]]) -> str:
         form = aiohttp.FormData({field: value for field, value in self._fields.items() if value})
-        form.add_field("file", recording, filename=name)  # Such services tell the format by the name.
+        form.add_field("file", recording, filename=_with_its_format(name, recording))
         try:
             async with aiohttp.request(
                 "POST",
@@ -46,14 +49,25 @@ class RemoteModel:
                 if response.status != 200:
                     log.warning("a voice note was refused", answer=excerpt(await response.text(errors="replace"), 500))
                     raise _error_for(response.status)
-                return str((await response.json(content_type=None))["text"])
+                words = (await response.json(content_type=None))["text"]
         except (aiohttp.ClientError, OSError) as error:
             raise _MayPass(f"the transcription service could not be reached ({type(error).__name__})") from None
         except (ValueError, LookupError, TypeError):
-            raise NotHeard(f"the transcription service gave no transcript. {_SETTINGS}") from None
+            words = None
+        if not isinstance(words, str):
+            raise NotHeard(f"the transcription service gave no transcript. {_SETTINGS}")
+        return words
 
     async def close(self) -> None:
         """Do nothing, since no connection is kept."""
+
+
+def _with_its_format(name: str, recording: bytes) -> str:
+    """Return a name that shows the format, since services go by that. Element calls every note "Voice message"."""
+    if _USABLE_NAME.fullmatch(name):
+        return name
+    # An MP3 has no fixed beginning.
+    return "voice." + next((ending for ending, signature in _SIGNATURES.items() if signature in recording[:12]), "mp3")
 
 
 def _error_for(status: int) -> NotHeard:

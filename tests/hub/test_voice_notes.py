@@ -1,5 +1,7 @@
 """Voice notes: what reaches the agent, what the thread shows, and what a transcript can never do."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from platforms.base import Excerpt, Refused
@@ -244,3 +246,40 @@ async def test_with_nothing_set_up_the_person_is_told_how_to_turn_it_on(rig, age
 async def test_a_bad_setting_is_named(rig, table):
     rig.configure(voice=table)
     assert f"`voice.{next(iter(table))}` is wrong" in (await rig.run("status")).err
+
+
+@pytest.mark.parametrize(
+    ("name", "recording", "sent_as"),
+    [
+        ("Voice message", b"OggS", "voice.ogg"),  # Element's name for every note.
+        ("Recording 1.5", b"....ftypM4A ", "voice.m4a"),
+        ("two\nlines.MP3", b"ID3", "voice.mp3"),
+    ],
+)
+async def test_the_service_can_tell_the_format_by_the_name(rig, chat, service, name, recording, sent_as):
+    await rig.start()
+    note = chat.attach(name, recording, is_voice=True)
+
+    asked = await chat.deliver(chat.write("", OWNER, attachments=(note,), mentions_bot=True), files=(name,))
+
+    await asked.reply("Heard")
+    assert service.calls[0].arguments["name"] == sent_as
+
+
+async def test_an_answer_without_a_transcript_runs_nothing(rig, agent, service, speak):
+    await rig.start()
+    service.fail("transcribe", {"text": None})
+
+    assert "gave no transcript" in await (await speak("hello")).reply()
+    assert agent.turns == []
+
+
+async def test_a_fault_in_transcribing_holds_up_nothing(rig, chat, service, speak, monkeypatch):
+    monkeypatch.setattr("relay.speech.remote.RemoteModel.transcribe", None)
+    monkeypatch.setattr("relay.hub.inbound.voice.hearing.log", Mock())  # The rig allows no traceback in the log.
+    await rig.start()
+
+    asked = await speak("hello")
+    await (await chat.mention("next")).reply("echo: next")
+
+    assert "its log says why" in await asked.reply("Not run")

@@ -22,6 +22,8 @@ class Transcription(ChatServer):
         fault = self._note_call("transcribe", form | given)
         if isinstance(fault, Hold):
             await fault.wait()
+        elif isinstance(fault, dict):
+            return web.json_response(fault)
         elif fault:
             return web.json_response({"error": {"message": "refused"}}, status=fault)
         return web.json_response({"text": f" {recording.decode()}" if recording.isascii() else "a real recording"})

@@ -2,11 +2,16 @@
 
 from functools import partial
 
+import structlog
+
 from relay.hub.inbound.voice import notes
 from relay.speech.limits import LONGEST_SECONDS, TOO_LONG, NotHeard
 from relay.speech.transcriber import Transcriber
+from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
 from relay.store.tables import VoiceNote
+
+log = structlog.get_logger()
 
 _OFF = "transcribing is not set up. Whoever runs the relay can turn it on: `relay doctor` says how"
 
@@ -33,4 +38,11 @@ async def _transcribe(store: Store, transcriber: Transcriber, note: VoiceNote, r
         raise NotHeard(TOO_LONG)
     if recording is None:
         raise NotHeard("it could not be fetched")
-    return await transcriber.words_in(note.name, recording, partial(store.run, notes.tell_of_download, note.command_id))
+    on_download = partial(store.run, notes.tell_of_download, note.command_id)
+    try:
+        return await transcriber.words_in(note.name, recording, on_download)
+    except (NotHeard, StoreUnavailable):
+        raise
+    except Exception as error:  # Trying again would fail again, and would hold up the agent's queue for ever.
+        log.exception("a voice note could not be transcribed", command=note.command_id)
+        raise NotHeard("the relay failed at it, and its log says why") from error

@@ -574,6 +574,7 @@ class Notation:
     seconds_between_edits: float = 3  # between edits of progress messages, counted over all channels
     streams: bool = False  # a progress message shows all that the agent is saying, not its last line
     splits_pastes_at: int = 0  # people's clients cut a longer text into several messages; 0 if none does
+    has_direct_messages: bool = True
     has_plain_ids: bool = False  # any word could be a channel's id, so people must write the platform before it
 
 

@@ -31,8 +31,8 @@ class Budget:
         self._left -= 1
 
     async def wait_for_spare(self) -> None:
-        """Wait until a call would leave the reserve alone, and count it."""
-        while wait := self._seconds_until(1 + self._reserve):
+        """Wait until a call would leave the reserve and one spare call alone, and count it."""
+        while wait := self._seconds_until(2 + self._reserve):
             await asyncio.sleep(wait)
         self._left -= 1
 

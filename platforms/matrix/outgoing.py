@@ -25,15 +25,18 @@ def key_of(post: Outgoing) -> str:
     return hashlib.sha256(f"{post.place.channel} {post.key}".encode(errors="replace")).hexdigest()[:32]
 
 
-def with_reactions(buttons: tuple[Button, ...]) -> list[Button]:
-    """Return the buttons that a reaction can stand for, in the order of the keycaps."""
+def with_reactions(post: Outgoing) -> list[Button]:
+    """Return the buttons that a reaction stands for, in the keycaps' order. Progress has none, since its own change."""
+    buttons = () if post.is_progress else post.buttons
     return [each for each in buttons if not each.control.endswith(WITH_FORM)][: len(KEYCAPS)]
 
 
-def _choices(buttons: tuple[Button, ...]) -> list[tuple[str, str]]:
+def _choices(post: Outgoing) -> list[tuple[str, str]]:
     """Return how each button is shown, and what to type for it."""
-    keycaps = dict(zip(with_reactions(buttons), KEYCAPS, strict=False))
-    return [(f"{keycaps.get(each, '')} {each.label}".strip(), f"{COMMAND} {each.typed}") for each in buttons]
+    shown = {}
+    for number, each in enumerate(with_reactions(post), start=1):
+        shown[each] = f"{KEYCAPS[number - 1]} {each.label.removeprefix(f'{number}. ')}"
+    return [(shown.get(each, each.label), f"{COMMAND} {each.typed}") for each in post.buttons]
 
 
 def content(post: Outgoing, markdown: str) -> Json:
@@ -44,8 +47,8 @@ def content(post: Outgoing, markdown: str) -> Json:
     label = " · ".join([f"<b>{html.escape(post.label)}</b>", *links])
     lines = [heading, markdown]
     formatted = (f"<p>{label}</p>" if heading else "") + _PARSER.render(markdown)
-    if choices := _choices(post.buttons):
-        lead = "React with a number, or type:" if with_reactions(post.buttons) else "Type:"
+    if choices := _choices(post):
+        lead = "React with a number, or type:" if with_reactions(post) else "Type:"
         lines += [f"\n{lead}", *(f"{shown}: {typed}" for shown, typed in choices)]
         items = [f"{html.escape(shown)}: <code>{html.escape(typed)}</code>" for shown, typed in choices]
         formatted += f"<p>{'<br>'.join([lead, *items])}</p>"
@@ -53,7 +56,7 @@ def content(post: Outgoing, markdown: str) -> Json:
         "msgtype": "m.notice" if post.is_progress else "m.text",  # By default, a notice notifies nobody.
         "body": "\n".join(filter(None, lines)),
         "m.mentions": {"user_ids": pinged},  # With this field there, no name in the text pings anyone.
-        FIELD: {"key": key_of(post), "buttons": [asdict(each) for each in with_reactions(post.buttons)]},
+        FIELD: {"key": key_of(post), "buttons": [asdict(each) for each in with_reactions(post)]},
     }
     whole = plain | {"format": "org.matrix.custom.html", "formatted_body": formatted}
     return whole if len(json.dumps(whole, ensure_ascii=False).encode(errors="replace")) <= _MOST_BYTES else plain

@@ -94,6 +94,8 @@ class MatrixPlatform:
         label = ""
         if room != (direct := await self._rooms.direct_with(ids.local(person))):
             place, label = Place(ids.qualify(direct)), f"In {await self._rooms.name(room)}"
+            if f"`{self.command} " in text:
+                text += "\n\nA command acts where you write it, so write it in that room."
         for chunk in markdown.split(text, _NOTICE_CHARS, _NOTICE_CHARS):
             await self._poster.post(Outgoing(secrets.token_hex(16), place, label, Part(chunk), 0))
 

@@ -118,7 +118,7 @@ class Poster:
 
     def _offer_reactions(self, room: str, event_id: str, post: Outgoing) -> None:
         """Put a reaction under the post for each of its buttons, so that one tap picks it."""
-        count = 0 if post.is_progress else len(outgoing.with_reactions(post.buttons))
+        count = len(outgoing.with_reactions(post))
         if count and event_id not in self._offering:
             self._offering[event_id] = task = asyncio.create_task(self._offer(room, event_id, count))
             task.add_done_callback(lambda _: self._offering.pop(event_id))

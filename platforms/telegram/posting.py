@@ -76,7 +76,9 @@ class Poster:
         text = await self.with_names(text)
         if not is_there:
             with contextlib.suppress(PlatformError):
-                text = f"In {_escaped(await self._chats.name(place.channel))}: {text}"
+                chat = _escaped(await self._chats.name(place.channel))
+                where = f"\n\nA command acts where you write it, so write it in {chat}." if "`/" in text else ""
+                text = f"In {chat}: {text}{where}"
         parts = splitting.split(text)
         notice = Outgoing("", place if is_there else Place(person), "", parts[0], 0)
         try:

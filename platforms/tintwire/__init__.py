@@ -29,6 +29,7 @@ adapter = PlatformAdapter(
         parse_channel=ids.parse_channel,
         parse_link=lambda written: None,
         person_help="Write it as tintwire:usr_0123. The bot knows a person by name once they have written something.",
+        has_direct_messages=False,
         has_plain_ids=True,
     ),
     needs={"url": "Tintwire's address, such as https://tintwire.example.org"},

@@ -130,7 +130,7 @@ def describe_person(installation: "Installation", person: str) -> str:
     try:
         return f"{asyncio.run(look_up())} ({person})"
     except Refused:
-        return f"{person} (nobody has this id: check it)"
+        return f"{person} (the bot knows nobody by this id: check it)"
     except (PlatformError, RelayError, TimeoutError):
         return person
 

@@ -209,6 +209,14 @@ async def test_progress_is_a_notice_and_an_answer_is_not(bench):
     assert [each["content"]["msgtype"] for each in bench.server.posts()] == ["m.notice", "m.text"]
 
 
+async def test_no_reaction_stands_for_a_choice_of_a_progress_message(bench):
+    await bench.platform.post(replace(bench.outgoing("working"), buttons=CHOICES, is_progress=True))
+
+    (post,) = bench.server.posts()
+    assert post["content"]["agent_relay"]["buttons"] == []
+    assert ONE not in post["content"]["body"]
+
+
 async def test_a_card_says_what_to_type_and_offers_reactions(bench):
     await bench.platform.post(replace(bench.outgoing("May I?"), buttons=CHOICES))
     (card,) = bench.server.posts()

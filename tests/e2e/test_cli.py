@@ -60,7 +60,7 @@ async def test_sessions_are_listed_and_attached_without_being_resumed(rig):
         here,
         "read files but not change them",
         "Owner:      Olive Owner (slack:UOWNER)",
-        "Admin:      slack:UADMIN (nobody has this id",
+        "Admin:      slack:UADMIN (the bot knows nobody by this id",
     ):
         assert expected in printed
     link = "https://example.slack.com/archives/C2/p1700000000123456?thread_ts=1"

@@ -163,9 +163,9 @@ async def test_matrix_is_set_up_with_a_password_and_gets_a_private_room(rig, syn
             for password in ("wrong", PASSWORD):
                 await answer("paste a token:", chat.BOT)
                 await answer("password (not shown):", password)
-            await answer("Your own id:", "@nobody:chat.test")
+            await answer("Your id:", "@nobody:chat.test")
             await terminal.shows("There is no account")
-            await answer("Your own id:", chat.OWNER)
+            await answer("Your id:", chat.OWNER)
             await terminal.shows("It works once")
             (room,) = await chat.invitations(chat.OWNER)
             await chat.join(chat.OWNER, room)
@@ -181,6 +181,17 @@ async def test_tintwire_is_set_up_by_a_code_in_a_channel(rig):
             await answer("tintwire.example.org:", chat.url)
             await answer("TINTWIRE_AGENT_TOKEN (not shown):", chat.secrets["TINTWIRE_AGENT_TOKEN"])
             await terminal.shows("It works once")
-            await chat.mention(re.search(r"mention: (\S+)", terminal.text)[1])
+            await chat.mention(re.search(r"this code: (\S+)", terminal.text)[1])
 
+        assert "direct messages with the bot" not in terminal.text
         assert await (await chat.mention("which word?")).reply("echo") == "echo: which word?"
+
+
+async def test_alerts_go_to_a_room_where_the_admin_can_get_no_direct_message(rig):
+    async with Tintwire() as chat:
+        rig.add(chat)
+        flags = ("--platform", "tintwire", "--admin", chat.OWNER, "--session", "none", "--no-service", "--no-plugins")
+
+        await rig.relay("init", *flags, "--notify", "--root", str(rig.root))
+
+    assert tomllib.loads(rig.config_file.read_text())["notify"]["to"] == "room:inbox"

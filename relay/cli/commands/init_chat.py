@@ -117,6 +117,8 @@ def learn_admin(installation: Installation, name: str) -> str:
     async def learn(platform: Platform) -> str:
         pairing = Pairing()
         how = "Send the bot this code, in a direct message or with a mention"
+        if not addresses.notations()[name].has_direct_messages:
+            how = "Mention the bot in a channel, with this code"
         if addresses.platform_adapters()[name].invites_first:
             how = f"The bot has invited {await _invite(platform, name)} to a room. Join it, and send this code there"
         if isinstance(platform, LinksPairing):
@@ -135,7 +137,9 @@ def learn_admin(installation: Installation, name: str) -> str:
 async def _invite(platform: Platform, name: str) -> str:
     """Ask who the admin will be, and open a conversation with them. The code then shows that the id was right."""
     while True:
-        written = prompts.text(f"\n{addresses.notations()[name].person_help}\nYour own id", "", "--admin")
+        written = prompts.text(
+            f"\nWhat is your own id? {addresses.notations()[name].person_help}\nYour id", "", "--admin"
+        )
         try:
             person = addresses.without_platform(addresses.parse_person(written, name))
             await platform.find_channel(person)
@@ -152,7 +156,8 @@ def choose_channel(installation: Installation, name: str, admin: str) -> str:
         channels = await platform.channels() if isinstance(platform, Diagnoses) else []
         return {each.name: each.id for each in channels[:_MAX_CHANNELS]}
 
+    direct = {"direct messages with the bot": admin} if addresses.notations()[name].has_direct_messages else {}
     while True:
-        choices = _on_platform(installation, name, listed) | {"direct messages with the bot": admin, "look again": ""}
+        choices = _on_platform(installation, name, listed) | direct | {"look again": ""}
         if chosen := prompts.choose("Where should the agent answer?", choices, "--channel"):
             return chosen

@@ -10,6 +10,7 @@ from relay.cli import output, prompts
 from relay.cli.clients import remote_hub
 from relay.cli.commands.plugin import apply_to_each
 from relay.common.text import duration
+from relay.config import addresses
 from relay.config.edit import set_notify
 from relay.errors import UsageError
 from relay.hub.core.access import LOCAL_OPERATOR
@@ -81,7 +82,10 @@ def _recipient(installation: Installation, person: str | None) -> str:
     """Return who gets the alerts. A bridge may write only to the person of its token."""
     if installation.hub_addresses:
         person = remote_hub.hello(installation).person
-    return person if person and person != LOCAL_OPERATOR else _ROOM_FOR_ALERTS
+    if not person or person == LOCAL_OPERATOR:
+        return _ROOM_FOR_ALERTS
+    notation = addresses.notations().get(addresses.platform_of(person))
+    return _ROOM_FOR_ALERTS if notation and not notation.has_direct_messages else person
 
 
 def _ask_for_roots(listing: Listing) -> list[Path]:

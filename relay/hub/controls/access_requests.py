@@ -62,8 +62,7 @@ def unanswered(tx: Transaction) -> Iterator[tuple[Binding, str, Post]]:
     cards = select(Post).where(col(Post.command_id).is_(None), col(Post.key).startswith(_KEY_PREFIX))
     for card in tx.exec(cards.order_by(col(Post.created_at))).all():
         if card.buttons:
-            _, _, token = card.buttons[0]
-            asked = ForAccess.from_token(token)
+            asked = _asked_on(card)
             if (binding := tx.get(Binding, asked.binding_id)) and binding.detached_at is None:
                 yield binding, _person_of(binding, asked), card
 
@@ -81,7 +80,29 @@ def unanswered(tx: Transaction) -> Iterator[tuple[Binding, str, Post]]:
 def ask_or_answer(call: ChannelCall) -> str:
     if isinstance(call.action, ForAccess) and call.action.person:
         return _answer(call, _agent_of(call, call.action), call.action)
+    if not call.action and call.args in _ANSWERS and (meant := _request_meant(call)):
+        return _answer(call, *meant)
     return _ask(call, _agent_of(call, call.action) if isinstance(call.action, ForAccess) else _agent_named(call))
+
+
+def _request_meant(call: ChannelCall) -> tuple[Binding, ForAccess] | None:
+    """Return the request that a typed answer is for: the one in whose thread it stands, or the channel's only one."""
+    thread = call.message.thread if call.message else None
+    here = [(binding, card) for binding, _, card in unanswered(call.tx) if card.channel == call.channel]
+    meant = [(binding, card) for binding, card in here if thread and card.message_id == thread] or here
+    if len(meant) > 1:
+        raise NotAllowed("Several people have asked for access. Reply to one's request, or write `/grant PERSON`.")
+    if not meant:
+        return None
+    binding, card = meant[0]
+    if thread and card.message_id != thread:  # It may be a late reply to another person's request.
+        raise NotAllowed("No request for access is open in this thread, so nothing was done.")
+    return binding, _asked_on(card)
+
+
+def _asked_on(card: Post) -> ForAccess:
+    _, _, token = card.buttons[0]
+    return ForAccess.from_token(token)
 
 
 def _agent_of(call: ChannelCall, action: ForAccess) -> Binding:
@@ -168,7 +189,7 @@ def _answer(call: ChannelCall, binding: Binding, asked: ForAccess) -> str:
         outcome = f"{who} asked for access to {binding.name}, and {actor} added them as {call.args}."
         news = (
             f"You can now use {binding.name}. {people.WHAT_A_ROLE_MAY_DO[Role(call.args)]} "
-            f"Your earlier messages did not run. {people.how_to_prompt(binding.name)}"
+            f"Your earlier messages did not run. {people.how_to_prompt(tx, binding)}"
         )
         place = Place(binding.channel)  # In the card's thread, they would take it that a plain reply is heard.
     outbox.rewrite(tx, asked.post_key, outcome)

@@ -1,13 +1,15 @@
 """The controls that change who can reach an agent."""
 
+from platforms.base import WritesControls
 from relay.config import addresses
 from relay.config.room_notation import ROOM
 from relay.errors import UsageError
 from relay.hub.admin import grants
 from relay.hub.control_kit import ArgKind, ControlCall, control, required, split_first_word
 from relay.hub.controls import announcing
-from relay.hub.core import access, notices
-from relay.store.tables import Role
+from relay.hub.core import access, capabilities, notices
+from relay.store.database import Transaction
+from relay.store.tables import Binding, Role
 
 WHAT_A_ROLE_MAY_DO = {
     Role.MEMBER: "A member can give it tasks, but cannot approve what it asks to do.",
@@ -16,7 +18,10 @@ WHAT_A_ROLE_MAY_DO = {
 _AS_WHAT = {Role.MEMBER: "a member", Role.OPERATOR: "an operator"}
 
 
-def how_to_prompt(name: str) -> str:
+def how_to_prompt(tx: Transaction, binding: Binding) -> str:
+    name = binding.name
+    if capabilities.has(tx, binding.channel, WritesControls):  # There, a plain message may not reach the bot.
+        return f"To give it a task, write {notices.hint(f'/ask @{name} TASK')}."
     return f"To give it a task, **begin your message with** {notices.hint(f'@{name}')}, even in a reply to this post."
 
 
@@ -59,7 +64,8 @@ def grant(call: ControlCall) -> str:
         change = f"can now use {name}: {actor} added them as {as_what}."
     news = (
         f"{notices.person(person)} {change} "
-        f"{WHAT_A_ROLE_MAY_DO[Role(role)]} The agent may: {call.binding.session.permissions}. {how_to_prompt(name)}"
+        f"{WHAT_A_ROLE_MAY_DO[Role(role)]} The agent may: {call.binding.session.permissions}. "
+        f"{how_to_prompt(call.tx, call.binding)}"
     )
     announcing.announce(call, news, ping=person)
     return call.unless_in_a_message(news)

@@ -11,3 +11,8 @@ def lacks(tx: Transaction, channel: str, capability: type) -> bool:
     """
     platform = tx.platforms.get(platform_of(channel))
     return platform is not None and not isinstance(platform, capability)
+
+
+def has(tx: Transaction, channel: str, capability: type) -> bool:
+    """Return whether the channel's platform is known to have a capability."""
+    return isinstance(tx.platforms.get(platform_of(channel)), capability)

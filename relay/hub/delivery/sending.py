@@ -62,17 +62,19 @@ def wait_to_retry(attempt: RetryCallState) -> float:
     return _backoff(attempt)
 
 
-async def send(platform: Platform, names: Names, post: PendingPost, upload: Upload | None, *, unclear: bool) -> str:
-    """Send a post and return its message's id. `unclear` says that an earlier attempt may have worked."""
+async def send(
+    platform: Platform, names: Names, post: PendingPost, upload: Upload | None, *, unclear: bool
+) -> tuple[str, str]:
+    """Send a post, and return its message's id and label. `unclear` says that an earlier attempt may have worked."""
     if post.kind is PostKind.REACTION:
         await _react(platform, post)
-        return ""
+        return "", post.label
     outgoing = await _outgoing(platform, names, post, upload)
     sender = _Sender(platform, post, outgoing, unclear=unclear)
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(TEMPORARY_ERRORS), wait=wait_to_retry, stop=sender.should_give_way, reraise=True
     )
-    return await retrying(sender.attempt)
+    return await retrying(sender.attempt), sender.label
 
 
 async def _react(platform: Platform, post: PendingPost) -> None:
@@ -111,6 +113,7 @@ class _Sender:
         self._post = post
         self._outgoing = outgoing
         self._possible_copies = 1 if unclear else 0
+        self.label = outgoing.label
 
     def should_give_way(self, attempt: RetryCallState) -> bool:
         """Return whether to stop for now, so that the channel's other threads get their turn."""
@@ -155,7 +158,8 @@ class _Sender:
             raise Refused(f"the service confirmed none of {_ATTEMPTS} attempts, though some may have been posted")
         await asyncio.sleep(_TEXT_SETTLE_SECONDS)
         await self._platform.check()  # An outage fails here, and so does not use up the attempts.
-        return replace(self._outgoing, label=f"{self._outgoing.label} (may be a repeat)")
+        self.label = f"{self._outgoing.label} (may be a repeat)"
+        return replace(self._outgoing, label=self.label)
 
     async def _call_platform(self, outgoing: Outgoing) -> str:
         platform, post = self._platform, self._post

@@ -130,7 +130,7 @@ class Delivery:
                 text = await self._hints.as_typed(platform, post.channel, post.text)
                 post = post._replace(text=await links.filled_in(self._store, platform, post.channel, text))
             upload = await self._store.run(files.read, post.file_id) if post.file_id else None
-            message_id = await sending.send(platform, self._names, post, upload, unclear=post.attempted)
+            message_id, label = await sending.send(platform, self._names, post, upload, unclear=post.attempted)
         except (*sending.TEMPORARY_ERRORS, StoreUnavailable):
             return False
         except Exception as error:  # Whatever is wrong with this post must not block those behind it.
@@ -141,5 +141,5 @@ class Delivery:
             log.error("a post was refused", post=post.id, channel=post.channel, error=str(error), exc_info=fault)
             await self._store.run(_record_refusal, post, error)
         else:
-            await self._store.run(outcomes.record_sent, post, message_id)
+            await self._store.run(outcomes.record_sent, post._replace(label=label), message_id)
         return True

@@ -34,7 +34,7 @@ def meaning_of(tx: Transaction, agents: Sequence[Binding], message: Message) -> 
     agent = bindings.by_name(agents, card.agent)
     control = bindings.control_for(tx, agent, card.word) if agent else f"/{card.word}"
     yes, no = notices.hint(f"{control} {card.yes}"), notices.hint(f"{control} {card.no}")
-    way_on = f"Nothing was done yet. Choose a button on the card, or write {yes} to go ahead or {no} to cancel."
+    way_on = f"Nothing was done yet. Choose on the card, or write {yes} to go ahead or {no} to cancel."
     outbox.say(tx, reading.reply_place(message), card.agent, f"{way_on} {notices.AS_A_TASK}")
     return Verdict(ReceiptKind.IGNORED, "it is a reply to a card, which takes a button or a control")
 

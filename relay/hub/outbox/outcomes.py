@@ -21,7 +21,7 @@ _REASON_CHARS = 300
 
 def record_sent(tx: Transaction, sent: PendingPost, message_id: str) -> None:
     tx.wake(Topic.VIEWS)
-    is_outdated = queries.mark_sent(tx, sent.id, message_id)
+    is_outdated = queries.mark_sent(tx, sent.id, message_id, sent.label)
     if is_outdated:
         show_again(tx, tx.get_one(Post, sent.id))
     if sent.file_id:

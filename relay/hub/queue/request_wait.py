@@ -49,7 +49,7 @@ def tell(tx: Transaction, policy: Policy, request: Request, waiting: Command) ->
     """Post the notice in the waiting command's thread. A person gets it once in each thread for each request."""
     card = notices.link_to_post("its request", cards.key_of(request.key))
     if may_answer(tx, policy, request, waiting.author):
-        way_on = f"you or someone else answers {card}. Use the buttons there."
+        way_on = f"you or someone else answers {card}."
     else:
         way_on = f"{_who(access.who_can_decide(tx, policy, request.command, Role.OPERATOR))} answers {card}."
     text = f"Queued behind #{request.command_id}, which cannot go on until {way_on}"
@@ -90,7 +90,7 @@ def how_to_answer(request: Request, asked: base.Request, *, why_not_allowed: str
         ways = ["`/approve`", "`/decline`"]
     typed = " or ".join(ways) or "`/decline`"
     revising = f" To have the plan changed, reply {answer}." if asked.kind == "plan" else ""
-    return f"{opening} Use its buttons, or reply {typed}.{revising}"
+    return f"{opening} Pick one of its choices, or reply {typed}.{revising}"
 
 
 def tell_those_queued(tx: Transaction, policy: Policy, request: Request) -> None:

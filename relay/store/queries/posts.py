@@ -127,10 +127,13 @@ def mark_attempted(tx: Transaction, post_id: int) -> None:
     tx.rows("UPDATE post SET attempted = true WHERE id = :id", id=post_id)
 
 
-def mark_sent(tx: Transaction, post_id: int, message_id: str) -> bool:
-    """Record that the post was sent. Return whether its content changed while it was on its way."""
-    sql = "UPDATE post SET state = 'sent', message_id = :message_id, error = '' WHERE id = :id RETURNING outdated"
-    return bool(tx.value(sql, id=post_id, message_id=message_id))
+def mark_sent(tx: Transaction, post_id: int, message_id: str, label: str) -> bool:
+    """Record that the post was sent, with the label that edits must keep. Return whether it changed on its way."""
+    sql = """
+        UPDATE post SET state = 'sent', message_id = :message_id, label = :label, error = ''
+        WHERE id = :id RETURNING outdated
+    """
+    return bool(tx.value(sql, id=post_id, message_id=message_id, label=label))
 
 
 def has_opening(tx: Transaction, channel: str, placeholder: str) -> bool:

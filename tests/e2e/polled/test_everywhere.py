@@ -156,3 +156,34 @@ async def test_a_voice_note_in_a_thread_becomes_a_prompt(rig, chat, agent):
         assert (await spoken.reply("Heard")).endswith("now run the tests")
         await until(lambda: len(agent.turns) == 2)
     assert "> now run the tests" in agent.turns[1].prompt
+
+
+async def test_a_request_for_access_is_answered_by_typing_and_says_how_to_prompt(rig, chat, agent):
+    await rig.start()
+    await chat.mention("/access", chat.STRANGER)
+    await rig.skip_until(lambda: _post_with(chat, "for access to"))
+
+    await chat.mention("/access member")
+
+    await rig.skip_until(lambda: _post_with(chat, "You can now use codex"))
+    news = _post_with(chat, "You can now use codex")
+    await chat.say(
+        "/ask@relay_bot @codex work" if "/ask@relay_bot @codex TASK" in news else "@codex work", chat.STRANGER
+    )
+    await rig.skip_until(lambda: agent.prompts == ["work"])
+
+
+@pytest.mark.on("tintwire")
+async def test_a_typed_answer_is_refused_while_two_people_ask_for_access(rig, chat):
+    await rig.start()
+    await chat.mention("/access", chat.STRANGER)
+    await chat.mention("/access", chat.MEMBER)
+
+    await chat.mention("/access operator")
+
+    await rig.skip_until(lambda: _post_with(chat, "Several people have asked"))
+    assert not _post_with(chat, "You can now use")
+
+
+def _post_with(chat, words):
+    return next((text for text in map(chat.text_of, chat.posts()) if words in text), "")

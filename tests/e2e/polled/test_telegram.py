@@ -59,6 +59,19 @@ async def test_both_copies_of_a_card_settle_the_one_request(rig, chat, agent, cl
     assert len(agent.turns[0].answers) == 1
 
 
+async def test_a_repeat_keeps_its_label_when_it_is_edited(rig, chat, agent):
+    await rig.start()
+    chat.fail(chat.POST, LOSE_RESPONSE, when=lambda arguments: "The agent asks" in arguments["text"])
+    agent.on("work", approval("make deploy"), "Done.")
+    asked = await chat.mention("work")
+    await rig.skip_until(lambda: len(asked.posts) == 2)
+
+    await chat.click(asked.posts[1], "Allow once")
+
+    await rig.skip_until(lambda: "Allowed" in chat.text_of(asked.posts[1]))
+    assert chat.label_of(asked.posts[1]) == "codex · #1 (may be a repeat)"
+
+
 async def test_a_strangers_click_does_nothing(rig, chat, agent):
     await rig.start()
     agent.on("work", approval("make deploy"))

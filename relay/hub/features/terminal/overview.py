@@ -104,7 +104,7 @@ def after_listing(finished: FinishedCall[ListAllSessions]) -> str:
         offered.append(_button_for(finished, number, session))
     if finished.result.left_out:
         lines += ["", f"Left out: {count(finished.result.left_out, 'older session')}."]
-    lines += ["", "To go on with one, use its button, or write `/pick NUMBER`."]
+    lines += ["", "To go on with one, choose it below, or write `/pick NUMBER`."]
     # `switch` takes the same numbers.
     for agent in _agents_on(tx, finished.place.channel, call.bridge):
         agent.listed = [[] for _ in range(1, first_number)] + [[each.runtime, each.reference] for each in found]

@@ -94,7 +94,7 @@ def keep_failure(tx: Transaction, note: VoiceNote, why: str) -> None:
         omissions.add(tx.get_one(CommandContext, command.id), sentence)
         return
     queue.withdraw(tx, command, access.RELAY, "its voice note was not transcribed")
-    outbox.reply(tx, command, f"Not run: the voice note was not transcribed, because {why}. Send it again, or type it.")
+    outbox.reply(tx, command, f"Not run: the voice note was not transcribed, because {why}. You can type it instead.")
 
 
 def _settle(tx: Transaction, note: VoiceNote) -> Command | None:

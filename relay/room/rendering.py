@@ -14,12 +14,17 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 
-from relay.room import bare_links
+from relay.room import bare_links, large_tables
 
 Node = str | list[Any]
 
 _INLINE_TAGS = ("a", "code", "del", "em", "s", "span", "strong")
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).use(bare_links.plugin)
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False})
+    .enable(["table", "strikethrough"])
+    .use(bare_links.plugin)
+    .use(large_tables.plugin)
+)
 _LINK_SCHEMES = ("http", "https", "mailto")
 # Lexers are regular expressions, and the text is not ours. Only well-worn ones are used, on bounded input.
 _LANGUAGES = frozenset(

@@ -1,6 +1,10 @@
 """Do the hub's periodic work: its status, hourly holds, reminders, expired leases, and pruning."""
 
 import asyncio
+import sqlite3
+from pathlib import Path
+
+import structlog
 
 from relay.common import tasks
 from relay.hub.admin import clock_repair, overview, retention
@@ -11,9 +15,12 @@ from relay.hub.features.reminders import due as reminders
 from relay.hub.features.teams import brakes
 from relay.hub.queue import long_wait
 from relay.room import retention as rooms
+from relay.store import shrinking
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Topic
 from relay.web.calls import Relay
+
+log = structlog.get_logger()
 
 _PRUNE_SECONDS = 3600
 _RELEASE_SECONDS = 30
@@ -73,5 +80,15 @@ async def keep_pruning(relay: Relay) -> None:
             now = min(map(clocks.now_on, relay.platforms.values()))  # A clock that is ahead must delete nothing early.
             while await relay.store.run(prune, now - seconds):
                 pass
+        if not relay.installation.config.settings.database_url:
+            await _give_space_back(relay.installation.state.database)
         shortest = min(keep.text, keep.streams, keep.records)
         await asyncio.sleep(min(_PRUNE_SECONDS, max(shortest, 1)))
+
+
+async def _give_space_back(database: Path) -> None:
+    try:
+        while await asyncio.to_thread(shrinking.shrink, database):
+            pass
+    except sqlite3.OperationalError as error:
+        log.info("the database will be shrunk later", error=str(error))

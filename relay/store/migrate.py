@@ -47,6 +47,16 @@ def _upgrade_sqlite(engine: sa.Engine) -> None:
         _set_pragma(engine, "foreign_keys=ON")
 
 
+def _let_it_shrink(engine: sa.Engine) -> None:
+    """Turn on the mode in which unused pages can be given back. That takes one rewrite of the file."""
+    with contextlib.closing(engine.raw_connection()) as connection:
+        cursor = connection.cursor()
+        cursor.execute("PRAGMA auto_vacuum")
+        if cursor.fetchall() == [(0,)]:
+            cursor.execute("PRAGMA auto_vacuum=INCREMENTAL")
+            cursor.execute("VACUUM")
+
+
 def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bool]) -> None:
     """Bring a SQLite database up to date. A copy in its old format is left beside it."""
     try:
@@ -57,6 +67,8 @@ def migrate(engine: sa.Engine, database: Path | None, is_served: Callable[[], bo
                     raise served_by_an_older_version()
                 backup.copy(database, database.with_name(f"{database.name}.format-{revision}"))
             _upgrade_sqlite(engine)
+            if database:
+                _let_it_shrink(engine)
         _set_pragma(engine, "journal_mode=WAL")  # A restored backup is not in this mode.
     except (sqlite3.OperationalError, sa.exc.OperationalError) as error:
         cause = getattr(error, "orig", error)

@@ -14,6 +14,7 @@ from relay.store.backend import StoreUnavailable
 from relay.store.migrate import damaged, migrate
 
 _LOCK_WAIT_SECONDS = 2
+_KEPT_LOG_BYTES = 8 * 2**20  # Otherwise the write-ahead log stays as large as its largest transaction.
 
 
 class Sqlite:
@@ -41,6 +42,7 @@ class Sqlite:
         connection.execute("PRAGMA synchronous=FULL")
         connection.execute("PRAGMA fullfsync=ON")  # On macOS, a plain fsync stops at the drive's cache.
         connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute(f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES}")
         return connection
 
     def migrate(self) -> None:

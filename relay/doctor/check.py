@@ -11,10 +11,15 @@ class Check:
     name: str
     ok: bool
     detail: str  # For a failure, this gives the cause and the fix.
+    is_to_do: bool = False  # Nothing is broken, but the set-up is not finished.
 
 
 def passed(name: str, detail: str = "") -> Check:
     return Check(name, True, _one_line(detail))
+
+
+def to_do(name: str, step: str) -> Check:
+    return Check(name, True, _one_line(step), is_to_do=True)
 
 
 def failed(name: str, problem: str | Exception) -> Check:

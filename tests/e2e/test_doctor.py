@@ -33,7 +33,8 @@ def expect(failed, **words):
 @pytest.mark.slow
 async def test_a_sound_set_up_passes_and_a_running_service_is_asked(rig):
     await rig.attach()
-    lines = (await rig.relay("doctor")).splitlines()
+    *lines, last = (await rig.relay("doctor")).splitlines()
+    assert last.startswith("TODO  running: The relay is not running.")
     assert all(line.startswith("ok ") for line in lines) and any("codex version 0." in line for line in lines)
     await rig.serve()
     hellos, rig.env["CODEX_HOME"] = rig.slack.hellos, str(rig.root / "elsewhere")
@@ -150,3 +151,13 @@ def test_the_list_of_codexs_methods_is_what_the_code_calls():
     source = "".join(file.read_text() for file in (CHECKOUT / "runtimes" / "codex").glob("*.py"))
     called = set(re.findall(r'(?:call|fetch|send|call_and_wait)\(\s*"(\w+/[\w/]+)"', source))
     assert len(called) > 15 and called <= METHODS
+
+
+@pytest.mark.slow
+async def test_a_fresh_installation_is_told_its_first_steps(rig):
+    for name in (*rig.slack.secrets, *rig.discord.secrets):
+        rig.env.pop(name, None)
+
+    lines = (await rig.relay("doctor")).splitlines()
+
+    assert [line.partition(":")[0] for line in lines[-3:]] == ["TODO  chat", "TODO  sessions", "TODO  running"]

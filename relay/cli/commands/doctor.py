@@ -25,7 +25,8 @@ def doctor(as_json: JsonOption = False, hub: HubOption = None, config: ConfigOpt
         output.show_json(checks)
     else:
         for each in checks:
-            line = f"{'ok  ' if each.ok else 'FAIL'}  {each.name}"
+            verdict = "TODO" if each.is_to_do else "ok  " if each.ok else "FAIL"
+            line = f"{verdict}  {each.name}"
             output.say(f"{line}: {each.detail}" if each.detail else line)
     raise typer.Exit(0 if all(each.ok for each in checks) else 1)
 
@@ -41,7 +42,8 @@ def _run_checks() -> "list[Check]":
     path = installation.config.path
     checks = [passed("config", str(path) if path.exists() else "the defaults"), *machine.check_files(installation)]
     checks += _check_bridge(installation) if installation.hub_addresses else _check_hub(installation)
-    return checks + _check_terminals(installation)
+    checks += _check_terminals(installation)
+    return sorted(checks, key=lambda each: each.is_to_do)
 
 
 def _check_terminals(installation: "Installation") -> "list[Check]":
@@ -61,7 +63,7 @@ def _check_terminals(installation: "Installation") -> "list[Check]":
 def _check_hub(installation: "Installation") -> "list[Check]":
     import asyncio
 
-    from relay.doctor import agents, chat, machine, notify, voice
+    from relay.doctor import agents, chat, first_steps, machine, notify, voice
     from relay.doctor.check import failed, passed
     from relay.hub.bindings import status
     from relay.hub.queue import presence
@@ -78,6 +80,7 @@ def _check_hub(installation: "Installation") -> "list[Check]":
             has_bridges = store.run_now(presence.has_bridges)
             has_active_hub = installation.wake_hub(store)
         checks = [passed("database", "PostgreSQL" if on_postgres else str(installation.state.database))]
+        checks += first_steps.check(installation, has_agents=bool(attached), has_active_hub=has_active_hub)
     except RelayError as error:
         checks = [failed("database", error)]
     checks.append(voice.check(installation.config.settings.voice))

@@ -33,7 +33,7 @@ from runtimes.base import (
     Usage,
     mark,
 )
-from runtimes.claude import history, holders, modes, requests, transport
+from runtimes.claude import history, holders, modes, requests, terminals, transport
 from runtimes.claude.background import Background
 from runtimes.claude.chat_modes import Replaced
 from runtimes.claude.history import SessionFile
@@ -160,9 +160,10 @@ class ClaudeSession(ProcessSession):
             )
 
     async def ready(self) -> None:
-        for holder in await holders.find(self._program, self.info.reference):
-            if holder.pid != self._pid:
-                raise holders.held_by(holder)
+        if not terminals.is_only_holder(self._pid, self.info.reference):
+            for holder in await holders.find(self._program, self.info.reference):
+                if holder.pid != self._pid:
+                    raise holders.held_by(holder)
         if self._current_run:
             raise Blocked(Cause.BUSY, "Claude Code is busy with a turn of its own, after some background work.")
 

@@ -36,6 +36,18 @@ def running() -> list[SessionEntry]:
     return [entry for file in sorted(config_folder().glob("sessions/*.json")) if (entry := _read(file))]
 
 
+def is_only_holder(pid: int | None, session_id: str) -> bool:
+    """Return whether the files show that no other process has this one's session. If in doubt, return False."""
+    try:
+        files = config_folder().glob("sessions/*.json")
+        naming = [
+            file.name for file in files if SessionEntry.model_validate_json(file.read_bytes()).session_id == session_id
+        ]
+    except (OSError, ValueError):  # A file is being written, or has a form that only Claude Code can read.
+        return False
+    return naming == [f"{pid}.json"]
+
+
 def entries() -> list[SessionEntry]:
     """Return the entries of the terminals."""
     return [entry for entry in running() if _is_terminal(entry)]

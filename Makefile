@@ -59,8 +59,7 @@ bench: .agents/installed
 	tests/lint/install
 	@touch $@
 
-.venv/installed: EXTRAS := [claude]
-.venv-dev/installed: EXTRAS := [claude,postgres,test,lint]
+.venv-dev/installed: EXTRAS := [postgres,test,lint]
 .venv/installed .venv-dev/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Agent Relay needs Python 3.11 or later: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv $(@D)

@@ -1,4 +1,4 @@
-"""The adapter for Claude Code. It uses `claude-agent-sdk`, which the extra `claude` installs."""
+"""The adapter for Claude Code. It imports `claude-agent-sdk` only when a session is opened or listed."""
 
 from runtimes.base import RuntimeAdapter
 from runtimes.claude.runtime import ClaudeRuntime

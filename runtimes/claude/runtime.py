@@ -20,7 +20,6 @@ from runtimes.base import (
     Abilities,
     Blocked,
     Catalogue,
-    Cause,
     Finding,
     Finished,
     ListedSession,
@@ -39,7 +38,6 @@ from runtimes.base import (
 )
 from runtimes.claude import modes
 from runtimes.claude.options import RESTRICTIONS
-from runtimes.extras import install_command
 from runtimes.opening import OpensInModes
 from runtimes.process import end_leftovers
 from runtimes.program import Program, load_module
@@ -56,14 +54,6 @@ if TYPE_CHECKING:
 _OLDEST = (2, 1, 248)
 _EXPANDS = r"(?<!\S)@\S|`|\$\("  # a file, or what a skill's own shell commands would run
 _SCRATCH_OPTIONS = ("--no-session-persistence", "--strict-mcp-config", '--settings={"disableAllHooks":true}')
-
-
-async def _load_sdk() -> None:
-    try:
-        await load_module("claude_agent_sdk")
-    except ModuleNotFoundError:
-        fix = f"On the agent's machine, run: `{install_command('claude')}`"
-        raise Blocked(Cause.PROGRAM, f"Claude Code needs the relay's extra `claude`. {fix}") from None
 
 
 def _find_file(reference: str) -> "SessionFile":
@@ -127,7 +117,7 @@ class ClaudeRuntime(OpensInModes):
         return {f"version {await self._program.version()}": ""} | await login.diagnose(self._program)
 
     async def list_sessions(self) -> list[ListedSession]:
-        await _load_sdk()
+        await load_module("claude_agent_sdk")
         from claude_agent_sdk import list_sessions
 
         def read() -> list[ListedSession]:
@@ -242,7 +232,7 @@ class ClaudeRuntime(OpensInModes):
         self._program.keepers = keepers
 
     async def reconnect(self, process: "RejoinedProcess") -> "ClaudeSession":
-        await _load_sdk()
+        await load_module("claude_agent_sdk")
         from runtimes.claude.session import ClaudeNote, ClaudeSession
 
         note = process.parser.parse(ClaudeNote, process.note, "note")
@@ -332,7 +322,7 @@ class ClaudeRuntime(OpensInModes):
         return await asyncio.to_thread(plugin.status, folder)
 
     async def fork(self, reference: str) -> str:
-        await _load_sdk()
+        await load_module("claude_agent_sdk")
         from claude_agent_sdk import fork_session
 
         from runtimes.claude import chat_modes
@@ -347,7 +337,7 @@ class ClaudeRuntime(OpensInModes):
         return await asyncio.to_thread(copy)
 
     async def fork_before(self, reference: str, tag: str) -> str:
-        await _load_sdk()
+        await load_module("claude_agent_sdk")
         from claude_agent_sdk import fork_session
 
         from runtimes.claude import chat_modes
@@ -404,7 +394,8 @@ class ClaudeRuntime(OpensInModes):
         await self._program.close()
 
     async def _check_program(self) -> None:
-        await asyncio.gather(_load_sdk(), self._program.require_version(_OLDEST, "take chat text as plain text"))
+        is_new_enough = self._program.require_version(_OLDEST, "take chat text as plain text")
+        await asyncio.gather(load_module("claude_agent_sdk"), is_new_enough)
 
     @contextlib.asynccontextmanager
     async def _starting(

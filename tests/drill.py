@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import contextlib
 import itertools
+import math
 import random
 import re
 import sys
@@ -176,8 +177,15 @@ class Drill:
             await asyncio.sleep(1)
 
     async def _backlog_below(self, limit):
-        with contextlib.suppress(AssertionError):  # the score will show it
-            await until(lambda: self.score().without_outcome < limit, timeout=90)
+        """Wait for as long as the backlog shrinks, since a Telegram group takes only 13 posts a minute.
+
+        If it stops shrinking, the score will show that.
+        """
+        least, deadline = math.inf, math.inf
+        while (backlog := self.score().without_outcome) >= limit and time.monotonic() < deadline:
+            if backlog < least:
+                least, deadline = backlog, time.monotonic() + 90
+            await asyncio.sleep(0.1)
 
     def _next_message(self, channel):
         """Return the text of the next job, and where to write it."""

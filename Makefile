@@ -35,11 +35,20 @@ lint: .venv-dev/installed .lint/installed
 drill: .agents/installed .services/installed
 	$(DEV)/python -m tests.drill $(if $(PLATFORM),--platform $(PLATFORM)) $(if $(RUNTIME),--runtime $(RUNTIME)) $(if $(SEED),--seed $(SEED)) $(if $(VICTIMS),--victims $(VICTIMS)) $(if $(TEAM),--team)
 
-bench: .agents/installed
+bench: .agents/installed .last-release/installed
 	$(DEV)/python -m benchmarks $(CASES)
 
 .agents/installed: tests/agents/package.json tests/agents/install | .venv-dev/installed
 	tests/agents/install $(@D) $(DEV)/pip
+	@touch $@
+
+# The benchmark compares some figures with those of the last release.
+LAST_RELEASE := e75d016
+.last-release/installed:
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive $(LAST_RELEASE) | tar -x -C $(@D)/source
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint $(@D)/source/constraints.txt $(@D)/source
 	@touch $@
 
 .services/installed: $(wildcard tests/services/*.*) tests/services/install

@@ -3,14 +3,19 @@
 import asyncio
 import sys
 
-from benchmarks import checkpoints, growth, idle, load, steps, team, turns
+from benchmarks import checkpoints, growth, idle, listing, load, rooms, stalls, steps, team, turns
 
 _IN_ORDER = (
     turns.open_session,
+    turns.read_only,
     turns.released,
     turns.bridge,
     turns.discord,
     turns.claude,
+    turns.follow_up,
+    stalls.stalls,
+    listing.sessions,
+    rooms.tables,
     steps.steps,
     load.burst,
     load.throughput,

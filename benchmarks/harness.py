@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -15,14 +16,15 @@ from tests.support.checkout import CHECKOUT
 from tests.support.rig import RELAY, Rig, open_rig
 
 PAUSE_SECONDS = 0.5  # This pause keeps one sample's reactions out of the next sample.
+LAST_RELEASE = CHECKOUT / ".last-release" / "bin" / "relay"
 
 
 @contextlib.asynccontextmanager
-async def installed_relay(kind=Rig):
-    """Yield a rig that runs the installed `relay` program, with default timings and no rate limits."""
+async def installed_relay(kind=Rig, program=RELAY):
+    """Yield a rig that runs an installed `relay` program, with default timings and no rate limits."""
     with tempfile.TemporaryDirectory(prefix="relay-bench-") as folder:
         async with open_rig(Path(folder).resolve(), kind) as rig:
-            rig.program, rig.slack.rates, rig.discord.rates = RELAY, None, None
+            rig.program, rig.slack.rates, rig.discord.rates = program, None, None
             rig.configure(queue={"progress_after": "3s", "ping_after": "1m"})
             yield rig
             assert not [each.log[-3000:] for each in rig.services if "Traceback" in each.log]
@@ -37,9 +39,16 @@ def add_instant_agents(rig, number, database=None, bridge_of=lambda at: "local")
     rig.env["PYTHONPATH"] = str(about.parent)
     rig.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     channels = [rig.slack.add_channel() for _ in range(number)]
+    directories = [rig.project / channel for channel in channels]
+    for directory in directories:
+        directory.mkdir()
+    if rig.program == LAST_RELEASE:
+        script = CHECKOUT / "benchmarks" / "attach_in_last_release.py"
+        command = [LAST_RELEASE.with_name("python"), "-P", script, rig.state / "relay.db", *directories]
+        subprocess.run(command, env=rig.env, check=True)
+        return channels
     with contextlib.closing(Store(database or rig.state / "relay.db")) as store:
-        for at, channel in enumerate(channels):
-            (directory := rig.project / channel).mkdir()
+        for at, (channel, directory) in enumerate(zip(channels, directories, strict=True)):
             where, info = ChannelInfo(f"slack:{channel}", ""), SessionInfo(str(directory), str(directory), "anything")
             store.run_now(
                 lifecycle.attach,

@@ -16,8 +16,11 @@ class Session:
         pass
 
     async def turn(self, prompt, tag, emit, interrupt):
-        """Answer `answer N` with N characters of Markdown, and anything else with "Done."."""
+        """Answer `answer N` with N characters of Markdown, `table N` with N rows, and anything else with "Done."."""
         text = prompt.partition("\n")[2]
+        if text.startswith("table "):
+            rows = "".join(f"| {number} | pen | 4.5 | ok |\n" for number in range(int(text.split()[1])))
+            return Finished("completed", f"| Id | Name | Price | State |\n|---|---|---|---|\n{rows}\nThat is all.")
         if not text.startswith("answer "):
             return Finished("completed", "Done.")
         line = "- A line of `code`, with **fifty** signs in it.\n\n\n"
@@ -38,6 +41,9 @@ class Runtime:
 
     def check_installed(self):
         pass
+
+    async def list_sessions(self):
+        return []
 
     async def validate(self, reference):
         return SessionInfo(reference, reference, "anything")

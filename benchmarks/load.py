@@ -2,12 +2,16 @@
 
 import asyncio
 import itertools
+import statistics
 import time
+from functools import partial
 
 from benchmarks.harness import (
+    LAST_RELEASE,
     ObservedDict,
     add_instant_agents,
     installed_relay,
+    interleaved,
     mebibytes,
     median_and_p95,
     processor_seconds,
@@ -15,15 +19,33 @@ from benchmarks.harness import (
     watch_posts,
 )
 from tests.support.loopback import until
+from tests.support.rig import RELAY
 
 CHANNELS = 100
 
 
-async def burst(messages=5_000, offered_a_second=1_000):
+_NAMES = {RELAY: "this code", LAST_RELEASE: "the last release"}
+
+
+async def _beside_the_last_release(case, measure, rounds=3):
+    """Measure this code and the last release in turn, each on a fresh relay, and show the ratio of the medians."""
+    ours, theirs = await interleaved(rounds, partial(measure, RELAY), partial(measure, LAST_RELEASE), warm_up=0)
+    show(case, f"ratio {statistics.median(ours) / statistics.median(theirs):.2f} to the last release; n={rounds}")
+
+
+async def burst():
+    await _beside_the_last_release("Burst, messages a second", rate_in_a_burst)
+
+
+async def throughput():
+    await _beside_the_last_release("Processor time of a whole command", cost_of_a_command)
+
+
+async def rate_in_a_burst(program, messages=5_000, offered_a_second=2_000):
     """Time acknowledgements in a burst, while agents work the queue. Interrupt a Codex turn halfway through."""
-    async with installed_relay() as rig:
-        await rig.attach()
+    async with installed_relay(program=program) as rig:
         channels, slack, gate = add_instant_agents(rig, CHANNELS), rig.slack, rig.model.hold("endless")
+        await rig.attach("--runtime", "codex")
         await (await rig.serve()).says("caught up", CHANNELS + 1)
         await slack.mention("endless")
         await gate.reached.wait()
@@ -49,8 +71,9 @@ async def burst(messages=5_000, offered_a_second=1_000):
         rate = messages / (max(map(acked.get, sent)) - began)
         assert rig.query("SELECT count(*) FROM command") == [(messages + 1,)]
         acks = f"ack {median_and_p95(waits)}, latest {max(waits):.2f} s"
-        show("Burst", f"{rate:.0f} a second of {offered_a_second:,} offered; {acks}")
-        show("Interrupt during it", f"{await interrupting * 1000:.0f} ms")
+        interrupted = f"an interrupt took {await interrupting * 1000:.0f} ms"
+        show(f"Burst, {_NAMES[program]}", f"{rate:.0f} a second of {offered_a_second:,} offered; {acks}; {interrupted}")
+        return rate
 
 
 async def run_commands(slack, posts, channels, number):
@@ -66,15 +89,17 @@ async def run_commands(slack, posts, channels, number):
     return number / (time.perf_counter() - began)
 
 
-async def throughput(commands=2_000):
-    async with installed_relay() as rig:
+async def cost_of_a_command(program, commands=2_000):
+    async with installed_relay(program=program) as rig:
         channels, posts = add_instant_agents(rig, CHANNELS), watch_posts(rig.slack)
         await (service := await rig.serve()).says("caught up", CHANNELS)
         await run_commands(rig.slack, posts, channels, 2 * CHANNELS)
         before = processor_seconds(service)
         rate = await run_commands(rig.slack, posts, channels, commands)
         each = (processor_seconds(service) - before) / commands * 1000
-        show("Whole commands", f"{rate:.0f} a second; {each:.1f} ms of processor time each; n={commands}")
+        figures = f"{rate:.0f} a second; {each:.1f} ms of processor time each; n={commands}"
+        show(f"Whole commands, {_NAMES[program]}", figures)
+        return each
 
 
 async def memory():

@@ -12,19 +12,20 @@ from tests.support.loopback import until
 from tests.support.team import BridgedRig
 
 WRITING = ("-s", "workspace-write", "hello")  # so that the workspace guard does its work
+READING = ("-s", "read-only", "hello")
 
 
 @contextlib.asynccontextmanager
-async def with_an_open_codex(rig, platform="slack"):
+async def with_an_open_codex(rig, platform="slack", options=WRITING):
     """Yield two functions that each time one turn: one through the relay, and one from a bare client."""
-    chat, own = rig.use(getattr(rig, platform)), await rig.codex.exec(*WRITING)
+    chat, own = rig.use(getattr(rig, platform)), await rig.codex.exec(*options)
     if isinstance(rig, BridgedRig):
         await rig.run("--version")
         rig.hub.program = rig.laptop.program = rig.program
         rig.laptop.configure(bridge={"hub": [rig.hub.url]})  # not through the proxy that tests cut
-    await rig.start(reference=await rig.codex.exec(*WRITING))
+    await rig.start(reference=await rig.codex.exec(*options))
     posts = watch_posts(chat)
-    async with rig.codex.holding(own, sandbox="workspace-write") as bare:
+    async with rig.codex.holding(own, sandbox=options[1]) as bare:
         yield lambda: round_trip(chat, posts), lambda: timed(bare.turn(own, "hello"))
 
 
@@ -52,6 +53,11 @@ async def with_a_released_codex(rig):
 async def open_session():
     async with installed_relay() as rig, with_an_open_codex(rig) as ways:
         compare("Slack to Codex, session open", *await interleaved(40, *ways))
+
+
+async def read_only():
+    async with installed_relay() as rig, with_an_open_codex(rig, options=READING) as ways:
+        compare("Slack to Codex, session open and read-only", *await interleaved(40, *ways))
 
 
 async def bridge():
@@ -93,3 +99,17 @@ async def claude():
         )
         process.stdin.close()
         await process.wait()
+
+
+async def follow_up(pause_seconds=15):
+    async with installed_relay() as rig:
+        rig.install("claude")
+        await rig.start("--runtime", "claude")
+        posts = watch_posts(rig.slack)
+
+        async def after_a_pause():
+            await asyncio.sleep(pause_seconds)
+            return await round_trip(rig.slack, posts)
+
+        times = await interleaved(8, after_a_pause, lambda: round_trip(rig.slack, posts), warm_up=1)
+        compare(f"Slack to Claude Code after {pause_seconds} s, against at once", *times)

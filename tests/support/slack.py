@@ -284,7 +284,10 @@ class Slack(SlackApi):
 
     def posted(self, channel, **content):
         message = super().posted(channel, **content)
-        self.event(message | {"channel": channel})
+        event = message | {"channel": channel}
+        if "files" in event:  # Slack sends a file's description, and never its content.
+            event["files"] = [{key: each[key] for key in each if key != "content"} for each in event["files"]]
+        self.event(event)
         return message
 
     async def _change(self, said, **change):

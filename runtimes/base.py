@@ -411,6 +411,14 @@ class FullSession(OpenSession, Protocol):
 
 
 @runtime_checkable
+class StaysOpen(Protocol):
+    """An open session that keeps no terminal out, so that it need not be released soon. It is optional."""
+
+    def may_stay_open(self) -> bool:
+        """Return False once another program has the session, or if that is unclear. This is asked every second."""
+
+
+@runtime_checkable
 class SharedSession(FullSession, Protocol):
     """A session in a process that a terminal uses too. Its turns go on when the relay stops."""
 

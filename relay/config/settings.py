@@ -129,6 +129,11 @@ class Queue(Table):
     offline_after: Duration = Field(default=45, ge=1)
     max_processes: int = Field(default=8, ge=1)
 
+    @property
+    def stay_open_for(self) -> float:
+        """The idle time of a session that keeps no terminal out. A `release_after` that is set applies to it too."""
+        return 0 if "release_after" in self.model_fields_set else 15 * 60
+
 
 class BridgeSettings(Table):
     hub: Annotated[list[HubAddress], BeforeValidator(_as_list)] = []

@@ -150,7 +150,13 @@ class Installation:
         state = self.state if workspace.trusts_attached else self.bridge_state
         keepers = Keepers(state.keepers, queue.unattended_limit)
         sessions = SessionPool(
-            runtimes, workspace, queue.release_after, queue.max_processes, self._api_environment(workspace), keepers
+            runtimes,
+            workspace,
+            queue.release_after,
+            queue.max_processes,
+            self._api_environment(workspace),
+            keepers,
+            queue.stay_open_for,
         )
         timing = Timing(queue.quiet_after, queue.interrupt_grace, queue.progress_after)
         name = LOCAL_BRIDGE if workspace.trusts_attached else ""  # Over HTTP, the token names the bridge.
@@ -168,6 +174,7 @@ class Installation:
         """Bring a running bridge's timings and limits up to date with the settings."""
         queue, sessions, timing = self.config.settings.queue, bridge.sessions, bridge.timing
         sessions.release_after, sessions.max_processes = queue.release_after, queue.max_processes
+        sessions.stay_open_for = queue.stay_open_for
         timing.quiet_after, timing.interrupt_grace = queue.quiet_after, queue.interrupt_grace
         timing.progress_after = queue.progress_after
         if sessions.keepers:

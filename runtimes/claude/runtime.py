@@ -62,15 +62,6 @@ def _find_file(reference: str) -> "SessionFile":
     return SessionFile.find(reference)
 
 
-def _first_prompt(reference: str, listed: str) -> str:
-    """Return a session's first prompt. One that the relay made begins with a note that no person wrote."""
-    if not listed.startswith("<system-reminder>This session was started from chat"):
-        return listed
-    with contextlib.suppress(Blocked, OSError):
-        return _find_file(reference).first_prompt()
-    return ""
-
-
 def _model_option(model: str | None) -> list[str]:
     return [f"--model={model}"] if model else []
 
@@ -117,26 +108,12 @@ class ClaudeRuntime(OpensInModes):
         return {f"version {await self._program.version()}": ""} | await login.diagnose(self._program)
 
     async def list_sessions(self) -> list[ListedSession]:
-        await load_module("claude_agent_sdk")
-        from claude_agent_sdk import list_sessions
+        from runtimes.claude import listing
 
-        def read() -> list[ListedSession]:
-            return [
-                ListedSession(
-                    reference=info.session_id,
-                    directory=info.cwd,
-                    first_prompt=_first_prompt(info.session_id, info.first_prompt or info.summary),
-                    updated_at=info.last_modified / 1000,
-                    title=info.custom_title or "",
-                )
-                for info in list_sessions()
-                if info.cwd
-            ]
-
-        return await asyncio.to_thread(read)
+        return await asyncio.to_thread(listing.list_sessions)
 
     async def validate(self, reference: str) -> SessionInfo:
-        await self._check_program()
+        await self._check_version()
         stored = await asyncio.to_thread(_find_file, reference)
         mode = await asyncio.to_thread(stored.mode)
         return modes.with_mode(SessionInfo(reference, stored.directory, ""), mode, RESTRICTIONS.read(reference))
@@ -147,7 +124,7 @@ class ClaudeRuntime(OpensInModes):
     async def note_terminal(self, reference: str, *, is_attaching: bool) -> str:
         from runtimes.claude import holders
 
-        await self._check_program()
+        await self._check_version()
         seen = holders.restrictions_of(await holders.find(self._program, reference))
         return RESTRICTIONS.note(reference, seen[0], is_attaching=is_attaching) if len(seen) == 1 else ""
 
@@ -393,9 +370,11 @@ class ClaudeRuntime(OpensInModes):
     async def close(self) -> None:
         await self._program.close()
 
+    async def _check_version(self) -> None:
+        await self._program.require_version(_OLDEST, "take chat text as plain text")
+
     async def _check_program(self) -> None:
-        is_new_enough = self._program.require_version(_OLDEST, "take chat text as plain text")
-        await asyncio.gather(load_module("claude_agent_sdk"), is_new_enough)
+        await asyncio.gather(load_module("claude_agent_sdk"), self._check_version())
 
     @contextlib.asynccontextmanager
     async def _starting(

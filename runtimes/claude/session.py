@@ -167,6 +167,9 @@ class ClaudeSession(ProcessSession):
         if self._current_run:
             raise Blocked(Cause.BUSY, "Claude Code is busy with a turn of its own, after some background work.")
 
+    def may_stay_open(self) -> bool:
+        return not self._process.ended and terminals.is_only_holder(self._pid, self.info.reference)
+
     async def has_background_work(self) -> bool:
         busy = self._current_run or self._background.pending
         return not self._process.ended and bool(busy or await super().has_background_work())

@@ -40,12 +40,10 @@ def is_only_holder(pid: int | None, session_id: str) -> bool:
     """Return whether the files show that no other process has this one's session. If in doubt, return False."""
     try:
         files = config_folder().glob("sessions/*.json")
-        naming = [
-            file.name for file in files if SessionEntry.model_validate_json(file.read_bytes()).session_id == session_id
-        ]
+        listed = [SessionEntry.model_validate_json(file.read_bytes()) for file in files]
     except (OSError, ValueError):  # A file is being written, or has a form that only Claude Code can read.
         return False
-    return naming == [f"{pid}.json"]
+    return [entry.pid for entry in listed if entry.session_id == session_id and psutil.pid_exists(entry.pid)] == [pid]
 
 
 def entries() -> list[SessionEntry]:

@@ -83,23 +83,10 @@ class CodexRuntime(OpensInModes):
         return checks
 
     async def list_sessions(self) -> list[ListedSession]:
-        from runtimes.codex.records.responses import ThreadPage
+        from runtimes.codex import listing
 
-        query = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
-        sessions = []
-        cursor = None
         async with self._server() as server:
-            while True:
-                page = await server.fetch("thread/list", ThreadPage, **query, limit=100, cursor=cursor)
-                for thread in page.data:
-                    sessions.append(
-                        ListedSession(thread.id, thread.cwd, thread.preview, thread.updated_at, title=thread.name or "")
-                    )
-                cursor = page.next_cursor
-                if not cursor:
-                    break
-        # Times are whole seconds. Ids begin with the time of creation, so they settle a tie.
-        return sorted(sessions, key=lambda session: (session.updated_at, session.reference), reverse=True)
+            return await listing.list_sessions(server)
 
     async def validate(self, reference: str) -> SessionInfo:
         from runtimes.codex import opening

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from runtimes.base import Blocked, Cause
+from runtimes.base import Blocked, Cause, ListedSession
+from runtimes.file_index import FileIndex
 from runtimes.pi.history import SessionFile
 from runtimes.records import Json
 
@@ -18,6 +19,11 @@ def _read(path: Path) -> Json:
         if isinstance(value := json.loads(path.read_bytes()), dict):
             return value
     return {}
+
+
+def _row_of(file: Path) -> list[str] | None:
+    stored = SessionFile.read(file)
+    return [stored.id, stored.directory, stored.first_prompt] if stored else None
 
 
 class ConfigFolder:
@@ -45,14 +51,28 @@ class ConfigFolder:
         folder = Path(chosen).expanduser()
         return folder if folder.is_absolute() else None
 
-    def sessions(self, reference: str = "") -> Iterator[SessionFile]:
-        """Yield the stored sessions whose file name contains `reference`."""
+    def _files(self) -> list[Path]:
         files = list(self._path.glob("sessions/*/*.jsonl"))
         if chosen := self._chosen_session_folder:
             files += chosen.glob("*.jsonl")
-        for file in files:
+        return files
+
+    def sessions(self, reference: str = "") -> Iterator[SessionFile]:
+        """Yield the stored sessions whose file name contains `reference`."""
+        for file in self._files():
             if reference in file.name and (stored := SessionFile.read(file)):
                 yield stored
+
+    def list_sessions(self) -> list[ListedSession]:
+        """Return the stored sessions, newest first. This blocks."""
+        index = FileIndex("pi", self._files())
+        index.update({file: _row_of(file) for file in index.changed})
+        sessions = [
+            ListedSession(reference=row[0], directory=row[1], first_prompt=row[2], updated_at=index.modified_at[file])
+            for file, row in index.rows.items()
+            if row
+        ]
+        return sorted(sessions, key=lambda session: session.updated_at, reverse=True)
 
     def find(self, reference: str) -> SessionFile:
         # Given a missing file or the start of an id, pi would silently open some other session.

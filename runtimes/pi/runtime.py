@@ -165,13 +165,7 @@ class PiRuntime(OpensInModes):
         return {f"version {await self._program.version()}": "", "login": no_login}
 
     async def list_sessions(self) -> list[ListedSession]:
-        def read() -> list[ListedSession]:
-            return [
-                ListedSession(stored.id, stored.directory, stored.first_prompt, stored.file.stat().st_mtime)
-                for stored in self._folder.sessions()
-            ]
-
-        return sorted(await asyncio.to_thread(read), key=lambda session: session.updated_at, reverse=True)
+        return await asyncio.to_thread(self._folder.list_sessions)
 
     async def validate(self, reference: str) -> SessionInfo:
         await self._check_version()

@@ -30,6 +30,7 @@ class SessionLock:
         self._lock = filelock.FileLock(path)
         self._reservation = Path(f"{path}.desk")
         self._turn_link = Path(f"{path}.turn")  # This points at the log of the session's latest turn.
+        self._wish = Path(f"{path}.wanted")  # Whoever finds the lock taken leaves this file.
 
     def take(self, *, to_rejoin: bool = False) -> bool:
         """Try to take the lock without waiting, and return whether that worked.
@@ -40,7 +41,16 @@ class SessionLock:
             self._lock.acquire(blocking=False)
         if self._lock.is_locked and not to_rejoin and turn_goes_on(self._turn_link):
             self._lock.release()
+        with contextlib.suppress(OSError):  # A full disk must not stop the turn.
+            if self._lock.is_locked:
+                self._wish.unlink(missing_ok=True)
+            else:
+                self._wish.touch()
         return self._lock.is_locked
+
+    def is_wanted(self) -> bool:
+        """Return whether another process has tried to take the lock since this one took it."""
+        return self._wish.exists()
 
     def hold_for_turn(self, turn_log: Path) -> None:
         """Keep others out for as long as the turn with this log goes on, even if this process ends first."""

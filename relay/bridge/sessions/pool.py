@@ -27,6 +27,7 @@ from runtimes.base import (
     OpenSession,
     Runtime,
     SessionInfo,
+    StaysOpen,
     Terminal,
     abilities_of,
 )
@@ -47,13 +48,18 @@ class _Entry:
     token_digest: str | None  # This is None unless the agent was started with an API token.
     mode: ChosenMode | None
 
+    def may_stay_open(self) -> bool:
+        session = self.session
+        return isinstance(session, StaysOpen) and session.may_stay_open() and not self.machine_lock.is_wanted()
+
 
 class SessionPool:
     """The sessions that this bridge has open, by the hub's id for each.
 
-    A session is released after `release_after` idle seconds, so that a terminal can have it again. At most
-    `max_processes` sessions have an agent process of their own. An agent that gets an API token also gets
-    `api_environment`, which tells it where the hub is. With `keepers`, turns outlive the bridge.
+    A session is released after `release_after` idle seconds, so that a terminal can have it again. One that keeps no
+    terminal out stays for `stay_open_for` seconds, unless another program wants it. At most `max_processes` sessions
+    have an agent process of their own. An agent that gets an API token also gets `api_environment`, which tells it
+    where the hub is. With `keepers`, turns outlive the bridge.
     """
 
     def __init__(
@@ -64,6 +70,7 @@ class SessionPool:
         max_processes: int,
         api_environment: Mapping[str, str] = {},
         keepers: Keepers | None = None,
+        stay_open_for: float = 0,
     ) -> None:
         self.runtimes = runtimes
         self.workspace = workspace
@@ -74,6 +81,7 @@ class SessionPool:
         # Each is a runtime, a model and an effort that the runtime's catalogue has been seen to offer.
         self.checked_choices: set[tuple[str, str, str]] = set()
         self.release_after = release_after
+        self.stay_open_for = stay_open_for
         self.max_processes = max_processes
         self._api_environment = api_environment
         self._open: dict[int, _Entry] = {}
@@ -303,10 +311,13 @@ class SessionPool:
     async def _release_when_idle(self, session_id: int) -> None:
         """Release the session once its idle time is up, or sooner if a terminal asks for it."""
         structlog.contextvars.clear_contextvars()  # This task outlasts the command whose turn started it.
-        due = time.monotonic() + self.release_after
+        idle_since = time.monotonic()
+        due = idle_since + self.release_after
         while entry := self._open.get(session_id):
             if entry.machine_lock.is_reserved_for_terminal(entry.runtime):
                 self._to_release_soon.add(session_id)
+            if time.monotonic() >= due and time.monotonic() < idle_since + self.stay_open_for and entry.may_stay_open():
+                due = time.monotonic() + _SHORTEST_RECHECK_SECONDS
             if session_id in self._to_release_soon or time.monotonic() >= due:
                 await self._release_if_idle(session_id)
                 due = time.monotonic() + max(self.release_after, _SHORTEST_RECHECK_SECONDS)

@@ -73,6 +73,10 @@ class IgnoreRules:
         self._outer = _UsersRepository(root) if root else None
         self._by_folder: dict[str, _UsersRepository | None] = {"": self._outer}
 
+    async def head(self) -> str:
+        """Return the last commit, or "" if there is none."""
+        return await self._outer.head() if self._outer else ""
+
     async def begin(self, *, expects_ignored: bool) -> str:
         """Read what can be read while the directory is scanned. Return the last commit, or "" if there is none."""
         outer = self._outer

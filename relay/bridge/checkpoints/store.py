@@ -13,6 +13,7 @@ from relay.bridge.checkpoints.checkpoint import Checkpoint, NoCheckpoint
 from relay.bridge.checkpoints.repository import Change, Repository
 from relay.bridge.checkpoints.scanning import TooLarge
 from relay.bridge.execution.attachments import FOLDER as ATTACHMENTS
+from relay.bridge.workspace.write_lock import overlap
 from relay.common import tasks
 from relay.config.checkpoint_limits import CheckpointLimits
 
@@ -43,10 +44,6 @@ def _time_of(file: Path) -> int:
 def _lacks_its_end(change: Change, unseen_end: float) -> bool:
     """Return whether the second checkpoint is missing, or the turn has gone on since, as an approved plan does."""
     return not change.after or change.unseen_end not in (0, unseen_end)
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 class CheckpointStore:
@@ -91,7 +88,7 @@ class CheckpointStore:
         this = _UnderWay(directory)
         self._under_way.pop(change_id, None)
         for other in self._under_way.values():
-            if _overlap(other.directory, directory):
+            if overlap(str(other.directory), str(directory)):
                 other.doubt = this.doubt = _AT_THE_SAME_TIME
         self._under_way[change_id] = this
 
@@ -145,7 +142,7 @@ class CheckpointStore:
 
     def has_a_turn_in(self, directory: Path) -> bool:
         """Return whether a turn that can write is running in this directory, or in one that overlaps it."""
-        return any(_overlap(each.directory, directory) for each in self._under_way.values())
+        return any(overlap(str(each.directory), str(directory)) for each in self._under_way.values())
 
     def repositories(self) -> list[Repository]:
         names = [entry.name for entry in self.folder.iterdir() if entry.is_dir()] if self.folder.exists() else []

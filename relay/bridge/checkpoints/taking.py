@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
+from relay.bridge.checkpoints import fingerprint
 from relay.bridge.checkpoints.checkpoint import Checkpoint, Manifest, NoCheckpoint, Reason
+from relay.bridge.checkpoints.fingerprint import RECENT_SECONDS, exact_status
 from relay.bridge.checkpoints.ignoring import IgnoreRules
 from relay.bridge.checkpoints.repository import Repository
 from relay.bridge.checkpoints.scanning import Scan, Scanner, TooLarge, surviving_folders
@@ -17,7 +19,6 @@ from relay.config.checkpoint_limits import CheckpointLimits
 from relay.errors import RelayError
 
 _TRIES = 3
-_RECENT_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class _Previous:
     # Git compares times in whole seconds, so it could miss a second change to these. Each has its exact status.
     recent: dict[str, str] = field(default_factory=dict)
     may_hold_ignored: bool = False  # It ended a turn that changed what is ignored.
+    fingerprint: str = ""  # While the directory has this one, a new checkpoint would have the same files.
 
 
 def _read_previous(repository: Repository) -> _Previous:
@@ -39,6 +41,16 @@ def _read_previous(repository: Repository) -> _Previous:
         return _Previous()
     saved["checkpoint"] = checkpoint
     return _Previous(**saved)
+
+
+def _previous_and_fingerprint(
+    repository: Repository, limits: CheckpointLimits, skipped: Collection[str]
+) -> tuple[_Previous, str]:
+    previous = _read_previous(repository)
+    if not previous.checkpoint:
+        return previous, ""
+    settings = f"{limits!r} {sorted(skipped)}"
+    return previous, fingerprint.of(repository.directory, previous.checkpoint.manifest.folders, settings)
 
 
 def _write_previous(repository: Repository, previous: _Previous) -> None:
@@ -57,11 +69,13 @@ async def take(
     """Copy the directory as it is now, or raise `NoCheckpoint`. The caller holds the repository's lock."""
     error: Exception | None = None
     for _ in range(_TRIES):
-        previous = await asyncio.to_thread(_read_previous, repository)
+        previous, present = await asyncio.to_thread(_previous_and_fingerprint, repository, limits, skipped)
         try:
             if not previous.checkpoint:
                 await repository.start_afresh()
-            return await _take_after(previous, repository, limits, skipped, before_the_turn)
+            elif present and present == previous.fingerprint:
+                return replace(previous.checkpoint, head=await IgnoreRules(repository.directory, repository.git).head())
+            return await _take_after(previous, repository, limits, skipped, before_the_turn, present)
         except TooLarge:
             if not previous.checkpoint:
                 raise
@@ -75,15 +89,11 @@ async def take(
     raise NoCheckpoint(f"The directory could not be copied: {str(why).rstrip('.')}.")
 
 
-def _exact_status(status: os.stat_result) -> str:
-    return f"{status.st_ctime_ns} {status.st_mtime_ns} {status.st_size} {status.st_mode} {status.st_ino}"
-
-
 def _changed_again(directory: Path, recent: Mapping[str, str]) -> set[str]:
     changed = set()
     for path, status in recent.items():
         try:
-            if _exact_status(os.lstat(f"{directory}/{path}")) != status:
+            if exact_status(os.lstat(f"{directory}/{path}")) != status:
                 changed.add(path)
         except OSError:
             changed.add(path)
@@ -96,6 +106,7 @@ async def _take_after(
     limits: CheckpointLimits,
     skipped: Collection[str],
     before_the_turn: Checkpoint | None,
+    fingerprint_at_start: str,
 ) -> Checkpoint:
     git, directory = repository.git, repository.directory
     before = previous.checkpoint.manifest if previous.checkpoint else Manifest()
@@ -141,7 +152,16 @@ async def _take_after(
     checkpoint = Checkpoint(tree, _manifest(before, known, scan), head)
     may_hold_ignored = bool(before_the_turn) and (has_new_rules or scan.has_ignored_files)
     recent = _recent(previous, known, scan, began_ns)
-    taken = _Previous(checkpoint, scan.total_files, scan.total_bytes, recent, may_hold_ignored)
+    # What a turn has ignored or moved is treated differently once that turn is over.
+    is_settled = not may_hold_ignored and all(row.reason != Reason.MOVED for row in scan.left_out.values())
+    taken = _Previous(
+        checkpoint=checkpoint,
+        total_files=scan.total_files,
+        total_bytes=scan.total_bytes,
+        recent=recent,
+        may_hold_ignored=may_hold_ignored,
+        fingerprint=fingerprint_at_start if is_settled else "",
+    )
     if taken != previous or known:
         await asyncio.to_thread(_write_previous, repository, taken)
     return checkpoint
@@ -157,8 +177,8 @@ def _has_two_spellings(scan: Scan, new: Collection[str]) -> bool:
 
 def _recent(previous: _Previous, known: Collection[str], scan: Scan, began_ns: int) -> dict[str, str]:
     statuses = {path: status for path, status in previous.recent.items() if path not in known}
-    statuses |= {path: _exact_status(status) for path, status in scan.files.items()}
-    since_ns = began_ns - _RECENT_SECONDS * 10**9
+    statuses |= {path: exact_status(status) for path, status in scan.files.items()}
+    since_ns = began_ns - RECENT_SECONDS * 10**9
     return {path: status for path, status in statuses.items() if int(status.partition(" ")[0]) >= since_ns}
 
 

@@ -9,6 +9,7 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -38,7 +39,12 @@ class Worktree:
 
 
 def _folder() -> Path:
-    return (platformdirs.user_data_path("agent-relay") / "worktrees").resolve()
+    return _folder_in(platformdirs.user_data_dir("agent-relay"))
+
+
+@cache  # Every turn asks for it several times.
+def _folder_in(data_folder: str) -> Path:
+    return Path(data_folder, "worktrees").resolve()
 
 
 def named(name: str) -> Worktree | None:

@@ -71,7 +71,8 @@ def _parse_queue(data: bytes) -> list[Ticket]:
     return [ticket for ticket in tickets if ticket.running or not ticket.is_orphan]
 
 
-def _overlap(one: str, other: str) -> bool:
+def overlap(one: str, other: str) -> bool:
+    """Return whether two real paths are the same directory, or one is inside the other."""
     one, other = one.rstrip("/") + "/", other.rstrip("/") + "/"
     return one.startswith(other) or other.startswith(one)
 
@@ -83,7 +84,7 @@ def _blocker_of(ticket: Ticket, queue: Sequence[Ticket]) -> Ticket | None:
     """
     running = [other for other in queue if other.running and other is not ticket]
     earlier = queue[: queue.index(ticket)]
-    return next((other for other in (*running, *earlier) if _overlap(other.directory, ticket.directory)), None)
+    return next((other for other in (*running, *earlier) if overlap(other.directory, ticket.directory)), None)
 
 
 def _join(ticket: Ticket, queue: list[Ticket]) -> None:

@@ -11,11 +11,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
+from relay.common.tasks import wait_for
 from relay.store.backend import Backend, StoreUnavailable
 from relay.store.sqlite import Sqlite
 from relay.store.transaction import Clock, Topic, Transaction
@@ -28,7 +30,7 @@ Listener = Callable[[str | None], None]
 _LONGEST_GROUP_SECONDS = 0.02  # The first operation in a group must wait for the last, so groups are kept short.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Request:
     """An operation that somebody has asked for, and how it ended."""
 
@@ -40,6 +42,19 @@ class _Request:
     @property
     def is_cancelled(self) -> bool:
         return self.future is not None and self.future.cancelled()
+
+
+_Requests = Callable[[Transaction], Iterable[_Request]]
+
+
+def _alone(request: _Request, tx: Transaction) -> list[_Request]:
+    return [request]
+
+
+def _set_if_failed(event: asyncio.Event, future: asyncio.Future[Any]) -> None:
+    """A commit that fails wakes nobody, but whoever waits for it must learn of that."""
+    if not future.cancelled() and future.exception():
+        event.set()
 
 
 class Store:
@@ -55,6 +70,7 @@ class Store:
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="store")
         self._urgent_queue: deque[_Request] = deque()
         self._normal_queue: deque[_Request] = deque()
+        self._followers: defaultdict[tuple[Topic, str | None], deque[_Request]] = defaultdict(deque)
         self._latest_drain: Future[None] | None = None
         self._listeners: defaultdict[tuple[Topic, str | None], list[Listener]] = defaultdict(list)
         try:
@@ -73,10 +89,36 @@ class Store:
         """Run an operation before those that wait in `run`. This is for work that a flood must not delay."""
         return await self._submit(self._urgent_queue, lambda tx: operation(tx, *args, **kwargs))
 
+    async def run_when_woken(
+        self, topic: Topic, only: str, woken: asyncio.Event, seconds: float, operation: Callable[[Transaction], T]
+    ) -> T | None:
+        """Wait for an event that watches the topic, and then run an operation. Return None if the time runs out.
+
+        If another operation wakes the topic meanwhile, this one follows it in the same commit, and so need not wait
+        for the disk again.
+        """
+        if not woken.is_set():
+            future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+            followers, request = self._followers[topic, only], _Request(operation, future)
+            future.add_done_callback(partial(_set_if_failed, woken))
+            followers.append(request)
+            try:
+                await wait_for(woken, seconds)
+            finally:
+                with contextlib.suppress(ValueError):  # The store's thread has taken it.
+                    followers.remove(request)
+                    future.cancel()
+            if not future.cancelled():
+                return await future
+            if not woken.is_set():
+                return None
+        woken.clear()
+        return await self.run_ahead(operation)
+
     def run_now(self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run and commit an operation on the calling thread. It wakes no workers, so it suits the CLI."""
         request = _Request(lambda tx: operation(tx, *args, **kwargs))
-        self._commit([request])
+        self._commit(partial(_alone, request))
         result: T = request.result
         return result
 
@@ -132,7 +174,7 @@ class Store:
         while first := self._next_request():
             assert first.future
             group = [first]
-            self._run_group(first.future.get_loop(), group, self._fill_group(group))
+            self._run_group(first.future.get_loop(), group, partial(self._fill_group, group))
 
     def _next_request(self) -> _Request | None:
         """Take the next request that has not been cancelled. Urgent ones come first."""
@@ -142,15 +184,24 @@ class Store:
                 return request
         return None
 
-    def _fill_group(self, group: list[_Request]) -> Iterator[_Request]:
-        """Yield a group's first request, and then add and yield others until none waits or the time is up."""
+    def _fill_group(self, group: list[_Request], tx: Transaction) -> Iterator[_Request]:
+        """Yield a group's first request, and then add and yield others until none waits or the time is up.
+
+        Those that wait for a topic which the group has woken come last.
+        """
         deadline = time.monotonic() + _LONGEST_GROUP_SECONDS
         yield group[0]
         while time.monotonic() < deadline and (request := self._next_request()):
             group.append(request)
             yield request
+        for woken in list(tx.woken):
+            try:
+                group.append(self._followers.get(woken, deque()).popleft())
+            except IndexError:
+                continue
+            yield group[-1]
 
-    def _run_group(self, loop: asyncio.AbstractEventLoop, group: list[_Request], requests: Iterable[_Request]) -> None:
+    def _run_group(self, loop: asyncio.AbstractEventLoop, group: list[_Request], requests: _Requests) -> None:
         """Commit requests together, and pass their outcomes to the event loop. `group` lists those taken so far."""
         committed = None
         try:
@@ -158,7 +209,7 @@ class Store:
         except BaseException as error:
             if len(group) > 1 and not isinstance(error, StoreUnavailable):
                 for request in group:  # Each runs again alone, so that one failure does not spoil the others.
-                    self._run_group(loop, [request], [request])
+                    self._run_group(loop, [request], partial(_alone, request))
                 return
             for request in group:
                 request.error = error
@@ -182,13 +233,13 @@ class Store:
             for callback in committed.once_committed:
                 callback()
 
-    def _commit(self, requests: Iterable[_Request]) -> Transaction:
+    def _commit(self, requests: _Requests) -> Transaction:
         """Run operations in one transaction, and commit it."""
         try:
             with Transaction(self.backend.engine, self.platform_clocks, self.platforms) as tx:
                 database_time = self.backend.begin(tx)
                 began = time.monotonic()
-                for request in requests:
+                for request in requests(tx):
                     tx.now = self._clock() if self._clock else database_time + time.monotonic() - began
                     request.result = request.operation(tx)
                     tx.flush()

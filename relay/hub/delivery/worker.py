@@ -31,6 +31,7 @@ from relay.store.tables import PostKind
 log = structlog.get_logger()
 
 _SET_ASIDE_SECONDS = 10
+_IDLE_LANE_SECONDS = 3600
 
 
 def _take_next(tx: Transaction, lane: Lane, set_aside: Collection[str]) -> PendingPost | None:
@@ -63,6 +64,7 @@ class Delivery:
         self._changed, self._empty = asyncio.Event(), asyncio.Event()
         self._workers: dict[Lane, asyncio.Task[None]] = {}
         self._has_new_post: dict[Lane, asyncio.Event] = {}
+        self._busy: set[Lane] = set()
 
     async def run(self) -> None:
         try:
@@ -76,6 +78,7 @@ class Delivery:
         finally:
             await tasks.cancel(self._workers.values())
             self._workers.clear()  # Otherwise the next run would think that these lanes have workers.
+            self._busy.clear()
 
     async def flush(self, seconds: float) -> bool:
         """Wait up to that long for the outbox to empty, and return whether it did."""
@@ -90,7 +93,7 @@ class Delivery:
             self._changed.set()
 
     def _note_if_empty(self) -> None:
-        if not (self._workers or self._changed.is_set()):
+        if not (self._busy or self._changed.is_set()):
             self._empty.set()
 
     def _wake_lane(self, lane: Lane) -> None:
@@ -99,6 +102,7 @@ class Delivery:
         if lane not in self._workers:
             self._has_new_post[lane] = asyncio.Event()
             self._workers[lane] = asyncio.create_task(tasks.supervised("outbox", partial(self._work, lane)))
+        self._busy.add(lane)
         self._has_new_post[lane].set()
 
     async def _work(self, lane: Lane) -> None:
@@ -113,9 +117,22 @@ class Delivery:
             elif set_aside:
                 await tasks.wait_for(self._has_new_post[lane], min(set_aside.values()) - time.monotonic())
             elif not self._has_new_post[lane].is_set():
-                del self._workers[lane], self._has_new_post[lane]
+                self._busy.discard(lane)
                 self._note_if_empty()
-                return
+                post = await self._take_when_added(lane)
+                if post and not await self._deliver(post):
+                    set_aside[post.thread or ""] = time.monotonic() + _SET_ASIDE_SECONDS
+                if lane not in self._busy:
+                    del self._workers[lane], self._has_new_post[lane]
+                    return
+
+    async def _take_when_added(self, lane: Lane) -> PendingPost | None:
+        """Wait for the idle lane's next reply, and take it in the commit that adds it."""
+        if lane.is_notice_or_edit:
+            return None
+        take = partial(_take_next, lane=lane, set_aside=())
+        woken = self._has_new_post[lane]
+        return await self._store.run_when_woken(Topic.OUTBOX, lane.channel, woken, _IDLE_LANE_SECONDS, take)
 
     async def _deliver(self, post: PendingPost) -> bool:
         """Send one post. Return False if it should be tried again later."""

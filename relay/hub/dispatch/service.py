@@ -1,15 +1,16 @@
 """The hub's side of the protocol."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import structlog
 
 from platforms.base import PlatformError, RateLimited, Unreachable
-from relay.common.tasks import wait_for
 from relay.errors import CallRefused, RelayError
 from relay.hub.bindings import branches
 from relay.hub.core import files
@@ -42,6 +43,14 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 
+@contextlib.contextmanager
+def _as_the_protocols_error() -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailable as error:
+        raise HubUnavailable(str(error)) from None
+
+
 @dataclass(frozen=True, slots=True)
 class Dispatch:
     """Implements the `Hub` protocol, with one transaction for each request.
@@ -64,20 +73,15 @@ class Dispatch:
         return {session for sessions in list(self.open_by_bridge.values()) for session in sessions}
 
     async def _run(self, subject: object, operation: Callable[[Transaction], T]) -> T:
+        with _as_the_protocols_error():
+            return await self.store.run(self._checked, subject, operation)
+
+    def _checked(self, tx: Transaction, subject: object, operation: Callable[[Transaction], T]) -> T:
         """Run the operation, after checking a remote bridge's token and that `subject` is that bridge's own."""
-
-        def checked(tx: Transaction) -> T:
-            if self.digest:
-                tokens.name_if_valid(tx, self.digest, TokenKind.BRIDGE)
-                ownership.check(tx, self.bridge, subject)
-            return operation(tx)
-
-        # A poll's answer carries the interrupts, so it goes ahead of other work.
-        run = self.store.run_ahead if isinstance(subject, Poll) else self.store.run
-        try:
-            return await run(checked)
-        except StoreUnavailable as error:
-            raise HubUnavailable(str(error)) from None
+        if self.digest:
+            tokens.name_if_valid(tx, self.digest, TokenKind.BRIDGE)
+            ownership.check(tx, self.bridge, subject)
+        return operation(tx)
 
     async def poll(self, poll: Poll) -> Work:
         deadline = time.monotonic() + min(self.policy.offline_after / 3, LONGEST_POLL_SECONDS)
@@ -89,13 +93,16 @@ class Dispatch:
             self.open_by_bridge[poll.bridge] = poll.open_sessions
             return leases.serve(tx, self.policy, poll, claiming=poll.claiming and not self.stopping.is_set())
 
-        with self.store.watching(Topic.QUEUE, poll.bridge) as changed:
-            while True:
-                changed.clear()
-                work, due_in = await self._run(poll, serve)
-                has_arrived = True
-                if work or poll.at_once or not await wait_for(changed, min(due_in, deadline - time.monotonic())):
-                    return work
+        checked = partial(self._checked, subject=poll, operation=serve)
+        with self.store.watching(Topic.QUEUE, poll.bridge) as changed, _as_the_protocols_error():
+            work, due_in = await self.store.run_ahead(checked)  # A poll's answer carries the interrupts.
+            has_arrived = True
+            while not (work or poll.at_once):
+                seconds = min(due_in, deadline - time.monotonic())
+                if not (served := await self.store.run_when_woken(Topic.QUEUE, poll.bridge, changed, seconds, checked)):
+                    break
+                work, due_in = served
+            return work
 
     def _is_current(self, tx: Transaction, poll: Poll, has_arrived: bool) -> bool:
         """Return whether this is a remote bridge's newest poll, and note that the bridge is online.

@@ -67,7 +67,8 @@ def _lift_fences(text: str, longest_uncut: int) -> str:
     lines = re.split(r"\r\n|\r|\n", text)
     lifted: list[str] = []
     done, may_be_cut = 0, False
-    for token in _PARSER.parse(text.removesuffix("\n") + "\n"):
+    has_fences = "```" in text or "~~~" in text
+    for token in _PARSER.parse(text.removesuffix("\n") + "\n") if has_fences else ():
         if token.map and token.level == 0:
             may_be_cut = sum(len(line) + 1 for line in lines[slice(*token.map)]) > longest_uncut
         if token.map and token.type == "fence" and (may_be_cut or token.level == 0):

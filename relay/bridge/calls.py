@@ -141,7 +141,7 @@ async def _steer(call: BridgeCall, task: tasks.Steer, attempts: Collection[Attem
 async def _get_file(context: CallContext, task: tasks.GetFile) -> CallResult:
     directory = await context.directory()
     whole_path = await short_paths.completed(directory, task.path)
-    file = await asyncio.to_thread(project_files.read, directory, whole_path or task.path, context.private_places())
+    file = await project_files.read(directory, whole_path or task.path, context.private_places())
     if file.is_unchecked and not task.even_if_unchecked:
         return CallResult(context.call.id, "unchecked")
     stored = await context.hub_client.put_file(file.name, file.data)

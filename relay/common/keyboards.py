@@ -61,7 +61,9 @@ def inside_marks(text: str) -> str | None:
 def unwrapped(text: str) -> str:
     """Return the text without any of the marks that enclose it."""
     for _ in range(_MOST_WRAPPINGS):
-        text = inside_marks(text) or text
+        if not (inside := inside_marks(text)):
+            break
+        text = inside
     return trimmed(text)
 
 

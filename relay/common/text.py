@@ -1,5 +1,6 @@
 """Formats and cleans text for the hub, the bridge and the CLI."""
 
+import contextlib
 import re
 import unicodedata
 
@@ -16,6 +17,9 @@ _INVISIBLE_MARK = re.compile("[\u034f\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000
 
 def storable(text: str) -> str:
     """Replace each NUL and each half of a surrogate pair. JSON can carry those, but databases and UTF-8 cannot."""
+    with contextlib.suppress(UnicodeEncodeError):  # This check is many times quicker than the pattern.
+        if b"\0" not in text.encode():
+            return text
     return _UNSTORABLE.sub("\ufffd", text)
 
 

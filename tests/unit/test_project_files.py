@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import os
 import subprocess
@@ -25,7 +26,8 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def read(directory, path, *of_the_relay):
-    return project_files.read(directory, path, PrivatePlaces(of_the_relay, {"codex": CodexRuntime(["codex"])}))
+    private = PrivatePlaces(of_the_relay, {"codex": CodexRuntime(["codex"])})
+    return asyncio.run(project_files.read(directory, path, private))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Controls, names and paths are understood as people's keyboards write them."""
 # ruff: noqa: RUF001
 
+import asyncio
 import unicodedata
 from types import SimpleNamespace
 
@@ -137,7 +138,7 @@ def get(directory, typed, *names):
     for name in names:
         (directory / name).parent.mkdir(exist_ok=True)
         (directory / name).write_text(name)
-    return project_files.read(directory, typed, PrivatePlaces((), {})).data.decode()
+    return asyncio.run(project_files.read(directory, typed, PrivatePlaces((), {}))).data.decode()
 
 
 @pytest.mark.parametrize(

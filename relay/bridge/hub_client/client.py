@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from tenacity import RetryCallState, retry, retry_if_exception_type, wait_random_exponential
 
-from relay.common.redact import redact, redact_and_say_so
+from relay.common.redact import large, redact, redact_and_say_so
 from relay.protocol.messages import (
     Activity,
     Asked,
@@ -103,16 +103,16 @@ class HubClient:
 
     @retry_until_recorded
     async def report(self, report: Report) -> None:
-        if not await self._hub.report(_redacted(report)):
+        if not await self._hub.report(await large.run(_redacted, report)):
             log.warning("the hub refused a report, because a newer claim has the session", report=report.event.kind)
 
     @retry_until_recorded
     async def finish_call(self, result: CallResult) -> None:
-        await self._hub.finish_call(_redacted(result))
+        await self._hub.finish_call(await large.run(_redacted, result))
 
     @retry_until_recorded
     async def mirror(self, watch: Watch, turn: PastTurn) -> int | None:
-        return await self._hub.mirror(watch, _redacted(turn))
+        return await self._hub.mirror(watch, await large.run(_redacted, turn))
 
     @retry_until_recorded
     async def set_terminals(self, latest: Callable[[], TerminalStates]) -> None:
@@ -121,7 +121,7 @@ class HubClient:
 
     @retry_until_recorded
     async def alert(self, alert: Alert) -> None:
-        await self._hub.alert(_redacted(alert))
+        await self._hub.alert(await large.run(_redacted, alert))
 
     @retry_until_recorded
     async def get_file(self, file: FileRef) -> bytes:

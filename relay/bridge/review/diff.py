@@ -1,13 +1,13 @@
 """Builds the summary and the patch of a diff. Every file is listed, and the patch has those that it has room for."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relay.bridge.review import listing, patches, withholding
 from relay.bridge.review.changed_files import ChangedFile, Part
 from relay.bridge.workspace import typed_paths
 from relay.bridge.workspace.private_places import PrivatePlaces
-from relay.common.redact import redact_file
+from relay.common.redact import large, redact_file
 from relay.protocol.messages import MAX_FILE_BYTES
 
 # With these two limits the summary fits in one post on any platform.
@@ -45,7 +45,9 @@ async def of(parts: list[Part], private: PrivatePlaces, typed_path: str = "") ->
         files = [file for file in part.files if file in chosen]
         await withholding.mark(part, files, private)
         sections |= await patches.sections_of(part, [file for file in files if not file.is_withheld])
-    return await asyncio.to_thread(_assemble, parts, ranked, sections, section_limit)
+    unmasked = await asyncio.to_thread(_assemble, parts, ranked, sections, section_limit)
+    masked = await large.run(redact_file, unmasked.patch)
+    return replace(unmasked, patch=masked, is_masked=masked != unmasked.patch)
 
 
 def _narrow(parts: list[Part], typed_path: str) -> None:
@@ -128,13 +130,11 @@ def _assemble(
         patch = "\n  ".join([heading, *lines]).encode() + b"\n\n" + patch
         fit = _how_many_fit(lines)
         lines = [*lines[:fit], f"and {len(lines) - fit} more, listed in the file"]
-    masked = redact_file(patch)
     could_be_shown = [file for file in by_file if file.why_not_in_patch and file.lines and not file.is_withheld]
     not_in_patch = sum(len(file.sides) == 2 or file.size < _MAX_PATCH_BYTES for file in could_be_shown)
     is_as_narrow_as_can_be = section_limit == _MAX_PATCH_BYTES
     return Result(
         summary="\n".join([heading, *lines]),
-        patch=masked,
-        is_masked=masked != patch,
+        patch=patch,
         not_in_patch=0 if is_as_narrow_as_can_be else not_in_patch,
     )

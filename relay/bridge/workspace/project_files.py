@@ -1,5 +1,6 @@
 """Reads one of a project's files for `/get`, and decides which files must never be posted to chat."""
 
+import asyncio
 import contextlib
 import fnmatch
 import os
@@ -12,7 +13,7 @@ from relay.bridge.workspace import typed_paths
 from relay.bridge.workspace.private_places import PrivatePlaces
 from relay.bridge.workspace.project_secrets import ENV_FILES
 from relay.common import open_databases
-from relay.common.redact import holds_private_key, redact_file
+from relay.common.redact import holds_private_key, large, redact_file
 from relay.common.text import size
 from relay.errors import RelayError
 from relay.protocol.messages import MAX_FILE_BYTES
@@ -72,26 +73,41 @@ def _content_if_any(path: Path) -> bytes:
     return b""
 
 
-def read(directory: Path, requested: str, private: PrivatePlaces) -> ProjectFile:
+async def read(directory: Path, requested: str, private: PrivatePlaces) -> ProjectFile:
     """Return the requested file with its secrets masked, or raise an error that says why it is not posted.
 
     `directory` is the session's, and must be a real path.
     """
+    unmasked = await asyncio.to_thread(_read_if_allowed, directory, requested, private)
+    file = await large.run(_masked, unmasked)
+    if not file:
+        raise RelayError(_CREDENTIALS)
+    return file
+
+
+def _masked(file: ProjectFile) -> ProjectFile | None:
+    """Return the file with its secrets masked, or None if it holds a private key."""
+    data = file.data
+    if holds_private_key(data.decode("latin-1")):
+        return None
+    if _IMAGE_OR_PDF.match(data):
+        return file
+    masked = redact_file(data)
+    return ProjectFile(file.name, masked, is_masked=masked != data, is_unchecked=bool(_NOT_IN_TEXT.search(data)))
+
+
+def _read_if_allowed(directory: Path, requested: str, private: PrivatePlaces) -> ProjectFile:
     path = typed_paths.meant(directory, requested)
     if ".." in path.parts or "\0" in requested or not Path(os.path.realpath(path)).is_relative_to(directory):
         raise RelayError("Only files inside the session's directory can be posted, with no `..` and no link out of it.")
     if private.contains(path) or open_databases.contains(path):
         raise RelayError(_IN_A_PRIVATE_PLACE)
     real, data = _read_inside(directory, path, private)
-    is_private = has_private_name(path.name) or has_private_name(real.relative_to(directory))
-    if is_private or holds_private_key(data.decode("latin-1")):
+    if has_private_name(path.name) or has_private_name(real.relative_to(directory)):
         raise RelayError(_CREDENTIALS)
     if not data:
         raise RelayError("That file is empty.")
-    if _IMAGE_OR_PDF.match(data):
-        return ProjectFile(path.name, data)
-    masked = redact_file(data)
-    return ProjectFile(path.name, masked, is_masked=masked != data, is_unchecked=bool(_NOT_IN_TEXT.search(data)))
+    return ProjectFile(path.name, data)
 
 
 def _read_inside(directory: Path, path: Path, private: PrivatePlaces) -> tuple[Path, bytes]:

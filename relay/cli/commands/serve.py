@@ -26,7 +26,7 @@ def serve(config: ConfigOption = None) -> None:
     from relay.service.hub import serve as serve_hub
 
     gc.freeze()
-    gc.set_threshold(*usual)
+    gc.set_threshold(10_000, *usual[1:])  # At Python's usual 700, collections take a fifth of a burst's time.
     _as_a_service(lambda notifier: serve_hub(load(), notifier=notifier))
 
 

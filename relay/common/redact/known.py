@@ -32,6 +32,16 @@ def hide_session(reference: str) -> None:
             _sessions[form] = None
 
 
+def everything() -> tuple[list[str], list[str]]:
+    """Return the secrets and the sessions' references, for another process to `adopt`."""
+    return list(_secrets), list(_sessions)
+
+
+def adopt(secrets: list[str], sessions: list[str]) -> None:
+    _secrets.update(dict.fromkeys(secrets))
+    _sessions.update(dict.fromkeys(sessions))
+
+
 def without_sessions(text: str) -> str:
     """Return the text with every known session reference masked."""
     for reference in list(_sessions):

@@ -134,6 +134,7 @@ class CatchUp:
         self._scan_slots = asyncio.Semaphore(_SCANS_AT_ONCE)
         self._rate_limited_until = 0.0
         self._missed = None if isinstance(platform, ReadsHistory) else MissedMessages(store, name, platform)
+        self._keeps_backlog = isinstance(platform, KeepsBacklog)
         self._backlog_is_empty = asyncio.Event()
 
     async def hold_stored(self) -> None:
@@ -168,7 +169,7 @@ class CatchUp:
         """Describe a message that the platform's connection has just delivered."""
         if message.redelivered:
             return self._late_arrival(message)
-        is_from_backlog = isinstance(self._platform, KeepsBacklog) and not self._backlog_is_empty.is_set()
+        is_from_backlog = self._keeps_backlog and not self._backlog_is_empty.is_set()
         return self.arrival(message.channel, missed=is_from_backlog and self._is_old(message))
 
     def _late_arrival(self, message: Message) -> intake.Arrival:
@@ -201,7 +202,7 @@ class CatchUp:
             if self._gap_ended_at == math.inf:  # A scan made before the socket is open would leave a gap behind it.
                 await asyncio.gather(*timers)
                 return
-            if isinstance(self._platform, KeepsBacklog):
+            if self._keeps_backlog:
                 await self._backlog_is_empty.wait()
             if isinstance(self._platform, ReadsHistory):
                 scans = [partial(self._scan, self._platform, channel) for channel in channels]

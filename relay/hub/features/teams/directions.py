@@ -34,7 +34,7 @@ def _in_code_or_quotes(text: str) -> Iterator[int]:
 
 def may_have_any(answer: str) -> bool:
     """Return False for most answers that have no direction, without parsing their Markdown."""
-    return bool(_CANDIDATE.search(answer))
+    return ("@" in answer or DECISION in answer) and bool(_CANDIDATE.search(answer))
 
 
 def lines_of(answer: str) -> list[tuple[str, bool]]:

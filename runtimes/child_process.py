@@ -8,8 +8,9 @@ from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from runtimes.keeper.program import EDGE_BYTES, EXIT_SECONDS, MAX_LINE_BYTES
-from runtimes.process import AgentProcess, Unreadable, end_marked, environment_for, identity_of, new_marker
+from runtimes.process import AgentProcess, Unreadable, end_marked, environment_for, new_marker
 from runtimes.records import Parser
+from runtimes.system import identity_of
 
 
 class ChildProcess(AgentProcess):

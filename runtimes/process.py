@@ -10,12 +10,12 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import psutil
 
 from runtimes.base import AgentLost
 from runtimes.records import Json, Parser
+from runtimes.system import is_alive
 
 _MAX_STRAY_LINES = 100  # a wrapper may print a banner, but not for ever
 # Shell commands leave the agent's process group, but they inherit its environment.
@@ -41,21 +41,6 @@ def parse_line(line: bytes | Unreadable) -> Json | Unreadable:
 
 def _session_prefix(session: str) -> str:
     return hashlib.sha256(session.encode()).hexdigest()[:16] + "-"
-
-
-def identity_of(pid: int) -> str:
-    """Return an id for a live process, or an empty text if it has ended.
-
-    The id includes the start time, so that a later process with the same pid has another id.
-    """
-    with contextlib.suppress(OSError):
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return "" if state == "Z" else f"{pid}.{fields[18]}"
-    return str(pid) if psutil.pid_exists(pid) else ""
-
-
-def is_alive(identity: str) -> bool:
-    return identity_of(int(identity.partition(".")[0])) == identity
 
 
 def marker_of(process: psutil.Process) -> str:

@@ -23,8 +23,9 @@ from runtimes.base import (
     mark,
 )
 from runtimes.keeper.rejoining import RejoinedProcess
-from runtimes.process import AgentProcess, TurnRecord, identity_of, kill_all
+from runtimes.process import AgentProcess, TurnRecord, kill_all
 from runtimes.records import Json, Malformed, Record
+from runtimes.system import identity_of
 from runtimes.turns import Turn
 
 T = TypeVar("T")

@@ -75,7 +75,7 @@ class StateFolder:
             raise self._already_served()
 
     @contextlib.contextmanager
-    def serve(self, *, by_systemd: bool = False) -> Iterator[str]:
+    def serve(self, *, as_a_service: bool = False) -> Iterator[str]:
         """Lock the folder and yield its id. Leases name that id, so a restarted service recognises its own."""
         lock = filelock.FileLock(self._lock_file)
         try:
@@ -83,7 +83,7 @@ class StateFolder:
         except filelock.Timeout:
             raise self._already_served() from None
         try:
-            self._pid_file.write_text(f"{os.getpid()} systemd" if by_systemd else str(os.getpid()))
+            self._pid_file.write_text(f"{os.getpid()} service" if as_a_service else str(os.getpid()))
             yield self._folder_id()
         finally:
             lock.release()
@@ -127,9 +127,9 @@ class StateFolder:
         with contextlib.suppress(OSError):  # The log has the same.
             write_privately(self._answer_file, text)
 
-    def is_served_by_systemd(self) -> bool:
-        """Return whether the service that last locked the folder was started by systemd."""
-        return self._pid_file.exists() and self._pid_file.read_text().endswith(" systemd")
+    def is_served_as_a_service(self) -> bool:
+        """Return whether the service that last locked the folder was started by systemd or launchd."""
+        return self._pid_file.exists() and " " in self._pid_file.read_text()
 
     def _connect(self) -> int | None:
         """Open the pipe for writing. Return None if it is missing, or no process is listening on it."""
@@ -146,10 +146,10 @@ class StateFolder:
 
     def _already_served(self) -> RelayError:
         pid = self._pid_file.read_text().partition(" ")[0] if self._pid_file.exists() else "unknown"
-        if self.is_served_by_systemd():
+        if self.is_served_as_a_service():
             option = "" if self._command == "serve" else " --bridge"
             return RelayError(
-                f"The relay is running as a systemd service (pid {pid}). `relay service logs` shows its log, "
+                f"The relay is running as a service (pid {pid}). `relay service logs` shows its log, "
                 f"and `relay service stop{option}` stops it."
             )
         return RelayError(

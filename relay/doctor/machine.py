@@ -1,4 +1,4 @@
-"""Check the machine: file modes, disk space and the systemd unit."""
+"""Check the machine: file modes, disk space and the service."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from relay.doctor import agents
 from relay.doctor.check import Check, failed, failed_if, passed
 from relay.installation.installation import Installation
-from relay.systemd import manager
+from relay.user_service import managers, systemd
 
 _MIN_FREE_BYTES = 200 * 2**20
 
@@ -34,9 +34,10 @@ def check_service(installation: Installation, in_service: Mapping[str, str] | No
 
     `in_service` is where the running service finds the agents. If it is None, the installed unit's environment is used.
     """
-    unit_environment = manager.installed_environment(manager.name_for(installation))
-    if unit_environment is not None:
-        yield failed_if("lingering", manager.lingering_problem())
+    manager = managers.needed_by(installation)
+    unit_environment = manager.environment() if manager.file.exists() else None
+    if unit_environment is not None and isinstance(manager, systemd.Systemd):
+        yield failed_if("lingering", systemd.lingering_problem())
     runtimes = installation.runtimes()
     in_shell = agents.locations(runtimes)
     if in_service is None:

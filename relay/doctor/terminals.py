@@ -9,9 +9,9 @@ from pathlib import Path
 
 from relay.doctor.check import Check, failed, failed_if, passed
 from relay.installation.plugins import PluginReport
+from runtimes.system import short_address
 
 _NAME = "plugin sockets"
-_MAX_PATH_BYTES = 100
 
 
 def check_plugins(reports: Sequence[PluginReport], folder: Path) -> list[Check]:
@@ -27,8 +27,6 @@ def check_plugins(reports: Sequence[PluginReport], folder: Path) -> list[Check]:
 
 
 def _check_socket_folder(folder: Path) -> Check:
-    if not hasattr(socket, "SO_PEERCRED"):
-        return failed(_NAME, "This system does not say who connects to a socket, so the plugins work only on Linux.")
     if not os.path.lexists(folder):
         return passed(_NAME, f"{folder}, once the relay starts")
     try:
@@ -45,11 +43,7 @@ def _connect_to_a_new_socket(folder: Path) -> None:
     """Listen in the folder, and connect as a plugin does. The running relay's own sockets are left alone."""
     name = f"doctor-{os.getpid()}.sock"
     with contextlib.ExitStack() as stack:
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        stack.callback(os.close, descriptor)
-        address = str(folder / name)
-        if len(os.fsencode(address)) > _MAX_PATH_BYTES:  # The relay takes this shorter way too.
-            address = f"/proc/{os.getpid()}/fd/{descriptor}/{name}"
+        address = stack.enter_context(short_address(folder / name))
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(address)
         stack.callback((folder / name).unlink)

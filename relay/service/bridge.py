@@ -18,7 +18,8 @@ from relay.installation.installation import Installation
 from relay.protocol import http
 from relay.service.reloading import Reloader
 from relay.service.signals import Signals
-from relay.systemd.notify import Notifier
+from relay.user_service.notify import Notifier
+from runtimes.system import machine_id
 
 log = structlog.get_logger()
 
@@ -27,8 +28,7 @@ _LAST_CALLS_SECONDS = 3
 
 def _holder(folder_id: str, folder: Path) -> str:
     """Return this bridge's identity. It includes the path and the machine, so a copy cannot pass for a restart."""
-    machine = Path("/etc/machine-id")
-    where = f"{folder_id} {folder.resolve()} {machine.read_text() if machine.exists() else ''}"
+    where = f"{folder_id} {folder.resolve()} {machine_id()}"
     return hashlib.sha256(where.encode(errors="replace")).hexdigest()[:32]
 
 
@@ -56,7 +56,7 @@ async def run(installation: Installation, notifier: Notifier) -> bool:
         hub.is_known = notifier.is_service
         installation.state.create()
         state.create()
-        holder = _holder(stack.enter_context(state.serve(by_systemd=notifier.is_service)), state.path)
+        holder = _holder(stack.enter_context(state.serve(as_a_service=notifier.is_service)), state.path)
         (state.path / "link.json").write_text(link.model_dump_json(exclude_none=True))
         stack.enter_context(state.listening(lambda: None))
         buffered_hub = BufferedHub(hub, stack.enter_context(contextlib.closing(Journal(state.path / "journal.db"))))

@@ -46,7 +46,7 @@ from relay.service.signals import Signals
 from relay.speech.transcriber import Transcriber
 from relay.store.database import Store, Topic, Transaction
 from relay.store.migrate import check_integrity
-from relay.systemd.notify import Notifier
+from relay.user_service.notify import Notifier
 from relay.web import server
 from relay.web.calls import Relay
 from relay.web.page_api.notifications import PUSH_NOTIFIER
@@ -88,7 +88,7 @@ async def serve(
         if not settings.database_url and state.database.exists() and state.database.stat().st_size < _MAX_CHECKED_BYTES:
             check_integrity(state.database)
         state.create()
-        holder = stack.enter_context(state.serve(by_systemd=notifier.is_service))
+        holder = stack.enter_context(state.serve(as_a_service=notifier.is_service))
         port = listener.getsockname()[1]
         page_access.note_port(port)
 
@@ -135,13 +135,13 @@ async def serve(
     return signals.restarting
 
 
-def _greet(relay: Relay) -> None:
+def _greet(relay: Relay, *, is_service: bool) -> None:
     """Print the page's address, and warn if no agent is installed."""
     missing = missing_runtimes(relay.runtimes)
     if len(missing) == len(relay.runtimes):
         log.warning("no agent is installed here, so only a bridge can run one. " + " ".join(missing.values()))
     url = relay.installation.page_access.url()  # From now on the token is also masked in logs and posts.
-    if "INVOCATION_ID" in os.environ:  # Under systemd, the token must stay out of the journal.
+    if is_service or "INVOCATION_ID" in os.environ:  # The token must stay out of a service's log.
         log.info("`relay url` prints the page's address")
     else:
         print(f"\nOpen the room. Keep this address private:\n\n  {url}\n", flush=True)
@@ -251,7 +251,7 @@ class _Service:
         self, signals: Signals, intake: list[asyncio.Task[None]], workers: list[asyncio.Task[None]]
     ) -> None:
         """Wait for a signal or a failed task. Then take no more input, drain the bridge, and send what is left."""
-        _greet(self._relay)
+        _greet(self._relay, is_service=signals.is_service)
         gc.freeze()  # Otherwise each full garbage collection would walk everything that was imported.
         signalled = asyncio.create_task(signals.stopping.wait())
         try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from relay.common import tasks
 from relay.common.text import count, duration
 from relay.config.state_folder import RELOAD, STOP_WITH_AGENTS
-from relay.systemd.notify import Notifier
+from relay.user_service.notify import Notifier
 
 if TYPE_CHECKING:
     from relay.bridge.worker import Bridge
@@ -26,7 +26,7 @@ class Signals:
         self.stop_agents = asyncio.Event()
         self.reload_wanted = asyncio.Event()
         self.restarting = False
-        self._is_service = notifier.is_service
+        self.is_service = notifier.is_service
         self._is_from_keyboard = False
         if not leaves_agents_running:
             self.stop_agents.set()
@@ -54,10 +54,10 @@ class Signals:
 
     def restart(self) -> bool:
         """Stop with the status that makes systemd start the service again. Return False if it is not systemd's."""
-        if self._is_service and not self.stopping.is_set():
+        if self.is_service and not self.stopping.is_set():
             self.restarting = True
             self.stopping.set()
-        return self._is_service
+        return self.is_service
 
     async def drain(self, bridge: "Bridge", grace: float) -> None:
         """Drain the bridge. After a Ctrl-C, leave time for a second one if turns would go on."""

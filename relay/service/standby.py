@@ -14,7 +14,7 @@ from relay.store import postgres  # noqa: F401 (imported first, since its error 
 from relay.store.backend import StoreUnavailable
 from relay.store.database import Store
 from relay.store.hub_lock import keeping_the_lock, wait_for_the_lock
-from relay.systemd.notify import Notifier
+from relay.user_service.notify import Notifier
 from relay.web import server
 
 log = structlog.get_logger()

@@ -12,10 +12,11 @@ from runtimes.base import Blocked, Cause, Terminal
 from runtimes.claude import commands, options
 from runtimes.claude.records import PARSER
 from runtimes.claude.records.cli import RunningAgent
-from runtimes.process import identity_of, marker_of
+from runtimes.process import marker_of
 from runtimes.program import Program
 from runtimes.records import Malformed
 from runtimes.restrictions import Restrictions
+from runtimes.system import identity_of
 from runtimes.turns import open_elsewhere
 
 _EXIT_SECONDS = 15

@@ -11,7 +11,8 @@ from runtimes.base import OpenTerminal
 from runtimes.claude.history import config_folder
 from runtimes.claude.records.mod import SessionEntry
 from runtimes.plugins.registry import TerminalRegistry
-from runtimes.process import identity_of, marker_of
+from runtimes.process import marker_of
+from runtimes.system import identity_of, runs_since
 
 _POLL_SECONDS = 1
 
@@ -20,7 +21,7 @@ def _read(file: Path) -> SessionEntry | None:
     """Return the file's entry if its process is still running. A killed one leaves its file."""
     with contextlib.suppress(OSError, ValueError):
         entry = SessionEntry.model_validate_json(file.read_bytes())
-        if identity_of(entry.pid) in (f"{entry.pid}.{entry.proc_start}", str(entry.pid)):
+        if runs_since(entry.pid, entry.proc_start):
             return entry
     return None
 

@@ -5,7 +5,6 @@ is slow. So a scan is asked for only when the database does not account for a fi
 """
 
 import asyncio
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from runtimes.codex.server import AppServer
 from runtimes.file_index import FileIndex
 
 _QUERY = {"sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
-_TOLERANCE_SECONDS = 2  # Codex's times are whole seconds.
+_TOLERANCE_SECONDS = 60  # During a turn, the database lags behind the file.
 
 
 async def list_sessions(server: AppServer) -> list[ListedSession]:
@@ -24,8 +23,7 @@ async def list_sessions(server: AppServer) -> list[ListedSession]:
     threads = await _threads(server, scans=False)
     index = await asyncio.to_thread(lambda: FileIndex("codex", _files_unaccounted_for(threads)))
     if index.changed:
-        oldest = min(index.modified_at[file] for file in index.changed)
-        threads |= await _threads(server, scans=True, back_to=oldest - _TOLERANCE_SECONDS)
+        threads |= await _threads(server, scans=True)
     # Some files are never listed, such as a sub-agent's. They need no other scan until they change.
     await asyncio.to_thread(index.update, dict.fromkeys(index.changed))
     sessions = [
@@ -36,7 +34,7 @@ async def list_sessions(server: AppServer) -> list[ListedSession]:
     return sorted(sessions, key=lambda session: (session.updated_at, session.reference), reverse=True)
 
 
-async def _threads(server: AppServer, *, scans: bool, back_to: float = -math.inf) -> dict[str, Thread]:
+async def _threads(server: AppServer, *, scans: bool) -> dict[str, Thread]:
     threads: dict[str, Thread] = {}
     cursor = None
     while True:
@@ -44,7 +42,7 @@ async def _threads(server: AppServer, *, scans: bool, back_to: float = -math.inf
         page = await server.fetch("thread/list", ThreadPage, **query)
         threads |= {thread.id: thread for thread in page.data}
         cursor = page.next_cursor
-        if not cursor or any(thread.updated_at < back_to for thread in page.data):
+        if not cursor:
             return threads
 
 

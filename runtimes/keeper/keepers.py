@@ -17,7 +17,8 @@ from runtimes.keeper import program
 from runtimes.keeper.process import About, Connection, Hello, KeptProcess
 from runtimes.keeper.program import ENDED, EXIT_SECONDS, MAX_LINE_BYTES, VERSION, control
 from runtimes.keeper.rejoining import Beginning, RejoinedProcess
-from runtimes.process import end_marked, environment_for, has_leftovers, identity_of, is_alive, new_marker
+from runtimes.process import end_marked, environment_for, has_leftovers, new_marker
+from runtimes.system import identity_of, is_alive, short_address
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,6 @@ LOG_BYTES = 64 * 2**20
 LINGER_SECONDS = 15
 _ANSWER_SECONDS = 10
 _STOPPED = ".stopped"  # A file with this suffix says that a person ended the turn while no relay ran.
-_MAX_PATH_BYTES = 100  # The kernel takes 107 for a socket.
 # systemd ends everything in a service's control group when the service stops. With Delegate, a scope also stays up
 # when the kernel kills one of its commands for using too much memory.
 _IN_OWN_SCOPE = ("systemd-run", "--user", "--scope", "--quiet", "--collect", "--slice=agentrelay", "-pDelegate=yes")
@@ -209,19 +209,14 @@ class Keepers:
     async def _connect(self, name: str, tag: str) -> Connection | None:
         """Return None if the keeper has gone, does not answer, or has another version."""
         path = self.folder / name
-        with contextlib.ExitStack() as stack:
-            try:
-                address = str(path)
-                if len(os.fsencode(path)) > _MAX_PATH_BYTES:
-                    folder = os.open(self.folder, os.O_DIRECTORY)
-                    stack.callback(os.close, folder)
-                    address = f"/proc/self/fd/{folder}/{name}"
+        try:
+            with short_address(path) as address:
                 reader, writer = await asyncio.open_unix_connection(address, limit=2 * MAX_LINE_BYTES)
-            except ConnectionRefusedError:  # A keeper that was killed has left its socket.
-                path.unlink(missing_ok=True)
-                return None
-            except OSError:
-                return None
+        except ConnectionRefusedError:  # A keeper that was killed has left its socket.
+            path.unlink(missing_ok=True)
+            return None
+        except OSError:
+            return None
         writer.write(control(op="join", tag=tag))
         with contextlib.suppress(OSError, ValueError):
             hello = Hello.model_validate_json((await asyncio.wait_for(reader.readline(), _ANSWER_SECONDS))[1:])

@@ -32,6 +32,7 @@ _NOT_CARRIED = """
     --no-prompt-templates -np --theme --use-theme --no-themes --no-context-files -nc --verbose --tui-mode --approve -a
     --offline
 """
+UNKNOWN_LENGTH = -1  # Only Linux tells the length, so elsewhere any terminal may have options.
 RESTRICTIONS = restrictions.Store("pi", _OPTIONS)
 _LENGTHS = restrictions.Store("pi's lengths", (Option("seen", adds_up=True), Option("stated", adds_up=True)))
 _NOT_STATED = (

@@ -40,6 +40,7 @@ from runtimes.pi.advice import ADVICE
 from runtimes.plugins.past import with_state
 from runtimes.process import end_leftovers
 from runtimes.program import Program
+from runtimes.system import command_line_length
 
 if TYPE_CHECKING:
     from runtimes.keeper.keepers import Keepers
@@ -184,14 +185,11 @@ class PiRuntime(OpensInModes):
 
     async def _measure_plain_pi(self) -> int:
         """Return the length of pi's command line without any option. It depends on how pi was installed."""
-        from runtimes.pi.terminals import command_line_length
-
         async with self._scratch("/", "--no-mcp") as scratch:
             launcher = psutil.Process(scratch.pid)
             pi = next((child for child in launcher.children(recursive=True) if child.name() == "pi"), launcher)
-            return command_line_length(pi) - options.length_of(
-                [*self._program.command[1:], *_SCRATCH_OPTIONS, "--no-mcp"]
-            )
+            given = [*self._program.command[1:], *_SCRATCH_OPTIONS, "--no-mcp"]
+            return (command_line_length(pi.pid) or 0) - options.length_of(given)
 
     async def new(self, like: str | None, as_of: float, directory: str) -> str:
         from runtimes.pi.history import SessionFile, Setup

@@ -10,20 +10,15 @@ from pathlib import Path
 
 import psutil
 
+from runtimes import system
 from runtimes.base import Blocked, Cause, Terminal
 from runtimes.pi import options
 from runtimes.pi.folder import ConfigFolder
 from runtimes.pi.history import SessionFile
-from runtimes.plugins.processes import is_interactive
 from runtimes.plugins.registry import TerminalRegistry
 from runtimes.process import marker_of
 from runtimes.program import Program
 from runtimes.records import Malformed
-
-
-def command_line_length(process: psutil.Process) -> int:
-    """Return the length of a process's command line. psutil would drop the zeros that pi writes over it."""
-    return len(Path(f"/proc/{process.pid}/cmdline").read_bytes())
 
 
 def _name_used_for(process: psutil.Process, program: str) -> str:
@@ -36,7 +31,7 @@ def _open_in(directory: Path) -> list[psutil.Process]:
     terminals = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.name() == "pi" and Path(process.cwd()) == directory and not marker_of(process):
+            if system.title_of(process) == "pi" and Path(process.cwd()) == directory and not marker_of(process):
                 terminals.append(process)
     return terminals
 
@@ -76,16 +71,20 @@ class Terminals:
 
     async def _note(self, stored: SessionFile, terminals: list[psutil.Process], *, is_attaching: bool) -> str:
         ancestors = [process for process in terminals if process in psutil.Process().parents()]
-        lengths = []
+        lengths, unmeasured = [], []
         for process in ancestors or terminals:
             with contextlib.suppress(OSError, psutil.Error):
-                if is_interactive(process.pid) and (length := command_line_length(process)):
+                if not system.is_interactive(process.pid):
+                    continue
+                if length := system.command_line_length(process.pid):
                     program = self._program.find()
                     lengths.append(length - len(_name_used_for(process, program)) + len(program))
+                elif length is None:
+                    unmeasured.append(options.UNKNOWN_LENGTH)
         if lengths and not self._plain_length:
             self._plain_length = await self._measure_plain_pi()
-        extra = [length - self._plain_length for length in lengths]
-        return options.note(stored, extra, is_attaching=is_attaching and bool(lengths))
+        extra = [length - self._plain_length for length in lengths] + unmeasured
+        return options.note(stored, extra, is_attaching=is_attaching and bool(extra))
 
     async def note_options(self, stored: SessionFile, *, is_attaching: bool) -> str:
         return await self._note(stored, await asyncio.to_thread(self._terminals_of, stored), is_attaching=is_attaching)

@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-_MAX_PATH_BYTES = 100  # the kernel takes 107, and Claude Code a few less
+from runtimes.system import MAX_SOCKET_PATH_BYTES, short_address
+
 _SHORT_PREFIX = "agent-relay-"
 
 
@@ -34,24 +35,16 @@ def bound_socket(folder: Path, runtime: str) -> Iterator[socket.socket]:
     file.unlink(missing_ok=True)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
-        _bind(listener, file)
+        with short_address(file) as short:
+            listener.bind(short)
         stack.callback(file.unlink, missing_ok=True)
         file.chmod(0o600)
         listener.listen()
-        address = file if len(os.fsencode(file)) <= _MAX_PATH_BYTES else _make_short_link(file)
+        address = file if len(os.fsencode(file)) <= MAX_SOCKET_PATH_BYTES else _make_short_link(file)
         stack.callback(_remove_short_link, address)
         write_privately(published, str(address))
         stack.callback(published.unlink, missing_ok=True)
         yield listener
-
-
-def _bind(listener: socket.socket, file: Path) -> None:
-    """Bind through the folder's descriptor, which works however long the folder's path is."""
-    descriptor = os.open(file.parent, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        listener.bind(f"/proc/self/fd/{descriptor}/{file.name}")
-    finally:
-        os.close(descriptor)
 
 
 def _make_short_link(file: Path) -> Path:
@@ -60,7 +53,7 @@ def _make_short_link(file: Path) -> Path:
     The link's name is secret. So if a reboot empties /tmp, no other user can put a socket at the published address.
     """
     parent = os.environ.get("XDG_RUNTIME_DIR", "")
-    if len(os.fsencode(parent)) > _MAX_PATH_BYTES // 2 or not os.access(parent, os.W_OK):
+    if len(os.fsencode(parent)) > MAX_SOCKET_PATH_BYTES // 2 or not os.access(parent, os.W_OK):
         parent = "/tmp"
     link = Path(tempfile.mkdtemp(prefix=_SHORT_PREFIX, dir=parent)) / secrets.token_hex(12)
     link.symlink_to(file)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from runtimes.plugins.address import write_privately
-from runtimes.process import identity_of
+from runtimes.system import identity_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,27 +8,16 @@ from pathlib import Path
 
 import psutil
 
+from runtimes import system
 from runtimes.process import marker_of
 
 
-def is_interactive(pid: int) -> bool:
-    """Return whether the process reads from a terminal. Raise `OSError` if it has ended."""
-    return str(Path(f"/proc/{pid}/fd/0").readlink()).startswith(("/dev/pts/", "/dev/tty"))
-
-
-def _is_in_the_background(pid: int) -> bool:
-    """Return whether another job is in the foreground of the process's controlling terminal."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    group, foreground_group = fields[2], fields[5]
-    return foreground_group not in (group, "-1")
-
-
 def _executable_of(pid: int) -> str:
-    """Return the first word in the name of the file that the process runs. Unlike its title, a script cannot set it.
+    """Return the first word in the name of the file that the process runs.
 
     The rest differs between packages, as in `opencode.exe`, `.opencode-wrapped` and `node-22`, and after an update.
     """
-    word = re.search(r"[a-z]+", Path(f"/proc/{pid}/exe").readlink().name)
+    word = re.search(r"[a-z]+", system.executable_of(pid).name)
     return word[0] if word else ""
 
 
@@ -37,10 +26,10 @@ def is_terminal_in(pid: int, name: str, directory: str, interpreters: Collection
     with contextlib.suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(pid)
         return (
-            process.name().lstrip(".").partition(".")[0] == name
+            system.title_of(process).lstrip(".").partition(".")[0] == name
             and _executable_of(pid) in (name, *interpreters)
-            and is_interactive(pid)
-            and not _is_in_the_background(pid)
+            and system.is_interactive(pid)
+            and not system.is_in_the_background(pid)
             and Path(process.cwd()) == Path(directory).resolve()
         )
     return False

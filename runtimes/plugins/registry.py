@@ -13,7 +13,7 @@ from runtimes.plugins.known import KnownTerminal, KnownTerminals, pids_of_every_
 from runtimes.plugins.messages import Report
 from runtimes.plugins.processes import was_started_by_an_agent
 from runtimes.plugins.terminal import ConnectedTerminal
-from runtimes.process import identity_of
+from runtimes.system import identity_of
 
 RECONNECT_SECONDS = 6  # a plugin tries again every two seconds
 

@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import json
-import os
 import socket
-import struct
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +16,8 @@ from runtimes.plugins import claims
 from runtimes.plugins.address import bound_socket
 from runtimes.plugins.messages import VERSION, Report
 from runtimes.plugins.terminal import ConnectedTerminal
-from runtimes.process import identity_of
 from runtimes.records import Malformed, Parser
+from runtimes.system import identity_of, peer_of
 
 if TYPE_CHECKING:
     from runtimes.plugins.registry import TerminalRegistry
@@ -28,7 +26,6 @@ POLL_SECONDS = 25
 SILENCE_SECONDS = 15  # a terminal that has had no poll open for this long is disconnected
 _CHECK_SECONDS = 0.25
 _LOCK_RETRY_SECONDS = 1
-_CREDENTIALS = struct.Struct("iII")  # the pid, the uid and the gid
 
 
 def _pid_of_peer(request: web.Request) -> int:
@@ -36,10 +33,9 @@ def _pid_of_peer(request: web.Request) -> int:
     connection = request.get_extra_info("socket")
     if connection is None:
         raise web.HTTPForbidden(text="The connection has closed.")
-    pid, uid, _ = _CREDENTIALS.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-    if uid != os.getuid() or pid <= 0:  # the pid is 0 for a process in another namespace
+    if not (pid := peer_of(connection)):
         raise web.HTTPForbidden(text="Only the relay's own user may connect.")
-    return int(pid)
+    return pid
 
 
 class PluginServer:
@@ -54,8 +50,6 @@ class PluginServer:
 
     async def run(self) -> None:
         """Serve until cancelled. If another relay has the folder, leave its socket alone and wait for it to end."""
-        if not hasattr(socket, "SO_PEERCRED"):  # callers could not be checked, so terminals are not shared here
-            await asyncio.Future()
         name = self._registry.agent.name
         lock = FileLock(self._folder / f"{name}.lock", mode=0o600)
         while not _try_to_take(lock):

@@ -13,7 +13,8 @@ from runtimes.plugins import claims
 from runtimes.plugins.address import address_file
 from runtimes.plugins.known import KnownTerminal, KnownTerminals
 from runtimes.plugins.registry import TerminalRegistry
-from runtimes.process import identity_of, kill_all
+from runtimes.process import kill_all
+from runtimes.system import identity_of
 from runtimes.testing.bench import use_environment
 from tests.support.desks import AGENTS
 from tests.support.loopback import until

@@ -13,7 +13,7 @@ import psutil
 import pytest
 import trustme
 
-from relay.systemd import unit
+from relay.user_service import systemd_unit
 from tests.support.checkout import CHECKOUT
 from tests.support.loopback import free_port, until
 from tests.support.rig import RELAY
@@ -43,7 +43,7 @@ async def hub_and_laptop(rig):
 
 
 def test_the_checked_in_bridge_unit_is_current():
-    assert (CHECKOUT / "systemd" / unit.BRIDGE).read_text() == unit.generic(unit.BRIDGE)
+    assert (CHECKOUT / "systemd" / systemd_unit.BRIDGE).read_text() == systemd_unit.generic(systemd_unit.BRIDGE)
 
 
 @pytest.mark.slow

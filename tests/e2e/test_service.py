@@ -11,8 +11,8 @@ import threading
 import pytest
 
 from relay.store.database import Store
-from relay.systemd import unit
-from relay.systemd.notify import Notifier
+from relay.user_service import systemd_unit
+from relay.user_service.notify import Notifier
 from runtimes.testing.steps import Gate, say, shell
 from tests.support.checkout import CHECKOUT
 from tests.support.launcher import fork_relay
@@ -46,9 +46,9 @@ def verify(file):
 
 
 def test_the_checked_in_unit_is_current_and_clean(tmp_path):
-    (tmp_path / unit.NAME).write_text(text := (CHECKOUT / "systemd" / unit.NAME).read_text())
-    assert text == unit.generic()
-    verify(tmp_path / unit.NAME)
+    (tmp_path / systemd_unit.NAME).write_text(text := (CHECKOUT / "systemd" / systemd_unit.NAME).read_text())
+    assert text == systemd_unit.generic()
+    verify(tmp_path / systemd_unit.NAME)
 
 
 @pytest.mark.slow
@@ -61,7 +61,7 @@ async def test_it_says_that_it_is_ready_and_alive_and_restarts_for_a_change_that
         assert "STATUS=slack not connected; 1 binding, 0 running, 0 queued" in heard
         rig.slack.refuse_handshakes = 0
         await until(lambda: "STATUS=slack connected; 1 binding, 0 running, 0 queued" in heard)
-        assert "running as a systemd service" in (await rig.run("serve")).err
+        assert "running as a service" in (await rig.run("serve")).err
 
         rig.model.on("slow", shell("env"), gate := Gate(say("Finished.")))
         asked = await rig.slack.mention("slow")
@@ -119,11 +119,11 @@ async def test_install_writes_a_clean_unit_for_this_shell_and_says_where_the_tok
 
     said = await rig.relay("service", "install")
 
-    file = home / ".config" / "systemd" / "user" / unit.NAME
+    file = home / ".config" / "systemd" / "user" / systemd_unit.NAME
     text, plain = file.read_text(), rig.config_file.with_name("secrets.env").read_text()
-    assert unit.environment_in(text) == {name: rig.env[name] for name in ("PATH", "LANG", "CODEX_HOME")}
+    assert systemd_unit.environment_in(text) == {name: rig.env[name] for name in ("PATH", "LANG", "CODEX_HOME")}
     assert "Left out: OPENAI_API_KEY" in said
-    assert (home / "systemctl.log").read_text().split("\n")[-2] == f"--user restart {unit.NAME}"
+    assert (home / "systemctl.log").read_text().split("\n")[-2] == f"--user restart {systemd_unit.NAME}"
     sealed = [
         "are encrypted credentials" in said,
         "LoadCredentialEncrypted=SLACK_APP_TOKEN:/" in text,

@@ -67,7 +67,8 @@ async def open_terminal(*command, cwd, env):
     fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
     env = env | {"TERM": "xterm-256color", "_": str(command[0])}  # as a shell sets them
-    process = await asyncio.create_subprocess_exec(*command, cwd=cwd, env=env, start_new_session=True, **streams)
+    # `setsid` makes it the program's controlling terminal too.
+    process = await asyncio.create_subprocess_exec("/usr/bin/setsid", "--ctty", *command, cwd=cwd, env=env, **streams)
     os.close(device)
     try:
         yield Terminal(process, screen)

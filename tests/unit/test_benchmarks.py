@@ -9,7 +9,8 @@ import pytest
 import benchmarks
 from benchmarks import traced
 
-CASES = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name != "__main__"]
+SCRIPTS = ("__main__", "attach_in_last_release")
+CASES = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name not in SCRIPTS]
 
 
 @pytest.mark.parametrize("module", CASES)

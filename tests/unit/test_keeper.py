@@ -10,7 +10,8 @@ import pytest
 from runtimes.keeper.keepers import Keepers, turn_goes_on
 from runtimes.keeper.program import Log, lock_directory
 from runtimes.keeper.rejoining import json_rpc_request, json_rpc_response
-from runtimes.process import Unreadable, identity_of, is_alive
+from runtimes.process import Unreadable
+from runtimes.system import identity_of, is_alive
 from tests.support.loopback import until
 
 # It says each message of `say`, after `fill` lines of filler. Any other line comes back inside `heard`.

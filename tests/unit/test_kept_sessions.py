@@ -23,7 +23,7 @@ from runtimes.codex.kept_session import KeptCodexSession
 from runtimes.codex.server import AppServer
 from runtimes.codex.session import CodexSession
 from runtimes.keeper.keepers import Keepers
-from runtimes.process import identity_of, is_alive
+from runtimes.system import identity_of, is_alive
 from tests.support.loopback import until
 
 # It asks for approval at its first prompt, and ends that turn once it is answered or cancelled.

@@ -32,7 +32,7 @@ from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.known import KnownTerminal, KnownTerminals
 from runtimes.plugins.registry import TerminalRegistry
 from runtimes.plugins.session import PluginSession
-from runtimes.process import identity_of
+from runtimes.system import identity_of
 from runtimes.turns import Advice
 from tests.support.loopback import until
 from tests.support.shared_terminals import Person

@@ -12,7 +12,7 @@ import platformdirs
 from relay.protocol.messages import SessionSpec
 from runtimes.base import KnowsTerminalProcesses, Runtime, abilities_of
 from runtimes.keeper.keepers import turn_goes_on
-from runtimes.process import identity_of
+from runtimes.system import identity_of
 
 _TERMINAL_START_SECONDS = 10
 

@@ -17,6 +17,7 @@ from relay.common.redact import holds_private_key, large, redact_file
 from relay.common.text import size
 from relay.errors import RelayError
 from relay.protocol.messages import MAX_FILE_BYTES
+from runtimes.system import path_of_open_file
 
 _PRIVATE_NAMES = (
     ".git .ssh .aws .gnupg .kube .netrc .npmrc .pypirc .pgpass .htpasswd .vault-token "
@@ -120,9 +121,7 @@ def _read_inside(directory: Path, path: Path, private: PrivatePlaces) -> tuple[P
         why = error.strerror if isinstance(error, OSError) else "it is a loop of links"
         raise RelayError(f"That cannot be read: {why}. Give its path from the session's directory.") from None
     try:
-        opened = Path(f"/proc/self/fd/{descriptor}")
-        if opened.is_symlink():  # Linux tells which file was really opened.
-            real = opened.readlink()
+        real = path_of_open_file(descriptor) or real
         if not (stat.S_ISREG(os.fstat(descriptor).st_mode) and real.is_relative_to(directory)):
             raise RelayError("That is not a file. Name one file inside the session's directory.")
         if private.contains(real):

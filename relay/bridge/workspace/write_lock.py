@@ -21,7 +21,8 @@ import platformdirs
 from relay.common import tasks
 from runtimes.keeper.keepers import turn_goes_on
 from runtimes.keeper.program import lock_directory
-from runtimes.process import has_leftovers, identity_of, is_alive
+from runtimes.process import has_leftovers
+from runtimes.system import identity_of, is_alive
 
 _RECHECK_SECONDS = 0.2
 _RECHECK_ORPHAN_SECONDS = 1

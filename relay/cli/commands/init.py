@@ -1,4 +1,4 @@
-"""`relay init` walks through the first set-up: the chat service, a session, open terminals and the systemd service."""
+"""`relay init` walks through the first set-up: the chat service, a session, open terminals and the service."""
 
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -32,7 +32,7 @@ def init(
     root: Annotated[
         list[str] | None, typer.Option(metavar="FOLDER", help="Report the terminals in this folder. Repeat for more.")
     ] = None,
-    service: Annotated[bool | None, typer.Option(help="Whether to install the systemd service.")] = None,
+    service: Annotated[bool | None, typer.Option(help="Whether to install the service.")] = None,
     config: ConfigOption = None,
 ) -> None:
     """Set the relay up, step by step. It is safe to run again. It asks for tokens that are not in the environment."""

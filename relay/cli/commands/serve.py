@@ -13,7 +13,7 @@ from relay.cli.app import ConfigOption, HubOption, app, load
 from relay.common.redact import redact
 
 if TYPE_CHECKING:
-    from relay.systemd.notify import Notifier
+    from relay.user_service.notify import Notifier
 
 
 @app.command()
@@ -59,12 +59,12 @@ def _import_structlog_without_rich() -> None:
 
 
 def _as_a_service(run: "Callable[[Notifier], Coroutine[None, None, bool]]") -> None:
-    """Run a long-lived program, and exit with the status that tells systemd whether to start it again."""
+    """Run a long-lived program, and exit with the status that tells its manager whether to start it again."""
     import asyncio
 
     from platforms.base import BadCredentials
     from relay.errors import SetUpError
-    from relay.systemd.notify import BAD_SET_UP, RESTART, Notifier
+    from relay.user_service.notify import BAD_SET_UP, RESTART, Notifier
 
     notifier = Notifier()
     try:
@@ -74,6 +74,9 @@ def _as_a_service(run: "Callable[[Notifier], Coroutine[None, None, bool]]") -> N
         if not notifier.is_service:
             raise
         message = redact(str(error))
+        if notifier.is_under_launchd:  # After any other exit status, launchd would start it again and again.
+            print(f"relay: {message}", file=sys.stderr)
+            return
         print(f"<3>relay: {message}", file=sys.stderr)  # The prefix makes the journal record it as an error.
         notifier.tell(f"STATUS={message.splitlines()[0]}")
         raise typer.Exit(BAD_SET_UP) from None

@@ -1,4 +1,4 @@
-"""`relay service` installs and inspects the systemd user service, and stops or reloads any running relay."""
+"""`relay service` installs and inspects the user service, and stops or reloads any running relay."""
 
 import contextlib
 import os
@@ -18,15 +18,17 @@ if TYPE_CHECKING:
     from relay.config.state_folder import StateFolder
     from relay.installation.installation import Installation
 
-service = typer.Typer(no_args_is_help=True, help="Run the relay as a systemd user service, and stop or reload it.")
+service = typer.Typer(
+    no_args_is_help=True, help="Run the relay as a service, under systemd or launchd, and stop or reload it."
+)
 app.add_typer(service, name="service")
-BridgeOption = Annotated[bool, typer.Option("--bridge", help="Use the bridge's unit, if the hub's is installed too.")]
+BridgeOption = Annotated[bool, typer.Option("--bridge", help="Use the bridge's service, if the hub's is there too.")]
 
 
 def _exec(program: str, *arguments: str) -> None:
-    """Replace this process with one of systemd's programs."""
+    """Replace this process with one of the service manager's programs."""
     if not shutil.which(program):
-        raise RelayError(f"This machine has no `{program}`, and so no systemd service.")
+        raise RelayError(f"This machine has no `{program}`, and so no service.")
     os.execvp(program, [program, *arguments])
 
 
@@ -39,25 +41,28 @@ def install(hub: HubOption = None, config: ConfigOption = None) -> None:
 def install_for(installation: "Installation") -> None:
     """Check the set-up, install and start the unit, and print what was done."""
     from relay.config.edit import set_hub
-    from relay.systemd import manager
+    from relay.user_service import managers
 
     _check(installation)
     if addresses := installation.hub_addresses:
         set_hub(installation.config.path, addresses)
-    for line in filter(None, manager.install(installation)):
+    for line in filter(None, managers.needed_by(installation).install(installation)):
         output.say(line)
 
 
 @service.command()
 def uninstall(bridge: BridgeOption = False) -> None:
-    """Stop the service and its agents, and remove its unit."""
-    from relay.systemd import manager, unit
+    """Stop the service and its agents, and remove it."""
+    from relay.user_service import managers
 
-    name = manager.installed_name(of_bridge=bridge)
-    if manager.unit_file(name).exists():
-        with contextlib.suppress(SetUpError):  # A broken config must not keep the unit from being removed.
-            _stop_agents(_state_of(load(), bridge=name == unit.BRIDGE))
-    output.say(manager.uninstall(name))
+    manager = managers.installed(wants_bridge=bridge)
+    if not manager.file.exists():
+        output.say("The service is not installed.")
+        return
+    with contextlib.suppress(SetUpError):  # A broken config must not keep the service from being removed.
+        _stop_agents(_state_of(load(), bridge=manager.is_bridge))
+    manager.uninstall()
+    output.say("The service has been stopped and removed. Its config, tokens and state stay.")
 
 
 @service.command()
@@ -66,15 +71,15 @@ def stop(
     bridge: BridgeOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Stop the relay, whether systemd runs it or you do. Running turns go on, and the next start rejoins them."""
-    from relay.systemd import manager, unit
+    """Stop the relay, whether it is a service or not. Running turns go on, and the next start rejoins them."""
+    from relay.user_service import managers
 
     state, is_bridge = _state_to_stop(bridge=bridge)
-    name = unit.BRIDGE if is_bridge else unit.NAME
+    manager = managers.of(is_bridge=is_bridge)
     was_running = state.is_served()
     cut_turns = _stop_agents(state) if agents else 0
-    if state.is_served_by_systemd() and manager.unit_file(name).exists():
-        manager.systemctl("stop", name)  # This also cancels a restart that is waiting.
+    if state.is_served_as_a_service() and manager.file.exists():
+        manager.stop()  # This also cancels a restart that is waiting.
     else:
         _signal_and_wait(state, signal.SIGTERM)
     output.say("The relay has stopped." if was_running else "The relay is not running.")
@@ -94,7 +99,7 @@ def reload(bridge: BridgeOption = False, config: ConfigOption = None) -> None:
     state = _state_of(installation, bridge=bridge)
     if not state.is_served():
         raise RelayError("The relay is not running. It reads the config when it starts.")
-    if state.is_served_by_systemd():  # It may restart, and must then be able to start.
+    if state.is_served_as_a_service():  # It may restart, and must then be able to start.
         _check(installation)
     elif state.path != installation.state.path:
         installation.bridge_workspace()
@@ -150,13 +155,13 @@ def _stop_agents(state: "StateFolder") -> int:
 
 @service.command()
 def status(bridge: BridgeOption = False) -> None:
-    """Show systemd's view of the service."""
-    from relay.systemd import manager
+    """Show systemd's or launchd's view of the service."""
+    from relay.user_service import managers
 
-    name = manager.installed_name(of_bridge=bridge)
-    if not manager.unit_file(name).exists():
+    manager = managers.installed(wants_bridge=bridge)
+    if not manager.file.exists():
         raise RelayError("The service is not installed. Run `relay service install`.")
-    _exec("systemctl", "--user", "status", "--no-pager", name)
+    _exec(*manager.status_command())
 
 
 @service.command()
@@ -165,14 +170,10 @@ def logs(
     lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many of the latest lines to show.")] = 100,
     bridge: BridgeOption = False,
 ) -> None:
-    """Show the service's log, from the journal."""
-    from relay.systemd import manager
+    """Show the service's log."""
+    from relay.user_service import managers
 
-    name = manager.installed_name(of_bridge=bridge)
-    arguments = [f"--user-unit={name}", "--no-pager", f"--lines={lines}"]
-    if follow:
-        arguments.append("--follow")
-    _exec("journalctl", *arguments)
+    _exec(*managers.installed(wants_bridge=bridge).logs_command(lines, follow=follow))
 
 
 @service.command()

@@ -1,4 +1,4 @@
-"""Tell systemd how the service is doing, over the sd_notify protocol."""
+"""Tell systemd how the service is doing, over the sd_notify protocol. launchd has no such protocol."""
 
 import asyncio
 import contextlib
@@ -12,16 +12,18 @@ from relay.common import tasks
 
 BAD_SET_UP = 78  # After this exit status, the unit does not restart the service.
 RESTART = 75  # After this exit status, the unit restarts the service.
+UNDER_LAUNCHD = "RELAY_UNDER_LAUNCHD"  # The launchd agent sets this variable.
 _STATUS_SECONDS = 10
 
 
 class Notifier:
     def __init__(self) -> None:
-        """Take systemd's variables out of the environment, so that an agent's programs cannot speak for the service."""
+        """Take the manager's variables out of the environment, so that an agent's programs cannot pass for it."""
         self._address = os.environ.pop("NOTIFY_SOCKET", "")
         self._watchdog_seconds = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6
         os.environ.pop("WATCHDOG_PID", None)
-        self.is_service = bool(self._address)
+        self.is_under_launchd = bool(os.environ.pop(UNDER_LAUNCHD, ""))
+        self.is_service = bool(self._address) or self.is_under_launchd
 
     def tell(self, *lines: str) -> None:
         if self._address:
@@ -43,7 +45,7 @@ class Notifier:
 
     async def _keep_telling(self, status: Callable[[], Awaitable[str]]) -> None:
         """Send the status again and again. The watchdog is fed only when `status` returns, so a hang is noticed."""
-        if not self.is_service:
+        if not self._address:
             return
         for seconds in itertools.chain([1, 2], itertools.repeat(_STATUS_SECONDS)):
             line = f"STATUS={await status()}"

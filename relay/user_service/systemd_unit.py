@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from relay.errors import RelayError
-from relay.systemd.notify import BAD_SET_UP, RESTART
+from relay.user_service.notify import BAD_SET_UP, RESTART
 
 NAME = "agent-relay.service"
 BRIDGE = "agent-relay-bridge.service"

@@ -1,1 +1,0 @@
-"""This package runs the relay as a systemd user service."""

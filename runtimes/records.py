@@ -33,6 +33,8 @@ _last_logged: dict[tuple[str, str], float] = {}
 class Record(BaseModel):
     """A message, or part of one, whose keys are in snake_case."""
 
+    model_config = ConfigDict(defer_build=True)  # Most kinds never arrive, and their validators would take memory.
+
 
 class CamelRecord(Record):
     """A message, or part of one, whose keys are in camelCase. The fields' own snake_case names are accepted too."""

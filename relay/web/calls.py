@@ -61,7 +61,7 @@ CHECK_AGAIN: web.RequestKey[Callable[[web.Request], Awaitable[None]]] = web.Requ
 class Fields(BaseModel):
     """The base of a request's fields. An unknown field is refused."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 F = TypeVar("F", bound=Fields)

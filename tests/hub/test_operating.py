@@ -83,3 +83,15 @@ async def test_a_command_does_not_migrate_the_database_under_an_older_service(ri
     assert (refused.status, "Restart it first" in refused.err) == (1, True)
     assert rig.query("SELECT * FROM alembic_version") == [("0009",)]
     await rig.relay("status")
+
+
+async def test_what_the_second_release_stored_is_in_force(rig, chat):
+    shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.2.0.db", rig.state / "relay.db")
+
+    await rig.serve()
+
+    assert "still waiting" in await chat.slash("queue")
+    assert "run the tests" in await chat.slash("schedule")
+    assert "1,000,000 tokens" in await chat.slash("budget")
+    assert "find out why the build failed" in await chat.slash("trigger")
+    assert "where is the pelican?" in await rig.console.texts()

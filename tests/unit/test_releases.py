@@ -88,7 +88,7 @@ def copy_of_the_release(tmp_path, changes=""):
     return copy
 
 
-def released_rows(database):
+def stored_rows(database):
     """Read the file without the relay's code, so that it stays in its released format."""
     with contextlib.closing(sqlite3.connect(database)) as connection:
         connection.row_factory = sqlite3.Row
@@ -101,17 +101,33 @@ def released_rows(database):
                 for row in connection.execute(f'SELECT * FROM "{name}"')
             ]
     del tables["alembic_version"], tables["sqlite_sequence"]
+    return {name: rows for name, rows in tables.items() if not name.startswith("search_words")}  # That is an index.
+
+
+def released_rows(database):
+    tables = stored_rows(database)
     directories = {session["id"]: session["directory"] for session in tables["session"]}
     for binding in tables["binding"]:  # The release stored this only after a change of session.
         binding["directory"] = directories[binding["session_id"]]
     return tables
 
 
-def rows_in_the_released_shape(tx):
-    tables = {
+def opened_rows(tx):
+    return {
         name: [dict(row) for row in tx.connection().execute(table.select()).mappings()]
         for name, table in SQLModel.metadata.tables.items()
     }
+
+
+def check_every_row_is_there(released, opened):
+    for table, rows in released.items():
+        now = opened[table] if rows else opened.get(table, [])
+        assert len(now) == len(rows), table
+        assert [row for row in rows if not any(row == {key: each[key] for key in row} for each in now)] == [], table
+
+
+def rows_in_the_released_shape(tx):
+    tables = opened_rows(tx)
     for command in tables["command"]:
         command["decisions"] = command["retries"]
         for old_name, (table, column, default) in MOVED_FROM_COMMAND.items():
@@ -148,11 +164,16 @@ def test_every_row_of_the_first_release_is_there_with_all_its_values(hub, tmp_pa
 
     open_in(hub, database)
 
-    opened = hub.run(rows_in_the_released_shape)
-    for table, rows in released.items():
-        now = opened[table] if rows else opened.get(table, [])
-        assert len(now) == len(rows), table
-        assert [row for row in rows if not any(row == {key: each[key] for key in row} for each in now)] == [], table
+    check_every_row_is_there(released, hub.run(rows_in_the_released_shape))
+
+
+def test_every_row_of_the_second_release_is_there_with_all_its_values(hub, tmp_path):
+    database = shutil.copyfile(RELEASED.with_name("0.2.0.db"), tmp_path / "released.db")
+    released = stored_rows(database)
+
+    open_in(hub, database)
+
+    check_every_row_is_there(released, hub.run(opened_rows))
 
 
 def test_the_first_releases_work_goes_on(hub, tmp_path):

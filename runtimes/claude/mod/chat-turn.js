@@ -23,6 +23,8 @@ export class ChatTurn {
   #unread = [];
   /** @type {string[]} */
   #backgroundTasks = [];
+  /** @type {(() => void)[]} */
+  #awaitingStart = [];
   /** @type {Status | null} */
   #status = null;
   #hasEntered = false;
@@ -88,8 +90,18 @@ export class ChatTurn {
   async #sendSteering(text) {
     const result = await this.#engine.submit(text, false).catch((error) => ({ drop: String(error) }));
     if (result.drop !== undefined) this.#unread.push(text);
+    // Between turns, entering begins another turn. That may be announced a moment later, and must still count as ours.
+    else if (!this.turnId) await this.#nextStart();
     this.#waiting.splice(this.#waiting.indexOf(text), 1);
     this.#finishIfDone();
+  }
+
+  /** Waits for this message's next turn to start, but not for ever, since a hook can stop it. */
+  #nextStart() {
+    return new Promise((resolve) => {
+      this.#awaitingStart.push(() => resolve(undefined));
+      this.#engine.after(START_MS, () => resolve(undefined));
+    });
   }
 
   async interrupt() {
@@ -113,6 +125,7 @@ export class ChatTurn {
     this.turnId = turnId;
     this.wasCutShort = false;
     this.#link.startTurn();
+    for (const resume of this.#awaitingStart.splice(0)) resume();
     if (this.#isStopping) {
       if (isFirst) this.#unread.push(...this.#waiting.splice(0));
       await this.#engine.abort(turnId);

@@ -65,3 +65,59 @@ def test_a_directory_with_a_recent_change_has_no_fingerprint(project):
     project.write("new")
 
     assert fingerprint.of(project.path, [], "") == ""
+
+
+@pytest.mark.parametrize(
+    "stop_ignoring",
+    [
+        lambda path: git(path, "add", "--force", "local/settings"),
+        lambda path: (path / ".git/info/exclude").write_text(""),
+    ],
+    ids=["added to git", "its rule is removed"],
+)
+async def test_a_file_that_is_no_longer_ignored_is_copied_before_a_turn_deletes_it(settled, stop_ignoring):
+    settled.write(".git/info/exclude", "local")
+    settled.write("local/settings", "mine")
+    async with settled.turn():
+        pass
+    stop_ignoring(settled.path)
+
+    async with settled.turn() as turn:
+        (settled.path / "local/settings").unlink()
+
+    assert list((await settled.compared(turn)).files) == ["local/settings"]
+
+
+async def test_a_file_that_existed_only_during_a_scan_is_not_in_the_next_checkpoint(settled, monkeypatch):
+    take_after = taking._take_after
+
+    async def with_a_passing_file(*arguments):
+        settled.write("swap")
+        checkpoint = await take_after(*arguments)
+        (settled.path / "swap").unlink()
+        return checkpoint
+
+    async with settled.turn():
+        settled.write("src/deep/app.py", "two")
+        monkeypatch.setattr(taking, "_take_after", with_a_passing_file)
+    monkeypatch.setattr(taking, "_take_after", take_after)
+
+    async with settled.turn() as turn:
+        settled.write("new")
+
+    assert list((await settled.compared(turn)).files) == ["new"]
+
+
+async def test_an_unchanged_directory_with_ignored_files_is_not_scanned(settled, monkeypatch):
+    settled.write(".gitignore", "build/\n*.log\n")
+    settled.write("build/app")
+    settled.write("src/app.log")
+    for _ in range(2):
+        async with settled.turn():
+            pass
+    monkeypatch.delattr(taking, "_take_after")
+
+    async with settled.turn() as turn:
+        pass
+
+    assert (await settled.compared(turn)).files == {}

@@ -23,6 +23,7 @@ def of(directory: Path, folders: Iterable[str], settings: str) -> str:
     since_ns = time.time_ns() - RECENT_SECONDS * 10**9
     rows = [settings]
     try:
+        rows.append(exact_status(directory.stat()))  # This shows a file that has come and gone.
         for folder in ("", *sorted(folders)):
             with os.scandir(f"{directory}/{folder}") as entries:
                 for entry in entries:

@@ -70,11 +70,12 @@ async def take(
     error: Exception | None = None
     for _ in range(_TRIES):
         previous, present = await asyncio.to_thread(_previous_and_fingerprint, repository, limits, skipped)
+        is_unchanged = bool(present) and present == previous.fingerprint
         try:
             if not previous.checkpoint:
                 await repository.start_afresh()
-            elif present and present == previous.fingerprint:
-                return replace(previous.checkpoint, head=await IgnoreRules(repository.directory, repository.git).head())
+            elif is_unchanged and (same := await _unless_less_is_ignored(previous.checkpoint, repository)):
+                return same
             return await _take_after(previous, repository, limits, skipped, before_the_turn, present)
         except TooLarge:
             if not previous.checkpoint:
@@ -87,6 +88,17 @@ async def take(
             repository.forget_latest()
     why = error.strerror if isinstance(error, OSError) else error
     raise NoCheckpoint(f"The directory could not be copied: {str(why).rstrip('.')}.")
+
+
+async def _unless_less_is_ignored(checkpoint: Checkpoint, repository: Repository) -> Checkpoint | None:
+    """Return the checkpoint with the present commit, or None if something that it left out is no longer ignored.
+
+    A fingerprint cannot tell, since git's index and some of its rules are outside the directory's files.
+    """
+    rules = IgnoreRules(repository.directory, repository.git)
+    ignored = {path for path, row in checkpoint.manifest.left_out.items() if row.reason == Reason.IGNORED}
+    head = await rules.begin(expects_ignored=True) if ignored else await rules.head()
+    return replace(checkpoint, head=head) if await rules.ignored(ignored) == ignored else None
 
 
 def _changed_again(directory: Path, recent: Mapping[str, str]) -> set[str]:

@@ -22,10 +22,12 @@ async def list_sessions(server: AppServer) -> list[ListedSession]:
     """Return the sessions, newest first."""
     threads = await _threads(server, scans=False)
     index = await asyncio.to_thread(lambda: FileIndex("codex", _files_unaccounted_for(threads)))
-    if index.changed:
+    # A row says whether a scan lists the file. One that is never listed, such as a sub-agent's, needs no other scan.
+    in_database = _times_by_file_name(threads)
+    if index.changed or any(is_listed and file.name not in in_database for file, is_listed in index.rows.items()):
         threads |= await _threads(server, scans=True)
-    # Some files are never listed, such as a sub-agent's. They need no other scan until they change.
-    await asyncio.to_thread(index.update, dict.fromkeys(index.changed))
+    listed = _times_by_file_name(threads)
+    await asyncio.to_thread(index.update, {file: file.name in listed for file in index.changed})
     sessions = [
         ListedSession(thread.id, thread.cwd, thread.preview, thread.updated_at, title=thread.name or "")
         for thread in threads.values()
@@ -46,9 +48,13 @@ async def _threads(server: AppServer, *, scans: bool) -> dict[str, Thread]:
             return threads
 
 
+def _times_by_file_name(threads: Mapping[str, Thread]) -> dict[str, float]:
+    return {thread.path.rpartition("/")[2]: thread.updated_at for thread in threads.values() if thread.path}
+
+
 def _files_unaccounted_for(threads: Mapping[str, Thread]) -> Iterator[Path]:
     """Yield the session files that are not listed, or are newer than the listing says."""
-    listed_at = {thread.path.rpartition("/")[2]: thread.updated_at for thread in threads.values() if thread.path}
+    listed_at = _times_by_file_name(threads)
     for file in codex_home().glob("sessions/*/*/*/rollout-*"):
         try:
             is_unaccounted_for = file.stat().st_mtime > listed_at.get(file.name, 0) + _TOLERANCE_SECONDS

@@ -17,6 +17,12 @@ _LOCK_WAIT_SECONDS = 2
 _KEPT_LOG_BYTES = 8 * 2**20  # Otherwise the write-ahead log stays as large as its largest transaction.
 
 
+def make_durable(connection: sqlite3.Connection) -> None:
+    """Make what the connection writes survive a power cut."""
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA fullfsync=ON")  # On macOS, a plain fsync stops at the drive's cache.
+
+
 class Sqlite:
     """A backend with one connection to a SQLite file or, if there is no file, to a database in memory."""
 
@@ -39,8 +45,7 @@ class Sqlite:
         connection = sqlite3.connect(
             self._file or ":memory:", timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
-        connection.execute("PRAGMA synchronous=FULL")
-        connection.execute("PRAGMA fullfsync=ON")  # On macOS, a plain fsync stops at the drive's cache.
+        make_durable(connection)
         connection.execute("PRAGMA foreign_keys=ON")
         connection.execute(f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES}")
         return connection

@@ -147,6 +147,15 @@ class Store:
         with self.listening(topic, lambda _: event.set(), only):
             yield event
 
+    @contextlib.contextmanager
+    def watching_any(self, *topics: Topic) -> Iterator[asyncio.Event]:
+        """Yield an event that is set whenever one of the topics is woken during the block."""
+        event = asyncio.Event()
+        with contextlib.ExitStack() as stack:
+            for topic in topics:
+                stack.enter_context(self.listening(topic, lambda _: event.set()))
+            yield event
+
     def wake(self, *topics: Topic, only: str | None = None) -> None:
         """Call the topics' listeners. With `only`, skip those that listen for another bridge or channel."""
         for topic in topics:

@@ -41,11 +41,7 @@ class AvailabilityDisplay:
 
     async def run(self) -> None:
         """Follow the channels until cancelled."""
-        changed = asyncio.Event()
-        with (
-            self._store.listening(Topic.QUEUE, lambda _: changed.set()),
-            self._store.listening(Topic.VIEWS, lambda _: changed.set()),
-        ):
+        with self._store.watching_any(Topic.QUEUE, Topic.VIEWS) as changed:
             while True:
                 changed.clear()
                 await self._update()

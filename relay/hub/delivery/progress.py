@@ -202,11 +202,7 @@ class ProgressMessages:
 
     async def follow_states(self) -> None:
         """Notice the changes that no report brings, such as a stop. While no message is up, this makes no query."""
-        changed = asyncio.Event()
-        with (
-            self._store.listening(Topic.QUEUE, lambda _: changed.set()),
-            self._store.listening(Topic.VIEWS, lambda _: changed.set()),
-        ):
+        with self._store.watching_any(Topic.QUEUE, Topic.VIEWS) as changed:
             while True:
                 changed.clear()
                 self._has_shown.clear()

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from sqlmodel import select
 
 from platforms.base import Upload
-from relay.config.room_notation import ROOM_USER
 from relay.errors import UsageError
 from relay.hub.bindings import bindings
 from relay.hub.core import files, notices
@@ -27,11 +26,11 @@ def _id(channel: str, key: str) -> str:
 
 
 def _id_of_upload(channel: str, key: str, author: str) -> str:
-    """Return an id that no other person's key can lead to. The operator's keys go back to earlier releases."""
-    return _id(channel, key if author == ROOM_USER else f"{author} {key}")
+    """Return an id that no other person's key can lead to."""
+    return _id(channel, f"{author} {key}")
 
 
-def receive(tx: Transaction, channel: str, key: str, upload: Upload, author: str = ROOM_USER) -> None:
+def receive(tx: Transaction, channel: str, key: str, upload: Upload, author: str) -> None:
     """Store a file that a person uploads before sending the message that names its key."""
     bindings.require_any(tx, channel)
     forgotten = select(File.id).where(File.source == _UNSENT, File.created_at < tx.now - _KEEP_UNSENT_SECONDS)

@@ -27,7 +27,7 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
     is_from_a_form = call.action and call.action.shows_its_agent and control.args.kind is ArgKind.TEXT
     named, args = ([], call.args) if is_from_a_form else _split_off_names(call.args, control, agents)
     if control.args.kind is ArgKind.PROMPT and args:
-        addressed = addressing.of_prompt(call.tx, _asker(call), agents, call.args, call.thread, mentioned=True)
+        addressed = addressing.of_prompt(call.tx, _asker(call, control), agents, call.args, call.thread, mentioned=True)
         return Targets(addressed, args, is_named=True)
     if named:
         return Targets(named, args, is_named=True)
@@ -39,11 +39,11 @@ def resolve(call: ChannelCall, control: Control, agents: Sequence[Binding]) -> T
     return Targets([_the_only_choice(call, control, choices, args)] if len(choices) > 1 else choices, args)
 
 
-def _asker(call: ChannelCall) -> addressing.Asker:
+def _asker(call: ChannelCall, control: Control) -> addressing.Asker:
     is_from_the_shortcut = call.invocation and call.invocation.about
     how = "Choose **Ask the agent** on that message again, and write" if is_from_the_shortcut else "Write"
-    if call.word == "image":  # Without the control, the text would be an ordinary prompt.
-        how = f"After {notices.hint(call.word)}, write"
+    if control.word != "ask":  # Without the control, the text would be an ordinary prompt.
+        how = f"After {notices.hint(control.word)}, write"
     return addressing.Asker(call.policy, call.actor, how)
 
 

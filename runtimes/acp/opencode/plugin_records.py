@@ -15,7 +15,7 @@ class ToolUpdate(Record):
     part: ToolPart
     has_failed: bool
     output: str
-    exit_status: int | None = None  # an older plugin never gives it
+    exit_status: int | None = None  # only a shell command that ran to its end has one
 
 
 class Used(Record):

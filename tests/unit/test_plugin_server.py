@@ -26,7 +26,7 @@ from runtimes.base import (
     SessionInfo,
     Step,
 )
-from runtimes.plugins import registry, server
+from runtimes.plugins import registry
 from runtimes.plugins.address import address_file
 from runtimes.plugins.agent import PluginAgent
 from runtimes.plugins.known import KnownTerminal, KnownTerminals
@@ -169,7 +169,7 @@ async def test_a_process_that_does_not_have_the_session_is_refused(relay):
 async def test_another_user_is_refused(relay, monkeypatch):
     plugin = Plugin(relay.folder)
     await until(plugin.address.exists)
-    monkeypatch.setattr(server.os, "getuid", lambda: os.geteuid() + 1)
+    monkeypatch.setattr(os, "getuid", lambda: os.geteuid() + 1)
     assert await plugin.poll() == 403
 
 

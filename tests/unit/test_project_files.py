@@ -197,7 +197,7 @@ async def test_reading_the_project_never_drops_the_lock_on_the_relays_database(t
         store.run_now(bindings.latest, "")
         link(database, project / "linked.env")
         with pytest.raises(RelayError):
-            read(project, "linked.env")
+            await project_files.read(project, "linked.env", PrivatePlaces((), {}))
         await diff_of(project)
         Disk(project, 2**20).read("linked.env")
         project_secrets.learn(project)

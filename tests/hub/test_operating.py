@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import subprocess
 
 from relay.config.state_folder import StateFolder
 from runtimes.base import Step
@@ -83,6 +84,16 @@ async def test_a_command_does_not_migrate_the_database_under_an_older_service(ri
     assert (refused.status, "Restart it first" in refused.err) == (1, True)
     assert rig.query("SELECT * FROM alembic_version") == [("0009",)]
     await rig.relay("status")
+
+
+async def test_a_reload_does_not_signal_an_older_service(rig):
+    shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.1.0.db", rig.state / "relay.db")
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as older, StateFolder(rig.state).listening(lambda: None):
+        (rig.state / "serve.pid").write_text(str(older.pid))  # Like 0.1.0, it has no handler for the signal.
+        refused = await rig.run("service", "reload")
+
+    assert (refused.status, "Restart it first" in refused.err, older.returncode) == (1, True, 0)
 
 
 async def test_what_the_second_release_stored_is_in_force(rig, chat):

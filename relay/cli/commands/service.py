@@ -99,6 +99,9 @@ def reload(bridge: BridgeOption = False, config: ConfigOption = None) -> None:
     state = _state_of(installation, bridge=bridge)
     if not state.is_served():
         raise RelayError("The relay is not running. It reads the config when it starts.")
+    if state.path == installation.state.path and not installation.config.settings.database_url:
+        # Opening the database refuses while an older relay serves it. The signal could kill such a relay.
+        installation.open_store().close()
     if state.is_served_as_a_service():  # It may restart, and must then be able to start.
         _check(installation)
     elif state.path != installation.state.path:

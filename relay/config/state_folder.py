@@ -22,6 +22,7 @@ from relay.errors import RelayError, SetUpError
 STOP_WITH_AGENTS = signal.SIGUSR1
 RELOAD = signal.SIGUSR2
 _ANSWER_SECONDS = 15
+_AS_A_SERVICE, _BY_HAND = "service", "foreground"  # One of these follows the pid in its file.
 
 
 class StateFolder:
@@ -83,7 +84,7 @@ class StateFolder:
         except filelock.Timeout:
             raise self._already_served() from None
         try:
-            self._pid_file.write_text(f"{os.getpid()} service" if as_a_service else str(os.getpid()))
+            self._pid_file.write_text(f"{os.getpid()} {_AS_A_SERVICE if as_a_service else _BY_HAND}")
             yield self._folder_id()
         finally:
             lock.release()
@@ -129,7 +130,18 @@ class StateFolder:
 
     def is_served_as_a_service(self) -> bool:
         """Return whether the service that last locked the folder was started by systemd or launchd."""
-        return self._pid_file.exists() and " " in self._pid_file.read_text()
+        return self._how_it_was_started() not in ("", _BY_HAND)
+
+    def refuse_if_older(self) -> None:
+        """Raise if an older relay is running, since `RELOAD` or `STOP_WITH_AGENTS` would kill it."""
+        if self.is_served() and self._how_it_was_started() not in (_AS_A_SERVICE, _BY_HAND):
+            raise RelayError(
+                "An older relay is still running. Restart it first: run `relay service install`, "
+                "or stop it with `relay service stop` and start it again."
+            )
+
+    def _how_it_was_started(self) -> str:
+        return self._pid_file.read_text().partition(" ")[2] if self._pid_file.exists() else ""
 
     def _connect(self) -> int | None:
         """Open the pipe for writing. Return None if it is missing, or no process is listening on it."""

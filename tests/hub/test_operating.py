@@ -5,6 +5,8 @@ import shutil
 import sqlite3
 import subprocess
 
+import pytest
+
 from relay.config.state_folder import StateFolder
 from runtimes.base import Step
 from tests.support.checkout import CHECKOUT
@@ -86,12 +88,11 @@ async def test_a_command_does_not_migrate_the_database_under_an_older_service(ri
     await rig.relay("status")
 
 
-async def test_a_reload_does_not_signal_an_older_service(rig):
-    shutil.copyfile(CHECKOUT / "tests" / "releases" / "0.1.0.db", rig.state / "relay.db")
-
+@pytest.mark.parametrize("command", [["reload"], ["stop", "--agents"]])
+async def test_an_older_service_gets_no_signal_that_would_kill_it(rig, command):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as older, StateFolder(rig.state).listening(lambda: None):
         (rig.state / "serve.pid").write_text(str(older.pid))  # Like 0.1.0, it has no handler for the signal.
-        refused = await rig.run("service", "reload")
+        refused = await rig.run("service", *command)
 
     assert (refused.status, "Restart it first" in refused.err, older.returncode) == (1, True, 0)
 

@@ -164,5 +164,7 @@ async def test_a_revoked_grant_ends_the_rooms_pushes_on_an_open_socket(rig, rout
         await rig.console.ask("later words")
         await rig.relay("devices", "revoke", ann.device)
 
-        assert [each.data async for each in socket if "later words" in each.data] == []
-        assert socket.close_code == SIGNED_OUT
+        # `close_code` would be lost if the relay closed the connection before this client had answered.
+        while (received := await socket.receive()).type is aiohttp.WSMsgType.TEXT:
+            assert "later words" not in received.data
+        assert received.data == SIGNED_OUT

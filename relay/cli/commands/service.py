@@ -99,9 +99,7 @@ def reload(bridge: BridgeOption = False, config: ConfigOption = None) -> None:
     state = _state_of(installation, bridge=bridge)
     if not state.is_served():
         raise RelayError("The relay is not running. It reads the config when it starts.")
-    if state.path == installation.state.path and not installation.config.settings.database_url:
-        # Opening the database refuses while an older relay serves it. The signal could kill such a relay.
-        installation.open_store().close()
+    state.refuse_if_older()
     if state.is_served_as_a_service():  # It may restart, and must then be able to start.
         _check(installation)
     elif state.path != installation.state.path:
@@ -152,6 +150,7 @@ def _stop_agents(state: "StateFolder") -> int:
     from relay.config.state_folder import STOP_WITH_AGENTS
     from runtimes.keeper.keepers import Keepers
 
+    state.refuse_if_older()
     _signal_and_wait(state, STOP_WITH_AGENTS)
     return asyncio.run(Keepers(state.keepers).kill_all())
 
@@ -176,7 +175,10 @@ def logs(
     """Show the service's log."""
     from relay.user_service import managers
 
-    _exec(*managers.installed(wants_bridge=bridge).logs_command(lines, follow=follow))
+    manager = managers.installed(wants_bridge=bridge)
+    if follow and not manager.file.exists():
+        raise RelayError("The service is not installed, so no line would come. Run `relay service install`.")
+    _exec(*manager.logs_command(lines, follow=follow))
 
 
 @service.command()

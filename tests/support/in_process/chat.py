@@ -347,7 +347,9 @@ class MemoryPlatform:
 
     @_can_fail
     def edit(self, message_id, outgoing):
-        self._entry(message_id).show(outgoing)
+        if not (entry := self._entry(message_id)):
+            raise Refused("the message was deleted")
+        entry.show(outgoing)
 
     @_can_fail
     def whisper(self, place, person, text):

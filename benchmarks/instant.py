@@ -20,7 +20,7 @@ class Session:
         text = prompt.partition("\n")[2]
         if text.startswith("table "):
             rows = "".join(f"| {number} | pen | 4.5 | ok |\n" for number in range(int(text.split()[1])))
-            return Finished("completed", f"| Id | Name | Price | State |\n|---|---|---|---|\n{rows}\nThat is all.")
+            return Finished("completed", f"Here it is.\n\n| Id | Name | Price | State |\n|---|---|---|---|\n{rows}")
         if not text.startswith("answer "):
             return Finished("completed", "Done.")
         line = "- A line of `code`, with **fifty** signs in it.\n\n\n"

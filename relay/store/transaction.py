@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -28,7 +28,7 @@ class Topic(Enum):
     VIEWS = auto()  # Something that an open page shows has changed.
 
 
-@cache
+@lru_cache(maxsize=1000)
 def _with_postgres_placeholders(sql: str) -> str:
     return re.sub(r":(\w+)", r"%(\1)s", sql)
 

@@ -125,6 +125,17 @@ async def test_a_link_to_a_file_is_a_path_in_chat_and_stays_as_written_for_the_a
     assert rig.query("SELECT answer FROM command") == [(answer,)]
 
 
+async def test_an_answer_with_a_very_long_table_shows_its_beginning(rig, chat, agent):
+    await rig.start()
+    agent.on("table", answer := "Here it is.\n\n|a|b|\n|-|-|\n" + "|1|2|\n" * 6000)
+
+    asked = await chat.mention("table")
+    await rig.settled()
+
+    first, whole = asked.posts
+    assert (first.text.startswith("Here it is.\n\n|a|b|"), whole.files) == (True, {"text.md": answer.encode()})
+
+
 async def test_a_table_with_too_many_cells_to_parse_comes_as_a_file(rig, chat, agent):
     await rig.start()
     agent.on("table", table := "|a" * 2000 + "|\n" + "|-" * 2000 + "|\n" + "x\n" * 40 + "end")

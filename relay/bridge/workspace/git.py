@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from asyncio.subprocess import PIPE
 from collections.abc import Container, Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from relay.common.redact import redact
@@ -21,6 +22,12 @@ _RUN_FOR_A_DOWNLOAD = ("lfs.customtransfer.", "credential.", "core.sshcommand", 
 
 class NoRepository(RelayError):
     """Neither the directory nor any above it is a git repository."""
+
+
+@lru_cache(maxsize=1)
+def _starting(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Starting a process blocks the event loop, so many turns at once must not all start theirs in one go."""
+    return asyncio.Semaphore(4)
 
 
 class Git:
@@ -104,9 +111,16 @@ class Git:
         with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as input_file:
             input_file.write(stdin)
             input_file.seek(0)
-            process = await asyncio.create_subprocess_exec(
-                "git", *arguments, cwd=self._directory, env=environment, stdin=input_file, stdout=PIPE, stderr=errors
-            )
+            async with _starting(asyncio.get_running_loop()):
+                process = await asyncio.create_subprocess_exec(
+                    "git",
+                    *arguments,
+                    cwd=self._directory,
+                    env=environment,
+                    stdin=input_file,
+                    stdout=PIPE,
+                    stderr=errors,
+                )
             assert process.stdout
             try:
                 async with asyncio.timeout(self.timeout):

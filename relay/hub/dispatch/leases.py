@@ -42,9 +42,7 @@ def serve(tx: Transaction, policy: Policy, poll: Poll, *, claiming: bool = True)
     _review_leases(tx, policy, poll, answer, claiming=claiming)
     if claiming:
         _assign_free_sessions(tx, policy, poll, answer)
-    for session_id in poll.open_sessions:
-        if not sessions.is_in_use(tx, session_id):
-            answer.directives.append(Release(session_id))
+    answer.directives += map(Release, sessions.not_in_use(tx, poll.open_sessions))
     directories = None
     if poll.watching or poll.at_once or polls.anything_besides_commands(tx):
         directories = branches.directories_for(tx, poll)

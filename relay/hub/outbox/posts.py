@@ -22,6 +22,7 @@ log = structlog.get_logger()
 
 _MOST_PENDING = 500
 _MOST_PARTS = 8
+_BEGINNING_CHARS = 1_500
 _UNOPENED = "unopened:"
 
 
@@ -40,7 +41,7 @@ def _as_stored(buttons: Sequence[Button]) -> list[list[str]]:
 def parts_of(place: Place, text: str) -> list[Part]:
     """Split a text into posts that fit the channel's platform. If it needs more than eight, the last is all of it."""
     if markup.has_huge_tables(text):
-        return [Part(text, as_file=True)]
+        return [*_beginning_of(place, text), Part(text, as_file=True)]
     try:
         for_chat = markup.with_whole_rows(text)
         parts = notations()[platform_of(place.channel)].split(for_chat)
@@ -53,6 +54,14 @@ def parts_of(place: Place, text: str) -> list[Part]:
         parts = [*beginning, Part(text, as_file=True)]
     # Decoding Markdown's character references can yield any character.
     return [Part(storable(part.text), part.as_file) for part in parts]
+
+
+def _beginning_of(place: Place, text: str) -> list[Part]:
+    """Return one post with the first lines of a text that is too costly to parse whole, or none."""
+    lines = text[:_BEGINNING_CHARS].rpartition("\n")[0]
+    if not lines.strip() or markup.has_huge_tables(lines):
+        return []
+    return [part for part in parts_of(place, lines)[:1] if not part.as_file]
 
 
 def takes_as_file(channel: str, text: str) -> bool:

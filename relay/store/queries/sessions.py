@@ -1,5 +1,6 @@
 """Queries on sessions and their leases."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from relay.store.tables import Session
@@ -87,19 +88,27 @@ def end_lease(tx: Transaction, session: Session) -> None:
     tx.remember(session, lease_holder=None)
 
 
-def is_in_use(tx: Transaction, session_id: int) -> bool:
-    """Return whether an attached binding, one of its threads or an unfinished command points at the session."""
-    in_use = tx.value(
+def not_in_use(tx: Transaction, session_ids: Collection[int]) -> list[int]:
+    """Return those of the sessions at which no attached binding, thread of one or unfinished command points."""
+    if not session_ids:
+        return []
+    listed = ", ".join(str(int(each)) for each in session_ids)
+    rows = tx.rows(
+        f"""
+        SELECT id FROM session WHERE id IN ({listed}) AND (
+            EXISTS (SELECT 1 FROM binding WHERE session_id = session.id AND detached_at IS NULL)
+            OR EXISTS (
+                SELECT 1 FROM command WHERE session_id = session.id AND state IN ('queued', 'claimed', 'running')
+            )
+            OR EXISTS (
+                SELECT 1 FROM thread JOIN binding ON binding.id = binding_id
+                WHERE thread.session_id = session.id AND detached_at IS NULL
+            )
+        )
         """
-        SELECT 1 FROM binding WHERE session_id = :id AND detached_at IS NULL
-        UNION ALL SELECT 1 FROM command WHERE session_id = :id AND state IN ('queued', 'claimed', 'running')
-        UNION ALL SELECT 1 FROM thread JOIN binding ON id = binding_id
-            WHERE thread.session_id = :id AND detached_at IS NULL
-        LIMIT 1
-        """,
-        id=session_id,
     )
-    return bool(in_use)
+    in_use = {session_id for (session_id,) in rows}
+    return [each for each in session_ids if each not in in_use]
 
 
 def is_on_bridge(tx: Transaction, session_id: int, bridge: str) -> bool:

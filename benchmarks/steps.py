@@ -6,16 +6,15 @@ import statistics
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 
 from benchmarks import traced
 from benchmarks.harness import installed_relay, interleaved, show
-from benchmarks.turns import with_a_released_codex, with_an_open_codex
-from tests.support.rig import Rig
-from tests.support.team import BridgedRig
+from benchmarks.turns import READING, with_a_released_codex, with_an_open_codex
 
 
-async def _steps_of(case, kind, set_up):
-    async with installed_relay(kind) as rig:
+async def _steps_of(case, set_up):
+    async with installed_relay() as rig:
         noted, rig.program, spans = rig.root / "steps", rig.root / "traced", []
         command = shlex.join([sys.executable, "-P", traced.__file__, str(noted)])
         rig.program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
@@ -40,6 +39,6 @@ async def _steps_of(case, kind, set_up):
 
 
 async def steps():
-    await _steps_of("Milliseconds, session open", Rig, with_an_open_codex)
-    await _steps_of("Milliseconds, session released", Rig, with_a_released_codex)
-    await _steps_of("Milliseconds, through a bridge", BridgedRig, with_an_open_codex)
+    await _steps_of("Milliseconds, read-only", partial(with_an_open_codex, options=READING))
+    await _steps_of("Milliseconds, session open", with_an_open_codex)
+    await _steps_of("Milliseconds, session released", with_a_released_codex)

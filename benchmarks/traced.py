@@ -8,13 +8,13 @@ import time
 
 # For each function, the steps that end when it is called and when it returns.
 STEPS = {
-    "relay.hub.inbound.inbox:HubInbox.message": ("Slack's library", "Store the message"),
-    "relay.bridge.worker:run_attempt": ("Claim", None),
+    "relay.hub.inbound.inbox:HubInbox.message": ("Slack's library", None),
+    "relay.bridge.worker:run_attempt": ("Store and claim", None),
     "runtimes.codex.server:AppServer.start": ("Lock the session", "Start Codex"),
     "runtimes.codex.runtime:CodexRuntime.open": (None, "Check and resume"),
-    "relay.bridge.execution.attempt:Attempt.start": ("Guard and checks", None),
+    "relay.bridge.execution.attempt:Attempt.start": ("Guard, checks and checkpoint", None),
     "runtimes.codex.run:Run.follow": ("Record the start", "Codex's turn"),
-    "relay.bridge.execution.attempt:Attempt.report": ("Wind up", None),
+    "relay.bridge.execution.attempt:Attempt.report": ("Wind up, with a checkpoint", None),
     "relay.hub.delivery.sending:send": ("Record the result, take the post", None),
 }
 

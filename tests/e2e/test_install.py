@@ -1,7 +1,6 @@
 """The product works from a wheel and from a git URL, away from the checkout."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -41,12 +40,8 @@ async def test_an_installed_relay_does_the_main_job(rig):
 
     assert await (await rig.slack.mention("installed?")).reply() == "echo: installed?"
     assert (await rig.console.request("/page/frame/main.js")).status == 200
-    rig.install("claude")
-    refusal = (await rig.run("sessions", "--runtime=claude")).err
-    advice = shlex.split(re.search(r"run: `(.*)`", refusal)[1])
-    assert advice[0].startswith(str(pip.with_name("python"))) and "agent-relay" not in str(advice[1:])
-    run(*advice, "--no-compile", "--constraint", CHECKOUT / "constraints.txt", cwd=rig.root)
-    await rig.relay("sessions", "--runtime=claude")
+    reference = await rig.install("claude").exec("hello")
+    assert reference in await rig.relay("sessions", "--runtime=claude")
 
 
 async def test_a_turn_goes_on_through_an_upgrade(rig):

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import psutil
 
+from runtimes.base import mark
 from runtimes.testing.steps import Gate, say, shell
 from tests.support.chat import LOSE_REQUEST, LOSE_RESPONSE
 from tests.support.desks import DESKS
@@ -82,12 +83,16 @@ def score(written, prompts, posts):
 
 
 def _without_labelled_repeats(posts):
-    """Set aside each later copy that says that it may be one. A copy that does not say so counts as doubled."""
+    """Set aside each later copy that says that it may be one. A copy that does not say so counts as doubled.
+
+    Only first lines are compared, since a card ends differently once someone has made a choice on it.
+    """
     kept, seen, repeats = [], set(), []
     for channel, thread, label, text in posts:
         post = (channel, thread, label.removesuffix(REPEAT), text)
-        (repeats if label.endswith(REPEAT) and post in seen else kept).append(post)
-        seen.add(post)
+        beginning = (*post[:3], text.partition("\n")[0])
+        (repeats if label.endswith(REPEAT) and beginning in seen else kept).append(post)
+        seen.add(beginning)
     return kept, repeats
 
 
@@ -108,14 +113,16 @@ class Drill:
         self.schedule, self.faults = random.Random(seed), random.Random(f"faults {seed}")
         self.said, self.done, self.gates = [], Counter(), {}
 
-    def score(self):
-        written = [(said.channel, said.thread) for said in self.said]
-        posts = [
+    def posts(self):
+        return [
             (channel, self.chat.thread_of(post), self.chat.label_of(post), self.chat.text_of(post))
             for channel in self.channels
             for post in self.chat.posts(channel)
         ]
-        return score(written, self.rig.prompts(), posts)
+
+    def score(self):
+        written = [(said.channel, said.thread) for said in self.said]
+        return score(written, self.rig.prompts(), self.posts())
 
     async def _add_channel(self):
         return self.chat.add_channel()
@@ -125,7 +132,9 @@ class Drill:
 
     async def _attach(self):
         for channel in self.channels:
-            await self.rig.attach(channel=f"{self.chat.name}:{channel}")
+            # With pi and OpenCode, "never arrived" is known only if the session's last prompt came from chat.
+            reference = await self.rig.desk.exec(f"{mark('earlier')} hello")
+            await self.rig.attach(channel=f"{self.chat.name}:{channel}", reference=reference)
 
     async def _revive(self):
         if not (self.rig.services and self.rig.service.is_alive):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from runtimes.base import Blocked, CannotEnforce, Noted, PermissionMode, SharedSession
+from runtimes.base import Blocked, CannotEnforce, Finished, Noted, PermissionMode, SharedSession
 from runtimes.testing.modes import can_create, open_in_mode
 from runtimes.testing.steps import Gate, call, say, shell
 from tests.contract.plugin_bench import open_plugin_bench
@@ -100,14 +100,18 @@ async def test_a_turn_stays_read_only_without_the_relay_and_the_desk_can_write_a
         # Codex would ask at the terminal about a patch, since no relay is there to decline it.
         gate = Gate(shell("echo x > echoed") if name == "codex" else write(shared.bench, "edited"))
         shared.model.on("explain", gate, shell("touch touched"), say("Chat is done."))
-        running = shared.start(await join(shared, READ_ONLY), "explain")
+        running = shared.start(await join(shared, READ_ONLY), "explain", tag="0badcafe")
         await gate.reached.wait()
+
+        async def has_ended():
+            return isinstance(await shared.runtime.peek(shared.reference, "0badcafe"), Finished)
 
         running.cancel()
         await shared.observer.stop()
         await shared.runtime.close()
         gate.open()
         await shared.terminal.shows("Chat is done.")
+        await until(has_ended)  # What is typed sooner joins the read-only turn.
         await write_at_the_desk(shared)
 
         assert written(shared.bench) == ["typed"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.drill import Drill, PolledDrill, Score, TeamDrill, score
+from tests.drill import REPEAT, Drill, PolledDrill, Score, TeamDrill, score
 from tests.support.polled import server_for
 
 
@@ -34,7 +34,11 @@ async def test_the_short_drill_on_a_service_that_is_polled(rig, request, platfor
 
     assert result.clean, result
     assert result.uncertain + result.failed < 50, "most messages must get their answer"
-    assert platform == "telegram" or not result.labelled_repeats
+    repeats = [text for _, _, label, text in drill.posts() if label.endswith(REPEAT)]
+    if platform == "matrix":
+        assert repeats == []
+    if platform == "tintwire":
+        assert all("was chosen" in text for text in repeats), "only a card that has changed may be sent again"
     assert (len(drill.said), drill.done["relay kills"] + drill.done["agent kills"]) == (100, 20)
 
 
@@ -76,3 +80,13 @@ def test_the_score_sees_each_kind_of_fault():
     assert score(written, prompts, posts[::-1]).out_of_order == 1
     labelled = score(written, prompts, [*posts, ("C1", "b", "#3 (may be a repeat)", "done: job 2.")])
     assert (labelled.doubled_replies, labelled.labelled_repeats) == (0, 1)
+
+
+@pytest.mark.parametrize(("label", "doubled"), [("#1 (may be a repeat)", 0), ("#1", 1)])
+def test_a_card_that_is_sent_again_after_a_choice_counts_as_doubled_only_without_its_label(label, doubled):
+    posts = [
+        ("C1", "a", "#1", "The outcome is uncertain.\nChoose Retry or Skip."),
+        ("C1", "a", label, "The outcome is uncertain.\nSkip was chosen."),
+    ]
+
+    assert score([("C1", "a")], ["job 0."], posts).doubled_replies == doubled

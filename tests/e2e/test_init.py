@@ -172,6 +172,7 @@ async def test_matrix_is_set_up_with_a_password_and_gets_a_private_room(rig, syn
             await chat.say(re.search(r"code there: (\S+)", terminal.text)[1], channel=room)
 
         assert await (await chat.say("which word?", channel=room)).reply("echo") == "echo: which word?"
+        assert [chat.text_of(each) for each in chat.posts(room)] == ["You are now the admin.", "echo: which word?"]
         assert PASSWORD not in "".join(file.read_text() for file in rig.config_file.parent.iterdir())
 
 

@@ -281,7 +281,7 @@ class Matrix(ChatServer):
         response = web.Response()
         if fault != LOSE_REQUEST:
             response = await (self._sync(request) if method == "sync" else self._to_the_end(request, body, call))
-        if fault in (LOSE_REQUEST, LOSE_RESPONSE):
+        if fault in (LOSE_REQUEST, LOSE_RESPONSE) and request.transport:
             request.transport.abort()
         return response
 

@@ -128,7 +128,7 @@ class TelegramApi(ChatServer):
                 )
         except Refusal as refusal:
             return web.json_response(refusal.body, status=refusal.body["error_code"])
-        if fault in (LOSE_REQUEST, LOSE_RESPONSE):
+        if fault in (LOSE_REQUEST, LOSE_RESPONSE) and request.transport:
             request.transport.abort()
             return web.Response()
         return web.json_response({"ok": True, "result": result})

@@ -135,7 +135,7 @@ class Tintwire(ChatServer):
             result = {"content": [{"type": "text", "text": json.dumps(content)}], "structuredContent": content}
         except ToolFailure as failure:
             result = {"content": [{"type": "text", "text": str(failure)}], "isError": True}
-        if fault in (LOSE_REQUEST, LOSE_RESPONSE):
+        if fault in (LOSE_REQUEST, LOSE_RESPONSE) and request.transport:
             request.transport.abort()
         return web.json_response({"jsonrpc": "2.0", "id": 1, "result": result})
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from runtimes.base import Blocked, Branched, Cause, Cut, Declined, Finished
+from runtimes.system import IS_LINUX
 from runtimes.testing import run
 from runtimes.testing.steps import Gate, Refuse, say, shell
 from tests.contract.runtime_bench import open_bench
@@ -155,6 +156,7 @@ async def test_a_terminal_is_taken_to_have_the_session_last_typed_in(bench):
             await bench.open(newer)
 
 
+@pytest.mark.skipif(not IS_LINUX, reason="only Linux shows that pi was started without options")
 async def test_a_terminal_that_went_unseen_is_caught_by_its_turn_and_the_branch_is_told(bench):
     await bench.desk.exec("another")
     async with bench.desk.holding(bench.reference) as terminal:

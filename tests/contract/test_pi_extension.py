@@ -3,6 +3,7 @@
 import pytest
 
 from runtimes.base import Answer, Branched, SharedSession, Unread
+from runtimes.system import IS_LINUX
 from runtimes.testing.steps import shell
 from tests.contract.plugin_bench import UNTIL_GO, open_plugin_bench
 from tests.support.desks import GATE, write_extension
@@ -20,6 +21,7 @@ async def shared(tmp_path, monkeypatch):
         yield shared
 
 
+@pytest.mark.skipif(not IS_LINUX, reason="only Linux shows that pi was started without options")
 async def test_without_the_extension_a_message_waits_until_the_terminal_reloads(shared):
     await shared.runtime.uninstall_plugin(shared.folder)
     async with shared.desk.in_terminal(shared.reference) as terminal:

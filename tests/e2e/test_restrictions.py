@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from runtimes.system import IS_LINUX
 from runtimes.testing.steps import say, shell
 from tests.support.loopback import until
 from tests.support.terminal import open_terminal
@@ -140,6 +141,7 @@ async def pi(rig):
     return await rig.install("pi").exec("hello")
 
 
+@pytest.mark.skipif(not IS_LINUX, reason="only Linux shows that pi was started without options")
 async def test_pi_needs_nothing_stated_for_a_terminal_that_only_resumed(rig, pi):
     assert "--terminal-options" not in await attach_from_a_terminal(rig, pi)
     await rig.serve()
@@ -159,6 +161,7 @@ async def test_pi_waits_until_the_options_that_it_hides_are_stated_and_then_appl
     assert not await can_delete(rig)
 
 
+@pytest.mark.skipif(not IS_LINUX, reason="only Linux shows that pi was started without options")
 async def test_pi_needs_nothing_stated_for_the_terminal_that_relay_open_starts(rig, pi):
     await rig.attach("--here", "--terminal-options=-e gate.ts", reference=pi)
     command = shlex.split(await rig.relay("open", "--print"))

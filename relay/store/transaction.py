@@ -28,7 +28,7 @@ class Topic(Enum):
     VIEWS = auto()  # Something that an open page shows has changed.
 
 
-@lru_cache(maxsize=1000)
+@lru_cache(maxsize=1000)  # A statement that lists ids has a new text for each list.
 def _with_postgres_placeholders(sql: str) -> str:
     return re.sub(r":(\w+)", r"%(\1)s", sql)
 

@@ -25,8 +25,8 @@ class NoRepository(RelayError):
 
 
 @lru_cache(maxsize=1)
-def _starting(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Starting a process blocks the event loop, so many turns at once must not all start theirs in one go."""
+def _start_slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Return this loop's limit on git processes that start at once. Each start blocks the loop for a moment."""
     return asyncio.Semaphore(4)
 
 
@@ -111,7 +111,7 @@ class Git:
         with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as input_file:
             input_file.write(stdin)
             input_file.seek(0)
-            async with _starting(asyncio.get_running_loop()):
+            async with _start_slots(asyncio.get_running_loop()):
                 process = await asyncio.create_subprocess_exec(
                     "git",
                     *arguments,

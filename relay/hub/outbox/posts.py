@@ -57,7 +57,7 @@ def parts_of(place: Place, text: str) -> list[Part]:
 
 
 def _beginning_of(place: Place, text: str) -> list[Part]:
-    """Return one post with the first lines of a text that is too costly to parse whole, or none."""
+    """Return the text's first lines as one post, or no post if even those cannot be shown."""
     lines = text[:_BEGINNING_CHARS].rpartition("\n")[0]
     if not lines.strip() or markup.has_huge_tables(lines):
         return []

@@ -89,7 +89,7 @@ def end_lease(tx: Transaction, session: Session) -> None:
 
 
 def not_in_use(tx: Transaction, session_ids: Collection[int]) -> list[int]:
-    """Return those of the sessions at which no attached binding, thread of one or unfinished command points."""
+    """Return the sessions that nothing uses: no attached binding, none of its threads, and no unfinished command."""
     if not session_ids:
         return []
     listed = ", ".join(str(int(each)) for each in session_ids)
